@@ -1,0 +1,1 @@
+//! Runs DataFusion queries on Photic.

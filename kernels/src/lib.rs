@@ -1,0 +1,1 @@
+//! Vectors, SIMD kernels and expression evaluation for Photic.

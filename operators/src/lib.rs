@@ -1,0 +1,1 @@
+//! Query plans and parallel vectorized operators for Photic.

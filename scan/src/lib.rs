@@ -1,0 +1,1 @@
+//! Pruned Parquet scans for Photic.

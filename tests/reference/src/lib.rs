@@ -1,0 +1,1 @@
+//! A row-at-a-time executor that Photic is tested and timed against.

@@ -1,0 +1,1 @@
+//! A minimal Delta Lake transaction log.
