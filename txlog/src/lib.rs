@@ -1,1 +1,42 @@
 //! A minimal Delta Lake transaction log.
+//!
+//! A table is a folder of Parquet files and a log, `_delta_log`, of numbered commits that add and
+//! remove them. This crate knows the log and never opens a data file:
+//!
+//! - a [`Log`] at a [`Location`] gives a [`Snapshot`] of any version, with its schema;
+//! - a snapshot's [`Files`] are loaded on demand, with typed statistics for skipping them;
+//! - a [`Transaction`] creates a table or appends files, atomically.
+//!
+//! A table feature that this crate does not implement is refused by name, never ignored.
+
+mod actions;
+mod checkpoint;
+mod clock;
+mod commit_file;
+mod error;
+mod features;
+mod files;
+mod location;
+mod log;
+mod replay;
+mod schema;
+mod segment;
+mod snapshot;
+mod statistics;
+mod transaction;
+mod values;
+
+pub use actions::{Metadata, NewFile, Protocol};
+pub use clock::{Clock, SystemClock};
+pub use error::{Error, Result};
+pub use files::Files;
+pub use location::Location;
+pub use log::Log;
+pub use snapshot::Snapshot;
+pub use statistics::ColumnStatistics;
+#[doc(hidden)]
+pub use statistics::string_after_prefix;
+pub use transaction::{Commit, Transaction};
+
+/// The number of a commit. The first is 0.
+pub type Version = u64;

@@ -1,0 +1,78 @@
+//! What can go wrong with a log.
+
+use crate::Version;
+
+/// The result of an operation on a log.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+pub(crate) type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a table could not be read or changed. Messages read "cause; remedy".
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message explains its fields")]
+pub enum Error {
+    /// The text is not a path or URL that can hold a table.
+    #[error("cannot use the location `{location}`: {reason}")]
+    InvalidLocation { location: String, reason: String },
+
+    /// The location has no commit and no checkpoint.
+    #[error("{location} is not a Delta table: it has no commits in _delta_log; check the path")]
+    NotATable { location: String },
+
+    /// A table was to be created where one exists.
+    #[error("a table already exists at {location}; append to it, or choose another location")]
+    TableExists { location: String },
+
+    /// The requested version has not been written.
+    #[error("{location} has no version {wanted}; read version {latest} or earlier")]
+    NoSuchVersion { location: String, wanted: Version, latest: Version },
+
+    /// Log cleanup has removed the requested history.
+    #[error("version {wanted} of {location} has expired from the log; read {oldest} or later")]
+    Expired { location: String, wanted: Version, oldest: Version },
+
+    /// The log has a gap, so no later version is known.
+    #[error("commit {version} is missing from the log of {location}; restore it from a backup")]
+    MissingCommit { location: String, version: Version },
+
+    /// A commit or checkpoint breaks the protocol.
+    #[error("the log is damaged: {place}: {cause}; restore it, or read an earlier version")]
+    Corrupt { place: String, cause: Cause },
+
+    /// Going on could return wrong rows or break the table's rules, so we refuse.
+    #[error("{location} needs {needs}, which Photic lacks; use an engine that supports it")]
+    Unsupported { location: String, needs: String },
+
+    /// The log names a data file outside the table's folder.
+    #[error(
+        "the log of {location} names {file}, which is outside the table; \
+         allow external files if you trust the log"
+    )]
+    ExternalFile { location: String, file: String },
+
+    /// The columns given for a new table cannot be a Delta schema.
+    #[error("cannot create the table: {reason}")]
+    InvalidSchema { reason: String },
+
+    /// Another writer won, and this transaction changed nothing.
+    #[error("version {version} of {location} {change} during this write; rerun it")]
+    Conflict { location: String, version: Version, change: &'static str },
+
+    /// The write may have landed, so a blind retry could apply it twice.
+    #[error(
+        "storage did not confirm {file}: {cause}; \
+         look for transaction {id} in that file before retrying"
+    )]
+    OutcomeUnknown { file: String, id: String, cause: Cause },
+
+    /// The store failed.
+    #[error("cannot {verb} {file}: {cause}")]
+    Storage { verb: &'static str, file: String, cause: Box<object_store::Error> },
+}
+
+impl Error {
+    pub(crate) fn corrupt(place: impl ToString, cause: impl Into<Cause>) -> Self {
+        Self::Corrupt { place: place.to_string(), cause: cause.into() }
+    }
+}

@@ -1,0 +1,159 @@
+//! Where a table lives. This is the one place that builds a store.
+//!
+//! Paths come in two spellings. The log holds URIs, such as `p=a%252Fb/0.parquet`; a store takes
+//! the name itself, `p=a%2Fb/0.parquet`. Going from one to the other decodes exactly once.
+
+use std::fmt;
+use std::path::{Component, PathBuf};
+use std::sync::Arc;
+
+use object_store::ObjectStore;
+use object_store::local::LocalFileSystem;
+use object_store::memory::InMemory;
+use object_store::path::Path;
+use percent_encoding::percent_decode_str;
+use url::{Position, Url};
+
+use crate::{Error, Result};
+
+/// A store, and the path of a table, folder or file in it.
+#[derive(Debug, Clone)]
+pub struct Location {
+    store: Arc<dyn ObjectStore>,
+    root: Path,
+    url: Url,
+}
+
+impl Location {
+    /// Reads a local path, a `file://` URL, or `memory://`, which makes a new and empty store.
+    pub fn parse(location: &str) -> Result<Self> {
+        if !has_scheme(location) {
+            return Self::local(location);
+        }
+        let url = Url::parse(location).map_err(|cause| invalid(location, cause))?;
+        match url.scheme() {
+            "file" => Self::local(url.to_file_path().map_err(|()| {
+                invalid(location, "it names a host; write a local file as file:///path")
+            })?),
+            "memory" => Self::in_store(Arc::new(InMemory::new()), location),
+            scheme => Err(invalid(
+                location,
+                format!("`{scheme}` storage is not built in; use a local path"),
+            )),
+        }
+    }
+
+    /// A path on local disk, which need not exist yet. Writes are synced before they return.
+    pub fn local(path: impl AsRef<std::path::Path>) -> Result<Self> {
+        let shown = path.as_ref().display();
+        let absolute = absolute(path.as_ref()).map_err(|cause| invalid(&shown, cause))?;
+        let root = Path::from_absolute_path(&absolute).map_err(|cause| invalid(&shown, cause))?;
+        let url = Url::from_file_path(&absolute).map_err(|()| invalid(&shown, "it has no URL"))?;
+        Ok(Self { store: Arc::new(LocalFileSystem::new().with_fsync(true)), root, url })
+    }
+
+    /// The path of `url` in the caller's own store, which serves that URL's bucket or host.
+    pub fn in_store(store: Arc<dyn ObjectStore>, url: &str) -> Result<Self> {
+        let parsed = Url::parse(url).map_err(|cause| invalid(url, cause))?;
+        let root = Path::from_url_path(parsed.path()).map_err(|cause| invalid(url, cause))?;
+        Ok(Self { store, root, url: parsed })
+    }
+
+    /// The store.
+    pub fn store(&self) -> &Arc<dyn ObjectStore> {
+        &self.store
+    }
+
+    /// The path within the store.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The location as a URL.
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// How a message names `path`, a file of this store.
+    pub fn describe(&self, path: &Path) -> String {
+        match self.url.scheme() {
+            "file" => format!("/{path}"),
+            scheme => format!("{scheme}://{}/{path}", self.url.host_str().unwrap_or_default()),
+        }
+    }
+
+    pub(crate) fn storage_error(
+        &self,
+        verb: &'static str,
+        path: &Path,
+        cause: object_store::Error,
+    ) -> Error {
+        Error::Storage { verb, file: self.describe(path), cause: Box::new(cause) }
+    }
+
+    /// Turns a URI from the log into a path of the store, inside the table or not.
+    pub(crate) fn resolve(&self, uri: &str) -> Result<Path> {
+        let corrupt = |cause: String| Error::corrupt(format!("the path `{uri}` in {self}"), cause);
+        let url;
+        let encoded = if has_scheme(uri) {
+            url = Url::parse(uri).map_err(|cause| corrupt(cause.to_string()))?;
+            if !self.serves(&url) {
+                let needs = format!("a file in another store, {uri}");
+                return Err(Error::Unsupported { location: self.to_string(), needs });
+            }
+            url.path()
+        } else {
+            uri
+        };
+        let decoded = percent_decode_str(encoded)
+            .decode_utf8()
+            .map_err(|cause| corrupt(cause.to_string()))?;
+        let base = if decoded.starts_with('/') { "" } else { self.root.as_ref() };
+        let mut parts = Vec::new();
+        for part in base.split('/').chain(decoded.split('/')) {
+            match part {
+                "" | "." => {}
+                ".." => drop(parts.pop()),
+                name => parts.push(name),
+            }
+        }
+        Path::parse(parts.join("/")).map_err(|cause| corrupt(cause.to_string()))
+    }
+
+    fn serves(&self, url: &Url) -> bool {
+        let store = ..Position::BeforePath;
+        url[store] == self.url[store]
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.describe(&self.root))
+    }
+}
+
+/// Whether `text` starts like `s3://` or Hadoop's `file:/`. One letter is a Windows drive.
+fn has_scheme(text: &str) -> bool {
+    text.split_once(":/").is_some_and(|(scheme, _)| {
+        scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+    })
+}
+
+/// Makes `path` absolute and free of `..`, which a store's paths cannot hold.
+fn absolute(path: &std::path::Path) -> std::io::Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for component in std::path::absolute(path)?.components() {
+        if component == Component::ParentDir {
+            // The parent of a link is the parent of its target.
+            resolved = resolved.canonicalize()?;
+            resolved.pop();
+        } else {
+            resolved.push(component);
+        }
+    }
+    Ok(resolved)
+}
+
+fn invalid(location: impl ToString, reason: impl ToString) -> Error {
+    Error::InvalidLocation { location: location.to_string(), reason: reason.to_string() }
+}

@@ -1,0 +1,76 @@
+//! The entry point: a table's log, and the settings for using it.
+
+use std::sync::Arc;
+
+use object_store::path::Path;
+
+use crate::{Clock, Error, Location, Result, Snapshot, SystemClock, Version};
+
+/// The log of the table at a location. Making one touches no storage.
+#[derive(Debug, Clone)]
+pub struct Log {
+    location: Location,
+    clock: Arc<dyn Clock>,
+    external_files: bool,
+}
+
+impl Log {
+    /// The log of the table at `location`, which need not exist yet.
+    pub fn new(location: Location) -> Self {
+        Self { location, clock: Arc::new(SystemClock), external_files: false }
+    }
+
+    /// Replaces the system's clock.
+    #[must_use]
+    pub fn with_clock(self, clock: Arc<dyn Clock>) -> Self {
+        Self { clock, ..self }
+    }
+
+    /// Lets the log name files outside the table's folder, as a shallow clone's does.
+    ///
+    /// Off by default: whoever can write the log could otherwise read any file that you can.
+    #[must_use]
+    pub fn with_external_files(self, allowed: bool) -> Self {
+        Self { external_files: allowed, ..self }
+    }
+
+    /// Where the table is.
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// The newest version.
+    pub async fn latest(&self) -> Result<Snapshot> {
+        Snapshot::load(self, None).await
+    }
+
+    /// The table as it was at `version`.
+    pub async fn at_version(&self, version: Version) -> Result<Snapshot> {
+        Snapshot::load(self, Some(version)).await
+    }
+
+    pub(crate) fn clock(&self) -> &dyn Clock {
+        self.clock.as_ref()
+    }
+
+    pub(crate) fn folder(&self) -> Path {
+        self.location.root().clone().join("_delta_log")
+    }
+
+    pub(crate) fn commit_path(&self, version: Version) -> Path {
+        self.folder().join(format!("{version:020}.json"))
+    }
+
+    /// The store's path for the data file that the log calls `uri`.
+    pub(crate) fn data_path(&self, uri: &str) -> Result<Path> {
+        let path = self.location.resolve(uri)?;
+        if self.external_files || path.prefix_matches(self.location.root()) {
+            return Ok(path);
+        }
+        Err(Error::ExternalFile { location: self.location.to_string(), file: uri.to_owned() })
+    }
+
+    pub(crate) fn unsupported(&self, needs: impl Into<String>) -> Error {
+        Error::Unsupported { location: self.location.to_string(), needs: needs.into() }
+    }
+}

@@ -1,0 +1,199 @@
+//! Translates between Delta's JSON schemas and Arrow's.
+//!
+//! Many Arrow types share one Delta type, and each Delta type reads back as one Arrow type. So a
+//! new table's schema goes to JSON and back, and that is the form that its writers must produce.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{
+    DECIMAL128_MAX_PRECISION, DataType, Field, Fields, Schema, SchemaRef, TimeUnit,
+};
+use serde_json::{Value, json};
+
+use crate::Metadata;
+
+/// A parsed schema. Its partition columns exist and have flat types.
+#[derive(Debug, Clone)]
+pub(crate) struct TableSchema {
+    pub(crate) arrow: SchemaRef,
+    pub(crate) partition_columns: Vec<String>,
+    /// Each column, at any depth, with each key of its metadata.
+    pub(crate) column_metadata_keys: Vec<(String, String)>,
+    pub(crate) has_timestamp_ntz: bool,
+}
+
+impl TableSchema {
+    pub(crate) fn parse(metadata: &Metadata) -> Result<Self, String> {
+        let json: Value = serde_json::from_str(&metadata.schema_string)
+            .map_err(|cause| format!("the schema is not JSON: {cause}"))?;
+        let mut parser = Parser::default();
+        let fields: Fields = parser.fields(&json)?.into_iter().map(with_views).collect();
+        let partition_columns = metadata.partition_columns.iter();
+        Ok(Self {
+            partition_columns: partition_columns
+                .map(|name| partition_column(&fields, name))
+                .collect::<Result<_, _>>()?,
+            arrow: Arc::new(Schema::new(fields)),
+            column_metadata_keys: parser.column_metadata_keys,
+            has_timestamp_ntz: parser.has_timestamp_ntz,
+        })
+    }
+}
+
+/// Delta's names are the same whatever their case.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    a == b || a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+}
+
+fn partition_column(fields: &Fields, name: &str) -> Result<String, String> {
+    match fields.iter().find(|field| same_name(field.name(), name)) {
+        None => Err(format!("the partition column `{name}` is not in the schema")),
+        Some(field) if field.data_type().is_nested() => {
+            Err(format!("the partition column `{name}` has a nested type"))
+        }
+        Some(field) => Ok(field.name().clone()),
+    }
+}
+
+fn with_views(field: Field) -> Field {
+    match field.data_type() {
+        DataType::Utf8 => field.with_data_type(DataType::Utf8View),
+        DataType::Binary => field.with_data_type(DataType::BinaryView),
+        _ => field,
+    }
+}
+
+#[derive(Default)]
+struct Parser {
+    column_metadata_keys: Vec<(String, String)>,
+    has_timestamp_ntz: bool,
+}
+
+impl Parser {
+    fn fields(&mut self, json: &Value) -> Result<Vec<Field>, String> {
+        let fields = json["fields"].as_array().ok_or("a struct in the schema has no fields")?;
+        fields.iter().map(|field| self.field(field)).collect()
+    }
+
+    fn field(&mut self, json: &Value) -> Result<Field, String> {
+        let name = json["name"].as_str().ok_or("a column in the schema has no name")?;
+        let keys = json["metadata"].as_object().into_iter().flat_map(|metadata| metadata.keys());
+        self.column_metadata_keys.extend(keys.map(|key| (name.to_owned(), key.clone())));
+        Ok(Field::new(name, self.data_type(name, &json["type"])?, json["nullable"] != false))
+    }
+
+    fn data_type(&mut self, column: &str, json: &Value) -> Result<DataType, String> {
+        let unknown = || format!("column `{column}` has the unknown type {json}");
+        if let Some(name) = json.as_str() {
+            self.has_timestamp_ntz |= name == "timestamp_ntz";
+            return primitive(name).ok_or_else(unknown);
+        }
+        let mut child = |name, key: &str, nullable| {
+            self.data_type(column, &json[key]).map(|child| Field::new(name, child, nullable))
+        };
+        match json["type"].as_str() {
+            Some("array") => {
+                let element = child("element", "elementType", json["containsNull"] != false)?;
+                Ok(DataType::List(Arc::new(element)))
+            }
+            Some("map") => {
+                let key = child("key", "keyType", false)?;
+                let value = child("value", "valueType", json["valueContainsNull"] != false)?;
+                let entries = Field::new_struct("key_value", vec![key, value], false);
+                Ok(DataType::Map(Arc::new(entries), false))
+            }
+            Some("struct") => Ok(DataType::Struct(self.fields(json)?.into())),
+            _ => Err(unknown()),
+        }
+    }
+}
+
+fn primitive(name: &str) -> Option<DataType> {
+    Some(match name {
+        "boolean" => DataType::Boolean,
+        "byte" => DataType::Int8,
+        "short" => DataType::Int16,
+        "integer" => DataType::Int32,
+        "long" => DataType::Int64,
+        "float" => DataType::Float32,
+        "double" => DataType::Float64,
+        "string" => DataType::Utf8,
+        "binary" => DataType::Binary,
+        "date" => DataType::Date32,
+        "timestamp" => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+        "timestamp_ntz" => DataType::Timestamp(TimeUnit::Microsecond, None),
+        "void" => DataType::Null,
+        _ => {
+            let sizes = name.strip_prefix("decimal(")?.strip_suffix(')')?;
+            let (precision, scale) = sizes.split_once(',')?;
+            let (precision, scale) = (precision.trim().parse().ok()?, scale.trim().parse().ok()?);
+            is_delta_decimal(precision, scale).then_some(DataType::Decimal128(precision, scale))?
+        }
+    })
+}
+
+fn is_delta_decimal(precision: u8, scale: i8) -> bool {
+    (1..=DECIMAL128_MAX_PRECISION).contains(&precision) && (0..=precision as i8).contains(&scale)
+}
+
+/// The Delta struct whose columns can hold `fields`.
+pub(crate) fn to_json(fields: &Fields) -> Result<Value, String> {
+    if fields.is_empty() {
+        return Err("a table or struct has no columns; give it one".to_owned());
+    }
+    let mut columns = Vec::new();
+    for (index, field) in fields.iter().enumerate() {
+        let name = field.name();
+        if fields[..index].iter().any(|earlier| same_name(earlier.name(), name)) {
+            return Err(format!("two columns are named `{name}`, ignoring case; rename one"));
+        }
+        let data_type = type_to_json(name, field.data_type())?;
+        let nullable = field.is_nullable();
+        columns
+            .push(json!({"name": name, "type": data_type, "nullable": nullable, "metadata": {}}));
+    }
+    Ok(json!({"type": "struct", "fields": columns}))
+}
+
+fn type_to_json(column: &str, data_type: &DataType) -> Result<Value, String> {
+    use DataType::*;
+    Ok(match data_type {
+        Boolean => "boolean".into(),
+        Int8 => "byte".into(),
+        Int16 | UInt8 => "short".into(),
+        Int32 | UInt16 => "integer".into(),
+        Int64 | UInt32 => "long".into(),
+        UInt64 => "decimal(20,0)".into(),
+        Float16 | Float32 => "float".into(),
+        Float64 => "double".into(),
+        Utf8 | LargeUtf8 | Utf8View => "string".into(),
+        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => "binary".into(),
+        Date32 | Date64 => "date".into(),
+        Timestamp(_, Some(_)) => "timestamp".into(),
+        Timestamp(_, None) => "timestamp_ntz".into(),
+        Decimal32(p, s) | Decimal64(p, s) | Decimal128(p, s) | Decimal256(p, s)
+            if is_delta_decimal(*p, *s) =>
+        {
+            format!("decimal({p},{s})").into()
+        }
+        Dictionary(_, values) => type_to_json(column, values)?,
+        Struct(fields) => to_json(fields)?,
+        List(element) | LargeList(element) | FixedSizeList(element, _) => json!({
+            "type": "array",
+            "elementType": type_to_json(column, element.data_type())?,
+            "containsNull": element.is_nullable(),
+        }),
+        Map(entries, _)
+            if let Struct(pair) = entries.data_type()
+                && pair.len() == 2 =>
+        {
+            json!({
+                "type": "map",
+                "keyType": type_to_json(column, pair[0].data_type())?,
+                "valueType": type_to_json(column, pair[1].data_type())?,
+                "valueContainsNull": pair[1].is_nullable(),
+            })
+        }
+        _ => return Err(format!("Delta has no type like {data_type}; cast column `{column}`")),
+    })
+}
