@@ -1,0 +1,164 @@
+//! What one worker brings to every kernel call: its switches, its buffer pool and its arena.
+
+use arrow::datatypes::ArrowNativeType;
+use bumpalo::Bump;
+use bytemuck::Pod;
+
+use crate::SimdLevel;
+use crate::pool::{Draft, Pool};
+
+/// Rows in a batch. Eight columns of 64-bit values then fill a quarter of a 1 MiB L2 cache.
+const DEFAULT_BATCH_ROWS: usize = 4096;
+
+macro_rules! shortcuts {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// An optimization that tests can switch off. None may change an answer.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Shortcut { $($(#[$doc])* $name,)* }
+
+        impl Shortcut {
+            /// Every shortcut.
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+        }
+    };
+}
+
+shortcuts! {
+    /// Skipping files, row groups and pages by their statistics.
+    Pruning,
+    /// Our own page decoders, in place of the Arrow reader.
+    OwnDecoders,
+    /// Holding integers and decimals in fewer bits than their type has.
+    NarrowValues,
+    /// Evaluating an expression on a dictionary's entries instead of its rows.
+    DictionaryEvaluation,
+    /// Choosing the order of joins and their build sides by cost.
+    JoinOrder,
+    /// Aggregating a join's input before the join.
+    EagerAggregation,
+    /// Running a repeated subplan once.
+    SharedSubplans,
+    /// Answering counts from statistics.
+    StatisticsAnswers,
+    /// Filtering a join's probe side by the keys of its build side.
+    RuntimeFilters,
+    /// Filtering a scan by the worst row that a top-k still holds.
+    TopKBound,
+    /// Joining on integer keys by bitmap instead of by hash.
+    DenseJoin,
+    /// Grouping by dictionary code or small integer instead of by hash.
+    GroupByCode,
+    /// Looking up only the first row in a run of equal keys.
+    GroupByRun,
+}
+
+/// Settings that change how a query runs, and never what it returns.
+#[derive(Clone, Copy, Debug)]
+pub struct Switches {
+    /// The most rows in a batch; at least one.
+    pub batch_rows: usize,
+    /// The instruction set for kernels.
+    pub simd: SimdLevel,
+    /// Makes every key collide.
+    pub constant_hash: bool,
+    disabled: u64,
+}
+
+impl Switches {
+    /// These switches with `shortcut` off.
+    #[must_use]
+    pub fn without(mut self, shortcut: Shortcut) -> Self {
+        self.disabled |= 1 << shortcut as u64;
+        self
+    }
+
+    /// Whether `shortcut` may be taken.
+    #[inline]
+    pub fn allows(&self, shortcut: Shortcut) -> bool {
+        self.disabled & (1 << shortcut as u64) == 0
+    }
+}
+
+impl Default for Switches {
+    fn default() -> Self {
+        Self {
+            batch_rows: DEFAULT_BATCH_ROWS,
+            simd: SimdLevel::best(),
+            constant_hash: false,
+            disabled: 0,
+        }
+    }
+}
+
+/// One worker's state. It moves between threads with its task, and is never shared.
+#[derive(Debug, Default)]
+pub struct Context {
+    switches: Switches,
+    pool: Pool,
+    arena: Bump,
+}
+
+impl Context {
+    /// A context with an empty pool.
+    pub fn new(switches: Switches) -> Self {
+        Self { switches, pool: Pool::default(), arena: Bump::new() }
+    }
+
+    /// The settings of the running query.
+    #[inline]
+    pub fn switches(&self) -> &Switches {
+        &self.switches
+    }
+
+    /// The instruction set for kernels.
+    #[inline]
+    pub fn simd(&self) -> SimdLevel {
+        self.switches.simd
+    }
+
+    /// Whether `shortcut` may be taken.
+    #[inline]
+    pub fn allows(&self, shortcut: Shortcut) -> bool {
+        self.switches.allows(shortcut)
+    }
+
+    /// A pooled buffer of `len` values with arbitrary contents.
+    #[inline]
+    pub fn draft<T: ArrowNativeType + Pod>(&self, len: usize) -> Draft<T> {
+        self.pool.take(len)
+    }
+
+    /// A pooled buffer of `len` copies of `value`.
+    pub fn filled<T: ArrowNativeType + Pod>(&self, len: usize, value: T) -> Draft<T> {
+        let mut draft = self.draft(len);
+        draft.fill(value);
+        draft
+    }
+
+    /// A pooled buffer holding `f` of each of `values`, vectorized where `f` allows.
+    #[inline]
+    pub fn map<A: Copy, T: ArrowNativeType + Pod>(
+        &self,
+        values: &[A],
+        mut f: impl FnMut(A) -> T,
+    ) -> Draft<T> {
+        let mut draft = self.draft(values.len());
+        let out = &mut *draft;
+        self.simd().run(
+            #[inline(always)]
+            || out.iter_mut().zip(values).for_each(|(out, &value)| *out = f(value)),
+        );
+        draft
+    }
+
+    /// Scratch memory that lasts until the worker's next batch.
+    #[inline]
+    pub fn arena(&self) -> &Bump {
+        &self.arena
+    }
+
+    /// Frees the arena's contents and keeps its memory. The driver calls this between batches.
+    pub fn reset_arena(&mut self) {
+        self.arena.reset();
+    }
+}

@@ -1,0 +1,145 @@
+//! Expression trees whose columns are resolved and whose types are checked.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+
+use super::{Op, Scalar};
+
+/// An expression over columns known by index. Clones are cheap.
+///
+/// Invariant: the arguments have the types that the operation takes, with every coercion spelt out
+/// as a cast. Any expression may be NULL.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TypedExpr(Arc<Node>);
+
+#[derive(Debug, PartialEq)]
+struct Node {
+    op: Op,
+    args: Vec<TypedExpr>,
+    data_type: DataType,
+}
+
+impl TypedExpr {
+    /// A node whose types the caller has checked.
+    pub(super) fn new(op: Op, args: Vec<Self>, data_type: DataType) -> Self {
+        Self(Arc::new(Node { op, args, data_type }))
+    }
+
+    /// The input column at `index`, which has the given type.
+    pub fn column(index: usize, data_type: DataType) -> Self {
+        Self::new(Op::Column(index), Vec::new(), data_type)
+    }
+
+    /// A constant.
+    pub fn literal(value: Scalar) -> Self {
+        let data_type = value.data_type().clone();
+        Self::new(Op::Literal(value), Vec::new(), data_type)
+    }
+
+    /// The value of the scalar subquery numbered `id`.
+    pub fn parameter(id: usize, data_type: DataType) -> Self {
+        Self::new(Op::Parameter(id), Vec::new(), data_type)
+    }
+
+    /// The AND of boolean expressions, or None if there are none.
+    pub fn all(terms: impl IntoIterator<Item = Self>) -> Option<Self> {
+        Self::connect(Op::And, terms)
+    }
+
+    /// The OR of boolean expressions, or None if there are none.
+    pub fn any(terms: impl IntoIterator<Item = Self>) -> Option<Self> {
+        Self::connect(Op::Or, terms)
+    }
+
+    fn connect(op: Op, terms: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let mut args: Vec<_> = terms.into_iter().flat_map(|term| term.operands(&op)).collect();
+        if args.len() < 2 { args.pop() } else { Some(Self::new(op, args, DataType::Boolean)) }
+    }
+
+    /// The operation at the root.
+    pub fn op(&self) -> &Op {
+        &self.0.op
+    }
+
+    /// The root's arguments.
+    pub fn args(&self) -> &[Self] {
+        &self.0.args
+    }
+
+    /// The type of the result.
+    pub fn data_type(&self) -> &DataType {
+        &self.0.data_type
+    }
+
+    /// The column's index, if this is a bare column.
+    pub fn as_column(&self) -> Option<usize> {
+        if let Op::Column(index) = self.op() { Some(*index) } else { None }
+    }
+
+    /// The constant, if this is one.
+    pub fn as_literal(&self) -> Option<&Scalar> {
+        if let Op::Literal(value) = self.op() { Some(value) } else { None }
+    }
+
+    /// The terms of which this is the AND.
+    pub fn conjuncts(&self) -> Vec<Self> {
+        self.operands(&Op::And)
+    }
+
+    /// The terms of which this is the OR.
+    pub fn disjuncts(&self) -> Vec<Self> {
+        self.operands(&Op::Or)
+    }
+
+    fn operands(&self, op: &Op) -> Vec<Self> {
+        if self.op() == op {
+            self.args().iter().flat_map(|arg| arg.operands(op)).collect()
+        } else {
+            vec![self.clone()]
+        }
+    }
+
+    /// Whether `test` holds for any node of the tree.
+    pub fn contains(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
+        test(self) || self.args().iter().any(|arg| arg.contains(test))
+    }
+
+    /// The columns that the expression reads, in ascending order.
+    pub fn columns(&self) -> Vec<usize> {
+        let mut columns = Vec::new();
+        self.contains(&mut |node| {
+            columns.extend(node.as_column());
+            false
+        });
+        columns.sort_unstable();
+        columns.dedup();
+        columns
+    }
+
+    /// Whether two runs on one row can differ.
+    pub fn is_volatile(&self) -> bool {
+        self.contains(&mut |node| matches!(node.op(), Op::Function(f) if f.is_volatile()))
+    }
+
+    /// The tree with each subtree that `swap` has a stand-in for replaced, outermost first.
+    /// A stand-in must have the type of what it replaces.
+    #[must_use]
+    pub fn replace(&self, swap: &mut impl FnMut(&Self) -> Option<Self>) -> Self {
+        swap(self).unwrap_or_else(|| {
+            if self.args().is_empty() {
+                return self.clone();
+            }
+            let args = self.args().iter().map(|arg| arg.replace(swap)).collect();
+            Self::new(self.op().clone(), args, self.data_type().clone())
+        })
+    }
+
+    /// The same expression over an input whose column `i` has moved to `moved(i)`.
+    #[must_use]
+    pub fn remap(&self, moved: impl Fn(usize) -> usize) -> Self {
+        self.replace(&mut |node| {
+            node.as_column().map(|index| Self::column(moved(index), node.data_type().clone()))
+        })
+    }
+}

@@ -1,0 +1,231 @@
+//! Picks rows out of a column, by mask or by index.
+//!
+//! Masks are taken a word at a time. A full word is copied, a sparse one is walked bit by bit, and
+//! the rest go through the vector unit's compress instruction.
+
+use bytemuck::Pod;
+use fearless_simd::prelude::*;
+
+use crate::SimdLevel;
+
+/// Set bits in a word, per vector that its 64 rows take up, below which walking the bits beats
+/// compressing every vector. One compress costs about as much as moving this many single values.
+const WALK_BITS_PER_VECTOR: usize = 2;
+
+/// Copies the `values` that `mask` marks to the front of `out`, and returns how many there are.
+///
+/// The rest of `out` may be overwritten. It is fastest with 64 values to spare.
+pub fn compact<T: Pod>(level: SimdLevel, values: &[T], mask: &[u64], out: &mut [T]) -> usize {
+    assert_eq!(mask.len(), values.len().div_ceil(64), "the mask has one bit a value");
+    use bytemuck::{cast_slice, cast_slice_mut};
+    match (size_of::<T>(), align_of::<T>()) {
+        (4, 4) => compact_32(level, cast_slice(values), mask, cast_slice_mut(out)),
+        (8, 8) => compact_64(level, cast_slice(values), mask, cast_slice_mut(out)),
+        _ => level.run(
+            #[inline(always)]
+            || {
+                let blocks = values.chunks(64).zip(mask);
+                blocks.fold(0, |count, (block, &word)| count + walk(block, word, &mut out[count..]))
+            },
+        ),
+    }
+}
+
+fn compact_32(level: SimdLevel, values: &[u32], mask: &[u64], out: &mut [u32]) -> usize {
+    #[inline(always)]
+    fn native<S: Simd>(simd: S, values: &[u32], mask: &[u64], out: &mut [u32]) -> usize {
+        compress::<S, S::u32s>(simd, values, mask, out)
+    }
+    dispatch!(level, simd => native(simd, values, mask, out))
+}
+
+fn compact_64(level: SimdLevel, values: &[u64], mask: &[u64], out: &mut [u64]) -> usize {
+    #[inline(always)]
+    fn native<S: Simd>(simd: S, values: &[u64], mask: &[u64], out: &mut [u64]) -> usize {
+        compress::<S, S::u64s>(simd, values, mask, out)
+    }
+    dispatch!(level, simd => native(simd, values, mask, out))
+}
+
+/// Copies the values of one word's rows that it marks.
+#[inline(always)]
+fn walk<T: Copy>(block: &[T], mut word: u64, out: &mut [T]) -> usize {
+    let out = &mut out[..word.count_ones() as usize];
+    if out.len() == block.len() {
+        out.copy_from_slice(block);
+        return out.len();
+    }
+    for slot in out.iter_mut() {
+        *slot = block[word.trailing_zeros() as usize];
+        word &= word - 1;
+    }
+    out.len()
+}
+
+#[inline(always)]
+fn compress<S: Simd, V: SimdBase<S>>(
+    simd: S,
+    values: &[V::Element],
+    mask: &[u64],
+    out: &mut [V::Element],
+) -> usize {
+    // Two lanes a vector never repay the shuffle.
+    let walk_below = if V::LEN <= 2 { 64 } else { 64 / V::LEN * WALK_BITS_PER_VECTOR };
+    let mut count = 0;
+    for (block, &word) in values.chunks(64).zip(mask) {
+        let marked = word.count_ones() as usize;
+        let out = &mut out[count..];
+        match (block.first_chunk::<64>(), out.first_chunk_mut::<64>()) {
+            (Some(block), Some(out)) if (walk_below..64).contains(&marked) => {
+                for step in (0..64).step_by(V::LEN) {
+                    let lanes = V::from_slice(simd, &block[step..step + V::LEN]);
+                    let kept = lanes.compress(V::Mask::from_bitmask(simd, word >> step));
+                    let at = ((word & ((1 << step) - 1)).count_ones() as usize).min(step);
+                    kept.store_slice(&mut out[at..at + V::LEN]);
+                }
+            }
+            _ => _ = walk(block, word, out),
+        }
+        count += marked;
+    }
+    count
+}
+
+/// Writes the rows that `mask` marks to the front of `out`, and returns how many there are.
+///
+/// The rest of `out` may be overwritten. It is fastest with 64 values to spare.
+pub fn mask_to_indices(level: SimdLevel, mask: &[u64], out: &mut [u32]) -> usize {
+    dispatch!(level, simd => indices(simd, mask, out))
+}
+
+#[inline(always)]
+fn indices<S: Simd>(simd: S, mask: &[u64], out: &mut [u32]) -> usize {
+    let lanes = S::u32s::LEN;
+    let lane_numbers = S::u32s::from_fn(simd, |lane| lane as u32);
+    let mut count = 0;
+    for (first_row, &word) in (0u32..).step_by(64).zip(mask) {
+        let marked = word.count_ones() as usize;
+        let out = &mut out[count..];
+        match out.first_chunk_mut::<64>() {
+            Some(out) if marked >= 64 / lanes * WALK_BITS_PER_VECTOR => {
+                for step in (0..64).step_by(lanes) {
+                    let rows = lane_numbers + (first_row + step as u32);
+                    let kept = rows.compress(S::mask32s::from_bitmask(simd, word >> step));
+                    let at = ((word & ((1 << step) - 1)).count_ones() as usize).min(step);
+                    kept.store_slice(&mut out[at..at + lanes]);
+                }
+            }
+            _ => {
+                let mut word = word;
+                for slot in &mut out[..marked] {
+                    *slot = first_row + word.trailing_zeros();
+                    word &= word - 1;
+                }
+            }
+        }
+        count += marked;
+    }
+    count
+}
+
+/// Sets `out[i]` to `values[rows[i]]`.
+pub fn gather<T: Copy>(level: SimdLevel, values: &[T], rows: &[u32], out: &mut [T]) {
+    assert_eq!(rows.len(), out.len(), "there is one output an index");
+    assert!(all_below(level, rows, values.len()), "every index is in bounds");
+    let fetch = |row: u32| {
+        // SAFETY: the assertion above checked every index against `values`.
+        unsafe { *values.get_unchecked(row as usize) }
+    };
+    let (row_blocks, row_rest) = rows.as_chunks::<8>();
+    let (out_blocks, out_rest) = out.as_chunks_mut::<8>();
+    for (out, rows) in out_blocks.iter_mut().zip(row_blocks) {
+        *out = rows.map(fetch);
+    }
+    for (out, &row) in out_rest.iter_mut().zip(row_rest) {
+        *out = fetch(row);
+    }
+}
+
+fn all_below(level: SimdLevel, rows: &[u32], len: usize) -> bool {
+    let largest = dispatch!(level, _ => rows.iter().fold(0, |largest, &row| row.max(largest)));
+    rows.is_empty() || (largest as usize) < len
+}
+
+/// Sets bit `i` of `out` to bit `rows[i]` of `bits`.
+pub fn gather_bits(bits: &[u64], rows: &[u32], out: &mut [u64]) {
+    for (out, rows) in out.iter_mut().zip(rows.chunks(64)) {
+        let bit = |row: u32| bits[row as usize / 64] >> (row % 64) & 1;
+        *out = rows.iter().rev().fold(0, |word, &row| word << 1 | bit(row));
+    }
+}
+
+/// Packs the `bits` that `mask` marks into `out`, which has exactly the words to hold them.
+pub fn compact_bits(level: SimdLevel, bits: &[u64], mask: &[u64], out: &mut [u64]) {
+    out.fill(0);
+    let mut count = 0;
+    for (&bits, &mask) in bits.iter().zip(mask).filter(|(_, mask)| **mask != 0) {
+        let packed = u128::from(extract(level, bits, mask)) << (count % 64);
+        out[count / 64] |= packed as u64;
+        if let Some(next) = out.get_mut(count / 64 + 1) {
+            *next = (packed >> 64) as u64;
+        }
+        count += mask.count_ones() as usize;
+    }
+}
+
+/// Undoes [`compact_bits`]: spreads `bits` over the rows that `mask` marks, and clears the rest.
+pub fn expand_bits(level: SimdLevel, bits: &[u64], mask: &[u64], out: &mut [u64]) {
+    let word = |index: usize| u128::from(bits.get(index).copied().unwrap_or(0));
+    let mut count = 0;
+    for (out, &mask) in out.iter_mut().zip(mask) {
+        let next = (word(count / 64) | word(count / 64 + 1) << 64) >> (count % 64);
+        *out = deposit(level, next as u64, mask);
+        count += mask.count_ones() as usize;
+    }
+}
+
+/// The bits of `word` that `mask` marks, moved to the low end.
+#[inline]
+fn extract(level: SimdLevel, word: u64, mask: u64) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if level.token().as_avx2().is_some() {
+        // SAFETY: the AVX2 token proves x86-64-v3, which includes BMI2.
+        return unsafe { std::arch::x86_64::_pext_u64(word, mask) };
+    }
+    let _ = level;
+    set_bits(mask).enumerate().fold(0, |packed, (to, from)| packed | (word >> from & 1) << to)
+}
+
+/// The low bits of `word`, moved to where `mask` has its bits.
+#[inline]
+fn deposit(level: SimdLevel, word: u64, mask: u64) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if level.token().as_avx2().is_some() {
+        // SAFETY: the AVX2 token proves x86-64-v3, which includes BMI2.
+        return unsafe { std::arch::x86_64::_pdep_u64(word, mask) };
+    }
+    let _ = level;
+    set_bits(mask).enumerate().fold(0, |spread, (from, to)| spread | (word >> from & 1) << to)
+}
+
+/// The positions of a word's set bits, lowest first.
+#[inline(always)]
+pub(crate) fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (word != 0).then(|| word.trailing_zeros() as usize);
+        word &= word.wrapping_sub(1);
+        position
+    })
+}
+
+/// Asks the CPU to start loading `values[index]`. An index out of bounds is harmless.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T], index: usize) {
+    let address = values.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever the address, and x86-64 always has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}
