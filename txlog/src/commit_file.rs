@@ -1,6 +1,7 @@
 //! Reads commits: one JSON action a line.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -13,18 +14,22 @@ use crate::{Error, Log, Result, Version};
 const CONCURRENT_READS: usize = 32;
 
 /// The text of one commit.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct CommitFile {
     pub(crate) version: Version,
-    name: String,
-    text: Bytes,
+    name: Arc<str>,
+    pub(crate) text: Bytes,
 }
 
 impl CommitFile {
+    pub(crate) fn new(log: &Log, version: Version, text: Bytes) -> Self {
+        Self { version, name: log.location().describe(&log.commit_path(version)).into(), text }
+    }
+
     pub(crate) async fn read(log: &Log, version: Version) -> Result<Self> {
         let (location, path) = (log.location(), log.commit_path(version));
         match async { location.store().get(&path).await?.bytes().await }.await {
-            Ok(text) => Ok(Self { version, name: location.describe(&path), text }),
+            Ok(text) => Ok(Self::new(log, version, text)),
             Err(object_store::Error::NotFound { .. }) => {
                 Err(Error::MissingCommit { location: location.to_string(), version })
             }

@@ -89,7 +89,7 @@ impl Files {
         // These values are data, so unlike a statistic an unreadable one cannot be dropped.
         for (file, text) in texts.iter().enumerate().filter(|(file, _)| parsed.is_null(*file)) {
             let problem = match text {
-                Some(text) => format!("`{text}` is not a {}", field.data_type()),
+                Some(text) => format!("`{text}` is no {}", field.data_type()),
                 None if field.is_nullable() => continue,
                 None => "the value is null".to_owned(),
             };

@@ -32,6 +32,8 @@ pub use error::{Error, Result};
 pub use files::Files;
 pub use location::Location;
 pub use log::Log;
+#[doc(hidden)]
+pub use schema::same_name;
 pub use snapshot::Snapshot;
 pub use statistics::ColumnStatistics;
 #[doc(hidden)]

@@ -41,7 +41,7 @@ impl TableSchema {
 }
 
 /// Delta's names are the same whatever their case.
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
+pub fn same_name(a: &str, b: &str) -> bool {
     a == b || a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 

@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 use object_store::ObjectMeta;
 use tokio::sync::OnceCell;
 
-use crate::actions::TableAction;
+use crate::actions::{TableAction, Txn};
 use crate::commit_file::CommitFile;
 use crate::schema::TableSchema;
 use crate::segment::Segment;
@@ -34,6 +34,18 @@ struct State {
     files: OnceCell<Arc<Files>>,
 }
 
+impl State {
+    /// Actions that define this state afresh, files aside.
+    fn table_actions(&self) -> impl Iterator<Item = TableAction> {
+        let (protocol, meta_data) = (Some(self.protocol.clone()), Some(self.metadata.clone()));
+        let batches = self.last_batches.iter().map(|(app_id, &version)| {
+            let txn = Some(Txn { app_id: app_id.clone(), version, last_updated: None });
+            TableAction { protocol: None, meta_data: None, txn }
+        });
+        batches.chain([TableAction { protocol, meta_data, txn: None }])
+    }
+}
+
 impl Snapshot {
     pub(crate) async fn load(log: &Log, version: Option<Version>) -> Result<Self> {
         match Self::load_once(log, version).await {
@@ -53,7 +65,33 @@ impl Snapshot {
         for commit in &commits {
             actions.extend(commit.actions()?);
         }
+        Self::new(log, version, actions, checkpoint, commits)
+    }
 
+    /// The snapshot after `commits`, which follow `base` or begin a table. Touches no storage.
+    pub(crate) fn after(log: &Log, base: Option<&Self>, commits: &[CommitFile]) -> Result<Self> {
+        let (mut actions, mut checkpoint, mut all) = (Vec::new(), Vec::new(), Vec::new());
+        if let Some(Self(base)) = base {
+            actions.extend(base.table_actions());
+            checkpoint.clone_from(&base.checkpoint);
+            all.clone_from(&base.commits);
+        }
+        for commit in commits {
+            actions.extend(commit.actions()?);
+            all.push(commit.clone());
+        }
+        let version = commits.last().map(|commit| commit.version).or(base.map(Self::version));
+        Self::new(log, version.unwrap_or_default(), actions, checkpoint, all)
+    }
+
+    /// Checks that `actions`, oldest first, define a table that we can read.
+    fn new(
+        log: &Log,
+        version: Version,
+        actions: Vec<TableAction>,
+        checkpoint: Vec<ObjectMeta>,
+        commits: Vec<CommitFile>,
+    ) -> Result<Self> {
         let (mut protocol, mut metadata, mut last_batches) = (None, None, HashMap::new());
         for TableAction { protocol: new_protocol, meta_data, txn } in actions {
             protocol = new_protocol.or(protocol);

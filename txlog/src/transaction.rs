@@ -15,8 +15,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use arrow::datatypes::{Schema, SchemaRef};
-use object_store::{PutMode, PutPayload};
-use serde_json::{Value, json};
+use bytes::Bytes;
+use object_store::PutMode;
+use serde_json::json;
 use uuid::Uuid;
 
 use crate::actions::{Format, TableAction, Txn};
@@ -35,21 +36,13 @@ const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const PAUSE_DOUBLINGS: u32 = 9;
 
 /// What became of a transaction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
-pub enum Commit {
-    /// It is this version.
-    Written(Version),
-    /// Its batch was already in the table at this version, so nothing was written.
-    Duplicate(Version),
-}
-
-impl Commit {
-    /// A version that holds the transaction's rows.
-    pub fn version(self) -> Version {
-        let (Self::Written(version) | Self::Duplicate(version)) = self;
-        version
-    }
+pub struct Commit {
+    /// The table with the transaction's rows in it.
+    pub snapshot: Snapshot,
+    /// Whether the batch was already there, so that nothing was written.
+    pub is_duplicate: bool,
 }
 
 /// A change to a table, which readers see whole or not at all.
@@ -129,7 +122,8 @@ impl Transaction {
         let (Base::Snapshot(snapshot), Some((app_id, batch_id))) = (&self.base, &self.batch) else {
             return None;
         };
-        (snapshot.last_batch(app_id)? >= *batch_id).then(|| Commit::Duplicate(snapshot.version()))
+        let is_duplicate = snapshot.last_batch(app_id)? >= *batch_id;
+        is_duplicate.then(|| Commit { snapshot: snapshot.clone(), is_duplicate })
     }
 
     /// Adds a file. Readers get the files in the order of these calls.
@@ -147,48 +141,60 @@ impl Transaction {
             return Ok(duplicate);
         }
         let text = self.text();
-        let mut next = match &self.base {
-            Base::NewTable(..) => 0,
-            Base::Snapshot(snapshot) => snapshot.version() + 1,
+        let base = match &self.base {
+            Base::NewTable(..) => None,
+            Base::Snapshot(snapshot) => Some(snapshot),
         };
+        let mut next = base.map_or(0, |base| base.version() + 1);
+        let mut commits = Vec::new();
         // Every lost race is another writer's progress, so there is no limit on them.
         let mut races_lost = 0;
-        loop {
-            // Looking first also stops a stale writer from reusing a number that cleanup freed.
-            if let Some(latest) = Listing::from_version(&self.log, next).await?.latest {
-                if let Some(duplicate) = self.catch_up(next, latest).await? {
-                    return Ok(duplicate);
-                }
-                next = latest + 1;
+        let is_duplicate = loop {
+            let winners = self.winners(next).await?;
+            let is_duplicate = self.check(&winners)?;
+            next += winners.len() as u64;
+            commits.extend(winners);
+            if is_duplicate {
+                break true;
             }
             if self.claim(next, &text).await? {
-                return Ok(Commit::Written(next));
+                commits.push(CommitFile::new(&self.log, next, text));
+                break false;
             }
             tracing::debug!(version = next, "another writer committed first");
             self.pause(races_lost).await;
             races_lost += 1;
-        }
+        };
+        Ok(Commit { snapshot: Snapshot::after(&self.log, base, &commits)?, is_duplicate })
     }
 
-    /// Checks the commits that others have made since we read the table.
-    async fn catch_up(&self, first: Version, last: Version) -> Result<Option<Commit>> {
-        let location = self.log.location().to_string();
-        if let Base::NewTable(..) = self.base {
-            return Err(Error::TableExists { location });
-        }
-        let winners = match CommitFile::read_all(&self.log, first..=last).await {
-            Err(Error::MissingCommit { version, .. }) => {
-                return Err(Error::Conflict { location, version, change: "left the log" });
-            }
-            winners => winners?,
+    /// The commits that others have made from `first` on.
+    ///
+    /// Looking before every put also stops a stale writer from reusing a number that cleanup freed.
+    async fn winners(&self, first: Version) -> Result<Vec<CommitFile>> {
+        let Some(latest) = Listing::from_version(&self.log, first).await?.latest else {
+            return Ok(Vec::new());
         };
+        if let Base::NewTable(..) = self.base {
+            return Err(Error::TableExists { location: self.log.location().to_string() });
+        }
+        CommitFile::read_all(&self.log, first..=latest).await.map_err(|error| match error {
+            Error::MissingCommit { location, version } => {
+                Error::Conflict { location, version, change: "was cleaned from the log" }
+            }
+            error => error,
+        })
+    }
+
+    /// Fails if a winner conflicts with us, and returns whether one wrote our batch.
+    fn check(&self, winners: &[CommitFile]) -> Result<bool> {
         let mut conflict = None;
         for winner in winners {
             for TableAction { protocol, meta_data, txn } in winner.actions()? {
                 let change = match (txn, &self.batch) {
                     (Some(txn), Some((app_id, batch_id))) if txn.app_id == *app_id => {
                         if txn.version >= *batch_id {
-                            return Ok(Some(Commit::Duplicate(winner.version)));
+                            return Ok(true);
                         }
                         "committed an earlier batch of the same application"
                     }
@@ -199,25 +205,24 @@ impl Transaction {
                 conflict.get_or_insert((winner.version, change));
             }
         }
-        conflict.map_or(Ok(None), |(version, change)| {
-            Err(Error::Conflict { location, version, change })
+        conflict.map_or(Ok(false), |(version, change)| {
+            Err(Error::Conflict { location: self.log.location().to_string(), version, change })
         })
     }
 
     /// Tries to write `version`, and returns whether the commit there is ours.
-    async fn claim(&self, version: Version, text: &PutPayload) -> Result<bool> {
+    async fn claim(&self, version: Version, text: &Bytes) -> Result<bool> {
         use object_store::Error::{
             NotImplemented, NotSupported, PermissionDenied, Unauthenticated,
         };
         let (location, path) = (self.log.location(), self.log.commit_path(version));
         let mut attempts = 0;
         loop {
-            let put = location.store().put_opts(&path, text.clone(), PutMode::Create.into());
+            let put = location.store().put_opts(&path, text.clone().into(), PutMode::Create.into());
             let Err(cause) = put.await else { return Ok(true) };
             if let Ok(found) = CommitFile::read(&self.log, version).await {
-                let id = self.id.to_string();
-                let is_ours = |action: &Value| action["commitInfo"]["txnId"] == id.as_str();
-                return Ok(found.actions()?.iter().any(is_ours));
+                // The text holds our id, so no other commit equals it.
+                return Ok(found.text == text);
             }
             // A refusal settles the matter only if no earlier put can still be on its way.
             match cause {
@@ -245,7 +250,7 @@ impl Transaction {
         self.log.clock().sleep(longest.mul_f64(jitter.finish() as f64 / u64::MAX as f64)).await;
     }
 
-    fn text(&self) -> PutPayload {
+    fn text(&self) -> Bytes {
         let now = self.log.clock().now_millis();
         let (operation, mode, definition) = match &self.base {
             Base::NewTable(protocol, metadata) => {
