@@ -1,1 +1,27 @@
-//! A row-at-a-time executor that Photic is tested and timed against.
+//! A row-at-a-time executor for Photic's plans: the oracle of its tests and the baseline of its
+//! benchmarks.
+//!
+//! It uses the textbook forms of Photic's algorithms (hash aggregate, hash join, comparison sort)
+//! on one thread, over rows of dynamic [`Value`]s. It reads Photic's description of a plan and
+//! calls none of its kernels. Rare conversions and calendar arithmetic are left to Arrow, which
+//! defines them.
+//!
+//! It works in the order that the plan is written in, and skips only what SQL says must be
+//! skipped. So where it succeeds Photic must too, while Photic may miss one of its errors by
+//! never needing the value.
+
+mod aggregate;
+mod arrays;
+mod compare;
+mod executor;
+mod expr;
+mod join;
+mod numbers;
+mod sort;
+mod text;
+mod value;
+
+pub use arrays::rows_of;
+pub use compare::{difference, difference_in_order};
+pub use executor::{RowExecutor, run};
+pub use value::{Row, Value};

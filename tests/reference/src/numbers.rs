@@ -1,0 +1,164 @@
+//! Arithmetic and casts, with Arrow's scales and rounding and with every overflow an error.
+
+use std::ops::RangeInclusive;
+
+use arrow::compute::kernels::numeric;
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, i256};
+use photic_kernels::expr::Arithmetic;
+use photic_kernels::{Error, Result};
+
+use crate::Value;
+use crate::arrays::{array_of, value_of};
+
+/// What a type that is held as an integer can hold. None for any other type.
+pub(crate) fn range(data_type: &DataType) -> Option<RangeInclusive<i128>> {
+    use DataType::*;
+    Some(match data_type {
+        Int8 => i8::MIN.into()..=i8::MAX.into(),
+        Int16 => i16::MIN.into()..=i16::MAX.into(),
+        Int32 | Date32 | Time32(_) => i32::MIN.into()..=i32::MAX.into(),
+        Int64 | Date64 | Time64(_) | Timestamp(..) | Duration(_) => {
+            i64::MIN.into()..=i64::MAX.into()
+        }
+        UInt8 => 0..=u8::MAX.into(),
+        UInt16 => 0..=u16::MAX.into(),
+        UInt32 => 0..=u32::MAX.into(),
+        UInt64 => 0..=u64::MAX.into(),
+        Decimal32(digits, _) | Decimal64(digits, _) | Decimal128(digits, _) => {
+            let limit = POWERS_OF_TEN[usize::from(*digits)];
+            1 - limit..=limit - 1
+        }
+        _ => return None,
+    })
+}
+
+const POWERS_OF_TEN: [i128; 39] = {
+    let mut powers = [1; 39];
+    let mut exponent = 1;
+    while exponent < powers.len() {
+        powers[exponent] = 10 * powers[exponent - 1];
+        exponent += 1;
+    }
+    powers
+};
+
+/// The digits after the point of an integer or a decimal. None for any other type.
+pub(crate) fn scale(data_type: &DataType) -> Option<i32> {
+    use DataType::*;
+    match data_type {
+        Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) => Some((*scale).into()),
+        other => other.is_integer().then_some(0),
+    }
+}
+
+/// `result` as a value of `data_type`, or an error if it is None or does not fit.
+#[inline]
+pub(crate) fn fit(
+    result: Option<i128>,
+    data_type: &DataType,
+    operation: &'static str,
+) -> Result<Value> {
+    match result {
+        Some(int) if range(data_type).is_some_and(|range| range.contains(&int)) => {
+            Ok(Value::Int(int))
+        }
+        _ => Err(Error::Overflow { operation, data_type: data_type.clone() }),
+    }
+}
+
+/// `value` times ten to the `digits`.
+pub(crate) fn shifted(value: i256, digits: i32) -> Option<i256> {
+    value.checked_mul(i256::from_i128(10).checked_pow(digits.try_into().ok()?)?)
+}
+
+/// `left op right`, where neither is NULL.
+pub(crate) fn arithmetic(
+    op: Arithmetic,
+    (left, left_type): (&Value, &DataType),
+    (right, right_type): (&Value, &DataType),
+    result_type: &DataType,
+) -> Result<Value> {
+    if let (Value::Float(a), Value::Float(b)) = (left, right) {
+        return Ok(rounded(on_floats(op, *a, *b), result_type));
+    }
+    if let (Some(left_scale), Some(right_scale), Some(result_scale)) =
+        (scale(left_type), scale(right_type), scale(result_type))
+    {
+        let (a, b) = (left.int(), right.int());
+        if b == 0 && matches!(op, Arithmetic::Divide | Arithmetic::Remainder) {
+            return Err(Error::DivisionByZero);
+        }
+        let shifts = match op {
+            Arithmetic::Multiply => (result_scale - left_scale - right_scale, 0),
+            Arithmetic::Divide => (result_scale - left_scale + right_scale, 0),
+            _ => (result_scale - left_scale, result_scale - right_scale),
+        };
+        return fit(on_integers(op, a, b, shifts), result_type, "arithmetic");
+    }
+    let (a, b) = (array_of(left, left_type)?, array_of(right, right_type)?);
+    let result = match op {
+        Arithmetic::Add => numeric::add(&a, &b),
+        Arithmetic::Subtract => numeric::sub(&a, &b),
+        Arithmetic::Multiply => numeric::mul(&a, &b),
+        Arithmetic::Divide => numeric::div(&a, &b),
+        Arithmetic::Remainder => numeric::rem(&a, &b),
+    }?;
+    match (result.data_type(), result_type) {
+        // The difference of two dates is a count of days.
+        (DataType::Duration(_), DataType::Int64) if left_type == &DataType::Date32 => {
+            Ok(Value::Int(left.int() - right.int()))
+        }
+        _ => cast(&value_of(&result), result.data_type(), result_type),
+    }
+}
+
+fn on_floats(op: Arithmetic, a: f64, b: f64) -> f64 {
+    match op {
+        Arithmetic::Add => a + b,
+        Arithmetic::Subtract => a - b,
+        Arithmetic::Multiply => a * b,
+        Arithmetic::Divide => a / b,
+        Arithmetic::Remainder => a % b,
+    }
+}
+
+/// The exact result once each operand is shifted left by some decimal digits, if it fits 128 bits.
+fn on_integers(op: Arithmetic, a: i128, b: i128, shifts: (i32, i32)) -> Option<i128> {
+    macro_rules! checked {
+        ($a:expr, $b:expr) => {
+            match op {
+                Arithmetic::Add => $a.checked_add($b),
+                Arithmetic::Subtract => $a.checked_sub($b),
+                Arithmetic::Multiply => $a.checked_mul($b),
+                Arithmetic::Divide => $a.checked_div($b),
+                Arithmetic::Remainder => $a.checked_rem($b),
+            }
+        };
+    }
+    let narrow = |int: i128, digits: i32| int.checked_mul(*POWERS_OF_TEN.get(digits as usize)?);
+    let wide = |int: i128, digits: i32| shifted(i256::from_i128(int), digits);
+    match (narrow(a, shifts.0), narrow(b, shifts.1)) {
+        (Some(a), Some(b)) => checked!(a, b),
+        _ => checked!(wide(a, shifts.0)?, wide(b, shifts.1)?)?.to_i128(),
+    }
+}
+
+fn rounded(float: f64, data_type: &DataType) -> Value {
+    Value::Float(if data_type == &DataType::Float32 { (float as f32).into() } else { float })
+}
+
+/// A value that is not NULL as another type, or an error if it does not fit.
+pub(crate) fn cast(value: &Value, from: &DataType, to: &DataType) -> Result<Value> {
+    match (scale(from), scale(to)) {
+        _ if from == to => Ok(value.clone()),
+        (Some(old), Some(new)) if (0..=38).contains(&(new - old)) => {
+            fit(value.int().checked_mul(POWERS_OF_TEN[(new - old) as usize]), to, "a cast")
+        }
+        (Some(0), _) if to == &DataType::Float64 => Ok(Value::Float(value.float())),
+        _ => {
+            let strict = CastOptions { safe: false, ..CastOptions::default() };
+            Ok(value_of(&cast_with_options(&array_of(value, from)?, to, &strict)?))
+        }
+    }
+}
