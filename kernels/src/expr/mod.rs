@@ -1,9 +1,22 @@
 //! Scalar expressions: what they mean, what type they have, and how they run.
+//!
+//! An [`Expr`] names its columns. Binding it to a schema gives a [`TypedExpr`], which is what plans
+//! hold and rewrite. Each worker compiles that into an [`Evaluator`] or a [`Predicate`] of its own.
 
+mod builder;
+mod coerce;
+mod display;
+mod eval;
+mod failure;
+mod fold;
 mod op;
 mod scalar;
 mod typed;
+mod typing;
 
+pub use builder::{Expr, col, lit};
+pub use coerce::{common_type, is_free_cast};
+pub use eval::{Evaluator, Predicate};
 pub use op::{Arithmetic, Comparison, DatePart, Op, ScalarFunction};
 pub use scalar::{Scalar, Value};
 pub use typed::TypedExpr;

@@ -9,7 +9,8 @@ use super::{Op, Scalar};
 /// An expression over columns known by index. Clones are cheap.
 ///
 /// Invariant: the arguments have the types that the operation takes, with every coercion spelt out
-/// as a cast. Any expression may be NULL.
+/// as a cast, except that a dictionary type may stand for its values' type. Decimal operands keep
+/// their own scales. Any expression may be NULL.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TypedExpr(Arc<Node>);
 
@@ -18,12 +19,19 @@ struct Node {
     op: Op,
     args: Vec<TypedExpr>,
     data_type: DataType,
+    depth: usize,
 }
 
 impl TypedExpr {
     /// A node whose types the caller has checked.
     pub(super) fn new(op: Op, args: Vec<Self>, data_type: DataType) -> Self {
-        Self(Arc::new(Node { op, args, data_type }))
+        let depth = 1 + args.iter().map(Self::depth).max().unwrap_or(0);
+        Self(Arc::new(Node { op, args, data_type, depth }))
+    }
+
+    /// The nodes on the longest path down from the root.
+    pub(super) fn depth(&self) -> usize {
+        self.0.depth
     }
 
     /// The input column at `index`, which has the given type.

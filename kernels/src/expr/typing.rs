@@ -1,0 +1,296 @@
+//! Checks the arguments of each operation, and gives the type of its result.
+//!
+//! Result types are DataFusion's, so that a plan has one schema whichever engine runs it.
+
+use arrow::array::timezone::Tz;
+use arrow::datatypes::DataType::{self, *};
+use arrow::datatypes::{
+    DECIMAL32_MAX_PRECISION, DECIMAL64_MAX_PRECISION, DECIMAL128_MAX_PRECISION,
+};
+
+use super::coerce::{common_of, digits, plain, power_of_ten, units_per_day};
+use super::{Arithmetic, Op, Scalar, TypedExpr};
+use crate::vector::Layout;
+use crate::{Error, Result};
+
+/// The deepest tree, in nodes. Trees are walked by recursion, on stacks that may be only 2 MiB.
+pub(super) const MAX_DEPTH: usize = 256;
+
+/// The digits that a decimal quotient has after the point, beyond its dividend's. Arrow's choice.
+const QUOTIENT_DIGITS: i32 = 4;
+
+impl TypedExpr {
+    /// Applies `op` to `args`, casting them as it needs.
+    ///
+    /// Fails with [`Error::InvalidPlan`] if the call makes no sense, and with
+    /// [`Error::Unsupported`] if it does but Photic cannot run it.
+    pub fn call(op: Op, args: Vec<Self>) -> Result<Self> {
+        check_arity(&op, args.len())?;
+        if args.iter().any(|arg| arg.depth() >= MAX_DEPTH) {
+            return Err(too_deep());
+        }
+        let (args, data_type) = match &op {
+            Op::Column(_) | Op::Parameter(_) => {
+                return Err(Error::Internal(format!("{op:?} was built without its type")));
+            }
+            Op::Literal(value) => return Ok(Self::literal(value.clone())),
+            Op::Cast(to) | Op::TryCast(to) => return args[0].clone().convert(op.clone(), to),
+            Op::InList(list) => return in_list(&args[0], list),
+            Op::Compare(_) | Op::NotDistinct => (comparable(args)?, Boolean),
+            Op::And | Op::Or => {
+                let terms = each(args, boolean)?;
+                let joined = if op == Op::And { Self::all(terms) } else { Self::any(terms) };
+                return Ok(joined.expect("the arity was checked"));
+            }
+            Op::Not => (each(args, boolean)?, Boolean),
+            Op::IsNull => (args, Boolean),
+            Op::Arithmetic(operator) => arithmetic(*operator, args)?,
+            Op::Negate | Op::Abs => {
+                let data_type = plain(args[0].data_type()).clone();
+                check_numeric(&data_type)?;
+                (args, data_type)
+            }
+            Op::Case => case(args)?,
+            Op::Coalesce => with_first_type(Self::unify(args)?),
+            Op::Like { .. } => (each(args, text)?, Boolean),
+            Op::Upper | Op::Lower => with_first_type(each(args, text)?),
+            Op::Length | Op::ByteLength => {
+                let is_binary = Layout::of(args[0].data_type()) == Layout::Bytes;
+                let args = if is_binary && op == Op::ByteLength { args } else { each(args, text)? };
+                let is_large = matches!(plain(args[0].data_type()), LargeUtf8 | LargeBinary);
+                (args, if is_large { Int64 } else { Int32 })
+            }
+            Op::Substring => {
+                let args = args.into_iter().enumerate();
+                let args = args.map(|(at, arg)| if at == 0 { text(arg) } else { integer(arg) });
+                with_first_type(args.collect::<Result<_>>()?)
+            }
+            Op::DatePart(_) => (each(args, instant)?, Int32),
+            Op::Function(function) => {
+                let types: Vec<_> = args.iter().map(|arg| arg.data_type().clone()).collect();
+                (args, function.return_type(&types)?)
+            }
+        };
+        Ok(Self::new(op, args, data_type))
+    }
+}
+
+pub(super) fn too_deep() -> Error {
+    Error::Unsupported(format!(
+        "an expression is nested over {MAX_DEPTH} deep; compute part of it in an earlier step"
+    ))
+}
+
+fn check_arity(op: &Op, count: usize) -> Result<()> {
+    let fits = match op {
+        Op::Column(_) | Op::Literal(_) | Op::Parameter(_) => count == 0,
+        Op::Compare(_) | Op::NotDistinct | Op::Arithmetic(_) | Op::Like { .. } => count == 2,
+        Op::And | Op::Or | Op::Coalesce => count > 0,
+        Op::Case => count > 1,
+        Op::Substring => count == 2 || count == 3,
+        Op::Function(_) => true,
+        _ => count == 1,
+    };
+    fits.then_some(()).ok_or_else(|| {
+        Error::InvalidPlan(format!("{op:?} cannot take {count} arguments; check the call"))
+    })
+}
+
+fn each(args: Vec<TypedExpr>, check: fn(TypedExpr) -> Result<TypedExpr>) -> Result<Vec<TypedExpr>> {
+    args.into_iter().map(check).collect()
+}
+
+fn with_first_type(args: Vec<TypedExpr>) -> (Vec<TypedExpr>, DataType) {
+    let data_type = plain(args[0].data_type()).clone();
+    (args, data_type)
+}
+
+/// `arg` if its type passes `test`. An untyped NULL becomes an `example`.
+fn expect(
+    arg: TypedExpr,
+    wanted: &str,
+    example: &DataType,
+    test: impl Fn(&DataType) -> bool,
+) -> Result<TypedExpr> {
+    match plain(arg.data_type()) {
+        Null => arg.cast(example),
+        found if test(found) => Ok(arg),
+        found => Err(Error::InvalidPlan(format!("expected {wanted} but found {found}; cast it"))),
+    }
+}
+
+fn boolean(arg: TypedExpr) -> Result<TypedExpr> {
+    expect(arg, "a boolean", &Boolean, |found| *found == Boolean)?.cast(&Boolean)
+}
+
+fn text(arg: TypedExpr) -> Result<TypedExpr> {
+    expect(arg, "a string", &Utf8, DataType::is_string)
+}
+
+fn integer(arg: TypedExpr) -> Result<TypedExpr> {
+    expect(arg, "an integer", &Int64, DataType::is_integer)?.cast(&Int64)
+}
+
+fn instant(arg: TypedExpr) -> Result<TypedExpr> {
+    if let Timestamp(_, Some(zone)) = plain(arg.data_type()) {
+        zone.parse::<Tz>()?;
+    }
+    if matches!(plain(arg.data_type()), Time32(_) | Time64(_) | Interval(_) | Duration(_)) {
+        return Err(unsupported("date parts", arg.data_type()));
+    }
+    expect(arg, "a date or timestamp", &Date32, |found| units_per_day(found).is_some())
+}
+
+fn unsupported(what: &str, data_type: &DataType) -> Error {
+    Error::Unsupported(format!("{what} of {data_type} are not supported; cast to a simpler type"))
+}
+
+fn check_numeric(data_type: &DataType) -> Result<()> {
+    match data_type {
+        Float32 | Float64 => Ok(()),
+        _ if digits(data_type).is_some() => Ok(()),
+        _ if data_type.is_numeric() || data_type.is_temporal() || data_type.is_null() => {
+            Err(unsupported("such calculations", data_type))
+        }
+        _ => Err(Error::InvalidPlan(format!("expected a number but found {data_type}; cast it"))),
+    }
+}
+
+fn check_ordered(data_type: &DataType) -> Result<()> {
+    match Layout::of(data_type) {
+        Layout::Opaque => Err(unsupported("comparisons", data_type)),
+        _ => Ok(()),
+    }
+}
+
+/// Two arguments of one type, dictionary encoding aside.
+fn comparable(mut args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
+    for (constant, other) in [(1, 0), (0, 1)] {
+        let bare = args[other].without_free_casts().clone();
+        let to = plain(bare.data_type());
+        let converted = args[constant].as_literal().and_then(|value| value.exactly_as(to));
+        if let Some(value) = converted.filter(|_| check_ordered(to).is_ok()) {
+            (args[constant], args[other]) = (TypedExpr::literal(value), bare);
+            return Ok(args);
+        }
+    }
+    let common = common_of(args.iter().map(TypedExpr::data_type))?;
+    let common = if common == Null { Boolean } else { common };
+    check_ordered(&common)?;
+    args.into_iter().map(|arg| as_plain(arg, &common)).collect()
+}
+
+/// `arg` as `to`, unless it already is a dictionary of `to`.
+fn as_plain(arg: TypedExpr, to: &DataType) -> Result<TypedExpr> {
+    if plain(arg.data_type()) == to { Ok(arg) } else { arg.cast(to) }
+}
+
+fn in_list(value: &TypedExpr, list: &[Scalar]) -> Result<TypedExpr> {
+    let list_as = |to| list.iter().map(|item| item.exactly_as(to)).collect::<Option<Vec<_>>>();
+    let bare = value.without_free_casts();
+    let (value, list) = match list_as(plain(bare.data_type())) {
+        Some(list) => (bare.clone(), list),
+        None => {
+            let common = common_of(list.iter().map(Scalar::data_type).chain([value.data_type()]))?;
+            let cast = |item: &Scalar| match item.exactly_as(&common) {
+                Some(item) => Ok(item),
+                None => TypedExpr::literal(item.clone()).cast(&common)?.evaluate_constant(),
+            };
+            (as_plain(value.clone(), &common)?, list.iter().map(cast).collect::<Result<_>>()?)
+        }
+    };
+    check_ordered(value.data_type())?;
+    Ok(TypedExpr::new(Op::InList(list.into()), vec![value], Boolean))
+}
+
+fn case(mut args: Vec<TypedExpr>) -> Result<(Vec<TypedExpr>, DataType)> {
+    if args.len().is_multiple_of(2) {
+        args.push(TypedExpr::literal(Scalar::null(Null)));
+    }
+    let last = args.len() - 1;
+    let is_result = |at: usize| at % 2 == 1 || at == last;
+    let common = common_of((0..=last).filter(|&at| is_result(at)).map(|at| args[at].data_type()))?;
+    let args = args.into_iter().enumerate();
+    let args = args.map(|(at, arg)| if is_result(at) { arg.cast(&common) } else { boolean(arg) });
+    Ok((args.collect::<Result<_>>()?, common))
+}
+
+fn arithmetic(
+    operator: Arithmetic,
+    mut args: Vec<TypedExpr>,
+) -> Result<(Vec<TypedExpr>, DataType)> {
+    use Arithmetic::{Add, Subtract};
+    if operator == Add && units_per_day(args[1].data_type()).is_some() {
+        args.swap(0, 1);
+    }
+    let [left, right] = [0, 1].map(|at| plain(args[at].data_type()).clone());
+    match (&left, operator, &right) {
+        (Date32, Subtract, Date32) => return Ok((args, Int64)),
+        (Date32, Add | Subtract, days) if days.is_integer() => return Ok((args, Date32)),
+        (Date32 | Date64 | Timestamp(..), Add | Subtract, Interval(_)) => return Ok((args, left)),
+        (Timestamp(unit, _), Subtract, Timestamp(..)) if left == right => {
+            return Ok((args, Duration(*unit)));
+        }
+        (Timestamp(a, _), Add | Subtract, Duration(b)) if a == b => return Ok((args, left)),
+        (Null, _, other) | (other, _, Null) => check_numeric(other)?,
+        // Text is the clearer mistake to report, as in a date plus a string.
+        _ if right.is_string() => check_numeric(&right)?,
+        _ => check_numeric(&left).and(check_numeric(&right))?,
+    }
+    match digits(&left).zip(digits(&right)) {
+        Some((a, b)) if left.is_decimal() || right.is_decimal() => {
+            let data_type = decimal_result(operator, [&left, &right], a, b)?;
+            let as_decimal = |(arg, (precision, _)): (TypedExpr, (i32, i32))| {
+                let is_integer = plain(arg.data_type()).is_integer();
+                if is_integer { arg.cast(&Decimal128(precision as u8, 0)) } else { Ok(arg) }
+            };
+            Ok((args.into_iter().zip([a, b]).map(as_decimal).collect::<Result<_>>()?, data_type))
+        }
+        _ => match TypedExpr::unify(args)? {
+            args if args[0].data_type().is_decimal() => arithmetic(operator, args),
+            args => Ok(with_first_type(args)),
+        },
+    }
+}
+
+/// Hive's rules, as Arrow applies them.
+fn decimal_result(
+    operator: Arithmetic,
+    types: [&DataType; 2],
+    (p1, s1): (i32, i32),
+    (p2, s2): (i32, i32),
+) -> Result<DataType> {
+    let (decimal, most): (fn(u8, i8) -> DataType, _) = match types {
+        [Decimal32(..), Decimal32(..)] => (Decimal32, DECIMAL32_MAX_PRECISION),
+        [Decimal64(..), Decimal64(..)] => (Decimal64, DECIMAL64_MAX_PRECISION),
+        _ => (Decimal128, DECIMAL128_MAX_PRECISION),
+    };
+    let (most, finer) = (i32::from(most), s1.max(s2));
+    let (precision, scale) = match operator {
+        Arithmetic::Add | Arithmetic::Subtract => (finer + (p1 - s1).max(p2 - s2) + 1, finer),
+        Arithmetic::Multiply => (p1 + p2 + 1, s1 + s2),
+        Arithmetic::Remainder => (finer + (p1 - s1).min(p2 - s2), finer),
+        Arithmetic::Divide => {
+            let scale = (s1 + QUOTIENT_DIGITS).min(most);
+            ((p1 - s1 + s2 + scale).max(scale), scale)
+        }
+    };
+    let shifts = operand_shifts(operator, s1, s2, scale);
+    if scale.abs() > most || shifts.into_iter().any(|shift| power_of_ten(shift).is_none()) {
+        return Err(Error::Unsupported(format!(
+            "{} {operator} {} needs over {most} digits of scale; cast to a smaller scale first",
+            types[0], types[1]
+        )));
+    }
+    Ok(decimal(precision.clamp(1, most) as u8, scale as i8))
+}
+
+/// The powers of ten by which operands of scales `s1` and `s2` are multiplied, so that integer
+/// arithmetic on them gives a result of scale `scale`.
+pub(super) fn operand_shifts(operator: Arithmetic, s1: i32, s2: i32, scale: i32) -> [i32; 2] {
+    match operator {
+        Arithmetic::Multiply => [0, 0],
+        Arithmetic::Divide => [(scale - s1 + s2).max(0), (s1 - s2 - scale).max(0)],
+        _ => [scale - s1, scale - s2],
+    }
+}
