@@ -1,1 +1,28 @@
-//! Photic.
+//! A vectorized execution core for Delta Lake tables.
+//!
+//! Open or create a [`Table`], append Arrow batches to it, and build a [`Plan`] on its
+//! [`query`](Table::query). A [`Dataset`] does the same for Parquet files that have no log.
+//!
+//! Calls that touch storage are async, and run under any executor. The main ones have a
+//! `_blocking` twin for callers that have none, and [`block_on`] serves for the rest.
+//!
+//! Use the [`arrow`] and [`object_store`] re-exported here, so that your versions always match.
+
+mod dataset;
+mod error;
+mod location;
+mod runtime;
+mod table;
+mod write;
+
+pub use photic_operators::plan::Plan;
+pub use photic_txlog::{Location, Snapshot, Version};
+pub use {arrow, object_store, photic_kernels as kernels, photic_operators as operators};
+pub use {photic_scan as scan, photic_txlog as txlog};
+
+pub use crate::dataset::Dataset;
+pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::location::IntoLocation;
+pub use crate::runtime::block_on;
+pub use crate::table::{OpenOptions, Table};
+pub use crate::write::{Compression, WriteMode, WriteOptions, Written};

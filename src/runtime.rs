@@ -1,0 +1,82 @@
+//! Where work runs: waiting on Tokio, computing on rayon, and neither on the other's threads.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::pin::pin;
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+
+use rayon::ThreadPool;
+use tokio::runtime::{Builder, Handle, Runtime};
+
+use crate::{Error, ErrorKind, Result};
+
+/// The caller's Tokio runtime, or the fallback if there is none.
+pub(crate) fn current() -> Result<Handle> {
+    Handle::try_current().or_else(|_| fallback())
+}
+
+/// A runtime for callers that bring none, started on first use. It only waits, so one thread does.
+fn fallback() -> Result<Handle> {
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+        Builder::new_multi_thread().worker_threads(1).thread_name("photic-io").enable_all().build()
+    });
+    RUNTIME.as_ref().map(|runtime| runtime.handle().clone()).map_err(|cause| {
+        Error::new(ErrorKind::Other, format!("cannot start a thread for I/O: {cause}"))
+    })
+}
+
+/// Runs `future` with `runtime` as the current one, whichever executor polls it.
+pub(crate) async fn within<T>(runtime: &Handle, future: impl Future<Output = T>) -> T {
+    let mut future = pin!(future);
+    std::future::poll_fn(|cx| {
+        let _current = runtime.enter();
+        future.as_mut().poll(cx)
+    })
+    .await
+}
+
+/// Waits for one of Photic's async calls, on a thread that has no async runtime.
+///
+/// Calls may nest, so a write can take its rows from a blocking query. Do not wait on a thread of
+/// the rayon pool that the call itself needs.
+pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
+    struct Unpark(Thread);
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    // Not the current runtime, since this may be the very thread that drives it.
+    let runtime = fallback()?;
+    let mut future = pin!(within(&runtime, future));
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(outcome) => return outcome,
+            Poll::Pending => thread::park(),
+        }
+    }
+}
+
+/// Starts `work` on `pool`, or on rayon's global one. A panic resumes in whoever awaits it.
+pub(crate) fn compute<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
+    pool: Option<&ThreadPool>,
+    work: F,
+) -> impl Future<Output = T> + use<T, F> {
+    let (sender, outcome) = tokio::sync::oneshot::channel();
+    let task = move || {
+        if !sender.is_closed() {
+            let _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
+        }
+    };
+    match pool {
+        Some(pool) => pool.spawn_fifo(task),
+        None => rayon::spawn_fifo(task),
+    }
+    async {
+        let outcome = outcome.await.expect("a rayon pool runs every task that it is given");
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+}

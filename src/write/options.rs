@@ -1,0 +1,169 @@
+//! What a caller says about a write, and hears back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use futures::Stream;
+use photic_txlog::{Log, Version};
+use rayon::ThreadPool;
+
+use crate::error::Cause;
+use crate::runtime::{self, within};
+use crate::{IntoLocation, Result, Table};
+
+/// Large enough that opening a file costs little beside reading it, and small enough to skip.
+const DEFAULT_FILE_BYTES: usize = 128 << 20;
+
+/// Close to DuckDB's 122,880: a row group is one worker's morsel, so a table needs many.
+const DEFAULT_ROW_GROUP_ROWS: usize = 128 << 10;
+
+/// What to do when the table exists. A missing one is always created.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WriteMode {
+    /// Fail.
+    ErrorIfExists,
+    /// Add the rows to it.
+    Append,
+}
+
+/// The codec of new data files.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compression {
+    /// The faster to read, and Delta's usual choice.
+    #[default]
+    Snappy,
+    /// The smaller.
+    Zstd,
+}
+
+/// How to write rows.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct WriteOptions {
+    pub(super) partition_by: Vec<String>,
+    pub(super) properties: BTreeMap<String, String>,
+    pub(super) file_bytes: usize,
+    pub(super) row_group_rows: usize,
+    pub(super) compression: Compression,
+    pub(super) batch: Option<(String, i64)>,
+    pub(super) pool: Option<Arc<ThreadPool>>,
+}
+
+impl Default for WriteOptions {
+    fn default() -> Self {
+        Self {
+            partition_by: Vec::new(),
+            properties: BTreeMap::new(),
+            file_bytes: DEFAULT_FILE_BYTES,
+            row_group_rows: DEFAULT_ROW_GROUP_ROWS,
+            compression: Compression::default(),
+            batch: None,
+            pool: None,
+        }
+    }
+}
+
+impl WriteOptions {
+    /// Snappy files of about 128 MiB, encoded on rayon's global pool.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Partitions a new table by `columns`. An existing one must be partitioned the same way.
+    ///
+    /// Delta stores an empty string in a partition column as NULL.
+    pub fn partition_by(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { partition_by: columns.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Gives a new table a property. An existing one must have it already.
+    pub fn property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.properties.insert(key.into(), value.into());
+        self
+    }
+
+    /// Ends a file with the row group that brings it to `bytes`.
+    pub fn target_file_size(self, bytes: usize) -> Self {
+        Self { file_bytes: bytes.max(1), ..self }
+    }
+
+    /// Puts at most `rows` in a row group. The default is 131,072.
+    pub fn row_group_rows(self, rows: usize) -> Self {
+        Self { row_group_rows: rows.max(1), ..self }
+    }
+
+    /// Sets the codec.
+    pub fn compression(self, compression: Compression) -> Self {
+        Self { compression, ..self }
+    }
+
+    /// Makes the write safe to retry: it does nothing if `app_id` has already committed this
+    /// batch or a later one.
+    pub fn batch(self, app_id: impl Into<String>, batch_id: i64) -> Self {
+        Self { batch: Some((app_id.into(), batch_id)), ..self }
+    }
+
+    /// Encodes on `pool`.
+    pub fn pool(self, pool: Arc<ThreadPool>) -> Self {
+        Self { pool: Some(pool), ..self }
+    }
+
+    /// Writes `batches` in one commit, creating the table with `schema` if it is missing.
+    ///
+    /// Each partition's rows keep their order, within its files and across them.
+    pub async fn write<E: Into<Cause>>(
+        &self,
+        location: impl IntoLocation,
+        mode: WriteMode,
+        schema: &Schema,
+        batches: impl Stream<Item = Result<RecordBatch, E>>,
+    ) -> Result<Written> {
+        let log = Log::new(location.into_location()?);
+        within(&runtime::current()?, super::write(&log, mode, schema, batches, self)).await
+    }
+}
+
+/// What a write did.
+#[derive(Debug, Clone)]
+pub struct Written {
+    pub(super) table: Table,
+    pub(super) rows: u64,
+    pub(super) files: usize,
+    pub(super) is_duplicate: bool,
+}
+
+impl Written {
+    /// A version that holds the rows.
+    pub fn version(&self) -> Version {
+        self.table.version()
+    }
+
+    /// How many rows were added.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// How many data files were added.
+    pub fn files(&self) -> usize {
+        self.files
+    }
+
+    /// Whether the [batch](WriteOptions::batch) was in the table already, so nothing was added.
+    pub fn is_duplicate(&self) -> bool {
+        self.is_duplicate
+    }
+
+    /// The table at that version.
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// The table at that version.
+    pub fn into_table(self) -> Table {
+        self.table
+    }
+}
