@@ -25,5 +25,5 @@ pub mod vector;
 
 pub use arrow;
 pub use error::{Error, Result};
-pub use expr::{Comparison, DatePart, Expr, Scalar, ScalarFunction, col, lit};
+pub use expr::{Comparison, DatePart, Expr, Scalar, ScalarFunction, SortKey, col, lit};
 pub use simd::SimdLevel;

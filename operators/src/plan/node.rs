@@ -329,7 +329,7 @@ impl Plan {
     }
 }
 
-fn fields_of(plan: &Plan) -> Vec<Field> {
+pub(super) fn fields_of(plan: &Plan) -> Vec<Field> {
     plan.schema.fields().iter().map(|field| Field::clone(field)).collect()
 }
 
@@ -341,7 +341,7 @@ fn computed_fields(input: &Plan, exprs: &[TypedExpr]) -> Vec<Field> {
     exprs.iter().enumerate().map(field).collect()
 }
 
-fn check_predicate(predicate: &TypedExpr) -> Result<()> {
+pub(super) fn check_predicate(predicate: &TypedExpr) -> Result<()> {
     match predicate.data_type() {
         DataType::Boolean => Ok(()),
         other => Err(Error::InvalidPlan(format!(
