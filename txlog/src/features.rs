@@ -69,17 +69,9 @@ pub(crate) fn check_append(
 
 /// The lowest protocol for a new table, so that the most engines can use it.
 pub(crate) fn protocol_for(metadata: &Metadata, schema: &TableSchema) -> Result<Protocol, String> {
-    // Any other `delta.` property may promise a behaviour or a feature that we would not deliver.
-    const HONOURED: &[&str] = &[
-        "delta.appendOnly",
-        "delta.checkpointInterval",
-        "delta.deletedFileRetentionDuration",
-        "delta.logRetentionDuration",
-    ];
-    let reserved = |key: &&String| key.to_ascii_lowercase().starts_with("delta.");
-    let mut keys = metadata.configuration.keys().filter(reserved);
-    if let Some(key) = keys.find(|key| !HONOURED.contains(&key.as_str())) {
-        return Err(format!("the table property `{key}`"));
+    let mut properties = metadata.configuration.iter();
+    if let Some((key, value)) = properties.find(|(key, value)| !is_safe_property(key, value)) {
+        return Err(format!("the table property `{key}` = `{value}`"));
     }
     let names = |names: &[&str]| Some(names.iter().map(|&name| name.to_owned()).collect());
     Ok(if schema.has_timestamp_ntz {
@@ -98,6 +90,24 @@ pub(crate) fn protocol_for(metadata: &Metadata, schema: &TableSchema) -> Result<
             writer_features: None,
         }
     })
+}
+
+/// A `delta.` property binds every engine: one that we do not know may promise a feature that the
+/// protocol lacks, and a malformed value makes Spark refuse the table.
+fn is_safe_property(key: &str, value: &str) -> bool {
+    let is_count = |text: &str| text.parse::<i32>().is_ok_and(|count| count > 0);
+    match key {
+        "delta.appendOnly" => value.parse::<bool>().is_ok(),
+        "delta.checkpointInterval" => is_count(value),
+        "delta.deletedFileRetentionDuration" | "delta.logRetentionDuration" => {
+            let span = value.strip_prefix("interval ").and_then(|span| span.split_once(' '));
+            span.is_some_and(|(count, unit)| {
+                let unit = unit.strip_suffix('s').unwrap_or(unit);
+                is_count(count) && ["second", "minute", "hour", "day", "week"].contains(&unit)
+            })
+        }
+        _ => !key.to_ascii_lowercase().starts_with("delta."),
+    }
 }
 
 fn is_constraint(property: &str) -> bool {

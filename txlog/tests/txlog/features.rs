@@ -96,7 +96,11 @@ fn a_table_that_delta_cannot_hold_is_not_created() {
     assert_fails(create(&[a], &["a"]), &["every column"]);
 
     let schema = Schema::new(vec![Field::new("a", DataType::Int32, true)]);
-    let properties = BTreeMap::from([("delta.enableDeletionVectors".into(), "true".into())]);
-    let refusal = Transaction::create(&empty_log(), &schema, &[], &properties);
-    assert_fails(refusal, &["`delta.enableDeletionVectors`"]);
+    let with = |key: &str, value: &str| {
+        let properties = BTreeMap::from([(key.into(), value.into())]);
+        Transaction::create(&empty_log(), &schema, &[], &properties)
+    };
+    with("delta.logRetentionDuration", "interval 7 days").unwrap();
+    assert_fails(with("delta.logRetentionDuration", "7"), &["`delta.logRetentionDuration` = `7`"]);
+    assert_fails(with("delta.enableDeletionVectors", "true"), &["`delta.enableDeletionVectors`"]);
 }
