@@ -8,7 +8,7 @@ use parquet::errors::ParquetError;
 /// The result of an operation on a table.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-pub(crate) type Cause = Box<dyn std::error::Error + Send + Sync>;
+type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// What a caller can do about an [`Error`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -8,21 +8,22 @@
 //!
 //! Use the [`arrow`] and [`object_store`] re-exported here, so that your versions always match.
 
+mod arguments;
 mod dataset;
 mod error;
-mod location;
 mod runtime;
 mod table;
 mod write;
 
-pub use photic_operators::plan::Plan;
+// Plans, expressions and the executor. Our own `Error` and `Result` take the place of theirs.
+pub use photic_operators::*;
 pub use photic_txlog::{Location, Snapshot, Version};
-pub use {arrow, object_store, photic_kernels as kernels, photic_operators as operators};
+pub use {object_store, photic_kernels as kernels, photic_operators as operators};
 pub use {photic_scan as scan, photic_txlog as txlog};
 
+pub use crate::arguments::{IntoBatch, IntoLocation};
 pub use crate::dataset::Dataset;
 pub use crate::error::{Error, ErrorKind, Result};
-pub use crate::location::IntoLocation;
 pub use crate::runtime::block_on;
 pub use crate::table::{OpenOptions, Table};
 pub use crate::write::{Compression, WriteMode, WriteOptions, Written};

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use futures::{Stream, stream};
 use object_store::path::Path;
@@ -12,9 +11,8 @@ use photic_txlog::{Log, Snapshot, Version};
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
-use crate::error::Cause;
 use crate::runtime::{self, block_on, within};
-use crate::{Dataset, IntoLocation, Result, WriteMode, WriteOptions, Written, write};
+use crate::{Dataset, IntoBatch, IntoLocation, Result, WriteMode, WriteOptions, Written, write};
 
 /// A Delta table at one version. Clones are cheap, and share the footers that queries have read.
 ///
@@ -41,10 +39,10 @@ impl Table {
     }
 
     /// Creates a table that holds `batches`, in one commit. Fails if there is one already.
-    pub async fn create<E: Into<Cause>>(
+    pub async fn create(
         location: impl IntoLocation,
         schema: &Schema,
-        batches: impl Stream<Item = Result<RecordBatch, E>>,
+        batches: impl Stream<Item = impl IntoBatch>,
         options: &WriteOptions,
     ) -> Result<Self> {
         let written = options.write(location, WriteMode::ErrorIfExists, schema, batches).await?;
@@ -52,10 +50,10 @@ impl Table {
     }
 
     /// [`create`](Self::create), for callers that have no async runtime.
-    pub fn create_blocking<E: Into<Cause>>(
+    pub fn create_blocking(
         location: impl IntoLocation,
         schema: &Schema,
-        batches: impl IntoIterator<Item = Result<RecordBatch, E>>,
+        batches: impl IntoIterator<Item = impl IntoBatch>,
         options: &WriteOptions,
     ) -> Result<Self> {
         block_on(Self::create(location, schema, stream::iter(batches), options))
@@ -64,9 +62,9 @@ impl Table {
     /// Adds `batches` to the newest version in one commit, and moves this table to the result.
     ///
     /// Columns match by name, and a missing one is NULL. A value is cast only if it stays the same.
-    pub async fn append<E: Into<Cause>>(
+    pub async fn append(
         &mut self,
-        batches: impl Stream<Item = Result<RecordBatch, E>>,
+        batches: impl Stream<Item = impl IntoBatch>,
         options: &WriteOptions,
     ) -> Result<Written> {
         let append = async {
@@ -79,9 +77,9 @@ impl Table {
     }
 
     /// [`append`](Self::append), for callers that have no async runtime.
-    pub fn append_blocking<E: Into<Cause>>(
+    pub fn append_blocking(
         &mut self,
-        batches: impl IntoIterator<Item = Result<RecordBatch, E>>,
+        batches: impl IntoIterator<Item = impl IntoBatch>,
         options: &WriteOptions,
     ) -> Result<Written> {
         block_on(self.append(stream::iter(batches), options))

@@ -14,19 +14,18 @@ mod statistics;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use futures::{Stream, TryStreamExt};
+use futures::{Stream, StreamExt};
 use photic_txlog::{Commit, Error as LogError, Log, NewFile, Snapshot, Transaction, same_name};
 
 pub use self::options::{Compression, WriteMode, WriteOptions, Written};
 use self::{files::DataFiles, pipeline::Pipeline};
-use crate::error::Cause;
-use crate::{Error, ErrorKind, Result, Table, runtime};
+use crate::{Error, ErrorKind, IntoBatch, Result, Table, runtime};
 
-async fn write<E: Into<Cause>>(
+async fn write(
     log: &Log,
     mode: WriteMode,
     schema: &Schema,
-    batches: impl Stream<Item = Result<RecordBatch, E>>,
+    batches: impl Stream<Item = impl IntoBatch>,
     options: &WriteOptions,
 ) -> Result<Written> {
     let transaction = match log.latest().await {
@@ -45,9 +44,9 @@ async fn write<E: Into<Cause>>(
     run(log, transaction, mode, batches, options).await
 }
 
-pub(crate) async fn append<E: Into<Cause>>(
+pub(crate) async fn append(
     snapshot: &Snapshot,
-    batches: impl Stream<Item = Result<RecordBatch, E>>,
+    batches: impl Stream<Item = impl IntoBatch>,
     options: &WriteOptions,
 ) -> Result<Written> {
     let transaction = begin_on_existing(snapshot, WriteMode::Append, options)?;
@@ -90,11 +89,11 @@ fn with_batch(transaction: Transaction, options: &WriteOptions) -> Transaction {
     }
 }
 
-async fn run<E: Into<Cause>>(
+async fn run(
     log: &Log,
     transaction: Transaction,
     mode: WriteMode,
-    batches: impl Stream<Item = Result<RecordBatch, E>>,
+    batches: impl Stream<Item = impl IntoBatch>,
     options: &WriteOptions,
 ) -> Result<Written> {
     let runtime = runtime::current()?;
@@ -108,7 +107,7 @@ async fn run<E: Into<Cause>>(
     let pipeline = Pipeline::new(&transaction, options)?;
     let mut files = DataFiles::new(log.location(), pipeline.encoder.clone(), options.file_bytes);
     let outcome: Result<_> = async {
-        pipeline.run(batches.map_err(Error::wrap), &mut files).await?;
+        pipeline.run(batches.map(IntoBatch::into_batch), &mut files).await?;
         let added = files.finish().await?;
         let commit = commit(log, transaction, &added, mode, options).await?;
         Ok(written(commit, files.rows(), added.len()))

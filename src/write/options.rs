@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use futures::Stream;
 use photic_txlog::{Log, Version};
 use rayon::ThreadPool;
 
-use crate::error::Cause;
 use crate::runtime::{self, within};
-use crate::{IntoLocation, Result, Table};
+use crate::{IntoBatch, IntoLocation, Result, Table};
 
 /// Large enough that opening a file costs little beside reading it, and small enough to skip.
 const DEFAULT_FILE_BYTES: usize = 128 << 20;
@@ -115,12 +113,12 @@ impl WriteOptions {
     /// Writes `batches` in one commit, creating the table with `schema` if it is missing.
     ///
     /// Each partition's rows keep their order, within its files and across them.
-    pub async fn write<E: Into<Cause>>(
+    pub async fn write(
         &self,
         location: impl IntoLocation,
         mode: WriteMode,
         schema: &Schema,
-        batches: impl Stream<Item = Result<RecordBatch, E>>,
+        batches: impl Stream<Item = impl IntoBatch>,
     ) -> Result<Written> {
         let log = Log::new(location.into_location()?);
         within(&runtime::current()?, super::write(&log, mode, schema, batches, self)).await

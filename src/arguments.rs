@@ -1,10 +1,11 @@
-//! The ways to say where a table is.
+//! The forms in which a call takes a location, or rows.
 
 use std::path::{Path, PathBuf};
 
+use arrow::array::RecordBatch;
 use photic_txlog::Location;
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// A path or URL as text, a local [`Path`], or a [`Location`] with a store of your own.
 pub trait IntoLocation {
@@ -34,5 +35,23 @@ impl IntoLocation for Location {
 impl IntoLocation for &Location {
     fn into_location(self) -> Result<Location> {
         Ok(self.clone())
+    }
+}
+
+/// An item of a write's input: a batch, or the result of reading one. An error ends the write.
+pub trait IntoBatch {
+    /// The batch, or why there is none.
+    fn into_batch(self) -> Result<RecordBatch>;
+}
+
+impl IntoBatch for RecordBatch {
+    fn into_batch(self) -> Result<RecordBatch> {
+        Ok(self)
+    }
+}
+
+impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> IntoBatch for Result<RecordBatch, E> {
+    fn into_batch(self) -> Result<RecordBatch> {
+        self.map_err(Error::wrap)
     }
 }
