@@ -10,16 +10,16 @@ impl TypedExpr {
     /// and OR. A constant that fails stays as it is, and raises its error only if a row needs it.
     #[must_use]
     pub fn folded(&self) -> Self {
-        if self.args().is_empty() && !matches!(self.op(), Op::Function(_)) {
+        if self.args().is_empty() {
             return self.clone();
         }
         let args: Vec<_> = self.args().iter().map(Self::folded).collect();
         let is_constant = args.iter().all(|arg| arg.as_literal().is_some());
         let node = Self::new(self.op().clone(), args, self.data_type().clone());
         match node.op() {
-            _ if is_constant && !node.is_volatile() => {
-                node.evaluate_constant().map_or(node, Self::literal)
-            }
+            // A caller's function is promised only rows that the query needs.
+            Op::Function(_) => node,
+            _ if is_constant => node.evaluate_constant().map_or(node, Self::literal),
             Op::And => without_constants(node.conjuncts(), true, Self::all),
             Op::Or => without_constants(node.disjuncts(), false, Self::any),
             // A side that has just become constant may now take the other's type.

@@ -5,11 +5,21 @@
 //! the caller combines the result with its validity mask. Slices of the wrong length are a bug in
 //! the caller, and panic.
 
-mod lane;
+pub(crate) mod arithmetic;
+mod ascii;
+mod compare;
+pub(crate) mod lane;
+mod logic;
 mod reduce;
 pub(crate) mod select;
 
-pub use lane::Number;
+pub use arithmetic::{Integer, checked_add, checked_mul, checked_sub, widening_mul};
+pub use ascii::{is_ascii, make_ascii_lowercase, make_ascii_uppercase};
+#[doc(hidden)]
+pub use compare::match_views;
+pub use compare::{between, compare, in_list};
+pub use lane::{Number, Operand};
+pub use logic::{and, and_not, or};
 pub use reduce::{min_max, sum_f64, sum_i32, sum_i64};
 pub use select::{compact, gather, mask_to_indices};
 #[doc(hidden)]

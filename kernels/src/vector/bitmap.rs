@@ -146,19 +146,19 @@ impl Bitmap {
     /// The rows marked in both.
     #[must_use]
     pub fn and(&self, cx: &Context, other: &Self) -> Self {
-        self.combine(cx, other, |a, b| a & b)
+        Self::build(cx, self.len, |out| slice::and(cx.simd(), &self.words, &other.words, out))
     }
 
     /// The rows marked in either.
     #[must_use]
     pub fn or(&self, cx: &Context, other: &Self) -> Self {
-        self.combine(cx, other, |a, b| a | b)
+        Self::build(cx, self.len, |out| slice::or(cx.simd(), &self.words, &other.words, out))
     }
 
     /// The rows marked here and not in `other`.
     #[must_use]
     pub fn and_not(&self, cx: &Context, other: &Self) -> Self {
-        self.combine(cx, other, |a, b| a & !b)
+        Self::build(cx, self.len, |out| slice::and_not(cx.simd(), &self.words, &other.words, out))
     }
 
     /// The rows not marked.
