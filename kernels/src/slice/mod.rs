@@ -11,6 +11,8 @@ mod compare;
 pub(crate) mod lane;
 mod logic;
 mod reduce;
+#[doc(hidden)]
+pub mod reference;
 pub(crate) mod select;
 
 pub use arithmetic::{Integer, checked_add, checked_mul, checked_sub, widening_mul};

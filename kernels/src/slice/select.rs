@@ -6,6 +6,7 @@
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
 
+use super::lane::{Blocks, load, pack, write_mask};
 use crate::SimdLevel;
 
 /// Set bits in a word, per vector that its 64 rows take up, below which walking the bits beats
@@ -152,11 +153,51 @@ fn all_below(level: SimdLevel, rows: &[u32], len: usize) -> bool {
 }
 
 /// Sets bit `i` of `out` to bit `rows[i]` of `bits`.
-pub fn gather_bits(bits: &[u64], rows: &[u32], out: &mut [u64]) {
-    for (out, rows) in out.iter_mut().zip(rows.chunks(64)) {
-        let bit = |row: u32| bits[row as usize / 64] >> (row % 64) & 1;
-        *out = rows.iter().rev().fold(0, |word, &row| word << 1 | bit(row));
+pub fn gather_bits(level: SimdLevel, bits: &[u64], rows: &[u32], out: &mut [u64]) {
+    #[inline(always)]
+    fn test<S: Simd>(simd: S, words: &[u32], rows: &[u32], out: &mut [u64]) {
+        let blocks = Blocks::of(rows);
+        if let [low, high] = *words {
+            // A small dictionary's bits stay in registers, so there is nothing to fetch.
+            let (low, high) = (S::u32s::splat(simd, low), S::u32s::splat(simd, high));
+            return write_mask(
+                rows.len(),
+                out,
+                #[inline(always)]
+                |index| {
+                    pack::<S, S::u32s>(
+                        #[inline(always)]
+                        |at| {
+                            let rows: S::u32s = load(simd, blocks.get(index), at);
+                            ((rows.simd_lt(32).select(low, high) >> (rows & 31)) & 1).simd_eq(1)
+                        },
+                    )
+                },
+            );
+        }
+        write_mask(
+            rows.len(),
+            out,
+            #[inline(always)]
+            |index| {
+                let (rows, mut fetched) = (blocks.get(index), [0; 64]);
+                for (word, &row) in fetched.iter_mut().zip(rows) {
+                    // SAFETY: the assertion below checked every row, and padding repeats the last.
+                    *word = unsafe { *words.get_unchecked(row as usize / 32) };
+                }
+                pack::<S, S::u32s>(
+                    #[inline(always)]
+                    |at| {
+                        let (words, rows): (S::u32s, S::u32s) =
+                            (load(simd, &fetched, at), load(simd, rows, at));
+                        ((words >> (rows & 31)) & 1).simd_eq(1)
+                    },
+                )
+            },
+        );
     }
+    assert!(all_below(level, rows, bits.len() * 64), "every index is in bounds");
+    dispatch!(level, simd => test(simd, bytemuck::cast_slice(bits), rows, out));
 }
 
 /// Packs the `bits` that `mask` marks into `out`, which has exactly the words to hold them.

@@ -187,7 +187,7 @@ impl Bitmap {
     /// The bits of the given rows.
     #[must_use]
     pub fn gather(&self, cx: &Context, rows: &[u32]) -> Self {
-        Self::build(cx, rows.len(), |out| slice::gather_bits(&self.words, rows, out))
+        Self::build(cx, rows.len(), |out| slice::gather_bits(cx.simd(), &self.words, rows, out))
     }
 
     /// The bits of the rows that `mask` marks.

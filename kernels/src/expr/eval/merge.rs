@@ -7,6 +7,7 @@ use bytemuck::Pod;
 
 use crate::Result;
 use crate::context::Context;
+use crate::expr::Value;
 use crate::slice::Operand;
 use crate::slice::lane::Blocks;
 use crate::vector::{Bitmap, Flat, Int, MAX_INLINE, Strings, Values, Vector, Width, view_len};
@@ -32,6 +33,10 @@ impl Part {
 
     /// A boolean part's values and validity with a bit for every row, arbitrary outside the part.
     pub(super) fn booleans(&self, cx: &Context) -> Result<(Bitmap, Option<Bitmap>)> {
+        if let Vector::Constant { value, .. } = &self.vector {
+            let is_true = value.value(0) == Value::Bool(true);
+            return Ok((Bitmap::filled(cx, self.rows.len(), is_true), self.validity(cx)));
+        }
         let Flat { values: Values::Bool(bits), validity } = self.vector.flatten(cx)? else {
             unreachable!("type checking lets only booleans through")
         };
