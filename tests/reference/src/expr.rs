@@ -73,6 +73,12 @@ impl Expr {
     }
 }
 
+/// The value or the error that an expression without parameters gives on each row.
+pub fn evaluate_each(expr: &TypedExpr, rows: &[Row]) -> Vec<Result<Value>> {
+    let expr = Expr::new(expr, &Parameters::new());
+    rows.iter().map(|row| expr.evaluate(row).map(Cow::into_owned)).collect()
+}
+
 /// Overwrites `output` with the value of each expression.
 pub(crate) fn evaluate_all(exprs: &[Expr], row: &[Value], output: &mut Row) -> Result<()> {
     output.clear();

@@ -24,4 +24,5 @@ mod value;
 pub use arrays::rows_of;
 pub use compare::{difference, difference_in_order};
 pub use executor::{RowExecutor, run};
+pub use expr::evaluate_each;
 pub use value::{Row, Value};
