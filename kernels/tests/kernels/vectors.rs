@@ -1,0 +1,109 @@
+//! Every type survives import, slicing, gathering, compaction, building and export.
+
+use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array};
+use arrow::compute::{concat, filter, take};
+use arrow::datatypes::DataType::{self, *};
+use arrow::datatypes::TimeUnit::*;
+use photic_kernels::context::Context;
+use photic_kernels::vector::{Flat, FlatBuilder, Vector};
+use photic_kernels::{Scalar, SimdLevel};
+use rand::RngExt;
+use rand::rngs::StdRng;
+
+use crate::columns::{list_type, pick, random_array, random_column, random_mask};
+use crate::harness::{check_seeds, switches, values_of};
+
+fn for_every_type(cases: u32, property: impl Fn(&mut StdRng, &Context, &DataType, usize)) {
+    let dictionary = |keys, values| Dictionary(Box::new(keys), Box::new(values));
+    let integers = [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64];
+    let numbers = [Float32, Float64, Decimal32(9, 2), Decimal64(18, 0), Decimal128(38, 10)];
+    let times = [Date32, Date64, Time32(Second), Time64(Nanosecond), Duration(Millisecond)];
+    let bytes = [Utf8, LargeUtf8, Utf8View, Binary, LargeBinary, BinaryView];
+    let others = [Null, Boolean, Timestamp(Microsecond, Some("UTC".into())), list_type()];
+    let dictionaries =
+        [dictionary(Int32, Utf8), dictionary(UInt16, Int64), dictionary(Int32, Utf8View)];
+    for data_type in [&integers[..], &numbers, &times, &bytes, &others, &dictionaries].concat() {
+        check_seeds(cases, |rng| {
+            let cx = Context::new(switches(pick(rng, &SimdLevel::available())));
+            let len = pick(rng, &[0, 1, 63, 64, 65, 200]);
+            property(rng, &cx, &data_type, len);
+        });
+    }
+}
+
+#[track_caller]
+fn assert_holds(cx: &Context, vector: &Vector, expected: &ArrayRef) {
+    let data_type = expected.data_type();
+    let exported = vector.flatten(cx).unwrap().export(cx, data_type).unwrap();
+    exported.to_data().validate_full().unwrap();
+    assert_eq!(exported.data_type(), data_type);
+    let [actual, wanted] = [&exported, expected].map(|array| format!("{:?}", values_of(array)));
+    assert_eq!(actual, wanted, "{data_type}");
+    let valid_rows = vector.validity(cx).map_or(vector.len(), |validity| validity.count());
+    assert_eq!(valid_rows, expected.len() - expected.logical_null_count(), "{data_type}");
+}
+
+#[test]
+fn arrays_round_trip() {
+    for_every_type(12, |rng, cx, data_type, len| {
+        let array = random_array(rng, data_type, len);
+        assert_holds(cx, &Vector::import(cx, &array).unwrap(), &array);
+        if len > 0 {
+            let scalar = Scalar::from_array(&array, len - 1).unwrap().to_array().unwrap();
+            assert_holds(cx, &Vector::import(cx, &scalar).unwrap(), &array.slice(len - 1, 1));
+        }
+    });
+}
+
+#[test]
+fn rows_are_picked_as_arrow_picks_them() {
+    for_every_type(12, |rng, cx, data_type, len| {
+        let (vector, array) = random_column(rng, cx, data_type, len);
+
+        let start = rng.random_range(0..=len);
+        let count = rng.random_range(0..=len - start);
+        assert_holds(cx, &vector.slice(cx, start, count), &array.slice(start, count));
+
+        let mask = random_mask(rng, len);
+        let kept = filter(&array, &BooleanArray::from(mask.export())).unwrap();
+        assert_holds(cx, &vector.compact(cx, &mask).unwrap(), &kept);
+
+        let rows: UInt32Array = (0..count).map(|_| rng.random_range(0..len as u32)).collect();
+        assert_holds(
+            cx,
+            &vector.gather(cx, rows.values()).unwrap(),
+            &take(&array, &rows, None).unwrap(),
+        );
+    });
+}
+
+#[test]
+fn builders_concatenate() {
+    for_every_type(8, |rng, cx, data_type, len| {
+        let mut builders = [(); 2].map(|()| FlatBuilder::new(data_type));
+        let mut arrays = Vec::new();
+        for (builder, len) in [(0, len), (0, len / 3), (1, len / 2), (1, 5)] {
+            let (vector, array) = random_column(rng, cx, data_type, len);
+            builders[builder].extend(&vector.flatten(cx).unwrap());
+            arrays.push(array);
+        }
+        let [mut first, second] = builders;
+        first.absorb(second).unwrap();
+        let expected = concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>()).unwrap();
+        assert_holds(cx, &first.finish().unwrap().into(), &expected);
+        assert_holds(
+            cx,
+            &Flat::nulls(data_type, len).into(),
+            &arrow::array::new_null_array(data_type, len),
+        );
+    });
+}
+
+#[test]
+fn bytes_that_are_not_text_are_not_exported_as_text() {
+    let cx = Context::default();
+    for bytes in [&b"\xFF"[..], b"longer than a view \xFF"] {
+        let error = Scalar::from(bytes).to_flat().export(&cx, &Utf8View).unwrap_err();
+        assert!(error.to_string().contains("not UTF-8"), "{error}");
+    }
+}
