@@ -17,6 +17,8 @@ pub mod context;
 #[doc(hidden)]
 pub mod expr;
 #[doc(hidden)]
+pub mod keys;
+#[doc(hidden)]
 pub mod pool;
 #[doc(hidden)]
 pub mod source;

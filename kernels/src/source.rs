@@ -37,6 +37,11 @@ pub trait MorselSource: Debug + Send + Sync {
     /// What is known, without I/O, about the rows and the given columns.
     fn statistics(&self, columns: &[usize]) -> Statistics;
 
+    /// Whether filters, projections and limits must keep the rows in the order of the morsels.
+    fn is_ordered(&self) -> bool {
+        false
+    }
+
     /// Starts a scan. Morsels come in the table's own order.
     fn scan(&self, request: ScanRequest) -> Result<Morsels>;
 }

@@ -8,6 +8,7 @@
 pub(crate) mod arithmetic;
 mod ascii;
 mod compare;
+mod hash;
 pub(crate) mod lane;
 mod logic;
 mod reduce;
@@ -20,6 +21,9 @@ pub use ascii::{is_ascii, make_ascii_lowercase, make_ascii_uppercase};
 #[doc(hidden)]
 pub use compare::match_views;
 pub use compare::{between, compare, in_list};
+pub use hash::hash;
+#[doc(hidden)]
+pub use hash::mix;
 pub use lane::{Number, Operand};
 pub use logic::{and, and_not, or};
 pub use reduce::{min_max, sum_f64, sum_i32, sum_i64};

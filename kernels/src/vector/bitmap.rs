@@ -131,6 +131,11 @@ impl Bitmap {
         rows.truncated(count)
     }
 
+    /// The `values` of the rows whose bits are set.
+    pub fn pick(&self, cx: &Context, values: &ScalarBuffer<u32>) -> ScalarBuffer<u32> {
+        if self.all() { values.clone() } else { super::flat::compact(cx, values, self) }
+    }
+
     /// `op` of each pair of words.
     #[inline]
     #[must_use]
@@ -243,6 +248,12 @@ impl BitmapBuilder {
     #[inline]
     pub fn get(&self, row: usize) -> bool {
         self.words[row / 64] >> (row % 64) & 1 == 1
+    }
+
+    /// The bits as a mask for the slice kernels.
+    #[inline]
+    pub fn words(&self) -> &[u64] {
+        &self.words
     }
 
     /// Appends one bit.

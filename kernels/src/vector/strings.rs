@@ -106,6 +106,12 @@ impl StringsBuilder {
         view_bytes(&self.views[row], &self.blocks)
     }
 
+    /// The buffers that the views point into.
+    #[inline]
+    pub fn blocks(&self) -> &[Vec<u8>] {
+        &self.blocks
+    }
+
     /// Appends a value of under 4 GiB.
     #[inline]
     pub fn push(&mut self, value: &[u8]) {

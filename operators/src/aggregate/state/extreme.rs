@@ -1,0 +1,188 @@
+//! Minima and maxima.
+
+use std::cmp::Ordering;
+
+use arrow::datatypes::DataType;
+use photic_kernels::context::Context;
+use photic_kernels::slice;
+use photic_kernels::vector::{
+    Bitmap, Flat, Int, Layout, StringsBuilder, Values, Width, float_order, int_bounds,
+};
+
+use super::{Accumulator, Fold, Groups, Nullable};
+use crate::Result;
+
+/// Keeps each group's value that compares `wanted` with all its others.
+pub(super) fn accumulator(input: &DataType, wanted: Ordering) -> Box<dyn Accumulator> {
+    let is_min = wanted == Ordering::Less;
+    match Layout::of(input) {
+        Layout::Bool => Box::new(Nullable::new(Bools { is_min, best: Vec::new() })),
+        Layout::Int => match int_bounds(input).map(|bounds| Width::of(*bounds.end())) {
+            Some(Width::W32) => Ints::boxed(is_min, i32::MIN, i32::MAX),
+            Some(Width::W64) => Ints::boxed(is_min, i64::MIN, i64::MAX),
+            _ => Ints::boxed(is_min, i128::MIN, i128::MAX),
+        },
+        Layout::Float => Box::new(Nullable::new(Floats { is_min, best: Vec::new() })),
+        Layout::Bytes => Box::new(Nullable::new(Bytes::new(wanted))),
+        Layout::Opaque => unreachable!("plans take no extreme of an opaque type"),
+    }
+}
+
+/// Replaces a group's best with each of its values that is beyond it, by `rank`.
+#[inline]
+fn keep_best<T: Copy, R: Ord>(
+    is_min: bool,
+    best: &mut [T],
+    ids: &[u32],
+    values: &[T],
+    rank: impl Fn(T) -> R,
+) {
+    for (&id, &value) in ids.iter().zip(values) {
+        let best = &mut best[id as usize];
+        let wins = if is_min { rank(value) <= rank(*best) } else { rank(value) >= rank(*best) };
+        *best = std::hint::select_unpredictable(wins, value, *best);
+    }
+}
+
+struct Bools {
+    is_min: bool,
+    best: Vec<bool>,
+}
+
+impl Fold for Bools {
+    fn add(&mut self, _: &Context, groups: &Groups, values: &Flat) -> Result<()> {
+        let Values::Bool(bits) = &values.values else { unreachable!("the input is a boolean") };
+        self.best.resize(groups.count, self.is_min);
+        for (row, &id) in groups.ids.iter().enumerate() {
+            if bits.get(row) != self.is_min {
+                self.best[id as usize] = !self.is_min;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, cx: &Context, groups: usize) -> Result<Flat> {
+        self.best.resize(groups, false);
+        Ok(Values::Bool(Bitmap::mark(cx, &self.best, |best| best)).into())
+    }
+}
+
+/// Integers of a type that always fits `T`.
+struct Ints<T> {
+    is_min: bool,
+    /// What every value beats or equals.
+    worst: T,
+    best: Vec<T>,
+}
+
+impl<T: Int> Ints<T> {
+    fn boxed(is_min: bool, least: T, greatest: T) -> Box<dyn Accumulator> {
+        let worst = if is_min { greatest } else { least };
+        Box::new(Nullable::new(Self { is_min, worst, best: Vec::new() }))
+    }
+}
+
+impl<T: Int> Fold for Ints<T> {
+    fn add(&mut self, cx: &Context, groups: &Groups, values: &Flat) -> Result<()> {
+        self.best.resize(groups.count, self.worst);
+        let ends = match &values.values {
+            Values::I32(ints) if groups.count == 1 => {
+                slice::min_max(cx.simd(), ints).map(|(low, high)| [low.wide(), high.wide()])
+            }
+            Values::I64(ints) if groups.count == 1 => {
+                slice::min_max(cx.simd(), ints).map(|(low, high)| [low.wide(), high.wide()])
+            }
+            _ => None,
+        };
+        match ends {
+            Some(ends) => {
+                keep_best(self.is_min, &mut self.best, &[0, 0], &ends.map(T::truncate), T::wide)
+            }
+            None => {
+                let ints = values.values.to_ints::<T>(cx);
+                keep_best(self.is_min, &mut self.best, &groups.ids, &ints, |int| int);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, cx: &Context, groups: usize) -> Result<Flat> {
+        self.best.resize(groups, self.worst);
+        Ok(T::into_values(self.best.into()).narrowed(cx).into())
+    }
+}
+
+struct Floats {
+    is_min: bool,
+    best: Vec<f64>,
+}
+
+impl Fold for Floats {
+    fn add(&mut self, cx: &Context, groups: &Groups, values: &Flat) -> Result<()> {
+        let Values::F64(floats) = &values.values else { unreachable!("the input is a float") };
+        self.best.resize(groups.count, if self.is_min { f64::NAN } else { f64::NEG_INFINITY });
+        match (groups.count == 1).then(|| slice::min_max(cx.simd(), floats)).flatten() {
+            Some(ends) => {
+                keep_best(self.is_min, &mut self.best, &[0, 0], &[ends.0, ends.1], float_order);
+            }
+            None => keep_best(self.is_min, &mut self.best, &groups.ids, floats, float_order),
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, _: &Context, groups: usize) -> Result<Flat> {
+        self.best.resize(groups, 0.0);
+        Ok(Values::F64(self.best.into()).into())
+    }
+}
+
+/// Every value that has ever led its group lies in one column, so no group allocates.
+struct Bytes {
+    wanted: Ordering,
+    /// Row zero is a placeholder, for groups without a value.
+    leaders: StringsBuilder,
+    best: Vec<u32>,
+}
+
+impl Bytes {
+    /// Former leaders that are tolerated besides one a group, before the column is rebuilt.
+    const SPARE_LEADERS: usize = 1024;
+
+    fn new(wanted: Ordering) -> Self {
+        let mut leaders = StringsBuilder::default();
+        leaders.push(b"");
+        Self { wanted, leaders, best: Vec::new() }
+    }
+
+    fn drop_former_leaders(&mut self) {
+        let mut current = Self::new(self.wanted).leaders;
+        for best in self.best.iter_mut().filter(|best| **best != 0) {
+            current.push(self.leaders.get(*best as usize));
+            *best = current.views().len() as u32 - 1;
+        }
+        self.leaders = current;
+    }
+}
+
+impl Fold for Bytes {
+    fn add(&mut self, _: &Context, groups: &Groups, values: &Flat) -> Result<()> {
+        let Values::Bytes(strings) = &values.values else { unreachable!("the input is a string") };
+        self.best.resize(groups.count, 0);
+        for (&id, value) in groups.ids.iter().zip(strings.iter()) {
+            let best = &mut self.best[id as usize];
+            if *best == 0 || value.cmp(self.leaders.get(*best as usize)) == self.wanted {
+                *best = self.leaders.views().len() as u32;
+                self.leaders.push(value);
+            }
+        }
+        if self.leaders.views().len() > 2 * groups.count + Self::SPARE_LEADERS {
+            self.drop_former_leaders();
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, cx: &Context, groups: usize) -> Result<Flat> {
+        self.best.resize(groups, 0);
+        Flat::from(Values::Bytes(self.leaders.finish())).gather(cx, &self.best)
+    }
+}

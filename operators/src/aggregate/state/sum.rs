@@ -1,0 +1,184 @@
+//! Counts and sums.
+//!
+//! An exact sum keeps a bound on how far any group can have come, from the size of the values in
+//! each batch. While that fits 64 bits, rows are added in 64 bits with no check at all.
+
+use std::ops::AddAssign;
+
+use arrow::datatypes::DataType;
+use photic_kernels::context::Context;
+use photic_kernels::slice;
+use photic_kernels::vector::{Flat, Values, Vector};
+
+use super::{Accumulator, Fold, Groups};
+use crate::{Error, Result};
+
+/// The most groups for which a batch is summed in [`LANES`] tables on the stack.
+const FEW_GROUPS: usize = 64;
+
+/// With few groups, neighbouring rows often add to one total and each waits for the last one's
+/// store. This many copies of the totals hide that wait.
+const LANES: usize = 4;
+
+/// Adds `widen` of each value to the total of its group. No batch's sum may overflow `T`.
+#[inline]
+fn add_by_group<V: Copy, T, Total>(
+    totals: &mut [Total],
+    ids: &[u32],
+    values: &[V],
+    widen: impl Fn(V) -> T,
+) where
+    T: Copy + Default + AddAssign,
+    Total: AddAssign + From<T>,
+{
+    let mut done = 0;
+    if totals.len() <= FEW_GROUPS && ids.len() >= FEW_GROUPS * LANES {
+        let mut lanes = [[T::default(); LANES]; FEW_GROUPS];
+        for (ids, values) in ids.as_chunks::<LANES>().0.iter().zip(values.as_chunks::<LANES>().0) {
+            for lane in 0..LANES {
+                lanes[ids[lane] as usize % FEW_GROUPS][lane] += widen(values[lane]);
+            }
+        }
+        for (total, lanes) in totals.iter_mut().zip(lanes) {
+            lanes.into_iter().for_each(|part| *total += part.into());
+        }
+        done = ids.len() / LANES * LANES;
+    }
+    for (&id, &value) in ids[done..].iter().zip(&values[done..]) {
+        totals[id as usize] += widen(value).into();
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Count(Vec<i64>);
+
+impl Accumulator for Count {
+    fn update(&mut self, cx: &Context, groups: &Groups, values: Option<&Vector>) -> Result<()> {
+        self.0.resize(groups.count, 0);
+        let validity = values.and_then(|values| values.validity(cx));
+        if let [only] = &mut self.0[..] {
+            *only += validity.map_or(groups.ids.len(), |validity| validity.count()) as i64;
+        } else {
+            let ids = validity.map_or_else(|| groups.ids.clone(), |v| groups.only(cx, &v).ids);
+            add_by_group(&mut self.0, &ids, &ids, |_| 1i64);
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self, cx: &Context, groups: &Groups, state: &[Flat]) -> Result<()> {
+        self.0.resize(groups.count, 0);
+        add_by_group(&mut self.0, &groups.ids, &state[0].values.to_ints::<i64>(cx), |count| count);
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>, _: &Context, groups: usize, out: &mut Vec<Flat>) -> Result<()> {
+        self.0.resize(groups, 0);
+        out.push(Values::I64(self.0.into()).into());
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub(super) struct FloatSum(Vec<f64>);
+
+impl Fold for FloatSum {
+    fn add(&mut self, cx: &Context, groups: &Groups, values: &Flat) -> Result<()> {
+        let Values::F64(floats) = &values.values else { unreachable!("the input is a float") };
+        self.0.resize(groups.count, 0.0);
+        match &mut self.0[..] {
+            [only] => *only += slice::sum_f64(cx.simd(), floats),
+            totals => add_by_group(totals, &groups.ids, floats, |float| float),
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, _: &Context, groups: usize) -> Result<Flat> {
+        self.0.resize(groups, 0.0);
+        Ok(Values::F64(self.0.into()).into())
+    }
+}
+
+pub(super) struct ExactSum {
+    totals: Totals,
+    /// No total is further from zero than this.
+    bound: u128,
+    input_type: DataType,
+}
+
+enum Totals {
+    Narrow(Vec<i64>),
+    Wide(Vec<i128>),
+}
+
+impl ExactSum {
+    pub(super) fn new(input_type: &DataType) -> Self {
+        Self { totals: Totals::Narrow(Vec::new()), bound: 0, input_type: input_type.clone() }
+    }
+
+    fn resize(&mut self, groups: usize) {
+        match &mut self.totals {
+            Totals::Narrow(totals) if self.bound > i64::MAX as u128 => {
+                self.totals = Totals::Wide(totals.iter().map(|&total| total.into()).collect());
+                self.resize(groups);
+            }
+            Totals::Narrow(totals) => totals.resize(groups, 0),
+            Totals::Wide(totals) => totals.resize(groups, 0),
+        }
+    }
+
+    /// The slow path, for values so large that a batch may overflow 64 bits or a total 128.
+    fn add_checked(totals: &mut [i128], ids: &[u32], values: &[i128]) -> Option<()> {
+        for (&id, &value) in ids.iter().zip(values) {
+            totals[id as usize] = totals[id as usize].checked_add(value)?;
+        }
+        Some(())
+    }
+}
+
+impl Fold for ExactSum {
+    fn add(&mut self, cx: &Context, groups: &Groups, values: &Flat) -> Result<()> {
+        let (values, ids) = (&values.values, &groups.ids[..]);
+        let largest = match values {
+            Values::I32(_) => 1 << 31,
+            Values::I64(ints) => slice::min_max(cx.simd(), ints)
+                .map_or(0, |(low, high)| low.unsigned_abs().max(high.unsigned_abs()).into()),
+            _ => u128::MAX,
+        };
+        let batch_bound = largest.saturating_mul(ids.len() as u128);
+        self.bound = self.bound.saturating_add(batch_bound);
+        self.resize(groups.count);
+
+        let is_safe = batch_bound <= i64::MAX as u128 && self.bound <= i128::MAX as u128;
+        match &mut self.totals {
+            Totals::Narrow(totals) => add_unchecked(cx, totals, ids, values),
+            Totals::Wide(totals) if is_safe => add_unchecked(cx, totals, ids, values),
+            Totals::Wide(totals) => {
+                Self::add_checked(totals, ids, &values.to_ints::<i128>(cx)).ok_or_else(|| {
+                    Error::Overflow { operation: "sum", data_type: self.input_type.clone() }
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, cx: &Context, groups: usize) -> Result<Flat> {
+        self.resize(groups);
+        Ok(match self.totals {
+            Totals::Narrow(totals) => Values::I64(totals.into()).into(),
+            Totals::Wide(totals) => Values::I128(totals.into()).narrowed(cx).into(),
+        })
+    }
+}
+
+fn add_unchecked<Total>(cx: &Context, totals: &mut [Total], ids: &[u32], values: &Values)
+where
+    Total: AddAssign + From<i64>,
+{
+    match (totals, values) {
+        ([only], Values::I32(ints)) => *only += slice::sum_i32(cx.simd(), ints).into(),
+        ([only], Values::I64(ints)) => *only += (slice::sum_i64(cx.simd(), ints) as i64).into(),
+        (totals, Values::I32(ints)) => add_by_group(totals, ids, ints, i64::from),
+        (totals, Values::I64(ints)) => add_by_group(totals, ids, ints, |int| int),
+        _ => debug_assert!(ids.is_empty(), "128-bit values are always checked"),
+    }
+}

@@ -1,0 +1,177 @@
+//! Hash joins.
+//!
+//! The build side is gathered into columns ([`build`]) and indexed by key ([`index`]). Its keys
+//! then become a filter on the probe side's scan ([`filter`]), and probe batches stream past the
+//! index ([`probe`]). A join's kind comes down to what it does with each side's rows, so one
+//! operator serves every kind, whichever side is built.
+
+mod build;
+mod candidates;
+mod filter;
+mod index;
+mod key_set;
+mod probe;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::datatypes::DataType;
+use photic_kernels::context::Shortcut;
+use photic_kernels::expr::TypedExpr;
+
+use self::build::{BuildSide, BuildSink};
+use self::probe::Probe;
+use crate::plan::{Join, JoinKind, Side};
+use crate::run::{self, Hints, Order, Pipeline, Query, source_column};
+use crate::{Profile, Result};
+
+/// Which of one side's rows come out on their own, apart from any pairs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Singles {
+    None,
+    Matched,
+    Unmatched,
+    /// Every row, with a mark that says whether it matched.
+    All,
+}
+
+/// Where an output column, or a column of the residual filter, comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Origin {
+    Probe(usize),
+    Build(usize),
+    Mark,
+}
+
+/// A join in terms of build and probe, rather than left and right.
+#[derive(Debug)]
+struct Roles {
+    pairs: bool,
+    probe_singles: Singles,
+    build_singles: Singles,
+    null_aware: bool,
+    nulls_equal: bool,
+    probe_keys: Vec<TypedExpr>,
+    build_keys: Vec<TypedExpr>,
+    /// The filter over just the columns that it reads, and those columns.
+    residual: Option<(TypedExpr, Vec<Origin>)>,
+    output: Vec<(Origin, DataType)>,
+}
+
+impl Roles {
+    fn new(query: &Query, node: &Profile, join: &Join) -> Self {
+        use Singles::{All, Matched, None, Unmatched};
+        let singles = match join.kind {
+            JoinKind::Inner => (None, None),
+            JoinKind::Left | JoinKind::Anti | JoinKind::NullAwareAnti => (Unmatched, None),
+            JoinKind::Right => (None, Unmatched),
+            JoinKind::Full => (Unmatched, Unmatched),
+            JoinKind::Semi => (Matched, None),
+            JoinKind::Mark => (All, None),
+        };
+        let keys =
+            join.keys.iter().map(|(left, right)| (query.resolve(left), query.resolve(right)));
+        let (probe_singles, build_singles) = probe_then_build(join, singles);
+        let (probe_keys, build_keys) = probe_then_build(join, keys.unzip());
+
+        let origin = |column: usize| match (column.checked_sub(join.left.width()), join.build) {
+            (Option::None, Side::Left) => Origin::Build(column),
+            (Option::None, Side::Right) => Origin::Probe(column),
+            (Some(column), Side::Left) => Origin::Probe(column),
+            (Some(column), Side::Right) => Origin::Build(column),
+        };
+        let residual = join.residual.as_ref().map(|residual| {
+            let residual = query.resolve(residual);
+            let read = residual.columns();
+            let compact = residual.remap(|column| read.partition_point(|&other| other < column));
+            (compact, read.into_iter().map(origin).collect())
+        });
+        let is_mark = |column: usize| join.kind == JoinKind::Mark && column == join.left.width();
+        let output = join.output.iter().map(|&c| if is_mark(c) { Origin::Mark } else { origin(c) });
+        Self {
+            pairs: join.kind.returns_pairs(),
+            probe_singles,
+            build_singles,
+            null_aware: join.kind == JoinKind::NullAwareAnti,
+            nulls_equal: join.nulls_equal,
+            probe_keys,
+            build_keys,
+            residual,
+            output: output.zip(node.plan().data_types().cloned()).collect(),
+        }
+    }
+
+    /// Whether a probe row without a match has no effect on the result.
+    fn ignores_unmatched_probes(&self) -> bool {
+        matches!(self.probe_singles, Singles::None | Singles::Matched) && !self.null_aware
+    }
+}
+
+fn probe_then_build<T>(join: &Join, (left, right): (T, T)) -> (T, T) {
+    if join.build == Side::Right { (left, right) } else { (right, left) }
+}
+
+/// Builds one side, and returns the other's pipeline with the probe added.
+pub(crate) async fn open(
+    query: &Arc<Query>,
+    node: &Profile,
+    join: &Join,
+    hints: &Hints,
+) -> Result<Pipeline> {
+    let roles = Arc::new(Roles::new(query, node, join));
+    let (probe_node, build_node) = probe_then_build(join, (&node.inputs()[0], &node.inputs()[1]));
+    let (mut probe_hints, build_hints) = probe_then_build(join, hand_down(join, hints));
+
+    let input = run::open(query, build_node, build_hints).await?;
+    let sinks = input.drain(query, node, || BuildSink::new(&roles, build_node.plan())).await?;
+    let started = Instant::now();
+    let build = Arc::new(BuildSide::new(query, &roles, sinks)?);
+
+    if build.len() == 0
+        && (roles.ignores_unmatched_probes() || roles.probe_singles == Singles::None)
+    {
+        return Ok(Pipeline::default());
+    }
+    if roles.ignores_unmatched_probes() && query.allows(Shortcut::RuntimeFilters) {
+        for (key, expr) in roles.probe_keys.iter().enumerate() {
+            let Some(column) = source_column(expr) else { continue };
+            if let Some(filter) = filter::for_key(query, &build, key, roles.nulls_equal) {
+                probe_hints.add(column, filter);
+            }
+        }
+    }
+    node.record(0, started.elapsed());
+
+    let probed = run::open(query, probe_node, probe_hints).await?.reorder(Order::Any);
+    let shared = (roles.clone(), build.clone());
+    let probed = probed.then(node, move || Probe::new(shared.0.clone(), shared.1.clone()));
+    if roles.build_singles == Singles::None {
+        return Ok(probed);
+    }
+    Ok(probed.chain(Pipeline::new(node, build.singles(roles), Order::Any)))
+}
+
+/// The filters from above that hold for the left input, and for the right.
+///
+/// Dropping an input row must only drop output rows. So a filter does not enter a side that is
+/// padded with NULLs, and crosses to the other side of a key only where a match is required.
+fn hand_down(join: &Join, hints: &Hints) -> (Hints, Hints) {
+    let width = join.left.width();
+    let needs_match = matches!(join.kind, JoinKind::Inner | JoinKind::Semi);
+    let equalities: Vec<_> = (join.keys.iter().filter(|_| needs_match))
+        .filter_map(|(left, right)| Some((source_column(left)?, source_column(right)? + width)))
+        .collect();
+    let is_filterable = |column: usize| match join.kind {
+        JoinKind::Inner => true,
+        JoinKind::Right => column >= width,
+        JoinKind::Full => false,
+        _ => column < width,
+    };
+    let both = hints.trace(|output| {
+        let column = join.output[output];
+        let twins = equalities.iter().filter(move |(left, right)| [left, right].contains(&&column));
+        let twins = twins.flat_map(|&(left, right)| [left, right]);
+        twins.chain(is_filterable(column).then_some(column))
+    });
+    (both.trace(|c| (c < width).then_some(c)), both.trace(|c| c.checked_sub(width)))
+}

@@ -1,0 +1,259 @@
+//! Streams probe batches past the build side.
+//!
+//! A batch goes through in passes: look up every key, then compare every candidate, then filter
+//! every pair. Each pass is a tight loop whose cache misses do not wait for each other. Build
+//! columns are not copied: they leave as dictionaries whose codes are build rows.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow::buffer::ScalarBuffer;
+use photic_kernels::context::Context;
+use photic_kernels::expr::{Evaluator, Predicate};
+use photic_kernels::keys::find_differences;
+use photic_kernels::pool::Draft;
+use photic_kernels::vector::{Batch, Bitmap, Flat, Values, Vector};
+
+use super::build::{BuildSide, null_columns};
+use super::candidates::{Candidates, Pairs};
+use super::index::MORE;
+use super::{Origin, Roles, Singles};
+use crate::Result;
+use crate::run::{Operator, Step};
+
+/// Where the probe is with its present input.
+enum Progress {
+    Fresh,
+    Pairing(Candidates),
+    /// Every pair is out, and the probe rows that stand alone come next.
+    Paired,
+}
+
+pub(super) struct Probe {
+    roles: Arc<Roles>,
+    build: Arc<BuildSide>,
+    key_evaluator: Evaluator,
+    residual: Option<Predicate>,
+    nulls: Vec<Arc<Flat>>,
+    progress: Progress,
+    key_vectors: Vec<Vector>,
+    keys: Vec<Flat>,
+    /// Whether each row of the input has matched, if any come out on their own.
+    matched: Vec<u8>,
+    residual_input: Batch,
+}
+
+impl Operator for Probe {
+    fn push(&mut self, cx: &Context, input: &mut Batch, output: &mut Batch) -> Result<Step> {
+        let candidates = match std::mem::replace(&mut self.progress, Progress::Fresh) {
+            Progress::Fresh => {
+                self.begin(cx, input)?;
+                if !self.roles.pairs && self.residual.is_none() {
+                    let matched = self.find_any_match(cx, input.len);
+                    return Ok(self.emit_singles(cx, input, &matched, output));
+                }
+                self.candidates(cx, input.len)
+            }
+            Progress::Pairing(candidates) => candidates,
+            Progress::Paired => {
+                let matched = Bitmap::mark(cx, &self.matched, |matched| matched != 0);
+                return Ok(self.emit_singles(cx, input, &matched, output));
+            }
+        };
+
+        let (pairs, mut rest) = candidates.take(cx, &self.build.index);
+        let (probe_rows, build_rows) = self.verify(cx, input, pairs)?;
+        self.note_matches(&probe_rows, &build_rows);
+        if self.roles.pairs {
+            let origins = self.roles.output.iter().map(|(origin, _)| *origin);
+            pair_columns(cx, &self.build, origins, input, (&probe_rows, &build_rows), output)?;
+        } else if self.roles.build_singles == Singles::None {
+            rest = rest.and_then(|rest| rest.abandon_if(|row| self.matched[row] != 0));
+        }
+        self.progress = match (rest, self.roles.probe_singles) {
+            (Some(rest), _) => Progress::Pairing(rest),
+            (None, Singles::None) => return Ok(Step::NeedInput),
+            (None, _) => Progress::Paired,
+        };
+        Ok(Step::MoreOutput)
+    }
+}
+
+impl Probe {
+    pub(super) fn new(roles: Arc<Roles>, build: Arc<BuildSide>) -> Result<Self> {
+        Ok(Self {
+            key_evaluator: Evaluator::new(&roles.probe_keys)?,
+            residual: roles
+                .residual
+                .as_ref()
+                .map(|(filter, _)| Predicate::new(filter))
+                .transpose()?,
+            nulls: null_columns(&roles),
+            progress: Progress::Fresh,
+            key_vectors: Vec::new(),
+            keys: Vec::new(),
+            matched: Vec::new(),
+            residual_input: Batch::default(),
+            roles,
+            build,
+        })
+    }
+
+    fn begin(&mut self, cx: &Context, input: &mut Batch) -> Result<()> {
+        input.compact(cx)?;
+        self.keys.clear();
+        self.key_evaluator.evaluate(cx, input, &mut self.key_vectors)?;
+        for key in self.key_vectors.drain(..) {
+            self.keys.push(key.flatten(cx)?);
+        }
+        self.matched.clear();
+        if self.roles.probe_singles != Singles::None {
+            self.matched.resize(input.len, 0);
+        }
+        if self.roles.null_aware {
+            self.build.probed_a_row.store(true, Relaxed);
+            self.build.probed_a_null.fetch_or(has_null(&self.keys[0]), Relaxed);
+        }
+        Ok(())
+    }
+
+    fn candidates(&self, cx: &Context, rows: usize) -> Candidates {
+        let (found, links) = self.build.index.look_up(cx, &self.keys, rows);
+        Candidates::new(found.indices(cx), links)
+    }
+
+    /// Marks the pairs whose keys differ.
+    fn differences(&self, cx: &Context, probe_rows: &[u32], build_rows: &[u32]) -> Draft<u8> {
+        let mut differs = cx.filled(probe_rows.len(), 0);
+        if !self.build.index.is_exact() {
+            for (key, stored) in self.keys.iter().zip(&self.build.keys) {
+                find_differences(key, probe_rows, stored.into(), build_rows, &mut differs);
+            }
+        }
+        differs
+    }
+
+    /// Marks the probe rows with an equal key, and notes the build rows if the join tracks them.
+    ///
+    /// All chains advance together and stop as soon as they can, so that duplicates on both sides
+    /// do not multiply.
+    fn find_any_match(&mut self, cx: &Context, rows: usize) -> Bitmap {
+        let (index, tracked) = (&self.build.index, &self.build.matched);
+        if let Some(set) = index.key_set().filter(|_| tracked.is_empty()) {
+            return set.contains(cx, &self.keys[0]);
+        }
+        self.matched.resize(rows, 0);
+        let mut candidates = self.candidates(cx, rows);
+        while !candidates.rows.is_empty() {
+            let build_rows = cx.map(&candidates.links, |link| link & !MORE);
+            let differs = self.differences(cx, &candidates.rows, &build_rows);
+            candidates = candidates.step(index, |at, probe_row, build_row| {
+                if differs[at] != 0 {
+                    return true;
+                }
+                self.matched[probe_row] = 1;
+                // Whoever marks a build row first goes on to mark its duplicates.
+                let unmarked = tracked.get(build_row).filter(|matched| !matched.load(Relaxed));
+                unmarked.inspect(|matched| matched.store(true, Relaxed)).is_some()
+            });
+        }
+        Bitmap::mark(cx, &self.matched, |matched| matched != 0)
+    }
+
+    /// The probe rows and build rows of the pairs that match.
+    fn verify(
+        &mut self,
+        cx: &Context,
+        input: &Batch,
+        pairs: Pairs,
+    ) -> Result<(ScalarBuffer<u32>, ScalarBuffer<u32>)> {
+        let mut pairs = (pairs.probe.freeze(), pairs.build.freeze());
+        if !self.build.index.is_exact() {
+            let equal = Bitmap::mark(cx, &self.differences(cx, &pairs.0, &pairs.1), |d| d == 0);
+            pairs = (equal.pick(cx, &pairs.0), equal.pick(cx, &pairs.1));
+        }
+        if let (Some(predicate), Some((_, origins))) = (&mut self.residual, &self.roles.residual)
+            && !pairs.0.is_empty()
+        {
+            let (origins, batch) = (origins.iter().copied(), &mut self.residual_input);
+            pair_columns(cx, &self.build, origins, input, (&pairs.0, &pairs.1), batch)?;
+            let passed = predicate.select(cx, batch)?;
+            batch.reset(0);
+            pairs = (passed.pick(cx, &pairs.0), passed.pick(cx, &pairs.1));
+        }
+        Ok(pairs)
+    }
+
+    fn note_matches(&mut self, probe_rows: &[u32], build_rows: &[u32]) {
+        if !self.matched.is_empty() {
+            probe_rows.iter().for_each(|&row| self.matched[row as usize] = 1);
+        }
+        if !self.build.matched.is_empty() {
+            let flags = build_rows.iter().map(|&row| &self.build.matched[row as usize]);
+            // Read first: a store would take the cache line from every other worker.
+            flags.filter(|flag| !flag.load(Relaxed)).for_each(|flag| flag.store(true, Relaxed));
+        }
+    }
+
+    /// Returns the probe rows that come out on their own.
+    fn emit_singles(
+        &self,
+        cx: &Context,
+        input: &Batch,
+        matched: &Bitmap,
+        output: &mut Batch,
+    ) -> Step {
+        if self.roles.probe_singles == Singles::None {
+            return Step::NeedInput;
+        }
+        output.len = input.len;
+        output.selection = self.roles.probe_singles.select(cx, matched);
+        if self.roles.null_aware && self.build.len() > 0 {
+            if self.build.keys[0].validity.is_some() {
+                output.reset(0);
+                return Step::Done;
+            }
+            let is_known = self.keys[0].validity.as_ref();
+            output.selection = Bitmap::intersect(cx, output.selection.as_ref(), is_known);
+        }
+        output.columns.extend(self.roles.output.iter().zip(&self.nulls).map(
+            |((origin, _), null)| match *origin {
+                Origin::Probe(column) => input.columns[column].clone(),
+                Origin::Build(_) => Vector::Constant { value: null.clone(), len: input.len },
+                Origin::Mark => Flat::from(Values::Bool(matched.clone())).into(),
+            },
+        ));
+        Step::NeedInput
+    }
+}
+
+fn has_null(key: &Flat) -> bool {
+    key.validity.as_ref().is_some_and(|validity| !validity.all())
+}
+
+/// Fills `output` with the given columns of each pair.
+fn pair_columns(
+    cx: &Context,
+    build: &BuildSide,
+    origins: impl Iterator<Item = Origin>,
+    input: &Batch,
+    (probe_rows, build_rows): (&[u32], &ScalarBuffer<u32>),
+    output: &mut Batch,
+) -> Result<()> {
+    output.reset(probe_rows.len());
+    // As for a foreign key: each probe row found one partner, and its columns can pass untouched.
+    let is_every_row = probe_rows.len() == input.len
+        && probe_rows.iter().zip(0..).fold(true, |all, (&row, expected)| all & (row == expected));
+    for origin in origins {
+        output.columns.push(match origin {
+            Origin::Probe(column) if is_every_row => input.columns[column].clone(),
+            Origin::Probe(column) => input.columns[column].gather(cx, probe_rows)?,
+            Origin::Build(column) => Vector::Dictionary {
+                codes: build_rows.clone(),
+                entries: build.column(column).clone(),
+            },
+            Origin::Mark => unreachable!("pairs have no mark"),
+        });
+    }
+    Ok(())
+}

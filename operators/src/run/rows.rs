@@ -1,0 +1,124 @@
+//! Rows that are held whole in memory, by column.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use photic_kernels::context::Context;
+use photic_kernels::source::{Morsel, Morsels};
+use photic_kernels::vector::{Batch, Flat, FlatBuilder, Vector};
+use rayon::prelude::*;
+
+use super::{Sink, morsels_of};
+use crate::Result;
+
+/// Rows in a morsel that is cut from memory: 16 batches, to make its fixed costs small.
+const MORSEL_ROWS: usize = 1 << 16;
+
+/// Cuts `rows` rows into morsels.
+pub(crate) fn morsel_ranges(rows: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..rows).step_by(MORSEL_ROWS).map(move |start| start..rows.min(start + MORSEL_ROWS))
+}
+
+/// Columns of one length.
+#[derive(Debug, Default)]
+pub(crate) struct Rows {
+    pub(crate) columns: Vec<Flat>,
+    pub(crate) len: usize,
+}
+
+impl Rows {
+    /// Fills `output` with a range of the rows, without a copy.
+    pub(crate) fn slice(&self, cx: &Context, rows: Range<usize>, output: &mut Batch) {
+        output.reset(rows.len());
+        let slices = self.columns.iter().map(|column| column.slice(cx, rows.start, rows.len()));
+        output.columns.extend(slices.map(Vector::from));
+    }
+
+    /// All the rows, in order.
+    pub(crate) fn morsels(self: Arc<Self>) -> Morsels {
+        batches_of(self.len, move |cx, rows, output| {
+            self.slice(cx, rows, output);
+            Ok(())
+        })
+    }
+}
+
+/// Morsels that cover `0..rows`, calling `fill` for the range of each batch.
+pub(crate) fn batches_of<F>(rows: usize, fill: F) -> Morsels
+where
+    F: Fn(&Context, Range<usize>, &mut Batch) -> Result<()> + Send + Sync + 'static,
+{
+    struct Ranges<F>(Range<usize>, Arc<F>);
+
+    impl<F> Morsel for Ranges<F>
+    where
+        F: Fn(&Context, Range<usize>, &mut Batch) -> Result<()> + Send + Sync,
+    {
+        fn next(&mut self, cx: &Context, output: &mut Batch) -> Result<bool> {
+            let Self(left, fill) = self;
+            let batch = left.start..left.end.min(left.start + cx.switches().batch_rows);
+            left.start = batch.end;
+            if batch.is_empty() {
+                return Ok(false);
+            }
+            output.reset(batch.len());
+            fill(cx, batch, output).map(|()| true)
+        }
+    }
+
+    let fill = Arc::new(fill);
+    morsels_of(morsel_ranges(rows).map(move |rows| Ranges(rows, fill.clone())))
+}
+
+/// One worker's share of some [`Rows`], while it grows.
+#[derive(Debug)]
+pub(crate) struct RowBuffer {
+    columns: Vec<FlatBuilder>,
+    len: usize,
+}
+
+impl RowBuffer {
+    pub(crate) fn new<'a>(types: impl IntoIterator<Item = &'a DataType>) -> Self {
+        Self { columns: types.into_iter().map(FlatBuilder::new).collect(), len: 0 }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Copies in `len` rows.
+    pub(crate) fn extend(&mut self, cx: &Context, columns: &[Vector], len: usize) -> Result<()> {
+        for (builder, column) in self.columns.iter_mut().zip(columns) {
+            builder.extend(&column.flatten(cx)?);
+        }
+        self.len += len;
+        Ok(())
+    }
+
+    /// The rows of all the buffers, one after another.
+    pub(crate) fn concat(buffers: impl IntoIterator<Item = Self>) -> Result<Rows> {
+        let mut len = 0;
+        let mut pieces: Vec<Vec<FlatBuilder>> = Vec::new();
+        for buffer in buffers {
+            len += buffer.len;
+            pieces.resize_with(buffer.columns.len(), Vec::new);
+            pieces.iter_mut().zip(buffer.columns).for_each(|(pieces, piece)| pieces.push(piece));
+        }
+        let join = |mut pieces: Vec<FlatBuilder>| {
+            let mut whole = pieces.remove(0);
+            pieces.into_iter().try_for_each(|piece| whole.absorb(piece))?;
+            whole.finish()
+        };
+        let columns_a_task = if len < MORSEL_ROWS { usize::MAX } else { 1 };
+        let columns = pieces.into_par_iter().with_min_len(columns_a_task).map(join);
+        Ok(Rows { columns: columns.collect::<Result<_>>()?, len })
+    }
+}
+
+impl Sink for RowBuffer {
+    fn absorb(&mut self, cx: &Context, input: &mut Batch) -> Result<()> {
+        input.compact(cx)?;
+        self.extend(cx, &input.columns, input.len)
+    }
+}

@@ -1,0 +1,91 @@
+//! Finds the order of rows: by one word of their keys, then each tie by the next.
+
+use rayon::prelude::*;
+
+use super::radix::{self, Entry, PARALLEL_ENTRIES, split_front};
+use super::words::{Cursor, Keys, Word};
+use crate::plan::SortColumn;
+use crate::run::{Query, Rows};
+use crate::{Error, Result};
+
+/// The most tied rows that are compared directly instead of word by word.
+const COMPARED_ROWS: usize = 4;
+
+/// Words after which ties are compared directly, which bounds the depth of the stack.
+const MOST_WORDS: usize = 24;
+
+/// The numbers of the first `limit` rows in the order of `columns`.
+pub(super) fn sorted_rows(
+    query: &Query,
+    rows: &Rows,
+    columns: &[SortColumn],
+    limit: Option<usize>,
+) -> Result<Vec<u32>> {
+    let len = u32::try_from(rows.len).map_err(|_| {
+        Error::InvalidValue(format!("cannot sort {} rows, only 2^32; filter them", rows.len))
+    })?;
+    let numbered = || (0..len).into_par_iter().with_min_len(PARALLEL_ENTRIES);
+    let mut entries: Vec<_> = numbered().map(|row| Entry { word: 0, row }).collect();
+    let mut spare: Vec<_> = numbered().map(|_| Entry::default()).collect();
+
+    let sorter = Sorter { query, keys: Keys::new(rows, columns) };
+    sorter.sort(&mut entries, &mut spare, Cursor::default(), 0);
+    query.check_cancelled()?;
+    drop(spare);
+    entries.truncate(limit.unwrap_or(usize::MAX));
+    Ok(entries.par_iter().with_min_len(PARALLEL_ENTRIES).map(|entry| entry.row).collect())
+}
+
+struct Sorter<'a> {
+    query: &'a Query,
+    keys: Keys<'a>,
+}
+
+impl Sorter<'_> {
+    /// Sorts entries that tie up to `cursor`, which is `depth` words into the key.
+    fn sort(&self, entries: &mut [Entry], spare: &mut [Entry], cursor: Cursor, depth: usize) {
+        if entries.len() <= COMPARED_ROWS || depth == MOST_WORDS {
+            return entries.sort_unstable_by(|a, b| self.keys.compare(cursor, a.row, b.row));
+        }
+        let Some(word) = self.keys.word_at(cursor, entries) else { return };
+        if entries.len() <= PARALLEL_ENTRIES {
+            self.keys.fill(&word, entries);
+        } else if self.query.check_cancelled().is_ok() {
+            entries.par_chunks_mut(PARALLEL_ENTRIES).for_each(|part| self.keys.fill(&word, part));
+        } else {
+            return;
+        }
+        radix::sort(entries, spare);
+        if !self.keys.goes_on_after(&word) {
+            return;
+        }
+        if entries.len() <= PARALLEL_ENTRIES {
+            self.break_ties(entries, spare, &word, depth);
+        } else {
+            let parts = split_between_ties(entries, spare).into_par_iter();
+            parts.for_each(|(entries, spare)| self.break_ties(entries, spare, &word, depth));
+        }
+    }
+
+    fn break_ties(&self, entries: &mut [Entry], spare: &mut [Entry], word: &Word, depth: usize) {
+        for tied in entries.chunk_by_mut(|a, b| a.word == b.word).filter(|tied| tied.len() > 1) {
+            if let Some(cursor) = self.keys.after(word, tied[0].word) {
+                self.sort(tied, &mut spare[..tied.len()], cursor, depth + 1);
+            }
+        }
+    }
+}
+
+/// Cuts sorted entries, and their scratch, into parts that no tie spans.
+fn split_between_ties<'a>(
+    mut entries: &'a mut [Entry],
+    mut spare: &'a mut [Entry],
+) -> Vec<(&'a mut [Entry], &'a mut [Entry])> {
+    let mut parts = Vec::new();
+    while !entries.is_empty() {
+        let last = entries[entries.len().min(PARALLEL_ENTRIES) - 1].word;
+        let len = entries.partition_point(|entry| entry.word <= last);
+        parts.push((split_front(&mut entries, len), split_front(&mut spare, len)));
+    }
+    parts
+}
