@@ -55,9 +55,10 @@ pub(crate) async fn read<T>(
     columns: &[&str],
     convert: impl Fn(RecordBatch) -> Result<T, Cause>,
 ) -> Result<Vec<T>> {
-    let reads = parts.iter().map(|part| {
+    // With `TryFutureExt::map_err` in place of this block, callers' futures would not be `Send`.
+    let reads = parts.iter().map(|part| async {
         let reader = PartReader { location: location.clone(), part: part.clone() };
-        read_part(reader, columns, &convert).map_err(|cause| blame(location, part, cause))
+        read_part(reader, columns, &convert).await.map_err(|cause| blame(location, part, cause))
     });
     Ok(try_join_all(reads).await?.into_iter().flatten().collect())
 }
