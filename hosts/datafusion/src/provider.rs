@@ -1,0 +1,116 @@
+//! A Delta table, or bare Parquet, as one of DataFusion's tables.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::{DFSchema, Result, plan_err, project_schema};
+use datafusion::execution::context::ExecutionProps;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use photic::{Dataset, IntoLocation};
+use photic_kernels::expr::TypedExpr;
+use photic_operators::Executor;
+use photic_operators::plan::{Node, Plan};
+
+use crate::exec::{PhoticExec, to_host};
+use crate::translate::{Fragment, Translator};
+
+/// A table that Photic scans. It stays at the version it was made from.
+///
+/// Under a [`PhoticPlanner`](crate::PhoticPlanner) the scan becomes a part of a larger Photic
+/// plan. Under any other planner it runs alone, with filters, projection and limit pushed into it.
+#[derive(Clone, Debug)]
+pub struct PhoticTable {
+    plan: Plan,
+    executor: Executor,
+}
+
+impl PhoticTable {
+    /// Opens the newest version of a Delta table, or a Parquet file or a folder of them.
+    pub async fn open(location: impl IntoLocation) -> photic::Result<Self> {
+        Ok(Self::new(Dataset::open(location).await?.query().await?))
+    }
+
+    /// A table of the rows of `plan`, such as [`photic::Table::query`] gives.
+    pub fn new(plan: Plan) -> Self {
+        Self { plan, executor: Executor::new() }
+    }
+
+    /// Scans on `executor` when it runs alone. The default is rayon's global pool.
+    #[must_use]
+    pub fn with_executor(self, executor: Executor) -> Self {
+        Self { executor, ..self }
+    }
+
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// `filter` if the scan should apply it. One that can fail stays above the scan, with the
+    /// conditions that may be there to guard it.
+    fn pushed_down(&self, filter: &Expr) -> Option<TypedExpr> {
+        let schema = DFSchema::try_from(self.schema()).ok()?;
+        let filter = unnormalize_col(filter.clone());
+        let filter = Translator::new(&ExecutionProps::new()).native_expr(&filter, &schema)?;
+        (!filter.can_fail()).then_some(filter)
+    }
+
+    fn read(
+        &self,
+        columns: Option<&[usize]>,
+        filters: Vec<TypedExpr>,
+        fetch: Option<usize>,
+    ) -> photic_operators::Result<Plan> {
+        let mut input = self.plan.clone();
+        if let Some(predicate) = TypedExpr::all(filters) {
+            input = Plan::new(Node::Filter { input, predicate })?;
+        }
+        if let Some(columns) = columns {
+            let exprs = columns.iter().map(|&column| input.column(column)).collect();
+            input = Plan::new(Node::Project { input, exprs })?;
+        }
+        if fetch.is_some() { Plan::new(Node::Limit { input, skip: 0, fetch }) } else { Ok(input) }
+    }
+}
+
+#[async_trait]
+impl TableProvider for PhoticTable {
+    fn schema(&self) -> SchemaRef {
+        self.plan.schema().clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
+        let support = |filter: &&Expr| match self.pushed_down(filter) {
+            Some(_) => TableProviderFilterPushDown::Exact,
+            None => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(filters.iter().map(support).collect())
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&[usize]>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let schema = project_schema(&self.schema(), projection.as_ref())?;
+        let Some(filters) = filters.iter().map(|filter| self.pushed_down(filter)).collect() else {
+            return plan_err!(
+                "the scan was given a filter that it refused; apply it above the scan"
+            );
+        };
+        let fragment = Fragment::new(self.read(projection, filters, limit).map_err(to_host)?);
+        Ok(Arc::new(PhoticExec::new(fragment.into(), schema, Vec::new(), self.executor.clone())))
+    }
+}

@@ -1,0 +1,152 @@
+//! Tables that DataFusion reads by itself, as the baseline that Photic is measured against.
+//!
+//! A snapshot's files are scanned just as DataFusion scans a folder: with its Parquet reader at
+//! its defaults, cached footers, and statistics from those footers for its planner.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::{Result, ScalarValue, project_schema};
+use datafusion::datasource::file_format::FileFormat;
+use datafusion::datasource::file_format::parquet::ParquetFormat;
+use datafusion::datasource::listing::{
+    ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl, PartitionedFile,
+};
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::execution::SessionState;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::object_store::{ObjectStore, ObjectStoreExt};
+use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::{ExecutionPlan, Statistics};
+use futures::{StreamExt, TryStreamExt, stream};
+use photic::{Dataset, Table};
+use tokio::sync::OnceCell;
+
+use super::Error;
+
+pub(super) async fn provider(
+    dataset: &Dataset,
+    state: &SessionState,
+) -> Result<Arc<dyn TableProvider>, Error> {
+    let location = dataset.location();
+    let mut url = location.url().clone();
+    let store_url = ListingTableUrl::try_new(url.clone(), None)?.object_store();
+    state.runtime_env().register_object_store(&url, location.store().clone());
+    let format = ParquetFormat::new().with_options(state.default_table_options().parquet);
+    if let Some(table) = dataset.as_table() {
+        return Ok(Arc::new(SnapshotFiles::new(table, format, store_url).await?));
+    }
+
+    let mut options = ListingOptions::new(Arc::new(format)).with_file_extension("");
+    if location.store().head(location.root()).await.is_err() {
+        url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
+        options = options.with_file_extension(".parquet");
+    }
+    let config = ListingTableConfig::new(ListingTableUrl::try_new(url, None)?);
+    let table =
+        ListingTable::try_new(config.with_listing_options(options).with_schema(dataset.schema()))?;
+    Ok(Arc::new(table.with_cache(state.runtime_env().cache_manager.get_file_statistic_cache())))
+}
+
+/// The files of a Delta snapshot.
+#[derive(Debug)]
+struct SnapshotFiles {
+    schema: SchemaRef,
+    /// The same columns as DataFusion's scan has them: those in the files, then the partitions'.
+    scanned: TableSchema,
+    format: ParquetFormat,
+    store: (ObjectStoreUrl, Arc<dyn ObjectStore>),
+    files: Vec<PartitionedFile>,
+    /// The files with their statistics, and the sum of those.
+    measured: OnceCell<(FileGroup, Statistics)>,
+}
+
+impl SnapshotFiles {
+    async fn new(
+        table: &Table,
+        format: ParquetFormat,
+        store_url: ObjectStoreUrl,
+    ) -> Result<Self, Error> {
+        let (schema, snapshot) = (table.schema().clone(), table.snapshot());
+        let log = snapshot.files().await.map_err(photic::Error::from)?;
+        let (mut stored, mut partitions, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        for (column, field) in schema.fields().iter().enumerate() {
+            match log.partition_values(column).map_err(photic::Error::from)? {
+                Some(array) => {
+                    partitions.push(field.clone());
+                    values.push(array);
+                }
+                None => stored.push(field.clone()),
+            }
+        }
+
+        let mut files = Vec::new();
+        for (index, (path, size)) in table.data_files().await?.into_iter().enumerate() {
+            let mut file = PartitionedFile::new("", size);
+            file.object_meta.location = path;
+            let values = values.iter().map(|array| ScalarValue::try_from_array(array, index));
+            files.push(file.with_partition_values(values.collect::<Result<_>>()?));
+        }
+        let scanned = TableSchema::builder(Arc::new(Schema::new(stored)));
+        let scanned = scanned.with_table_partition_cols(partitions).build();
+        let store = (store_url, snapshot.location().store().clone());
+        Ok(Self { schema, scanned, format, store, files, measured: OnceCell::new() })
+    }
+
+    async fn measure(&self, state: &dyn Session) -> Result<(FileGroup, Statistics)> {
+        let measure = async |index: usize| {
+            let (file, schema) = (&self.files[index], self.scanned.file_schema().clone());
+            let statistics =
+                self.format.infer_stats(state, &self.store.1, schema, &file.object_meta);
+            Result::<_>::Ok(file.clone().with_statistics(Arc::new(statistics.await?)))
+        };
+        let at_once = state.config_options().execution.meta_fetch_concurrency;
+        let files = stream::iter(0..self.files.len()).map(measure).buffered(at_once.into());
+        let files: Vec<_> = files.try_collect().await?;
+        let each = files.iter().filter_map(|file| file.statistics.as_deref());
+        let sum = Statistics::try_merge_iter(each, self.scanned.table_schema())?;
+        Ok((FileGroup::new(files), sum))
+    }
+}
+
+#[async_trait]
+impl TableProvider for SnapshotFiles {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    /// Filters reach the scan later, through the physical optimizer.
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&[usize]>,
+        _: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let projected = project_schema(&self.schema, projection.as_ref())?;
+        if self.files.is_empty() {
+            return Ok(Arc::new(EmptyExec::new(projected)));
+        }
+        let scanned = self.scanned.table_schema();
+        let columns = projected.fields().iter().map(|field| scanned.index_of(field.name()));
+        let columns = columns.collect::<Result<_, _>>()?;
+        let (files, statistics) =
+            self.measured.get_or_try_init(|| self.measure(state)).await?.clone();
+
+        let source = self.format.file_source(self.scanned.clone());
+        let scan = FileScanConfigBuilder::new(self.store.0.clone(), source)
+            .with_file_groups(files.split_files(state.config().target_partitions()))
+            .with_statistics(statistics)
+            .with_projection_indices(Some(columns))?
+            .with_limit(limit);
+        self.format.create_physical_plan(state, scan.build()).await
+    }
+}

@@ -1,0 +1,247 @@
+//! Names that match regardless of case.
+//!
+//! DataFusion matches names exactly, after lowering those without quotes. So before it plans a
+//! statement, we give every name in it one spelling: that of a column of the statement's tables,
+//! else that of an alias, else lower case. Over a table with a column `UserId`,
+//! `SELECT USERID` becomes `SELECT "UserId"`.
+
+use std::collections::{HashMap, HashSet};
+use std::convert::Infallible;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use datafusion::common::{Result, TableReference};
+use datafusion::execution::SessionState;
+use datafusion::sql::parser::{CopyToSource, Statement};
+use datafusion::sql::sqlparser::ast::{
+    self, Expr, Ident, ObjectName, ObjectNamePart, Query, Select, SelectItem, TableAlias,
+    TableAliasColumnDef, TableFactor, VisitMut, VisitorMut,
+};
+
+const CONTINUE: ControlFlow<Infallible> = ControlFlow::Continue(());
+
+/// The spellings of one statement's names. Every map's keys are in lower case.
+#[derive(Default)]
+pub(super) struct Names {
+    /// The statement's tables, as the catalog spells them, and their columns.
+    tables: HashMap<String, (TableReference, Fields)>,
+    columns: HashMap<String, String>,
+    aliases: HashMap<String, String>,
+    /// Spellings that stay as typed, because a table has a name twice in different cases.
+    twins: HashSet<String>,
+    common_tables: HashSet<String>,
+}
+
+impl Names {
+    /// Respells `statement` in place.
+    pub(super) async fn resolve(statement: &mut Statement, state: &SessionState) -> Result<Self> {
+        let mut mentions = Mentions::default();
+        visit(statement, &mut mentions);
+        let Mentions { relations, aliases, common_tables } = mentions;
+        let mut names = Self { aliases, common_tables, ..Self::default() };
+        for relation in relations {
+            names.look_up(&relation, state).await?;
+        }
+        visit(statement, &mut names);
+        Ok(names)
+    }
+
+    /// The result's `schema` with each alias as it was typed.
+    pub(super) fn restore(&self, schema: &SchemaRef) -> SchemaRef {
+        let restore = |field: &Arc<Field>| match self.aliases.get(&field.name().to_lowercase()) {
+            Some(alias) if !self.twins.contains(field.name()) => {
+                Field::clone(field).with_name(alias)
+            }
+            _ => Field::clone(field),
+        };
+        let fields: Fields = schema.fields().iter().map(restore).collect();
+        Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
+    }
+
+    async fn look_up(&mut self, relation: &ObjectName, state: &SessionState) -> Result<()> {
+        let parts = lower_parts(relation);
+        let key = parts.join(".");
+        if self.tables.contains_key(&key) {
+            return Ok(());
+        }
+        let reference = |name: &str| match &parts[..] {
+            [catalog, schema, _] => TableReference::full(&**catalog, &**schema, name),
+            [schema, _] => TableReference::partial(&**schema, name),
+            _ => TableReference::bare(name),
+        };
+        // The planner reports whatever is not found here.
+        let Some(mut name) = parts.last().cloned() else { return Ok(()) };
+        let Ok(schema) = state.schema_for_ref(reference(&name)) else { return Ok(()) };
+        if !schema.table_exist(&name) {
+            let mut spellings = schema.table_names().into_iter();
+            name = spellings.find(|spelling| spelling.to_lowercase() == name).unwrap_or(name);
+        }
+        let Some(table) = schema.table(&name).await? else { return Ok(()) };
+
+        let fields = table.schema().fields().clone();
+        let mut seen = HashMap::new();
+        self.learn(&fields, &mut seen);
+        for (lower, spelling) in seen {
+            self.columns.entry(lower).or_insert(spelling);
+        }
+        self.tables.insert(key, (reference(&name), fields));
+        Ok(())
+    }
+
+    /// Notes the spellings in one table, those of nested fields last.
+    fn learn(&mut self, fields: &Fields, seen: &mut HashMap<String, String>) {
+        for name in fields.iter().map(|field| field.name()) {
+            let first = seen.entry(name.to_lowercase()).or_insert_with(|| name.clone());
+            if first != name {
+                self.twins.extend([first.clone(), name.clone()]);
+            }
+        }
+        for field in fields {
+            match field.data_type() {
+                DataType::Struct(fields) => self.learn(fields, seen),
+                DataType::List(item) | DataType::LargeList(item) | DataType::Map(item, _) => {
+                    self.learn(&[item.clone()].into(), seen);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn spelling(&self, name: &str) -> String {
+        if self.twins.contains(name) {
+            return name.to_owned();
+        }
+        let lower = name.to_lowercase();
+        self.columns.get(&lower).or(self.aliases.get(&lower)).cloned().unwrap_or(lower)
+    }
+
+    fn table(&self, relation: &ObjectName) -> Option<&(TableReference, Fields)> {
+        self.tables.get(&lower_parts(relation).join("."))
+    }
+}
+
+impl VisitorMut for Names {
+    type Break = Infallible;
+
+    /// Gives a table an alias where it, or one of its columns, is spelt unlike the same name
+    /// elsewhere in the statement.
+    fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Infallible> {
+        if let TableFactor::Table { name, alias, args: None, .. } = factor
+            && let Some((table, fields)) = self.table(name)
+            && !self.common_tables.contains(&lower_parts(name).join("."))
+        {
+            let differs = |name: &str| self.spelling(name) != name;
+            let renames_columns = fields.iter().any(|field| differs(field.name()));
+            if renames_columns || differs(table.table()) {
+                let name = Ident::with_quote('"', table.table());
+                let new = TableAlias { explicit: true, name, columns: Vec::new(), at: None };
+                let columns = &mut alias.get_or_insert(new).columns;
+                if renames_columns && columns.is_empty() {
+                    columns.extend(fields.iter().map(|field| TableAliasColumnDef {
+                        name: Ident::with_quote('"', field.name()),
+                        data_type: None,
+                    }));
+                }
+            }
+        }
+        CONTINUE
+    }
+
+    fn pre_visit_ident(&mut self, ident: &mut Ident) -> ControlFlow<Infallible> {
+        // In single quotes it is a string that the grammar happens to hold as a name.
+        if ident.quote_style != Some('\'') {
+            respell(ident, self.spelling(&ident.value));
+        }
+        CONTINUE
+    }
+
+    fn post_visit_relation(&mut self, relation: &mut ObjectName) -> ControlFlow<Infallible> {
+        if !self.common_tables.contains(&lower_parts(relation).join(".")) {
+            lower(relation);
+            let spelling = self.table(relation).map(|(table, _)| table.table().to_owned());
+            if let (Some(spelling), Some(ObjectNamePart::Identifier(name))) =
+                (spelling, relation.0.last_mut())
+            {
+                respell(name, spelling);
+            }
+        }
+        CONTINUE
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Infallible> {
+        if let Expr::Function(call) = expr {
+            lower(&mut call.name);
+        }
+        CONTINUE
+    }
+}
+
+/// The tables and aliases in a statement.
+#[derive(Default)]
+struct Mentions {
+    relations: Vec<ObjectName>,
+    aliases: HashMap<String, String>,
+    common_tables: HashSet<String>,
+}
+
+impl VisitorMut for Mentions {
+    type Break = Infallible;
+
+    fn pre_visit_relation(&mut self, relation: &mut ObjectName) -> ControlFlow<Infallible> {
+        self.relations.push(relation.clone());
+        CONTINUE
+    }
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Infallible> {
+        let tables = query.with.iter().flat_map(|with| &with.cte_tables);
+        self.common_tables.extend(tables.map(|table| table.alias.name.value.to_lowercase()));
+        CONTINUE
+    }
+
+    /// Inner queries are visited first, so the outermost spelling wins.
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Infallible> {
+        for item in &select.projection {
+            if let SelectItem::ExprWithAlias { alias, .. } = item {
+                self.aliases.insert(alias.value.to_lowercase(), alias.value.clone());
+            }
+        }
+        CONTINUE
+    }
+}
+
+fn visit(statement: &mut Statement, visitor: &mut impl VisitorMut<Break = Infallible>) {
+    let ControlFlow::Continue(()) = match statement {
+        Statement::Statement(inner) if matches!(**inner, ast::Statement::Set(_)) => return,
+        Statement::Statement(inner) => inner.visit(visitor),
+        Statement::Explain(explain) => return visit(&mut explain.statement, visitor),
+        Statement::CopyTo(copy) => match &mut copy.source {
+            CopyToSource::Query(query) => query.visit(visitor),
+            CopyToSource::Relation(_) => return,
+        },
+        _ => return,
+    };
+}
+
+/// Sets a name, in quotes only if DataFusion would lower it otherwise: bare words such as
+/// `current_date` and `DEFAULT` mean something else in quotes.
+fn respell(ident: &mut Ident, spelling: String) {
+    if spelling.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        ident.quote_style = Some('"');
+    }
+    ident.value = spelling;
+}
+
+fn lower(name: &mut ObjectName) {
+    for part in &mut name.0 {
+        if let ObjectNamePart::Identifier(ident) = part
+            && ident.quote_style != Some('\'')
+        {
+            ident.value = ident.value.to_lowercase();
+        }
+    }
+}
+
+fn lower_parts(name: &ObjectName) -> Vec<String> {
+    name.0.iter().filter_map(|part| Some(part.as_ident()?.value.to_lowercase())).collect()
+}

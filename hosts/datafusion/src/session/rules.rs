@@ -1,0 +1,170 @@
+//! Which of DataFusion's logical rules a [`Session`](super::Session) runs.
+//!
+//! Photic pushes filters down, prunes columns and orders joins by itself, and takes care that a
+//! row which was ruled out raises no error. So every query gets only the rules that turn it into
+//! plain relational algebra. The others run only for a query in which the host has operators.
+
+use std::sync::{Arc, LazyLock};
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{DFSchema, Result};
+use datafusion::execution::context::ExecutionProps;
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::logical_expr::{
+    BinaryExpr, ColumnarValue, Expr, LogicalPlan, Operator, ScalarFunctionArgs, ScalarUDF,
+    ScalarUDFImpl, Signature, Volatility,
+};
+use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyExpressions};
+use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
+use datafusion::scalar::ScalarValue;
+
+use crate::translate::Translator;
+
+/// The rules for every query.
+const ALWAYS: &[&str] = &[
+    "rewrite_set_comparison",
+    "simplify_expressions",
+    "decorrelate_predicate_subquery",
+    "scalar_subquery_to_join",
+    "decorrelate_lateral_join",
+    "extract_equijoin_predicate",
+];
+
+/// The rules for no query. The first computes a shared expression ahead of the conditions that
+/// guard it; the second would split an aggregate that Photic runs in one step.
+const NEVER: &[&str] =
+    &["common_sub_expression_eliminate", "single_distinct_aggregation_to_group_by"];
+
+pub(super) fn for_every_query() -> Optimizer {
+    rules(|name| ALWAYS.contains(&name))
+}
+
+pub(super) fn for_host_operators() -> Optimizer {
+    rules(|name| !NEVER.contains(&name))
+}
+
+fn rules(wanted: impl Fn(&str) -> bool) -> Optimizer {
+    let rules = Optimizer::new().rules.into_iter().filter(|rule| wanted(rule.name()));
+    let checked = rules.map(|rule| match rule.name() {
+        "simplify_expressions" => Arc::new(CheckedSimplify),
+        _ => rule,
+    });
+    Optimizer::with_rules(checked.collect())
+}
+
+/// DataFusion's simplifier, kept away from constants that it would fold to a wrapped value.
+///
+/// Such a constant is hidden rather than refused, since it is an error only if a row needs it.
+#[derive(Debug)]
+struct CheckedSimplify;
+
+impl OptimizerRule for CheckedSimplify {
+    fn name(&self) -> &str {
+        "simplify_expressions"
+    }
+
+    fn apply_order(&self) -> Option<ApplyOrder> {
+        Some(ApplyOrder::BottomUp)
+    }
+
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        config: &dyn OptimizerConfig,
+    ) -> Result<Transformed<LogicalPlan>> {
+        let names = NamePreserver::new(&plan);
+        let mut has_work = false;
+        let plan = plan.map_expressions(|expr| {
+            has_work |= !matches!(expr, Expr::Column(_));
+            if !expr.exists(|node| Ok(is_constant_arithmetic(node)))? {
+                return Ok(Transformed::no(expr));
+            }
+            let name = names.save(&expr);
+            let guarded = expr.transform_up(|node| hide_if_it_fails(node, config))?;
+            Ok(guarded.update_data(|expr| name.restore(expr)))
+        })?;
+        if !has_work {
+            return Ok(plan);
+        }
+        plan.transform_data(|plan| SimplifyExpressions::new().rewrite(plan, config))
+    }
+}
+
+fn is_constant_arithmetic(expr: &Expr) -> bool {
+    use Operator::{Divide, Minus, Multiply, Plus};
+    let varies = |node: &Expr| {
+        Ok(match node {
+            Expr::ScalarFunction(call) if call.name() == Unfolded::NAME => true,
+            Expr::Column(_)
+            | Expr::OuterReferenceColumn(..)
+            | Expr::Placeholder(_)
+            | Expr::ScalarSubquery(_)
+            | Expr::AggregateFunction(_)
+            | Expr::WindowFunction(_) => true,
+            _ => node.is_volatile_node(),
+        })
+    };
+    matches!(
+        expr,
+        Expr::Negative(_)
+            | Expr::BinaryExpr(BinaryExpr { op: Plus | Minus | Multiply | Divide, .. })
+    ) && matches!(expr.exists(varies), Ok(false))
+}
+
+fn hide_if_it_fails(expr: Expr, config: &dyn OptimizerConfig) -> Result<Transformed<Expr>> {
+    if !is_constant_arithmetic(&expr) {
+        return Ok(Transformed::no(expr));
+    }
+    let context = SimplifyContext::builder()
+        .with_config_options(config.options())
+        .with_query_execution_start_time(config.query_execution_start_time());
+    let simplifier = ExprSimplifier::new(context.build());
+    // The operands were checked before their parent, so the host may fold them.
+    let expr = expr.map_children(|operand| match operand {
+        Expr::Literal(..) => Ok(Transformed::no(operand)),
+        _ => Ok(Transformed::yes(simplifier.simplify(operand.clone()).unwrap_or(operand))),
+    })?;
+    let ours = Translator::new(&ExecutionProps::new()).native_expr(&expr.data, &DFSchema::empty());
+    if ours.is_none_or(|ours| ours.folded().as_literal().is_some()) {
+        return Ok(expr);
+    }
+    expr.data.map_children(|operand| Ok(Transformed::yes(Unfolded::udf().call(vec![operand]))))
+}
+
+/// The identity function, which the host's simplifier does not see through and Photic drops.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Unfolded(Signature);
+
+impl Unfolded {
+    pub(crate) const NAME: &str = "unfolded";
+
+    pub(crate) fn udf() -> Arc<ScalarUDF> {
+        static UDF: LazyLock<Arc<ScalarUDF>> =
+            LazyLock::new(|| Arc::new(Unfolded(Signature::any(1, Volatility::Immutable)).into()));
+        UDF.clone()
+    }
+}
+
+impl ScalarUDFImpl for Unfolded {
+    fn name(&self) -> &str {
+        Self::NAME
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
+        Ok(arguments[0].clone())
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        Ok(call.args[0].clone())
+    }
+
+    fn should_evaluate_const(&self, _: &[&ScalarValue]) -> bool {
+        false
+    }
+}

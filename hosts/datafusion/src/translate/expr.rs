@@ -1,0 +1,118 @@
+//! Expressions: each node is ours if it can be, and else a call to the host.
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::utils::split_binary;
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator, Subquery};
+use photic_kernels::expr::{Op, Scalar, TypedExpr};
+
+use super::host_call::HostCall;
+use super::scalar_ops::{cast, native};
+use super::{Attempt, Declined, Fallback, Translator, decline};
+
+impl Translator<'_> {
+    /// `expr` if Photic can compute all of it alone.
+    pub(crate) fn native_expr(mut self, expr: &Expr, schema: &DFSchema) -> Option<TypedExpr> {
+        let expr = self.expr(expr, schema).ok()?;
+        (self.fallbacks.is_empty() && self.needs.parameters.is_empty()).then_some(expr)
+    }
+
+    pub(super) fn exprs<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+        schema: &DFSchema,
+    ) -> Attempt<Vec<TypedExpr>> {
+        exprs.into_iter().map(|expr| self.expr(expr, schema)).collect()
+    }
+
+    /// A condition. The host lets a bare NULL be one.
+    pub(super) fn predicate(&mut self, expr: &Expr, schema: &DFSchema) -> Attempt<TypedExpr> {
+        cast(self.expr(expr, schema)?, &DataType::Boolean)
+    }
+
+    pub(super) fn expr(&mut self, expr: &Expr, schema: &DFSchema) -> Attempt<TypedExpr> {
+        match expr {
+            Expr::Alias(alias) => self.expr(&alias.expr, schema),
+            Expr::Column(column) => {
+                let index = schema.index_of_column(column)?;
+                Ok(TypedExpr::column(index, schema.field(index).data_type().clone()))
+            }
+            Expr::Literal(value, _) => literal(value),
+            Expr::BinaryExpr(BinaryExpr { op: op @ (Operator::And | Operator::Or), .. }) => {
+                let terms = split_binary(expr, *op).into_iter();
+                let terms =
+                    terms.map(|term| self.predicate(term, schema)).collect::<Attempt<_>>()?;
+                Ok(TypedExpr::call(if *op == Operator::And { Op::And } else { Op::Or }, terms)?)
+            }
+            Expr::ScalarSubquery(subquery) => self.parameter(subquery),
+            Expr::ScalarFunction(call) if call.func.as_async().is_some() => {
+                decline(format!("{} is asynchronous", call.name()))
+            }
+            Expr::HigherOrderFunction(_) => {
+                self.host_subtree(expr, schema, Declined("Photic has no lambdas".into()))
+            }
+            _ => self.operation(expr, schema),
+        }
+    }
+
+    fn operation(&mut self, expr: &Expr, schema: &DFSchema) -> Attempt<TypedExpr> {
+        let mut children = Vec::new();
+        expr.apply_children(|child| {
+            children.push(child);
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        let (fallbacks, needs) =
+            (self.fallbacks.len(), expr.short_circuits().then(|| self.needs.clone()));
+        let args = self.exprs(children, schema)?;
+        match (native(expr, &args, schema), needs) {
+            (Ok(ours), _) => Ok(ours),
+            // Computing the arguments first would run a branch on rows that do not take it.
+            (Err(why), Some(needs)) => {
+                self.fallbacks.truncate(fallbacks);
+                self.needs = needs;
+                self.host_subtree(expr, schema, why)
+            }
+            (Err(why), None) => {
+                let call = HostCall::of_root(expr, args, schema, self.props)?;
+                Ok(self.note(expr, why, call))
+            }
+        }
+    }
+
+    fn host_subtree(
+        &mut self,
+        expr: &Expr,
+        schema: &DFSchema,
+        why: Declined,
+    ) -> Attempt<TypedExpr> {
+        let props = self.props;
+        let call = HostCall::of_tree(expr, &mut |leaf| self.expr(leaf, schema), schema, props)?;
+        Ok(self.note(expr, why, call))
+    }
+
+    fn note(&mut self, expr: &Expr, Declined(reason): Declined, call: TypedExpr) -> TypedExpr {
+        let what = expr.human_display().to_string();
+        self.fallbacks.push(Fallback { what, reason, is_operator: false });
+        call
+    }
+
+    fn parameter(&mut self, subquery: &Subquery) -> Attempt<TypedExpr> {
+        if !subquery.outer_ref_columns.is_empty() {
+            return decline("a subquery is still correlated");
+        }
+        let piece = self.visit(&subquery.subquery)?;
+        let outer = self.needs.parameters.len();
+        let value = self.adopt(&piece)?;
+        let value = self.needs.close(value, outer)?;
+
+        let parameter = TypedExpr::parameter(self.next_parameter, value.data_type(0).clone());
+        self.needs.parameters.push((self.next_parameter, value));
+        self.next_parameter += 1;
+        Ok(parameter)
+    }
+}
+
+pub(super) fn literal(value: &ScalarValue) -> Attempt<TypedExpr> {
+    Ok(TypedExpr::literal(Scalar::from_array(&value.to_array()?, 0)?))
+}

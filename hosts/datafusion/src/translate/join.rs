@@ -1,0 +1,60 @@
+//! Joins.
+
+use datafusion::common::{JoinType, NullEquality};
+use datafusion::logical_expr::type_coercion::binary::comparison_coercion;
+use datafusion::logical_expr::{self, ExprSchemable};
+use photic_operators::plan::{Join, JoinKind, Node, Plan};
+
+use super::scalar_ops::cast;
+use super::{Attempt, Translator, decline};
+
+impl Translator<'_> {
+    pub(super) fn join(
+        &mut self,
+        node: &logical_expr::Join,
+        left: Plan,
+        right: Plan,
+    ) -> Attempt<Plan> {
+        // Our semi, anti and mark joins all return the left side, so the host's right ones flip.
+        let (kind, flipped) = match (node.join_type, node.null_aware) {
+            (JoinType::LeftAnti, true) => (JoinKind::NullAwareAnti, false),
+            (JoinType::RightAnti, true) => (JoinKind::NullAwareAnti, true),
+            (_, true) => return decline("Photic's mark joins are never NULL, as this IN can be"),
+            (JoinType::Inner, _) => (JoinKind::Inner, false),
+            (JoinType::Left, _) => (JoinKind::Left, false),
+            (JoinType::Right, _) => (JoinKind::Right, false),
+            (JoinType::Full, _) => (JoinKind::Full, false),
+            (JoinType::LeftSemi, _) => (JoinKind::Semi, false),
+            (JoinType::RightSemi, _) => (JoinKind::Semi, true),
+            (JoinType::LeftAnti, _) => (JoinKind::Anti, false),
+            (JoinType::RightAnti, _) => (JoinKind::Anti, true),
+            (JoinType::LeftMark, _) => (JoinKind::Mark, false),
+            (JoinType::RightMark, _) => (JoinKind::Mark, true),
+        };
+        let (left_schema, right_schema) = (node.left.schema(), node.right.schema());
+
+        let mut keys = Vec::new();
+        for (left_key, right_key) in &node.on {
+            let types = (left_key.get_type(left_schema)?, right_key.get_type(right_schema)?);
+            let common = comparison_coercion(&types.0, &types.1).unwrap_or(types.0);
+            let left_key = cast(self.expr(left_key, left_schema)?, &common)?;
+            let right_key = cast(self.expr(right_key, right_schema)?, &common)?;
+            keys.push(if flipped { (right_key, left_key) } else { (left_key, right_key) });
+        }
+        let residual = match &node.filter {
+            Some(filter) if flipped => {
+                Some(self.predicate(filter, &right_schema.join(left_schema)?)?)
+            }
+            Some(filter) => Some(self.predicate(filter, &left_schema.join(right_schema)?)?),
+            None => None,
+        };
+
+        let (left, right) = if flipped { (right, left) } else { (left, right) };
+        let nulls_equal = node.null_equality == NullEquality::NullEqualsNull;
+        Ok(Plan::new(Node::Join(Join {
+            nulls_equal,
+            residual,
+            ..Join::new(left, right, kind, keys)
+        }))?)
+    }
+}
