@@ -1,2 +1,65 @@
-//! The command line.
-fn main() {}
+//! The `photic` command. Rows go to standard output, and all else to standard error.
+
+mod arguments;
+mod error;
+mod output;
+mod sql;
+mod tables;
+mod write;
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::thread;
+
+use clap::Parser;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::arguments::{Arguments, Command};
+use crate::error::{Error, Result};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The stack of the thread that plans. Plans are walked by recursion, and generated SQL can be
+/// thousands of nodes deep. Pages that are never touched cost nothing.
+const PLANNER_STACK_BYTES: usize = 256 << 20;
+
+fn main() -> ExitCode {
+    let Arguments { command, threads } = Arguments::parse();
+    let planner = thread::Builder::new().stack_size(PLANNER_STACK_BYTES);
+    let outcome = match planner.spawn(move || run(command, threads)) {
+        Ok(planner) => planner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(cause) => Err(Error::Threads(cause.into())),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader has all it wants, as `head` has.
+        Err(error) if error.is_closed_pipe() => ExitCode::SUCCESS,
+        Err(error) => {
+            report(format_args!("error: {error}"));
+            error.exit_code()
+        }
+    }
+}
+
+fn run(command: Command, threads: Option<NonZeroUsize>) -> Result<()> {
+    let threads = threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let pool = ThreadPoolBuilder::new().num_threads(threads).build();
+    let pool: Arc<ThreadPool> = pool.map_err(|cause| Error::Threads(cause.into()))?.into();
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(threads).enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::Threads(cause.into()))?;
+    let outcome = match command {
+        Command::Sql(arguments) => runtime.block_on(sql::run(arguments, pool)),
+        Command::Write(arguments) => runtime.block_on(write::run(arguments, pool)),
+    };
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Prints a line on standard error. If that is closed there is nobody to tell.
+fn report(line: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}

@@ -1,0 +1,136 @@
+//! The command line. These comments are its `--help`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// Query and write Delta Lake tables.
+#[derive(Parser)]
+#[command(name = "photic", version)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+
+    /// Threads to compute on [default: one a core]
+    #[arg(long, global = true, value_name = "N")]
+    pub(crate) threads: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run SQL from the argument, a file or standard input
+    #[command(
+        after_help = "Example:\n  photic sql -t sales=data/sales 'select count(*) from sales'"
+    )]
+    Sql(Sql),
+    /// Write rows to a Delta table in one commit, creating the table if it is missing
+    #[command(after_help = "Example:\n  photic write data/sales may.parquet --mode append")]
+    Write(Write),
+}
+
+#[derive(Args)]
+pub(crate) struct Sql {
+    /// Statements, separated by `;`
+    #[arg(conflicts_with = "file", allow_hyphen_values = true, value_parser = statements)]
+    pub(crate) sql: Option<String>,
+
+    /// Read the statements from this file
+    #[arg(short, long)]
+    pub(crate) file: Option<PathBuf>,
+
+    /// Name a Delta table, a Parquet file or folder, a CSV file or a JSON Lines file
+    #[arg(short, long = "table", value_name = "NAME=LOCATION", value_parser = pair)]
+    pub(crate) tables: Vec<(String, String)>,
+
+    /// How to print rows
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    pub(crate) format: Format,
+
+    /// Write rows to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+
+    /// What runs the query
+    #[arg(long, value_enum, default_value_t = Engine::Photic)]
+    pub(crate) engine: Engine,
+
+    /// Print a JSON line of statistics for each statement on standard error
+    #[arg(long)]
+    pub(crate) stats: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Write {
+    /// The Delta table's path or URL
+    pub(crate) table: String,
+
+    /// Delta tables, Parquet files or folders, CSV files or JSON Lines files
+    #[arg(required = true, value_name = "INPUT")]
+    pub(crate) inputs: Vec<String>,
+
+    /// What to do if the table exists
+    #[arg(long, value_enum, default_value_t = Mode::Error)]
+    pub(crate) mode: Mode,
+
+    /// Partition a new table by these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub(crate) partition_by: Vec<String>,
+
+    /// Give a new table a property
+    #[arg(long = "property", value_name = "KEY=VALUE", value_parser = pair)]
+    pub(crate) properties: Vec<(String, String)>,
+
+    /// Who is writing, so that a batch is committed at most once
+    #[arg(long, value_name = "ID", requires = "batch_id")]
+    pub(crate) app_id: Option<String>,
+
+    /// Write nothing if the app has committed this batch or a later one
+    #[arg(long, value_name = "N", requires = "app_id")]
+    pub(crate) batch_id: Option<i64>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    /// Aligned columns
+    Table,
+    /// With a header line
+    Csv,
+    /// One object a line
+    Json,
+    /// An Arrow IPC stream
+    Arrow,
+    /// Compute every row and print none
+    None,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Engine {
+    /// Photic, falling back to DataFusion for what it lacks
+    Photic,
+    /// DataFusion's own Parquet reader and operators, as a baseline
+    Datafusion,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Mode {
+    /// Fail
+    Error,
+    /// Add the rows to it
+    Append,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+        _ => Err("expected a name, then `=`, then its value"),
+    }
+}
+
+/// SQL may start with a `--` comment, but one line that starts with `-` is a mistyped option.
+fn statements(text: &str) -> Result<String, &'static str> {
+    if text.starts_with('-') && !text.contains('\n') {
+        return Err("there is no such option");
+    }
+    Ok(text.to_owned())
+}

@@ -1,0 +1,101 @@
+//! `photic sql`.
+
+use std::collections::HashSet;
+use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+
+use photic::operators::Executor;
+use photic_datafusion::{Session, Statistics, split_script};
+use rayon::ThreadPool;
+
+use crate::arguments::{Engine, Sql};
+use crate::output::Output;
+use crate::{Error, Result, report, tables};
+
+pub(crate) async fn run(arguments: Sql, pool: Arc<ThreadPool>) -> Result<()> {
+    let mut names = HashSet::new();
+    if let Some((name, _)) =
+        arguments.tables.iter().find(|(name, _)| !names.insert(name.to_lowercase()))
+    {
+        return Err(Error::Usage(format!("two tables are named `{name}`; rename one")));
+    }
+    let session = match arguments.engine {
+        Engine::Photic => Session::with_executor(Executor::new().with_pool(pool)),
+        Engine::Datafusion => Session::without_photic(pool.current_num_threads()),
+    };
+    let tables =
+        arguments.tables.iter().map(|(name, location)| tables::register(&session, name, location));
+    futures::future::try_join_all(tables).await?;
+
+    let output = Output::new(arguments.format, arguments.output.as_deref());
+    let mut runner = Runner { session, output, stats: arguments.stats };
+    let script = match (arguments.sql, &arguments.file) {
+        (Some(script), _) => script,
+        (_, Some(file)) => std::fs::read_to_string(file).map_err(unreadable(file.display()))?,
+        _ if io::stdin().is_terminal() => return runner.prompt().await,
+        _ => io::read_to_string(io::stdin()).map_err(unreadable("standard input"))?,
+    };
+    let (statements, last) = split_script(script.trim_start_matches('\u{feff}'));
+    for statement in statements.into_iter().chain(last) {
+        runner.statement(statement).await?;
+    }
+    Ok(())
+}
+
+struct Runner<'a> {
+    session: Session,
+    output: Output<'a>,
+    stats: bool,
+}
+
+impl Runner<'_> {
+    async fn statement(&mut self, sql: &str) -> Result<()> {
+        let mut rows = self.session.sql(sql).await?;
+        self.output.print(&mut rows).await?;
+        if self.stats {
+            report(json(&rows.statistics()));
+        }
+        Ok(())
+    }
+
+    /// Runs statements as they are typed, each on the tables' newest versions, and outlives errors.
+    async fn prompt(&mut self) -> Result<()> {
+        report("End each statement with `;`, and the session with Ctrl-D.");
+        let mut typed = String::new();
+        loop {
+            let _ =
+                write!(io::stderr(), "{}", if typed.is_empty() { "photic> " } else { "   ...> " });
+            if io::stdin().read_line(&mut typed).map_err(unreadable("the terminal"))? == 0 {
+                report("");
+                return Ok(());
+            }
+            let (statements, unfinished) = split_script(&typed);
+            for statement in statements {
+                let outcome = match self.session.refresh().await {
+                    Ok(()) => self.statement(statement).await,
+                    Err(error) => Err(error.into()),
+                };
+                match outcome {
+                    Err(error) if error.is_closed_pipe() => return Err(error),
+                    Err(error) => report(format_args!("error: {error}")),
+                    Ok(()) => {}
+                }
+            }
+            typed = unfinished.unwrap_or_default().to_owned();
+        }
+    }
+}
+
+fn json(statistics: &Statistics) -> serde_json::Value {
+    serde_json::json!({
+        "elapsed_ms": statistics.elapsed().as_micros() as f64 / 1000.0,
+        "fallbacks": statistics.fallbacks(),
+        "files_total": statistics.files_total(),
+        "files_read": statistics.files_read(),
+        "bytes_read": statistics.bytes_read(),
+    })
+}
+
+fn unreadable(name: impl ToString) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::Input { name: name.to_string(), cause: cause.into() }
+}
