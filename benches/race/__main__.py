@@ -1,0 +1,138 @@
+"""Races Photic against DuckDB, Polars and DataFusion on the same Parquet files.
+
+Run `python3 benches/race`. It builds Photic, installs the peers, makes the data, checks every
+answer, times every engine, and writes a table and a chart.
+
+This process uses only the standard library and stays small, because Linux counts a parent's peak
+memory into that of each child. All that needs a package runs as a script in the peers' environment.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import report
+import suites
+from engines import ENGINES, ORACLE, PHOTIC, Engines, Failure
+from suites import Query, Suite
+
+HERE = Path(__file__).resolve().parent
+
+
+def parse_arguments() -> argparse.Namespace:
+    def names(text: str) -> list[str]:
+        return text.split(",")
+
+    work = suites.ROOT / "target" / "race"
+    parser = argparse.ArgumentParser(prog="benches/race", description=__doc__.splitlines()[0])
+    add = parser.add_argument
+    add("--suites", type=names, default="tpch-1,tpch-10,web", help="of tpch-SCALE and web")
+    add("--queries", type=names, help="numbers, such as 1,6,19 (default: all)")
+    add("--engines", type=names, default=",".join(ENGINES), help=f"of {', '.join(ENGINES)}")
+    add("--data", type=Path, default=work / "data", help="where the data is kept")
+    add("--output", type=Path, default=work, help="where the table and the chart go")
+    add("--venv", type=Path, default=work / "venv", help="where the peers are installed")
+    add("--binary", type=Path, help="an existing photic binary (default: build one)")
+    add("--threads", type=int, default=os.cpu_count(), help="default: one a core")
+    add("--runs", type=int, default=3, help="timed runs after the warm-up (default: 3)")
+    add("--seed", type=int, help="draw TPC-H parameters in place of the validation ones")
+    add("--no-scaling", action="store_true", help="skip Photic's runs on one and two threads")
+    stop = parser.add_mutually_exclusive_group().add_argument
+    stop("--check-only", action="store_true", help="stop after checking the answers")
+    stop("--data-only", action="store_true", help="stop after making the data and the queries")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.engines) - set(ENGINES):
+        parser.error(f"no engine {min(unknown)}; choose from {', '.join(ENGINES)}")
+    if arguments.threads < 1 or arguments.runs < 1:
+        parser.error("--threads and --runs take at least 1")
+    return arguments
+
+
+def install_peers(venv: Path) -> Path:
+    python = venv / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    subprocess.run([python, *pip, "-r", HERE / "requirements.txt"], check=True)
+    return python
+
+
+def build_photic() -> Path:
+    subprocess.run(["cargo", "build", "--release", "-p", "photic-cli"], cwd=suites.ROOT, check=True)
+    return Path(suites.cargo_metadata()["target_directory"]) / "release" / "photic"
+
+
+def check(engines: Engines, names: list[str], suite: Suite, query: Query) -> dict[str, str]:
+    """What is wrong with each engine that fails the query or gives a wrong answer."""
+    problems = {}
+    with tempfile.TemporaryDirectory() as folder:
+        expected = Path(folder) / "expected.arrow"
+        engines.answer(ORACLE, suite, query, expected)
+        for name in names:
+            try:
+                actual = expected if name == ORACLE else Path(folder) / "actual.arrow"
+                if name != ORACLE:
+                    engines.answer(name, suite, query, actual)
+                engines.compare(name, query, actual, expected)
+            except Failure as failure:
+                problems[name] = str(failure)
+    return problems
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    chosen = [suites.load(name, arguments.data, arguments.seed) for name in arguments.suites]
+    python = install_peers(arguments.venv)
+    for suite in chosen:
+        subprocess.run([python, HERE / "make_data.py", suite.name, suite.folder], check=True)
+        if arguments.seed is None:
+            suite.write_queries()
+    if arguments.data_only:
+        return 0
+
+    needs_photic = any(name.startswith(PHOTIC) for name in arguments.engines)
+    binary = arguments.binary or (build_photic() if needs_photic else Path("photic"))
+    engines = Engines(python, binary, arguments.threads, arguments.runs)
+    entries = [
+        (suite, query)
+        for suite in chosen
+        for query in suite.queries
+        if arguments.queries is None or str(query.number) in arguments.queries
+    ]
+    if not entries:
+        raise Failure("no suite has such a query; give numbers, as in --queries 1,6")
+
+    results = []
+    for suite, query in entries:
+        problems = check(engines, arguments.engines, suite, query)
+        verdict = "; ".join(f"{name}: {problem}" for name, problem in problems.items())
+        print(f"check {suite.name} {query.number}: {verdict or 'right'}", flush=True)
+        results.append(report.Result(suite.name, query.number, query.title, problems))
+    if any(PHOTIC in result.problems for result in results):
+        raise Failure("Photic got a query wrong, so nothing was timed")
+    if arguments.check_only:
+        return 0
+
+    for (suite, query), result in zip(entries, results, strict=True):
+        for name in arguments.engines:
+            if name not in result.problems:
+                result.timings[name] = engines.time(name, suite, query, arguments.threads)
+        if PHOTIC in arguments.engines and not arguments.no_scaling:
+            for threads in (1, 2):
+                timed = result.timings[PHOTIC] if threads == arguments.threads else None
+                result.by_threads[threads] = timed or engines.time(PHOTIC, suite, query, threads)
+        times = ", ".join(f"{name} {t.milliseconds:.1f}" for name, t in result.timings.items())
+        print(f"time {suite.name} {query.number}: {times} ms", flush=True)
+
+    print(report.write(results, engines.describe(), arguments.output))
+    return 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (Failure, ValueError, OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"error: {error}")

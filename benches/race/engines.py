@@ -1,0 +1,113 @@
+"""Runs one query on one engine, in a process of its own so that its peak memory is known."""
+
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from suites import Query, Suite
+
+HERE = Path(__file__).resolve().parent
+
+PHOTIC = "photic"
+BASELINE = "photic-datafusion"
+ORACLE = "duckdb"
+PEERS = (ORACLE, "polars", "datafusion")
+ENGINES = (PHOTIC, *PEERS, BASELINE)
+
+
+class Failure(Exception):
+    """An engine failed, or gave a wrong answer."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The median run, and the process's peak resident memory."""
+
+    milliseconds: float
+    peak_mib: float
+
+
+@dataclass(frozen=True)
+class Engines:
+    """How to reach every engine."""
+
+    python: Path
+    binary: Path
+    threads: int
+    runs: int
+
+    def answer(self, engine: str, suite: Suite, query: Query, file: Path) -> None:
+        """Writes the engine's answer to `file` as an Arrow stream."""
+        command = [*self._command(engine, suite, self.threads), "-o", file]
+        if engine not in PEERS:
+            command += ["--format", "arrow", "--stats"]
+        log, _ = _run(command, query.sql)
+        if engine == PHOTIC and (fallbacks := json.loads(log[-1])["fallbacks"]):
+            raise Failure(f"{fallbacks} fallbacks")
+
+    def compare(self, engine: str, query: Query, actual: Path, expected: Path) -> None:
+        """Raises unless `actual` agrees with the oracle, and with the published answer if any."""
+        job = {
+            "actual": str(actual),
+            "expected": str(expected),
+            "order": query.order(),
+            "published": query.published,
+            "strict": engine == PHOTIC,
+        }
+        _run([self.python, HERE / "compare.py"], json.dumps(job))
+
+    def time(self, engine: str, suite: Suite, query: Query, threads: int) -> Timing:
+        """Times the query from its text to its last Arrow batch, after one warm-up."""
+        command = self._command(engine, suite, threads)
+        if engine not in PEERS:
+            command += ["--format", "none", "--stats"]
+        log, peak_mib = _run(command, ";\n".join([query.sql] * (1 + self.runs)))
+        times = [json.loads(line)["elapsed_ms"] for line in log if line.startswith("{")]
+        return Timing(statistics.median(times[1:]), peak_mib)
+
+    def describe(self) -> str:
+        """The machine, the method and the peers' versions."""
+        pins = dict(pin.split("==") for pin in (HERE / "requirements.txt").read_text().split())
+        versions = ", ".join(f"{peer} {pins[peer]}" for peer in PEERS)
+        return (
+            f"{_processor()}, {self.threads} threads; {versions}. "
+            f"Each time is the median of {self.runs} runs after a warm-up, in milliseconds."
+        )
+
+    def _command(self, engine: str, suite: Suite, threads: int) -> list[str | Path]:
+        command: list[str | Path] = [self.python, HERE / "peers.py", engine]
+        if engine not in PEERS:
+            command = [self.binary, "sql", "--engine", engine.removeprefix("photic-")]
+        command += ["--threads", str(threads)]
+        for table in suite.tables:
+            command += ["-t", f"{table}={suite.folder / table}"]
+        return command
+
+
+def _run(command: Sequence[str | Path], stdin: str) -> tuple[list[str], float]:
+    """The lines of the command's standard error, and its peak memory in MiB."""
+    with tempfile.TemporaryFile("w+") as source, tempfile.TemporaryFile("w+") as log:
+        source.write(stdin)
+        source.seek(0)
+        process = subprocess.Popen(command, stdin=source, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        lines = log.read().strip().splitlines()
+    if process.returncode != 0:
+        raise Failure(" ".join(lines[-2:]) or f"exit status {process.returncode}")
+    return lines, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(models, platform.machine())
