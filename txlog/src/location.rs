@@ -22,6 +22,7 @@ pub struct Location {
     store: Arc<dyn ObjectStore>,
     root: Path,
     url: Url,
+    is_plain_disk: bool,
 }
 
 impl Location {
@@ -49,14 +50,15 @@ impl Location {
         let absolute = absolute(path.as_ref()).map_err(|cause| invalid(&shown, cause))?;
         let root = Path::from_absolute_path(&absolute).map_err(|cause| invalid(&shown, cause))?;
         let url = Url::from_file_path(&absolute).map_err(|()| invalid(&shown, "it has no URL"))?;
-        Ok(Self { store: Arc::new(LocalFileSystem::new().with_fsync(true)), root, url })
+        let store = Arc::new(LocalFileSystem::new().with_fsync(true));
+        Ok(Self { store, root, url, is_plain_disk: true })
     }
 
     /// The path of `url` in the caller's own store, which serves that URL's bucket or host.
     pub fn in_store(store: Arc<dyn ObjectStore>, url: &str) -> Result<Self> {
         let parsed = Url::parse(url).map_err(|cause| invalid(url, cause))?;
         let root = Path::from_url_path(parsed.path()).map_err(|cause| invalid(url, cause))?;
-        Ok(Self { store, root, url: parsed })
+        Ok(Self { store, root, url: parsed, is_plain_disk: false })
     }
 
     /// The store.
@@ -72,6 +74,12 @@ impl Location {
     /// The location as a URL.
     pub fn url(&self) -> &Url {
         &self.url
+    }
+
+    /// Where `path` is on local disk, unless the store is the caller's and must see every read.
+    #[doc(hidden)]
+    pub fn disk_path(&self, path: &Path) -> Option<PathBuf> {
+        self.is_plain_disk.then(|| LocalFileSystem::new().path_to_filesystem(path).ok())?
     }
 
     /// How a message names `path`, a file of this store.
