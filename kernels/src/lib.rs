@@ -15,6 +15,8 @@ pub mod slice;
 #[doc(hidden)]
 pub mod context;
 #[doc(hidden)]
+pub mod decode;
+#[doc(hidden)]
 pub mod expr;
 #[doc(hidden)]
 pub mod keys;
