@@ -106,6 +106,9 @@ fn kind_of_scan(error: &photic_scan::Error) -> ErrorKind {
     match error {
         Log(error) => kind_of_log(error),
         NoFiles { .. } => ErrorKind::NotFound,
+        HoldsTable { .. } => ErrorKind::InvalidInput,
+        Storage { .. } | Changed { .. } => ErrorKind::Storage,
+        Corrupt { .. } | WrongType { .. } => ErrorKind::Corrupt,
         _ => ErrorKind::Other,
     }
 }

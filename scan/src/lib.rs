@@ -1,7 +1,26 @@
 //! Pruned Parquet scans for Photic.
+//!
+//! A [`ParquetSource`] is the files of a Delta snapshot or of a folder. A scan of it does as little
+//! as it can, in steps that each leave less for the next:
+//!
+//! 1. Files are ruled out by the log, unopened; then row groups by their statistics and Bloom
+//!    filters; then pages by their index (`prune`, driven by `schedule`).
+//! 2. Each remaining row group goes to one worker (`morsel`), which runs the filter a column at a
+//!    time (`filter`), on dictionary codes where it can.
+//! 3. The other columns are decoded for the surviving rows only (`column`).
 
+mod adapt;
+mod column;
 mod error;
+mod estimate;
+mod filter;
+mod footer;
+mod listing;
+mod morsel;
+mod prune;
+mod schedule;
 mod source;
+mod storage;
 
 pub use error::{Error, Result};
 pub use source::ParquetSource;

@@ -1,0 +1,235 @@
+//! Walks the pages of a flat column chunk.
+//!
+//! A page is read and decompressed only once one of its rows is wanted, and the dictionary only
+//! once such a page has codes. The others cost a header, or nothing if the chunk's pages are indexed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::buffer::Buffer;
+use arrow::datatypes::DataType;
+use parquet::basic::Encoding as Listed;
+use photic_kernels::context::Context;
+use photic_kernels::vector::Vector;
+
+use super::Rows;
+use super::codec::Codec;
+use super::concat::concat;
+use super::header::{Encoding, Header, PageKind};
+use super::page::{Dictionary, Page};
+use super::plain::Form;
+use crate::error::Fault;
+use crate::footer::{FileColumn, chunk_bytes};
+use crate::schedule::Fetched;
+
+/// Bytes read beyond what is needed, to have the next header without another call. Headers with
+/// statistics can be longer, and are then read again.
+const HEADER_BYTES: usize = 256;
+
+/// The least read for a page's body, in bytes, so that tiny pages share a call.
+const MIN_READ_BYTES: usize = 4 << 10;
+
+/// Our own decoder of one chunk.
+pub(crate) struct ChunkReader {
+    bytes: ChunkBytes,
+    leaf: usize,
+    form: Form,
+    codec: Codec,
+    is_optional: bool,
+    dictionary: Option<Dictionary>,
+    /// The page that the cursor is in, once there is one.
+    current: Option<Position>,
+    pieces: Vec<Vector>,
+}
+
+struct Position {
+    header: Header,
+    offset: u64,
+    rows: Range<usize>,
+    /// The page, once it is decompressed, and the row that it has got to.
+    open: Option<(Page, usize)>,
+}
+
+impl ChunkReader {
+    /// None if the chunk needs the Arrow reader.
+    pub(super) fn new(
+        fetched: &Arc<Fetched>,
+        column: &FileColumn,
+        wanted: &DataType,
+    ) -> Option<Self> {
+        let leaf = column.flat_leaf()?;
+        let chunk = fetched.file.footer.chunk(fetched.group, leaf);
+        let is_exotic = |encoding| {
+            use Listed::*;
+            matches!(
+                encoding,
+                DELTA_BINARY_PACKED
+                    | DELTA_LENGTH_BYTE_ARRAY
+                    | DELTA_BYTE_ARRAY
+                    | BYTE_STREAM_SPLIT
+            )
+        };
+        if chunk.encodings().any(is_exotic) {
+            return None;
+        }
+        let range = chunk_bytes(chunk).ok()?;
+        Some(Self {
+            form: Form::of(chunk.column_descr(), &column.data_type, wanted)?,
+            codec: Codec::of(chunk.compression_codec())?,
+            is_optional: chunk.column_descr().max_def_level() > 0,
+            bytes: ChunkBytes {
+                fetched: fetched.clone(),
+                range,
+                last_read: (0, Buffer::default()),
+            },
+            leaf,
+            dictionary: None,
+            current: None,
+            pieces: Vec::new(),
+        })
+    }
+
+    pub(super) fn read(&mut self, cx: &Context, rows: &Rows) -> Result<Vector, Fault> {
+        let Range { mut start, end } = rows.span();
+        while start < end {
+            let mut position = self.seek(cx, start)?;
+            let part = rows.part(cx, start..end.min(position.rows.end));
+            if part.count() > 0 {
+                let (mut page, row) = match position.open.take() {
+                    Some(open) => open,
+                    None => (self.open(cx, &position)?, position.rows.start),
+                };
+                page.skip(start - row)?;
+                self.pieces.push(page.read(cx, &part, self.dictionary.as_mut())?);
+                position.open = Some((page, part.span().end));
+            }
+            start = part.span().end;
+            self.current = Some(position);
+        }
+        Ok(concat(cx, &mut self.pieces)?)
+    }
+
+    /// The page that holds `row`.
+    fn seek(&mut self, cx: &Context, row: usize) -> Result<Position, Fault> {
+        let (mut offset, mut first_row) = match self.current.take() {
+            Some(position) if row < position.rows.end => return Ok(position),
+            Some(Position { header, offset, rows, .. }) => {
+                (offset + (header.len + header.stored_bytes) as u64, rows.end)
+            }
+            None => (self.bytes.range.start, 0),
+        };
+        let mut indexed_end = None;
+        if let Some(pages) = self.bytes.fetched.locations.get(&self.leaf) {
+            let next = pages.partition_point(|page| page.first_row_index as usize <= row);
+            (offset, first_row) =
+                (pages[next - 1].offset as u64, pages[next - 1].first_row_index as usize);
+            indexed_end = pages.get(next).map(|page| page.first_row_index as usize);
+        }
+        loop {
+            let header = self.bytes.header(cx, offset)?;
+            let rows = first_row..first_row + header.rows();
+            if row < rows.end {
+                if indexed_end.is_some_and(|end| end != rows.end) {
+                    return Err(Fault::corrupt("a page disagrees with the page index"));
+                }
+                return Ok(Position { header, offset, rows, open: None });
+            }
+            offset += (header.len + header.stored_bytes) as u64;
+            first_row = rows.end;
+        }
+    }
+
+    fn open(&mut self, cx: &Context, position: &Position) -> Result<Page, Fault> {
+        let Position { header, offset, .. } = position;
+        let stored = self.bytes.body(cx, header, *offset)?;
+        let page = Page::new(cx, header, stored, self.codec, self.form, self.is_optional)?;
+        if page.has_codes() && self.dictionary.is_none() {
+            self.dictionary = self.read_dictionary(cx)?;
+        }
+        Ok(page)
+    }
+
+    fn read_dictionary(&self, cx: &Context) -> Result<Option<Dictionary>, Fault> {
+        // A cursor of its own, so that the pages' cursor keeps the header that it has read ahead.
+        let mut bytes = self.bytes.clone();
+        let header = bytes.header(cx, bytes.range.start)?;
+        if header.kind != PageKind::Dictionary {
+            return Ok(None);
+        }
+        if !matches!(header.encoding, Encoding::Plain | Encoding::Dictionary) {
+            return Err(Fault::UnknownEncoding);
+        }
+        let stored = bytes.body(cx, &header, bytes.range.start)?;
+        let data = self.codec.decompress(cx, stored, header.decoded_bytes)?;
+        let mut dictionary = Dictionary::new(cx, self.form, data, header.values)?;
+        // Adding NULL later would change the dictionary under those who remember it.
+        let Fetched { file, group, .. } = bytes.fetched.as_ref();
+        let statistics = file.footer.chunk(*group, self.leaf).statistics();
+        if statistics
+            .and_then(|statistics| statistics.null_count_opt())
+            .is_some_and(|nulls| nulls > 0)
+        {
+            dictionary.null_code(cx);
+        }
+        Ok(Some(dictionary))
+    }
+}
+
+/// The bytes of a chunk, read as they are needed.
+#[derive(Clone)]
+struct ChunkBytes {
+    fetched: Arc<Fetched>,
+    range: Range<u64>,
+    /// The latest read, and where it starts.
+    last_read: (u64, Buffer),
+}
+
+impl ChunkBytes {
+    fn header(&mut self, cx: &Context, offset: u64) -> Result<Header, Fault> {
+        if offset >= self.range.end {
+            return Err(Fault::corrupt("there are fewer rows than the footer says"));
+        }
+        let mut bytes = self.held_from(offset);
+        loop {
+            if let Some(header) = Header::parse(&bytes) {
+                return Ok(header);
+            }
+            let more = self.read(cx, offset, (bytes.len() * 8).max(HEADER_BYTES))?;
+            if more.len() <= bytes.len() {
+                return Err(Fault::corrupt("a page header is malformed"));
+            }
+            bytes = more;
+        }
+    }
+
+    /// The stored bytes of the page at `offset`.
+    fn body(&mut self, cx: &Context, header: &Header, offset: u64) -> Result<Buffer, Fault> {
+        let (start, len) = (offset + header.len as u64, header.stored_bytes);
+        let mut bytes = self.held_from(start);
+        if bytes.len() < len {
+            bytes = self.read(cx, start, (len + HEADER_BYTES).max(MIN_READ_BYTES))?;
+        }
+        if bytes.len() < len {
+            return Err(Fault::corrupt("a page runs past the end of its column"));
+        }
+        let body = bytes.slice_with_length(0, len);
+        if header.checksum.is_some_and(|checksum| checksum != crc32fast::hash(&body)) {
+            return Err(Fault::corrupt("a page does not match its checksum"));
+        }
+        Ok(body)
+    }
+
+    fn held_from(&self, offset: u64) -> Buffer {
+        let (start, bytes) = &self.last_read;
+        let skipped = offset.checked_sub(*start).unwrap_or(u64::MAX);
+        bytes.slice(skipped.min(bytes.len() as u64) as usize)
+    }
+
+    fn read(&mut self, cx: &Context, offset: u64, len: usize) -> Result<Buffer, Fault> {
+        let len = (len as u64).min(self.range.end.saturating_sub(offset)) as usize;
+        // Let go first, so that the pool can hand back the same buffer.
+        self.last_read.1 = Buffer::default();
+        self.last_read = (offset, self.fetched.bytes.read(cx, offset, len)?);
+        Ok(self.last_read.1.clone())
+    }
+}

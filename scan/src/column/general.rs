@@ -1,0 +1,154 @@
+//! Any column that Parquet can hold, through the Arrow reader.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, new_empty_array};
+use arrow::datatypes::DataType;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
+use parquet::column::page::{PageIterator, PageReader};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::file::serialized_reader::SerializedPageReader;
+use photic_kernels::context::Context;
+use photic_kernels::vector::{Flat, Vector};
+
+use super::Rows;
+use crate::adapt::adapt;
+use crate::error::{Fault, guarded};
+use crate::footer::FileColumn;
+use crate::schedule::Fetched;
+
+/// Decodes every row that pruning left, from the first that is asked for, and drops the unwanted.
+pub(crate) struct GeneralReader {
+    fetched: Arc<Fetched>,
+    stored: FileColumn,
+    wanted: DataType,
+    reader: Option<ParquetRecordBatchReader>,
+    /// Values decoded and not yet used, and the row that they would start at but for pruning.
+    surplus: Option<ArrayRef>,
+    next_row: usize,
+}
+
+impl GeneralReader {
+    pub(super) fn new(fetched: &Arc<Fetched>, stored: &FileColumn, wanted: &DataType) -> Self {
+        let (fetched, stored, wanted) = (fetched.clone(), stored.clone(), wanted.clone());
+        Self { fetched, stored, wanted, reader: None, surplus: None, next_row: 0 }
+    }
+
+    pub(super) fn read(&mut self, cx: &Context, rows: &Rows) -> Result<Vector, Fault> {
+        let array = guarded(|| self.decode(cx, rows))?;
+        // Unwanted rows go first, so that a value that does not fit the table's type is an error
+        // only if it is wanted.
+        let array = match rows.mask().filter(|_| *array.data_type() != self.wanted) {
+            Some(mask) => arrow::compute::filter(&array, &mask.export().into())?,
+            None => array,
+        };
+        let mut flat = Flat::import(cx, &adapt(&array, &self.wanted)?)?;
+        if let Some(mask) = rows.mask().filter(|_| flat.len() > rows.count()) {
+            flat = flat.compact(cx, mask)?;
+        }
+        flat.values = flat.values.narrowed(cx);
+        Ok(flat.into())
+    }
+
+    /// Every row of `rows`, wanted or not.
+    fn decode(&mut self, cx: &Context, rows: &Rows) -> Result<ArrayRef, Fault> {
+        let span = rows.span();
+        let reader = match &mut self.reader {
+            Some(reader) => reader,
+            None => {
+                self.next_row = span.start;
+                let reader = self.open(span.start, cx.switches().batch_rows)?;
+                self.reader.insert(reader)
+            }
+        };
+        let passed_over = |kept: &std::ops::Range<usize>| {
+            kept.end.min(span.start).saturating_sub(kept.start.max(self.next_row))
+        };
+        let mut skip: usize = self.fetched.rows.iter().map(passed_over).sum();
+        self.next_row = span.end;
+
+        let (mut pieces, mut missing) = (Vec::new(), span.len());
+        while missing > 0 {
+            let array = match self.surplus.take() {
+                Some(array) => array,
+                None => match reader.next().transpose()? {
+                    Some(batch) => batch.column(0).clone(),
+                    None => {
+                        return Err(Fault::corrupt("there are fewer rows than the footer says"));
+                    }
+                },
+            };
+            let skipped = skip.min(array.len());
+            let taken = missing.min(array.len() - skipped);
+            let left = array.len() - skipped - taken;
+            pieces.extend((taken > 0).then(|| array.slice(skipped, taken)));
+            self.surplus = (left > 0).then(|| array.slice(skipped + taken, left));
+            skip -= skipped;
+            missing -= taken;
+        }
+        Ok(match &pieces[..] {
+            [] => new_empty_array(&self.wanted),
+            [whole] => whole.clone(),
+            _ => arrow::compute::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?,
+        })
+    }
+
+    fn open(&self, first_row: usize, batch_rows: usize) -> Result<ParquetRecordBatchReader, Fault> {
+        let footer = &self.fetched.file.footer;
+        let schema = footer.metadata.file_metadata().schema_descr();
+        let leaves = ProjectionMask::leaves(schema, self.stored.leaves.clone());
+        let levels = parquet_to_arrow_field_levels(schema, leaves, Some(&footer.fields))?;
+        let ahead = self.fetched.rows.iter().filter(|rows| rows.end > first_row);
+        let ahead = ahead.map(|rows| rows.start.max(first_row)..rows.end);
+        let end = self.fetched.rows.last().map_or(0, |rows| rows.end);
+        let selection = RowSelection::from_consecutive_ranges(ahead, end);
+        let group = self.fetched.as_ref();
+        let batch_rows = batch_rows.min(group.num_rows());
+        Ok(ParquetRecordBatchReader::try_new_with_row_groups(
+            &levels,
+            group,
+            batch_rows,
+            Some(selection),
+        )?)
+    }
+}
+
+impl RowGroups for Fetched {
+    fn num_rows(&self) -> usize {
+        self.file.footer.rows_in(self.group)
+    }
+
+    fn column_chunks(&self, leaf: usize) -> Result<Box<dyn PageIterator>, ParquetError> {
+        let (chunk, locations) =
+            (self.file.footer.chunk(self.group, leaf), self.locations.get(&leaf));
+        let pages = SerializedPageReader::new(
+            self.bytes.clone(),
+            chunk,
+            self.num_rows(),
+            locations.cloned(),
+        )?;
+        Ok(Box::new(OneChunk(Some(Box::new(pages)))))
+    }
+
+    fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
+        Box::new(std::iter::once(self.metadata().row_group(self.group)))
+    }
+
+    fn metadata(&self) -> &ParquetMetaData {
+        &self.file.footer.metadata
+    }
+}
+
+struct OneChunk(Option<Box<dyn PageReader>>);
+
+impl Iterator for OneChunk {
+    type Item = Result<Box<dyn PageReader>, ParquetError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.take().map(Ok)
+    }
+}
+
+impl PageIterator for OneChunk {}

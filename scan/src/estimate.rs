@@ -1,0 +1,137 @@
+//! What the planner is told about a table, from the log and from footers already read.
+
+use std::cmp::Ordering;
+use std::sync::OnceLock;
+
+use parquet::file::metadata::ColumnChunkMetaData;
+use photic_kernels::expr::Value;
+use photic_kernels::source::{ColumnStatistics, Statistics};
+
+use crate::listing::Listing;
+use crate::prune::{LogZones, Zone};
+
+/// A dictionary with fewer entries than one in this many of its rows has seen about every value
+/// that the column has.
+const SATURATED_ROWS_PER_ENTRY: u64 = 8;
+
+/// Sums over all files, each worked out once.
+#[derive(Debug)]
+pub(crate) struct Estimates {
+    /// The count, and whether it is exact.
+    rows: OnceLock<(Option<u64>, bool)>,
+    columns: Vec<OnceLock<ColumnStatistics>>,
+}
+
+impl Estimates {
+    pub(crate) fn new(listing: &Listing) -> Self {
+        Self {
+            rows: OnceLock::new(),
+            columns: vec![OnceLock::new(); listing.schema.fields().len()],
+        }
+    }
+
+    pub(crate) fn statistics(&self, listing: &Listing, columns: &[usize]) -> Statistics {
+        let (rows, exact_rows) = *self.rows.get_or_init(|| count_rows(listing));
+        let column = |&column: &usize| {
+            let mut known = self.columns[column].get_or_init(|| summarize(listing, column)).clone();
+            let span = match (&known.min, &known.max) {
+                (Some(Value::Int(min)), Some(Value::Int(max))) => {
+                    u64::try_from(max.abs_diff(*min)).ok()
+                }
+                (Some(Value::Bool(min)), Some(Value::Bool(max))) => Some(u64::from(min != max)),
+                _ => None,
+            };
+            let limits = [
+                known.distinct,
+                span.map(|span| span.saturating_add(1)),
+                sampled_distinct(listing, column),
+            ];
+            let least = limits.into_iter().flatten().min();
+            known.distinct = least.map(|distinct| distinct.min(rows.unwrap_or(u64::MAX)));
+            known
+        };
+        Statistics { rows, exact_rows, columns: columns.iter().map(column).collect() }
+    }
+}
+
+fn count_rows(listing: &Listing) -> (Option<u64>, bool) {
+    let sum = |counts: &mut dyn Iterator<Item = u64>| counts.fold(0, u64::saturating_add);
+    let Some(files) = listing.logged() else {
+        let footers = (0..listing.len()).filter_map(|file| listing.footer(file));
+        let groups = footers.flat_map(|footer| footer.metadata.row_groups());
+        return (Some(sum(&mut groups.map(|group| group.num_rows().cast_unsigned()))), true);
+    };
+    let counted =
+        || files.row_counts().iter().enumerate().filter_map(|(file, rows)| Some((file, rows?)));
+    let rows = sum(&mut counted().map(|(_, rows)| rows.cast_unsigned()));
+    if counted().count() == files.len() {
+        return (Some(rows), true);
+    }
+    // Files without a count are taken to be as dense as the others.
+    let counted_bytes = sum(&mut counted().map(|(file, _)| files.size(file)));
+    let bytes = sum(&mut (0..files.len()).map(|file| files.size(file)));
+    ((counted_bytes > 0).then(|| (rows as f64 * bytes as f64 / counted_bytes as f64) as u64), false)
+}
+
+fn summarize(listing: &Listing, column: usize) -> ColumnStatistics {
+    let mut summary = ColumnStatistics::default();
+    let mut add = |zone: Zone, nulls: Option<u64>| {
+        extend(&mut summary.min, zone.min, Ordering::Less);
+        extend(&mut summary.max, zone.max, Ordering::Greater);
+        if let Some(nulls) = nulls {
+            summary.nulls = Some(summary.nulls.unwrap_or(0).saturating_add(nulls));
+        }
+    };
+    let field = listing.schema.field(column);
+    if listing.logged().is_some() {
+        let zones = LogZones::new(listing, &[column]).unwrap_or_default();
+        (0..listing.len())
+            .for_each(|file| add(zones.zone(file, column), zones.nulls(file, column)));
+    } else {
+        for footer in (0..listing.len()).filter_map(|file| listing.footer(file)) {
+            let Some(stored) = footer.column(field.name()) else { continue };
+            for group in footer.groups() {
+                let statistics =
+                    stored.flat_leaf().and_then(|leaf| footer.chunk(group, leaf).statistics());
+                let nulls = statistics.and_then(|statistics| statistics.null_count_opt());
+                add(Zone::of_chunk(footer, group, &stored, field.data_type()), nulls);
+            }
+        }
+    }
+    if let Ok(Some(_)) = listing.partition_values(column) {
+        summary.distinct = Some(listing.len() as u64);
+    }
+    summary
+}
+
+fn extend(bound: &mut Option<Value>, candidate: Option<Value>, outwards: Ordering) {
+    let is_beyond =
+        |new: &Value| bound.as_ref().is_none_or(|old| new.compare(old) == Some(outwards));
+    if let Some(candidate) = candidate.filter(is_beyond) {
+        *bound = Some(candidate);
+    }
+}
+
+/// The column's distinct values, judged by one row group of the first file whose footer is known.
+fn sampled_distinct(listing: &Listing, column: usize) -> Option<u64> {
+    let footer = (0..listing.len()).find_map(|file| listing.footer(file))?;
+    let leaf = footer.column(listing.schema.field(column).name())?.flat_leaf()?;
+    let chunk = footer.chunk(footer.groups().next()?, leaf);
+    let stated = chunk.statistics().and_then(|statistics| statistics.distinct_count_opt());
+    let entries = stated.or_else(|| dictionary_entries(chunk))?;
+    // One value throughout a row group says only that the table is sorted or clustered by it.
+    let rows = u64::try_from(chunk.num_values()).ok()?;
+    (2..=rows / SATURATED_ROWS_PER_ENTRY).contains(&entries).then_some(entries)
+}
+
+/// Footers do not give a dictionary's length, but its codes take the logarithm of that in bits.
+fn dictionary_entries(chunk: &ColumnChunkMetaData) -> Option<u64> {
+    let dictionary_bytes = chunk.data_page_offset().checked_sub(chunk.dictionary_page_offset()?)?;
+    let code_bytes = chunk.compressed_size().checked_sub(dictionary_bytes)?;
+    let bits = (8.0 * code_bytes as f64 / chunk.num_values() as f64).round();
+    // Runs of one code take fewer bits, which shows as a dictionary too large for its codes.
+    const MAX_ENTRY_BYTES: f64 = 64.0;
+    let most = bits.exp2();
+    (bits >= 1.0 && dictionary_bytes as f64 <= most * MAX_ENTRY_BYTES)
+        .then(|| (most * 0.75).ceil() as u64)
+}

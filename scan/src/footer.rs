@@ -1,0 +1,164 @@
+//! A file's footer: its row groups, and its columns as we read them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, FieldRef, Fields, TimeUnit};
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::Type as Physical;
+use parquet::file::metadata::{ColumnChunkMetaData, FooterTail};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
+
+use crate::adapt::find_field;
+use crate::error::{Fault, guarded};
+use crate::storage::{Stamp, Stored};
+
+/// The footer's length and the magic bytes.
+const TAIL_BYTES: usize = 8;
+
+/// How much of a file's end is requested in the hope that the footer is in it, in bytes. A second
+/// request to an object store costs far more than these bytes do; on disk it costs nothing.
+const REMOTE_GUESS_BYTES: u64 = 64 << 10;
+
+/// A parsed footer. Invariant: each row group has a chunk for every leaf, and a count of rows that
+/// is not negative.
+#[derive(Debug)]
+pub(crate) struct Footer {
+    pub(crate) metadata: ParquetMetaData,
+    /// The top-level columns, in the types that the Arrow reader is asked for.
+    pub(crate) fields: Fields,
+    /// The leaves under each of `fields`.
+    leaves: Vec<Range<usize>>,
+    pub(crate) stamp: Stamp,
+}
+
+/// One top-level column of a file.
+#[derive(Clone, Debug)]
+pub(crate) struct FileColumn {
+    pub(crate) data_type: DataType,
+    pub(crate) leaves: Range<usize>,
+}
+
+impl FileColumn {
+    /// The column's one leaf, unless it is nested.
+    pub(crate) fn flat_leaf(&self) -> Option<usize> {
+        (!self.data_type.is_nested()).then_some(self.leaves.start)
+    }
+}
+
+impl Footer {
+    pub(crate) async fn load(file: Arc<Stored>) -> Result<Arc<Self>, Fault> {
+        let too_short = || Fault::corrupt("it is too short to hold its footer");
+        let size = file.size();
+        let guess = if file.is_on_disk() { TAIL_BYTES as u64 } else { REMOTE_GUESS_BYTES };
+        let last = async |bytes: u64| {
+            let range = size.checked_sub(bytes).ok_or_else(too_short)?..size;
+            file.read(&[range]).await?.pop().ok_or_else(too_short)
+        };
+        let mut end = last(guess.min(size).max(TAIL_BYTES as u64)).await?;
+        let tail = FooterTail::try_new(end.last_chunk().ok_or_else(too_short)?)?;
+        if tail.is_encrypted_footer() {
+            return Err(Fault::corrupt("it is encrypted"));
+        }
+        let len = tail.metadata_length() + TAIL_BYTES;
+        if len > end.len() {
+            end = last(len as u64).await?;
+        }
+        let encoded = &end[end.len() - len..end.len() - TAIL_BYTES];
+        guarded(|| Self::new(ParquetMetaDataReader::decode_metadata(encoded)?, file.stamp()))
+    }
+
+    fn new(metadata: ParquetMetaData, stamp: Stamp) -> Result<Arc<Self>, Fault> {
+        let schema = metadata.file_metadata().schema_descr();
+        let mut groups = metadata.row_groups().iter();
+        if groups.any(|group| group.num_rows() < 0 || group.num_columns() != schema.num_columns()) {
+            return Err(Fault::corrupt("a row group does not match the schema"));
+        }
+        // The Arrow schema that some writers embed adds zones and units, but is not needed.
+        let arrow = parquet_to_arrow_schema(schema, metadata.file_metadata().key_value_metadata())
+            .or_else(|_| parquet_to_arrow_schema(schema, None))?;
+        let leaves = leaves_by_root(schema);
+        if leaves.len() != arrow.fields().len() {
+            return Err(Fault::corrupt("its schema has a column without values"));
+        }
+        let field = |(field, leaves): (&FieldRef, &Range<usize>)| {
+            let field = with_safe_int96(field, &mut schema.columns()[leaves.clone()].iter());
+            field.as_ref().clone().with_data_type(preferred(field.data_type()))
+        };
+        let fields = arrow.fields().iter().zip(&leaves).map(field).collect();
+        Ok(Arc::new(Self { metadata, fields, leaves, stamp }))
+    }
+
+    pub(crate) fn column(&self, name: &str) -> Option<FileColumn> {
+        find_field(&self.fields, name).map(|root| FileColumn {
+            data_type: self.fields[root].data_type().clone(),
+            leaves: self.leaves[root].clone(),
+        })
+    }
+
+    pub(crate) fn groups(&self) -> Range<usize> {
+        0..self.metadata.num_row_groups()
+    }
+
+    pub(crate) fn rows_in(&self, group: usize) -> usize {
+        self.metadata.row_group(group).num_rows() as usize
+    }
+
+    pub(crate) fn chunk(&self, group: usize, leaf: usize) -> &ColumnChunkMetaData {
+        self.metadata.row_group(group).column(leaf)
+    }
+}
+
+/// Where a chunk's pages are. A writer may give the offset of an absent dictionary as zero.
+pub(crate) fn chunk_bytes(chunk: &ColumnChunkMetaData) -> Result<Range<u64>, Fault> {
+    let dictionary = chunk.dictionary_page_offset().filter(|&offset| offset > 0);
+    let start = u64::try_from(dictionary.unwrap_or(chunk.data_page_offset()));
+    match (start, u64::try_from(chunk.compressed_size())) {
+        (Ok(start), Ok(len)) => Ok(start..start + len),
+        _ => Err(Fault::corrupt("a column has a negative offset or size")),
+    }
+}
+
+fn leaves_by_root(schema: &SchemaDescriptor) -> Vec<Range<usize>> {
+    let leaves: Vec<_> = (0..schema.num_columns()).collect();
+    let same_root =
+        |&a: &usize, &b: &usize| schema.get_column_root_idx(a) == schema.get_column_root_idx(b);
+    leaves.chunk_by(same_root).map(|leaves| leaves[0]..leaves[0] + leaves.len()).collect()
+}
+
+/// The spelling of a top-level type that is cheapest to make vectors from.
+fn preferred(data_type: &DataType) -> DataType {
+    use DataType::*;
+    match data_type {
+        Utf8 | LargeUtf8 => Utf8View,
+        Binary | LargeBinary => BinaryView,
+        Decimal32(digits, scale) | Decimal64(digits, scale) => Decimal128(*digits, *scale),
+        Dictionary(_, values) => preferred(values),
+        other => other.clone(),
+    }
+}
+
+/// `field` with its INT96 `leaves` in microseconds. As nanoseconds, they wrap outside 1677-2262.
+fn with_safe_int96<'a>(
+    field: &FieldRef,
+    leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>,
+) -> FieldRef {
+    use DataType::*;
+    let data_type = match field.data_type() {
+        Struct(fields) => {
+            Struct(fields.iter().map(|field| with_safe_int96(field, leaves)).collect())
+        }
+        List(element) => List(with_safe_int96(element, leaves)),
+        LargeList(element) => LargeList(with_safe_int96(element, leaves)),
+        FixedSizeList(element, len) => FixedSizeList(with_safe_int96(element, leaves), *len),
+        Map(entries, sorted) => Map(with_safe_int96(entries, leaves), *sorted),
+        leaf => match (leaves.next().map(|leaf| leaf.physical_type()), leaf) {
+            (Some(Physical::INT96), Timestamp(_, zone)) => {
+                Timestamp(TimeUnit::Microsecond, zone.clone())
+            }
+            _ => leaf.clone(),
+        },
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}

@@ -1,0 +1,190 @@
+//! The files of a table, and the footers read so far.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use futures::{StreamExt, TryStreamExt, stream};
+use hashbrown::HashMap;
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStoreExt};
+use photic_kernels::source::ScanCounters;
+use photic_txlog::{Files, Location, Snapshot};
+use tokio::runtime::Handle;
+
+use crate::adapt::{Widening, find_field};
+use crate::error::Fault;
+use crate::footer::Footer;
+use crate::storage::Stored;
+use crate::{Error, Result};
+
+/// Footers requested at once: enough to hide an object store's latency behind small files.
+pub(crate) const FOOTERS_AHEAD: usize = 16;
+
+/// How the name of a Parquet file in a folder ends.
+const EXTENSIONS: [&str; 3] = ["parquet", "parq", "pq"];
+
+/// A table's files, each known by its index.
+#[derive(Debug)]
+pub(crate) struct Listing {
+    location: Location,
+    pub(crate) schema: SchemaRef,
+    entries: Entries,
+    footers: Vec<OnceLock<Arc<Footer>>>,
+    pub(crate) io: Handle,
+}
+
+#[derive(Debug)]
+enum Entries {
+    Logged(Arc<Files>),
+    /// Every footer of these is read at the start, since the schema comes from them.
+    Bare(Vec<ObjectMeta>),
+}
+
+impl Listing {
+    pub(crate) async fn of_snapshot(snapshot: &Snapshot, io: Handle) -> Result<Self> {
+        let files = snapshot.files().await?;
+        Ok(Self {
+            location: snapshot.location().clone(),
+            schema: snapshot.schema().clone(),
+            footers: vec![OnceLock::new(); files.len()],
+            entries: Entries::Logged(files),
+            io,
+        })
+    }
+
+    pub(crate) async fn of_location(location: &Location, io: Handle) -> Result<Self> {
+        let files = list(location).await?;
+        let mut listing = Self {
+            location: location.clone(),
+            schema: Arc::new(Schema::empty()),
+            footers: vec![OnceLock::new(); files.len()],
+            entries: Entries::Bare(files),
+            io,
+        };
+        let opening = stream::iter(0..listing.len()).map(|file| listing.open(file, Arc::default()));
+        let footers: Vec<_> =
+            opening.buffered(FOOTERS_AHEAD).map_ok(|(_, footer)| footer).try_collect().await?;
+        listing.schema = merged_schema(&footers);
+        Ok(listing)
+    }
+
+    /// Takes over the footers of the files that are still listed.
+    pub(crate) fn inherit(&self, earlier: &Self) {
+        if earlier.location.url() != self.location.url() {
+            return;
+        }
+        let read = |file| Some((earlier.identity(file).ok()?, earlier.footer(file)?));
+        let footers: HashMap<_, _> = (0..earlier.len())
+            .filter(|&file| earlier.footer(file).is_some())
+            .filter_map(read)
+            .collect();
+        for (file, slot) in self.footers.iter().enumerate().take_while(|_| !footers.is_empty()) {
+            if let Some(&footer) = self.identity(file).ok().and_then(|file| footers.get(&file)) {
+                slot.get_or_init(|| footer.clone());
+            }
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.footers.len()
+    }
+
+    /// What the log knows of the files, if there is one.
+    pub(crate) fn logged(&self) -> Option<&Files> {
+        if let Entries::Logged(files) = &self.entries { Some(files) } else { None }
+    }
+
+    /// Each file's value of `column`, if it is a partition column.
+    pub(crate) fn partition_values(&self, column: usize) -> Result<Option<&ArrayRef>> {
+        Ok(self.logged().map_or(Ok(None), |files| files.partition_values(column))?)
+    }
+
+    /// The file's footer, if it has been read.
+    pub(crate) fn footer(&self, file: usize) -> Option<&Arc<Footer>> {
+        self.footers[file].get()
+    }
+
+    /// How a message names the file.
+    pub(crate) fn describe(&self, file: usize) -> String {
+        let path = self.identity(file).map(|(path, _)| path);
+        self.location.describe(path.as_ref().unwrap_or(self.location.root()))
+    }
+
+    pub(crate) async fn open(
+        &self,
+        file: usize,
+        counters: Arc<ScanCounters>,
+    ) -> Result<(Arc<Stored>, Arc<Footer>)> {
+        let (path, size) = self.identity(file)?;
+        let open = async {
+            let stored = Stored::open(&self.location, path, size, self.io.clone(), counters)?;
+            let footer = match self.footer(file) {
+                Some(footer) if footer.stamp == stored.stamp() => footer.clone(),
+                // A log's files keep their contents, but a copy or a restore may touch them.
+                Some(_) if self.logged().is_none() => return Err(Fault::Changed),
+                _ => stored.spawn(Footer::load(stored.clone())).await?,
+            };
+            self.footers[file].get_or_init(|| footer.clone());
+            Ok((stored, footer))
+        };
+        open.await.map_err(|fault| fault.in_file(&self.describe(file)))
+    }
+
+    /// The file's path and size.
+    fn identity(&self, file: usize) -> Result<(Path, u64)> {
+        Ok(match &self.entries {
+            Entries::Logged(files) => (files.path(file)?, files.size(file)),
+            Entries::Bare(files) => (files[file].location.clone(), files[file].size),
+        })
+    }
+}
+
+/// The file at `location`, or else the Parquet files under it, by name.
+async fn list(location: &Location) -> Result<Vec<ObjectMeta>> {
+    let (store, root) = (location.store(), location.root());
+    if let Ok(file) = store.head(root).await {
+        return Ok(vec![file]);
+    }
+    let listed = store.list(Some(root)).try_collect().await;
+    let mut files: Vec<ObjectMeta> =
+        listed.map_err(|cause| Fault::from(cause).in_file(&location.to_string()))?;
+    for file in &files {
+        if file.location.parts().any(|part| part.as_ref() == "_delta_log") {
+            let table = file.location.parts().take_while(|part| part.as_ref() != "_delta_log");
+            let table = location.describe(&table.collect());
+            return Err(Error::HoldsTable { location: location.to_string(), table });
+        }
+    }
+    files.retain(|file| {
+        let mut below = file.location.prefix_match(root).into_iter().flatten();
+        let is_hidden = below.any(|part| part.as_ref().starts_with(['_', '.']));
+        let extension = file.location.extension().unwrap_or_default();
+        !is_hidden && EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension))
+    });
+    if files.is_empty() {
+        return Err(Error::NoFiles { location: location.to_string() });
+    }
+    files.sort_unstable_by(|a, b| a.location.cmp(&b.location));
+    Ok(files)
+}
+
+/// Every column of any file, in the widest type that it has.
+fn merged_schema(footers: &[Arc<Footer>]) -> SchemaRef {
+    let mut fields: Vec<FieldRef> = Vec::new();
+    for footer in footers {
+        let known = fields.len();
+        for field in &footer.fields {
+            let nullable = |name: &str| Arc::new(Field::new(name, field.data_type().clone(), true));
+            let Some(at) = find_field(&fields[..known], field.name()) else {
+                fields.push(nullable(field.name()));
+                continue;
+            };
+            let so_far = fields[at].data_type();
+            if *so_far == DataType::Null || Widening::between(so_far, field.data_type()).is_some() {
+                fields[at] = nullable(fields[at].name());
+            }
+        }
+    }
+    Arc::new(Schema::new(fields))
+}

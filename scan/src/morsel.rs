@@ -1,0 +1,216 @@
+//! One worker's pass over a row group.
+//!
+//! Rows are taken a *window* at a time. The filter narrows the window, decoding columns as it needs
+//! them, and the rest are decoded for the survivors. A window is sized so that its survivors about
+//! fill a batch: the more selective the filter, the longer the window.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use photic_kernels::Result;
+use photic_kernels::context::Context;
+use photic_kernels::source::Morsel;
+use photic_kernels::vector::{Batch, Bitmap, Values, Vector};
+
+use crate::column::{ColumnReader, Rows};
+use crate::filter::Filter;
+use crate::schedule::{Fetched, Part};
+
+/// The longest window, in batches. The first column tested is decoded for all of it, and should
+/// stay in the L2 cache: 128 KiB of codes at the default batch size.
+const MAX_WINDOW_BATCHES: usize = 8;
+
+/// How full a window's survivors should make a batch. The rest is room for chance, so that few
+/// windows spill a handful of rows into a second batch.
+const TARGET_FILL: f64 = 0.9;
+
+/// A row group, or part of one, at each stage of its life.
+pub(crate) enum RowGroupMorsel {
+    /// On local disk, and so left for the worker to read.
+    Unread(Part),
+    Fetched(Arc<Fetched>),
+    Decoding(Box<Decoding>),
+}
+
+impl Morsel for RowGroupMorsel {
+    fn next(&mut self, cx: &Context, output: &mut Batch) -> Result<bool> {
+        loop {
+            *self = match self {
+                Self::Unread(part) => {
+                    let fetched = part.fetch().now_or_never().expect("local reads never wait");
+                    match fetched.map_err(|fault| part.file.error(fault))? {
+                        Some(fetched) => Self::Fetched(Arc::new(fetched)),
+                        None => return Ok(false),
+                    }
+                }
+                Self::Fetched(fetched) => Self::Decoding(Box::new(Decoding::new(cx, fetched)?)),
+                Self::Decoding(decoding) => return decoding.next(cx, output),
+            };
+        }
+    }
+}
+
+pub(crate) struct Decoding {
+    fetched: Arc<Fetched>,
+    filter: Filter,
+    window: Window,
+    /// The stretches of rows that no window has taken yet, last first.
+    remaining: Vec<Range<usize>>,
+    /// The last window's survivors, and which of them have yet to be handed on.
+    survivors: Vec<Vector>,
+    unsent: Range<usize>,
+}
+
+impl Decoding {
+    fn new(cx: &Context, fetched: &Arc<Fetched>) -> Result<Self> {
+        let (file, group) = (&fetched.file, fetched.group);
+        let bytes_per_row = |column| {
+            let leaves = file.stored_column(column).map_or(0..0, |stored| stored.leaves.clone());
+            let bytes =
+                leaves.map(|leaf| file.footer.chunk(group, leaf).uncompressed_size() as f64);
+            bytes.sum::<f64>().max(0.0) / file.footer.rows_in(group) as f64
+        };
+        let column =
+            |&column| Column { reader: ColumnReader::new(cx, fetched, column), decoded: None };
+        let window = Window {
+            fetched: fetched.clone(),
+            columns: file.scan.columns.iter().map(column).collect(),
+            rows: Rows::all(0..0),
+            rows_ahead: fetched.rows.iter().map(Range::len).sum(),
+        };
+        Ok(Self {
+            filter: Filter::new(&file.scan.tests, bytes_per_row)?,
+            window,
+            remaining: fetched.rows.iter().rev().cloned().collect(),
+            survivors: Vec::new(),
+            unsent: 0..0,
+            fetched: fetched.clone(),
+        })
+    }
+
+    fn next(&mut self, cx: &Context, output: &mut Batch) -> Result<bool> {
+        // Releasing the last batch first lets this one use the same buffers, still in cache.
+        output.reset(0);
+        if self.unsent.is_empty() && !self.decode_window(cx)? {
+            return Ok(false);
+        }
+        let Range { start, end } = self.unsent;
+        output.len = (end - start).min(cx.switches().batch_rows);
+        if output.len == end {
+            output.columns.append(&mut self.survivors);
+        } else {
+            output
+                .columns
+                .extend(self.survivors.iter().map(|all| all.slice(cx, start, output.len)));
+        }
+        self.unsent.start += output.len;
+        Ok(true)
+    }
+
+    /// Returns false if there are no rows left.
+    fn decode_window(&mut self, cx: &Context) -> Result<bool> {
+        let Some(stretch) = self.remaining.last_mut() else { return Ok(false) };
+        let len = self.window.next_len(cx.switches().batch_rows).min(stretch.len());
+        self.survivors.clear();
+        self.window.move_to(stretch.start..stretch.start + len);
+        stretch.start += len;
+        self.remaining.pop_if(|stretch| stretch.start == stretch.end);
+
+        let scan = &self.fetched.file.scan;
+        self.filter.apply(cx, &scan.tests, &mut self.window)?;
+        if self.window.count() > 0 {
+            for &column in &scan.request.columns {
+                self.survivors.push(self.window.values(cx, column)?);
+            }
+        } else {
+            let none =
+                |&column| photic_kernels::vector::Flat::nulls(scan.data_type(column), 0).into();
+            self.survivors.extend(scan.request.columns.iter().map(none));
+        }
+        self.unsent = 0..self.window.count();
+        self.window.columns.iter_mut().for_each(|column| column.decoded = None);
+        Ok(true)
+    }
+}
+
+/// Consecutive rows of a row group, of which fewer and fewer are wanted.
+pub(crate) struct Window {
+    fetched: Arc<Fetched>,
+    /// One for each of the scan's columns.
+    columns: Vec<Column>,
+    rows: Rows,
+    /// Rows of the morsel from the start of this window on.
+    rows_ahead: usize,
+}
+
+struct Column {
+    reader: ColumnReader,
+    /// The values of the rows that were wanted when the column was last asked for.
+    decoded: Option<(Vector, Rows)>,
+}
+
+impl Window {
+    /// How many rows are still wanted.
+    pub(crate) fn count(&self) -> usize {
+        self.rows.count()
+    }
+
+    /// About how many rows will get this far in the rest of the morsel.
+    pub(crate) fn expected_rows(&self) -> usize {
+        self.rows_ahead.saturating_mul(self.count()) / self.rows.len()
+    }
+
+    /// Keeps those of the wanted rows that `passing` marks.
+    pub(crate) fn keep(&mut self, cx: &Context, passing: Bitmap) {
+        self.rows.keep(cx, passing);
+    }
+
+    /// A table column in the wanted rows, as codes if the file has it so.
+    pub(crate) fn encoded(&mut self, cx: &Context, column: usize) -> Result<Vector> {
+        let file = &self.fetched.file;
+        let Column { reader, decoded } = &mut self.columns[file.scan.slot(column)];
+        let vector = match decoded.take() {
+            None => reader
+                .read(cx, &self.rows)
+                .map_err(|fault| file.error(fault.in_column(file.scan.column_name(column))))?,
+            Some((vector, then)) => match self.rows.among(cx, &then) {
+                Some(still_wanted) => vector.compact(cx, &still_wanted)?,
+                None => vector,
+            },
+        };
+        Ok(decoded.insert((vector, self.rows.clone())).0.clone())
+    }
+
+    /// A table column in the wanted rows. Only strings are worth keeping as codes.
+    pub(crate) fn values(&mut self, cx: &Context, column: usize) -> Result<Vector> {
+        match self.encoded(cx, column)? {
+            Vector::Dictionary { codes, entries }
+                if !matches!(entries.values, Values::Bytes(_)) =>
+            {
+                let vector = Vector::Flat(entries.gather(cx, &codes)?);
+                let slot = self.fetched.file.scan.slot(column);
+                self.columns[slot].decoded = Some((vector.clone(), self.rows.clone()));
+                Ok(vector)
+            }
+            vector => Ok(vector),
+        }
+    }
+
+    /// How long the next window should be, going by how much of this one survived.
+    fn next_len(&self, batch_rows: usize) -> usize {
+        if self.count() == self.rows.len() {
+            return batch_rows;
+        }
+        let filling =
+            batch_rows as f64 * TARGET_FILL * self.rows.len() as f64 / self.count() as f64;
+        // Whole words keep masks and packed codes aligned.
+        (filling as usize / 64 * 64)
+            .clamp(batch_rows, batch_rows.saturating_mul(MAX_WINDOW_BATCHES))
+    }
+
+    fn move_to(&mut self, rows: Range<usize>) {
+        self.rows_ahead -= self.rows.len();
+        self.rows = Rows::all(rows);
+    }
+}

@@ -1,0 +1,320 @@
+//! Turns a request into a stream of morsels: which files, which row groups, which bytes.
+//!
+//! Each stage runs a little ahead of the next, so that waiting overlaps with decoding, and only a
+//! little, so that memory is bounded and a runtime filter that tightens still spares most reads.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow::datatypes::DataType;
+use futures::future::{self, BoxFuture};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use hashbrown::HashMap;
+use parquet::file::page_index::offset_index::PageLocation;
+use photic_kernels::context::{Context, Shortcut};
+use photic_kernels::source::{Morsel, Morsels, ScanRequest};
+use photic_kernels::vector::Flat;
+
+use crate::adapt::is_adaptable;
+use crate::error::Fault;
+use crate::filter::Tests;
+use crate::footer::{FileColumn, Footer, chunk_bytes};
+use crate::listing::{FOOTERS_AHEAD, Listing};
+use crate::morsel::RowGroupMorsel;
+use crate::prune::{self, Condition, LogZones, Zone};
+use crate::storage::{AtHand, Stored};
+use crate::{Error, Result};
+
+/// Row groups being fetched from an object store, beyond one for each worker.
+const SPARE_FETCHES: usize = 2;
+
+/// Row groups are split until each worker has this many morsels, so that workers finish together.
+const MORSELS_PER_WORKER: usize = 4;
+
+/// The fewest rows in a part of a row group. Each part decodes the dictionaries again, and writers
+/// stop those at 1 MiB: about this many 64-bit values.
+const MIN_PART_ROWS: usize = 128 << 10;
+
+/// What all the morsels of one scan share.
+#[derive(Debug)]
+pub(crate) struct Scan {
+    listing: Arc<Listing>,
+    pub(crate) request: ScanRequest,
+    /// Every table column that is returned or tested, in ascending order.
+    pub(crate) columns: Vec<usize>,
+    pub(crate) tests: Tests,
+    pub(crate) condition: Condition,
+    pub(crate) pruned_columns: Vec<usize>,
+    pub(crate) searched_columns: Vec<usize>,
+    log_zones: LogZones,
+}
+
+impl Scan {
+    pub(crate) fn start(
+        listing: Arc<Listing>,
+        request: ScanRequest,
+    ) -> photic_kernels::Result<Morsels> {
+        let prunes = request.switches.allows(Shortcut::Pruning);
+        let filter = request.filter.as_ref();
+        let condition = if prunes {
+            Condition::new(filter, &request.runtime_filters)
+        } else {
+            Condition::ALWAYS
+        };
+        let tests = Tests::new(&request)?;
+        let mut columns: Vec<_> = request.columns.iter().copied().chain(tests.columns()).collect();
+        columns.sort_unstable();
+        columns.dedup();
+        let pruned_columns = condition.columns();
+        let log_zones = LogZones::new(&listing, &pruned_columns)?;
+
+        let mut files: Vec<_> = match filter.filter(|_| prunes) {
+            Some(filter) => {
+                let cx = Context::new(request.switches);
+                prune::matching_partitions(&cx, &listing, filter).ones().collect()
+            }
+            None => (0..listing.len()).collect(),
+        };
+        request.counters.files_total.fetch_add(listing.len() as u64, Relaxed);
+        let searched_columns = condition.searched_columns();
+        let scan = Self {
+            listing,
+            request,
+            columns,
+            tests,
+            condition,
+            pruned_columns,
+            searched_columns,
+            log_zones,
+        };
+        files.retain(|&file| scan.may_match(file));
+        Ok(Arc::new(scan).morsels(files))
+    }
+
+    fn morsels(self: Arc<Self>, files: Vec<usize>) -> Morsels {
+        let workers = self.request.workers.max(1);
+        let parts_per_file = (workers * MORSELS_PER_WORKER / files.len().max(1)).max(1);
+        let parts_per_file = if workers == 1 { 1 } else { parts_per_file };
+        stream::iter(files)
+            .map(move |file| self.clone().open(file))
+            .buffered(FOOTERS_AHEAD)
+            .try_filter_map(future::ok)
+            .map_ok(move |file| stream::iter(file.parts(parts_per_file)).map(Ok::<_, Error>))
+            .try_flatten()
+            .map_ok(Part::into_morsel)
+            .try_buffered(workers + SPARE_FETCHES)
+            .try_filter_map(future::ok)
+            .err_into()
+            .boxed()
+    }
+
+    pub(crate) fn data_type(&self, column: usize) -> &DataType {
+        self.listing.schema.field(column).data_type()
+    }
+
+    pub(crate) fn column_name(&self, column: usize) -> &str {
+        self.listing.schema.field(column).name()
+    }
+
+    /// Where a table column is in `columns`.
+    pub(crate) fn slot(&self, column: usize) -> usize {
+        self.columns.partition_point(|&other| other < column)
+    }
+
+    fn may_match(&self, file: usize) -> bool {
+        self.condition.may_hold(&|column| self.log_zones.zone(file, column))
+    }
+
+    /// Opens a file, unless it has been ruled out since the scan began.
+    async fn open(self: Arc<Self>, index: usize) -> Result<Option<Arc<OpenFile>>> {
+        if !self.may_match(index) {
+            return Ok(None);
+        }
+        let (stored, footer) = self.listing.open(index, self.request.counters.clone()).await?;
+        let origins = self.columns.iter().map(|&column| self.origin(index, &footer, column));
+        let origins = origins.collect::<Result<_>>()?;
+        Ok(Some(Arc::new(OpenFile { scan: self, index, stored, footer, origins })))
+    }
+
+    fn origin(&self, file: usize, footer: &Footer, column: usize) -> Result<Origin> {
+        let (name, wanted) = (self.column_name(column), self.data_type(column));
+        if let Some(values) = self.listing.partition_values(column)? {
+            let value = Flat::import(&Context::default(), &values.slice(file, 1));
+            let value =
+                value.map_err(|cause| Fault::from(cause).in_file(&self.listing.describe(file)))?;
+            return Ok(Origin::Constant(Arc::new(value)));
+        }
+        match footer.column(name) {
+            None => Ok(Origin::Constant(Arc::new(Flat::nulls(wanted, 1)))),
+            Some(stored) if is_adaptable(&stored.data_type, wanted) => Ok(Origin::Stored(stored)),
+            Some(stored) => Err(Error::WrongType {
+                file: self.listing.describe(file),
+                column: name.to_owned(),
+                found: stored.data_type.into(),
+                wanted: wanted.clone().into(),
+            }),
+        }
+    }
+}
+
+/// Where a table column's values come from, for one file.
+#[derive(Debug)]
+pub(crate) enum Origin {
+    /// A partition value, or NULL for a column that was added after the file was written.
+    Constant(Arc<Flat>),
+    Stored(FileColumn),
+}
+
+/// A file that a scan could not rule out unopened.
+#[derive(Debug)]
+pub(crate) struct OpenFile {
+    pub(crate) scan: Arc<Scan>,
+    index: usize,
+    pub(crate) stored: Arc<Stored>,
+    pub(crate) footer: Arc<Footer>,
+    /// One for each of the scan's columns.
+    pub(crate) origins: Vec<Origin>,
+}
+
+impl OpenFile {
+    pub(crate) fn stored_column(&self, column: usize) -> Option<&FileColumn> {
+        if let Origin::Stored(stored) = &self.origins[self.scan.slot(column)] {
+            Some(stored)
+        } else {
+            None
+        }
+    }
+
+    pub(crate) fn zone(&self, group: usize, column: usize) -> Zone {
+        match &self.origins[self.scan.slot(column)] {
+            Origin::Constant(value) => Zone::constant(value.value(0)),
+            Origin::Stored(stored) => {
+                Zone::of_chunk(&self.footer, group, stored, self.scan.data_type(column))
+            }
+        }
+    }
+
+    pub(crate) fn error(&self, fault: Fault) -> Error {
+        fault.in_file(&self.scan.listing.describe(self.index))
+    }
+
+    fn may_match(&self, group: usize) -> bool {
+        self.footer.rows_in(group) > 0
+            && self.scan.condition.may_hold(&|column| self.zone(group, column))
+    }
+
+    /// The row groups that may match, split if that brings them nearer to `wanted` parts.
+    fn parts(self: Arc<Self>, wanted: usize) -> Vec<Part> {
+        let groups: Vec<_> = self.footer.groups().filter(|&group| self.may_match(group)).collect();
+        let counters = &self.scan.request.counters;
+        // Without a log, the footer is what rules a file out.
+        if self.scan.listing.logged().is_some() || !groups.is_empty() {
+            counters.files_read.fetch_add(1, Relaxed);
+            counters.row_groups_total.fetch_add(self.footer.groups().len() as u64, Relaxed);
+        }
+        let mut parts = Vec::new();
+        for &group in &groups {
+            let rows = self.footer.rows_in(group);
+            // A part of a remote chunk can be fetched alone only if its pages are indexed.
+            let is_divisible = self.stored.is_on_disk()
+                || self
+                    .leaves()
+                    .all(|leaf| self.footer.chunk(group, leaf).offset_index_offset().is_some());
+            let most = if is_divisible { (rows / MIN_PART_ROWS).max(1) } else { 1 };
+            let step = rows.div_ceil(wanted.div_ceil(groups.len()).min(most));
+            let is_counted = Arc::default();
+            parts.extend((0..rows).step_by(step).map(|start| Part {
+                file: self.clone(),
+                group,
+                rows: start..rows.min(start + step),
+                is_counted: Arc::clone(&is_counted),
+            }));
+        }
+        parts
+    }
+
+    fn leaves(&self) -> impl Iterator<Item = usize> {
+        let columns = self.scan.columns.iter().filter_map(|&column| self.stored_column(column));
+        columns.flat_map(|stored| stored.leaves.clone())
+    }
+}
+
+/// Some or all of a row group's rows.
+#[derive(Debug)]
+pub(crate) struct Part {
+    pub(crate) file: Arc<OpenFile>,
+    group: usize,
+    rows: Range<usize>,
+    /// Whether any part of this row group has been counted as read.
+    is_counted: Arc<std::sync::atomic::AtomicBool>,
+}
+
+/// What is left of a part after pruning, with its bytes at hand.
+#[derive(Debug)]
+pub(crate) struct Fetched {
+    pub(crate) file: Arc<OpenFile>,
+    pub(crate) group: usize,
+    /// Ascending stretches of the row group's rows; at least one.
+    pub(crate) rows: Vec<Range<usize>>,
+    /// By leaf. Where these are known, only the pages that overlap `rows` may be at hand.
+    pub(crate) locations: HashMap<usize, Vec<PageLocation>>,
+    pub(crate) bytes: Arc<AtHand>,
+}
+
+impl Part {
+    fn into_morsel(self) -> BoxFuture<'static, Result<Option<Box<dyn Morsel>>>> {
+        let file = self.file.clone();
+        if !file.may_match(self.group) {
+            return future::ok(None).boxed();
+        }
+        if file.stored.is_on_disk() {
+            return future::ok(Some(Box::new(RowGroupMorsel::Unread(self)) as _)).boxed();
+        }
+        let fetching = file.stored.spawn(async move { self.fetch().await });
+        let morsel = |fetched| Box::new(RowGroupMorsel::Fetched(Arc::new(fetched))) as _;
+        fetching
+            .map(move |fetched| Ok(fetched.map_err(|fault| file.error(fault))?.map(morsel)))
+            .boxed()
+    }
+
+    /// Prunes by the file's indexes, and gets the pages that remain.
+    pub(crate) async fn fetch(&self) -> Result<Option<Fetched>, Fault> {
+        let Self { file, group, .. } = self;
+        if !prune::passes_bloom_filters(file, *group).await? {
+            return Ok(None);
+        }
+        let rows = prune::matching_rows(file, *group, self.rows.clone()).await?;
+        let Some(first) = rows.first() else { return Ok(None) };
+        if !self.is_counted.swap(true, Relaxed) {
+            file.scan.request.counters.row_groups_read.fetch_add(1, Relaxed);
+        }
+
+        let (leaves, group_rows): (Vec<_>, _) =
+            (file.leaves().collect(), file.footer.rows_in(*group));
+        let mut locations = HashMap::new();
+        if first.len() < group_rows {
+            locations.extend(prune::page_locations(file, *group, &leaves).await?);
+        }
+        let mut ranges = Vec::new();
+        for leaf in leaves {
+            let chunk = chunk_bytes(file.footer.chunk(*group, leaf))?;
+            let Some(pages) = locations.get(&leaf) else {
+                ranges.push(chunk);
+                continue;
+            };
+            let dictionary = chunk.start..pages[0].offset as u64;
+            ranges.push(dictionary);
+            for (page, held) in pages.iter().zip(prune::page_rows(pages, group_rows)) {
+                let next = rows.get(rows.partition_point(|rows| rows.end <= held.start));
+                if next.is_some_and(|rows| rows.start < held.end) {
+                    ranges.push(
+                        page.offset as u64..page.offset as u64 + page.compressed_page_size as u64,
+                    );
+                }
+            }
+        }
+        let bytes = Arc::new(file.stored.fetch(ranges).await?);
+        Ok(Some(Fetched { file: file.clone(), group: *group, rows, locations, bytes }))
+    }
+}
