@@ -50,6 +50,10 @@ pub(crate) fn run(criterion: &mut Criterion) {
     race!(criterion, "sum_i64", sum_i64(a64.values())).enter("arrow", || aggregate::sum(&a64));
     race!(criterion, "sum_f64", sum_f64(x.values())).enter("arrow", || aggregate::sum(&x));
 
+    // Arrow has no kernel that hashes.
+    let mut hashes = vec![0; ROWS];
+    race!(criterion, "hash", hash(a64.values()) into hashes);
+
     masks(criterion);
     ascii(criterion);
 }

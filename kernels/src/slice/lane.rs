@@ -117,27 +117,27 @@ pub(crate) fn write_blocks<T: Copy + Default>(
     }
 }
 
-/// Fills a mask of `rows` bits with the `word` for each block.
+/// Ends a mask of `rows` bits that was written a block at a time, by clearing the padding's bits.
 #[inline(always)]
-pub(crate) fn write_mask(rows: usize, out: &mut [u64], mut word: impl FnMut(usize) -> u64) {
-    assert_eq!(out.len(), rows.div_ceil(64), "the mask has one bit a row");
-    for (index, out) in out.iter_mut().enumerate() {
-        *out = word(index);
-    }
-    if let Some(last) = out.last_mut() {
+pub(crate) fn trim_mask(mask: &mut [u64], rows: usize) {
+    assert_eq!(mask.len(), rows.div_ceil(64), "the mask has one bit a row");
+    if let Some(last) = mask.last_mut() {
         *last &= u64::MAX >> (rows.wrapping_neg() % 64);
     }
 }
 
-/// One block's word, from the mask that `test` gives for the vector at each offset.
-#[inline(always)]
-pub(crate) fn pack<S: Simd, V: SimdBase<S>>(mut test: impl FnMut(usize) -> V::Mask) -> u64 {
-    let mut word = 0;
-    for step in 0..64 / V::LEN {
-        word |= test(step * V::LEN).to_bitmask() << (step * V::LEN);
-    }
-    word
+/// One block's word, from the lane mask that `$test` gives for the `$vector` at each offset.
+macro_rules! pack {
+    ($vector:ty, |$at:ident| $test:expr) => {{
+        let mut word = 0;
+        for step in 0..64 / <$vector>::LEN {
+            let $at = step * <$vector>::LEN;
+            word |= $test.to_bitmask() << $at;
+        }
+        word
+    }};
 }
+pub(crate) use pack;
 
 /// The vector that starts at `values[at]`.
 #[inline(always)]

@@ -9,7 +9,7 @@ pub(crate) mod arithmetic;
 mod ascii;
 mod compare;
 mod hash;
-pub(crate) mod lane;
+mod lane;
 mod logic;
 mod reduce;
 #[doc(hidden)]
@@ -27,6 +27,6 @@ pub use hash::mix;
 pub use lane::{Number, Operand};
 pub use logic::{and, and_not, or};
 pub use reduce::{min_max, sum_f64, sum_i32, sum_i64};
-pub use select::{compact, gather, mask_to_indices};
 #[doc(hidden)]
-pub use select::{compact_bits, expand_bits, gather_bits, prefetch};
+pub use select::{blend, compact_bits, expand_bits, gather_bits, prefetch};
+pub use select::{compact, gather, mask_to_indices};

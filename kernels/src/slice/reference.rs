@@ -95,6 +95,10 @@ pub fn gather<T: Copy>(values: &[T], rows: &[u32], out: &mut [T]) {
     write(rows.iter().map(|&row| values[row as usize]), out);
 }
 
+pub fn blend<T: Copy>(from: Operand<'_, T>, mask: &[u64], out: &mut [T]) {
+    marked(mask).for_each(|row| out[row] = at(from, row));
+}
+
 pub fn gather_bits(bits: &[u64], rows: &[u32], out: &mut [u64]) {
     write_bits(rows.iter().map(|&row| bit(bits, row as usize)), out);
 }
@@ -162,6 +166,12 @@ pub fn sum_f64(values: &[f64]) -> f64 {
 pub fn min_max<T: Number>(values: &[T]) -> Option<(T, T)> {
     let least = values.iter().copied().min_by(|&a, &b| order(a, b))?;
     Some((least, values.iter().copied().min_by(|&a, &b| order(b, a))?))
+}
+
+pub fn hash(values: &[i64], hashes: &mut [u64]) {
+    for (hash, &value) in hashes.iter_mut().zip(values) {
+        *hash = super::mix(*hash, value as u64);
+    }
 }
 
 pub fn is_ascii(bytes: &[u8]) -> bool {

@@ -6,7 +6,7 @@
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
 
-use super::lane::{Blocks, load, pack, write_mask};
+use super::lane::{Blocks, Operand, load, pack, trim_mask};
 use crate::SimdLevel;
 
 /// Set bits in a word, per vector that its 64 rows take up, below which walking the bits beats
@@ -71,7 +71,8 @@ fn compress<S: Simd, V: SimdBase<S>>(
     out: &mut [V::Element],
 ) -> usize {
     // Two lanes a vector never repay the shuffle.
-    let walk_below = if V::LEN <= 2 { 64 } else { 64 / V::LEN * WALK_BITS_PER_VECTOR };
+    let walk_below =
+        if V::LEN <= 2 || !can_compress(simd) { 64 } else { 64 / V::LEN * WALK_BITS_PER_VECTOR };
     let mut count = 0;
     for (block, &word) in values.chunks(64).zip(mask) {
         let marked = word.count_ones() as usize;
@@ -108,7 +109,7 @@ fn indices<S: Simd>(simd: S, mask: &[u64], out: &mut [u32]) -> usize {
         let marked = word.count_ones() as usize;
         let out = &mut out[count..];
         match out.first_chunk_mut::<64>() {
-            Some(out) if marked >= 64 / lanes * WALK_BITS_PER_VECTOR => {
+            Some(out) if can_compress(simd) && marked >= 64 / lanes * WALK_BITS_PER_VECTOR => {
                 for step in (0..64).step_by(lanes) {
                     let rows = lane_numbers + (first_row + step as u32);
                     let kept = rows.compress(S::mask32s::from_bitmask(simd, word >> step));
@@ -156,48 +157,90 @@ fn all_below(level: SimdLevel, rows: &[u32], len: usize) -> bool {
 pub fn gather_bits(level: SimdLevel, bits: &[u64], rows: &[u32], out: &mut [u64]) {
     #[inline(always)]
     fn test<S: Simd>(simd: S, words: &[u32], rows: &[u32], out: &mut [u64]) {
-        let blocks = Blocks::of(rows);
-        if let [low, high] = *words {
-            // A small dictionary's bits stay in registers, so there is nothing to fetch.
-            let (low, high) = (S::u32s::splat(simd, low), S::u32s::splat(simd, high));
-            return write_mask(
-                rows.len(),
-                out,
-                #[inline(always)]
-                |index| {
-                    pack::<S, S::u32s>(
-                        #[inline(always)]
-                        |at| {
-                            let rows: S::u32s = load(simd, blocks.get(index), at);
-                            ((rows.simd_lt(32).select(low, high) >> (rows & 31)) & 1).simd_eq(1)
-                        },
-                    )
-                },
-            );
+        // SAFETY: the assertion below checked every row, and a block's padding repeats the last.
+        let fetch = |row: u32| unsafe { *words.get_unchecked(row as usize / 32) };
+        let (blocks, mut fetched) = (Blocks::of(rows), [0; 64]);
+        for (index, word) in out.iter_mut().enumerate().take(rows.len().div_ceil(64)) {
+            let rows = blocks.get(index);
+            *word = if is_sse::<S>() {
+                // SSE cannot shift each lane by its own amount.
+                let bit = |&row: &u32| u64::from(fetch(row) >> (row % 32) & 1);
+                rows.iter().rev().map(bit).fold(0, |word, bit| word + word + bit)
+            } else if let [low, high] = *words {
+                // A small dictionary's bits stay in registers, so there is nothing to fetch.
+                let (low, high) = (S::u32s::splat(simd, low), S::u32s::splat(simd, high));
+                pack!(S::u32s, |at| {
+                    let rows: S::u32s = load(simd, rows, at);
+                    ((rows.simd_lt(32).select(low, high) >> (rows & 31)) & 1).simd_eq(1)
+                })
+            } else {
+                fetched.iter_mut().zip(rows).for_each(|(word, &row)| *word = fetch(row));
+                pack!(S::u32s, |at| {
+                    let rows: S::u32s = load(simd, rows, at);
+                    ((load::<S, S::u32s>(simd, &fetched, at) >> (rows & 31)) & 1).simd_eq(1)
+                })
+            };
         }
-        write_mask(
-            rows.len(),
-            out,
-            #[inline(always)]
-            |index| {
-                let (rows, mut fetched) = (blocks.get(index), [0; 64]);
-                for (word, &row) in fetched.iter_mut().zip(rows) {
-                    // SAFETY: the assertion below checked every row, and padding repeats the last.
-                    *word = unsafe { *words.get_unchecked(row as usize / 32) };
-                }
-                pack::<S, S::u32s>(
-                    #[inline(always)]
-                    |at| {
-                        let (words, rows): (S::u32s, S::u32s) =
-                            (load(simd, &fetched, at), load(simd, rows, at));
-                        ((words >> (rows & 31)) & 1).simd_eq(1)
-                    },
-                )
-            },
-        );
     }
     assert!(all_below(level, rows, bits.len() * 64), "every index is in bounds");
     dispatch!(level, simd => test(simd, bytemuck::cast_slice(bits), rows, out));
+    trim_mask(out, rows.len());
+}
+
+#[inline(always)]
+fn is_sse<S: Simd>() -> bool {
+    cfg!(any(target_arch = "x86", target_arch = "x86_64")) && S::u32s::LEN == 4
+}
+
+/// Whether compress is an instruction or a shuffle. SSE2 has neither, and emulates it slowly.
+#[inline(always)]
+fn can_compress<S: Simd>(simd: S) -> bool {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    return simd.level().as_sse4_2().is_some();
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+    return !simd.level().is_fallback();
+}
+
+/// Copies the rows of `from` that `mask` marks to the same places in `out`.
+pub fn blend<T: Pod + Default>(
+    level: SimdLevel,
+    from: Operand<'_, T>,
+    mask: &[u64],
+    out: &mut [T],
+) {
+    #[inline(always)]
+    fn lanes<S: Simd, V: SimdBase<S, Element: Pod>, T: Pod>(
+        simd: S,
+        from: &[T; 64],
+        word: u64,
+        out: &mut [T; 64],
+    ) {
+        let (from, out) = (bytemuck::cast_slice(from), bytemuck::cast_slice_mut(out));
+        for at in (0..64 / V::LEN).map(|step| step * V::LEN) {
+            let (over, under): (V, V) = (load(simd, from, at), load(simd, out, at));
+            let chosen = V::Mask::from_bitmask(simd, word >> at).select(over, under);
+            chosen.store_slice(&mut out[at..at + V::LEN]);
+        }
+    }
+    #[inline(always)]
+    fn blocks<S: Simd, T: Pod + Default>(
+        simd: S,
+        from: &Blocks<'_, T>,
+        mask: &[u64],
+        out: &mut [T],
+    ) {
+        for (index, (out, &word)) in out.chunks_mut(64).zip(mask).enumerate() {
+            let from = from.get(index);
+            match (out.first_chunk_mut(), size_of::<T>(), align_of::<T>()) {
+                (Some(out), 4, 4) if word != 0 => lanes::<S, S::u32s, T>(simd, from, word, out),
+                (Some(out), 8, 8) if word != 0 => lanes::<S, S::u64s, T>(simd, from, word, out),
+                _ => set_bits(word).for_each(|row| out[row] = from[row]),
+            }
+        }
+    }
+    assert_eq!(mask.len(), out.len().div_ceil(64), "the mask has one bit a value");
+    let from = Blocks::new(from, out.len());
+    dispatch!(level, simd => blocks(simd, &from, mask, out));
 }
 
 /// Packs the `bits` that `mask` marks into `out`, which has exactly the words to hold them.
@@ -234,7 +277,14 @@ fn extract(level: SimdLevel, word: u64, mask: u64) -> u64 {
         return unsafe { std::arch::x86_64::_pext_u64(word, mask) };
     }
     let _ = level;
-    set_bits(mask).enumerate().fold(0, |packed, (to, from)| packed | (word >> from & 1) << to)
+    // Each bit moves right by the number of holes below it: one binary digit of that a round.
+    let (mut word, mut holes) = (word & mask, !mask << 1);
+    for round in 0..6 {
+        let odd = (0..6).fold(holes, |parity, step| parity ^ parity << (1 << step));
+        word = word & !odd | (word & odd) >> (1 << round);
+        holes &= !odd;
+    }
+    word
 }
 
 /// The low bits of `word`, moved to where `mask` has its bits.

@@ -1,6 +1,8 @@
 //! Random expressions give what the row executor gives, in every encoding and width.
 
-use arrow::array::{BooleanArray, Date32Array, RecordBatch, RecordBatchOptions, StringArray};
+use arrow::array::{
+    BooleanArray, Date32Array, Int32Array, Int64Array, RecordBatch, RecordBatchOptions, StringArray,
+};
 use arrow::compute::kernels::{comparison, temporal};
 use arrow::datatypes::{DataType, Field, Schema};
 use photic_kernels::context::{Context, Shortcut};
@@ -165,6 +167,31 @@ fn constant_patterns_match_as_in_arrow() {
         assert_eq!(like, rows(comparison::like(&texts, &scalar).unwrap()), "{pattern:?}");
         let ilike = select(&input, col("text").ilike(lit(&*pattern))).unwrap();
         assert_eq!(ilike, rows(comparison::ilike(&texts, &scalar).unwrap()), "{pattern:?}");
+    });
+}
+
+#[test]
+fn division_by_a_constant_is_exact() {
+    check_seeds(300, |rng| {
+        // Dividends next to a multiple of the divisor, and at the ends, show any rounding error.
+        let largest = pick(rng, &[i32::MAX.into(), i64::MAX]);
+        let any = rng.random_range(1..=largest) >> rng.random_range(0..31);
+        let divisor = pick(rng, &[any, any, 1 << any.max(1).ilog2(), largest, 7]).max(1);
+        let multiple = largest / divisor * divisor;
+        let dividends = [!largest, -multiple, 1 - multiple, -1, 0, multiple - 1, multiple, largest];
+        let column = |values: [i64; 8]| {
+            let narrow = values.map(|value| value as i32).to_vec();
+            let ints = if largest == i64::MAX {
+                array(Int64Array::from(values.to_vec()))
+            } else {
+                array(Int32Array::from(narrow))
+            };
+            table([("n", ints)])
+        };
+        let printed = |values| evaluate(&column(values), col("n")).unwrap();
+        let computed = |expr| evaluate(&column(dividends), expr).unwrap();
+        assert_eq!(computed(col("n") / lit(divisor)), printed(dividends.map(|n| n / divisor)));
+        assert_eq!(computed(col("n") % lit(divisor)), printed(dividends.map(|n| n % divisor)));
     });
 }
 

@@ -234,6 +234,20 @@ fn compaction() {
 }
 
 #[test]
+fn blending() {
+    fn blend<T: bytemuck::Pod + Default + PartialEq + Debug + From<u16>>(mask: &Bitmap) {
+        let from: Vec<T> = (1..=mask.len() as u16).map(T::from).collect();
+        agree!(blend(Column(&from), mask.words()) into vec![T::from(0); mask.len()]);
+        agree!(blend(Constant(T::from(0)), mask.words()) into from.clone());
+    }
+    check(CASES, selections(), |[_, mask]| {
+        blend::<i32>(&mask);
+        blend::<f64>(&mask);
+        blend::<u128>(&mask);
+    });
+}
+
+#[test]
 fn gathering() {
     check(CASES, (vec(any::<u64>(), 1..4), rows(any::<u32>())), |(words, (rows, offset))| {
         let below = |len: usize| rows.iter().map(|row| row % len as u32).collect::<Vec<_>>();
@@ -247,6 +261,14 @@ fn gathering() {
 #[should_panic = "every index is in bounds"]
 fn gathering_bits_checks_its_indices() {
     slice::gather_bits(SimdLevel::best(), &[0, 0], &[1, 128], &mut [0]);
+}
+
+#[test]
+fn hashing() {
+    check(CASES, rows((i64s(), any::<u64>())), |(rows, offset)| {
+        let (values, seeds): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+        agree!(hash(&values[offset..]) into seeds[offset..].to_vec());
+    });
 }
 
 #[test]

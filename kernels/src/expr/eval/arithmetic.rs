@@ -13,6 +13,7 @@ use super::kernel::Arg;
 use crate::context::Context;
 use crate::expr::coerce::{covers, plain};
 use crate::expr::{Arithmetic, Op, TypedExpr, Value};
+use crate::pool::Draft;
 use crate::slice::arithmetic::zip_with;
 use crate::slice::{self, Integer, Operand};
 use crate::vector::{Bitmap, Flat, Int, Values, Width, int_bounds};
@@ -268,6 +269,14 @@ fn checked<T: Int + Integer + arrow::array::ArrowNativeTypeOp>(
     operands: [&Ints; 2],
     len: usize,
 ) -> Option<Values> {
+    if let (
+        Arithmetic::Divide | Arithmetic::Remainder,
+        [Ints::Column(values), &Ints::Constant(divisor @ 1..)],
+    ) = (operator, operands)
+    {
+        let results = by_constant(cx, &values.to_ints::<T>(cx), operator, divisor);
+        return Some(T::into_values(results.freeze()));
+    }
     let (level, mut out) = (cx.simd(), cx.draft::<T>(len));
     let is_exact = Ints::with_both(cx, operands, |a, b| match operator {
         Arithmetic::Add => slice::checked_add(level, a, b, &mut out),
@@ -277,6 +286,27 @@ fn checked<T: Int + Integer + arrow::array::ArrowNativeTypeOp>(
         Arithmetic::Remainder => divide(cx, a, b, &mut out, T::mod_wrapping),
     });
     is_exact.then(|| T::into_values(out.freeze()))
+}
+
+/// Divides by multiplying with a reciprocal that is rounded up, and has just enough bits for the
+/// error never to reach the quotient (Granlund and Montgomery, 1994). `divisor` is a positive `T`.
+fn by_constant<T: Int>(cx: &Context, ints: &[T], operator: Arithmetic, divisor: i128) -> Draft<T> {
+    let (bits, divisor) = (8 * size_of::<T>() as u32, divisor as u64);
+    let shift = divisor.next_power_of_two().ilog2();
+    let reciprocal = (1u128 << (bits - 1 + shift)).div_ceil(divisor.into()) as u64;
+    cx.map(ints, |int| {
+        let int = int.wide() as i64;
+        let scaled = match T::WIDTH {
+            Width::W32 => {
+                (u64::from(int.unsigned_abs() as u32) * u64::from(reciprocal as u32)) >> 31
+            }
+            _ => ((u128::from(int.unsigned_abs()) * u128::from(reciprocal)) >> 63) as u64,
+        };
+        let (magnitude, sign) = ((scaled >> shift) as i64, int >> 63);
+        let quotient = (magnitude ^ sign).wrapping_sub(sign);
+        let is_division = operator == Arithmetic::Divide;
+        T::truncate(if is_division { quotient } else { int - quotient * divisor as i64 }.into())
+    })
 }
 
 /// Writes `op` of each pair, and returns whether the divisor allowed that in every slot.

@@ -1,20 +1,24 @@
 //! LIKE on a column: a cheap test finds candidates, and only those meet the whole pattern.
 //!
-//! A pattern that starts with text is tested on the views' prefixes. Otherwise its longest text is
-//! sought in whole buffers, since a search costs far more to start than to continue.
+//! A pattern that starts with text is tested on the views' prefixes, and one that ends with text
+//! on each value's last word. Otherwise its longest text is sought in whole buffers, since
+//! a search costs far more to start than to continue.
 
 use memchr::memmem::Finder;
 
 use super::case_change::{Case, change_case};
 use super::kernel::Arg;
-use super::pattern::{Pattern, Piece};
+use super::pattern::Pattern;
 use super::text::{equal_to, place, retain, stretches};
 use crate::context::Context;
 use crate::slice;
-use crate::vector::{Bitmap, Strings, make_view, view_bytes, view_len};
+use crate::vector::{Bitmap, MAX_INLINE, Strings, make_view, view_bytes, view_len};
 
 /// The bytes of a value that every view holds.
 const PREFIX_BYTES: usize = 4;
+
+/// The bytes at the end of a value that one load fetches.
+const SUFFIX_BYTES: usize = 8;
 
 #[derive(Debug)]
 pub(super) struct Like {
@@ -37,34 +41,54 @@ impl Like {
         let (strings, pattern) = (folded.as_ref().unwrap_or(strings), &self.pattern);
         let (prefix, views) = (pattern.first.leading_text(), &strings.views[..]);
         let matches = |row| pattern.matches(view_bytes(&views[row], &strings.buffers));
-        let Some(last) = &pattern.last else {
-            return match pattern.first.is_plain() {
-                true => equal_to(cx, strings, prefix),
-                false => Bitmap::from_fn(cx, views.len(), matches),
-            };
+        let (candidates, is_settled) = match &pattern.last {
+            None if pattern.first.is_plain() => return equal_to(cx, strings, prefix),
+            _ if !prefix.is_empty() => {
+                // A zero in the prefix would also match a shorter value's padding.
+                let is_whole = prefix.len() <= PREFIX_BYTES && !prefix.contains(&0);
+                (maybe_starting(cx, views, prefix), is_whole)
+            }
+            Some(last) if !last.trailing_text().is_empty() => {
+                let suffix = last.trailing_text();
+                (maybe_ending(cx, strings, suffix), suffix.len() <= SUFFIX_BYTES)
+            }
+            _ => match pattern.longest_inner_text() {
+                Some(finder) => (containing(cx, strings, finder), true),
+                None => return Bitmap::from_fn(cx, views.len(), matches),
+            },
         };
-        if !prefix.is_empty() {
-            let known = prefix.len().min(PREFIX_BYTES);
-            let (view, significant) =
-                (make_view(prefix, 0, 0, known), ((1 << (8 * known)) - 1) << 32);
-            let candidates = Bitmap::build(cx, views.len(), |out| {
-                slice::match_views(cx.simd(), views, significant, &[view], out);
-            });
-            // A zero in the prefix would also match a shorter value's padding.
-            let is_all = pattern.first.is_plain() && pattern.middle.is_empty() && last.0.is_empty();
-            let is_settled = is_all && known == prefix.len() && !prefix.contains(&0);
-            return if is_settled { candidates } else { retain(cx, &candidates, matches) };
+        if is_settled && pattern.pieces() == 1 {
+            candidates
+        } else {
+            retain(cx, &candidates, matches)
         }
-        let pieces = || pattern.middle.iter().flat_map(|segment| &segment.0);
-        let texts = pieces()
-            .filter_map(|piece| if let Piece::Text(text) = piece { Some(text) } else { None });
-        let Some(longest) = texts.max_by_key(|text| text.needle().len()) else {
-            return Bitmap::from_fn(cx, views.len(), matches);
-        };
-        let candidates = containing(cx, strings, longest);
-        let is_settled = pattern.first.0.is_empty() && last.0.is_empty() && pieces().count() == 1;
-        if is_settled { candidates } else { retain(cx, &candidates, matches) }
     }
+}
+
+/// Marks the rows whose views agree with the start of `prefix`.
+fn maybe_starting(cx: &Context, views: &[u128], prefix: &[u8]) -> Bitmap {
+    let known = prefix.len().min(PREFIX_BYTES);
+    let (view, significant) = (make_view(prefix, 0, 0, known), ((1 << (8 * known)) - 1) << 32);
+    Bitmap::build(cx, views.len(), |out| {
+        slice::match_views(cx.simd(), views, significant, &[view], out)
+    })
+}
+
+/// Marks the rows that are long enough for `suffix` and agree with its end.
+fn maybe_ending(cx: &Context, strings: &Strings, suffix: &[u8]) -> Bitmap {
+    let (end, buffers) =
+        (&suffix[suffix.len().saturating_sub(SUFFIX_BYTES)..], &strings.buffers[..]);
+    let wanted = end.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
+    let significant = u64::MAX >> (8 * (SUFFIX_BYTES - end.len()));
+    Bitmap::mark(cx, &strings.views, |view| {
+        let last_bytes = match place(view) {
+            Some((buffer, span)) => {
+                buffers[buffer][span].last_chunk().map_or(0, |end| u64::from_be_bytes(*end))
+            }
+            None => (view.swap_bytes() >> (8 * (MAX_INLINE - view_len(view)))) as u64,
+        };
+        (last_bytes & significant == wanted) & (view_len(view) >= suffix.len())
+    })
 }
 
 /// Marks the rows that contain the finder's text.

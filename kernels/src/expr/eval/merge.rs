@@ -8,8 +8,7 @@ use bytemuck::Pod;
 use crate::Result;
 use crate::context::Context;
 use crate::expr::Value;
-use crate::slice::Operand;
-use crate::slice::lane::Blocks;
+use crate::slice::{Operand, blend};
 use crate::vector::{Bitmap, Flat, Int, MAX_INLINE, Strings, Values, Vector, Width, view_len};
 
 /// A value for some of the rows.
@@ -129,35 +128,14 @@ fn overlay<T: ArrowNativeType + Pod>(
 ) -> ScalarBuffer<T> {
     let mut out = cx.draft(parts[0].rows.len());
     for (nth, part) in parts.iter().enumerate() {
-        let slots = read(part.slots());
+        let (slots, level, mask) = (read(part.slots()), cx.simd(), part.rows.words());
         match part.vector {
             Vector::Constant { .. } if nth == 0 => out.fill(slots[0]),
-            Vector::Constant { .. } => blend(cx, Operand::Constant(slots[0]), &part.rows, &mut out),
+            Vector::Constant { .. } => blend(level, Operand::Constant(slots[0]), mask, &mut out),
             _ if part.is_compact => part.rows.ones().zip(&slots).for_each(|(row, &v)| out[row] = v),
             _ if nth == 0 => out.copy_from_slice(&slots),
-            _ => blend(cx, Operand::Column(&slots), &part.rows, &mut out),
+            _ => blend(level, Operand::Column(&slots), mask, &mut out),
         }
     }
     out.freeze()
-}
-
-/// Copies the `rows` of `from` to the same places in `out`.
-fn blend<T: Copy + Default>(cx: &Context, from: Operand<'_, T>, rows: &Bitmap, out: &mut [T]) {
-    #[inline(always)]
-    fn block<T: Copy>(from: &[T; 64], word: u64, out: &mut [T]) {
-        for (bit, (out, &from)) in out.iter_mut().zip(from).enumerate() {
-            *out = std::hint::select_unpredictable(word >> bit & 1 == 1, from, *out);
-        }
-    }
-    let from = Blocks::new(from, out.len());
-    cx.simd().run(
-        #[inline(always)]
-        || {
-            for (index, (out, &word)) in out.chunks_mut(64).zip(rows.words()).enumerate() {
-                if word != 0 {
-                    block(from.get(index), word, out);
-                }
-            }
-        },
-    );
 }

@@ -11,16 +11,16 @@ use super::text::starts_character;
 #[derive(Debug)]
 pub(super) struct Pattern {
     pub first: Segment,
-    pub middle: Vec<Segment>,
+    middle: Vec<Segment>,
     /// None if there is no `%`.
     pub last: Option<Segment>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Segment(pub Vec<Piece>);
+pub(super) struct Segment(Vec<Piece>);
 
 #[derive(Debug)]
-pub(super) enum Piece {
+enum Piece {
     Text(Box<Finder<'static>>),
     /// `_`
     AnyCharacter,
@@ -54,12 +54,29 @@ impl Pattern {
         }
     }
 
+    /// How many texts and `_` signs there are.
+    pub(super) fn pieces(&self) -> usize {
+        self.middle.iter().chain([&self.first]).chain(&self.last).map(|s| s.0.len()).sum()
+    }
+
+    /// The longest text that is tied to neither end.
+    pub(super) fn longest_inner_text(&self) -> Option<&Finder<'static>> {
+        let texts = self.middle.iter().flat_map(|segment| &segment.0).filter_map(Piece::text);
+        texts.max_by_key(|text| text.needle().len())
+    }
+
     #[inline]
     pub(super) fn matches(&self, text: &[u8]) -> bool {
         let Some(rest) = self.first.strip_start(text) else { return false };
         let Some(last) = &self.last else { return rest.is_empty() };
         let Some(rest) = last.strip_end(rest) else { return false };
         self.middle.iter().try_fold(rest, |rest, segment| segment.skip_past(rest)).is_some()
+    }
+}
+
+impl Piece {
+    fn text(&self) -> Option<&Finder<'static>> {
+        if let Self::Text(text) = self { Some(text) } else { None }
     }
 }
 
@@ -73,7 +90,12 @@ impl Segment {
 
     /// The text that the segment starts with, which is empty if that is a `_`.
     pub(super) fn leading_text(&self) -> &[u8] {
-        if let Some(Piece::Text(text)) = self.0.first() { text.needle() } else { &[] }
+        self.0.first().and_then(Piece::text).map_or(&[], Finder::needle)
+    }
+
+    /// The text that the segment ends with, which is empty if that is a `_`.
+    pub(super) fn trailing_text(&self) -> &[u8] {
+        self.0.last().and_then(Piece::text).map_or(&[], Finder::needle)
     }
 
     /// Whether the segment has no `_`.

@@ -4,7 +4,10 @@
 //! bytes behind a view are read only for the rows that are left.
 
 use std::cmp::Ordering;
+use std::hint::select_unpredictable;
 use std::ops::Range;
+
+use arrow::buffer::Buffer;
 
 use super::kernel::Arg;
 use crate::context::Context;
@@ -63,14 +66,17 @@ pub(super) fn stretches(strings: &Strings) -> impl Iterator<Item = Stretch<'_>> 
             return (first < next).then_some(Stretch { rows: first..next, bytes: &[], start: 0 });
         };
         let mut end = span.end;
-        let follows = |view: &&u128| match place(**view) {
-            Some((other, span)) if other == buffer && span.start.wrapping_sub(end) <= MAX_GAP => {
-                end = span.end;
-                true
+        next = row + 1;
+        // Inline values come at random, so the only branch is the one that ends the stretch.
+        for &view in &views[next..] {
+            let (len, start) = (view_len(view), (view >> 96) as usize);
+            let follows =
+                ((view >> 64) as u32 as usize == buffer) & (start.wrapping_sub(end) <= MAX_GAP);
+            if (len > MAX_INLINE) & !follows {
+                break;
             }
-            other => other.is_none(),
-        };
-        next = row + 1 + views[row + 1..].iter().take_while(follows).count();
+            (next, end) = (next + 1, select_unpredictable(len > MAX_INLINE, start + len, end));
+        }
         Some(Stretch {
             rows: first..next,
             bytes: &strings.buffers[buffer][..end],
@@ -82,8 +88,8 @@ pub(super) fn stretches(strings: &Strings) -> impl Iterator<Item = Stretch<'_>> 
 /// Whether the values are certain to be ASCII. Bytes that lie between them may say no.
 fn all_ascii(cx: &Context, strings: &Strings) -> bool {
     const HIGH_BITS: u128 = u128::from_le_bytes([0x80; 16]) << 32;
-    let inline = strings.views.iter().filter(|&&view| view_len(view) <= MAX_INLINE);
-    inline.fold(0, |all, view| all | view) & HIGH_BITS == 0
+    let inline = |&view: &u128| select_unpredictable(view_len(view) <= MAX_INLINE, view, 0);
+    strings.views.iter().map(inline).fold(0, |all, view| all | view) & HIGH_BITS == 0
         && stretches(strings)
             .all(|stretch| slice::is_ascii(cx.simd(), &stretch.bytes[stretch.start..]))
 }
@@ -190,31 +196,46 @@ pub(super) fn substring(
 ) -> Result<Strings> {
     let (strings, starts) = (args[0].strings(), args[1].flat.values.to_ints::<i64>(cx));
     let counts = args.get(2).map(|arg| (*arg, arg.flat.values.to_ints::<i64>(cx)));
-    let is_ascii = all_ascii(cx, strings);
-    let mut out = cx.draft(len);
-    for (row, out) in out.iter_mut().enumerate() {
+    let characters = |row: usize| {
         let start = starts[args[1].slot(row)].saturating_sub(1);
-        let count = counts.as_ref().map(|(arg, counts)| counts[arg.slot(row)]);
-        if count.is_some_and(i64::is_negative) && validity.is_none_or(|valid| valid.get(row)) {
-            return Err(Error::InvalidValue(
-                "substring was asked for a negative count of characters; give zero or more".into(),
-            ));
-        }
-        let view = strings.views[args[0].slot(row)];
-        let clamped = |position: i64| position.clamp(0, view_len(view) as i64) as usize;
-        let end = count.map_or(i64::MAX, |count| start.saturating_add(count.max(0)));
-        let (mut from, mut bytes) = (clamped(start), clamped(end) - clamped(start));
-        if !is_ascii {
-            let text = view_bytes(&view, &strings.buffers);
-            from = skip_characters(text, from);
-            bytes = skip_characters(&text[from..], bytes);
-        }
-        *out = match place(view) {
-            Some((buffer, span)) => {
-                make_view(&strings.buffers[buffer], buffer as u32, span.start + from, bytes)
-            }
-            None => (view >> 32 >> (8 * from) & ((1 << (8 * bytes)) - 1)) << 32 | bytes as u128,
+        let end = match counts.as_ref().map(|(arg, counts)| counts[arg.slot(row)]) {
+            Some(..0) => return None,
+            Some(count) => start.saturating_add(count),
+            None => i64::MAX,
         };
+        Some(start.max(0) as usize..end.max(0) as usize)
+    };
+    let (is_ascii, buffers) = (all_ascii(cx, strings), &strings.buffers[..]);
+    if args[1..].iter().all(|arg| arg.is_constant)
+        && let Some(range) = characters(0)
+    {
+        let views = cx.map(&strings.views, |view| cut(view, buffers, range.clone(), is_ascii));
+        return Ok(strings.with_views(views.freeze()));
+    }
+    let mut out = cx.filled(len, 0);
+    for row in (0..len).filter(|&row| validity.is_none_or(|valid| valid.get(row))) {
+        let range = characters(row).ok_or_else(|| {
+            Error::InvalidValue("a substring has a negative length; give zero or more".into())
+        })?;
+        out[row] = cut(strings.views[args[0].slot(row)], buffers, range, is_ascii);
     }
     Ok(strings.with_views(out.freeze()))
+}
+
+/// The view of those of the `characters` that the value has.
+#[inline(always)]
+fn cut(view: u128, buffers: &[Buffer], characters: Range<usize>, is_ascii: bool) -> u128 {
+    let mut from = characters.start.min(view_len(view));
+    let mut bytes = characters.end.min(view_len(view)) - from;
+    if !is_ascii {
+        let text = view_bytes(&view, buffers);
+        from = skip_characters(text, from);
+        bytes = skip_characters(&text[from..], bytes);
+    }
+    match place(view) {
+        Some((buffer, span)) => {
+            make_view(&buffers[buffer], buffer as u32, span.start + from, bytes)
+        }
+        None => (view >> 32 >> (8 * from) & ((1 << (8 * bytes)) - 1)) << 32 | bytes as u128,
+    }
 }
