@@ -13,7 +13,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use bytemuck::Pod;
 
-use super::{Bitmap, Flat, Layout, MAX_INLINE, Strings, Values, view_bytes, view_len};
+use super::{Bitmap, Flat, Int, Layout, MAX_INLINE, Strings, Values, view_bytes, view_len};
 use crate::context::Context;
 use crate::{Error, Result, slice};
 
@@ -42,12 +42,14 @@ impl Flat {
             (Values::F64(floats), Float32) => cx.map(floats, |f| f as f32).freeze().into_inner(),
             (Values::F64(floats), Float64) => floats.inner().clone(),
             (ints, _) if ints.width().is_some() && Layout::of(data_type) == Layout::Int => {
+                // Arrow's decimal casts panic on a slot beyond its precision, even in a NULL row.
+                let validity = self.validity.as_ref().filter(|_| data_type.is_decimal());
                 match data_type.primitive_width() {
                     Some(1) => truncated(cx, ints, |int| int as i8),
                     Some(2) => truncated(cx, ints, |int| int as i16),
-                    Some(4) => ints.to_ints::<i32>(cx).into_inner(),
-                    Some(8) => ints.to_ints::<i64>(cx).into_inner(),
-                    _ => ints.to_ints::<i128>(cx).into_inner(),
+                    Some(4) => cleared::<i32>(cx, ints, validity),
+                    Some(8) => cleared::<i64>(cx, ints, validity),
+                    _ => cleared::<i128>(cx, ints, validity),
                 }
             }
             _ => return Err(Error::Internal(format!("a vector does not hold {data_type}"))),
@@ -55,6 +57,15 @@ impl Flat {
         let data = ArrayData::builder(data_type.clone()).len(self.len());
         Ok(make_array(data.add_buffer(buffer).nulls(nulls).build()?))
     }
+}
+
+/// The integers as `T`, with zero in the rows that `validity` does not mark.
+fn cleared<T: Int>(cx: &Context, ints: &Values, validity: Option<&Bitmap>) -> Buffer {
+    let ints = ints.to_ints::<T>(cx);
+    let Some(validity) = validity else { return ints.into_inner() };
+    let mut out = cx.filled(ints.len(), T::default());
+    slice::blend(cx.simd(), slice::Operand::Column(&ints), validity.words(), &mut out);
+    out.freeze().into_inner()
 }
 
 fn truncated<T: ArrowNativeType + Pod>(

@@ -5,8 +5,9 @@ use arrow::compute::{concat, filter, take};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit::*;
 use photic_kernels::context::Context;
-use photic_kernels::vector::{Flat, FlatBuilder, Vector};
+use photic_kernels::vector::{Flat, FlatBuilder, Values, Vector};
 use photic_kernels::{Scalar, SimdLevel};
+use photic_reference::Value;
 use rand::RngExt;
 use rand::rngs::StdRng;
 
@@ -106,4 +107,13 @@ fn bytes_that_are_not_text_are_not_exported_as_text() {
         let error = Scalar::from(bytes).to_flat().export(&cx, &Utf8View).unwrap_err();
         assert!(error.to_string().contains("not UTF-8"), "{error}");
     }
+}
+
+#[test]
+fn a_null_decimal_is_exported_as_one_that_arrow_can_cast() {
+    let values = Values::I64(vec![i64::MAX, 5].into());
+    let flat = Flat { values, validity: Some([false, true].into_iter().collect()) };
+    let exported = flat.export(&Context::default(), &Decimal128(5, 0)).unwrap();
+    let wider = arrow::compute::cast(&exported, &Decimal32(9, 2)).unwrap();
+    assert_eq!(values_of(&wider), [Value::Null, Value::Int(500)]);
 }
