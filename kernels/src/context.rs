@@ -32,6 +32,16 @@ shortcuts! {
     NarrowValues,
     /// Evaluating an expression on a dictionary's entries instead of its rows.
     DictionaryEvaluation,
+    /// Computing a plan's constant expressions while it is rewritten.
+    ConstantFolding,
+    /// Moving conditions towards the scans, and narrowing outer joins by them.
+    FilterPushdown,
+    /// Moving limits towards the scans, and into sorts.
+    LimitPushdown,
+    /// Dropping the columns that nothing reads, and merging projections.
+    ColumnPruning,
+    /// Dropping repeated aggregates, and group keys that follow from the others.
+    SimplerAggregates,
     /// Choosing the order of joins and their build sides by cost.
     JoinOrder,
     /// Aggregating a join's input before the join.

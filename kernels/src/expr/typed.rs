@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 
-use super::{Op, Scalar};
+use super::{Comparison, Op, Scalar};
 
 /// An expression over columns known by index. Clones are cheap.
 ///
@@ -48,6 +48,13 @@ impl TypedExpr {
     /// The value of the scalar subquery numbered `id`.
     pub fn parameter(id: usize, data_type: DataType) -> Self {
         Self::new(Op::Parameter(id), Vec::new(), data_type)
+    }
+
+    /// `self = other`, for an `other` of the same type.
+    #[must_use]
+    pub fn equals(&self, other: &Self) -> Self {
+        let args = vec![self.clone(), other.clone()];
+        Self::new(Op::Compare(Comparison::Eq), args, DataType::Boolean)
     }
 
     /// The AND of boolean expressions, or None if there are none.
