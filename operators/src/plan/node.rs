@@ -13,6 +13,27 @@ use super::AggregateCall;
 use crate::{Error, Result};
 
 /// A query, ready to run or to build on. Clones are cheap.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use photic_operators::arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
+/// use photic_operators::{Executor, Plan, col, lit, sum};
+///
+/// let sales = RecordBatch::try_from_iter([
+///     ("city", Arc::new(StringArray::from(vec!["Oslo", "Lima", "Oslo", "Lima"])) as ArrayRef),
+///     ("amount", Arc::new(Int64Array::from(vec![30, 50, 40, -5]))),
+/// ])?;
+/// let best = Plan::from_batches(sales.schema(), vec![sales])?
+///     .filter(col("amount").gt(lit(0)))?
+///     .aggregate([col("city")], [sum(col("amount")).alias("total")])?
+///     .sort([col("total").desc()])?
+///     .limit(1)?;
+///
+/// let batches = Executor::new().collect(&best)?;
+/// assert_eq!(batches[0]["city"].as_string::<i32>().value(0), "Oslo");
+/// # Ok::<(), photic_operators::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Plan {
     node: Arc<Node>,

@@ -74,7 +74,8 @@ impl Planner<'_> {
     }
 
     fn region(&mut self, joins: Rel) -> Result<Region> {
-        let reorders = self.switches.allows(Shortcut::JoinOrder);
+        // With nothing to go by, the written order is a better guess than ours.
+        let reorders = self.switches.allows(Shortcut::JoinOrder) && self.statistics.knows_a_size;
         Region::new(joins, reorders, &mut |leaf| self.plan(leaf))
     }
 

@@ -19,6 +19,8 @@ const CODES: f64 = 4.0;
 
 #[derive(Debug, Default)]
 pub(in crate::rewrite) struct Statistics {
+    /// Whether any source has said how many rows it has.
+    pub knows_a_size: bool,
     /// The rows of each scan's table, by the table's first id.
     rows: HashMap<Id, f64>,
     columns: HashMap<Id, Values>,
@@ -56,6 +58,7 @@ impl Statistics {
         let positions: Vec<_> = ids.iter().map(|id| id - scan.table.start).collect();
         let statistics = scan.source.statistics(&positions);
         let rows = statistics.rows.map_or(UNKNOWN_ROWS, |rows| rows as f64).max(1.0);
+        self.knows_a_size |= statistics.rows.is_some();
         self.rows.insert(scan.table.start, rows);
         for (id, column) in ids.into_iter().zip(&statistics.columns) {
             if matches!(column.min, Some(Value::Int(_))) {
