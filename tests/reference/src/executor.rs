@@ -46,7 +46,19 @@ impl RowExecutor {
 
     /// Runs the plan.
     pub fn run(&self) -> Result<Vec<Row>> {
-        Scope { tables: &self.tables, parameters: Parameters::new() }.collect(&self.plan)
+        self.scope().collect(&self.plan)
+    }
+
+    /// Runs the plan, and lends each row to `take` without a copy.
+    pub fn for_each(&self, mut take: impl FnMut(&[Value])) -> Result<()> {
+        self.scope().run(&self.plan, &mut |row| {
+            take(row);
+            Ok(())
+        })
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope { tables: &self.tables, parameters: Parameters::new() }
     }
 }
 

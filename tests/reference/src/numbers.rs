@@ -82,6 +82,8 @@ pub(crate) fn arithmetic(
     if let (Value::Float(a), Value::Float(b)) = (left, right) {
         return Ok(rounded(on_floats(op, *a, *b), result_type));
     }
+    // A date is a count of days, to add to or to subtract.
+    let scale = |data_type| scale(data_type).or((data_type == &DataType::Date32).then_some(0));
     if let (Some(left_scale), Some(right_scale), Some(result_scale)) =
         (scale(left_type), scale(right_type), scale(result_type))
     {
@@ -90,8 +92,11 @@ pub(crate) fn arithmetic(
             return Err(Error::DivisionByZero);
         }
         let shifts = match op {
-            Arithmetic::Multiply => (result_scale - left_scale - right_scale, 0),
-            Arithmetic::Divide => (result_scale - left_scale + right_scale, 0),
+            Arithmetic::Multiply => (0, 0),
+            Arithmetic::Divide => {
+                let digits = result_scale - left_scale + right_scale;
+                (digits.max(0), (-digits).max(0))
+            }
             _ => (result_scale - left_scale, result_scale - right_scale),
         };
         return fit(on_integers(op, a, b, shifts), result_type, "arithmetic");
@@ -104,13 +109,7 @@ pub(crate) fn arithmetic(
         Arithmetic::Divide => numeric::div(&a, &b),
         Arithmetic::Remainder => numeric::rem(&a, &b),
     }?;
-    match (result.data_type(), result_type) {
-        // The difference of two dates is a count of days.
-        (DataType::Duration(_), DataType::Int64) if left_type == &DataType::Date32 => {
-            Ok(Value::Int(left.int() - right.int()))
-        }
-        _ => cast(&value_of(&result), result.data_type(), result_type),
-    }
+    Ok(value_of(&result))
 }
 
 fn on_floats(op: Arithmetic, a: f64, b: f64) -> f64 {
