@@ -30,7 +30,14 @@ impl Flat {
         let nulls = self.validity.as_ref().map(|validity| NullBuffer::new(validity.export()));
         let buffer = match (&self.values, data_type) {
             (Values::Opaque(array), _) => return Ok(array.clone()),
-            (_, Dictionary(_, values)) => return Ok(cast(&self.export(cx, values)?, data_type)?),
+            (_, Dictionary(keys, values)) => {
+                let mut array = self.export(cx, values)?;
+                if matches!(**values, Boolean | Duration(_)) {
+                    // Arrow makes dictionaries of these only from other dictionaries.
+                    array = cast(&cast(&array, &Int64)?, &Dictionary(keys.clone(), Int64.into()))?;
+                }
+                return Ok(cast(&array, data_type)?);
+            }
             (Values::Bool(bits), Boolean) => {
                 return Ok(Arc::new(BooleanArray::new(bits.export(), nulls)));
             }
