@@ -27,8 +27,8 @@ const MOST_CODES: u128 = 1 << 22;
 enum Digit {
     /// Its code in these entries. A constant has one entry.
     Entry(Arc<Flat>),
-    /// Nothing: the key has the very codes of an earlier one, as columns from one join do.
-    Implied(Arc<Flat>),
+    /// Nothing: the key has the very codes of this earlier one, as columns from one join do.
+    Implied(Arc<Flat>, usize),
     /// One more than its distance from `first`, or zero for NULL.
     Window { first: i64, last: i64 },
 }
@@ -37,7 +37,7 @@ impl Digit {
     fn base(&self) -> u128 {
         match self {
             Self::Entry(entries) => entries.len() as u128,
-            Self::Implied(_) => 1,
+            Self::Implied(..) => 1,
             Self::Window { first, last } => u128::from(last.abs_diff(*first)) + 2,
         }
     }
@@ -45,9 +45,8 @@ impl Digit {
     /// Whether every digit of `other` means the same here.
     fn covers(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Entry(a), Self::Entry(b)) | (Self::Implied(a), Self::Implied(b)) => {
-                Arc::ptr_eq(a, b)
-            }
+            (Self::Entry(a), Self::Entry(b)) => Arc::ptr_eq(a, b),
+            (Self::Implied(a, i), Self::Implied(b, j)) => Arc::ptr_eq(a, b) && i == j,
             (Self::Window { first, last }, Self::Window { first: low, last: high }) => {
                 first <= low && high <= last
             }
@@ -155,9 +154,10 @@ fn digit_for(cx: &Context, key: &Vector, earlier: &[Vector]) -> Option<Digit> {
         Vector::Dictionary { codes, entries } => {
             let has_same_codes =
                 |other: &Vector| matches!(other, Vector::Dictionary { codes: c, .. } if c == codes);
-            let digit =
-                if earlier.iter().any(has_same_codes) { Digit::Implied } else { Digit::Entry };
-            Some(digit(entries.clone()))
+            Some(match earlier.iter().position(has_same_codes) {
+                Some(twin) => Digit::Implied(entries.clone(), twin),
+                None => Digit::Entry(entries.clone()),
+            })
         }
         Vector::Flat(flat) => match &flat.values {
             Values::Bool(_) => Some(window((0, 1))),
