@@ -34,7 +34,9 @@ pub(super) fn groups(query: &Query, node: &Profile, partials: Vec<Partial>) -> R
 
     let total: usize = chunks.iter().map(Chunk::len).sum();
     let wanted = total.div_ceil(BATCHES_PER_MERGE * query.switches.batch_rows);
-    let merges = wanted.next_power_of_two().min(PARTITIONS);
+    // Without keys every merge has the one group, even a merge that is given nothing.
+    let most = if shape.key_types.is_empty() { 1 } else { PARTITIONS };
+    let merges = wanted.next_power_of_two().min(most);
     if merges > 1 {
         let partitioned = chunks.into_par_iter().map(|chunk| chunk.partitioned(&query.context()));
         chunks = partitioned.collect::<Result<_>>()?;
