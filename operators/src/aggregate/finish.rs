@@ -5,6 +5,7 @@ use photic_kernels::context::Context;
 use photic_kernels::match_ints;
 use photic_kernels::vector::{Bitmap, Flat, Int, Values, int_bounds};
 
+use super::state::can_wrap;
 use crate::plan::{AggregateCall, AggregateFunction};
 use crate::{Error, Result};
 
@@ -29,7 +30,12 @@ impl Output {
     ) -> Result<Flat> {
         use AggregateFunction::*;
         let first = column(self.states[0], 0);
+        let has_wrapped = || {
+            self.call.argument.as_ref().is_some_and(|argument| can_wrap(argument.data_type()))
+                && column(self.states[0], 1).values.to_ints::<i64>(cx).iter().any(|&n| n != 0)
+        };
         match self.call.function {
+            Sum | Avg if has_wrapped() => Err(self.overflow("sum")),
             Count | Min | Max | Collect => Ok(first),
             Sum => self.check_range("sum", first),
             Avg => self.average(cx, first, &column(self.states[1], 0).values.to_ints(cx)),

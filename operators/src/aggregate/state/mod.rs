@@ -16,6 +16,7 @@ use photic_kernels::context::Context;
 use photic_kernels::slice;
 use photic_kernels::vector::{Bitmap, Flat, Layout, Vector};
 
+pub(super) use self::sum::can_wrap;
 use crate::Result;
 
 /// A kind of state, with the type of its input where that matters.
@@ -33,7 +34,11 @@ pub(super) enum StateKind {
 impl StateKind {
     /// The number of columns that the state leaves a table as.
     pub(super) fn width(&self) -> usize {
-        if *self == Self::Moments { 3 } else { 1 }
+        match self {
+            Self::Moments => 3,
+            Self::Sum(input) if can_wrap(input) => 2,
+            _ => 1,
+        }
     }
 
     pub(super) fn accumulator(&self) -> Box<dyn Accumulator> {
@@ -42,7 +47,8 @@ impl StateKind {
             Self::Sum(input) if Layout::of(input) == Layout::Float => {
                 Box::new(Nullable::new(sum::FloatSum::default()))
             }
-            Self::Sum(input) => Box::new(Nullable::new(sum::ExactSum::new(input))),
+            Self::Sum(input) if can_wrap(input) => Box::new(sum::WrappingSum::default()),
+            Self::Sum(_) => Box::new(Nullable::new(sum::ExactSum::default())),
             Self::Min(input) => extreme::accumulator(input, Ordering::Less),
             Self::Max(input) => extreme::accumulator(input, Ordering::Greater),
             Self::Moments => Box::new(moments::Moments::default()),
@@ -114,6 +120,7 @@ trait Fold: Send {
 }
 
 /// Makes a fold skip NULLs, and give NULL for a group without values.
+#[derive(Default)]
 struct Nullable<F> {
     fold: F,
     /// The groups that updates have reached.

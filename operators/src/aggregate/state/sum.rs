@@ -8,10 +8,10 @@ use std::ops::AddAssign;
 use arrow::datatypes::DataType;
 use photic_kernels::context::Context;
 use photic_kernels::slice;
-use photic_kernels::vector::{Flat, Values, Vector};
+use photic_kernels::vector::{Flat, Values, Vector, int_bounds};
 
-use super::{Accumulator, Fold, Groups};
-use crate::{Error, Result};
+use super::{Accumulator, Fold, Groups, Nullable};
+use crate::Result;
 
 /// The most groups for which a batch is summed in [`LANES`] tables on the stack.
 const FEW_GROUPS: usize = 64;
@@ -98,11 +98,13 @@ impl Fold for FloatSum {
     }
 }
 
+#[derive(Default)]
 pub(super) struct ExactSum {
     totals: Totals,
     /// No total is further from zero than this.
     bound: u128,
-    input_type: DataType,
+    /// The multiples of 2^128 that each total has lost by wrapping. Missing ones are zero.
+    carries: Vec<i64>,
 }
 
 enum Totals {
@@ -110,11 +112,13 @@ enum Totals {
     Wide(Vec<i128>),
 }
 
-impl ExactSum {
-    pub(super) fn new(input_type: &DataType) -> Self {
-        Self { totals: Totals::Narrow(Vec::new()), bound: 0, input_type: input_type.clone() }
+impl Default for Totals {
+    fn default() -> Self {
+        Self::Narrow(Vec::new())
     }
+}
 
+impl ExactSum {
     fn resize(&mut self, groups: usize) {
         match &mut self.totals {
             Totals::Narrow(totals) if self.bound > i64::MAX as u128 => {
@@ -127,11 +131,15 @@ impl ExactSum {
     }
 
     /// The slow path, for values so large that a batch may overflow 64 bits or a total 128.
-    fn add_checked(totals: &mut [i128], ids: &[u32], values: &[i128]) -> Option<()> {
+    fn add_wide(totals: &mut [i128], carries: &mut Vec<i64>, ids: &[u32], values: &[i128]) {
         for (&id, &value) in ids.iter().zip(values) {
-            totals[id as usize] = totals[id as usize].checked_add(value)?;
+            let wrapped;
+            (totals[id as usize], wrapped) = totals[id as usize].overflowing_add(value);
+            if wrapped {
+                carries.resize(totals.len(), 0);
+                carries[id as usize] += value.signum() as i64;
+            }
         }
-        Some(())
     }
 }
 
@@ -153,9 +161,7 @@ impl Fold for ExactSum {
             Totals::Narrow(totals) => add_unchecked(cx, totals, ids, values),
             Totals::Wide(totals) if is_safe => add_unchecked(cx, totals, ids, values),
             Totals::Wide(totals) => {
-                Self::add_checked(totals, ids, &values.to_ints::<i128>(cx)).ok_or_else(|| {
-                    Error::Overflow { operation: "sum", data_type: self.input_type.clone() }
-                })?;
+                Self::add_wide(totals, &mut self.carries, ids, &values.to_ints::<i128>(cx));
             }
         }
         Ok(())
@@ -167,6 +173,39 @@ impl Fold for ExactSum {
             Totals::Narrow(totals) => Values::I64(totals.into()).into(),
             Totals::Wide(totals) => Values::I128(totals.into()).narrowed(cx).into(),
         })
+    }
+}
+
+/// Whether a total of this type can pass 128 bits. Fewer than 2^63 values of 64 bits cannot.
+pub(in crate::aggregate) fn can_wrap(input: &DataType) -> bool {
+    int_bounds(input).is_some_and(|bounds| *bounds.end() > u64::MAX.into())
+}
+
+/// An exact sum whose carries are its second column. A total may then wrap and come back, so
+/// whether it fits does not depend on the order of the rows.
+#[derive(Default)]
+pub(super) struct WrappingSum(Nullable<ExactSum>);
+
+impl Accumulator for WrappingSum {
+    fn update(&mut self, cx: &Context, groups: &Groups, values: Option<&Vector>) -> Result<()> {
+        self.0.update(cx, groups, values)
+    }
+
+    fn merge(&mut self, cx: &Context, groups: &Groups, state: &[Flat]) -> Result<()> {
+        let (carries, more) = (&mut self.0.fold.carries, state[1].values.to_ints::<i64>(cx));
+        if more.iter().any(|&carry| carry != 0) {
+            carries.resize(groups.count, 0);
+            add_by_group(carries, &groups.ids, &more, |carry| carry);
+        }
+        self.0.merge(cx, groups, state)
+    }
+
+    fn finish(mut self: Box<Self>, cx: &Context, groups: usize, out: &mut Vec<Flat>) -> Result<()> {
+        let mut carries = std::mem::take(&mut self.0.fold.carries);
+        carries.resize(groups, 0);
+        Box::new(self.0).finish(cx, groups, out)?;
+        out.push(Values::I64(carries.into()).into());
+        Ok(())
     }
 }
 
