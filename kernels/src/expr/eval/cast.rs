@@ -1,6 +1,7 @@
 //! Casts that do more than multiply an integer. The common ones are ours, and the rest Arrow's.
 
-use arrow::compute::{CastOptions, cast_with_options};
+use arrow::array::new_null_array;
+use arrow::compute::{CastOptions, cast_with_options, concat};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit;
 
@@ -21,7 +22,16 @@ pub(super) fn cast(cx: &Context, expr: &TypedExpr, flat: &Flat) -> Result<Flat> 
     }
     let options =
         CastOptions { safe: matches!(expr.op(), Op::TryCast(_)), ..CastOptions::default() };
-    let result = cast_with_options(&flat.export(cx, from)?, to, &options).map_err(|cause| {
+    let array = flat.export(cx, from)?;
+    let mut result = cast_with_options(&array, to, &options);
+    if result.is_err() && options.safe {
+        // Even when asked for NULLs, Arrow fails a whole array for a date that it cannot print.
+        let one = |row| cast_with_options(&array.slice(row, 1), to, &options);
+        let rows = (0..array.len()).map(|row| one(row).unwrap_or_else(|_| new_null_array(to, 1)));
+        let rows: Vec<_> = rows.collect();
+        result = concat(&rows.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+    }
+    let result = result.map_err(|cause| {
         Error::InvalidValue(format!("{cause}; use TRY_CAST to get NULL for such values"))
     })?;
     Flat::import(cx, &result)
