@@ -119,7 +119,9 @@ impl<'a> Column<'a> {
             State::ExactSum { sum, count } => {
                 match scale(data_type).zip(scale(&self.argument_type)) {
                     Some((new, old)) => {
-                        let mean = shifted(*sum, new - old).map(|sum| sum / i256::from(*count));
+                        // As in DataFusion, the sum must fit 128 bits.
+                        let sum = sum.to_i128().and_then(|_| shifted(*sum, new - old));
+                        let mean = sum.map(|sum| sum / i256::from(*count));
                         fit(mean.and_then(i256::to_i128), data_type, "avg")?
                     }
                     None => Value::Float(sum.as_i128() as f64 / *count as f64),
