@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Runs the kernel and operator benchmarks, and prints their ratios as Markdown tables.
 
-    benches/ratios.py            measure, then print
-    benches/ratios.py --reuse    print the last measurement
+benches/ratios.py            measure, then print
+benches/ratios.py --reuse    print the last measurement
 """
 
 import argparse
@@ -26,7 +26,16 @@ Times = dict[str, dict[str, float]]
 def measure() -> None:
     # A case that was since renamed would otherwise linger in the tables.
     shutil.rmtree(RESULTS, ignore_errors=True)
-    command = ["cargo", "bench", "-p", "photic-benches", "--bench", "kernels", "--bench", "operators"]
+    command = [
+        "cargo",
+        "bench",
+        "-p",
+        "photic-benches",
+        "--bench",
+        "kernels",
+        "--bench",
+        "operators",
+    ]
     env = {**os.environ, "CRITERION_HOME": str(RESULTS)}
     if subprocess.run(command, cwd=ROOT, env=env, stdout=sys.stderr, check=False).returncode:
         sys.exit("the benchmarks failed; see the output above")
@@ -53,7 +62,7 @@ def print_table(times: Times, title: str, ours: list[str], rivals: list[str]) ->
     line(["---"] + ["---:"] * (len(header) - 1))
     for case, time in times.items():
         best = [time[name] for name in ours if name in time][-1]
-        cells = [f"{time[name]:.3g}" if name in time else "" for name in ours + rivals]
+        cells = [f"{time[name]:.3f}" if name in time else "" for name in ours + rivals]
         ratios = [f"{time[name] / best:.1f}x" if name in time else "" for name in rivals]
         line([case.removeprefix(OPERATOR).replace("|", "\\|"), *cells, *ratios])
     print()
