@@ -53,7 +53,9 @@ def save(result: object, file: str) -> None:
 
     # Each batch of string views would be written with all the buffers that it points into.
     table = pa.table(result)
-    plain = [f.with_type(pa.large_string()) if f.type == pa.string_view() else f for f in table.schema]
+    plain = [
+        f.with_type(pa.large_string()) if f.type == pa.string_view() else f for f in table.schema
+    ]
     with pa.ipc.new_stream(file, pa.schema(plain)) as writer:
         writer.write_table(table.cast(pa.schema(plain)))
 

@@ -1,0 +1,216 @@
+//! The command as a user meets it: its output, its messages and its exit status.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
+
+use photic::arrow::ipc::reader::StreamReader;
+use tempfile::TempDir;
+
+/// A folder with `sales.csv`, and the Delta table `sales` made from it.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        fs::write(folder.path("sales.csv"), "Region,amount\neast,1\neast,\n\"a,\"\"b\",30\n")
+            .unwrap();
+        folder.ok(&["write", "sales", "sales.csv", "--partition-by", "Region"]);
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_photic"));
+        command.current_dir(self.0.path()).args(arguments);
+        command
+    }
+
+    fn ok(&self, arguments: &[&str]) -> Output {
+        let output = self.command(arguments).output().unwrap();
+        assert!(output.status.success(), "{arguments:?}: {}", text(&output.stderr));
+        output
+    }
+
+    /// What `sql` prints over the table `sales`.
+    fn sql(&self, format: &str, sql: &str) -> String {
+        text(&self.ok(&["sql", "-t", "sales=sales", "--format", format, sql]).stdout)
+    }
+
+    #[track_caller]
+    fn fails(&self, arguments: &[&str], status: i32, message: &str) {
+        let output = self.command(arguments).output().unwrap();
+        let error = text(&output.stderr);
+        assert_eq!(output.status.code(), Some(status), "{arguments:?}: {error}");
+        assert!(error.contains(message), "{arguments:?}: {error}");
+        assert!(output.stdout.is_empty() && (status == 2 || error.lines().count() <= 2), "{error}");
+    }
+
+    /// The path of a new unpartitioned table's only data file.
+    fn data_file(&self, table: &str) -> PathBuf {
+        self.ok(&["write", table, "sales"]);
+        let files = self.path(table).read_dir().unwrap();
+        files.map(|file| file.unwrap().path()).find(|file| file.is_file()).unwrap()
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8(bytes.to_vec()).unwrap()
+}
+
+#[test]
+fn prints_each_format() {
+    let (folder, all) = (Folder::new(), "select * from sales order by amount");
+    assert_eq!(folder.sql("csv", all), "Region,amount\neast,1\n\"a,\"\"b\",30\neast,\n");
+    assert_eq!(
+        folder.sql("json", &format!("{all} desc limit 2")),
+        "{\"Region\":\"east\",\"amount\":null}\n{\"Region\":\"a,\\\"b\",\"amount\":30}\n"
+    );
+    assert_eq!(
+        folder.sql("table", "select null as n"),
+        "+------+\n| n    |\n+------+\n| NULL |\n+------+\n"
+    );
+    assert_eq!(folder.sql("none", all), "");
+
+    folder.ok(&["sql", "-t", "sales=sales", "--format", "arrow", "-o", "out", all]);
+    let batches = StreamReader::try_new(fs::File::open(folder.path("out")).unwrap(), None).unwrap();
+    assert_eq!(batches.map(|batch| batch.unwrap().num_rows()).sum::<usize>(), 3);
+}
+
+#[test]
+fn an_empty_result_keeps_its_columns() {
+    let (folder, none) = (Folder::new(), "select amount from sales where amount > 99");
+    assert_eq!(folder.sql("csv", none), "amount\n");
+    assert!(folder.sql("table", none).contains("| amount |"));
+    let stream = folder.ok(&["sql", "-t", "sales=sales", "--format", "arrow", none]).stdout;
+    let batches = StreamReader::try_new(&stream[..], None).unwrap();
+    assert_eq!(batches.schema().field(0).name(), "amount");
+}
+
+#[test]
+fn takes_scripts_from_the_argument_a_file_and_standard_input() {
+    let folder = Folder::new();
+    let script = "-- two results\ncreate view v as select ';' a; select * from v; select 2 b";
+    assert_eq!(folder.sql("csv", script), "a\n;\nb\n2\n");
+
+    fs::write(folder.path("script.sql"), script).unwrap();
+    assert_eq!(
+        text(&folder.ok(&["sql", "--format=csv", "-f", "script.sql"]).stdout),
+        "a\n;\nb\n2\n"
+    );
+    let input = fs::File::open(folder.path("script.sql")).unwrap();
+    let output = folder.command(&["sql", "--format=csv"]).stdin(input).output().unwrap();
+    assert_eq!(text(&output.stdout), "a\n;\nb\n2\n");
+}
+
+#[test]
+fn both_engines_read_delta_and_parquet() {
+    let folder = Folder::new();
+    let file = folder.data_file("plain");
+    fs::create_dir(folder.path("bare")).unwrap();
+    fs::copy(&file, folder.path("bare/a.parquet")).unwrap();
+    for location in ["sales", "plain", "bare", "bare/a.parquet"] {
+        for engine in ["photic", "datafusion"] {
+            let (table, sql) =
+                (format!("t={location}"), "select sum(amount) n from t where region = 'east'");
+            let output = folder.ok(&["sql", "--format=csv", "--engine", engine, "-t", &table, sql]);
+            assert_eq!(text(&output.stdout), "n\n1\n", "{location} on {engine}");
+        }
+    }
+}
+
+#[test]
+fn stats_are_one_json_line_a_statement() {
+    let script =
+        "select amount from sales where region = 'east'; select reverse(region) from sales";
+    let output = Folder::new().ok(&["sql", "--stats", "--threads=1", "-t", "sales=sales", script]);
+    let lines = serde_json::Deserializer::from_slice(&output.stderr).into_iter();
+    let lines: Vec<serde_json::Value> = lines.map(Result::unwrap).collect();
+    let field = |name| lines.iter().map(|line| line[name].as_f64().unwrap()).collect::<Vec<_>>();
+    assert_eq!(text(&output.stderr).lines().count(), 2);
+    assert_eq!(field("fallbacks"), [0.0, 1.0]);
+    assert_eq!((field("files_read"), field("files_total")), (vec![1.0, 2.0], vec![2.0, 2.0]));
+    assert!(field("elapsed_ms")[0] > 0.0 && field("bytes_read")[0] > 0.0);
+}
+
+#[test]
+fn write_refuses_an_existing_table_and_commits_a_batch_once() {
+    let folder = Folder::new();
+    folder.fails(&["write", "sales", "sales.csv"], 1, "already exists");
+    fs::write(folder.path("more.jsonl"), "{\"amount\": 100, \"region\": \"west\"}\n").unwrap();
+    let append = [
+        "write",
+        "sales",
+        "sales.csv",
+        "more.jsonl",
+        "--mode=append",
+        "--app-id=a",
+        "--batch-id=7",
+    ];
+    assert!(text(&folder.ok(&append).stderr).contains("version 1"));
+    assert!(text(&folder.ok(&append).stderr).contains("wrote nothing"));
+    assert_eq!(folder.sql("csv", "select count(*) n, sum(amount) s from sales"), "n,s\n7,162\n");
+
+    fs::write(folder.path("wrong.csv"), "Region,amount\nwest,many\n").unwrap();
+    folder.fails(&["write", "sales", "sales.csv", "wrong.csv", "--mode=append"], 1, "amount");
+    assert_eq!(folder.sql("csv", "select count(*) n from sales"), "n\n7\n");
+}
+
+#[test]
+fn bad_usage_exits_with_2() {
+    let folder = Folder::new();
+    folder.fails(&["sql", "--format", "xml", "select 1"], 2, "possible values");
+    folder.fails(&["sql", "--no-such-option"], 2, "--no-such-option");
+    folder.fails(&["sql", "--threads", "0", "select 1"], 2, "--threads");
+    folder.fails(&["sql", "-t", "sales", "select 1"], 2, "NAME=LOCATION");
+    folder.fails(&["sql", "-t", "a=sales", "-t", "A=sales", "select 1"], 2, "two tables");
+    folder.fails(&["write", "t", "sales.csv", "--app-id", "a"], 2, "--batch-id");
+}
+
+#[test]
+fn bad_input_is_named_and_exits_with_1() {
+    let folder = Folder::new();
+    let query = |table, sql, message| folder.fails(&["sql", "-t", table, sql], 1, message);
+    query("t=sales", "select price from t", "no column `price`; choose one of Region, amount");
+    query("t=sales", "select 1 from u", "table 'u' not found");
+    query("t=sales", "select 'open", "syntax error");
+    query("t=sales", "select sum(region) from t", "sum");
+    query("t=sales", "select amount / (amount - 1) from t", "division by zero");
+    query("t=missing", "select 1", "missing is not a Delta table");
+    query("t=missing.csv", "select 1", "cannot read missing.csv");
+    folder.fails(&["sql", "-f", "missing.sql"], 1, "cannot read missing.sql");
+    folder.fails(&["sql", "-o", "no/such/file", "select 1"], 1, "cannot write no/such/file");
+
+    let file = folder.data_file("cut");
+    fs::write(&file, &fs::read(&file).unwrap()[..100]).unwrap();
+    query("t=cut", "select * from t", file.file_name().unwrap().to_str().unwrap());
+
+    let commit = "00000000000000000000.json";
+    let mut log =
+        fs::File::options().append(true).open(folder.path("sales/_delta_log").join(commit));
+    log.as_mut().unwrap().write_all(b"{\"add\": {\"path\n").unwrap();
+    query("t=sales", "select * from t", commit);
+}
+
+#[test]
+fn a_failed_statement_leaves_the_output_file_alone() {
+    let folder = Folder::new();
+    fs::write(folder.path("out"), "precious").unwrap();
+    folder.fails(&["sql", "--format=csv", "-o", "out", "select 1 / 0"], 1, "division by zero");
+    assert_eq!(fs::read_to_string(folder.path("out")).unwrap(), "precious");
+}
+
+#[test]
+fn a_closed_pipe_ends_the_query_quietly() {
+    let folder = Folder::new();
+    let mut command =
+        folder.command(&["sql", "--format=csv", "select * from range(1000000000000)"]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 100]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), String::new()));
+}

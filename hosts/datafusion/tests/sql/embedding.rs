@@ -1,0 +1,172 @@
+//! Photic inside a session that is someone else's, and the statement layer's own API.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use datafusion::arrow::array::{RecordBatch, record_batch};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
+use datafusion::prelude::SessionContext;
+use futures::stream;
+use photic::{Table, WriteOptions};
+use photic_datafusion::{PhoticPlanner, PhoticTable, Session, split_script};
+use photic_operators::Executor;
+use rayon::ThreadPoolBuilder;
+use tempfile::TempDir;
+
+fn sales() -> RecordBatch {
+    let (regions, amounts) = (["east", "east", "west", "west", "north"], [1, 2, 30, 40, 500]);
+    record_batch!(("region", Utf8, regions.to_vec()), ("amount", Int64, amounts.to_vec())).unwrap()
+}
+
+/// The sales, one file a region.
+async fn table() -> TempDir {
+    let (folder, options) = (TempDir::new().unwrap(), WriteOptions::new().partition_by(["region"]));
+    crate::create(folder.path(), &sales().schema(), vec![sales()], &options).await;
+    folder
+}
+
+async fn context(folder: &TempDir) -> SessionContext {
+    let context = SessionContext::new();
+    let table = PhoticTable::open(folder.path()).await.unwrap();
+    context.register_table("sales", Arc::new(table)).unwrap();
+    context
+}
+
+async fn run(context: &SessionContext, sql: &str) -> String {
+    let batches = context.sql(sql).await.unwrap().collect().await.unwrap();
+    crate::cells(&batches).iter().map(|row| row.join(" ")).collect::<Vec<_>>().join("\n")
+}
+
+#[tokio::test]
+async fn one_call_adds_photic_and_keeps_the_sessions_tables() {
+    let folder = table().await;
+    let context = context(&folder).await;
+    context.register_batch("other", sales()).unwrap();
+    photic_datafusion::install(&context);
+
+    let sql = "select s.region, sum(o.amount) from sales s join other o using (amount)
+               group by 1 order by 2 desc";
+    assert_eq!(run(&context, sql).await, "north 500\nwest 70\neast 3");
+    let plan = run(&context, &format!("explain {sql}")).await;
+    assert!(plan.contains("PhoticExec") && !plan.contains("HashJoinExec"), "{plan}");
+    assert!(plan.contains("fallback TableScan: other"), "{plan}");
+    assert!(plan.contains("because the table is not Photic's"), "{plan}");
+}
+
+#[tokio::test]
+async fn the_provider_alone_takes_filters_projection_and_limit() {
+    let folder = table().await;
+    let context = context(&folder).await;
+    let sql = "select amount from sales where region = 'west' and amount > 30 limit 3";
+    assert_eq!(run(&context, sql).await, "40");
+    let plan = run(&context, &format!("explain {sql}")).await;
+    assert!(
+        plan.contains("projection=[amount], full_filters=") && plan.contains("fetch=3"),
+        "{plan}"
+    );
+    assert!(!plan.contains("FilterExec"), "{plan}");
+
+    let guarded = "select count(*) from sales where region ~ '^w' and 80 / (amount - 1) = 2";
+    assert_eq!(run(&context, guarded).await, "2");
+}
+
+#[tokio::test]
+async fn a_users_function_sees_only_active_rows_and_shadows_a_built_in() {
+    let folder = table().await;
+    let context = context(&folder).await;
+    photic_datafusion::install(&context);
+    let seen = Arc::new(AtomicUsize::new(0));
+    let counter = seen.clone();
+    let identity = move |arguments: &[ColumnarValue]| {
+        counter.fetch_add(ColumnarValue::values_to_arrays(arguments)?[0].len(), Ordering::Relaxed);
+        Ok(arguments[0].clone())
+    };
+    let (long, identity) = (DataType::Int64, Arc::new(identity));
+    context.register_udf(create_udf(
+        "abs",
+        vec![long.clone()],
+        long,
+        Volatility::Immutable,
+        identity,
+    ));
+
+    let sql = "select sum(amount) from sales where abs(-amount) < 0 and amount in (2, 40)";
+    assert_eq!(run(&context, sql).await, "42");
+    assert_eq!(seen.load(Ordering::Relaxed), 2);
+    let plan = run(&context, &format!("explain {sql}")).await;
+    assert!(!plan.contains("FilterExec") && !plan.contains("AggregateExec"), "{plan}");
+    assert!(plan.contains("because Photic has no abs function"), "{plan}");
+}
+
+/// The test's tokio runtime has one thread too.
+#[tokio::test]
+async fn photic_under_a_fallback_under_photic_finishes_on_one_thread() {
+    let folder = table().await;
+    let context = context(&folder).await;
+    let pool = Arc::new(ThreadPoolBuilder::new().num_threads(1).build().unwrap());
+    PhoticPlanner::new().with_executor(Executor::new().with_pool(pool)).install(&context);
+
+    // Far more batches than any channel on the way holds.
+    let sql = "select count(*), max(n) from (
+                   select row_number() over () as n
+                   from sales, generate_series(1, 40000) where value > amount
+               ) where n % 2 = 0";
+    assert_eq!(run(&context, sql).await, "99713 199426");
+    let plan = run(&context, &format!("explain {sql}")).await;
+    assert_eq!(plan.matches("PhoticExec").count(), 2, "{plan}");
+}
+
+#[tokio::test]
+async fn statements_report_pruning_and_explain_analyze_shows_our_operators() {
+    let (folder, session) = (table().await, Session::new());
+    session.register("sales", folder.path()).await.unwrap();
+    let sql = "select sum(amount) from sales where region = 'west'";
+    let mut rows = session.sql(sql).await.unwrap();
+    assert_eq!(crate::cells(&rows.collect_batches().await.unwrap()), [["70"]]);
+    let statistics = rows.statistics();
+    assert_eq!((statistics.files_total(), statistics.files_read()), (Some(3), Some(1)));
+    assert!(statistics.bytes_read() > 0);
+
+    let plan = run(session.context(), &format!("explain analyze {sql}")).await;
+    let scan = plan.lines().find(|line| line.contains("Scan sales")).expect(&plan);
+    assert!(scan.contains("rows=2"), "{plan}");
+}
+
+#[tokio::test]
+async fn a_table_keeps_its_version_until_the_session_is_refreshed() {
+    for session in [Session::new(), Session::without_photic(2)] {
+        let folder = table().await;
+        session.register("sales", folder.path()).await.unwrap();
+        let mut table = Table::open(folder.path()).await.unwrap();
+        let more = stream::iter([Ok::<_, photic::Error>(sales())]);
+        table.append(more, &WriteOptions::new()).await.unwrap();
+
+        let sql = "select count(*), sum(amount) from sales where region <> 'north'";
+        assert_eq!(run(session.context(), sql).await, "4 73");
+        session.refresh().await.unwrap();
+        assert_eq!(run(session.context(), sql).await, "8 146");
+    }
+}
+
+#[tokio::test]
+async fn results_keep_the_case_of_columns_and_aliases() {
+    let session = Session::new();
+    let batch = record_batch!(("UserId", Int32, [1]), ("Total", Int32, [2])).unwrap();
+    session.context().register_batch("t", batch).unwrap();
+    let sql = "select userid, TOTAL + 1 as total, 3 as Three from T order by THREE";
+    let batches = session.sql(sql).await.unwrap().collect_batches().await.unwrap();
+    let names: Vec<_> = batches[0].schema_ref().fields().iter().map(|field| field.name()).collect();
+    assert_eq!(names, ["UserId", "total", "Three"]);
+}
+
+#[test]
+fn scripts_split_only_at_real_semicolons() {
+    let script = "select 'é;\n'; /* ; */ ;\r\nselect \"a;\" -- ;\n;select 3";
+    assert_eq!(
+        split_script(script),
+        (vec!["select 'é;\n'", "select \"a;\" -- ;\n"], Some("select 3"))
+    );
+    assert_eq!(split_script("select 1; 'open;"), (vec!["select 1"], Some("'open;")));
+    assert_eq!(split_script(" -- nothing\n"), (vec![], None));
+}

@@ -1,0 +1,30 @@
+//! SQL over real Delta tables. One binary, because each one links DataFusion.
+
+mod embedding;
+mod scripts;
+mod tpch;
+
+use std::path::Path;
+
+use futures::stream;
+use photic::arrow::array::RecordBatch;
+use photic::arrow::datatypes::Schema;
+use photic::arrow::util::display::{ArrayFormatter, FormatOptions};
+use photic::{Table, WriteOptions};
+
+async fn create(path: &Path, schema: &Schema, batches: Vec<RecordBatch>, options: &WriteOptions) {
+    let batches = stream::iter(batches.into_iter().map(Ok::<_, photic::Error>));
+    Table::create(path, schema, batches, options).await.unwrap();
+}
+
+/// Each row's values as text.
+fn cells(batches: &[RecordBatch]) -> Vec<Vec<String>> {
+    let options = FormatOptions::new().with_null("NULL");
+    let cell = |array: &_, row| {
+        let text = ArrayFormatter::try_new(array, &options).unwrap().value(row).to_string();
+        if text.is_empty() { "(empty)".into() } else { text }
+    };
+    let rows = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch, row)));
+    rows.map(|(batch, row)| batch.columns().iter().map(|array| cell(array, row)).collect())
+        .collect()
+}
