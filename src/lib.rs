@@ -27,3 +27,7 @@ pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::runtime::block_on;
 pub use crate::table::{OpenOptions, Table};
 pub use crate::write::{Compression, WriteMode, WriteOptions, Written};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

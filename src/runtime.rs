@@ -1,12 +1,10 @@
-//! Where work runs: waiting on Tokio, computing on rayon, and neither on the other's threads.
+//! Stores need a Tokio runtime, and callers need not have one.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 
-use rayon::ThreadPool;
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::{Error, ErrorKind, Result};
@@ -40,7 +38,7 @@ pub(crate) async fn within<T>(runtime: &Handle, future: impl Future<Output = T>)
 ///
 /// Calls may nest, so a write can take its rows from a blocking query. Do not wait on a thread of
 /// the rayon pool that the call itself needs.
-pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
+pub fn block_on<T, E: Into<Error>>(future: impl Future<Output = Result<T, E>>) -> Result<T> {
     struct Unpark(Thread);
     impl Wake for Unpark {
         fn wake(self: Arc<Self>) {
@@ -54,29 +52,8 @@ pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
     loop {
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(outcome) => return outcome,
+            Poll::Ready(outcome) => return outcome.map_err(Into::into),
             Poll::Pending => thread::park(),
         }
-    }
-}
-
-/// Starts `work` on `pool`, or on rayon's global one. A panic resumes in whoever awaits it.
-pub(crate) fn compute<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
-    pool: Option<&ThreadPool>,
-    work: F,
-) -> impl Future<Output = T> + use<T, F> {
-    let (sender, outcome) = tokio::sync::oneshot::channel();
-    let task = move || {
-        if !sender.is_closed() {
-            let _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
-        }
-    };
-    match pool {
-        Some(pool) => pool.spawn_fifo(task),
-        None => rayon::spawn_fifo(task),
-    }
-    async {
-        let outcome = outcome.await.expect("a rayon pool runs every task that it is given");
-        outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 use futures::{Stream, stream};
 use object_store::path::Path;
-use photic_operators::plan::{Node, Plan, Scan};
+use photic_operators::Plan;
 use photic_scan::ParquetSource;
 use photic_txlog::{Log, Snapshot, Version};
 use tokio::runtime::Handle;
@@ -154,9 +154,7 @@ impl Table {
 }
 
 pub(crate) fn plan_over(source: &ParquetSource) -> Result<Plan> {
-    use photic_kernels::source::MorselSource;
-    let columns = (0..source.schema().fields().len()).collect();
-    Ok(Plan::new(Node::Scan(Scan { source: Arc::new(source.clone()), columns, filter: None }))?)
+    Ok(Plan::scan_morsels(Arc::new(source.clone()))?)
 }
 
 /// How to open a table.

@@ -6,6 +6,7 @@
 mod conform;
 mod encode;
 mod files;
+mod in_order;
 mod options;
 mod partition;
 mod pipeline;
@@ -14,7 +15,7 @@ mod statistics;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use futures::{Stream, StreamExt};
+use futures::Stream;
 use photic_txlog::{Commit, Error as LogError, Log, NewFile, Snapshot, Transaction, same_name};
 
 pub use self::options::{Compression, WriteMode, WriteOptions, Written};
@@ -107,7 +108,7 @@ async fn run(
     let pipeline = Pipeline::new(&transaction, options)?;
     let mut files = DataFiles::new(log.location(), pipeline.encoder.clone(), options.file_bytes);
     let outcome: Result<_> = async {
-        pipeline.run(batches.map(IntoBatch::into_batch), &mut files).await?;
+        pipeline.run(batches, &mut files).await?;
         let added = files.finish().await?;
         let commit = commit(log, transaction, &added, mode, options).await?;
         Ok(written(commit, files.rows(), added.len()))

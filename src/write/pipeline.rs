@@ -11,25 +11,20 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use futures::stream::FuturesOrdered;
 use futures::{Stream, StreamExt};
 use photic_txlog::Transaction;
 
 use super::WriteOptions;
 use super::conform::conform;
-use super::encode::Encoder;
+use super::encode::{EncodedRowGroup, Encoder};
 use super::files::DataFiles;
+use super::in_order::InOrder;
 use super::partition::Partitioner;
-use super::row_groups::RowGroups;
-use crate::runtime::compute;
-use crate::{Error, Result};
+use super::row_groups::{RowGroup, RowGroups};
+use crate::{IntoBatch, Result};
 
-/// Tasks of each stage in flight for each thread: one running and one ready.
-const TASKS_PER_THREAD: usize = 2;
-
-/// The most bytes of rows in a row group, which binds only for very wide rows. Parquet's own
+/// The most bytes of rows in a row group, which binds only for very wide rows. Spark's Parquet
 /// writer uses the same figure.
 const MAX_ROW_GROUP_BYTES: usize = 128 << 20;
 
@@ -51,57 +46,45 @@ impl<'a> Pipeline<'a> {
     /// Appends every row of `batches` to `files`.
     pub(super) async fn run(
         &self,
-        batches: impl Stream<Item = Result<RecordBatch>>,
+        batches: impl Stream<Item = impl IntoBatch>,
         files: &mut DataFiles,
     ) -> Result<()> {
         let pool = self.options.pool.as_deref();
-        let threads =
-            pool.map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads());
-        let in_flight = threads * TASKS_PER_THREAD;
-        let split = |batch: Result<RecordBatch>| {
-            let (schema, partitioner) = (self.schema.clone(), self.partitioner.clone());
-            compute(pool, move || partitioner.split(&conform(&batch?, &schema)?))
-        };
-        let encode = |group| {
-            let encoder = self.encoder.clone();
-            compute(pool, move || encoder.encode(group).map_err(Error::from))
-        };
-
-        let mut pieces = pin!(until_error(batches).map(split).buffered(in_flight));
+        let (mut splitting, mut encoding) = (InOrder::new(pool), InOrder::new(pool));
         let max_bytes = self.options.file_bytes.min(MAX_ROW_GROUP_BYTES);
         let mut row_groups = RowGroups::new(self.options.row_group_rows, max_bytes);
-        let mut encoding = FuturesOrdered::new();
-        let mut ended = false;
-        while !ended {
-            let due = match pieces.next().await {
-                Some(pieces) => row_groups.push(pieces?),
-                None => {
-                    ended = true;
-                    row_groups.finish()
-                }
-            };
-            for group in due {
-                encoding.push_back(encode(group));
-                if encoding.len() >= in_flight
-                    && let Some(oldest) = encoding.next().await
-                {
-                    files.append(oldest?).await?;
-                }
+
+        let mut batches = pin!(batches);
+        while let Some(batch) = batches.next().await.map(IntoBatch::into_batch) {
+            let (schema, partitioner) = (self.schema.clone(), self.partitioner.clone());
+            let batch = batch?;
+            let split = move || partitioner.split(&conform(&batch, &schema)?);
+            if let Some(pieces) = splitting.push(split).await {
+                self.encode(row_groups.push(pieces?), &mut encoding, files).await?;
             }
         }
-        while let Some(group) = encoding.next().await {
+        while let Some(pieces) = splitting.pop().await {
+            self.encode(row_groups.push(pieces?), &mut encoding, files).await?;
+        }
+        self.encode(row_groups.finish(), &mut encoding, files).await?;
+        while let Some(group) = encoding.pop().await {
             files.append(group?).await?;
         }
         Ok(())
     }
-}
 
-/// Ends `items` after its first error, since a stream that has failed need not survive a poll.
-fn until_error<T>(items: impl Stream<Item = Result<T>>) -> impl Stream<Item = Result<T>> {
-    futures::stream::unfold(Some(Box::pin(items)), |items| async {
-        let mut items = items?;
-        let item = items.next().await?;
-        let rest = item.is_ok().then_some(items);
-        Some((item, rest))
-    })
+    async fn encode(
+        &self,
+        groups: Vec<RowGroup>,
+        encoding: &mut InOrder<'_, Result<EncodedRowGroup>>,
+        files: &mut DataFiles,
+    ) -> Result<()> {
+        for group in groups {
+            let encoder = self.encoder.clone();
+            if let Some(oldest) = encoding.push(move || Ok(encoder.encode(group)?)).await {
+                files.append(oldest?).await?;
+            }
+        }
+        Ok(())
+    }
 }

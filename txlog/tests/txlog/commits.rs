@@ -94,3 +94,13 @@ async fn a_batch_is_written_once() {
         assert_eq!((snapshot.version(), batches), (3, [Some(6), Some(5), None]));
     }
 }
+
+#[tokio::test]
+async fn every_call_can_move_between_threads() {
+    let log = log_with(&[]).await;
+    let task = tokio::spawn(async move {
+        let commit = append(&log.latest().await?, "a").commit().await?;
+        Ok::<_, photic_txlog::Error>(commit.snapshot.files().await?.len())
+    });
+    assert_eq!(task.await.unwrap().unwrap(), 1);
+}
