@@ -35,7 +35,13 @@ impl Segment {
                 return listing.segment(log, wanted);
             }
         }
-        Listing::from_version(log, 0).await?.segment(log, wanted)
+        let listing = Listing::from_version(log, 0).await;
+        // A local disk fails to list under a plain file, where other stores find nothing.
+        let location = log.location();
+        if listing.is_err() && location.store().head(location.root()).await.is_ok() {
+            return Err(Error::NotATable { location: location.to_string() });
+        }
+        listing?.segment(log, wanted)
     }
 }
 
