@@ -1,0 +1,111 @@
+//! Each mistake and each kind of damage gets an error that names the file or column, and the cause.
+
+use std::fs;
+
+use photic::arrow::array::StringArray;
+use photic::{OpenOptions, block_on};
+use tempfile::TempDir;
+
+use super::*;
+
+fn table_on_disk() -> (TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let rows = batch([("id", longs([1])), ("name", Arc::new(StringArray::from(vec!["a"])))]);
+    create(folder.path(), &rows, &WriteOptions::new());
+    let file = files_on_disk(folder.path()).remove(0);
+    (folder, file)
+}
+
+fn read_all(location: &Path) -> Result<Vec<String>> {
+    Ok(text(&collect(&Dataset::open_blocking(location)?.query_blocking()?)?))
+}
+
+fn name(path: &Path) -> &str {
+    path.file_name().unwrap().to_str().unwrap()
+}
+
+#[test]
+fn no_table() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("notes.txt"), "").unwrap();
+    for path in [folder.path(), &folder.path().join("missing")] {
+        let words = [name(path), "is not a Delta table"];
+        assert_fails(Table::open_blocking(path), ErrorKind::NotFound, &words);
+        assert_fails(read_all(path), ErrorKind::NotFound, &words);
+    }
+    assert_fails(Table::open_blocking("hdfs://host/t"), ErrorKind::InvalidInput, &["`hdfs`"]);
+}
+
+#[test]
+fn a_folder_with_a_log_is_never_bare_parquet() {
+    let (folder, file) = table_on_disk();
+    let log = folder.path().join("_delta_log");
+    fs::remove_file(log.join("00000000000000000000.json")).unwrap();
+    assert_fails(read_all(folder.path()), ErrorKind::NotFound, &["no commits in _delta_log"]);
+    assert_eq!(read_all(&file).unwrap(), ["1|a"]);
+
+    fs::remove_dir(log).unwrap();
+    assert_eq!(read_all(folder.path()).unwrap(), ["1|a"]);
+    let versioned = block_on(OpenOptions::new().version(0).open_dataset(folder.path()));
+    assert_fails(versioned, ErrorKind::InvalidInput, &["no versions"]);
+    for path in [folder.path(), &file] {
+        assert_fails(Table::open_blocking(path), ErrorKind::NotFound, &["is not a Delta table"]);
+    }
+}
+
+#[test]
+fn a_folder_of_tables_is_not_bare_parquet() {
+    let parent = tempfile::tempdir().unwrap();
+    create(parent.path().join("inner"), &ids([1]), &WriteOptions::new());
+    assert!(read_all(parent.path()).unwrap_err().to_string().contains("inner"));
+}
+
+#[test]
+fn no_such_version_or_column_and_wrong_types() {
+    let (folder, _) = table_on_disk();
+    let future = block_on(OpenOptions::new().version(4).open(folder.path()));
+    assert_fails(future, ErrorKind::NotFound, &["no version 4"]);
+
+    let table = Table::open_blocking(folder.path()).unwrap();
+    let filter = |predicate| collect(&table.query_blocking()?.filter(predicate)?);
+    let misspelt = filter(col("nmae").is_null());
+    assert_fails(misspelt, ErrorKind::InvalidInput, &["no column `nmae`", "name"]);
+    let mistyped = filter((col("id") + col("name")).is_null());
+    assert_fails(mistyped, ErrorKind::InvalidInput, &["`id + name`", "Utf8View"]);
+}
+
+#[test]
+fn a_truncated_or_missing_data_file() {
+    let (folder, file) = table_on_disk();
+    let whole = fs::read(&file).unwrap();
+    for length in [0, 3, whole.len() / 2, whole.len() - 1] {
+        fs::write(&file, &whole[..length]).unwrap();
+        for location in [folder.path(), &file] {
+            assert_fails(read_all(location), ErrorKind::Corrupt, &[name(&file)]);
+        }
+    }
+    fs::remove_file(&file).unwrap();
+    assert_fails(read_all(folder.path()), ErrorKind::Storage, &[name(&file)]);
+}
+
+#[test]
+fn a_broken_log_line() {
+    let (folder, _) = table_on_disk();
+    let commit = folder.path().join("_delta_log/00000000000000000000.json");
+    let whole = fs::read_to_string(&commit).unwrap();
+    fs::write(&commit, whole.replace(r#"{"metaData":"#, r#"{"metaData""#)).unwrap();
+    let words = [name(&commit), "line 3", "expected `:`"];
+    assert_fails(read_all(folder.path()), ErrorKind::Corrupt, &words);
+}
+
+#[test]
+fn a_file_outside_the_table_is_read_only_when_allowed() {
+    let ((folder, file), (_other, outside)) = (table_on_disk(), table_on_disk());
+    let commit = folder.path().join("_delta_log/00000000000000000000.json");
+    let relative = format!("../{}/{}", name(outside.parent().unwrap()), name(&outside));
+    fs::write(&commit, fs::read_to_string(&commit).unwrap().replace(name(&file), &relative))
+        .unwrap();
+    assert_fails(read_all(folder.path()), ErrorKind::Unsupported, &[&relative, "outside"]);
+    let allowed = block_on(OpenOptions::new().allow_external_files(true).open(folder.path()));
+    assert_eq!(read(&allowed.unwrap()), ["1|a"]);
+}

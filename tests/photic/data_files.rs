@@ -1,0 +1,120 @@
+//! The files and statistics that a write leaves for other readers.
+
+use std::fs::File;
+
+use parquet::basic::Compression as Codec;
+use parquet::file::metadata::ParquetMetaDataReader;
+use photic::arrow::array::*;
+use photic::{Compression, block_on};
+
+use super::*;
+
+fn statistics_of(rows: &RecordBatch) -> String {
+    let table = create(memory(), rows, &WriteOptions::new().row_group_rows(1));
+    let files = block_on(table.snapshot().files()).unwrap().batches().next().unwrap();
+    files["stats"].as_string_view().value(0).to_owned()
+}
+
+#[test]
+fn statistics_are_true_for_a_reader_that_allows_for_no_rounding() {
+    let wide = 123_456_789_012_345_678_901_234_567_i128;
+    let decimals = Decimal128Array::from(vec![Some(wide), None, Some(-5)]);
+    let long = "a".repeat(100);
+    let cases: [(ArrayRef, String, String); 4] = [
+        (
+            Arc::new(decimals.with_precision_and_scale(30, 2).unwrap()),
+            "-0.05".into(),
+            "1234567890123456789012345.67".into(),
+        ),
+        (
+            Arc::new(
+                TimestampMicrosecondArray::from(vec![Some(-1), None, Some(1)]).with_timezone_utc(),
+            ),
+            r#""1969-12-31T23:59:59.999Z""#.into(),
+            r#""1970-01-01T00:00:00.001Z""#.into(),
+        ),
+        (
+            Arc::new(StringArray::from(vec![Some("\""), None, Some(&long)])),
+            r#""\"""#.into(),
+            format!(r#""{}b""#, &long[..63]),
+        ),
+        (
+            Arc::new(Float32Array::from(vec![Some(0.1), None, Some(2.0)])),
+            "0.10000000149011612".into(),
+            "2.0".into(),
+        ),
+    ];
+    for (column, min, max) in cases {
+        let bounds = format!(r#""minValues":{{"c":{min}}},"maxValues":{{"c":{max}}}"#);
+        let expected = format!(r#"{{"numRecords":3,{bounds},"nullCount":{{"c":1}}}}"#);
+        assert_eq!(statistics_of(&batch([("c", column)])), expected);
+    }
+}
+
+#[test]
+fn floats_have_no_bounds_beside_nan_or_infinity() {
+    for odd in [f64::NAN, f64::INFINITY] {
+        let rows = batch([("c", Arc::new(Float64Array::from(vec![1.0, odd])))]);
+        let expected = r#"{"numRecords":2,"minValues":{},"maxValues":{},"nullCount":{"c":0}}"#;
+        assert_eq!(statistics_of(&rows), expected);
+    }
+}
+
+#[test]
+fn files_have_the_chosen_codec_and_a_page_index() {
+    for compression in [Compression::Snappy, Compression::Zstd] {
+        let folder = tempfile::tempdir().unwrap();
+        create(folder.path(), &ids(0..10), &WriteOptions::new().compression(compression));
+        let file = File::open(&files_on_disk(folder.path())[0]).unwrap();
+        let footer = ParquetMetaDataReader::new().parse_and_finish(&file).unwrap();
+        let chunk = footer.row_group(0).column(0);
+        assert!(matches!(
+            (compression, chunk.compression()),
+            (Compression::Snappy, Codec::SNAPPY) | (Compression::Zstd, Codec::ZSTD(_))
+        ));
+        assert!(chunk.column_index_offset().is_some() && chunk.offset_index_offset().is_some());
+    }
+}
+
+#[test]
+fn rows_keep_their_order_across_files_of_the_target_size_so_filters_skip_most() {
+    const TARGET: usize = 20_000;
+    let pool = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap());
+    let options = WriteOptions::new().target_file_size(TARGET).row_group_rows(700).pool(pool);
+    let batches = (0..100).map(|at| ids(at * 300..(at + 1) * 300));
+    let table = Table::create_blocking(memory(), &ids([]).schema(), batches, &options).unwrap();
+    assert_eq!(read(&table), text(&[ids(0..30_000)]));
+
+    let files = block_on(table.data_files()).unwrap();
+    let (_, full) = files.split_last().unwrap();
+    assert!(full.len() > 3);
+    assert!(full.iter().all(|(_, size)| (TARGET..TARGET * 3 / 2).contains(&(*size as usize))));
+
+    let plan = table.query_blocking().unwrap().filter(col("id").eq(lit(12_345_i64))).unwrap();
+    let query = Executor::new().run(&plan).unwrap();
+    let profile = query.profile();
+    assert_eq!(text(&query.blocking().map(Result::unwrap).collect::<Vec<_>>()), ["12345"]);
+    assert_eq!((profile.files_read(), profile.files_total()), (1, files.len() as u64));
+}
+
+#[test]
+fn a_file_too_large_for_one_put_is_uploaded_in_parts() {
+    let mut state = 1_u64;
+    let mut noise = || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        state.to_be_bytes()
+    };
+    let blobs = (0..24).map(|_| (0..1 << 16).flat_map(|_| noise()).collect::<Vec<u8>>());
+    let rows = batch([("blob", Arc::new(BinaryViewArray::from_iter_values(blobs)))]);
+    let folder = tempfile::tempdir().unwrap();
+    let table = create(folder.path(), &rows, &WriteOptions::new().row_group_rows(5));
+
+    let size = block_on(table.data_files()).unwrap()[0].1;
+    assert!(size > 10 << 20);
+    assert_eq!(files_on_disk(folder.path())[0].metadata().unwrap().len(), size);
+    let found = scan_in_order(&table);
+    assert!(
+        photic::arrow::compute::concat_batches(table.schema(), &found).unwrap().columns()
+            == rows.columns()
+    );
+}
