@@ -6,4 +6,5 @@ mod faults;
 mod generate;
 mod harness;
 mod liveness;
+mod rewrites;
 mod zealous;
