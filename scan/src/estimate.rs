@@ -44,7 +44,7 @@ impl Estimates {
             let limits = [
                 known.distinct,
                 span.map(|span| span.saturating_add(1)),
-                sampled_distinct(listing, column),
+                sampled_distinct(listing, column, span),
             ];
             let least = limits.into_iter().flatten().min();
             known.distinct = least.map(|distinct| distinct.min(rows.unwrap_or(u64::MAX)));
@@ -113,10 +113,19 @@ fn extend(bound: &mut Option<Value>, candidate: Option<Value>, outwards: Orderin
 }
 
 /// The column's distinct values, judged by one row group of the first file whose footer is known.
-fn sampled_distinct(listing: &Listing, column: usize) -> Option<u64> {
+/// `span` is the width of the whole table's range, for integers.
+fn sampled_distinct(listing: &Listing, column: usize, span: Option<u64>) -> Option<u64> {
     let footer = (0..listing.len()).find_map(|file| listing.footer(file))?;
-    let leaf = footer.column(listing.schema.field(column).name())?.flat_leaf()?;
-    let chunk = footer.chunk(footer.groups().next()?, leaf);
+    let field = listing.schema.field(column);
+    let (stored, group) = (footer.column(field.name())?, footer.groups().next()?);
+    // In a table sorted by the column, a row group holds only its own slice of the values.
+    let zone = Zone::of_chunk(footer, group, &stored, field.data_type());
+    if let (Some(Value::Int(min)), Some(Value::Int(max)), Some(span)) = (zone.min, zone.max, span)
+        && max.abs_diff(min) < u128::from(span / 2)
+    {
+        return None;
+    }
+    let chunk = footer.chunk(group, stored.flat_leaf()?);
     let stated = chunk.statistics().and_then(|statistics| statistics.distinct_count_opt());
     let entries = stated.or_else(|| dictionary_entries(chunk))?;
     // One value throughout a row group says only that the table is sorted or clustered by it.
