@@ -1,0 +1,118 @@
+//! Writes files, scans them, and says what the answer should be.
+
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::compute::{concat_batches, filter_record_batch};
+use futures::executor::{block_on, block_on_stream};
+use object_store::ObjectStoreExt;
+use parquet::arrow::ArrowWriter;
+use parquet::file::properties::WriterProperties;
+use photic_kernels::Result;
+use photic_kernels::context::{Context, Switches};
+use photic_kernels::expr::{Expr, Predicate};
+use photic_kernels::source::{MorselSource, ScanRequest};
+use photic_kernels::vector::{Batch, Flat};
+use photic_scan::ParquetSource;
+use photic_txlog::Location;
+use tempfile::TempDir;
+use tokio::runtime::{Builder, Runtime};
+
+pub(crate) static IO: LazyLock<Runtime> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).build().unwrap());
+
+/// A folder on disk or in an object store, since the two are read in different ways.
+pub(crate) struct Folder {
+    pub(crate) location: Location,
+    _disk: Option<TempDir>,
+}
+
+impl Folder {
+    pub(crate) fn new(is_on_disk: bool) -> Self {
+        let disk = is_on_disk.then(|| TempDir::new().unwrap());
+        let location =
+            disk.as_ref().map_or_else(|| Location::parse("memory:///t"), Location::local);
+        Self { location: location.unwrap(), _disk: disk }
+    }
+
+    pub(crate) fn put(&self, name: &str, bytes: Vec<u8>) {
+        let path = format!("{}/{name}", self.location.root()).into();
+        match self.location.disk_path(&path) {
+            Some(path) => {
+                std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+                std::fs::write(path, bytes).unwrap();
+            }
+            None => drop(block_on(self.location.store().put(&path, bytes.into())).unwrap()),
+        }
+    }
+
+    pub(crate) fn open(&self) -> photic_scan::Result<ParquetSource> {
+        IO.block_on(ParquetSource::from_location(&self.location, IO.handle().clone()))
+    }
+}
+
+pub(crate) fn table<const N: usize>(columns: [(&str, ArrayRef); N]) -> RecordBatch {
+    RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true)))
+        .unwrap()
+}
+
+pub(crate) fn encode(rows: &RecordBatch, properties: WriterProperties) -> Vec<u8> {
+    let mut writer = ArrowWriter::try_new(Vec::new(), rows.schema(), Some(properties)).unwrap();
+    writer.write(rows).unwrap();
+    writer.into_inner().unwrap()
+}
+
+/// A request for every column.
+pub(crate) fn request(source: &ParquetSource, filter: Option<&Expr>) -> ScanRequest {
+    let schema = source.schema();
+    ScanRequest {
+        columns: (0..schema.fields().len()).collect(),
+        filter: filter.map(|filter| filter.bind(&schema).unwrap().folded()),
+        runtime_filters: Vec::new(),
+        workers: 2,
+        switches: Switches::default(),
+        counters: Arc::default(),
+    }
+}
+
+/// Runs a scan on this thread, which is in no runtime.
+pub(crate) fn scan(source: &ParquetSource, request: &ScanRequest) -> Result<RecordBatch> {
+    let schema = Arc::new(source.schema().project(&request.columns)?);
+    let (cx, mut batch, mut batches) =
+        (Context::new(request.switches), Batch::default(), Vec::new());
+    for morsel in block_on_stream(source.scan(request.clone())?) {
+        let mut morsel = morsel?;
+        while morsel.next(&cx, &mut batch)? {
+            assert!(batch.len <= request.switches.batch_rows);
+            batch.compact(&cx)?;
+            let columns = batch.columns.iter().zip(schema.fields());
+            let arrays =
+                columns.map(|(column, field)| column.flatten(&cx)?.export(&cx, field.data_type()));
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.len));
+            let arrays = arrays.collect::<Result<_>>()?;
+            batches.push(RecordBatch::try_new_with_options(schema.clone(), arrays, &options)?);
+        }
+    }
+    Ok(concat_batches(&schema, &batches)?)
+}
+
+/// Checks a scan against filtering `rows`, the whole table, in one piece.
+#[track_caller]
+pub(crate) fn check(source: &ParquetSource, request: &ScanRequest, rows: &RecordBatch, case: &str) {
+    let mut expected = rows.clone();
+    if let Some(filter) = &request.filter {
+        let cx = Context::default();
+        let columns = rows.columns().iter().map(|array| Flat::import(&cx, array).unwrap().into());
+        let batch = Batch { columns: columns.collect(), len: rows.num_rows(), selection: None };
+        let passing = Predicate::new(filter).unwrap().select(&cx, &batch).unwrap();
+        expected = filter_record_batch(rows, &passing.export().into()).unwrap();
+    }
+    let filter = request.filter.as_ref().map(|filter| filter.display(&rows.schema()).to_string());
+    let case = format!("{case}, {filter:?}, {:?}", request.switches);
+    let found = scan(source, request).unwrap_or_else(|error| panic!("{case}: {error}"));
+    assert_eq!(found.num_rows(), expected.num_rows(), "{case}");
+    for (found, &column) in found.columns().iter().zip(&request.columns) {
+        let expected = arrow::compute::cast(expected.column(column), found.data_type()).unwrap();
+        assert!(found == &expected, "{case}: column {column} is {found:?}, not {expected:?}");
+    }
+}
