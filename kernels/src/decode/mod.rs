@@ -7,10 +7,12 @@ mod bitpack;
 mod codes;
 mod hybrid;
 mod plain;
+mod snappy;
 
 pub use codes::{CodeSet, check_codes, spread};
 pub use hybrid::Hybrid;
 pub use plain::{big_endian_ints, little_endian_i64s, skip_strings, string_views};
+pub use snappy::{snappy_decompress, snappy_in_place};
 
 /// What is wrong with some encoded bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod columns;
+mod decoders;
 mod expressions;
 mod faults;
 mod harness;

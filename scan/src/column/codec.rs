@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use arrow::buffer::Buffer;
 use parquet::basic::CompressionCodec;
 use photic_kernels::context::Context;
-use photic_kernels::decode::varint;
+use photic_kernels::decode::{snappy_decompress, snappy_in_place};
 use zstd::bulk::Decompressor;
 
 use crate::error::Fault;
@@ -53,46 +53,33 @@ impl Codec {
         len: usize,
     ) -> Result<Buffer, Fault> {
         let wrong_size = || Fault::corrupt("a page is not the size that its header says");
-        if self == Self::None || len == 0 {
-            return Ok(stored.slice_with_length(0, if len == 0 { 0 } else { stored.len() }));
+        if len == 0 {
+            return Ok(Buffer::default());
         }
         if len > stored.len().saturating_mul(self.max_ratio()) {
             return Err(wrong_size());
         }
-        if self == Self::Snappy && is_one_literal(&stored, len) {
-            return Ok(stored.slice(stored.len() - len));
-        }
-        let mut page = cx.draft::<u8>(len);
-        let written = match self {
-            Self::None => Ok(0),
-            Self::Snappy => {
-                snap::raw::Decoder::new().decompress(&stored, &mut page).map_err(Fault::corrupt)
+        let fill = |decompress: &dyn Fn(&mut [u8]) -> Result<usize, Fault>| {
+            let mut page = cx.draft(len);
+            let written = decompress(&mut page)?;
+            if written == len { Ok(page.freeze().into_inner()) } else { Err(wrong_size()) }
+        };
+        match self {
+            Self::None => Ok(stored),
+            Self::Snappy if snappy_in_place(&stored).is_some_and(|page| page.len() == len) => {
+                Ok(stored.slice(stored.len() - len))
             }
-            Self::Lz4 => lz4_flex::block::decompress_into(&stored, &mut page)
-                .map_err(|cause| Fault::corrupt(cause.to_string())),
-            Self::Zstd => ZSTD
-                .with_borrow_mut(|zstd| zstd.decompress_to_buffer(&stored, &mut page[..]))
-                .map_err(Fault::corrupt),
-        }?;
-        if written == len { Ok(page.freeze().into_inner()) } else { Err(wrong_size()) }
+            Self::Snappy => {
+                fill(&|page| Ok(snappy_decompress(cx.simd(), &stored, page).map(|()| len)?))
+            }
+            Self::Lz4 => fill(&|page| {
+                let written = lz4_flex::block::decompress_into(&stored, page);
+                written.map_err(|cause| Fault::corrupt(cause.to_string()))
+            }),
+            Self::Zstd => fill(&|page| {
+                let written = ZSTD.with_borrow_mut(|zstd| zstd.decompress_to_buffer(&stored, page));
+                written.map_err(Fault::corrupt)
+            }),
+        }
     }
-}
-
-/// Whether a Snappy block just quotes its `len` bytes, as it does for most bit-packed pages.
-fn is_one_literal(block: &[u8], len: usize) -> bool {
-    let mut at = 0;
-    if varint(block, &mut at) != Some(len as u64) {
-        return false;
-    }
-    // A long literal's tag says how many bytes of length follow it.
-    let Some((&tag, rest)) =
-        block[at..].split_first().filter(|(tag, _)| **tag >= 60 << 2 && **tag & 3 == 0)
-    else {
-        return false;
-    };
-    rest.split_at_checked(usize::from(tag >> 2) - 59).is_some_and(|(stated, literal)| {
-        literal.len() == len
-            && *stated == (len as u64 - 1).to_le_bytes()[..stated.len()]
-            && (len - 1) as u64 >> (8 * stated.len()) == 0
-    })
 }
