@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, FieldRef, Fields, TimeUnit};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::Type as Physical;
 use parquet::file::metadata::{ColumnChunkMetaData, FooterTail};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 
 use crate::adapt::find_field;
@@ -71,9 +71,13 @@ impl Footer {
 
     fn new(metadata: ParquetMetaData, stamp: Stamp) -> Result<Arc<Self>, Fault> {
         let schema = metadata.file_metadata().schema_descr();
-        let mut groups = metadata.row_groups().iter();
-        if groups.any(|group| group.num_rows() < 0 || group.num_columns() != schema.num_columns()) {
-            return Err(Fault::corrupt("a row group does not match the schema"));
+        for group in metadata.row_groups() {
+            if group.num_columns() != schema.num_columns() {
+                return Err(Fault::corrupt("a row group does not match the schema"));
+            }
+            if !is_row_count_sound(group) {
+                return Err(Fault::corrupt("a row group and its columns disagree on their rows"));
+            }
         }
         // The Arrow schema that some writers embed adds zones and units, but is not needed.
         let arrow = parquet_to_arrow_schema(schema, metadata.file_metadata().key_value_metadata())
@@ -118,6 +122,15 @@ pub(crate) fn chunk_bytes(chunk: &ColumnChunkMetaData) -> Result<Range<u64>, Fau
         (Ok(start), Ok(len)) => Ok(start..start + len),
         _ => Err(Fault::corrupt("a column has a negative offset or size")),
     }
+}
+
+/// Whether some column bears out the count. It decides how much is read, and may answer a query.
+fn is_row_count_sound(group: &RowGroupMetaData) -> bool {
+    let agrees = |chunk: &ColumnChunkMetaData| match chunk.column_descr().max_rep_level() {
+        0 => chunk.num_values() == group.num_rows(),
+        _ => chunk.num_values() >= group.num_rows(),
+    };
+    group.num_rows() >= 0 && (group.columns().is_empty() || group.columns().iter().any(agrees))
 }
 
 fn leaves_by_root(schema: &SchemaDescriptor) -> Vec<Range<usize>> {

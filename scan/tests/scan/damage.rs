@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::{Int64Array, StringArray};
+use parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter};
 use parquet::file::properties::WriterProperties;
 use photic_kernels::expr::{col, lit};
+use photic_kernels::source::MorselSource;
 use rand::prelude::*;
 
 use crate::decoding::random_file;
@@ -45,8 +47,8 @@ fn changed_bytes_never_panic() {
             }
             folder.put("broken.parquet", damaged);
             let Ok(source) = folder.open() else { continue };
-            let schema = photic_kernels::source::MorselSource::schema(&source);
-            photic_kernels::source::MorselSource::statistics(&source, &[0]);
+            let schema = source.schema();
+            source.statistics(&[0]);
             let filter = rng.random_bool(0.5).then(|| col(schema.field(0).name()).is_not_null());
             if let Err(error) = scan(&source, &request(&source, filter.as_ref())) {
                 assert!(error.to_string().contains("broken.parquet"), "seed {seed}: {error}");
@@ -95,4 +97,21 @@ fn a_file_that_is_replaced_or_removed_is_noticed() {
     assert!(error().contains("a.parquet has changed"), "{}", error());
     std::fs::remove_file(folder.location.url().to_file_path().unwrap().join("a.parquet")).unwrap();
     assert!(error().starts_with("cannot read /") && error().contains("a.parquet"), "{}", error());
+}
+
+#[test]
+fn a_wrong_row_count_is_refused() {
+    let rows = table([("a", Arc::new(Int64Array::from_iter_values(0..10)))]);
+    let file = bytes::Bytes::from(encode(&rows, WriterProperties::default()));
+    for count in [9, 1 << 50] {
+        let mut footer =
+            ParquetMetaDataReader::new().parse_and_finish(&file).unwrap().into_builder();
+        let group = footer.take_row_groups().remove(0).into_builder().set_num_rows(count);
+        let footer = footer.add_row_group(group.build().unwrap()).build();
+        let mut damaged = file.to_vec();
+        ParquetMetaDataWriter::new(&mut damaged, &footer).finish().unwrap();
+        let folder = Folder::new(false);
+        folder.put("a.parquet", damaged);
+        assert!(read(&folder).unwrap_err().contains("disagree on their rows"));
+    }
 }
