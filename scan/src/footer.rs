@@ -116,7 +116,7 @@ impl Footer {
 
 /// Where a chunk's pages are. A writer may give the offset of an absent dictionary as zero.
 pub(crate) fn chunk_bytes(chunk: &ColumnChunkMetaData) -> Result<Range<u64>, Fault> {
-    let dictionary = chunk.dictionary_page_offset().filter(|&offset| offset > 0);
+    let dictionary = chunk.dictionary_page_offset().filter(|&offset| offset != 0);
     let start = u64::try_from(dictionary.unwrap_or(chunk.data_page_offset()));
     match (start, u64::try_from(chunk.compressed_size())) {
         (Ok(start), Ok(len)) => Ok(start..start + len),

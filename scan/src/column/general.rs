@@ -1,5 +1,6 @@
 //! Any column that Parquet can hold, through the Arrow reader.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, new_empty_array};
@@ -19,21 +20,24 @@ use crate::error::{Fault, guarded};
 use crate::footer::FileColumn;
 use crate::schedule::Fetched;
 
-/// Decodes every row that pruning left, from the first that is asked for, and drops the unwanted.
+/// Decodes a stretch that pruning left, from the first row that is asked for, and drops the unwanted.
+///
+/// Each stretch gets a reader of its own. Given several, the Arrow reader may decode straight
+/// through a short gap, whose pages were never fetched.
 pub(crate) struct GeneralReader {
     fetched: Arc<Fetched>,
     stored: FileColumn,
     wanted: DataType,
     reader: Option<ParquetRecordBatchReader>,
-    /// Values decoded and not yet used, and the row that they would start at but for pruning.
+    /// The rows that `reader` has yet to hand on, and the first of them if they are decoded.
+    ahead: Range<usize>,
     surplus: Option<ArrayRef>,
-    next_row: usize,
 }
 
 impl GeneralReader {
     pub(super) fn new(fetched: &Arc<Fetched>, stored: &FileColumn, wanted: &DataType) -> Self {
         let (fetched, stored, wanted) = (fetched.clone(), stored.clone(), wanted.clone());
-        Self { fetched, stored, wanted, reader: None, surplus: None, next_row: 0 }
+        Self { fetched, stored, wanted, reader: None, ahead: 0..0, surplus: None }
     }
 
     pub(super) fn read(&mut self, cx: &Context, rows: &Rows) -> Result<Vector, Fault> {
@@ -56,18 +60,17 @@ impl GeneralReader {
     fn decode(&mut self, cx: &Context, rows: &Rows) -> Result<ArrayRef, Fault> {
         let span = rows.span();
         let reader = match &mut self.reader {
-            Some(reader) => reader,
-            None => {
-                self.next_row = span.start;
-                let reader = self.open(span.start, cx.switches().batch_rows)?;
+            Some(reader) if span.start < self.ahead.end => reader,
+            _ => {
+                let stretches = &self.fetched.rows;
+                let stretch = &stretches[stretches.partition_point(|rows| rows.end <= span.start)];
+                (self.ahead, self.surplus) = (span.start..stretch.end, None);
+                let reader = self.open(cx.switches().batch_rows)?;
                 self.reader.insert(reader)
             }
         };
-        let passed_over = |kept: &std::ops::Range<usize>| {
-            kept.end.min(span.start).saturating_sub(kept.start.max(self.next_row))
-        };
-        let mut skip: usize = self.fetched.rows.iter().map(passed_over).sum();
-        self.next_row = span.end;
+        let mut skip = span.start - self.ahead.start;
+        self.ahead.start = span.end;
 
         let (mut pieces, mut missing) = (Vec::new(), span.len());
         while missing > 0 {
@@ -95,15 +98,13 @@ impl GeneralReader {
         })
     }
 
-    fn open(&self, first_row: usize, batch_rows: usize) -> Result<ParquetRecordBatchReader, Fault> {
+    fn open(&self, batch_rows: usize) -> Result<ParquetRecordBatchReader, Fault> {
         let footer = &self.fetched.file.footer;
         let schema = footer.metadata.file_metadata().schema_descr();
         let leaves = ProjectionMask::leaves(schema, self.stored.leaves.clone());
         let levels = parquet_to_arrow_field_levels(schema, leaves, Some(&footer.fields))?;
-        let ahead = self.fetched.rows.iter().filter(|rows| rows.end > first_row);
-        let ahead = ahead.map(|rows| rows.start.max(first_row)..rows.end);
-        let end = self.fetched.rows.last().map_or(0, |rows| rows.end);
-        let selection = RowSelection::from_consecutive_ranges(ahead, end);
+        let selection =
+            RowSelection::from_consecutive_ranges([self.ahead.clone()].into_iter(), self.ahead.end);
         let group = self.fetched.as_ref();
         let batch_rows = batch_rows.min(group.num_rows());
         Ok(ParquetRecordBatchReader::try_new_with_row_groups(

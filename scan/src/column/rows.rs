@@ -6,7 +6,8 @@ use photic_kernels::context::Context;
 use photic_kernels::vector::Bitmap;
 
 /// With fewer than one row in this many wanted, values are picked out singly. With more, it is
-/// quicker to decode them all with vector instructions and then compact.
+/// quicker to decode them all with vector instructions and then compact. An estimate from
+/// instruction counts, which the `scan` benchmark can check.
 const SPARSE_ONE_IN: usize = 12;
 
 /// Consecutive positions, and which of them are wanted.

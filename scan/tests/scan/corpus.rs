@@ -2,11 +2,15 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatchReader};
+use arrow::array::{AsArray, RecordBatch, RecordBatchReader};
 use arrow::compute::concat_batches;
-use arrow::datatypes::TimestampMicrosecondType;
-use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use arrow::datatypes::{Schema, TimestampMicrosecondType};
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::schema::types::SchemaDescriptor;
 use photic_kernels::context::Shortcut;
 use photic_kernels::expr::{Scalar, col, lit};
 use photic_kernels::source::MorselSource;
@@ -15,6 +19,17 @@ use photic_scan::ParquetSource;
 use photic_txlog::Location;
 
 use crate::harness::{IO, check, request, scan};
+
+/// Goes by the row groups, since one file's footer says that it has no rows.
+fn read_with_arrow(path: &Path, stored: &SchemaDescriptor, schema: &Schema) -> RecordBatch {
+    let file: Arc<dyn FileReader> = Arc::new(SerializedFileReader::try_from(path).unwrap());
+    let levels =
+        parquet_to_arrow_field_levels(stored, ProjectionMask::all(), Some(schema.fields()));
+    let reader =
+        ParquetRecordBatchReader::try_new_with_row_groups(&levels.unwrap(), &file, 1024, None)
+            .unwrap();
+    concat_batches(&reader.schema(), &reader.map(Result::unwrap).collect::<Vec<_>>()).unwrap()
+}
 
 #[test]
 fn every_file_matches_the_arrow_reader() {
@@ -28,21 +43,20 @@ fn every_file_matches_the_arrow_reader() {
     for path in paths {
         let name = path.file_name().unwrap().to_str().unwrap();
         let location = Location::local(&path).unwrap();
-        let source =
-            IO.block_on(ParquetSource::from_location(&location, IO.handle().clone())).unwrap();
+        let source = IO.block_on(ParquetSource::from_location(&location, IO.handle().clone()));
+        let Ok(builder) = ParquetRecordBatchReaderBuilder::try_new(File::open(&path).unwrap())
+        else {
+            // We parse footers with the same code.
+            assert!(source.unwrap_err().to_string().contains(name));
+            eprintln!("refused: {name}");
+            continue;
+        };
+        let source = source.unwrap();
 
         // The Arrow reader needs telling, as it is by us, that INT96 would wrap as nanoseconds.
         let is_distant = name == "int96_from_spark.parquet";
-        let options = ArrowReaderOptions::new();
-        let options = if is_distant { options.with_schema(source.schema()) } else { options };
-        let builder = ParquetRecordBatchReaderBuilder::try_new_with_options(
-            File::open(&path).unwrap(),
-            options,
-        );
-        let reader = builder.unwrap().build().unwrap();
-        let schema = reader.schema();
-        let rows =
-            concat_batches(&schema, &reader.map(Result::unwrap).collect::<Vec<_>>()).unwrap();
+        let schema = if is_distant { source.schema() } else { builder.schema().clone() };
+        let rows = read_with_arrow(&path, builder.parquet_schema(), &schema);
 
         let mut everything = request(&source, None);
         check(&source, &everything, &rows, name);

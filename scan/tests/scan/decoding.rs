@@ -182,7 +182,7 @@ fn random_switches(rng: &mut StdRng) -> Switches {
 
 #[test]
 fn random_files_and_filters_match_the_arrow_reader() {
-    let seeds = std::env::var("PHOTIC_SEEDS").map_or(100, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("PHOTIC_SEEDS").map_or(150, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         let rng = &mut StdRng::seed_from_u64(seed);
         let rows = pick(rng, &[1, 70, 700, 1500]);
