@@ -56,6 +56,8 @@ shortcuts! {
     TopKBound,
     /// Joining on integer keys by bitmap instead of by hash.
     DenseJoin,
+    /// Keeping each distinct string of a join or sort once.
+    CodedStrings,
     /// Grouping by dictionary code or small integer instead of by hash.
     GroupByCode,
     /// Looking up only the first row in a run of equal keys.

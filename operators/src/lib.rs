@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod executor;
+mod groups;
 mod join;
 mod profile;
 mod run;

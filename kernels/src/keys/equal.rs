@@ -6,7 +6,7 @@ use std::ops::Deref;
 
 use crate::slice::prefetch;
 use crate::vector::{
-    Flat, FlatBuilder, Growing, Int, MAX_INLINE, Values, float_order, view_bytes, view_len,
+    Block, Flat, FlatBuilder, Growing, Int, MAX_INLINE, Values, float_order, view_bytes, view_len,
 };
 
 /// How many pairs ahead a long string's bytes are requested.
@@ -42,7 +42,7 @@ impl<'a> From<&'a Flat> for KeyColumn<'a, arrow::buffer::Buffer> {
     }
 }
 
-impl<'a> From<&'a FlatBuilder> for KeyColumn<'a, Vec<u8>> {
+impl<'a> From<&'a FlatBuilder> for KeyColumn<'a, Block> {
     fn from(builder: &'a FlatBuilder) -> Self {
         let slots = match builder.values() {
             Growing::Bool(bits) => Slots::Bool(bits.words()),
@@ -59,7 +59,7 @@ impl<'a> From<&'a FlatBuilder> for KeyColumn<'a, Vec<u8>> {
 
 /// Sets `differs[i]` where row `rows[i]` of `batch` is not the key `ids[i]` of `stored`, and
 /// leaves the rest alone. NULL is the same key as NULL.
-pub fn find_differences<B: Deref<Target = [u8]>>(
+pub(super) fn find_differences<B: Deref<Target = [u8]>>(
     batch: &Flat,
     rows: &[u32],
     stored: KeyColumn<'_, B>,
@@ -87,10 +87,26 @@ pub fn find_differences<B: Deref<Target = [u8]>>(
             if let Some(&near) = ids.get(pair + PREFETCH_PAIRS) {
                 prefetch(view_bytes(&b[near as usize], b_buffers), 0);
             }
-            view_bytes(a_view, a_buffers) == view_bytes(b_view, b_buffers)
+            let (a, b) = (view_bytes(a_view, a_buffers), view_bytes(b_view, b_buffers));
+            // A table that shares a dictionary's bytes need not read them.
+            std::ptr::eq(a, b) || a == b
         }),
         _ => unreachable!("both sides of a key have one layout"),
     }
+}
+
+/// Whether two rows of a column hold the same key. NULL is the same key as NULL.
+#[inline]
+pub fn rows_equal(key: &Flat, a: usize, b: usize) -> bool {
+    if !key.is_valid(a) || !key.is_valid(b) {
+        return key.is_valid(a) == key.is_valid(b);
+    }
+    crate::match_ints!(&key.values, ints => ints[a] == ints[b],
+        Values::Bool(bits) => bits.get(a) == bits.get(b),
+        Values::F64(floats) => float_order(floats[a]) == float_order(floats[b]),
+        Values::Bytes(s) => s.views[a] == s.views[b] || s.get(a) == s.get(b),
+        Values::Opaque(_) => unreachable!("plans have no opaque keys"),
+    )
 }
 
 struct Pairs<'a> {

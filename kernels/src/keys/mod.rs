@@ -4,6 +4,8 @@
 
 mod equal;
 mod hash;
+mod seekers;
 
-pub use equal::{KeyColumn, find_differences};
+pub use equal::{KeyColumn, rows_equal};
 pub use hash::hash_keys;
+pub use seekers::{Seekers, Stop};

@@ -72,6 +72,13 @@ impl FlatBuilder {
         self.validity.as_ref()
     }
 
+    /// Makes a column of strings keep their buffers instead of copying from them.
+    pub fn share_strings(&mut self) {
+        if let Growing::Bytes(strings) = &mut self.values {
+            strings.share();
+        }
+    }
+
     /// Appends every row of `flat`, which has the builder's layout.
     pub fn extend(&mut self, flat: &Flat) {
         if let Some(width) = flat.values.width() {

@@ -16,6 +16,7 @@ mod flat;
 mod import;
 mod layout;
 mod strings;
+mod strings_builder;
 
 pub use batch::Batch;
 pub use bitmap::{Bitmap, BitmapBuilder};
@@ -23,4 +24,5 @@ pub use builder::{FlatBuilder, Growing};
 pub use encoded::Vector;
 pub use flat::{Flat, Int, Values};
 pub use layout::{Layout, Width, float_order, int_bounds};
-pub use strings::{MAX_INLINE, Strings, StringsBuilder, make_view, view_bytes, view_len};
+pub use strings::{MAX_INLINE, Strings, make_view, view_bytes, view_len};
+pub use strings_builder::{Block, StringsBuilder};

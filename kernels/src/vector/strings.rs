@@ -16,10 +16,6 @@ use arrow::buffer::{Buffer, ScalarBuffer};
 /// The longest value that a view holds inline, in bytes.
 pub const MAX_INLINE: usize = 12;
 
-/// The first and the largest block that a builder allocates, in bytes. Blocks double in between,
-/// so few values cost little and many are never copied again.
-const BLOCK_BYTES: (usize, usize) = (4 << 10, 8 << 20);
-
 /// The length of a view's value, in bytes.
 #[inline(always)]
 pub fn view_len(view: u128) -> usize {
@@ -84,86 +80,4 @@ impl Strings {
     pub fn with_views(&self, views: ScalarBuffer<u128>) -> Self {
         Self { views, buffers: self.buffers.clone() }
     }
-}
-
-/// A column of views that grows at its end, and owns a copy of its bytes.
-#[derive(Debug, Default)]
-pub struct StringsBuilder {
-    views: Vec<u128>,
-    blocks: Vec<Vec<u8>>,
-}
-
-impl StringsBuilder {
-    /// The views so far.
-    #[inline]
-    pub fn views(&self) -> &[u128] {
-        &self.views
-    }
-
-    /// The value in `row`.
-    #[inline(always)]
-    pub fn get(&self, row: usize) -> &[u8] {
-        view_bytes(&self.views[row], &self.blocks)
-    }
-
-    /// The buffers that the views point into.
-    #[inline]
-    pub fn blocks(&self) -> &[Vec<u8>] {
-        &self.blocks
-    }
-
-    /// Appends a value of under 4 GiB.
-    #[inline]
-    pub fn push(&mut self, value: &[u8]) {
-        let view = make_view(value, 0, 0, value.len());
-        self.views.push(if value.len() <= MAX_INLINE {
-            view
-        } else {
-            store(&mut self.blocks, view, value)
-        });
-    }
-
-    /// Appends all of `strings`.
-    pub fn extend(&mut self, strings: &Strings) {
-        let start = self.views.len();
-        self.views.extend_from_slice(&strings.views);
-        for (view, from) in self.views[start..].iter_mut().zip(&strings.views) {
-            if view_len(*view) > MAX_INLINE {
-                *view = store(&mut self.blocks, *view, view_bytes(from, &strings.buffers));
-            }
-        }
-    }
-
-    /// Appends all of `other`, taking over its bytes instead of copying them.
-    pub fn absorb(&mut self, other: Self) {
-        let renumber = (self.blocks.len() as u128) << 64;
-        let moved = |&view: &u128| view + if view_len(view) > MAX_INLINE { renumber } else { 0 };
-        self.views.extend(other.views.iter().map(moved));
-        self.blocks.extend(other.blocks);
-    }
-
-    /// The memory held, in bytes.
-    pub fn allocated_bytes(&self) -> usize {
-        self.views.capacity() * 16 + self.blocks.iter().map(Vec::capacity).sum::<usize>()
-    }
-
-    /// The finished column.
-    pub fn finish(self) -> Strings {
-        let buffers = self.blocks.into_iter().map(Buffer::from_vec).collect();
-        Strings { views: self.views.into(), buffers }
-    }
-}
-
-/// Copies a long value into `blocks`, and points its view there.
-#[inline]
-fn store(blocks: &mut Vec<Vec<u8>>, view: u128, value: &[u8]) -> u128 {
-    if blocks.last().is_none_or(|block| block.capacity() - block.len() < value.len()) {
-        let doubled = blocks.last().map_or(0, |block| block.capacity() * 2);
-        let bytes = doubled.clamp(BLOCK_BYTES.0, BLOCK_BYTES.1).max(value.len());
-        blocks.push(Vec::with_capacity(bytes));
-    }
-    let number = blocks.len() - 1;
-    let offset = blocks[number].len();
-    blocks[number].extend_from_slice(value);
-    u128::from(view as u64) | (number as u128) << 64 | (offset as u128) << 96
 }

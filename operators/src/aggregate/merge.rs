@@ -1,5 +1,6 @@
-//! Combines the workers' partial groups, a range of hash partitions at a time.
+//! Combines the workers' partial groups, a range of hashes or of keys at a time.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,7 +10,8 @@ use photic_kernels::source::{Morsel, Morsels};
 use photic_kernels::vector::{Batch, Flat};
 use rayon::prelude::*;
 
-use super::partial::{Chunk, PARTITIONS, Partial};
+use super::chunk::{Chunk, PARTITIONS};
+use super::partial::Partial;
 use super::recipe::Shape;
 use crate::run::{Query, batches_of, morsels_of};
 use crate::{Profile, Result};
@@ -17,6 +19,10 @@ use crate::{Profile, Result};
 /// Batches' worth of partial groups that one morsel merges, if partitions are that fine. Its
 /// table then stays in the L2 cache.
 const BATCHES_PER_MERGE: usize = 4;
+
+/// How often a merge of ascending chunks picks the one with the least key. Chunks that interleave
+/// more finely than this are quicker taken whole, which makes the table hash them.
+const MOST_TURNS: usize = 64;
 
 /// One row a group: its keys, then the outputs of the partials' shape.
 pub(super) fn groups(query: &Query, node: &Profile, partials: Vec<Partial>) -> Result<Morsels> {
@@ -32,60 +38,93 @@ pub(super) fn groups(query: &Query, node: &Profile, partials: Vec<Partial>) -> R
         }));
     }
 
+    let groups_a_merge = BATCHES_PER_MERGE * query.switches.batch_rows;
     let total: usize = chunks.iter().map(Chunk::len).sum();
-    let wanted = total.div_ceil(BATCHES_PER_MERGE * query.switches.batch_rows);
-    // Without keys every merge has the one group, even a merge that is given nothing.
-    let most = if shape.key_types.is_empty() { 1 } else { PARTITIONS };
-    let merges = wanted.next_power_of_two().min(most);
-    if merges > 1 {
+    let shares = if chunks.iter().all(Chunk::is_ascending) {
+        key_ranges(&chunks, groups_a_merge)
+    } else if total <= groups_a_merge || shape.key_types.is_empty() {
+        vec![Share::All]
+    } else {
         let partitioned = chunks.into_par_iter().map(|chunk| chunk.partitioned(&query.context()));
         chunks = partitioned.collect::<Result<_>>()?;
-    }
+        let step = PARTITIONS / total.div_ceil(groups_a_merge).next_power_of_two().min(PARTITIONS);
+        (0..PARTITIONS).step_by(step).map(|first| Share::Partitions(first..first + step)).collect()
+    };
     node.record(0, started.elapsed());
 
-    let (chunks, step): (Arc<[Chunk]>, _) = (chunks.into(), PARTITIONS / merges);
-    Ok(morsels_of((0..PARTITIONS).step_by(step).map(move |first| Merge {
+    let chunks: Arc<[Chunk]> = chunks.into();
+    Ok(morsels_of(shares.into_iter().map(move |share| Merge {
         shape: shape.clone(),
         chunks: chunks.clone(),
-        partitions: first..first + step,
+        share,
         merged: None,
         done: 0,
     })))
 }
 
-/// Merges some partitions on its first call, and then returns their groups.
+/// Some of the groups, by a rule that puts equal keys of all chunks together.
+enum Share {
+    All,
+    Partitions(Range<usize>),
+    Keys(Range<i128>),
+}
+
+/// Ranges that cover the keys of ascending chunks, with about `groups` groups in each.
+fn key_ranges(chunks: &[Chunk], groups: usize) -> Vec<Share> {
+    let samples = |chunk: &Chunk| -> Vec<_> {
+        (0..chunk.len()).step_by(groups).map(|group| chunk.key(group)).collect()
+    };
+    let mut bounds: Vec<_> = chunks.iter().flat_map(samples).chain([i128::MAX]).collect();
+    bounds.sort_unstable();
+    bounds.dedup();
+    bounds.windows(2).map(|ends| Share::Keys(ends[0]..ends[1])).collect()
+}
+
+/// Merges one share on its first call, and then returns its groups.
 struct Merge {
     shape: Arc<Shape>,
     chunks: Arc<[Chunk]>,
-    partitions: Range<usize>,
+    share: Share,
     merged: Option<Chunk>,
     done: usize,
 }
 
 impl Merge {
-    fn share(&self, chunk: &Chunk) -> Range<usize> {
-        if self.partitions.len() == PARTITIONS {
-            return 0..chunk.len();
-        }
-        chunk.starts[self.partitions.start] as usize..chunk.starts[self.partitions.end] as usize
-    }
-
     fn merge(&self, cx: &Context) -> Result<Chunk> {
-        let batch_rows = cx.switches().batch_rows;
-        let mut table = Partial::new(&self.shape);
-        table.reserve(self.chunks.iter().map(|chunk| self.share(chunk).len()).sum());
-        let mut columns = Vec::new();
-        for chunk in self.chunks.iter() {
-            let share = self.share(chunk);
-            for start in share.clone().step_by(batch_rows) {
-                let len = batch_rows.min(share.end - start);
-                columns.clear();
-                columns.extend(chunk.columns.iter().map(|column| column.slice(cx, start, len)));
-                table.merge(cx, &columns, &chunk.hashes[start..start + len])?;
+        let parts = self.chunks.iter().map(|chunk| match &self.share {
+            Share::All => (chunk, 0..chunk.len()),
+            Share::Partitions(partitions) => (chunk, chunk.groups_in(partitions)),
+            Share::Keys(keys) => {
+                (chunk, chunk.groups_below(keys.start)..chunk.groups_below(keys.end))
             }
+        });
+        let mut parts: Vec<_> = parts.filter(|(_, groups)| !groups.is_empty()).collect();
+        let mut table = Partial::new(&self.shape);
+        let by_key = matches!(self.share, Share::Keys(_));
+        if !by_key {
+            table.reserve(parts.iter().map(|(_, groups)| groups.len()).sum());
+        }
+        let mut turns_left = if by_key { MOST_TURNS } else { 0 };
+        while !parts.is_empty() {
+            let stretch = if turns_left > 0 { lead_with_least(&mut parts) } else { usize::MAX };
+            turns_left = turns_left.saturating_sub(1);
+            let (chunk, groups) = parts.last_mut().expect("there is a part");
+            let end = groups.start + stretch.min(groups.len()).min(cx.switches().batch_rows);
+            table.merge(cx, chunk, groups.start..end)?;
+            groups.start = end;
+            parts.pop_if(|(_, groups)| groups.start == groups.end);
         }
         table.take_table(cx)
     }
+}
+
+/// Moves the part with the least key to the end, and says how many of its groups to take. Taking
+/// no more than precede the other parts keeps the merged keys ascending.
+fn lead_with_least(parts: &mut [(&Chunk, Range<usize>)]) -> usize {
+    let next_key = |(chunk, groups): &(&Chunk, Range<usize>)| chunk.key(groups.start);
+    parts.sort_by_key(|part| Reverse(next_key(part)));
+    let [.., second, (chunk, groups)] = parts else { return usize::MAX };
+    chunk.groups_below(next_key(second) + 1) - groups.start
 }
 
 impl Morsel for Merge {

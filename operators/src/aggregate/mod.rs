@@ -1,22 +1,20 @@
 //! Hash aggregation.
 //!
-//! Each worker numbers the groups that it meets ([`grouper`]) and keeps every aggregate's state in
+//! Each worker numbers the groups that it meets ([`crate::groups`]) and keeps every aggregate's state in
 //! an array indexed by that number ([`state`]). A table that grows large is set aside as a chunk
-//! of partial states, ordered by hash partition ([`partial`]). At the end each partition's share
-//! of every chunk is merged on its own, in cache and in parallel ([`merge`]).
+//! of partial states, ordered by hash partition or by key ([`partial`], [`chunk`]). At the end each
+//! partition's share of every chunk is merged on its own, in cache and in parallel ([`merge`]).
 //!
 //! `count(DISTINCT x) GROUP BY k` uses the same machinery twice: it groups by `(k, x)`, and feeds
 //! those groups as rows to a second set of tables on `k`, which merge with the first.
 
-mod codes;
+mod chunk;
 mod finish;
-mod grouper;
 mod merge;
 mod partial;
 mod recipe;
 mod sink;
 mod state;
-mod table;
 
 use std::sync::Arc;
 

@@ -1,17 +1,16 @@
 //! One worker's groups so far: a live table, and the chunks that it has set aside.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Vector};
 
-use super::grouper::Grouper;
+use super::chunk::Chunk;
 use super::recipe::Shape;
 use super::state::{Accumulator, Groups};
 use crate::Result;
-
-/// The number of hash partitions. Ten million groups then merge in tables that fit an L2 cache.
-pub(super) const PARTITIONS: usize = 256;
+use crate::groups::Grouper;
 
 /// Groups at which a table is about to leave the L2 cache, and must earn the right to grow.
 const CACHED_GROUPS: usize = 1 << 16;
@@ -24,48 +23,11 @@ const ROWS_PER_HIT: usize = 48;
 /// goes to main memory.
 const MOST_GROUPS: usize = 1 << 22;
 
-/// Finished groups, as columns: the keys, then each state's.
-#[derive(Debug)]
-pub(super) struct Chunk {
-    pub(super) columns: Vec<Flat>,
-    /// One a group.
-    pub(super) hashes: Vec<u32>,
-    /// Partition `p` is the groups `starts[p]..starts[p + 1]`. Empty until partitioned.
-    pub(super) starts: Vec<u32>,
-}
-
-impl Chunk {
-    pub(super) fn len(&self) -> usize {
-        self.hashes.len()
-    }
-
-    /// The same groups in order of partition.
-    pub(super) fn partitioned(self, cx: &Context) -> Result<Self> {
-        if !self.starts.is_empty() {
-            return Ok(self);
-        }
-        // The low bits, because a table takes its slots from the high ones.
-        let partition = |hash: u32| hash as usize % PARTITIONS;
-        let mut starts = vec![0; PARTITIONS + 1];
-        self.hashes.iter().for_each(|&hash| starts[partition(hash) + 1] += 1);
-        (0..PARTITIONS).for_each(|p| starts[p + 1] += starts[p]);
-
-        let mut next: [u32; PARTITIONS] = std::array::from_fn(|p| starts[p]);
-        let mut order = cx.draft(self.len());
-        for (group, &hash) in self.hashes.iter().enumerate() {
-            order[next[partition(hash)] as usize] = group as u32;
-            next[partition(hash)] += 1;
-        }
-        let columns = self.columns.iter().map(|column| column.gather(cx, &order));
-        let hashes = order.iter().map(|&group| self.hashes[group as usize]).collect();
-        Ok(Self { columns: columns.collect::<Result<_>>()?, hashes, starts })
-    }
-}
-
 /// Groups and their partial states.
 pub(super) struct Partial {
     shape: Arc<Shape>,
-    grouper: Grouper,
+    /// None when there are no keys, and so exactly one group.
+    grouper: Option<Grouper>,
     accumulators: Vec<Box<dyn Accumulator>>,
     chunks: Vec<Chunk>,
 }
@@ -74,7 +36,7 @@ impl Partial {
     pub(super) fn new(shape: &Arc<Shape>) -> Self {
         Self {
             shape: shape.clone(),
-            grouper: Grouper::new(&shape.key_types),
+            grouper: (!shape.key_types.is_empty()).then(|| Grouper::new(&shape.key_types)),
             accumulators: shape.states.iter().map(|state| state.accumulator()).collect(),
             chunks: Vec::new(),
         }
@@ -84,9 +46,15 @@ impl Partial {
         &self.shape
     }
 
+    /// The groups in the live table.
+    fn len(&self) -> usize {
+        self.grouper.as_ref().map_or(1, Grouper::len)
+    }
+
     /// Finds or makes the group of each row.
     pub(super) fn assign(&mut self, cx: &Context, keys: &[Vector], rows: usize) -> Result<Groups> {
-        self.grouper.assign(cx, keys, rows)
+        let Some(grouper) = &mut self.grouper else { return Ok(Groups::single(cx, rows)) };
+        Ok(Groups::new(grouper.assign(cx, keys, rows)?.freeze(), grouper.len()))
     }
 
     /// Adds one value a row to a state.
@@ -100,15 +68,26 @@ impl Partial {
         self.accumulators[state].update(cx, groups, values)
     }
 
-    /// Makes room for `groups` groups, so that the table need not grow.
+    /// Prepares to [`Self::merge`] up to `groups` groups by hash.
     pub(super) fn reserve(&mut self, groups: usize) {
-        self.grouper.reserve(groups);
+        self.grouper.iter_mut().for_each(|grouper| grouper.prepare_to_merge(groups));
     }
 
-    /// Adds groups from another table of this shape, given as a chunk's columns and hashes.
-    pub(super) fn merge(&mut self, cx: &Context, columns: &[Flat], hashes: &[u32]) -> Result<()> {
+    /// Adds at most a batch of the groups of another table of this shape.
+    pub(super) fn merge(&mut self, cx: &Context, chunk: &Chunk, range: Range<usize>) -> Result<()> {
+        let slice = |column: &Flat| column.slice(cx, range.start, range.len());
+        let columns: Vec<_> = chunk.columns.iter().map(slice).collect();
         let (keys, mut states) = columns.split_at(self.shape.key_types.len());
-        let groups = self.grouper.assign_hashed(cx, keys, hashes)?;
+        let groups = match (&mut self.grouper, &chunk.hashes) {
+            (Some(grouper), Some(hashes)) => {
+                let ids = grouper.assign_hashed(cx, keys, &hashes[range.clone()])?;
+                Groups::new(ids.freeze(), grouper.len())
+            }
+            _ => {
+                let keys: Vec<_> = keys.iter().cloned().map(Vector::from).collect();
+                self.assign(cx, &keys, range.len())?
+            }
+        };
         for (accumulator, kind) in self.accumulators.iter_mut().zip(&self.shape.states) {
             let (own, rest) = states.split_at(kind.width());
             accumulator.merge(cx, &groups, own)?;
@@ -119,30 +98,36 @@ impl Partial {
 
     /// Starts a new table if lookups in this one cost more than they save.
     pub(super) fn set_aside_if_large(&mut self, cx: &Context) -> Result<()> {
-        let (groups, lookups) = (self.grouper.len(), self.grouper.lookups());
-        let rarely_hits = lookups.saturating_sub(groups) * ROWS_PER_HIT < lookups;
+        let Some(grouper) = &self.grouper else { return Ok(()) };
+        let (groups, lookups) = (grouper.len(), grouper.lookups());
+        let rarely_hits = lookups.saturating_sub(groups) * ROWS_PER_HIT <= lookups;
         // Tests shrink batches to reach with few rows what real queries reach with many.
         let scale = |groups: usize| groups.min(groups / 4096 * cx.switches().batch_rows);
         if groups >= scale(MOST_GROUPS) || (groups >= scale(CACHED_GROUPS) && rarely_hits) {
-            let chunk = self.take_table(cx)?.partitioned(cx)?;
-            self.chunks.push(chunk);
+            let chunk = self.take_table(cx)?;
+            // Partitioned now, while it is in cache. Ascending chunks may never need it.
+            self.chunks.push(if chunk.is_ascending() { chunk } else { chunk.partitioned(cx)? });
         }
         Ok(())
     }
 
     /// Empties the live table into a chunk.
     pub(super) fn take_table(&mut self, cx: &Context) -> Result<Chunk> {
-        let (mut columns, hashes) = self.grouper.take()?;
+        let len = self.len();
+        let (mut columns, hashes) = match &mut self.grouper {
+            Some(grouper) => grouper.take()?,
+            None => (Vec::new(), Some(vec![0])),
+        };
         for (accumulator, kind) in self.accumulators.iter_mut().zip(&self.shape.states) {
             let full = std::mem::replace(accumulator, kind.accumulator());
-            full.finish(cx, hashes.len(), &mut columns)?;
+            full.finish(cx, len, &mut columns)?;
         }
-        Ok(Chunk { columns, hashes, starts: Vec::new() })
+        Ok(Chunk::new(columns, self.shape.key_types.len(), len, hashes))
     }
 
     /// Every group, in chunks that may share keys.
     pub(super) fn into_chunks(mut self, cx: &Context) -> Result<Vec<Chunk>> {
-        if self.grouper.len() > 0 {
+        if self.len() > 0 {
             let last = self.take_table(cx)?;
             self.chunks.push(last);
         }

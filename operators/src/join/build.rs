@@ -8,11 +8,11 @@ use photic_kernels::expr::{Evaluator, TypedExpr};
 use photic_kernels::source::Morsels;
 use photic_kernels::vector::{Batch, Bitmap, Flat, Values, Vector};
 
-use super::index::Index;
+use super::index::{Index, MORE};
 use super::{Origin, Roles, Singles};
 use crate::Result;
 use crate::plan::Plan;
-use crate::run::{Query, RowBuffer, Sink, batches_of};
+use crate::run::{Column, Query, RowBuffer, Sink, batches_of};
 
 /// One worker's share of the build side: the columns that the join reads, and the keys.
 pub(super) struct BuildSink {
@@ -65,7 +65,7 @@ impl Sink for BuildSink {
 /// The build side's rows and index, and what the probes have found out about them.
 pub(super) struct BuildSide {
     len: usize,
-    columns: Vec<Option<Arc<Flat>>>,
+    columns: Vec<Option<Column>>,
     pub(super) keys: Vec<Flat>,
     pub(super) index: Index,
     /// Which rows have matched. Empty unless build rows come out on their own.
@@ -79,10 +79,10 @@ impl BuildSide {
     pub(super) fn new(query: &Query, roles: &Roles, sinks: Vec<BuildSink>) -> Result<Self> {
         let (column_places, key_places) =
             (sinks[0].column_places.clone(), sinks[0].key_places.clone());
-        let rows = RowBuffer::concat(sinks.into_iter().map(|sink| sink.rows))?;
-        let keys: Vec<_> = key_places.iter().map(|&place| rows.columns[place].clone()).collect();
-        let column =
-            |place: Option<usize>| place.map(|place| Arc::new(rows.columns[place].clone()));
+        let rows = RowBuffer::concat(query, sinks.into_iter().map(|sink| sink.rows))?;
+        let keys = key_places.iter().map(|&place| rows.columns[place].flatten(&query.context()));
+        let keys = keys.collect::<Result<Vec<_>>>()?;
+        let column = |place: Option<usize>| place.map(|place| rows.columns[place].clone());
         let tracked = if roles.build_singles == Singles::None { 0 } else { rows.len };
         let needs_rows = roles.pairs || roles.residual.is_some() || tracked > 0;
         Ok(Self {
@@ -100,8 +100,20 @@ impl BuildSide {
         self.len
     }
 
-    pub(super) fn column(&self, column: usize) -> &Arc<Flat> {
+    pub(super) fn column(&self, column: usize) -> &Column {
         self.columns[column].as_ref().expect("every column that the join reads is kept")
+    }
+
+    /// Notes that every row of a chain has matched. Whoever marks its first row marks the rest, so
+    /// duplicates on both sides do not multiply.
+    #[inline]
+    pub(super) fn mark_chain(&self, mut link: u32) {
+        while !self.matched[(link & !MORE) as usize].load(Relaxed) {
+            self.matched[(link & !MORE) as usize].store(true, Relaxed);
+            if link & MORE != 0 {
+                link = self.index.follow(link);
+            }
+        }
     }
 
     /// The build rows that come out on their own. They may be read only after the last probe.
@@ -121,7 +133,7 @@ impl BuildSide {
             }
             output.columns.extend(roles.output.iter().zip(&nulls).map(|((origin, _), null)| {
                 match *origin {
-                    Origin::Build(column) => self.column(column).slice(cx, start, len).into(),
+                    Origin::Build(column) => self.column(column).slice(cx, start, len),
                     Origin::Probe(_) => Vector::Constant { value: null.clone(), len },
                     Origin::Mark => Flat::from(Values::Bool(matched.clone())).into(),
                 }

@@ -13,8 +13,8 @@ pub(super) struct Pairs {
 
 /// The probe rows whose chains are not yet walked, and the link that each has reached.
 pub(super) struct Candidates {
-    pub(super) rows: Draft<u32>,
-    pub(super) links: Draft<u32>,
+    rows: Draft<u32>,
+    links: Draft<u32>,
     /// How many of them are finished.
     walked: usize,
 }
@@ -52,24 +52,5 @@ impl Candidates {
     pub(super) fn abandon_if(mut self, is_settled: impl Fn(usize) -> bool) -> Option<Self> {
         self.walked += usize::from(is_settled(self.rows[self.walked] as usize));
         (self.walked < self.rows.len()).then_some(self)
-    }
-
-    /// Moves every chain on by one link, and keeps those that `goes_on` and that have one.
-    /// `goes_on` takes the candidate's position, its probe row and its build row.
-    pub(super) fn step(
-        mut self,
-        index: &Index,
-        mut goes_on: impl FnMut(usize, usize, usize) -> bool,
-    ) -> Self {
-        let (rows, links) = (&mut *self.rows, &mut *self.links);
-        let mut kept = 0;
-        for at in 0..rows.len() {
-            let (row, link) = (rows[at], links[at]);
-            if goes_on(at, row as usize, (link & !MORE) as usize) & (link & MORE != 0) {
-                (rows[kept], links[kept]) = (row, index.follow(link));
-                kept += 1;
-            }
-        }
-        Self::new(self.rows.truncated(kept), self.links.truncated(kept))
     }
 }

@@ -1,48 +1,37 @@
-//! Leads from a probe row's key to the build rows that may have it.
+//! Leads from a probe row's key to the build rows that have it.
 //!
-//! Candidates form a chain. A *link* is a build row, and a bit that says whether `next[row]`
-//! holds another link, so a key without duplicates costs no second cache miss.
+//! The rows of one key form a chain. A *link* is a build row, and a bit that says whether
+//! `next[row]` holds another link, so a key without duplicates costs no second cache miss.
 //!
 //! One integer key of modest range indexes the chains directly, or by its rank in a [`KeySet`].
-//! Anything else is hashed into slots that carry a tiny Bloom filter of their chain's hashes,
-//! which turns away most absent keys without a look at any row:
-//!
-//! ```text
-//!  63            32 31   30          0
-//! | filter bits    | more | build row |     zero when empty
-//! ```
+//! Anything else goes through a [`HashedHeads`].
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use photic_kernels::context::{Context, Shortcut};
-use photic_kernels::keys::hash_keys;
 use photic_kernels::pool::Draft;
-use photic_kernels::slice::{self, prefetch};
+use photic_kernels::slice;
 use photic_kernels::vector::{Bitmap, Flat};
-use rayon::prelude::*;
 
+use super::hashed::HashedHeads;
 use super::key_set::{KeySet, int_range, pieces};
-use crate::run::{Query, morsel_ranges};
+use crate::run::Query;
 use crate::{Error, Result};
 
 /// The bit of a link that says that the chain goes on.
 pub(super) const MORE: u32 = 1 << 31;
 
-/// Stands where a direct index has no link.
-const NO_LINK: u32 = u32::MAX;
+/// Stands where there is no link.
+pub(super) const NO_LINK: u32 = u32::MAX;
 
 /// The most possible keys, for each real one, at which chains are indexed by key and not by rank.
 /// Up to here the gaps cost less cache than a second lookup costs time.
 const DIRECT_SPAN_PER_KEY: usize = 4;
 
-/// How many rows ahead a slot is requested while building.
-const PREFETCH_ROWS: usize = 16;
-
 pub(super) struct Index {
     heads: Heads,
     next: Vec<AtomicU32>,
-    nulls_equal: bool,
 }
 
 enum Heads {
@@ -55,11 +44,11 @@ enum Heads {
         /// Empty if the join asks only whether a key is there.
         links: Vec<u32>,
     },
-    Hashed(Vec<AtomicU64>),
+    Hashed(HashedHeads),
 }
 
 impl Index {
-    /// Indexes `rows` rows. Unless it `needs_rows`, an exact index may only tell that a key exists.
+    /// Indexes `rows` rows. Unless it `needs_rows`, a dense index may only tell that a key exists.
     pub(super) fn new(
         query: &Query,
         keys: &[Flat],
@@ -86,19 +75,22 @@ impl Index {
             Some(set) if needs_rows => dense(&cx, set, &keys[0]),
             Some(set) => (Heads::Dense { set: set.into(), ranks: vec![], links: vec![] }, vec![]),
             None if keys.is_empty() && rows > 0 => cross(rows as u32),
-            None => hashed(query, keys, rows, nulls_equal),
+            None => {
+                let (heads, next) = HashedHeads::new(query, keys, rows, nulls_equal);
+                (Heads::Hashed(heads), next)
+            }
         };
-        Ok(Self { heads, next, nulls_equal })
-    }
-
-    /// Whether every candidate has the probe's key, so that there is nothing to compare.
-    pub(super) fn is_exact(&self) -> bool {
-        !matches!(self.heads, Heads::Hashed(_))
+        Ok(Self { heads, next })
     }
 
     /// The set of the only key's values, if the index is built on one.
     pub(super) fn key_set(&self) -> Option<&Arc<KeySet>> {
         if let Heads::Dense { set, .. } = &self.heads { Some(set) } else { None }
+    }
+
+    /// The hash table, if the index is one.
+    pub(super) fn hashed(&self) -> Option<&HashedHeads> {
+        if let Heads::Hashed(heads) = &self.heads { Some(heads) } else { None }
     }
 
     /// The link after one that has [`MORE`].
@@ -107,7 +99,7 @@ impl Index {
         self.next[(link & !MORE) as usize].load(Relaxed)
     }
 
-    /// Marks the rows that have a candidate, and gives the first link of each of those.
+    /// Marks the rows that have a match, and gives the first link of each of those.
     pub(super) fn look_up(&self, cx: &Context, keys: &[Flat], rows: usize) -> (Bitmap, Draft<u32>) {
         match &self.heads {
             Heads::Cross(first) => (Bitmap::filled(cx, rows, true), cx.filled(rows, *first)),
@@ -120,32 +112,16 @@ impl Index {
                 slice::gather(cx.simd(), links, &places, &mut heads);
                 (found, heads)
             }
-            Heads::Hashed(slots) => {
-                let hashes = hash_keys(cx, keys, rows);
-                // Nothing here depends on a slot's contents, so the misses overlap.
-                let words = cx.map(&hashes, |hash| {
-                    let slot = slots[place(hash, slots.len())].load(Relaxed);
-                    if slot & filter_bits(hash) == filter_bits(hash) {
-                        slot as u32
-                    } else {
-                        NO_LINK
-                    }
-                });
-                let mut found = Bitmap::mark(cx, &words, |link| link != NO_LINK);
-                if let Some(can_match) = matchable(cx, keys, self.nulls_equal) {
-                    found = found.and(cx, &can_match);
-                }
-                let heads = keep(cx, words, &found);
-                (found, heads)
-            }
+            Heads::Hashed(heads) => found_links(cx, heads.look_up(cx, keys, rows)),
         }
     }
 }
 
-/// Marks the rows whose keys can equal anything. None marks them all.
-fn matchable(cx: &Context, keys: &[Flat], nulls_equal: bool) -> Option<Bitmap> {
-    let keys = keys.iter().filter(|_| !nulls_equal);
-    keys.fold(None, |all, key| Bitmap::intersect(cx, all.as_ref(), key.validity.as_ref()))
+/// Marks the rows that have a link, and keeps just their links.
+pub(super) fn found_links(cx: &Context, links: Draft<u32>) -> (Bitmap, Draft<u32>) {
+    let found = Bitmap::mark(cx, &links, |link| link != NO_LINK);
+    let heads = keep(cx, links, &found);
+    (found, heads)
 }
 
 fn keep(cx: &Context, values: Draft<u32>, mask: &Bitmap) -> Draft<u32> {
@@ -213,43 +189,4 @@ fn rank_in_place(cx: &Context, set: &KeySet, ranks: &[u32], offsets: &mut [u32])
             }
         },
     );
-}
-
-fn hashed(query: &Query, keys: &[Flat], rows: usize, nulls_equal: bool) -> (Heads, Vec<AtomicU32>) {
-    let slots: Vec<_> = (0..(2 * rows).max(1)).map(|_| AtomicU64::new(0)).collect();
-    let next: Vec<_> = (0..rows).map(|_| AtomicU32::new(0)).collect();
-    morsel_ranges(rows).collect::<Vec<_>>().into_par_iter().for_each(|range| {
-        let cx = query.context();
-        let keys: Vec<_> =
-            keys.iter().map(|key| key.slice(&cx, range.start, range.len())).collect();
-        let hashes = hash_keys(&cx, &keys, range.len());
-        let can_match = matchable(&cx, &keys, nulls_equal);
-        for (at, &hash) in hashes.iter().enumerate() {
-            if let Some(&ahead) = hashes.get(at + PREFETCH_ROWS) {
-                prefetch(&slots, place(ahead, slots.len()));
-            }
-            if can_match.as_ref().is_some_and(|can_match| !can_match.get(at)) {
-                continue;
-            }
-            let row = range.start + at;
-            let before = slots[place(hash, slots.len())].update(Relaxed, Relaxed, |slot| {
-                let link = row as u32 | if slot == 0 { 0 } else { MORE };
-                (slot >> 32 << 32) | filter_bits(hash) | u64::from(link)
-            });
-            next[row].store(before as u32, Relaxed);
-        }
-    });
-    (Heads::Hashed(slots), next)
-}
-
-/// Scales the top half of a hash to a slot, so that a table need not be a power of two.
-#[inline(always)]
-fn place(hash: u64, slots: usize) -> usize {
-    (((hash >> 32) * slots as u64) >> 32) as usize
-}
-
-/// Two of a slot's 32 filter bits.
-#[inline(always)]
-fn filter_bits(hash: u64) -> u64 {
-    (1 << 32 << (hash % 32)) | (1 << 32 << (hash / 32 % 32))
 }

@@ -8,6 +8,7 @@
 mod build;
 mod candidates;
 mod filter;
+mod hashed;
 mod index;
 mod key_set;
 mod probe;

@@ -1,6 +1,6 @@
 //! Streams probe batches past the build side.
 //!
-//! A batch goes through in passes: look up every key, then compare every candidate, then filter
+//! A batch goes through in passes: look up every key, then follow every chain, then filter
 //! every pair. Each pass is a tight loop whose cache misses do not wait for each other. Build
 //! columns are not copied: they leave as dictionaries whose codes are build rows.
 
@@ -8,15 +8,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::buffer::ScalarBuffer;
-use photic_kernels::context::Context;
+use photic_kernels::context::{Context, Shortcut};
 use photic_kernels::expr::{Evaluator, Predicate};
-use photic_kernels::keys::find_differences;
 use photic_kernels::pool::Draft;
+use photic_kernels::slice;
 use photic_kernels::vector::{Batch, Bitmap, Flat, Values, Vector};
 
 use super::build::{BuildSide, null_columns};
 use super::candidates::{Candidates, Pairs};
-use super::index::MORE;
+use super::hashed::HashedHeads;
+use super::index::found_links;
 use super::{Origin, Roles, Singles};
 use crate::Result;
 use crate::run::{Operator, Step};
@@ -36,8 +37,9 @@ pub(super) struct Probe {
     residual: Option<Predicate>,
     nulls: Vec<Arc<Flat>>,
     progress: Progress,
-    key_vectors: Vec<Vector>,
-    keys: Vec<Flat>,
+    keys: Vec<Vector>,
+    flat_keys: Vec<Flat>,
+    entry_links: EntryLinks,
     /// Whether each row of the input has matched, if any come out on their own.
     matched: Vec<u8>,
     residual_input: Batch,
@@ -49,10 +51,11 @@ impl Operator for Probe {
             Progress::Fresh => {
                 self.begin(cx, input)?;
                 if !self.roles.pairs && self.residual.is_none() {
-                    let matched = self.find_any_match(cx, input.len);
+                    let matched = self.find_any_match(cx, input.len)?;
                     return Ok(self.emit_singles(cx, input, &matched, output));
                 }
-                self.candidates(cx, input.len)
+                let (found, links) = self.look_up(cx, input.len)?;
+                Candidates::new(found.indices(cx), links)
             }
             Progress::Pairing(candidates) => candidates,
             Progress::Paired => {
@@ -90,7 +93,8 @@ impl Probe {
                 .transpose()?,
             nulls: null_columns(&roles),
             progress: Progress::Fresh,
-            key_vectors: Vec::new(),
+            flat_keys: Vec::new(),
+            entry_links: EntryLinks::default(),
             keys: Vec::new(),
             matched: Vec::new(),
             residual_input: Batch::default(),
@@ -102,62 +106,48 @@ impl Probe {
     fn begin(&mut self, cx: &Context, input: &mut Batch) -> Result<()> {
         input.compact(cx)?;
         self.keys.clear();
-        self.key_evaluator.evaluate(cx, input, &mut self.key_vectors)?;
-        for key in self.key_vectors.drain(..) {
-            self.keys.push(key.flatten(cx)?);
-        }
+        self.key_evaluator.evaluate(cx, input, &mut self.keys)?;
         self.matched.clear();
         if self.roles.probe_singles != Singles::None {
             self.matched.resize(input.len, 0);
         }
         if self.roles.null_aware {
             self.build.probed_a_row.store(true, Relaxed);
-            self.build.probed_a_null.fetch_or(has_null(&self.keys[0]), Relaxed);
+            self.build
+                .probed_a_null
+                .fetch_or(self.keys[0].validity(cx).is_some_and(|valid| !valid.all()), Relaxed);
         }
         Ok(())
     }
 
-    fn candidates(&self, cx: &Context, rows: usize) -> Candidates {
-        let (found, links) = self.build.index.look_up(cx, &self.keys, rows);
-        Candidates::new(found.indices(cx), links)
-    }
-
-    /// Marks the pairs whose keys differ.
-    fn differences(&self, cx: &Context, probe_rows: &[u32], build_rows: &[u32]) -> Draft<u8> {
-        let mut differs = cx.filled(probe_rows.len(), 0);
-        if !self.build.index.is_exact() {
-            for (key, stored) in self.keys.iter().zip(&self.build.keys) {
-                find_differences(key, probe_rows, stored.into(), build_rows, &mut differs);
-            }
+    /// Marks the rows whose key the build side has, and gives the first link of each of those.
+    fn look_up(&mut self, cx: &Context, rows: usize) -> Result<(Bitmap, Draft<u32>)> {
+        if let (Some(heads), [Vector::Dictionary { codes, entries }]) =
+            (self.build.index.hashed(), &self.keys[..])
+            && let Some(links) = self.entry_links.get(cx, heads, entries, rows)
+        {
+            let mut heads = cx.draft(rows);
+            slice::gather(cx.simd(), links, codes, &mut heads);
+            return Ok(found_links(cx, heads));
         }
-        differs
+        for key in &self.keys {
+            self.flat_keys.push(key.flatten(cx)?);
+        }
+        let found = self.build.index.look_up(cx, &self.flat_keys, rows);
+        self.flat_keys.clear();
+        Ok(found)
     }
 
     /// Marks the probe rows with an equal key, and notes the build rows if the join tracks them.
-    ///
-    /// All chains advance together and stop as soon as they can, so that duplicates on both sides
-    /// do not multiply.
-    fn find_any_match(&mut self, cx: &Context, rows: usize) -> Bitmap {
-        let (index, tracked) = (&self.build.index, &self.build.matched);
-        if let Some(set) = index.key_set().filter(|_| tracked.is_empty()) {
-            return set.contains(cx, &self.keys[0]);
+    fn find_any_match(&mut self, cx: &Context, rows: usize) -> Result<Bitmap> {
+        if let Some(set) = self.build.index.key_set().filter(|_| self.build.matched.is_empty()) {
+            return Ok(set.contains(cx, &self.keys[0].flatten(cx)?));
         }
-        self.matched.resize(rows, 0);
-        let mut candidates = self.candidates(cx, rows);
-        while !candidates.rows.is_empty() {
-            let build_rows = cx.map(&candidates.links, |link| link & !MORE);
-            let differs = self.differences(cx, &candidates.rows, &build_rows);
-            candidates = candidates.step(index, |at, probe_row, build_row| {
-                if differs[at] != 0 {
-                    return true;
-                }
-                self.matched[probe_row] = 1;
-                // Whoever marks a build row first goes on to mark its duplicates.
-                let unmarked = tracked.get(build_row).filter(|matched| !matched.load(Relaxed));
-                unmarked.inspect(|matched| matched.store(true, Relaxed)).is_some()
-            });
+        let (found, links) = self.look_up(cx, rows)?;
+        if !self.build.matched.is_empty() {
+            links.iter().for_each(|&link| self.build.mark_chain(link));
         }
-        Bitmap::mark(cx, &self.matched, |matched| matched != 0)
+        Ok(found)
     }
 
     /// The probe rows and build rows of the pairs that match.
@@ -168,10 +158,6 @@ impl Probe {
         pairs: Pairs,
     ) -> Result<(ScalarBuffer<u32>, ScalarBuffer<u32>)> {
         let mut pairs = (pairs.probe.freeze(), pairs.build.freeze());
-        if !self.build.index.is_exact() {
-            let equal = Bitmap::mark(cx, &self.differences(cx, &pairs.0, &pairs.1), |d| d == 0);
-            pairs = (equal.pick(cx, &pairs.0), equal.pick(cx, &pairs.1));
-        }
         if let (Some(predicate), Some((_, origins))) = (&mut self.residual, &self.roles.residual)
             && !pairs.0.is_empty()
         {
@@ -213,8 +199,8 @@ impl Probe {
                 output.reset(0);
                 return Step::Done;
             }
-            let is_known = self.keys[0].validity.as_ref();
-            output.selection = Bitmap::intersect(cx, output.selection.as_ref(), is_known);
+            let is_known = self.keys[0].validity(cx);
+            output.selection = Bitmap::intersect(cx, output.selection.as_ref(), is_known.as_ref());
         }
         output.columns.extend(self.roles.output.iter().zip(&self.nulls).map(
             |((origin, _), null)| match *origin {
@@ -227,8 +213,36 @@ impl Probe {
     }
 }
 
-fn has_null(key: &Flat) -> bool {
-    key.validity.as_ref().is_some_and(|validity| !validity.all())
+/// The first link for each entry of the dictionary that the probe's only key last had.
+#[derive(Default)]
+struct EntryLinks {
+    entries: Option<Arc<Flat>>,
+    rows_seen: usize,
+    links: Option<Draft<u32>>,
+}
+
+impl EntryLinks {
+    /// The links, once as many rows have come as there are entries. Waiting that long means that
+    /// looking up every entry at most doubles the work.
+    fn get(
+        &mut self,
+        cx: &Context,
+        heads: &HashedHeads,
+        entries: &Arc<Flat>,
+        rows: usize,
+    ) -> Option<&[u32]> {
+        if !self.entries.as_ref().is_some_and(|known| Arc::ptr_eq(known, entries)) {
+            *self = Self { entries: Some(entries.clone()), ..Self::default() };
+        }
+        self.rows_seen += rows;
+        if self.links.is_none()
+            && self.rows_seen >= entries.len()
+            && cx.allows(Shortcut::DictionaryEvaluation)
+        {
+            self.links = Some(heads.look_up(cx, std::slice::from_ref(entries), entries.len()));
+        }
+        self.links.as_deref()
+    }
 }
 
 /// Fills `output` with the given columns of each pair.
@@ -248,10 +262,7 @@ fn pair_columns(
         output.columns.push(match origin {
             Origin::Probe(column) if is_every_row => input.columns[column].clone(),
             Origin::Probe(column) => input.columns[column].gather(cx, probe_rows)?,
-            Origin::Build(column) => Vector::Dictionary {
-                codes: build_rows.clone(),
-                entries: build.column(column).clone(),
-            },
+            Origin::Build(column) => build.column(column).rows(cx, build_rows),
             Origin::Mark => unreachable!("pairs have no mark"),
         });
     }

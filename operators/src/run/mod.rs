@@ -8,6 +8,7 @@
 //! No task ever blocks. One that lacks input or room for output returns `Pending`, so any number
 //! of queries can share one thread, and can feed each other.
 
+mod column;
 mod driver;
 mod hints;
 mod open;
@@ -18,6 +19,7 @@ mod rows;
 mod streaming;
 mod workers;
 
+pub(crate) use column::Column;
 pub(crate) use hints::{Hints, source_column};
 pub(crate) use open::open;
 pub(crate) use output::start;

@@ -111,5 +111,5 @@ async fn collect(
     pipeline: Pipeline,
 ) -> Result<Rows> {
     let buffer = || Ok(RowBuffer::new(input.plan().data_types()));
-    RowBuffer::concat(pipeline.drain(query, node, buffer).await?)
+    RowBuffer::concat(query, pipeline.drain(query, node, buffer).await?)
 }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use photic_kernels::context::Context;
 use photic_kernels::source::{Morsel, Morsels};
-use photic_kernels::vector::{Batch, Flat, FlatBuilder, Vector};
+use photic_kernels::vector::{Batch, Vector};
 use rayon::prelude::*;
 
-use super::{Sink, morsels_of};
+use super::column::{Column, ColumnBuffer};
+use super::{Query, Sink, morsels_of};
 use crate::Result;
 
 /// Rows in a morsel that is cut from memory: 16 batches, to make its fixed costs small.
@@ -23,7 +24,7 @@ pub(crate) fn morsel_ranges(rows: usize) -> impl Iterator<Item = Range<usize>> {
 /// Columns of one length.
 #[derive(Debug, Default)]
 pub(crate) struct Rows {
-    pub(crate) columns: Vec<Flat>,
+    pub(crate) columns: Vec<Column>,
     pub(crate) len: usize,
 }
 
@@ -32,7 +33,7 @@ impl Rows {
     pub(crate) fn slice(&self, cx: &Context, rows: Range<usize>, output: &mut Batch) {
         output.reset(rows.len());
         let slices = self.columns.iter().map(|column| column.slice(cx, rows.start, rows.len()));
-        output.columns.extend(slices.map(Vector::from));
+        output.columns.extend(slices);
     }
 
     /// All the rows, in order.
@@ -72,15 +73,14 @@ where
 }
 
 /// One worker's share of some [`Rows`], while it grows.
-#[derive(Debug)]
 pub(crate) struct RowBuffer {
-    columns: Vec<FlatBuilder>,
+    columns: Vec<ColumnBuffer>,
     len: usize,
 }
 
 impl RowBuffer {
     pub(crate) fn new<'a>(types: impl IntoIterator<Item = &'a DataType>) -> Self {
-        Self { columns: types.into_iter().map(FlatBuilder::new).collect(), len: 0 }
+        Self { columns: types.into_iter().map(ColumnBuffer::new).collect(), len: 0 }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -90,26 +90,22 @@ impl RowBuffer {
     /// Copies in `len` rows.
     pub(crate) fn extend(&mut self, cx: &Context, columns: &[Vector], len: usize) -> Result<()> {
         for (builder, column) in self.columns.iter_mut().zip(columns) {
-            builder.extend(&column.flatten(cx)?);
+            builder.extend(cx, column)?;
         }
         self.len += len;
         Ok(())
     }
 
     /// The rows of all the buffers, one after another.
-    pub(crate) fn concat(buffers: impl IntoIterator<Item = Self>) -> Result<Rows> {
+    pub(crate) fn concat(query: &Query, buffers: impl IntoIterator<Item = Self>) -> Result<Rows> {
         let mut len = 0;
-        let mut pieces: Vec<Vec<FlatBuilder>> = Vec::new();
+        let mut pieces: Vec<Vec<ColumnBuffer>> = Vec::new();
         for buffer in buffers {
             len += buffer.len;
             pieces.resize_with(buffer.columns.len(), Vec::new);
             pieces.iter_mut().zip(buffer.columns).for_each(|(pieces, piece)| pieces.push(piece));
         }
-        let join = |mut pieces: Vec<FlatBuilder>| {
-            let mut whole = pieces.remove(0);
-            pieces.into_iter().try_for_each(|piece| whole.absorb(piece))?;
-            whole.finish()
-        };
+        let join = |pieces| ColumnBuffer::concat(&query.context(), pieces);
         let columns_a_task = if len < MORSEL_ROWS { usize::MAX } else { 1 };
         let columns = pieces.into_par_iter().with_min_len(columns_a_task).map(join);
         Ok(Rows { columns: columns.collect::<Result<_>>()?, len })

@@ -48,13 +48,12 @@ pub(crate) async fn open(
     };
 
     let started = Instant::now();
-    let rows = RowBuffer::concat(buffers)?;
+    let rows = RowBuffer::concat(query, buffers)?;
     let order = order::sorted_rows(query, &rows, keys, limit)?;
     node.record(0, started.elapsed());
     let morsels = batches_of(order.len(), move |cx, range, output| {
-        for column in &rows.columns {
-            output.columns.push(column.gather(cx, &order[range.clone()])?.into());
-        }
+        let picked = order.slice(range.start, range.len());
+        output.columns.extend(rows.columns.iter().map(|column| column.rows(cx, &picked)));
         Ok(())
     });
     Ok(Pipeline::new(node, morsels, Order::ByMorsel))

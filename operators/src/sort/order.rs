@@ -1,11 +1,13 @@
 //! Finds the order of rows: by one word of their keys, then each tie by the next.
 
+use arrow::buffer::ScalarBuffer;
+use photic_kernels::vector::{Flat, Values};
 use rayon::prelude::*;
 
 use super::radix::{self, Entry, PARALLEL_ENTRIES, split_front};
 use super::words::{Cursor, Keys, Word};
 use crate::plan::SortColumn;
-use crate::run::{Query, Rows};
+use crate::run::{Column, Query, Rows};
 use crate::{Error, Result};
 
 /// The most tied rows that are compared directly instead of word by word.
@@ -20,15 +22,39 @@ pub(super) fn sorted_rows(
     rows: &Rows,
     columns: &[SortColumn],
     limit: Option<usize>,
-) -> Result<Vec<u32>> {
+) -> Result<ScalarBuffer<u32>> {
     let len = u32::try_from(rows.len).map_err(|_| {
         Error::InvalidValue(format!("cannot sort {} rows, only 2^32; filter them", rows.len))
     })?;
+    let keys = columns.iter().map(|&key| Ok((sortable(query, &rows.columns[key.column])?, key)));
+    let order = sort(query, &keys.collect::<Result<Vec<_>>>()?, len, limit)?;
+    Ok(order.into())
+}
+
+/// A column that sorts as `column` does. Coded strings are sorted once, and stand in by rank.
+fn sortable(query: &Query, column: &Column) -> Result<Flat> {
+    let Some(codes) = &column.codes else { return Ok(Flat::clone(&column.values)) };
+    let ascending = SortColumn { column: 0, descending: false, nulls_first: false };
+    let entries = Flat::clone(&column.values);
+    let mut ranks = vec![0; entries.len()];
+    let order = sort(query, &[(entries, ascending)], ranks.len() as u32, None)?;
+    order.into_iter().zip(0..).for_each(|(entry, rank)| ranks[entry as usize] = rank);
+    let ranks =
+        Flat { values: Values::I32(ranks.into()), validity: column.values.validity.clone() };
+    ranks.gather(&query.context(), codes)
+}
+
+fn sort(
+    query: &Query,
+    keys: &[(Flat, SortColumn)],
+    len: u32,
+    limit: Option<usize>,
+) -> Result<Vec<u32>> {
     let numbered = || (0..len).into_par_iter().with_min_len(PARALLEL_ENTRIES);
     let mut entries: Vec<_> = numbered().map(|row| Entry { word: 0, row }).collect();
     let mut spare: Vec<_> = numbered().map(|_| Entry::default()).collect();
 
-    let sorter = Sorter { query, keys: Keys::new(rows, columns) };
+    let sorter = Sorter { query, keys: Keys::new(keys) };
     sorter.sort(&mut entries, &mut spare, Cursor::default(), 0);
     query.check_cancelled()?;
     drop(spare);

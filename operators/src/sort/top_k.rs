@@ -11,7 +11,7 @@ use parking_lot::RwLock;
 use photic_kernels::context::Context;
 use photic_kernels::expr::Value;
 use photic_kernels::source::{Bounds, RuntimeFilter};
-use photic_kernels::vector::{Batch, Bitmap, Flat, Int, Values, Vector, float_order};
+use photic_kernels::vector::{Batch, Bitmap, Flat, Int, Values, float_order};
 
 use super::order::sorted_rows;
 use crate::Result;
@@ -143,11 +143,11 @@ impl TopK {
 
     fn keep_best(&mut self, cx: &Context) -> Result<()> {
         let full = std::mem::replace(&mut self.rows, RowBuffer::new(self.plan.data_types()));
-        let rows = RowBuffer::concat([full])?;
+        let rows = RowBuffer::concat(&self.query, [full])?;
         let best = sorted_rows(&self.query, &rows, &self.keys, Some(self.k))?;
         self.cutoff.tighten(rows.columns[self.keys[0].column].value(best[self.k - 1] as usize));
-        let columns = rows.columns.iter().map(|column| column.gather(cx, &best).map(Vector::from));
-        self.rows.extend(cx, &columns.collect::<Result<Vec<_>>>()?, self.k)
+        let columns: Vec<_> = rows.columns.iter().map(|column| column.rows(cx, &best)).collect();
+        self.rows.extend(cx, &columns, self.k)
     }
 }
 

@@ -15,7 +15,6 @@ use photic_kernels::vector::{Bitmap, Flat, Int, Strings, Values, float_order};
 
 use super::radix::Entry;
 use crate::plan::SortColumn;
-use crate::run::Rows;
 
 /// The bytes of a string in one word.
 const STRING_BYTES: usize = 7;
@@ -64,10 +63,9 @@ pub(super) struct Word {
 }
 
 impl<'a> Keys<'a> {
-    pub(super) fn new(rows: &'a Rows, columns: &[SortColumn]) -> Self {
+    pub(super) fn new(columns: &'a [(Flat, SortColumn)]) -> Self {
         let mut digits = Vec::new();
-        for key in columns {
-            let Flat { values, validity } = &rows.columns[key.column];
+        for (Flat { values, validity }, key) in columns {
             let validity = validity.as_ref();
             if let Some(valid) = validity {
                 let source = Source::Bits(valid);

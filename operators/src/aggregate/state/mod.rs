@@ -8,6 +8,7 @@ mod extreme;
 mod moments;
 mod sum;
 
+use std::cell::OnceCell;
 use std::cmp::Ordering;
 
 use arrow::buffer::ScalarBuffer;
@@ -77,16 +78,18 @@ pub(super) struct Groups {
     count: usize,
     /// Whether each group that this batch made still has a row here.
     complete: bool,
+    /// The rows of each group, once a count has needed them. Only for a few groups.
+    sizes: OnceCell<ScalarBuffer<i64>>,
 }
 
 impl Groups {
     pub(super) fn new(ids: ScalarBuffer<u32>, count: usize) -> Self {
-        Self { ids, count, complete: true }
+        Self { ids, count, complete: true, sizes: OnceCell::new() }
     }
 
     /// `rows` rows of the group that an aggregation without keys has from the start.
     pub(super) fn single(cx: &Context, rows: usize) -> Self {
-        Self { ids: cx.filled(rows, 0).freeze(), count: 1, complete: rows > 0 }
+        Self { complete: rows > 0, ..Self::new(cx.filled(rows, 0).freeze(), 1) }
     }
 
     /// The rows that `mask` marks.
@@ -94,7 +97,7 @@ impl Groups {
         let mut ids = cx.draft(self.ids.len());
         let kept = slice::compact(cx.simd(), &self.ids, mask.words(), &mut ids);
         let complete = self.complete && kept == self.ids.len();
-        Self { ids: ids.truncated(kept).freeze(), count: self.count, complete }
+        Self { complete, ..Self::new(ids.truncated(kept).freeze(), self.count) }
     }
 
     /// The rows where `values` is not NULL, and those values.

@@ -58,6 +58,14 @@ impl Accumulator for Count {
         let validity = values.and_then(|values| values.validity(cx));
         if let [only] = &mut self.0[..] {
             *only += validity.map_or(groups.ids.len(), |validity| validity.count()) as i64;
+        } else if validity.is_none() && groups.count <= FEW_GROUPS {
+            // Every average counts its rows too, and they are all the same rows.
+            let sizes = groups.sizes.get_or_init(|| {
+                let mut sizes = cx.filled(groups.count, 0i64);
+                add_by_group(&mut sizes, &groups.ids, &groups.ids, |_| 1i64);
+                sizes.freeze()
+            });
+            self.0.iter_mut().zip(sizes).for_each(|(count, size)| *count += size);
         } else {
             let ids = validity.map_or_else(|| groups.ids.clone(), |v| groups.only(cx, &v).ids);
             add_by_group(&mut self.0, &ids, &ids, |_| 1i64);

@@ -1,0 +1,163 @@
+//! Numbers distinct keys in order of first appearance, by the cheapest means that the data allows.
+//!
+//! While one integer key only ascends, no table is needed ([`ascending`]). After that the hash
+//! table ([`table`]) decides what the groups are, and two shortcuts spare most rows the trip there:
+//! a row in a run of equal keys takes the group of the row before it ([`runs`]), and a row whose
+//! keys make a small code finds its group remembered under that code ([`codes`]).
+
+mod ascending;
+mod codes;
+mod runs;
+mod table;
+
+use arrow::datatypes::DataType;
+use photic_kernels::context::Context;
+use photic_kernels::keys::hash_keys;
+use photic_kernels::pool::Draft;
+use photic_kernels::vector::{Flat, Vector};
+
+use self::ascending::Ascending;
+use self::codes::CodeCache;
+use self::runs::{repeat_over_runs, run_heads};
+use self::table::GroupTable;
+use crate::Result;
+
+/// The hash by which a table knows each row's keys.
+pub(crate) fn group_hashes(cx: &Context, keys: &[Flat], rows: usize) -> Draft<u32> {
+    cx.map(&hash_keys(cx, keys, rows), |hash| (hash >> 32) as u32)
+}
+
+/// The groups of one or more key columns. NULL is a key like any other.
+pub(crate) struct Grouper {
+    /// Holds all the groups for as long as it is there, and `table` none.
+    ascending: Option<Ascending>,
+    table: GroupTable,
+    codes: CodeCache,
+    lookups: usize,
+    heads: Vec<Vector>,
+    flat_keys: Vec<Flat>,
+}
+
+impl Grouper {
+    pub(crate) fn new(key_types: &[DataType]) -> Self {
+        Self {
+            ascending: if let [only] = key_types { Some(Ascending::new(only)) } else { None },
+            table: GroupTable::new(key_types),
+            codes: CodeCache::default(),
+            lookups: 0,
+            heads: Vec::new(),
+            flat_keys: Vec::new(),
+        }
+    }
+
+    /// The number of groups.
+    pub(crate) fn len(&self) -> usize {
+        self.ascending.as_ref().map_or(self.table.len(), Ascending::len)
+    }
+
+    /// The rows looked up since the groups were last taken. A run counts once.
+    pub(crate) fn lookups(&self) -> usize {
+        self.lookups
+    }
+
+    /// Prepares for [`Self::assign_hashed`] to bring up to `groups` groups, whose strings stay in
+    /// memory anyway and so need no copy.
+    pub(crate) fn prepare_to_merge(&mut self, groups: usize) {
+        self.ascending = None;
+        self.table.reserve(groups);
+        self.table.share_strings();
+    }
+
+    /// Finds or makes the group of each row.
+    pub(crate) fn assign(
+        &mut self,
+        cx: &Context,
+        keys: &[Vector],
+        rows: usize,
+    ) -> Result<Draft<u32>> {
+        if rows == 0 {
+            return Ok(cx.draft(0));
+        }
+        if let Some(ascending) = &mut self.ascending {
+            if let Some(ids) = ascending.assign(cx, &keys[0])? {
+                return Ok(ids);
+            }
+            self.stop_ascending(cx)?;
+        }
+        let Some(is_head) = run_heads(cx, keys, rows) else { return self.look_up(cx, keys, rows) };
+        let mut heads = std::mem::take(&mut self.heads);
+        for key in keys {
+            heads.push(key.compact(cx, &is_head)?);
+        }
+        let ids = self.look_up(cx, &heads, is_head.count())?;
+        heads.clear();
+        self.heads = heads;
+        Ok(repeat_over_runs(cx, &ids, &is_head))
+    }
+
+    /// As [`Self::assign`], for rows whose [`group_hashes`] are known.
+    pub(crate) fn assign_hashed(
+        &mut self,
+        cx: &Context,
+        keys: &[Flat],
+        hashes: &[u32],
+    ) -> Result<Draft<u32>> {
+        self.stop_ascending(cx)?;
+        self.table.assign(cx, keys, hashes)
+    }
+
+    /// Moves the groups into the table. They are distinct, so they keep their numbers.
+    fn stop_ascending(&mut self, cx: &Context) -> Result<()> {
+        if let Some(ascending) = self.ascending.take() {
+            let keys = [ascending.finish()?];
+            self.lookups = keys[0].len();
+            self.table.assign(cx, &keys, &group_hashes(cx, &keys, keys[0].len()))?;
+        }
+        Ok(())
+    }
+
+    fn look_up(&mut self, cx: &Context, keys: &[Vector], rows: usize) -> Result<Draft<u32>> {
+        self.lookups += rows;
+        let Some(codes) = self.codes.encode(cx, keys, rows) else {
+            return self.look_up_by_hash(cx, keys, None, rows);
+        };
+        let (ids, strangers) = self.codes.recall(cx, &codes);
+        if strangers.is_empty() {
+            return Ok(ids);
+        }
+        let found = self.look_up_by_hash(cx, keys, Some(&strangers), strangers.len())?;
+        Ok(self.codes.learn(&codes, ids, &strangers, &found))
+    }
+
+    /// Takes `count` rows to the table: the given ones, or else all.
+    fn look_up_by_hash(
+        &mut self,
+        cx: &Context,
+        keys: &[Vector],
+        rows: Option<&[u32]>,
+        count: usize,
+    ) -> Result<Draft<u32>> {
+        for key in keys {
+            self.flat_keys.push(match rows {
+                Some(rows) => key.gather(cx, rows)?.flatten(cx)?,
+                None => key.flatten(cx)?,
+            });
+        }
+        let ids = self.table.assign(cx, &self.flat_keys, &group_hashes(cx, &self.flat_keys, count));
+        self.flat_keys.clear();
+        ids
+    }
+
+    /// Forgets every group, and returns their keys. With them come their hashes, unless they are
+    /// one integer column in ascending order.
+    pub(crate) fn take(&mut self) -> Result<(Vec<Flat>, Option<Vec<u32>>)> {
+        (self.codes, self.lookups) = (CodeCache::default(), 0);
+        match &mut self.ascending {
+            Some(ascending) if ascending.len() > 0 => {
+                let empty = Ascending::new(&self.table.key_types()[0]);
+                Ok((vec![std::mem::replace(ascending, empty).finish()?], None))
+            }
+            _ => self.table.take().map(|(keys, hashes)| (keys, Some(hashes))),
+        }
+    }
+}

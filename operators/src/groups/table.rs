@@ -1,0 +1,150 @@
+//! The hash table that numbers groups, for any mix of keys.
+//!
+//! A slot is one word, and the keys lie apart, by column, in the order of their groups:
+//!
+//! ```text
+//!  63            32 31             0
+//! | hash           | group + 1      |     zero when empty
+//! ```
+//!
+//! A slot's place comes from the top bits of the hash that it holds, so growing reads no key. A
+//! batch is looked up in rounds. Each round finds every row a slot with its hash, or claims an
+//! empty one, and only then compares keys; the rare row that differs goes on in the next round.
+
+use arrow::datatypes::DataType;
+use photic_kernels::context::Context;
+use photic_kernels::keys::{Seekers, Stop};
+use photic_kernels::pool::Draft;
+use photic_kernels::slice::prefetch;
+use photic_kernels::vector::{Flat, FlatBuilder};
+
+use crate::Result;
+
+/// The fewest slots for each group. Longer probes cost more in mispredicted branches than an
+/// emptier table does in cache.
+const SLOTS_PER_GROUP: usize = 2;
+
+pub(super) struct GroupTable {
+    slots: Vec<u64>,
+    key_types: Vec<DataType>,
+    keys: Vec<FlatBuilder>,
+    hashes: Vec<u32>,
+}
+
+impl GroupTable {
+    pub(super) fn new(key_types: &[DataType]) -> Self {
+        let keys = key_types.iter().map(FlatBuilder::new).collect();
+        Self { slots: Vec::new(), key_types: key_types.to_vec(), keys, hashes: Vec::new() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.hashes.len()
+    }
+
+    pub(super) fn key_types(&self) -> &[DataType] {
+        &self.key_types
+    }
+
+    pub(super) fn share_strings(&mut self) {
+        self.keys.iter_mut().for_each(FlatBuilder::share_strings);
+    }
+
+    /// The group of each row, making new groups in order of first appearance.
+    pub(super) fn assign(
+        &mut self,
+        cx: &Context,
+        keys: &[Flat],
+        hashes: &[u32],
+    ) -> Result<Draft<u32>> {
+        self.reserve(hashes.len());
+        let shift = self.shift();
+        let mut seekers = Seekers::new(cx, cx.map(hashes, |hash| hash >> shift));
+        let mut groups = cx.draft(hashes.len());
+        while !seekers.is_empty() {
+            let founders = self.find_slots(cx, hashes, &mut seekers, &mut groups);
+            self.hashes.extend(founders.iter().map(|&row| hashes[row as usize]));
+            for (stored, key) in self.keys.iter_mut().zip(keys).filter(|_| !founders.is_empty()) {
+                if founders.len() == key.len() {
+                    stored.extend(key);
+                } else {
+                    stored.extend(&key.gather(cx, &founders)?);
+                }
+            }
+            seekers.keep_mistaken(cx, keys, self.keys.iter().map(Into::into));
+        }
+        Ok(groups)
+    }
+
+    /// Moves each seeker to a slot with its hash, and gives it that slot's group. Returns the rows
+    /// that founded a group, which leave the seekers: their keys need no check.
+    fn find_slots(
+        &mut self,
+        cx: &Context,
+        hashes: &[u32],
+        seekers: &mut Seekers,
+        groups: &mut [u32],
+    ) -> Draft<u32> {
+        let mut founders = cx.draft::<u32>(seekers.len());
+        let (slots, founder_rows, known) = (&mut self.slots[..], &mut *founders, self.hashes.len());
+        let (last_slot, mut founded) = (slots.len() - 1, 0);
+        seekers.advance(|row, mut place, ahead| {
+            prefetch(slots, ahead);
+            let hash = hashes[row];
+            place &= last_slot;
+            while (slots[place] != 0) & ((slots[place] >> 32) as u32 != hash) {
+                place = (place + 1) & last_slot;
+            }
+            // Whether a key is new is often a coin toss, so both cases take the same path.
+            let is_new = slots[place] == 0;
+            let fresh = u64::from(hash) << 32 | (known + founded + 1) as u64;
+            let slot = std::hint::select_unpredictable(is_new, fresh, slots[place]);
+            (slots[place], groups[row]) = (slot, slot as u32 - 1);
+            founder_rows[founded] = row as u32;
+            founded += usize::from(is_new);
+            Stop { place, key: slot as u32 - 1, needs_check: !is_new }
+        });
+        founders.truncated(founded)
+    }
+
+    /// How far right a hash moves to become a place.
+    fn shift(&self) -> u32 {
+        u32::BITS - self.slots.len().ilog2()
+    }
+
+    /// Makes room for `more` groups.
+    pub(super) fn reserve(&mut self, more: usize) {
+        let needed = ((self.len() + more).max(1) * SLOTS_PER_GROUP).next_power_of_two();
+        if self.slots.is_empty() {
+            self.slots.resize(needed.max(1 << self.slots.capacity().max(1).ilog2()), 0);
+        }
+        if needed <= self.slots.len() {
+            return;
+        }
+        // Slots are nearly in hash order, so this walks both tables from front to back.
+        let mut old = std::mem::replace(&mut self.slots, vec![0; needed]);
+        // Packed first and without a branch, since whether a slot is full is a coin toss.
+        let mut full = 0;
+        for at in 0..old.len() {
+            old[full] = old[at];
+            full += usize::from(old[at] != 0);
+        }
+        let shift = 32 + self.shift();
+        for &slot in &old[..full] {
+            let mut place = (slot >> shift) as usize;
+            while self.slots[place] != 0 {
+                place = (place + 1) & (needed - 1);
+            }
+            self.slots[place] = slot;
+        }
+    }
+
+    /// Empties the table, and returns the keys and the hash of each group.
+    pub(super) fn take(&mut self) -> Result<(Vec<Flat>, Vec<u32>)> {
+        let mut full = std::mem::replace(self, Self::new(&self.key_types));
+        // The next lot will be as many. `reserve` clears the slots, if there is one.
+        full.slots.clear();
+        self.slots = full.slots;
+        let keys = full.keys.into_iter().map(FlatBuilder::finish).collect::<Result<_>>()?;
+        Ok((keys, full.hashes))
+    }
+}
