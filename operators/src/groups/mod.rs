@@ -1,4 +1,4 @@
-//! Numbers distinct keys in order of first appearance, by the cheapest means that the data allows.
+//! Numbers distinct keys, by the cheapest means that the data allows.
 //!
 //! While one integer key only ascends, no table is needed ([`ascending`]). After that the hash
 //! table ([`table`]) decides what the groups are, and two shortcuts spare most rows the trip there:
@@ -106,12 +106,12 @@ impl Grouper {
         self.table.assign(cx, keys, hashes)
     }
 
-    /// Moves the groups into the table. They are distinct, so they keep their numbers.
+    /// Moves the groups into the table, under the numbers that they have.
     fn stop_ascending(&mut self, cx: &Context) -> Result<()> {
         if let Some(ascending) = self.ascending.take() {
             let keys = [ascending.finish()?];
             self.lookups = keys[0].len();
-            self.table.assign(cx, &keys, &group_hashes(cx, &keys, keys[0].len()))?;
+            self.table.load(&keys, &group_hashes(cx, &keys, keys[0].len()));
         }
         Ok(())
     }
@@ -159,5 +159,28 @@ impl Grouper {
             }
             _ => self.table.take().map(|(keys, hashes)| (keys, Some(hashes))),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use photic_kernels::vector::Values;
+
+    use super::*;
+
+    #[test]
+    fn groups_keep_their_numbers_when_keys_stop_ascending() {
+        let cx = Context::default();
+        let column = |keys: Vec<i64>| [Flat::from(Values::I64(keys.into()))];
+        let ascending = column((0..300_000).map(|key| key * 1_000).collect());
+        let mut hashes = group_hashes(&cx, &ascending, 300_000).to_vec();
+        hashes.sort_unstable();
+        assert!(hashes.windows(2).any(|pair| pair[0] == pair[1]), "some keys must collide");
+
+        let mut grouper = Grouper::new(&[DataType::Int64]);
+        grouper.assign(&cx, &ascending.map(Vector::from), 300_000).unwrap();
+        let descending = column((0..300_000).rev().map(|key| key * 1_000).collect());
+        let ids = grouper.assign(&cx, &descending.map(Vector::from), 300_000).unwrap();
+        assert!(ids.iter().copied().eq((0..300_000).rev()));
     }
 }

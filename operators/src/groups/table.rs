@@ -49,7 +49,16 @@ impl GroupTable {
         self.keys.iter_mut().for_each(FlatBuilder::share_strings);
     }
 
-    /// The group of each row, making new groups in order of first appearance.
+    /// Fills an empty table with keys that are known to differ. Row `i` becomes group `i`.
+    pub(super) fn load(&mut self, keys: &[Flat], hashes: &[u32]) {
+        debug_assert_eq!(self.len(), 0);
+        self.reserve(hashes.len());
+        self.keys.iter_mut().zip(keys).for_each(|(stored, key)| stored.extend(key));
+        self.hashes.extend_from_slice(hashes);
+        self.place((1..).zip(hashes).map(|(number, &hash)| u64::from(hash) << 32 | number));
+    }
+
+    /// The group of each row. A batch's new groups are numbered in no set order.
     pub(super) fn assign(
         &mut self,
         cx: &Context,
@@ -128,11 +137,16 @@ impl GroupTable {
             old[full] = old[at];
             full += usize::from(old[at] != 0);
         }
-        let shift = 32 + self.shift();
-        for &slot in &old[..full] {
+        self.place(old[..full].iter().copied());
+    }
+
+    /// Puts the slots of groups that are not in the table into empty places.
+    fn place(&mut self, slots: impl Iterator<Item = u64>) {
+        let (shift, last_slot) = (32 + self.shift(), self.slots.len() - 1);
+        for slot in slots {
             let mut place = (slot >> shift) as usize;
             while self.slots[place] != 0 {
-                place = (place + 1) & (needed - 1);
+                place = (place + 1) & last_slot;
             }
             self.slots[place] = slot;
         }
