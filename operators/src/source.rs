@@ -1,13 +1,15 @@
 //! Rows that an embedder supplies as Arrow batches.
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, SchemaRef};
 use futures::stream::{self, BoxStream, StreamExt};
+use parking_lot::Mutex;
 use photic_kernels::context::Context;
-use photic_kernels::expr::Predicate;
+use photic_kernels::expr::{Predicate, TypedExpr};
 use photic_kernels::source::{ColumnStatistics, Morsel, MorselSource, Morsels};
 use photic_kernels::source::{ScanRequest, Statistics};
 use photic_kernels::vector::{Batch, Vector};
@@ -150,25 +152,20 @@ impl MorselSource for ArrowSource {
         read.dedup();
         let position = |column: usize| read.partition_point(|&other| other < column);
         let filter = request.filter.map(|filter| filter.remap(position));
-        let output: Arc<[usize]> = request.columns.into_iter().map(position).collect();
+        let output = request.columns.into_iter().map(position).collect();
+        let scan = Arc::new(ArrowScan { filter, output, idle: Mutex::default() });
 
         let source = self.0.clone();
         let batches = source.scan(&read)?;
         let morsels = batches.flat_map(move |batch| {
             let batch = match batch.and_then(|b| check_types(&*source, &read, &b).map(|()| b)) {
-                Ok(batch) => batch,
+                Ok(batch) => Arc::new(batch),
                 Err(error) => return stream::iter([Err(error)]).left_stream(),
             };
-            let (filter, output) = (filter.clone(), output.clone());
+            let scan = scan.clone();
             let morsels = morsel_ranges(batch.num_rows()).map(move |rows| {
-                Ok(Box::new(ArrowMorsel {
-                    arrays: batch.slice(rows.start, rows.len()),
-                    vectors: Vec::new(),
-                    done: 0,
-                    predicate: filter.as_ref().map(Predicate::new).transpose()?,
-                    read: Batch::default(),
-                    output: output.clone(),
-                }) as Box<dyn Morsel>)
+                let (scan, arrays) = (scan.clone(), batch.clone());
+                Ok(Box::new(ArrowMorsel { scan, arrays, rows, done: 0, reader: None }) as _)
             });
             stream::iter(morsels).right_stream()
         });
@@ -176,42 +173,77 @@ impl MorselSource for ArrowSource {
     }
 }
 
-struct ArrowMorsel {
-    arrays: RecordBatch,
-    /// `arrays`, imported on first use so that the worker pays for it and not the stream.
-    vectors: Vec<Vector>,
-    done: usize,
+/// What the morsels of one scan share. Its columns are numbered as the source's batches have them.
+struct ArrowScan {
+    filter: Option<TypedExpr>,
+    output: Vec<usize>,
+    /// Readers between morsels, so that a source's small batches do not each compile the filter.
+    idle: Mutex<Vec<Reader>>,
+}
+
+struct Reader {
     predicate: Option<Predicate>,
-    read: Batch,
-    output: Arc<[usize]>,
+    /// The whole morsel, and the batch of it that is being filtered.
+    vectors: Vec<Vector>,
+    batch: Batch,
+}
+
+struct ArrowMorsel {
+    scan: Arc<ArrowScan>,
+    arrays: Arc<RecordBatch>,
+    rows: Range<usize>,
+    done: usize,
+    /// Taken on first use, so that the worker pays for the import and not the stream.
+    reader: Option<Reader>,
+}
+
+impl ArrowMorsel {
+    fn import(&self, cx: &Context) -> Result<Reader> {
+        let idle = self.scan.idle.lock().pop();
+        let mut reader = match idle {
+            Some(reader) => reader,
+            None => {
+                let predicate = self.scan.filter.as_ref().map(Predicate::new).transpose()?;
+                Reader { predicate, vectors: Vec::new(), batch: Batch::default() }
+            }
+        };
+        for array in self.arrays.columns() {
+            reader.vectors.push(if self.rows.len() == array.len() {
+                Vector::import(cx, array)?
+            } else {
+                Vector::import(cx, &array.slice(self.rows.start, self.rows.len()))?
+            });
+        }
+        Ok(reader)
+    }
 }
 
 impl Morsel for ArrowMorsel {
     fn next(&mut self, cx: &Context, output: &mut Batch) -> Result<bool> {
-        let len = cx.switches().batch_rows.min(self.arrays.num_rows() - self.done);
+        let mut reader = self.reader.take().map_or_else(|| self.import(cx), Ok)?;
+        let len = cx.switches().batch_rows.min(self.rows.len() - self.done);
+        output.reset(len);
+        reader.batch.reset(len);
         if len == 0 {
+            reader.vectors.clear();
+            self.scan.idle.lock().push(reader);
             return Ok(false);
         }
-        if self.done == 0 {
-            let vectors = self.arrays.columns().iter().map(|array| Vector::import(cx, array));
-            self.vectors = vectors.collect::<Result<_>>()?;
-        }
-        output.reset(len);
-        self.read.reset(len);
-        for (vector, array) in self.vectors.iter().zip(self.arrays.columns()) {
+        for (vector, array) in reader.vectors.iter().zip(self.arrays.columns()) {
             let mut vector = vector.slice(cx, self.done, len);
             if let (Vector::Flat(flat), DataType::Decimal128(..)) = (&mut vector, array.data_type())
             {
                 flat.values = flat.values.narrowed(cx);
             }
-            self.read.columns.push(vector);
+            reader.batch.columns.push(vector);
         }
         self.done += len;
 
-        if let Some(predicate) = &mut self.predicate {
-            output.selection = Some(predicate.select(cx, &self.read)?);
+        if let Some(predicate) = &mut reader.predicate {
+            output.selection = Some(predicate.select(cx, &reader.batch)?);
         }
-        output.columns.extend(self.output.iter().map(|&at| self.read.columns[at].clone()));
+        output.columns.extend(self.scan.output.iter().map(|&at| reader.batch.columns[at].clone()));
+        self.reader = Some(reader);
         Ok(true)
     }
 }

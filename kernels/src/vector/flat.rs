@@ -140,7 +140,17 @@ impl Values {
                 #[inline(always)]
                 || ints.iter().fold(0, |all, int| all | (int ^ (int >> 63))).into(),
             ),
-            Self::I128(ints) => ints.iter().fold(0, |all, int| all | (int ^ (int >> 127))),
+            Self::I128(ints) => cx.simd().run(
+                #[inline(always)]
+                || {
+                    // In halves, which vector registers can hold.
+                    let (low, high) = ints.iter().fold((0, 0), |(low, high), &int| {
+                        let sign = (int >> 64) as i64 >> 63;
+                        (low | (int as i64 ^ sign), high | ((int >> 64) as i64 ^ sign))
+                    });
+                    i128::from(high) << 64 | i128::from(low as u64)
+                },
+            ),
             _ => return self.clone(),
         };
         match Width::of(magnitude) {

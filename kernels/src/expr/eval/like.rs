@@ -76,19 +76,25 @@ fn maybe_starting(cx: &Context, views: &[u128], prefix: &[u8]) -> Bitmap {
 
 /// Marks the rows that are long enough for `suffix` and agree with its end.
 fn maybe_ending(cx: &Context, strings: &Strings, suffix: &[u8]) -> Bitmap {
-    let (end, buffers) =
-        (&suffix[suffix.len().saturating_sub(SUFFIX_BYTES)..], &strings.buffers[..]);
-    let wanted = end.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
-    let significant = u64::MAX >> (8 * (SUFFIX_BYTES - end.len()));
-    Bitmap::mark(cx, &strings.views, |view| {
-        let last_bytes = match place(view) {
-            Some((buffer, span)) => {
-                buffers[buffer][span].last_chunk().map_or(0, |end| u64::from_be_bytes(*end))
-            }
-            None => (view.swap_bytes() >> (8 * (MAX_INLINE - view_len(view)))) as u64,
+    let end = &suffix[suffix.len().saturating_sub(SUFFIX_BYTES)..];
+    let wanted = end.iter().fold(0, |word, &byte| word >> 8 | u64::from(byte) << 56);
+    let significant = u64::MAX << (8 * (SUFFIX_BYTES - end.len()));
+    // Fetching and comparing are separate loops, so that the second is vectorized.
+    let mut last_words = cx.draft::<u64>(strings.views.len());
+    let buffers = &strings.buffers[..];
+    for (word, view) in last_words.iter_mut().zip(&strings.views) {
+        let len = view_len(*view);
+        *word = if len > MAX_INLINE.max(suffix.len() - 1) {
+            let start = (view >> 96) as usize + len - SUFFIX_BYTES;
+            let bytes = &buffers[(view >> 64) as u32 as usize][start..start + SUFFIX_BYTES];
+            bytemuck::pod_read_unaligned(bytes)
+        } else if len >= suffix.len() {
+            (view << (8 * (MAX_INLINE - len)) >> 64) as u64
+        } else {
+            !wanted
         };
-        (last_bytes & significant == wanted) & (view_len(view) >= suffix.len())
-    })
+    }
+    Bitmap::mark(cx, &last_words, |word| word & significant == wanted)
 }
 
 /// Marks the rows that contain the finder's text.
