@@ -3,6 +3,7 @@
 //! Only the columns asked for are fetched, so opening a table does not pay for its list of files.
 
 use std::ops::Range;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch};
@@ -58,7 +59,10 @@ pub(crate) async fn read<T>(
     // With `TryFutureExt::map_err` in place of this block, callers' futures would not be `Send`.
     let reads = parts.iter().map(|part| async {
         let reader = PartReader { location: location.clone(), part: part.clone() };
-        read_part(reader, columns, &convert).await.map_err(|cause| blame(location, part, cause))
+        // The `parquet` crate asserts things that a damaged file can break.
+        let read = AssertUnwindSafe(read_part(reader, columns, &convert)).catch_unwind().await;
+        let read = read.unwrap_or_else(|_| Err("its Parquet data is malformed".into()));
+        read.map_err(|cause| blame(location, part, cause))
     });
     Ok(try_join_all(reads).await?.into_iter().flatten().collect())
 }

@@ -37,17 +37,21 @@ static FILES_SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
     ]))
 });
 
-const CHECKPOINT_COLUMNS: [&str; 6] = [
+const CHECKPOINT_COLUMNS: [&str; 7] = [
     "add.path",
     "add.size",
     "add.modificationTime",
     "add.partitionValues",
     "add.stats",
     "add.deletionVector.storageType",
+    "sidecar.path",
 ];
 
 const UNDECLARED_VECTOR: &str = "a file has a deletion vector, but the protocol does not list \
                                  the feature `deletionVectors`";
+
+const UNDECLARED_SIDECAR: &str = "it keeps files in sidecars, but the protocol does not list \
+                                  the feature `v2Checkpoint`";
 
 /// One row for each live file, oldest first.
 pub(crate) async fn live_files(
@@ -58,7 +62,7 @@ pub(crate) async fn live_files(
     let corrupt = |cause: Cause| Error::corrupt(log.location(), cause);
     let mut recent = RecentFiles::default();
     for commit in commits {
-        commit.actions()?.into_iter().for_each(|action| recent.apply(action));
+        recent.apply(commit.actions()?);
     }
     let survivors = |batch| surviving_adds(&batch, &recent);
     let old = checkpoint::read(log.location(), checkpoint, &CHECKPOINT_COLUMNS, survivors).await?;
@@ -76,11 +80,13 @@ struct RecentFiles<'a> {
 }
 
 impl<'a> RecentFiles<'a> {
-    fn apply(&mut self, action: FileAction<'a>) {
-        if let Some(remove) = action.remove {
+    /// A commit's lines have no order. It removes and adds one path when it changes that file's
+    /// deletion vector, and then the file lives on.
+    fn apply(&mut self, commit: Vec<FileAction<'a>>) {
+        for remove in commit.iter().filter_map(|action| action.remove.as_ref()) {
             self.mention(&remove.path, None);
         }
-        if let Some(add) = action.add {
+        for add in commit.into_iter().filter_map(|action| action.add) {
             self.mention(&add.path, Some(self.adds.len()));
             self.adds.push(Some(add));
         }
@@ -123,6 +129,9 @@ fn identity(uri: &str) -> Cow<'_, [u8]> {
 
 /// The adds in a batch of the checkpoint that no later commit mentions.
 fn surviving_adds(batch: &RecordBatch, recent: &RecentFiles) -> Result<RecordBatch, Cause> {
+    if has_values(batch.column_by_name("sidecar")) {
+        return Err(UNDECLARED_SIDECAR.into());
+    }
     let Some(adds) = batch.column_by_name("add") else {
         return Ok(RecordBatch::new_empty(FILES_SCHEMA.clone()));
     };
@@ -133,8 +142,7 @@ fn surviving_adds(batch: &RecordBatch, recent: &RecentFiles) -> Result<RecordBat
         |row| adds.is_valid(row) && !recent.mentioned.contains_key(&*identity(paths.value(row)));
     let adds = filter(adds, &(0..adds.len()).map(survives).collect::<BooleanArray>())?;
     let adds = adds.as_struct();
-    let vectors = adds.column_by_name("deletionVector");
-    if vectors.is_some_and(|vectors| vectors.null_count() < vectors.len()) {
+    if has_values(adds.column_by_name("deletionVector")) {
         return Err(UNDECLARED_VECTOR.into());
     }
     let column = |field: &FieldRef| {
@@ -142,6 +150,10 @@ fn surviving_adds(batch: &RecordBatch, recent: &RecentFiles) -> Result<RecordBat
         found.unwrap_or_else(|| new_null_array(field.data_type(), adds.len()))
     };
     to_files_batch(FILES_SCHEMA.fields().iter().map(column).collect())
+}
+
+fn has_values(column: Option<&ArrayRef>) -> bool {
+    column.is_some_and(|column| column.null_count() < column.len())
 }
 
 /// Gives `columns` the types and inner names of the one schema that all batches share.

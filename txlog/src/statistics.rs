@@ -72,11 +72,13 @@ pub(crate) fn row_counts(stats: &StringViewArray) -> Int64Array {
 impl ColumnStatistics {
     pub(crate) fn parse(stats: &StringViewArray, field: &Field) -> Self {
         let (mut min, mut max, mut null_counts) = (Vec::new(), Vec::new(), Vec::new());
+        // For a list or map, some writers count its empty values and its null elements too.
+        let counts_rows = !field.data_type().is_nested();
         for file in each_file(stats) {
             min.push(member(file.min_values, field.name()));
             max.push(member(file.max_values, field.name()));
             let nulls = member(file.null_count, field.name()).and_then(|text| text.parse().ok());
-            null_counts.push(nulls.filter(|&nulls: &i64| nulls >= 0));
+            null_counts.push(nulls.filter(|&nulls: &i64| nulls >= 0 && counts_rows));
         }
         Self {
             min: bounds(min, field.data_type(), Side::Lower),

@@ -170,14 +170,18 @@ impl Transaction {
 
     /// The commits that others have made from `first` on.
     ///
-    /// Looking before every put also stops a stale writer from reusing a number that cleanup freed.
+    /// Looking before every put also stops a stale writer from reusing a number that cleanup freed,
+    /// and from writing past the end of a table that was deleted and perhaps begun again.
     async fn winners(&self, first: Version) -> Result<Vec<CommitFile>> {
-        let Some(latest) = Listing::from_version(&self.log, first).await?.latest else {
-            return Ok(Vec::new());
+        let (location, known) = (self.log.location().to_string(), first.saturating_sub(1));
+        let latest = match (&self.base, Listing::from_version(&self.log, known).await?.latest) {
+            (Base::NewTable(..), None) => return Ok(Vec::new()),
+            (Base::NewTable(..), Some(_)) => return Err(Error::TableExists { location }),
+            (Base::Snapshot(_), None) => {
+                return Err(Error::Conflict { location, version: known, change: "was deleted" });
+            }
+            (Base::Snapshot(_), Some(latest)) => latest,
         };
-        if let Base::NewTable(..) = self.base {
-            return Err(Error::TableExists { location: self.log.location().to_string() });
-        }
         CommitFile::read_all(&self.log, first..=latest).await.map_err(|error| match error {
             Error::MissingCommit { location, version } => {
                 Error::Conflict { location, version, change: "was cleaned from the log" }

@@ -104,3 +104,14 @@ async fn every_call_can_move_between_threads() {
     });
     assert_eq!(task.await.unwrap().unwrap(), 1);
 }
+
+#[tokio::test]
+async fn a_table_that_was_deleted_takes_no_commit() {
+    let stale = append(&table_with(&[]).await, "a").commit().await.unwrap().snapshot;
+    // The shorter log that is left stands for a table begun again.
+    for version in [1, 0] {
+        delete_commit(stale.log(), version).await;
+        assert_fails(append(&stale, "b").commit().await, &["version 1", "was deleted"]);
+    }
+    assert_fails(stale.log().latest().await, &["not a Delta table"]);
+}

@@ -11,11 +11,15 @@ fn remove(path: &str) -> Value {
 
 /// A part of a checkpoint that holds only adds, each with its modification time.
 fn checkpoint_of(adds: &[(&str, i64)]) -> Vec<u8> {
+    checkpoint_with("add", adds)
+}
+
+fn checkpoint_with(action: &str, adds: &[(&str, i64)]) -> Vec<u8> {
     let paths: ArrayRef = Arc::new(StringArray::from_iter_values(adds.iter().map(|add| add.0)));
     let times: ArrayRef = Arc::new(Int64Array::from_iter_values(adds.iter().map(|add| add.1)));
     let members = vec![("path", paths), ("size", times.clone()), ("modificationTime", times)];
     let adds: ArrayRef = Arc::new(StructArray::try_from(members).unwrap());
-    let batch = RecordBatch::try_from_iter([("add", adds)]).unwrap();
+    let batch = RecordBatch::try_from_iter([(action, adds)]).unwrap();
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
     writer.write(&batch).unwrap();
     writer.into_inner().unwrap()
@@ -124,4 +128,43 @@ async fn an_unreadable_partition_value_is_an_error_and_an_empty_one_is_null() {
     put_commit(&log, 1, &[file]).await;
     let files = log.latest().await.unwrap().files().await.unwrap();
     assert_fails(files.partition_values(1), &["f in memory:///t", "`P`", "`1.5` is no Int32"]);
+}
+
+#[tokio::test]
+async fn a_file_that_one_commit_adds_and_removes_has_only_changed_its_vector() {
+    let vector = json!({"storageType": "i", "pathOrInlineDv": "", "cardinality": 1});
+    let (mut add_with_vector, mut remove_with_vector) = (add("f"), remove("f"));
+    add_with_vector["add"]["deletionVector"] = vector.clone();
+    remove_with_vector["remove"]["deletionVector"] = vector;
+
+    let log = log_with(&[add("f")]).await;
+    put_commit(&log, 1, &[add_with_vector, remove("f")]).await;
+    assert_fails(log.latest().await.unwrap().files().await, &["deletionVectors"]);
+    put_commit(&log, 2, &[add("f"), remove_with_vector]).await;
+    assert_eq!(paths(&log.latest().await.unwrap()).await, ["t/f"]);
+}
+
+#[tokio::test]
+async fn a_checkpoint_with_sidecars_is_never_taken_for_empty() {
+    let log = checkpointed_log().await;
+    let name = format!("{:020}.checkpoint.{:010}.{:010}.parquet", 1, 1, 2);
+    put(&log, &name, checkpoint_with("sidecar", &[("files.parquet", 1)])).await;
+    assert_fails(log.latest().await.unwrap().files().await, &[&name, "v2Checkpoint"]);
+}
+
+#[tokio::test]
+async fn a_checkpoint_with_a_changed_byte_never_panics() {
+    let log = checkpointed_log().await;
+    let name = format!("{:020}.checkpoint.{:010}.{:010}.parquet", 1, 1, 2);
+    let (whole, mut refused) = (checkpoint_of(&[("a", 1), ("b", 2), ("c", 2)]), 0);
+    for at in 0..whole.len() {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 1;
+        put(&log, &name, damaged).await;
+        if let Err(error) = async { log.latest().await?.files().await }.await {
+            assert!(error.to_string().contains(&name), "byte {at}: {error}");
+            refused += 1;
+        }
+    }
+    assert!(refused > 0);
 }

@@ -70,3 +70,15 @@ async fn row_counts_are_null_where_the_log_has_none() {
     let files = log.latest().await.unwrap().files().await.unwrap();
     assert_eq!(files.row_counts().iter().collect::<Vec<_>>(), [Some(7), None]);
 }
+
+#[tokio::test]
+async fn a_nested_column_has_no_count_of_nulls() {
+    let mut list = column("l", "");
+    list["type"] = json!({"type": "array", "elementType": "long", "containsNull": true});
+    let mut file = add("f");
+    // As deltalake describes the rows `[]` and `[NULL]`, neither of which is NULL.
+    file["add"]["stats"] = r#"{"numRecords":2,"nullCount":{"l":2}}"#.into();
+    let log = log_with(&[metadata(&[list], &[]), file]).await;
+    let files = log.latest().await.unwrap().files().await.unwrap();
+    assert_eq!(files.statistics(0).null_counts.iter().collect::<Vec<_>>(), [None]);
+}
