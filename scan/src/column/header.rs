@@ -116,23 +116,23 @@ const I32: u8 = 5;
 const I64: u8 = 6;
 const DOUBLE: u8 = 7;
 const BINARY: u8 = 8;
-const LIST: u8 = 9;
+pub(crate) const LIST: u8 = 9;
 const SET: u8 = 10;
-const STRUCT: u8 = 12;
+pub(crate) const STRUCT: u8 = 12;
 
-struct Input<'a> {
-    bytes: &'a [u8],
-    at: usize,
+pub(crate) struct Input<'a> {
+    pub(crate) bytes: &'a [u8],
+    pub(crate) at: usize,
 }
 
 impl Input<'_> {
-    fn byte(&mut self) -> Option<u8> {
+    pub(crate) fn byte(&mut self) -> Option<u8> {
         let byte = *self.bytes.get(self.at)?;
         self.at += 1;
         Some(byte)
     }
 
-    fn unsigned(&mut self) -> Option<u64> {
+    pub(crate) fn unsigned(&mut self) -> Option<u64> {
         varint(self.bytes, &mut self.at)
     }
 
@@ -149,7 +149,7 @@ impl Input<'_> {
     }
 
     /// Has `read` consume each field of a struct, given its number and type.
-    fn fields(&mut self, mut read: impl FnMut(&mut Self, i32, u8) -> Option<()>) -> Option<()> {
+    pub(crate) fn fields(&mut self, mut read: impl FnMut(&mut Self, i32, u8) -> Option<()>) -> Option<()> {
         let mut number = 0i32;
         loop {
             let byte = self.byte()?;
@@ -176,7 +176,7 @@ impl Input<'_> {
         Some(fields)
     }
 
-    fn skip(&mut self, kind: u8, depth: usize) -> Option<()> {
+    pub(crate) fn skip(&mut self, kind: u8, depth: usize) -> Option<()> {
         match kind {
             _ if depth > MAX_DEPTH => None,
             TRUE | FALSE => Some(()),

@@ -8,7 +8,7 @@ mod chunk;
 mod codec;
 mod concat;
 mod general;
-mod header;
+pub(crate) mod header;
 mod page;
 mod plain;
 mod rows;
