@@ -96,7 +96,7 @@ fn places(data_type: &DataType) -> Option<i8> {
 
 /// `data_type`, with the zone of `other` if both are timestamps. A file's zone is only a label:
 /// the table says what the stored counts mean.
-fn in_zone_of(data_type: &DataType, other: &DataType) -> DataType {
+pub(crate) fn in_zone_of(data_type: &DataType, other: &DataType) -> DataType {
     match (data_type, other) {
         (DataType::Timestamp(unit, _), DataType::Timestamp(_, zone)) => {
             DataType::Timestamp(*unit, zone.clone())

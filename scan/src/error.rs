@@ -100,8 +100,7 @@ faults!(Corrupt: Malformed, ParquetError, ArrowError, photic_kernels::Error);
 
 /// Runs a call into the `parquet` crate, which asserts things that a damaged file can break.
 pub(crate) fn guarded<T>(call: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        Err(Fault::corrupt(text.or(panic.downcast_ref().copied()).unwrap_or("it is malformed")))
-    })
+    // An assertion's text speaks of the decoder's variables, not of the file.
+    catch_unwind(AssertUnwindSafe(call))
+        .unwrap_or_else(|_| Err(Fault::corrupt("its sizes and counts contradict each other")))
 }

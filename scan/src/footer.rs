@@ -7,11 +7,12 @@ use arrow::datatypes::{DataType, FieldRef, Fields, TimeUnit};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::Type as Physical;
 use parquet::file::metadata::{ColumnChunkMetaData, FooterTail};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 
 use crate::adapt::find_field;
 use crate::error::{Fault, guarded};
+use crate::quirks::parse_footer;
 use crate::storage::{Stamp, Stored};
 
 /// The footer's length and the magic bytes.
@@ -66,7 +67,7 @@ impl Footer {
             end = last(len as u64).await?;
         }
         let encoded = &end[end.len() - len..end.len() - TAIL_BYTES];
-        guarded(|| Self::new(ParquetMetaDataReader::decode_metadata(encoded)?, file.stamp()))
+        guarded(|| Self::new(parse_footer(encoded)?, file.stamp()))
     }
 
     fn new(metadata: ParquetMetaData, stamp: Stamp) -> Result<Arc<Self>, Fault> {
@@ -114,10 +115,9 @@ impl Footer {
     }
 }
 
-/// Where a chunk's pages are. A writer may give the offset of an absent dictionary as zero.
+/// Where a chunk's pages are.
 pub(crate) fn chunk_bytes(chunk: &ColumnChunkMetaData) -> Result<Range<u64>, Fault> {
-    let dictionary = chunk.dictionary_page_offset().filter(|&offset| offset != 0);
-    let start = u64::try_from(dictionary.unwrap_or(chunk.data_page_offset()));
+    let start = u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()));
     match (start, u64::try_from(chunk.compressed_size())) {
         (Ok(start), Ok(len)) => Ok(start..start + len),
         _ => Err(Fault::corrupt("a column has a negative offset or size")),

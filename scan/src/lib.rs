@@ -18,6 +18,7 @@ mod footer;
 mod listing;
 mod morsel;
 mod prune;
+mod quirks;
 mod schedule;
 mod source;
 mod storage;

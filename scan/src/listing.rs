@@ -12,7 +12,7 @@ use photic_kernels::source::ScanCounters;
 use photic_txlog::{Files, Location, Snapshot};
 use tokio::runtime::Handle;
 
-use crate::adapt::{Widening, find_field};
+use crate::adapt::{Widening, find_field, in_zone_of};
 use crate::error::Fault;
 use crate::footer::Footer;
 use crate::storage::Stored;
@@ -175,14 +175,15 @@ fn merged_schema(footers: &[Arc<Footer>]) -> SchemaRef {
     for footer in footers {
         let known = fields.len();
         for field in &footer.fields {
-            let nullable = |name: &str| Arc::new(Field::new(name, field.data_type().clone(), true));
+            let nullable = |name: &str, data_type| Arc::new(Field::new(name, data_type, true));
             let Some(at) = find_field(&fields[..known], field.name()) else {
-                fields.push(nullable(field.name()));
+                fields.push(nullable(field.name(), field.data_type().clone()));
                 continue;
             };
             let so_far = fields[at].data_type();
-            if *so_far == DataType::Null || Widening::between(so_far, field.data_type()).is_some() {
-                fields[at] = nullable(fields[at].name());
+            let found = in_zone_of(field.data_type(), so_far);
+            if *so_far == DataType::Null || Widening::between(so_far, &found).is_some() {
+                fields[at] = nullable(fields[at].name(), found);
             }
         }
     }

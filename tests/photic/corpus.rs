@@ -51,11 +51,9 @@ const SPARK_INT96_MICROS: [Option<i64>; 6] = [
     Some(9_089_380_393_200_000_000),
 ];
 
-/// A file that we refuse though other readers take it: the `parquet` crate cannot parse its footer.
-const UNPARSED_FOOTER: &str = "dict-page-offset-zero";
-
-/// A file whose rows are only counted. Its footer claims none, and Arrow's reader believes that.
-const MISCOUNTED: &str = "repeated_no_annotation";
+/// Files whose rows are only counted, since Arrow's reader cannot parse the first one's footer and
+/// believes the second's claim to have none.
+const BEYOND_ARROW: [&str; 2] = ["dict-page-offset-zero", "repeated_no_annotation"];
 
 fn corpus(part: &str) -> Option<PathBuf> {
     let corpus = std::env::var_os("PHOTIC_CORPUS");
@@ -153,16 +151,13 @@ fn parquet_files_give_their_rows() {
     let cases = cases.map(|case| (case["name"].as_str().unwrap().to_owned(), &case["rows"]));
     check_all(cases.collect(), |name, &rows| {
         let path = corpus.join(format!("{name}.parquet"));
-        if name == UNPARSED_FOOTER {
-            return assert_fails(Dataset::open_blocking(&path), ErrorKind::Corrupt, &[name]);
-        }
         let plan = Dataset::open_blocking(&path).unwrap().query_blocking().unwrap();
         let found = concat_batches(plan.schema(), &collect(&plan).unwrap()).unwrap();
         assert_eq!(*rows, found.num_rows(), "{name}");
         if name == "int96_from_spark" {
             let micros = found.column(0).as_primitive::<TimestampMicrosecondType>();
             assert_eq!(micros.iter().collect::<Vec<_>>(), SPARK_INT96_MICROS);
-        } else if name != MISCOUNTED {
+        } else if !BEYOND_ARROW.contains(&name) {
             assert_rows(name, &plan, &expected_rows(&path, plan.schema()));
         }
     });

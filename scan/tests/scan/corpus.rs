@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch, RecordBatchReader};
+use arrow::array::{AsArray, Int32Array, RecordBatch, RecordBatchReader};
 use arrow::compute::concat_batches;
 use arrow::datatypes::{Schema, TimestampMicrosecondType};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
@@ -18,7 +18,7 @@ use photic_kernels::vector::Layout;
 use photic_scan::ParquetSource;
 use photic_txlog::Location;
 
-use crate::harness::{IO, check, request, scan};
+use crate::harness::{IO, check, request, scan, table};
 
 /// Goes by the row groups, since one file's footer says that it has no rows.
 fn read_with_arrow(path: &Path, stored: &SchemaDescriptor, schema: &Schema) -> RecordBatch {
@@ -44,14 +44,14 @@ fn every_file_matches_the_arrow_reader() {
         let name = path.file_name().unwrap().to_str().unwrap();
         let location = Location::local(&path).unwrap();
         let source = IO.block_on(ParquetSource::from_location(&location, IO.handle().clone()));
-        let Ok(builder) = ParquetRecordBatchReaderBuilder::try_new(File::open(&path).unwrap())
-        else {
-            // We parse footers with the same code.
-            assert!(source.unwrap_err().to_string().contains(name));
-            eprintln!("refused: {name}");
-            continue;
-        };
         let source = source.unwrap();
+        if name == "dict-page-offset-zero.parquet" {
+            // The Arrow reader cannot parse this footer. These are the rows that pyarrow reads.
+            let rows = table([("l_partkey", Arc::new(Int32Array::from(vec![1552; 39])))]);
+            check(&source, &request(&source, None), &rows, name);
+            continue;
+        }
+        let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(&path).unwrap()).unwrap();
 
         // The Arrow reader needs telling, as it is by us, that INT96 would wrap as nanoseconds.
         let is_distant = name == "int96_from_spark.parquet";

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::{Int64Array, StringArray};
-use parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter};
 use parquet::file::properties::WriterProperties;
 use photic_kernels::expr::{col, lit};
 use photic_kernels::source::MorselSource;
 use rand::prelude::*;
 
 use crate::decoding::random_file;
-use crate::harness::{Folder, encode, request, scan, table};
+use crate::harness::{Folder, encode, request, scan, table, with_row_group};
 
 fn read(folder: &Folder) -> Result<usize, String> {
     let source = folder.open().map_err(|error| error.to_string())?;
@@ -102,14 +101,9 @@ fn a_file_that_is_replaced_or_removed_is_noticed() {
 #[test]
 fn a_wrong_row_count_is_refused() {
     let rows = table([("a", Arc::new(Int64Array::from_iter_values(0..10)))]);
-    let file = bytes::Bytes::from(encode(&rows, WriterProperties::default()));
+    let file = encode(&rows, WriterProperties::default());
     for count in [9, 1 << 50] {
-        let mut footer =
-            ParquetMetaDataReader::new().parse_and_finish(&file).unwrap().into_builder();
-        let group = footer.take_row_groups().remove(0).into_builder().set_num_rows(count);
-        let footer = footer.add_row_group(group.build().unwrap()).build();
-        let mut damaged = file.to_vec();
-        ParquetMetaDataWriter::new(&mut damaged, &footer).finish().unwrap();
+        let damaged = with_row_group(&file, |group| group.set_num_rows(count));
         let folder = Folder::new(false);
         folder.put("a.parquet", damaged);
         assert!(read(&folder).unwrap_err().contains("disagree on their rows"));

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Int32Array, Int64Array, StringArray, StringViewArray};
+use arrow::array::*;
+use parquet::file::statistics::Statistics;
 use parquet::file::properties::WriterProperties;
-use photic_kernels::expr::{Value, col};
+use photic_kernels::expr::{Value, col, lit};
 use photic_kernels::source::MorselSource;
+use photic_kernels::context::Shortcut;
 use photic_scan::Error;
 
-use crate::harness::{Folder, check, encode, request, table};
+use crate::harness::{Folder, check, encode, request, table, with_row_group};
 
 #[test]
 fn a_folder_has_the_columns_of_all_its_files() {
@@ -59,4 +61,41 @@ fn statistics_come_from_the_footers() {
         (&Some(Value::Int(0)), &Some(Value::Int(4999)), Some(500))
     );
     assert!((25..100).contains(&kind.distinct.unwrap()), "there are 49 squares, not {kind:?}");
+}
+
+#[test]
+fn a_folder_keeps_the_finest_unit_of_time_whatever_the_zones() {
+    let coarse = table([("at", Arc::new(TimestampMillisecondArray::from(vec![1])))]);
+    let fine = TimestampMicrosecondArray::from(vec![1001]).with_timezone("UTC");
+    let folder = Folder::new(false);
+    folder.put("a.parquet", encode(&coarse, WriterProperties::default()));
+    folder.put("b.parquet", encode(&table([("at", Arc::new(fine))]), WriterProperties::default()));
+    let source = folder.open().unwrap();
+    let expected = table([("at", Arc::new(TimestampMicrosecondArray::from(vec![1000, 1001])))]);
+    assert_eq!(source.schema(), expected.schema());
+    check(&source, &request(&source, None), &expected, "merged");
+}
+
+#[test]
+fn odd_metadata_costs_no_rows() {
+    let rows = table([("a", Arc::new(Int64Array::from(vec![Some(1), None, Some(3)])))]);
+    let file = encode(&rows, WriterProperties::builder().set_dictionary_enabled(false).build());
+    let without_null_count = Statistics::int64(Some(1), Some(3), None, None, false);
+    let too_short = Statistics::int32(Some(7), Some(7), None, Some(0), false);
+    for statistics in [without_null_count, too_short] {
+        let folder = Folder::new(false);
+        let odd = with_row_group(&file, |mut group| {
+            let chunk = group.take_columns().remove(0).into_builder();
+            let chunk = chunk.set_statistics(statistics).set_dictionary_page_offset(Some(0));
+            group.add_column_metadata(chunk.build().unwrap())
+        });
+        folder.put("a.parquet", odd);
+        let source = folder.open().unwrap();
+        for filter in [col("a").is_null(), col("a").lt(lit(2))] {
+            let mut request = request(&source, Some(&filter));
+            check(&source, &request, &rows, "our decoders");
+            request.switches = request.switches.without(Shortcut::OwnDecoders);
+            check(&source, &request, &rows, "the Arrow reader");
+        }
+    }
 }

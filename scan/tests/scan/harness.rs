@@ -7,6 +7,8 @@ use arrow::compute::{concat_batches, filter_record_batch};
 use futures::executor::{block_on, block_on_stream};
 use object_store::ObjectStoreExt;
 use parquet::arrow::ArrowWriter;
+use bytes::Bytes;
+use parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter, RowGroupMetaDataBuilder};
 use parquet::file::properties::WriterProperties;
 use photic_kernels::Result;
 use photic_kernels::context::{Context, Switches};
@@ -60,6 +62,19 @@ pub(crate) fn encode(rows: &RecordBatch, properties: WriterProperties) -> Vec<u8
     let mut writer = ArrowWriter::try_new(Vec::new(), rows.schema(), Some(properties)).unwrap();
     writer.write(rows).unwrap();
     writer.into_inner().unwrap()
+}
+
+/// A file of one row group, with a new footer in which `change` has been made to that group.
+pub(crate) fn with_row_group(
+    file: &[u8],
+    change: impl FnOnce(RowGroupMetaDataBuilder) -> RowGroupMetaDataBuilder,
+) -> Vec<u8> {
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&Bytes::copy_from_slice(file));
+    let mut footer = footer.unwrap().into_builder();
+    let group = change(footer.take_row_groups().remove(0).into_builder()).build().unwrap();
+    let mut changed = file.to_vec();
+    ParquetMetaDataWriter::new(&mut changed, &footer.add_row_group(group).build()).finish().unwrap();
+    changed
 }
 
 /// A request for every column.
