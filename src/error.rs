@@ -133,7 +133,8 @@ impl std::error::Error for Error {
 }
 
 macro_rules! wraps {
-    ($($cause:ty),*) => {$(
+    ($($(#[$attribute:meta])* $cause:ty),*) => {$(
+        $(#[$attribute])*
         impl From<$cause> for Error {
             fn from(cause: $cause) -> Self {
                 Self::wrap(cause)
@@ -142,4 +143,10 @@ macro_rules! wraps {
     )*};
 }
 
-wraps!(photic_txlog::Error, photic_scan::Error, photic_operators::Error, ArrowError, ParquetError);
+wraps! {
+    photic_txlog::Error,
+    photic_operators::Error,
+    ArrowError,
+    #[doc(hidden)] photic_scan::Error,
+    #[doc(hidden)] ParquetError
+}

@@ -18,8 +18,9 @@ mod write;
 // Plans, expressions and the executor. Our own `Error` and `Result` take the place of theirs.
 pub use photic_operators::*;
 pub use photic_txlog::{Location, Snapshot, Version};
-pub use {object_store, photic_kernels as kernels, photic_operators as operators};
-pub use {photic_scan as scan, photic_txlog as txlog};
+pub use {object_store, photic_kernels as kernels, photic_operators as operators, photic_txlog as txlog};
+#[doc(hidden)]
+pub use photic_scan as scan;
 
 pub use crate::arguments::{IntoBatch, IntoLocation};
 pub use crate::dataset::Dataset;
@@ -31,3 +32,7 @@ pub use crate::write::{Compression, WriteMode, WriteOptions, Written};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tables.md")]
+struct Manual;

@@ -118,6 +118,7 @@ impl Table {
     /// Each data file's path in the table's store, and its size in bytes, oldest first.
     ///
     /// The files lack the partition columns, whose values are in [`Snapshot::files`].
+    #[doc(hidden)]
     pub async fn data_files(&self) -> Result<Vec<(Path, u64)>> {
         let files = within(&self.runtime, self.snapshot.files()).await?;
         (0..files.len()).map(|file| Ok((files.path(file)?, files.size(file)))).collect()

@@ -1,6 +1,6 @@
-//! Pruned Parquet scans for Photic.
+//! Pruned Parquet scans for Photic. This crate has no stable API: read tables through `photic`.
 //!
-//! A [`ParquetSource`] is the files of a Delta snapshot or of a folder. A scan of it does as little
+//! A `ParquetSource` is the files of a Delta snapshot or of a folder. A scan of it does as little
 //! as it can, in steps that each leave less for the next:
 //!
 //! 1. Files are ruled out by the log, unopened; then row groups by their statistics and Bloom
@@ -23,5 +23,7 @@ mod schedule;
 mod source;
 mod storage;
 
+#[doc(hidden)]
 pub use error::{Error, Result};
+#[doc(hidden)]
 pub use source::ParquetSource;

@@ -142,8 +142,8 @@ async fn commit(
         Err(LogError::TableExists { location }) => {
             let append = begin_on_existing(&log.latest().await?, mode, options)?;
             if *append.schema() != schema || append.partition_columns() != partitions {
-                let change = "created the table with other columns";
-                return Err(LogError::Conflict { location, version: 0, change }.into());
+                let cause = format!("{location} was created with other columns during this write");
+                return Err(Error::new(ErrorKind::Conflict, format!("{cause}; rerun it")));
             }
             Ok(commit_files(append).await?)
         }

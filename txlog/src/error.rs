@@ -14,10 +14,12 @@ pub(crate) type Cause = Box<dyn std::error::Error + Send + Sync>;
 pub enum Error {
     /// The text is not a path or URL that can hold a table.
     #[error("cannot use the location `{location}`: {reason}")]
+    #[non_exhaustive]
     InvalidLocation { location: String, reason: String },
 
     /// The location has no commit and no checkpoint.
     #[error("{location} is not a Delta table: it has no commits in _delta_log; check the path")]
+    #[non_exhaustive]
     NotATable { location: String },
 
     /// A table was to be created where one exists.
@@ -26,22 +28,27 @@ pub enum Error {
 
     /// The requested version has not been written.
     #[error("{location} has no version {wanted}; read version {latest} or earlier")]
+    #[non_exhaustive]
     NoSuchVersion { location: String, wanted: Version, latest: Version },
 
     /// Log cleanup has removed the requested history.
     #[error("version {wanted} of {location} has expired from the log; read {oldest} or later")]
+    #[non_exhaustive]
     Expired { location: String, wanted: Version, oldest: Version },
 
     /// The log has a gap, so no later version is known.
     #[error("commit {version} is missing from the log of {location}; restore it from a backup")]
+    #[non_exhaustive]
     MissingCommit { location: String, version: Version },
 
     /// A commit or checkpoint breaks the protocol.
     #[error("the log is damaged: {place}: {cause}; restore it, or read an earlier version")]
+    #[non_exhaustive]
     Corrupt { place: String, cause: Cause },
 
     /// Going on could return wrong rows or break the table's rules, so we refuse.
     #[error("{location} needs {needs}, which Photic lacks; use an engine that supports it")]
+    #[non_exhaustive]
     Unsupported { location: String, needs: String },
 
     /// The log names a data file outside the table's folder.
@@ -49,14 +56,17 @@ pub enum Error {
         "the log of {location} names {file}, which is outside the table; \
          allow external files if you trust the log"
     )]
+    #[non_exhaustive]
     ExternalFile { location: String, file: String },
 
     /// The columns given for a new table cannot be a Delta schema.
     #[error("cannot create the table: {reason}")]
+    #[non_exhaustive]
     InvalidSchema { reason: String },
 
     /// Another writer won, and this transaction changed nothing.
     #[error("version {version} of {location} {change} during this write; rerun it")]
+    #[non_exhaustive]
     Conflict { location: String, version: Version, change: &'static str },
 
     /// The write may have landed, so a blind retry could apply it twice.
@@ -64,10 +74,12 @@ pub enum Error {
         "storage did not confirm {file}: {cause}; \
          look for transaction {id} in that file before retrying"
     )]
+    #[non_exhaustive]
     OutcomeUnknown { file: String, id: String, cause: Cause },
 
     /// The store failed.
     #[error("cannot {verb} {file}: {cause}")]
+    #[non_exhaustive]
     Storage { verb: &'static str, file: String, cause: Box<object_store::Error> },
 }
 

@@ -27,6 +27,7 @@ mod transaction;
 mod values;
 
 pub use actions::{Metadata, NewFile, Protocol};
+#[doc(hidden)]
 pub use clock::{Clock, SystemClock};
 pub use error::{Error, Result};
 pub use files::Files;
@@ -39,6 +40,7 @@ pub use statistics::ColumnStatistics;
 #[doc(hidden)]
 pub use statistics::string_after_prefix;
 pub use transaction::{Commit, Transaction};
+pub use {arrow, object_store};
 
 /// The number of a commit. The first is 0.
 pub type Version = u64;

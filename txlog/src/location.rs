@@ -72,6 +72,7 @@ impl Location {
     }
 
     /// The location as a URL.
+    #[doc(hidden)]
     pub fn url(&self) -> &Url {
         &self.url
     }
@@ -83,6 +84,7 @@ impl Location {
     }
 
     /// How a message names `path`, a file of this store.
+    #[doc(hidden)]
     pub fn describe(&self, path: &Path) -> String {
         match self.url.scheme() {
             "file" => format!("/{path}"),

@@ -21,6 +21,7 @@ impl Log {
     }
 
     /// Replaces the system's clock.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_clock(self, clock: Arc<dyn Clock>) -> Self {
         Self { clock, ..self }

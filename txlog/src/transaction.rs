@@ -118,6 +118,7 @@ impl Transaction {
     }
 
     /// The outcome, if the snapshot already holds this batch and no files need be written.
+    #[doc(hidden)]
     pub fn duplicate(&self) -> Option<Commit> {
         let (Base::Snapshot(snapshot), Some((app_id, batch_id))) = (&self.base, &self.batch) else {
             return None;
