@@ -17,10 +17,12 @@ mod write;
 
 // Plans, expressions and the executor. Our own `Error` and `Result` take the place of theirs.
 pub use photic_operators::*;
-pub use photic_txlog::{Location, Snapshot, Version};
-pub use {object_store, photic_kernels as kernels, photic_operators as operators, photic_txlog as txlog};
 #[doc(hidden)]
 pub use photic_scan as scan;
+pub use photic_txlog::{Location, Snapshot, Version};
+pub use {
+    object_store, photic_kernels as kernels, photic_operators as operators, photic_txlog as txlog,
+};
 
 pub use crate::arguments::{IntoBatch, IntoLocation};
 pub use crate::dataset::Dataset;

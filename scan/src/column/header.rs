@@ -149,7 +149,10 @@ impl Input<'_> {
     }
 
     /// Has `read` consume each field of a struct, given its number and type.
-    pub(crate) fn fields(&mut self, mut read: impl FnMut(&mut Self, i32, u8) -> Option<()>) -> Option<()> {
+    pub(crate) fn fields(
+        &mut self,
+        mut read: impl FnMut(&mut Self, i32, u8) -> Option<()>,
+    ) -> Option<()> {
         let mut number = 0i32;
         loop {
             let byte = self.byte()?;

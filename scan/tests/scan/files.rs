@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::*;
-use parquet::file::statistics::Statistics;
 use parquet::file::properties::WriterProperties;
+use parquet::file::statistics::Statistics;
+use photic_kernels::context::Shortcut;
 use photic_kernels::expr::{Value, col, lit};
 use photic_kernels::source::MorselSource;
-use photic_kernels::context::Shortcut;
 use photic_scan::Error;
 
 use crate::harness::{Folder, check, encode, request, table, with_row_group};

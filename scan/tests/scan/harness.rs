@@ -4,11 +4,13 @@ use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::compute::{concat_batches, filter_record_batch};
+use bytes::Bytes;
 use futures::executor::{block_on, block_on_stream};
 use object_store::ObjectStoreExt;
 use parquet::arrow::ArrowWriter;
-use bytes::Bytes;
-use parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter, RowGroupMetaDataBuilder};
+use parquet::file::metadata::{
+    ParquetMetaDataReader, ParquetMetaDataWriter, RowGroupMetaDataBuilder,
+};
 use parquet::file::properties::WriterProperties;
 use photic_kernels::Result;
 use photic_kernels::context::{Context, Switches};
@@ -73,7 +75,9 @@ pub(crate) fn with_row_group(
     let mut footer = footer.unwrap().into_builder();
     let group = change(footer.take_row_groups().remove(0).into_builder()).build().unwrap();
     let mut changed = file.to_vec();
-    ParquetMetaDataWriter::new(&mut changed, &footer.add_row_group(group).build()).finish().unwrap();
+    ParquetMetaDataWriter::new(&mut changed, &footer.add_row_group(group).build())
+        .finish()
+        .unwrap();
     changed
 }
 

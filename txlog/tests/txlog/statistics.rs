@@ -76,7 +76,7 @@ async fn a_nested_column_has_no_count_of_nulls() {
     let mut list = column("l", "");
     list["type"] = json!({"type": "array", "elementType": "long", "containsNull": true});
     let mut file = add("f");
-    // As deltalake describes the rows `[]` and `[NULL]`, neither of which is NULL.
+    // As older versions of deltalake describe the rows `[]` and `[NULL]`, neither of which is NULL.
     file["add"]["stats"] = r#"{"numRecords":2,"nullCount":{"l":2}}"#.into();
     let log = log_with(&[metadata(&[list], &[]), file]).await;
     let files = log.latest().await.unwrap().files().await.unwrap();
