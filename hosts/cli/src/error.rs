@@ -1,5 +1,6 @@
 //! What can go wrong in a command, and the exit status for each.
 
+use std::any::Any;
 use std::io;
 use std::process::ExitCode;
 
@@ -30,9 +31,17 @@ pub(crate) enum Error {
 
     #[error("cannot start threads: {0}; lower --threads")]
     Threads(Box<dyn std::error::Error + Send + Sync>),
+
+    #[error("{0}; this is a bug in Photic, and RUST_BACKTRACE=1 shows where")]
+    Bug(String),
 }
 
 impl Error {
+    pub(crate) fn bug(panic: &dyn Any) -> Self {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        Self::Bug(text.or(panic.downcast_ref().copied()).unwrap_or("an invariant broke").to_owned())
+    }
+
     pub(crate) fn exit_code(&self) -> ExitCode {
         match self {
             Self::Usage(_) => ExitCode::from(2),

@@ -28,9 +28,13 @@ const PLANNER_STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
     let Arguments { command, threads } = Arguments::parse();
+    // Every panic comes back as an error, and the Parquet decoder's only mean a damaged file.
+    if std::env::var_os("RUST_BACKTRACE").is_none_or(|wanted| wanted == "0") {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
     let planner = thread::Builder::new().stack_size(PLANNER_STACK_BYTES);
     let outcome = match planner.spawn(move || run(command, threads)) {
-        Ok(planner) => planner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Ok(planner) => planner.join().unwrap_or_else(|panic| Err(Error::bug(&*panic))),
         Err(cause) => Err(Error::Threads(cause.into())),
     };
     match outcome {

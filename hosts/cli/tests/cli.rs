@@ -6,6 +6,9 @@ use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
 use photic::arrow::ipc::reader::StreamReader;
+use photic_datafusion::datafusion::parquet::file::metadata::{
+    ParquetMetaDataReader, ParquetMetaDataWriter,
+};
 use tempfile::TempDir;
 
 /// A folder with `sales.csv`, and the Delta table `sales` made from it.
@@ -26,7 +29,7 @@ impl Folder {
 
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_photic"));
-        command.current_dir(self.0.path()).args(arguments);
+        command.current_dir(self.0.path()).env_remove("RUST_BACKTRACE").args(arguments);
         command
     }
 
@@ -194,6 +197,29 @@ fn bad_input_is_named_and_exits_with_1() {
         fs::File::options().append(true).open(folder.path("sales/_delta_log").join(commit));
     log.as_mut().unwrap().write_all(b"{\"add\": {\"path\n").unwrap();
     query("t=sales", "select * from t", commit);
+}
+
+#[test]
+fn damage_that_trips_the_parquet_decoder_is_an_ordinary_error() {
+    let folder = Folder::new();
+    fs::write(folder.path("actions.csv"), "protocol\n1\n").unwrap();
+    folder.ok(&["write", "actions", "actions.csv"]);
+    let files = folder.path("actions").read_dir().unwrap();
+    let file = files.map(|file| file.unwrap().path()).find(|file| file.is_file()).unwrap();
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&fs::File::open(&file).unwrap());
+    let mut footer = footer.unwrap().into_builder();
+    let mut group = footer.take_row_groups().remove(0);
+    let chunk = group.column(0).clone().into_builder().set_total_compressed_size(-1);
+    group.columns_mut()[0] = chunk.build().unwrap();
+    let mut damaged = fs::read(&file).unwrap();
+    ParquetMetaDataWriter::new(&mut damaged, &footer.add_row_group(group).build())
+        .finish()
+        .unwrap();
+
+    let name = "00000000000000000000.checkpoint.parquet";
+    fs::write(folder.path("sales/_delta_log").join(name), damaged).unwrap();
+    let message = format!("{name}: its Parquet data is malformed");
+    folder.fails(&["sql", "-t", "t=sales", "select * from t"], 1, &message);
 }
 
 #[test]
