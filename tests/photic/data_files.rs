@@ -118,3 +118,29 @@ fn a_file_too_large_for_one_put_is_uploaded_in_parts() {
             == rows.columns()
     );
 }
+
+#[test]
+fn the_extremes_of_strings_are_longer_than_their_statistics() {
+    let words = ["a".repeat(300), "z".repeat(300)];
+    let rows = batch([("word", Arc::new(StringArray::from_iter_values(&words)))]);
+    let plan = create(memory(), &rows, &WriteOptions::new()).query_blocking().unwrap();
+    let extremes = plan.aggregate([], [photic::min(col("word")), photic::max(col("word"))]);
+    assert_eq!(text(&collect(&extremes.unwrap()).unwrap()), [words.join("|")]);
+}
+
+#[test]
+fn a_top_k_finds_a_null_that_the_log_did_not_count() {
+    let folder = tempfile::tempdir().unwrap();
+    // Enough files that the first one's bound is known before the last is opened.
+    let ids = Int64Array::from_iter((1..200).map(Some).chain([None]));
+    let small_files = WriteOptions::new().target_file_size(16);
+    create(folder.path(), &batch([("id", Arc::new(ids))]), &small_files);
+    let commit = folder.path().join("_delta_log/00000000000000000000.json");
+    let counted = std::fs::read_to_string(&commit).unwrap();
+    assert!(counted.matches("nullCount").count() >= 100);
+    std::fs::write(&commit, counted.replace("nullCount", "unknown")).unwrap();
+
+    let plan = Table::open_blocking(folder.path()).unwrap().query_blocking().unwrap();
+    let first = plan.sort([col("id").asc().nulls_first()]).unwrap().limit(1).unwrap();
+    assert_eq!(text(&collect(&first).unwrap()), ["NULL"]);
+}
