@@ -131,13 +131,12 @@ fn indices<S: Simd>(simd: S, mask: &[u64], out: &mut [u32]) -> usize {
 }
 
 /// Sets `out[i]` to `values[rows[i]]`.
-pub fn gather<T: Copy>(level: SimdLevel, values: &[T], rows: &[u32], out: &mut [T]) {
+///
+/// Gather instructions are no quicker than plain loads, so every level runs the same loop.
+pub fn gather<T: Copy>(_level: SimdLevel, values: &[T], rows: &[u32], out: &mut [T]) {
     assert_eq!(rows.len(), out.len(), "there is one output an index");
-    assert!(all_below(level, rows, values.len()), "every index is in bounds");
-    let fetch = |row: u32| {
-        // SAFETY: the assertion above checked every index against `values`.
-        unsafe { *values.get_unchecked(row as usize) }
-    };
+    // A bounds check that never fails hides behind the load, so there is nothing to gain by unsafe.
+    let fetch = |row: u32| values[row as usize];
     let (row_blocks, row_rest) = rows.as_chunks::<8>();
     let (out_blocks, out_rest) = out.as_chunks_mut::<8>();
     for (out, rows) in out_blocks.iter_mut().zip(row_blocks) {

@@ -294,8 +294,7 @@ fn by_constant<T: Int>(cx: &Context, ints: &[T], operator: Arithmetic, divisor: 
     let (bits, divisor) = (8 * size_of::<T>() as u32, divisor as u64);
     let shift = divisor.next_power_of_two().ilog2();
     let reciprocal = (1u128 << (bits - 1 + shift)).div_ceil(divisor.into()) as u64;
-    cx.map(ints, |int| {
-        let int = int.wide() as i64;
+    let quotient = move |int: i64| {
         let scaled = match T::WIDTH {
             Width::W32 => {
                 (u64::from(int.unsigned_abs() as u32) * u64::from(reciprocal as u32)) >> 31
@@ -303,10 +302,26 @@ fn by_constant<T: Int>(cx: &Context, ints: &[T], operator: Arithmetic, divisor: 
             _ => ((u128::from(int.unsigned_abs()) * u128::from(reciprocal)) >> 63) as u64,
         };
         let (magnitude, sign) = ((scaled >> shift) as i64, int >> 63);
-        let quotient = (magnitude ^ sign).wrapping_sub(sign);
-        let is_division = operator == Arithmetic::Divide;
-        T::truncate(if is_division { quotient } else { int - quotient * divisor as i64 }.into())
-    })
+        (magnitude ^ sign).wrapping_sub(sign)
+    };
+    let mut results = if T::WIDTH == Width::W32 {
+        cx.map(ints, move |int| T::truncate(quotient(int.wide() as i64).into()))
+    } else {
+        // No vector unit has the high half of a 64-bit product, and moving lanes out to get it is
+        // slower than staying scalar.
+        let mut results = cx.draft(ints.len());
+        for (result, int) in results.iter_mut().zip(ints) {
+            *result = T::truncate(quotient(int.wide() as i64).into());
+        }
+        results
+    };
+    if operator == Arithmetic::Remainder {
+        for (result, int) in results.iter_mut().zip(ints) {
+            let whole = result.wide() as i64 * divisor as i64;
+            *result = T::truncate((int.wide() as i64 - whole).into());
+        }
+    }
+    results
 }
 
 /// Writes `op` of each pair, and returns whether the divisor allowed that in every slot.
