@@ -2,6 +2,7 @@
 
 mod embedding;
 mod scripts;
+mod shortcuts;
 mod tpch;
 
 use std::path::Path;
