@@ -5,6 +5,7 @@
 //! can never see it overwritten, and a warm pipeline allocates nothing.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{Ordering, fence};
@@ -26,9 +27,16 @@ const BUFFERS_PER_CLASS: usize = 128;
 const POISON: u8 = 0xA5;
 
 /// One worker's buffers, by size class.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Pool {
     classes: RefCell<[Vec<Buffer>; CLASSES]>,
+}
+
+/// By hand, because printing the buffers would read them while a draft may be writing.
+impl fmt::Debug for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool").finish_non_exhaustive()
+    }
 }
 
 impl Pool {

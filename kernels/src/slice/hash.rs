@@ -21,6 +21,8 @@ pub fn mix(hash: u64, value: u64) -> u64 {
 }
 
 /// Mixes each of `values` into the hash of its row.
+///
+/// The function may change between releases, so do not store its results.
 pub fn hash(level: SimdLevel, values: &[i64], hashes: &mut [u64]) {
     assert_eq!(values.len(), hashes.len(), "there is one hash a value");
     dispatch!(level, simd => mix_lanes(simd, bytemuck::cast_slice(values), hashes));
