@@ -19,7 +19,7 @@ pub use photic_kernels::{Comparison, DatePart, Expr, Scalar, ScalarFunction, Sor
 pub use photic_kernels::{Error, Result, arrow};
 pub use plan::{AggregateExpr, JoinKind, JoinOn, Plan};
 pub use plan::{array_agg, avg, count, count_all, max, min, sum};
-pub use plan::{stddev_pop, stddev_samp, var_pop, var_samp};
+pub use plan::{collect_list, stddev_pop, stddev_samp, var_pop, var_samp};
 pub use profile::Profile;
 pub use rayon;
 pub use source::{BatchStream, Source};

@@ -109,6 +109,8 @@ pub enum DatePart {
     Quarter,
     /// The month, 1 to 12.
     Month,
+    /// The ISO 8601 week of the year, 1 to 53.
+    Week,
     /// The day of the month, 1 to 31.
     Day,
     /// The day of the week, from 0 for Sunday.

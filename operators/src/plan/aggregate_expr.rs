@@ -62,6 +62,12 @@ functions! {
     array_agg => AggregateFunction::Collect,
 }
 
+/// The values that are not NULL as a list, in no set order.
+pub fn collect_list(argument: Expr) -> AggregateExpr {
+    let name = format!("collect_list({argument})");
+    array_agg(argument.clone()).filter(argument.is_not_null()).alias(name)
+}
+
 /// The number of rows.
 pub fn count_all() -> AggregateExpr {
     let function = AggregateFunction::Count;

@@ -29,7 +29,11 @@ pub(super) fn aggregate_early(
     {
         return Ok(None);
     }
-    let fits = |leaf: &Leaf| grouping.calls.iter().all(|(_, call)| can_start_at(call, leaf));
+    let fits = |leaf: &Leaf| {
+        // A mark counts among its leaf's columns, but exists only after the join.
+        leaf.attachment.as_ref().is_none_or(|on| on.mark.is_none())
+            && grouping.calls.iter().all(|(_, call)| can_start_at(call, leaf))
+    };
     let leaves = region.leaves.iter().enumerate().filter(|(_, leaf)| fits(leaf));
     let Some((at, leaf)) = leaves.max_by(|a, b| a.1.estimate.rows.total_cmp(&b.1.estimate.rows))
     else {

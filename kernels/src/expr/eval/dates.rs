@@ -143,6 +143,7 @@ pub(super) fn extract(
         DatePart::Year => temporal::DatePart::Year,
         DatePart::Quarter => temporal::DatePart::Quarter,
         DatePart::Month => temporal::DatePart::Month,
+        DatePart::Week => temporal::DatePart::Week,
         DatePart::Day => temporal::DatePart::Day,
         DatePart::DayOfWeek => temporal::DatePart::DayOfWeekSunday0,
         DatePart::DayOfYear => temporal::DatePart::DayOfYear,
@@ -193,6 +194,7 @@ fn fields(
         DatePart::DayOfWeek => {
             cx.map(&days(cx, data_type, values)?, |day| (day % 7 + 11) % 7).freeze()
         }
+        DatePart::Week => return None,
         _ if per_day == 1 => cx.filled(values.len(), 0).freeze(),
         DatePart::Hour => clock!(3600, 24),
         DatePart::Minute => clock!(60, 60),

@@ -1,7 +1,7 @@
 //! The builder's names, types and errors.
 
 use arrow::datatypes::DataType;
-use photic_operators::{JoinKind, JoinOn, Plan, Result, col, count_all, lit, sum};
+use photic_operators::{JoinKind, JoinOn, Plan, Result, col, collect_list, count_all, lit, sum};
 
 use super::table;
 
@@ -18,6 +18,13 @@ fn columns_are_named_by_alias_or_text() -> Result<()> {
     let plan = pets().aggregate([col("name").upper()], [sum(col("id")), count_all().alias("n")])?;
     let names: Vec<_> = plan.schema().fields().iter().map(|field| field.name()).collect();
     assert_eq!(names, ["upper(name)", "sum(id)", "n"]);
+    Ok(())
+}
+
+#[test]
+fn collect_list_leaves_out_nulls() -> Result<()> {
+    let plan = pets().aggregate([col("id")], [collect_list(col("name"))])?.describe();
+    assert!(plan.contains("NULL) AS collect_list(name)"), "{plan}");
     Ok(())
 }
 
