@@ -13,7 +13,9 @@ use datafusion::execution::{
     SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext,
 };
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
-use datafusion::logical_expr::{Analyze, Explain, LogicalPlan, UserDefinedLogicalNode};
+use datafusion::logical_expr::{
+    Analyze, DmlStatement, Explain, LogicalPlan, UserDefinedLogicalNode, WriteOp,
+};
 use datafusion::optimizer::Optimizer;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
@@ -33,8 +35,11 @@ pub struct PhoticPlanner {
     executor: Executor,
     extension_planners: Vec<Arc<dyn ExtensionPlanner + Send + Sync>>,
     /// Rules that the session leaves out because only the host's operators need them.
-    host_rules: Option<Optimizer>,
+    host_rules: Option<HostRules>,
 }
+
+/// Gives rules for a plan, from whether its conditions must stay behind their guards.
+type HostRules = fn(bool) -> Optimizer;
 
 impl PhoticPlanner {
     /// A planner whose queries run on rayon's global pool.
@@ -58,7 +63,7 @@ impl PhoticPlanner {
         self
     }
 
-    pub(crate) fn with_host_rules(self, rules: Optimizer) -> Self {
+    pub(crate) fn with_host_rules(self, rules: HostRules) -> Self {
         Self { host_rules: Some(rules), ..self }
     }
 
@@ -118,14 +123,20 @@ impl PhoticPlanner {
         plan: &LogicalPlan,
         session: &dyn Session,
     ) -> Result<(LogicalPlan, Vec<Fallback>)> {
-        let embed = |plan| Translator::new(session.execution_props()).embed(plan);
-        let (embedded, fallbacks) = embed(plan)?;
-        match (&self.host_rules, session.as_any().downcast_ref::<SessionState>()) {
-            (Some(rules), Some(state)) if fallbacks.iter().any(|fallback| fallback.is_operator) => {
-                embed(&rules.optimize(plan.clone(), state, |_, _| {})?)
-            }
-            _ => Ok((embedded, fallbacks)),
+        // The host reads these from the plan's own filters, and hands them to the table.
+        if let LogicalPlan::Dml(DmlStatement { op: WriteOp::Delete | WriteOp::Update, .. }) = plan {
+            return Ok((plan.clone(), Vec::new()));
         }
+        let embed = |plan| Translator::new(session.execution_props()).embed(plan);
+        let mut embedded = embed(plan)?;
+        if let Some(rules) = self.host_rules
+            && let Some(state) = session.as_any().downcast_ref::<SessionState>()
+            && embedded.fallbacks.iter().any(|fallback| fallback.is_operator)
+        {
+            let rules = rules(embedded.relies_on_guards);
+            embedded = embed(&rules.optimize(plan.clone(), state, |_, _| {})?)?;
+        }
+        Ok((embedded.plan, embedded.fallbacks))
     }
 
     fn exec(

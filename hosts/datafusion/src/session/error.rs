@@ -2,26 +2,56 @@
 
 use std::fmt;
 
+use datafusion::arrow::datatypes::{DataType, Fields};
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, SchemaError};
 use datafusion::sql::sqlparser::parser::ParserError;
 
 /// The most columns that an error suggests.
 const MAX_SUGGESTIONS: usize = 20;
+/// The most columns that an error about a type points at.
+const MAX_SUSPECTS: usize = 5;
 
 /// Why a statement failed. It displays as one line, "cause; remedy".
-pub struct Error(DataFusionError);
+pub struct Error {
+    cause: DataFusionError,
+    /// The columns that the statement names.
+    columns: Fields,
+}
 
 impl Error {
     /// The error with all its context.
     pub fn into_inner(self) -> DataFusionError {
-        self.0
+        self.cause
+    }
+
+    pub(super) fn about(self, columns: Fields) -> Self {
+        Self { columns, ..self }
+    }
+
+    /// The statement's columns of the types that `message` complains of. It names only the types.
+    fn suspects(&self, message: &str) -> Vec<String> {
+        let is_named = |data_type: &DataType| {
+            message.contains(&data_type.to_string())
+                || data_type.is_string() && message.contains("cast string")
+        };
+        let suspects = self.columns.iter().filter(|column| is_named(column.data_type()));
+        let suspects = suspects.filter(|column| !message.contains(&format!("`{}`", column.name())));
+        let suspects =
+            suspects.map(|column| format!("`{}` is {}", column.name(), column.data_type()));
+        suspects.take(MAX_SUSPECTS).collect()
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&describe(&self.0))
+        let message = describe(&self.cause);
+        match (message.rsplit_once("; "), self.suspects(&message)) {
+            (Some((cause, remedy)), suspects) if !suspects.is_empty() => {
+                write!(f, "{cause} (column {}); {remedy}", suspects.join(", "))
+            }
+            _ => f.write_str(&message),
+        }
     }
 }
 
@@ -34,31 +64,31 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        Some(&self.0)
+        Some(&self.cause)
     }
 }
 
 impl From<DataFusionError> for Error {
-    fn from(error: DataFusionError) -> Self {
-        Self(error)
+    fn from(cause: DataFusionError) -> Self {
+        Self { cause, columns: Fields::empty() }
     }
 }
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
-        Self(error.into())
+        DataFusionError::from(error).into()
     }
 }
 
 impl From<photic::Error> for Error {
     fn from(error: photic::Error) -> Self {
-        Self(DataFusionError::External(Box::new(error)))
+        DataFusionError::External(Box::new(error)).into()
     }
 }
 
 impl From<photic_operators::Error> for Error {
     fn from(error: photic_operators::Error) -> Self {
-        Self(crate::exec::to_host(error))
+        crate::exec::to_host(error).into()
     }
 }
 
@@ -79,7 +109,7 @@ fn describe(error: &DataFusionError) -> String {
         Plan(cause) if cause.starts_with("table '") && cause.ends_with("not found") => {
             (cause.replace("datafusion.public.", ""), "SHOW TABLES lists those there are")
         }
-        Plan(cause) => (cause.clone(), "check the statement's names and types"),
+        Plan(cause) => (without_signatures(cause).into(), "check the statement's names and types"),
         NotImplemented(cause) => (format!("not supported: {cause}"), "write it another way"),
         ArrowError(error, _) => match &**error {
             self::ArrowError::DivideByZero => {
@@ -119,6 +149,11 @@ fn describe_name(error: &SchemaError) -> String {
         }
         duplicate => format!("{duplicate}; give one of them an alias"),
     }
+}
+
+/// The summary that follows a complaint about each of a function's signatures, if there is one.
+fn without_signatures(message: &str) -> &str {
+    message.find("No function matches").map_or(message, |summary| &message[summary..])
 }
 
 /// The first two lines as one, without DataFusion's lists of signatures and pleas for bug reports.

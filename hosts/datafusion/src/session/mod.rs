@@ -1,6 +1,8 @@
 //! The statement layer: SQL text in, Arrow batches and statistics out.
 
 mod baseline;
+mod coercion;
+mod corrections;
 mod error;
 mod names;
 mod rows;
@@ -14,9 +16,11 @@ use std::time::Instant;
 
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
-use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::sql::parser::Statement;
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use photic::{Dataset, IntoLocation, Table};
 use photic_operators::Executor;
@@ -62,7 +66,7 @@ impl Session {
         let mut config = config(executor.threads());
         config.options_mut().explain.physical_plan_only = true;
         let planner = PhoticPlanner::new().with_executor(executor);
-        let planner = planner.with_host_rules(rules::for_host_operators());
+        let planner = planner.with_host_rules(rules::for_host_operators);
         let state = SessionStateBuilder::new_with_default_features()
             .with_config(config)
             .with_optimizer_rules(rules::for_every_query().rules)
@@ -120,12 +124,36 @@ impl Session {
 
     /// Plans one statement. A query runs as its rows are read. See [`split_script`] for several.
     pub async fn sql(&self, sql: &str) -> Result<Rows, Error> {
+        self.boxed_plan(sql).await
+    }
+
+    /// A future is compiled by each crate that polls it, and this one holds DataFusion's whole SQL
+    /// planner. Behind a box it is compiled once, here.
+    fn boxed_plan<'a>(&'a self, sql: &'a str) -> BoxFuture<'a, Result<Rows, Error>> {
+        Box::pin(self.plan(sql))
+    }
+
+    async fn plan(&self, sql: &str) -> Result<Rows, Error> {
         let started = Instant::now();
         let state = self.context.state();
         let mut statement =
             state.sql_to_statement(sql, &state.config_options().sql_parser.dialect)?;
         let names = Names::resolve(&mut statement, &state).await?;
-        let logical = state.statement_to_plan(statement).await?;
+        let columns = names.mentioned_columns();
+        match self.start(statement, &state, &names, started).await {
+            Ok(rows) => Ok(rows.about(columns)),
+            Err(error) => Err(error.about(columns)),
+        }
+    }
+
+    async fn start(
+        &self,
+        statement: Statement,
+        state: &SessionState,
+        names: &Names,
+        started: Instant,
+    ) -> Result<Rows, Error> {
+        let logical = corrections::corrected(state.statement_to_plan(statement).await?)?;
         let (state, logical) = self.context.execute_logical_plan(logical).await?.into_parts();
 
         let (physical, fallbacks) = match &self.planner {

@@ -31,6 +31,8 @@ pub(super) struct Names {
     /// Spellings that stay as typed, because a table has a name twice in different cases.
     twins: HashSet<String>,
     common_tables: HashSet<String>,
+    /// Every name in the statement, as respelt.
+    used: HashSet<String>,
 }
 
 impl Names {
@@ -57,6 +59,15 @@ impl Names {
         };
         let fields: Fields = schema.fields().iter().map(restore).collect();
         Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
+    }
+
+    /// The columns of the statement's tables that it names, in alphabetical order.
+    pub(super) fn mentioned_columns(&self) -> Fields {
+        let all = self.tables.values().flat_map(|(_, fields)| fields);
+        let mut columns: Vec<_> = all.filter(|field| self.used.contains(field.name())).collect();
+        columns.sort_by_key(|field| (field.name(), field.data_type()));
+        columns.dedup_by_key(|field| (field.name(), field.data_type()));
+        columns.into_iter().cloned().collect()
     }
 
     async fn look_up(&mut self, relation: &ObjectName, state: &SessionState) -> Result<()> {
@@ -152,6 +163,7 @@ impl VisitorMut for Names {
         // In single quotes it is a string that the grammar happens to hold as a name.
         if ident.quote_style != Some('\'') {
             respell(ident, self.spelling(&ident.value));
+            self.used.insert(ident.value.clone());
         }
         CONTINUE
     }
@@ -170,8 +182,24 @@ impl VisitorMut for Names {
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Infallible> {
-        if let Expr::Function(call) = expr {
-            lower(&mut call.name);
+        match expr {
+            Expr::Function(call) => {
+                lower(&mut call.name);
+                respell_spark_aggregate(call);
+            }
+            Expr::Value(value) => {
+                // A number with an exponent is a float in SQL, and may be far beyond any decimal.
+                if let ast::Value::Number(digits, _) = &value.value
+                    && digits.contains(['e', 'E'])
+                {
+                    *expr = Expr::TypedString(ast::TypedString {
+                        data_type: ast::DataType::DoublePrecision,
+                        value: ast::Value::SingleQuotedString(digits.clone()).with_span(value.span),
+                        uses_odbc_syntax: false,
+                    });
+                }
+            }
+            _ => {}
         }
         CONTINUE
     }
@@ -210,13 +238,34 @@ impl VisitorMut for Mentions {
     }
 }
 
-fn visit(statement: &mut Statement, visitor: &mut impl VisitorMut<Break = Infallible>) {
+/// Any visitor as one type, since the walk over SQL's grammar takes long to compile for each.
+struct AnyVisitor<'a>(&'a mut dyn VisitorMut<Break = Infallible>);
+
+macro_rules! forward {
+    ($($hook:ident($node:ty)),*) => {$(
+        fn $hook(&mut self, node: &mut $node) -> ControlFlow<Infallible> {
+            self.0.$hook(node)
+        }
+    )*};
+}
+
+impl VisitorMut for AnyVisitor<'_> {
+    type Break = Infallible;
+
+    forward! {
+        pre_visit_query(Query), post_visit_select(Select), pre_visit_table_factor(TableFactor),
+        pre_visit_relation(ObjectName), post_visit_relation(ObjectName), post_visit_expr(Expr),
+        pre_visit_ident(Ident)
+    }
+}
+
+fn visit(statement: &mut Statement, visitor: &mut dyn VisitorMut<Break = Infallible>) {
     let ControlFlow::Continue(()) = match statement {
         Statement::Statement(inner) if matches!(**inner, ast::Statement::Set(_)) => return,
-        Statement::Statement(inner) => inner.visit(visitor),
+        Statement::Statement(inner) => inner.visit(&mut AnyVisitor(visitor)),
         Statement::Explain(explain) => return visit(&mut explain.statement, visitor),
         Statement::CopyTo(copy) => match &mut copy.source {
-            CopyToSource::Query(query) => query.visit(visitor),
+            CopyToSource::Query(query) => query.visit(&mut AnyVisitor(visitor)),
             CopyToSource::Relation(_) => return,
         },
         _ => return,
@@ -230,6 +279,19 @@ fn respell(ident: &mut Ident, spelling: String) {
         ident.quote_style = Some('"');
     }
     ident.value = spelling;
+}
+
+/// Gives DataFusion's spelling to the aggregates that Delta's users know by Spark's names.
+fn respell_spark_aggregate(call: &mut ast::Function) {
+    let [ObjectNamePart::Identifier(name)] = &mut call.name.0[..] else { return };
+    match name.value.as_str() {
+        "variance" => name.value = "var_samp".into(),
+        "collect_list" => {
+            name.value = "array_agg".into();
+            call.null_treatment.get_or_insert(ast::NullTreatment::IgnoreNulls);
+        }
+        _ => {}
+    }
 }
 
 fn lower(name: &mut ObjectName) {

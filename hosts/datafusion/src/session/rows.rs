@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{Fields, SchemaRef};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{Stream, StreamExt, TryStreamExt};
@@ -25,6 +25,8 @@ pub struct Rows {
     fallbacks: Option<usize>,
     started: Instant,
     finished: Option<Instant>,
+    /// The columns that the statement names, for its errors.
+    columns: Fields,
 }
 
 impl Rows {
@@ -35,7 +37,11 @@ impl Rows {
         fallbacks: Option<usize>,
         started: Instant,
     ) -> Self {
-        Self { batches, schema, plan, fallbacks, started, finished: None }
+        Self { batches, schema, plan, fallbacks, started, finished: None, columns: Fields::empty() }
+    }
+
+    pub(super) fn about(self, columns: Fields) -> Self {
+        Self { columns, ..self }
     }
 
     /// The names and types of the columns. A statement that returns no rows has none.
@@ -55,6 +61,7 @@ impl Rows {
             fallbacks: 0,
             files: self.fallbacks.map(|_| (0, 0)),
             bytes_read: 0,
+            spilled_bytes: 0,
         };
         let mut nodes = vec![&self.plan];
         while let Some(node) = nodes.pop() {
@@ -83,7 +90,8 @@ impl Stream for Rows {
         if batch.is_none() {
             self.finished.get_or_insert_with(Instant::now);
         }
-        Poll::Ready(batch.map(|batch| self.renamed(batch?)))
+        let failed = |error| Error::from(error).about(self.columns.clone());
+        Poll::Ready(batch.map(|batch| self.renamed(batch.map_err(failed)?)))
     }
 }
 
@@ -101,6 +109,7 @@ pub struct Statistics {
     /// In all, and read.
     files: Option<(u64, u64)>,
     bytes_read: u64,
+    spilled_bytes: u64,
 }
 
 impl Statistics {
@@ -129,9 +138,16 @@ impl Statistics {
         self.bytes_read
     }
 
+    /// The bytes that operators wrote to disk for lack of memory.
+    pub fn spilled_bytes(&self) -> u64 {
+        self.spilled_bytes
+    }
+
     fn add(&mut self, node: &dyn ExecutionPlan) {
         let Some(ours) = node.downcast_ref::<PhoticExec>() else {
-            let scanned = node.metrics().and_then(|metrics| metrics.sum_by_name("bytes_scanned"));
+            let metrics = node.metrics().unwrap_or_default();
+            self.spilled_bytes += metrics.spilled_bytes().unwrap_or(0) as u64;
+            let scanned = metrics.sum_by_name("bytes_scanned");
             self.bytes_read += scanned.map_or(0, |bytes| bytes.as_usize() as u64);
             self.fallbacks += 1;
             return;

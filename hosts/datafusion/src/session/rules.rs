@@ -37,12 +37,15 @@ const ALWAYS: &[&str] = &[
 const NEVER: &[&str] =
     &["common_sub_expression_eliminate", "single_distinct_aggregation_to_group_by"];
 
+/// The rules that may move a condition ahead of the join or filter that keeps it from failing.
+const MOVE_CONDITIONS: &[&str] = &["push_down_filter", "eliminate_cross_join"];
+
 pub(super) fn for_every_query() -> Optimizer {
     rules(|name| ALWAYS.contains(&name))
 }
 
-pub(super) fn for_host_operators() -> Optimizer {
-    rules(|name| !NEVER.contains(&name))
+pub(super) fn for_host_operators(relies_on_guards: bool) -> Optimizer {
+    rules(|name| !(NEVER.contains(&name) || relies_on_guards && MOVE_CONDITIONS.contains(&name)))
 }
 
 fn rules(wanted: impl Fn(&str) -> bool) -> Optimizer {
@@ -78,11 +81,18 @@ impl OptimizerRule for CheckedSimplify {
         let mut has_work = false;
         let plan = plan.map_expressions(|expr| {
             has_work |= !matches!(expr, Expr::Column(_));
-            if !expr.exists(|node| Ok(is_constant_arithmetic(node)))? {
+            // The host fails on a constant's cast even in a branch that no row takes.
+            let has_branches = expr.exists(|node| Ok(matches!(node, Expr::Case(_))))?;
+            let may_fail =
+                |node: &Expr| is_constant_arithmetic(node) || has_branches && is_cast_of_text(node);
+            if !expr.exists(|node| Ok(may_fail(node)))? {
                 return Ok(Transformed::no(expr));
             }
             let name = names.save(&expr);
-            let guarded = expr.transform_up(|node| hide_if_it_fails(node, config))?;
+            let guarded = expr.transform_up(|node| match may_fail(&node) {
+                true => hide_if_it_fails(node, config),
+                false => Ok(Transformed::no(node)),
+            })?;
             Ok(guarded.update_data(|expr| name.restore(expr)))
         })?;
         if !has_work {
@@ -113,10 +123,12 @@ fn is_constant_arithmetic(expr: &Expr) -> bool {
     ) && matches!(expr.exists(varies), Ok(false))
 }
 
+fn is_cast_of_text(expr: &Expr) -> bool {
+    let Expr::Cast(cast) = expr else { return false };
+    cast.expr.as_literal().is_some_and(|value| value.data_type().is_string())
+}
+
 fn hide_if_it_fails(expr: Expr, config: &dyn OptimizerConfig) -> Result<Transformed<Expr>> {
-    if !is_constant_arithmetic(&expr) {
-        return Ok(Transformed::no(expr));
-    }
     let context = SimplifyContext::builder()
         .with_config_options(config.options())
         .with_query_execution_start_time(config.query_execution_start_time());

@@ -8,6 +8,7 @@ use datafusion::logical_expr::{self, AggregateUDF, Expr};
 use photic_kernels::expr::{Op, TypedExpr};
 use photic_operators::plan::{Aggregate, AggregateCall, AggregateFunction, Node, Plan};
 
+use super::scalar_ops::repeatable;
 use super::{Attempt, Translator, decline};
 
 impl Translator<'_> {
@@ -38,12 +39,18 @@ impl Translator<'_> {
         let (Some(function), [argument]) = (function(&call.func), &args[..]) else {
             return decline(format!("Photic has no {name} aggregate of these arguments"));
         };
-        let skips_nulls = *null_treatment == Some(NullTreatment::IgnoreNulls);
-        if function == AggregateFunction::Collect && (!order_by.is_empty() || skips_nulls) {
-            return decline(format!("Photic's {name} takes no ORDER BY or IGNORE NULLS"));
+        let collects = function == AggregateFunction::Collect;
+        if collects && !order_by.is_empty() {
+            return decline(format!("Photic's {name} takes no ORDER BY"));
         }
-        let filter = filter.as_ref().map(|filter| self.predicate(filter, schema)).transpose()?;
+        let mut filter =
+            filter.as_ref().map(|filter| self.predicate(filter, schema)).transpose()?;
         let argument = self.expr(argument, schema)?;
+        if collects && *null_treatment == Some(NullTreatment::IgnoreNulls) {
+            let is_null = TypedExpr::call(Op::IsNull, vec![repeatable(&argument)?.clone()])?;
+            let is_value = TypedExpr::call(Op::Not, vec![is_null])?;
+            filter = TypedExpr::all(filter.into_iter().chain([is_value]));
+        }
 
         // DataFusion spells `count(*)` as `count(1)`.
         let is_never_null = argument.as_literal().is_some_and(|value| !value.is_null());

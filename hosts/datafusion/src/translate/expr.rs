@@ -106,9 +106,9 @@ impl Translator<'_> {
         let value = self.adopt(&piece)?;
         let value = self.needs.close(value, outer)?;
 
-        let parameter = TypedExpr::parameter(self.next_parameter, value.data_type(0).clone());
-        self.needs.parameters.push((self.next_parameter, value));
-        self.next_parameter += 1;
+        let parameter = TypedExpr::parameter(self.next_id, value.data_type(0).clone());
+        self.needs.parameters.push((self.next_id, value));
+        self.next_id += 1;
         Ok(parameter)
     }
 }

@@ -5,8 +5,10 @@ use datafusion::logical_expr::type_coercion::binary::comparison_coercion;
 use datafusion::logical_expr::{self, ExprSchemable};
 use photic_operators::plan::{Join, JoinKind, Node, Plan};
 
+use super::keys::{guard_keys, needs_guard};
+use super::null_aware::null_aware;
 use super::scalar_ops::cast;
-use super::{Attempt, Translator, decline};
+use super::{Attempt, Translator};
 
 impl Translator<'_> {
     pub(super) fn join(
@@ -16,20 +18,17 @@ impl Translator<'_> {
         right: Plan,
     ) -> Attempt<Plan> {
         // Our semi, anti and mark joins all return the left side, so the host's right ones flip.
-        let (kind, flipped) = match (node.join_type, node.null_aware) {
-            (JoinType::LeftAnti, true) => (JoinKind::NullAwareAnti, false),
-            (JoinType::RightAnti, true) => (JoinKind::NullAwareAnti, true),
-            (_, true) => return decline("Photic's mark joins are never NULL, as this IN can be"),
-            (JoinType::Inner, _) => (JoinKind::Inner, false),
-            (JoinType::Left, _) => (JoinKind::Left, false),
-            (JoinType::Right, _) => (JoinKind::Right, false),
-            (JoinType::Full, _) => (JoinKind::Full, false),
-            (JoinType::LeftSemi, _) => (JoinKind::Semi, false),
-            (JoinType::RightSemi, _) => (JoinKind::Semi, true),
-            (JoinType::LeftAnti, _) => (JoinKind::Anti, false),
-            (JoinType::RightAnti, _) => (JoinKind::Anti, true),
-            (JoinType::LeftMark, _) => (JoinKind::Mark, false),
-            (JoinType::RightMark, _) => (JoinKind::Mark, true),
+        let (kind, flipped) = match node.join_type {
+            JoinType::Inner => (JoinKind::Inner, false),
+            JoinType::Left => (JoinKind::Left, false),
+            JoinType::Right => (JoinKind::Right, false),
+            JoinType::Full => (JoinKind::Full, false),
+            JoinType::LeftSemi => (JoinKind::Semi, false),
+            JoinType::RightSemi => (JoinKind::Semi, true),
+            JoinType::LeftAnti => (JoinKind::Anti, false),
+            JoinType::RightAnti => (JoinKind::Anti, true),
+            JoinType::LeftMark => (JoinKind::Mark, false),
+            JoinType::RightMark => (JoinKind::Mark, true),
         };
         let (left_schema, right_schema) = (node.left.schema(), node.right.schema());
 
@@ -51,10 +50,16 @@ impl Translator<'_> {
 
         let (left, right) = if flipped { (right, left) } else { (left, right) };
         let nulls_equal = node.null_equality == NullEquality::NullEqualsNull;
-        Ok(Plan::new(Node::Join(Join {
-            nulls_equal,
-            residual,
-            ..Join::new(left, right, kind, keys)
-        }))?)
+        let mut join = Join { nulls_equal, residual, ..Join::new(left, right, kind, keys) };
+        if !node.null_aware {
+            guard_keys(&mut join);
+            self.relies_on_guards |= join.residual.iter().any(needs_guard);
+        } else if kind == JoinKind::Anti && join.keys.len() == 1 && join.residual.is_none() {
+            join.kind = JoinKind::NullAwareAnti;
+        } else {
+            self.next_id += 1;
+            return null_aware(join, node.null_aware_value_keys.max(1), self.next_id - 1);
+        }
+        Ok(Plan::new(Node::Join(join))?)
     }
 }

@@ -18,7 +18,9 @@ mod expr;
 mod fragment;
 mod host_call;
 mod join;
+mod keys;
 mod node;
+mod null_aware;
 mod scalar_ops;
 
 use std::fmt;
@@ -71,25 +73,36 @@ enum Piece {
     Host(LogicalPlan),
 }
 
+/// A statement's plan with Photic in it.
+pub(crate) struct Embedded {
+    pub(crate) plan: LogicalPlan,
+    /// All that is left to the host.
+    pub(crate) fallbacks: Vec<Fallback>,
+    /// Whether a condition could fail on a row that another part of the plan rules out.
+    pub(crate) relies_on_guards: bool,
+}
+
 /// The state of one statement's translation.
 pub(crate) struct Translator<'a> {
     props: &'a ExecutionProps,
     fallbacks: Vec<Fallback>,
     /// What the node being translated has come to need so far.
     needs: Needs,
-    next_parameter: usize,
+    /// The number for the next scalar subquery or shared plan.
+    next_id: usize,
+    relies_on_guards: bool,
 }
 
 impl<'a> Translator<'a> {
     pub(crate) fn new(props: &'a ExecutionProps) -> Self {
-        Self { props, fallbacks: Vec::new(), needs: Needs::default(), next_parameter: 0 }
+        let (fallbacks, needs) = Default::default();
+        Self { props, fallbacks, needs, next_id: 0, relies_on_guards: false }
     }
 
-    /// `plan` with each largest subtree that we can run replaced by a [`PhoticNode`], and a list
-    /// of all that is left to the host.
-    pub(crate) fn embed(mut self, plan: &LogicalPlan) -> Result<(LogicalPlan, Vec<Fallback>)> {
-        let embedded = self.visit(plan)?.seal(plan);
-        Ok((embedded, self.fallbacks))
+    /// `plan` with each largest subtree that we can run replaced by a [`PhoticNode`].
+    pub(crate) fn embed(mut self, plan: &LogicalPlan) -> Result<Embedded> {
+        let plan = self.visit(plan)?.seal(plan);
+        Ok(Embedded { plan, fallbacks: self.fallbacks, relies_on_guards: self.relies_on_guards })
     }
 
     fn visit(&mut self, node: &LogicalPlan) -> Result<Piece> {

@@ -15,7 +15,7 @@ use photic_operators::plan::{Aggregate, Node, Plan, SortColumn};
 
 use super::fragment::nullable;
 use super::scalar_ops::cast;
-use super::{Attempt, Translator, decline};
+use super::{Attempt, Translator, decline, keys};
 use crate::PhoticTable;
 
 impl Translator<'_> {
@@ -31,7 +31,8 @@ impl Translator<'_> {
             (LogicalPlan::SubqueryAlias(_), Some(input)) => input,
             (LogicalPlan::Filter(filter), Some(input)) => {
                 let predicate = self.predicate(&filter.predicate, filter.input.schema())?;
-                Plan::new(Node::Filter { input, predicate })?
+                self.relies_on_guards |= keys::needs_guard(&predicate);
+                keys::filter(input, predicate)?
             }
             (LogicalPlan::Projection(projection), Some(input)) => {
                 let exprs = self.exprs(&projection.expr, projection.input.schema())?;
@@ -136,7 +137,7 @@ fn one_row() -> Attempt<Plan> {
     Ok(Plan::from_batches(batch.schema(), vec![batch])?)
 }
 
-fn columns(plan: &Plan) -> Vec<TypedExpr> {
+pub(super) fn columns(plan: &Plan) -> Vec<TypedExpr> {
     (0..plan.width()).map(|column| plan.column(column)).collect()
 }
 

@@ -50,6 +50,15 @@ fn root(expr: &Expr, args: &[TypedExpr]) -> Attempt<TypedExpr> {
         Expr::Like(Like { negated, escape_char: None | Some('\\'), case_insensitive, .. }) => {
             negate(*negated, all(Op::Like { ignore_case: *case_insensitive })?)
         }
+        Expr::Like(Like {
+            negated, escape_char: Some(escape), case_insensitive, pattern, ..
+        }) => {
+            let text = pattern.as_literal().and_then(|pattern| pattern.try_as_str().flatten());
+            let Some(text) = text else { return decline("its pattern is not a constant") };
+            let pattern = literal(&ScalarValue::Utf8View(Some(with_backslashes(text, *escape))))?;
+            let like = Op::Like { ignore_case: *case_insensitive };
+            negate(*negated, call(like, [&args[0], &pattern])?)
+        }
         Expr::Between(between) => {
             let value = repeatable(&args[0])?;
             let low = call(Op::Compare(Comparison::GtEq), [value, &args[1]])?;
@@ -61,6 +70,21 @@ fn root(expr: &Expr, args: &[TypedExpr]) -> Attempt<TypedExpr> {
         Expr::ScalarFunction(node) => function(node, args),
         _ => decline("Photic has no such expression"),
     }
+}
+
+/// A LIKE pattern with `\` in place of its own `escape`.
+fn with_backslashes(pattern: &str, escape: char) -> String {
+    let (mut result, mut characters) = (String::new(), pattern.chars());
+    while let Some(character) = characters.next() {
+        if character == escape {
+            result.extend(['\\', characters.next().unwrap_or(escape)]);
+        } else if character == '\\' {
+            result.push_str(r"\\");
+        } else {
+            result.push(character);
+        }
+    }
+    result
 }
 
 fn operator(operator: Operator, args: &[TypedExpr]) -> Attempt<TypedExpr> {
@@ -163,6 +187,7 @@ fn date_part(name: &str) -> Option<DatePart> {
         "year" | "years" => DatePart::Year,
         "quarter" => DatePart::Quarter,
         "month" | "months" => DatePart::Month,
+        "week" | "weeks" => DatePart::Week,
         "day" | "days" => DatePart::Day,
         "dow" => DatePart::DayOfWeek,
         "doy" => DatePart::DayOfYear,
@@ -193,6 +218,6 @@ fn null_like(expr: &TypedExpr) -> TypedExpr {
 }
 
 /// `expr`, if computing it twice gives the same value.
-fn repeatable(expr: &TypedExpr) -> Attempt<&TypedExpr> {
+pub(super) fn repeatable(expr: &TypedExpr) -> Attempt<&TypedExpr> {
     if expr.is_volatile() { decline("its operand is volatile") } else { Ok(expr) }
 }

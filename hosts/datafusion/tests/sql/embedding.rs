@@ -170,3 +170,24 @@ fn scripts_split_only_at_real_semicolons() {
     assert_eq!(split_script("select 1; 'open;"), (vec!["select 1"], Some("'open;")));
     assert_eq!(split_script(" -- nothing\n"), (vec![], None));
 }
+
+#[tokio::test]
+async fn an_equality_in_where_is_a_join_key_even_if_it_can_fail() {
+    let (folder, session) = (table().await, Session::new());
+    session.register("sales", folder.path()).await.unwrap();
+    let sql = "explain select count(*) from sales a, sales b, sales c
+               where a.amount + 1 = c.amount and trim(b.region) = c.region";
+    let batches = session.sql(sql).await.unwrap().collect_batches().await.unwrap();
+    let plan = crate::cells(&batches).concat().concat();
+    assert_eq!(plan.matches("Join Inner").count(), 2, "{plan}");
+}
+
+#[tokio::test]
+async fn the_hosts_own_tables_still_take_deletes_and_updates() {
+    let context = SessionContext::new();
+    photic_datafusion::install(&context);
+    run(&context, "create table t as values (1), (2), (3)").await;
+    run(&context, "delete from t where column1 = 2").await;
+    run(&context, "update t set column1 = 4 where column1 = 3").await;
+    assert_eq!(run(&context, "select * from t order by 1").await, "1\n4");
+}
