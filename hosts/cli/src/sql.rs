@@ -93,7 +93,16 @@ fn json(statistics: &Statistics) -> serde_json::Value {
         "files_total": statistics.files_total(),
         "files_read": statistics.files_read(),
         "bytes_read": statistics.bytes_read(),
+        "spilled_bytes": statistics.spilled_bytes(),
+        "peak_memory_bytes": peak_resident_bytes(),
     })
+}
+
+/// The most memory that this process has held so far, where the system tells it as Linux does.
+fn peak_resident_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(kibibytes.trim_end_matches("kB").trim().parse::<u64>().ok()? << 10)
 }
 
 fn unreadable(name: impl ToString) -> impl FnOnce(io::Error) -> Error {

@@ -138,6 +138,8 @@ fn stats_are_one_json_line_a_statement() {
     assert_eq!(field("fallbacks"), [0.0, 1.0]);
     assert_eq!((field("files_read"), field("files_total")), (vec![1.0, 2.0], vec![2.0, 2.0]));
     assert!(field("elapsed_ms")[0] > 0.0 && field("bytes_read")[0] > 0.0);
+    assert_eq!(field("spilled_bytes"), [0.0, 0.0]);
+    assert!(!cfg!(target_os = "linux") || field("peak_memory_bytes")[0] > 1e6);
 }
 
 #[test]
