@@ -1,6 +1,6 @@
 //! Rewrites a plan into one that gives the same rows sooner.
 //!
-//! The plan is lifted into a [`tree`] whose columns keep one number wherever they go, reshaped by
+//! The plan is lifted into a `tree` whose columns keep one number wherever they go, reshaped by
 //! one pass after another, and lowered again. Every pass keeps two promises:
 //!
 //! - An expression that can fail never sees a row that it would not have seen as written.
