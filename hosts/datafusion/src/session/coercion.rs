@@ -13,15 +13,17 @@ use datafusion::logical_expr::expr::{InSubquery, SetComparison};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
-    Cast, Expr, ExprSchemable, LogicalPlan, Operator, Projection, Union, cast, lit,
+    Cast, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, Projection, Union,
+    Values, cast, lit,
 };
 
 /// Functions whose arguments all take one type.
-const UNIFYING: &[&str] = &["coalesce", "nvl", "nullif", "greatest", "least"];
+const UNIFYING: &[&str] = &["coalesce", "nvl", "nullif", "greatest", "least", "make_array"];
 
 /// Adds the casts to one node, whose inputs have theirs.
 pub(super) fn coerce(mut plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let schema = match plan.inputs()[..] {
+        [] if matches!(plan, LogicalPlan::Values(_)) => return coerce_values(plan),
         [] => return Ok(Transformed::no(plan)),
         [input] => input.schema().clone(),
         ref inputs => Arc::new(merge_schema(inputs)),
@@ -66,6 +68,9 @@ fn coerce_operands(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
         Expr::InList(node) => node.list.iter_mut().chain([&mut *node.expr]).collect(),
         Expr::ScalarFunction(call) if UNIFYING.contains(&call.name()) => {
             call.args.iter_mut().collect()
+        }
+        Expr::ScalarFunction(call) if call.name() == "nvl2" => {
+            call.args.iter_mut().skip(1).collect()
         }
         Expr::Case(node) => {
             let (mut tests, mut results): (Vec<_>, Vec<_>) = node
@@ -122,6 +127,45 @@ pub(super) fn merge_zeros(key: &mut Expr, schema: &DFSchema) -> bool {
     is_float
 }
 
+/// `VALUES` comes with its casts in place, so those that made a float a decimal are taken back.
+fn coerce_values(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    let LogicalPlan::Values(Values { values, schema }) = &plan else {
+        return Ok(Transformed::no(plan));
+    };
+    let empty = DFSchema::empty();
+    let has_float = |&column: &usize| {
+        let DataType::Decimal128(precision, scale) = *schema.field(column).data_type() else {
+            return false;
+        };
+        let digits = [i32::from(precision) - i32::from(scale), scale.into()];
+        values.iter().any(|row| match &row[column] {
+            // DataFusion gives a float this many digits on each side, unless a decimal needs more.
+            Expr::Cast(cell) => match cell.expr.get_type(&empty) {
+                Ok(DataType::Float64) => digits.contains(&15),
+                Ok(DataType::Float32) => digits.contains(&7),
+                _ => false,
+            },
+            _ => false,
+        })
+    };
+    let columns: Vec<_> = (0..schema.fields().len()).filter(has_float).collect();
+    if columns.is_empty() {
+        return Ok(Transformed::no(plan));
+    }
+    let mut values = values.clone();
+    for column in columns {
+        let cells = values.iter_mut().map(|row| &mut row[column]);
+        let uncast = cells.map(|cell| {
+            if let Expr::Cast(Cast { expr, .. }) = cell {
+                *cell = std::mem::take(expr);
+            }
+            cell
+        });
+        unify(uncast.collect(), &empty);
+    }
+    LogicalPlanBuilder::values(values)?.build().map(Transformed::yes)
+}
+
 fn coerce_union(union: &Union) -> Result<Transformed<LogicalPlan>> {
     let common = |column: usize| {
         let fields = union.inputs.iter().filter_map(|input| input.schema().fields().get(column));
@@ -176,9 +220,9 @@ fn convert(expr: &mut Expr, to: &DataType, schema: &DFSchema) -> bool {
     let Ok(from) = expr.get_type(schema) else { return false };
     *expr = match (&*expr, &from, to) {
         _ if from == *to => return false,
-        // By way of its digits, which gives the nearest float however many there are.
+        // More digits than a float holds are parsed, since a cast would round them twice.
         (Expr::Literal(ScalarValue::Decimal128(Some(digits), _, scale), _), ..)
-            if to.is_floating() =>
+            if to.is_floating() && digits.unsigned_abs() >> f64::MANTISSA_DIGITS > 0 =>
         {
             cast(lit(format!("{digits}e{}", -i32::from(*scale))), to.clone())
         }
