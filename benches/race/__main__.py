@@ -22,6 +22,12 @@ from suites import Query, Suite
 HERE = Path(__file__).resolve().parent
 
 
+def usable_cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def parse_arguments() -> argparse.Namespace:
     def names(text: str) -> list[str]:
         return text.split(",")
@@ -36,7 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--output", type=Path, default=work, help="where the table and the chart go")
     add("--venv", type=Path, default=work / "venv", help="where the peers are installed")
     add("--binary", type=Path, help="an existing photic binary (default: build one)")
-    add("--threads", type=int, default=os.cpu_count(), help="default: one a core")
+    add("--threads", type=int, default=usable_cores(), help="default: one a core")
     add("--runs", type=int, default=3, help="timed runs after the warm-up (default: 3)")
     add("--seed", type=int, help="draw TPC-H parameters in place of the validation ones")
     add("--no-scaling", action="store_true", help="skip Photic's runs on one and two threads")

@@ -1,6 +1,7 @@
 """Runs statements from standard input on a peer, with the options and statistics of `photic sql`.
 
-Each peer is at its best: DuckDB caches footers, and Polars uses its streaming engine.
+Each peer is at its best: DuckDB caches footers and returns string views, and Polars uses its
+streaming engine.
 """
 
 import argparse
@@ -23,6 +24,7 @@ def duckdb(tables: Tables, threads: int) -> Run:
     connection = duckdb.connect(config={"threads": threads})
     connection.execute("set parquet_metadata_cache = true")
     connection.execute("set enable_progress_bar = false")
+    connection.execute("set arrow_output_version = '1.4'; set produce_arrow_string_view = true")
     for name, files in tables.items():
         connection.read_parquet(files).create_view(name)
     return lambda sql: connection.sql(sql).to_arrow_table()

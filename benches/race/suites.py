@@ -32,7 +32,9 @@ class Query:
 
     def order(self) -> list[str]:
         """The columns of the result that it is sorted by."""
-        clause = re.search(r"order by([^()]*?)(limit[^()]*)?$", self.sql)
+        clause = re.search(r"order by([^()]*?)(limit[^()]*)?$", self.sql, re.IGNORECASE)
+        if not clause and "order by" in self.sql.lower():
+            raise ValueError(f"cannot tell query {self.number}'s order; sort by plain column names")
         return [key.split()[0] for key in clause[1].split(",")] if clause else []
 
 
