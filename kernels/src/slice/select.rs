@@ -131,12 +131,13 @@ fn indices<S: Simd>(simd: S, mask: &[u64], out: &mut [u32]) -> usize {
 }
 
 /// Sets `out[i]` to `values[rows[i]]`.
-///
-/// Gather instructions are no quicker than plain loads, so every level runs the same loop.
-pub fn gather<T: Copy>(_level: SimdLevel, values: &[T], rows: &[u32], out: &mut [T]) {
+pub fn gather<T: Copy>(level: SimdLevel, values: &[T], rows: &[u32], out: &mut [T]) {
     assert_eq!(rows.len(), out.len(), "there is one output an index");
-    // A bounds check that never fails hides behind the load, so there is nothing to gain by unsafe.
-    let fetch = |row: u32| values[row as usize];
+    assert!(all_below(level, rows, values.len()), "every index is in bounds");
+    let fetch = |row: u32| {
+        // SAFETY: the assertion above checked every index against `values`.
+        unsafe { *values.get_unchecked(row as usize) }
+    };
     let (row_blocks, row_rest) = rows.as_chunks::<8>();
     let (out_blocks, out_rest) = out.as_chunks_mut::<8>();
     for (out, rows) in out_blocks.iter_mut().zip(row_blocks) {
@@ -148,8 +149,9 @@ pub fn gather<T: Copy>(_level: SimdLevel, values: &[T], rows: &[u32], out: &mut 
 }
 
 fn all_below(level: SimdLevel, rows: &[u32], len: usize) -> bool {
-    let largest = dispatch!(level, _ => rows.iter().fold(0, |largest, &row| row.max(largest)));
-    rows.is_empty() || (largest as usize) < len
+    let Ok(len) = u32::try_from(len) else { return true };
+    // Compared and not folded to a maximum, which SSE2 has no instruction for.
+    dispatch!(level, _ => rows.iter().fold(0, |any, &row| any | -i32::from(row >= len))) == 0
 }
 
 /// Sets bit `i` of `out` to bit `rows[i]` of `bits`.
