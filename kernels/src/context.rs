@@ -50,9 +50,9 @@ shortcuts! {
     SharedSubplans,
     /// Answering counts from statistics.
     StatisticsAnswers,
-    /// Filtering a join's probe side by the keys of its build side.
+    /// Filtering a join's probe side by the keys of its build side, or skipping it if there are none.
     RuntimeFilters,
-    /// Filtering a scan by the worst row that a top-k still holds.
+    /// Filtering rows, in the scan too, by the worst row that a top-k still holds.
     TopKBound,
     /// Joining on integer keys by bitmap instead of by hash.
     DenseJoin,

@@ -49,6 +49,9 @@ impl HashedHeads {
             Self { slots: (0..slots).map(|_| AtomicU64::new(0)).collect(), keys: keys.to_vec() };
         let next: Vec<_> = (0..rows).map(|_| AtomicU32::new(0)).collect();
         morsel_ranges(rows).collect::<Vec<_>>().into_par_iter().for_each(|range| {
+            if query.check_cancelled().is_err() {
+                return;
+            }
             let cx = query.context();
             let slice = |key: &Flat| key.slice(&cx, range.start, range.len());
             let keys: Vec<_> = keys.iter().map(slice).collect();

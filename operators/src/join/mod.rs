@@ -127,10 +127,10 @@ pub(crate) async fn open(
     let sinks = input.drain(query, node, || BuildSink::new(&roles, build_node.plan())).await?;
     let started = Instant::now();
     let build = Arc::new(BuildSide::new(query, &roles, sinks)?);
+    query.check_cancelled()?;
 
-    if build.len() == 0
-        && (roles.ignores_unmatched_probes() || roles.probe_singles == Singles::None)
-    {
+    let needs_no_probe = roles.ignores_unmatched_probes() || roles.probe_singles == Singles::None;
+    if build.len() == 0 && needs_no_probe && query.allows(Shortcut::RuntimeFilters) {
         return Ok(Pipeline::default());
     }
     if roles.ignores_unmatched_probes() && query.allows(Shortcut::RuntimeFilters) {

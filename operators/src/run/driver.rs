@@ -1,6 +1,7 @@
 //! One worker's loop: take a morsel, and push each of its batches all the way to the sink.
 
 use std::future::poll_fn;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use futures::lock::Mutex;
@@ -64,6 +65,7 @@ pub(super) async fn drive(
 
 /// One worker's operators, and the batches between them.
 struct Chain<'a> {
+    route: &'a Route,
     operators: Vec<Box<dyn Operator>>,
     /// `batches[i]` is the input of `operators[i]`, and the last is the sink's.
     batches: Vec<Batch>,
@@ -76,10 +78,11 @@ struct Chain<'a> {
 
 impl<'a> Chain<'a> {
     fn new(route: &'a Route, sink_node: &'a Profile) -> Result<Self> {
-        let stage_nodes = route.stages.iter().map(|(_, node)| node);
+        let stage_nodes = route.stages.iter().map(|stage| &stage.node);
         let nodes = [&route.origin].into_iter().chain(stage_nodes).chain([sink_node]);
         Ok(Self {
-            operators: route.stages.iter().map(|(make, _)| make()).collect::<Result<_>>()?,
+            route,
+            operators: route.stages.iter().map(|stage| (stage.make)()).collect::<Result<_>>()?,
             batches: vec![Batch::default(); route.stages.len() + 1],
             unfinished: Vec::with_capacity(route.stages.len()),
             work: nodes.map(|node| (node, 0, Duration::ZERO)).collect(),
@@ -119,6 +122,7 @@ impl<'a> Chain<'a> {
                 Step::MoreOutput => self.unfinished.push(stage),
                 Step::Done => {
                     self.unfinished.clear();
+                    self.route.stages[stage].is_done.store(true, Relaxed);
                     queue.stop.abort();
                 }
             }

@@ -1,6 +1,7 @@
 //! The roles in a pipeline: morsels in, streaming operators between, and a sink at the end.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{self, Poll};
 
 use futures::future::try_join_all;
@@ -53,13 +54,19 @@ pub(crate) enum Order {
     Serial,
 }
 
-/// Makes one worker's instance of an operator.
-pub(super) type MakeOperator = Arc<dyn Fn() -> Result<Box<dyn Operator>> + Send + Sync>;
+/// An operator in a pipeline. The legs that pass through it share one.
+pub(super) struct Stage {
+    /// Makes one worker's instance.
+    pub(super) make: Box<dyn Fn() -> Result<Box<dyn Operator>> + Send + Sync>,
+    pub(super) node: Profile,
+    /// Whether an instance has returned [`Step::Done`].
+    pub(super) is_done: AtomicBool,
+}
 
 /// The operators that a leg's batches pass through, and where their work is recorded.
 pub(super) struct Route {
     pub(super) origin: Profile,
-    pub(super) stages: Vec<(MakeOperator, Profile)>,
+    pub(super) stages: Vec<Arc<Stage>>,
 }
 
 /// One source of morsels and its way to the sink.
@@ -98,9 +105,13 @@ impl Pipeline {
         node: &Profile,
         make: impl Fn() -> Result<O> + Send + Sync + 'static,
     ) -> Self {
-        let make: MakeOperator = Arc::new(move || Ok(Box::new(make()?)));
+        let stage = Arc::new(Stage {
+            make: Box::new(move || Ok(Box::new(make()?))),
+            node: node.clone(),
+            is_done: AtomicBool::new(false),
+        });
         for leg in &mut self.legs {
-            leg.route.stages.push((make.clone(), node.clone()));
+            leg.route.stages.push(stage.clone());
         }
         self
     }
@@ -140,6 +151,11 @@ impl Leg {
         node: &Profile,
         sinks: &mut Vec<S>,
     ) -> Result<()> {
+        // Not just a saving: an outer join whose probe was cut short would take build rows for
+        // unmatched, and the stages before the limit could raise errors on them.
+        if self.route.stages.iter().any(|stage| stage.is_done.load(Relaxed)) {
+            return Ok(());
+        }
         let workers = if self.order == Order::Serial { 1 } else { sinks.len() };
         let (queue, route) = (Arc::new(MorselQueue::new(self.morsels)), Arc::new(self.route));
         let tasks = sinks.drain(..workers).map(|mut sink| {

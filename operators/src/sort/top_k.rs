@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use photic_kernels::context::Context;
+use photic_kernels::context::{Context, Shortcut};
 use photic_kernels::expr::Value;
 use photic_kernels::source::{Bounds, RuntimeFilter};
 use photic_kernels::vector::{Batch, Bitmap, Flat, Int, Values, float_order};
@@ -153,8 +153,10 @@ impl TopK {
 
 impl Sink for TopK {
     fn absorb(&mut self, cx: &Context, input: &mut Batch) -> Result<()> {
-        let within = self.cutoff.matches(cx, &input.columns[self.keys[0].column].flatten(cx)?);
-        input.selection = Bitmap::intersect(cx, input.selection.as_ref(), Some(&within));
+        if cx.allows(Shortcut::TopKBound) {
+            let within = self.cutoff.matches(cx, &input.columns[self.keys[0].column].flatten(cx)?);
+            input.selection = Bitmap::intersect(cx, input.selection.as_ref(), Some(&within));
+        }
         if input.selected() > 0 {
             self.rows.absorb(cx, input)?;
         }

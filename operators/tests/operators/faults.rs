@@ -243,6 +243,18 @@ fn one_rows_matches_may_span_batches() {
 }
 
 #[test]
+fn a_limit_does_not_make_matched_rows_unmatched() {
+    let left = table([("a", ints(vec![1, 2, 3, 4]))]);
+    let right = table([("b", ints(vec![1, 2, 3, 4])), ("y", ints(vec![5; 4]))]);
+    let pairs = left.join(right, JoinKind::Left, on_keys()).unwrap();
+    let Node::Join(join) = pairs.node() else { panic!("{pairs} is not a join") };
+    let pairs = Plan::new(Node::Join(Join { build: Side::Left, ..join.clone() })).unwrap();
+    // Only a row without a partner would divide by zero, and there is none.
+    let divisor = Expr::case([(col("y").is_null(), lit(0))], col("y"));
+    assert_rows(pairs.project([lit(10) / divisor]).and_then(|rows| rows.limit(1)), "[2]");
+}
+
+#[test]
 fn a_constant_is_not_narrowed_to_its_column() {
     let tenth = table([("x", Arc::new(Float32Array::from(vec![0.1])) as ArrayRef)]);
     let matches = |condition| tenth.clone().filter(condition)?.aggregate([], [count_all()]);
