@@ -1,19 +1,17 @@
-//! Which table features we implement. Each check returns what the table needs and we lack.
+//! Which table features we can write. Each check returns what the table needs and we lack.
 //!
 //! Many features do nothing until a property or a column turns them on, and old protocol versions
 //! imply them without naming them. Those are judged by use, whatever the protocol lists.
 
+use crate::reader_features::{MAX_READER_VERSION, refuse};
 use crate::schema::TableSchema;
 use crate::{Metadata, Protocol};
 
-const MAX_READER_VERSION: u32 = 3;
 const MAX_WRITER_VERSION: u32 = 7;
 
-/// `columnMapping` is judged by use, and `vacuumProtocolCheck` asks nothing of readers.
-const READER_FEATURES: &[&str] = &["timestampNtz", "columnMapping", "vacuumProtocolCheck"];
-
 /// Writer features that an append honours by doing nothing.
-const HARMLESS_TO_APPENDS: &[&str] = &["appendOnly", "changeDataFeed", "domainMetadata"];
+const HARMLESS_TO_APPENDS: &[&str] =
+    &["appendOnly", "changeDataFeed", "domainMetadata", "timestampNtz", "vacuumProtocolCheck"];
 
 /// Writer features that a column turns on, by a key in its metadata that starts like this.
 const COLUMN_RULES: &[(&str, &str)] = &[
@@ -23,32 +21,13 @@ const COLUMN_RULES: &[(&str, &str)] = &[
     ("char and varchar lengths", "__CHAR_VARCHAR_TYPE_STRING"),
 ];
 
-pub(crate) fn check_reader(protocol: &Protocol) -> Result<(), String> {
-    let listed = protocol.reader_features.iter().flatten();
-    let unknown = listed.filter(|feature| !READER_FEATURES.contains(&feature.as_str()));
-    refuse("reader", protocol.min_reader_version, MAX_READER_VERSION, unknown)
-}
-
-/// Checks that the data files are Parquet with the schema's own column names.
-pub(crate) fn check_layout(metadata: &Metadata) -> Result<(), String> {
-    if !metadata.format.provider.eq_ignore_ascii_case("parquet") {
-        return Err(format!("the file format `{}`", metadata.format.provider));
-    }
-    match metadata.configuration.get("delta.columnMapping.mode") {
-        Some(mode) if !mode.eq_ignore_ascii_case("none") => {
-            Err("reader feature `columnMapping`".to_owned())
-        }
-        _ => Ok(()),
-    }
-}
-
 pub(crate) fn check_append(
     protocol: &Protocol,
     metadata: &Metadata,
     schema: &TableSchema,
 ) -> Result<(), String> {
     let known = |feature: &str| {
-        READER_FEATURES.contains(&feature)
+        feature == "columnMapping"
             || HARMLESS_TO_APPENDS.contains(&feature)
             || feature == "checkConstraints"
             || COLUMN_RULES.iter().any(|(name, _)| *name == feature)
@@ -56,6 +35,10 @@ pub(crate) fn check_append(
     let unknown = protocol.writer_features.iter().flatten().filter(|feature| !known(feature));
     refuse("writer", protocol.min_writer_version, MAX_WRITER_VERSION, unknown)?;
 
+    let mapping = metadata.configuration.get("delta.columnMapping.mode");
+    if mapping.is_some_and(|mode| !mode.eq_ignore_ascii_case("none")) {
+        return Err("writer feature `columnMapping`".to_owned());
+    }
     if let Some(key) = metadata.configuration.keys().find(|key| is_constraint(key)) {
         return Err(format!("writer feature `checkConstraints` for `{key}`"));
     }
@@ -112,16 +95,4 @@ fn is_safe_property(key: &str, value: &str) -> bool {
 
 fn is_constraint(property: &str) -> bool {
     property.to_ascii_lowercase().starts_with("delta.constraints.")
-}
-
-fn refuse<'a>(
-    role: &str,
-    version: u32,
-    max_version: u32,
-    unknown: impl Iterator<Item = &'a String>,
-) -> Result<(), String> {
-    let version = (version > max_version).then(|| format!("{role} version {version}"));
-    let features = unknown.map(|feature| format!("{role} feature `{feature}`"));
-    let needs: Vec<String> = version.into_iter().chain(features).collect();
-    if needs.is_empty() { Ok(()) } else { Err(needs.join(" and ")) }
 }

@@ -18,6 +18,7 @@ mod features;
 mod files;
 mod location;
 mod log;
+mod reader_features;
 mod replay;
 mod schema;
 mod segment;

@@ -16,7 +16,7 @@ use crate::commit_file::CommitFile;
 use crate::schema::TableSchema;
 use crate::segment::Segment;
 use crate::{Error, Files, Location, Log, Metadata, Protocol, Result, Version};
-use crate::{checkpoint, features, replay};
+use crate::{checkpoint, reader_features, replay};
 
 /// A table at one version. It never changes, and clones share what it has loaded.
 #[derive(Clone)]
@@ -101,9 +101,9 @@ impl Snapshot {
         let place = || format!("version {version} of {}", log.location());
         let lacks = |action| Error::corrupt(place(), format!("it has no {action} action"));
         let protocol = protocol.ok_or_else(|| lacks("protocol"))?;
-        features::check_reader(&protocol).map_err(|needs| log.unsupported(needs))?;
+        reader_features::check_reader(&protocol).map_err(|needs| log.unsupported(needs))?;
         let metadata = metadata.ok_or_else(|| lacks("metaData"))?;
-        features::check_layout(&metadata).map_err(|needs| log.unsupported(needs))?;
+        reader_features::check_layout(&metadata).map_err(|needs| log.unsupported(needs))?;
         let schema =
             TableSchema::parse(&metadata).map_err(|cause| Error::corrupt(place(), cause))?;
 
