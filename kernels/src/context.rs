@@ -71,8 +71,8 @@ pub struct Switches {
     pub batch_rows: usize,
     /// The instruction set for kernels.
     pub simd: SimdLevel,
-    /// Makes every key collide.
-    pub constant_hash: bool,
+    /// Leaves keys only `2^n` different hashes, so that they collide. At 0 they all do.
+    pub hash_bits: Option<u32>,
     disabled: u64,
 }
 

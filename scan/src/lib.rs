@@ -5,11 +5,12 @@
 //!
 //! 1. Files are ruled out by the log, unopened; then row groups by their statistics and Bloom
 //!    filters; then pages by their index (`prune`, driven by `schedule`).
-//! 2. Each remaining row group goes to one worker (`morsel`), which runs the filter a column at a
-//!    time (`filter`), on dictionary codes where it can.
+//! 2. Each remaining row group goes to a worker (`claim`, `morsel`), which runs the filter a
+//!    column at a time (`filter`), on dictionary codes where it can.
 //! 3. The other columns are decoded for the surviving rows only (`column`).
 
 mod adapt;
+mod claim;
 mod column;
 mod error;
 mod estimate;

@@ -7,15 +7,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use futures::FutureExt;
 use photic_kernels::Result;
 use photic_kernels::context::Context;
 use photic_kernels::source::Morsel;
 use photic_kernels::vector::{Batch, Bitmap, Values, Vector};
 
+use crate::claim::Claim;
 use crate::column::{ColumnReader, Rows};
 use crate::filter::Filter;
-use crate::schedule::{Fetched, Part};
+use crate::schedule::Fetched;
 
 /// The longest window, in batches. The first column tested is decoded for all of it, and should
 /// stay in the L2 cache: 128 KiB of codes at the default batch size.
@@ -25,34 +25,33 @@ const MAX_WINDOW_BATCHES: usize = 8;
 /// windows spill a handful of rows into a second batch.
 const TARGET_FILL: f64 = 0.9;
 
-/// A row group, or part of one, at each stage of its life.
-pub(crate) enum RowGroupMorsel {
-    /// On local disk, and so left for the worker to read.
-    Unread(Part),
-    Fetched(Arc<Fetched>),
-    Decoding(Box<Decoding>),
+/// A row group, or part of one.
+pub(crate) struct RowGroupMorsel {
+    claim: Arc<Claim>,
+    /// Begun by the worker, so that handing out a morsel is brief.
+    decoding: Option<Decoding>,
+}
+
+impl RowGroupMorsel {
+    pub(crate) fn new(claim: Arc<Claim>) -> Self {
+        Self { claim, decoding: None }
+    }
 }
 
 impl Morsel for RowGroupMorsel {
     fn next(&mut self, cx: &Context, output: &mut Batch) -> Result<bool> {
-        loop {
-            *self = match self {
-                Self::Unread(part) => {
-                    let fetched = part.fetch().now_or_never().expect("local reads never wait");
-                    match fetched.map_err(|fault| part.file.error(fault))? {
-                        Some(fetched) => Self::Fetched(Arc::new(fetched)),
-                        None => return Ok(false),
-                    }
-                }
-                Self::Fetched(fetched) => Self::Decoding(Box::new(Decoding::new(cx, fetched)?)),
-                Self::Decoding(decoding) => return decoding.next(cx, output),
-            };
+        if self.decoding.is_none()
+            && let Some(fetched) = self.claim.group.fetched()?
+        {
+            self.decoding = Some(Decoding::new(cx, &fetched, self.claim.clone())?);
         }
+        self.decoding.as_mut().map_or(Ok(false), |decoding| decoding.next(cx, output))
     }
 }
 
-pub(crate) struct Decoding {
+struct Decoding {
     fetched: Arc<Fetched>,
+    claim: Arc<Claim>,
     filter: Filter,
     window: Window,
     /// The stretches of rows that no window has taken yet, last first.
@@ -63,7 +62,7 @@ pub(crate) struct Decoding {
 }
 
 impl Decoding {
-    fn new(cx: &Context, fetched: &Arc<Fetched>) -> Result<Self> {
+    fn new(cx: &Context, fetched: &Arc<Fetched>, claim: Arc<Claim>) -> Result<Self> {
         let (file, group) = (&fetched.file, fetched.group);
         let bytes_per_row = |column| {
             let leaves = file.stored_column(column).map_or(0..0, |stored| stored.leaves.clone());
@@ -73,16 +72,20 @@ impl Decoding {
         };
         let column =
             |&column| Column { reader: ColumnReader::new(cx, fetched, column), decoded: None };
+        let own = claim.rows();
+        let clipped = fetched.rows.iter().map(|r| r.start.max(own.start)..r.end.min(own.end));
+        let remaining: Vec<_> = clipped.filter(|stretch| !stretch.is_empty()).rev().collect();
         let window = Window {
             fetched: fetched.clone(),
             columns: file.scan.columns.iter().map(column).collect(),
             rows: Rows::all(0..0),
-            rows_ahead: fetched.rows.iter().map(Range::len).sum(),
+            rows_ahead: remaining.iter().map(Range::len).sum(),
         };
         Ok(Self {
             filter: Filter::new(&file.scan.tests, bytes_per_row)?,
             window,
-            remaining: fetched.rows.iter().rev().cloned().collect(),
+            remaining,
+            claim,
             survivors: Vec::new(),
             unsent: 0..0,
             fetched: fetched.clone(),
@@ -112,8 +115,12 @@ impl Decoding {
     fn decode_window(&mut self, cx: &Context) -> Result<bool> {
         let Some(stretch) = self.remaining.last_mut() else { return Ok(false) };
         let len = self.window.next_len(cx.switches().batch_rows).min(stretch.len());
+        let rows = self.claim.take(stretch.start..stretch.start + len);
+        if rows.is_empty() {
+            return Ok(false);
+        }
         self.survivors.clear();
-        self.window.move_to(stretch.start..stretch.start + len);
+        self.window.move_to(rows);
         stretch.start += len;
         self.remaining.pop_if(|stretch| stretch.start == stretch.end);
 

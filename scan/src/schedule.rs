@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow::datatypes::DataType;
 use futures::future::{self, BoxFuture};
@@ -17,6 +17,7 @@ use photic_kernels::source::{Morsel, Morsels, ScanRequest};
 use photic_kernels::vector::Flat;
 
 use crate::adapt::is_adaptable;
+use crate::claim::claims;
 use crate::error::Fault;
 use crate::filter::Tests;
 use crate::footer::{FileColumn, Footer, chunk_bytes};
@@ -28,13 +29,6 @@ use crate::{Error, Result};
 
 /// Row groups being fetched from an object store, beyond one for each worker.
 const SPARE_FETCHES: usize = 2;
-
-/// Row groups are split until each worker has this many morsels, so that workers finish together.
-const MORSELS_PER_WORKER: usize = 4;
-
-/// The fewest rows in a part of a row group. Each part decodes the dictionaries again, and writers
-/// stop those at 1 MiB: about this many 64-bit values.
-const MIN_PART_ROWS: usize = 128 << 10;
 
 /// What all the morsels of one scan share.
 #[derive(Debug)]
@@ -93,20 +87,18 @@ impl Scan {
     }
 
     fn morsels(self: Arc<Self>, files: Vec<usize>) -> Morsels {
-        let workers = self.request.workers.max(1);
-        let parts_per_file = (workers * MORSELS_PER_WORKER / files.len().max(1)).max(1);
-        let parts_per_file = if workers == 1 { 1 } else { parts_per_file };
-        stream::iter(files)
+        let (workers, switches) = (self.request.workers.max(1), self.request.switches);
+        let groups = stream::iter(files)
             .map(move |file| self.clone().open(file))
             .buffered(FOOTERS_AHEAD)
             .try_filter_map(future::ok)
-            .map_ok(move |file| stream::iter(file.parts(parts_per_file)).map(Ok::<_, Error>))
+            .map_ok(|file| stream::iter(file.matching_groups()).map(Ok::<_, Error>))
             .try_flatten()
-            .map_ok(Part::into_morsel)
+            .map_ok(Unread::prepare)
             .try_buffered(workers + SPARE_FETCHES)
-            .try_filter_map(future::ok)
-            .err_into()
-            .boxed()
+            .try_filter_map(future::ok);
+        let morsel = |claim| Box::new(RowGroupMorsel::new(claim)) as Box<dyn Morsel>;
+        claims(groups.boxed(), switches).map_ok(morsel).err_into().boxed()
     }
 
     pub(crate) fn data_type(&self, column: usize) -> &DataType {
@@ -204,8 +196,7 @@ impl OpenFile {
             && self.scan.condition.may_hold(&|column| self.zone(group, column))
     }
 
-    /// The row groups that may match, split if that brings them nearer to `wanted` parts.
-    fn parts(self: Arc<Self>, wanted: usize) -> Vec<Part> {
+    fn matching_groups(self: Arc<Self>) -> Vec<Unread> {
         let groups: Vec<_> = self.footer.groups().filter(|&group| self.may_match(group)).collect();
         let counters = &self.scan.request.counters;
         // Without a log, the footer is what rules a file out.
@@ -213,25 +204,8 @@ impl OpenFile {
             counters.files_read.fetch_add(1, Relaxed);
             counters.row_groups_total.fetch_add(self.footer.groups().len() as u64, Relaxed);
         }
-        let mut parts = Vec::new();
-        for &group in &groups {
-            let rows = self.footer.rows_in(group);
-            // A part of a remote chunk can be fetched alone only if its pages are indexed.
-            let is_divisible = self.stored.is_on_disk()
-                || self
-                    .leaves()
-                    .all(|leaf| self.footer.chunk(group, leaf).offset_index_offset().is_some());
-            let most = if is_divisible { (rows / MIN_PART_ROWS).max(1) } else { 1 };
-            let step = rows.div_ceil(wanted.div_ceil(groups.len()).min(most));
-            let is_counted = Arc::default();
-            parts.extend((0..rows).step_by(step).map(|start| Part {
-                file: self.clone(),
-                group,
-                rows: start..rows.min(start + step),
-                is_counted: Arc::clone(&is_counted),
-            }));
-        }
-        parts
+        let unread = |group| Unread { file: self.clone(), group, is_counted: false.into() };
+        groups.into_iter().map(unread).collect()
     }
 
     fn leaves(&self) -> impl Iterator<Item = usize> {
@@ -240,17 +214,45 @@ impl OpenFile {
     }
 }
 
-/// Some or all of a row group's rows.
-#[derive(Debug)]
-pub(crate) struct Part {
-    pub(crate) file: Arc<OpenFile>,
-    group: usize,
-    rows: Range<usize>,
-    /// Whether any part of this row group has been counted as read.
-    is_counted: Arc<std::sync::atomic::AtomicBool>,
+/// A row group that a worker can decode without waiting.
+#[derive(Clone, Debug)]
+pub(crate) enum RowGroup {
+    /// On local disk, and so left for the worker to read.
+    OnDisk(Arc<Unread>),
+    Fetched(Arc<Fetched>),
 }
 
-/// What is left of a part after pruning, with its bytes at hand.
+impl RowGroup {
+    /// The number of rows, before any pruning.
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::OnDisk(unread) => unread.file.footer.rows_in(unread.group),
+            Self::Fetched(fetched) => fetched.file.footer.rows_in(fetched.group),
+        }
+    }
+
+    /// None if the file's indexes rule out every row.
+    pub(crate) fn fetched(&self) -> Result<Option<Arc<Fetched>>> {
+        match self {
+            Self::OnDisk(unread) => {
+                let fetched = unread.fetch().now_or_never().expect("local reads never wait");
+                Ok(fetched.map_err(|fault| unread.file.error(fault))?.map(Arc::new))
+            }
+            Self::Fetched(fetched) => Ok(Some(fetched.clone())),
+        }
+    }
+}
+
+/// A row group that its statistics do not rule out.
+#[derive(Debug)]
+pub(crate) struct Unread {
+    file: Arc<OpenFile>,
+    group: usize,
+    /// Whether one of the workers that share it has counted it as read.
+    is_counted: AtomicBool,
+}
+
+/// What is left of a row group after pruning, with its bytes at hand.
 #[derive(Debug)]
 pub(crate) struct Fetched {
     pub(crate) file: Arc<OpenFile>,
@@ -262,29 +264,28 @@ pub(crate) struct Fetched {
     pub(crate) bytes: Arc<AtHand>,
 }
 
-impl Part {
-    fn into_morsel(self) -> BoxFuture<'static, Result<Option<Box<dyn Morsel>>>> {
+impl Unread {
+    /// Starts any waiting that the group needs, unless it has been ruled out by now.
+    fn prepare(self) -> BoxFuture<'static, Result<Option<RowGroup>>> {
         let file = self.file.clone();
         if !file.may_match(self.group) {
             return future::ok(None).boxed();
         }
         if file.stored.is_on_disk() {
-            return future::ok(Some(Box::new(RowGroupMorsel::Unread(self)) as _)).boxed();
+            return future::ok(Some(RowGroup::OnDisk(Arc::new(self)))).boxed();
         }
         let fetching = file.stored.spawn(async move { self.fetch().await });
-        let morsel = |fetched| Box::new(RowGroupMorsel::Fetched(Arc::new(fetched))) as _;
-        fetching
-            .map(move |fetched| Ok(fetched.map_err(|fault| file.error(fault))?.map(morsel)))
-            .boxed()
+        let group = |fetched| RowGroup::Fetched(Arc::new(fetched));
+        fetching.map(move |fetched| Ok(fetched.map_err(|f| file.error(f))?.map(group))).boxed()
     }
 
     /// Prunes by the file's indexes, and gets the pages that remain.
-    pub(crate) async fn fetch(&self) -> Result<Option<Fetched>, Fault> {
+    async fn fetch(&self) -> Result<Option<Fetched>, Fault> {
         let Self { file, group, .. } = self;
         if !prune::passes_bloom_filters(file, *group).await? {
             return Ok(None);
         }
-        let rows = prune::matching_rows(file, *group, self.rows.clone()).await?;
+        let rows = prune::matching_rows(file, *group).await?;
         let Some(first) = rows.first() else { return Ok(None) };
         if !self.is_counted.swap(true, Relaxed) {
             file.scan.request.counters.row_groups_read.fetch_add(1, Relaxed);

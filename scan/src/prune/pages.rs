@@ -22,11 +22,10 @@ use crate::footer::chunk_bytes;
 use crate::schedule::OpenFile;
 use crate::storage::merge_touching;
 
-/// The stretches of `rows`, in a row group, that may hold a match.
+/// The stretches of a row group that may hold a match.
 pub(crate) async fn matching_rows(
     file: &OpenFile,
     group: usize,
-    rows: Range<usize>,
 ) -> Result<Vec<Range<usize>>, Fault> {
     let group_rows = file.footer.rows_in(group);
     let locate = |&column: &usize| {
@@ -60,7 +59,7 @@ pub(crate) async fn matching_rows(
 
     let starts = columns.iter().flat_map(|(_, pages)| pages).map(|(start, _)| *start);
     let mut breaks: Vec<_> =
-        starts.filter(|row| rows.contains(row)).chain([rows.start, rows.end]).collect();
+        starts.filter(|&row| row < group_rows).chain([0, group_rows]).collect();
     breaks.sort_unstable();
     breaks.dedup();
     let may_match = |stretch: &Range<usize>| {

@@ -222,7 +222,7 @@ fn a_term_that_can_fail_never_sees_rows_that_others_rule_out() {
 }
 
 #[test]
-fn a_large_row_group_is_split_without_losing_rows() {
+fn idle_workers_halve_a_row_group_until_the_parts_are_small() {
     let rows = table([("a", Arc::new(Int32Array::from_iter_values(0..300_000)))]);
     for is_on_disk in [true, false] {
         let folder = Folder::new(is_on_disk);
@@ -231,6 +231,6 @@ fn a_large_row_group_is_split_without_losing_rows() {
         let request = request(&source, None);
         check(&source, &request, &rows, "split");
         let morsels = photic_kernels::source::MorselSource::scan(&source, request).unwrap();
-        assert_eq!(futures::executor::block_on_stream(morsels).count(), 2);
+        assert_eq!(futures::executor::block_on_stream(morsels).collect::<Vec<_>>().len(), 4);
     }
 }

@@ -95,13 +95,16 @@ pub(crate) fn request(source: &ParquetSource, filter: Option<&Expr>) -> ScanRequ
 }
 
 /// Runs a scan on this thread, which is in no runtime.
+///
+/// Each morsel is asked for while the one before is under way, so that rows get stolen.
 pub(crate) fn scan(source: &ParquetSource, request: &ScanRequest) -> Result<RecordBatch> {
     let schema = Arc::new(source.schema().project(&request.columns)?);
     let (cx, mut batch, mut batches) =
         (Context::new(request.switches), Batch::default(), Vec::new());
-    for morsel in block_on_stream(source.scan(request.clone())?) {
-        let mut morsel = morsel?;
+    let mut morsels = block_on_stream(source.scan(request.clone())?).peekable();
+    while let Some(mut morsel) = morsels.next().transpose()? {
         while morsel.next(&cx, &mut batch)? {
+            morsels.peek();
             assert!(batch.len <= request.switches.batch_rows);
             batch.compact(&cx)?;
             let columns = batch.columns.iter().zip(schema.fields());
