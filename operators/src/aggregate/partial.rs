@@ -30,6 +30,8 @@ pub(super) struct Partial {
     grouper: Option<Grouper>,
     accumulators: Vec<Box<dyn Accumulator>>,
     chunks: Vec<Chunk>,
+    /// Whether the last chunk was large, and ascending.
+    has_ascended_long: bool,
 }
 
 impl Partial {
@@ -39,6 +41,7 @@ impl Partial {
             grouper: (!shape.key_types.is_empty()).then(|| Grouper::new(&shape.key_types)),
             accumulators: shape.states.iter().map(|state| state.accumulator()).collect(),
             chunks: Vec::new(),
+            has_ascended_long: false,
         }
     }
 
@@ -53,6 +56,13 @@ impl Partial {
 
     /// Finds or makes the group of each row.
     pub(super) fn assign(&mut self, cx: &Context, keys: &[Vector], rows: usize) -> Result<Groups> {
+        // Keys that have long ascended may start over, as in another sorted file. A new table keeps
+        // every chunk ascending, which spares the merge all hashing.
+        if self.has_ascended_long && self.grouper.as_ref().is_some_and(|g| g.starts_over(keys)) {
+            let chunk = self.take_table(cx)?;
+            self.chunks.push(chunk);
+            self.has_ascended_long = false;
+        }
         let Some(grouper) = &mut self.grouper else { return Ok(Groups::single(cx, rows)) };
         Ok(Groups::new(grouper.assign(cx, keys, rows)?.freeze(), grouper.len()))
     }
@@ -105,6 +115,7 @@ impl Partial {
         let scale = |groups: usize| groups.min(groups / 4096 * cx.switches().batch_rows);
         if groups >= scale(MOST_GROUPS) || (groups >= scale(CACHED_GROUPS) && rarely_hits) {
             let chunk = self.take_table(cx)?;
+            self.has_ascended_long = chunk.is_ascending();
             // Partitioned now, while it is in cache. Ascending chunks may never need it.
             self.chunks.push(if chunk.is_ascending() { chunk } else { chunk.partitioned(cx)? });
         }

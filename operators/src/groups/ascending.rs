@@ -5,6 +5,7 @@
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::DataType;
 use photic_kernels::context::{Context, Shortcut};
+use photic_kernels::match_ints;
 use photic_kernels::pool::Draft;
 use photic_kernels::vector::{Flat, FlatBuilder, Int, Values, Vector};
 
@@ -23,6 +24,13 @@ impl Ascending {
 
     pub(super) fn len(&self) -> usize {
         self.keys.len()
+    }
+
+    /// Whether the last key is above the first of `key`.
+    pub(super) fn is_past(&self, key: &Vector) -> bool {
+        let Vector::Flat(key) = key else { return false };
+        let first = match_ints!(&key.values, ints => ints.first().map(|int| int.wide()), _ => None);
+        self.last.zip(first).is_some_and(|(last, first)| first < last)
     }
 
     /// The group of each row. None, with nothing changed, if the keys do not go on ascending.

@@ -60,6 +60,11 @@ impl Grouper {
         self.lookups
     }
 
+    /// Whether the groups so far ascend, and `keys` begin below the last of them.
+    pub(crate) fn starts_over(&self, keys: &[Vector]) -> bool {
+        self.ascending.as_ref().is_some_and(|ascending| ascending.is_past(&keys[0]))
+    }
+
     /// Prepares for [`Self::assign_hashed`] to bring up to `groups` groups, whose strings stay in
     /// memory anyway and so need no copy.
     pub(crate) fn prepare_to_merge(&mut self, groups: usize) {
