@@ -28,6 +28,8 @@ shortcuts! {
     Pruning,
     /// Our own page decoders, in place of the Arrow reader.
     OwnDecoders,
+    /// Handing the rest of a row group to a worker that would be idle.
+    WorkStealing,
     /// Holding integers and decimals in fewer bits than their type has.
     NarrowValues,
     /// Evaluating an expression on a dictionary's entries instead of its rows.
@@ -96,7 +98,7 @@ impl Default for Switches {
         Self {
             batch_rows: DEFAULT_BATCH_ROWS,
             simd: SimdLevel::best(),
-            constant_hash: false,
+            hash_bits: None,
             disabled: 0,
         }
     }

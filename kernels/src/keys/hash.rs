@@ -14,9 +14,6 @@ const NULL_WORD: i64 = 0x1319_8A2E_0370_7344;
 /// The hash of each of the `rows` rows of `keys`.
 pub fn hash_keys(cx: &Context, keys: &[Flat], rows: usize) -> Draft<u64> {
     let mut hashes = cx.filled(rows, SEED);
-    if cx.switches().constant_hash {
-        return hashes;
-    }
     for key in keys {
         if let (Values::I64(ints), None) = (&key.values, &key.validity) {
             slice::hash(cx.simd(), ints, &mut hashes);
@@ -27,6 +24,9 @@ pub fn hash_keys(cx: &Context, keys: &[Flat], rows: usize) -> Draft<u64> {
             validity.not(cx).ones().for_each(|row| words[row] = NULL_WORD);
         }
         slice::hash(cx.simd(), &words, &mut hashes);
+    }
+    if let Some(bits) = cx.switches().hash_bits {
+        hashes.iter_mut().for_each(|hash| *hash = mix(SEED, *hash & ((1 << bits) - 1)));
     }
     hashes
 }

@@ -95,7 +95,7 @@ async fn in_tiny_batches_on_one_thread() {
 async fn with_a_constant_hash() {
     let mut switches =
         Switches::default().without(Shortcut::DenseJoin).without(Shortcut::GroupByCode);
-    (switches.constant_hash, switches.batch_rows) = (true, 2);
+    (switches.hash_bits, switches.batch_rows) = (Some(0), 2);
     replay(switches, 3).await;
 }
 

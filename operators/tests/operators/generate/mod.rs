@@ -84,7 +84,9 @@ impl Generator {
             _ => self.pick(&[500, 1024, 4096, 4096, 10_000]),
         };
         switches.simd = self.pick(&SimdLevel::available());
-        switches.constant_hash = self.scale < 200 && self.chance(0.2);
+        // Collisions cost quadratic time, so large cases get fewer.
+        let bits = if self.scale < 200 && self.chance(0.5) { 0 } else { self.scale.max(1).ilog2() };
+        switches.hash_bits = self.chance(0.4).then_some(bits);
         let share_off = self.pick(&[0.0, 0.0, 0.2, 0.6]);
         for &shortcut in Shortcut::ALL {
             if self.chance(share_off) {
