@@ -19,7 +19,7 @@ mod write;
 pub use photic_operators::*;
 #[doc(hidden)]
 pub use photic_scan as scan;
-pub use photic_txlog::{Location, Snapshot, Version};
+pub use photic_txlog::{Location, Snapshot, StorageOptions, Version};
 pub use {
     object_store, photic_kernels as kernels, photic_operators as operators, photic_txlog as txlog,
 };

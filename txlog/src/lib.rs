@@ -32,7 +32,7 @@ pub use actions::{Metadata, NewFile, Protocol};
 pub use clock::{Clock, SystemClock};
 pub use error::{Error, Result};
 pub use files::Files;
-pub use location::Location;
+pub use location::{Location, StorageOptions};
 pub use log::Log;
 #[doc(hidden)]
 pub use schema::same_name;

@@ -4,6 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use photic::StorageOptions;
+
+use crate::Error;
 
 /// Query and write Delta Lake tables.
 #[derive(Parser)]
@@ -15,6 +18,23 @@ pub(crate) struct Arguments {
     /// Threads to compute on [default: one a core]
     #[arg(long, global = true, value_name = "N")]
     pub(crate) threads: Option<NonZeroUsize>,
+
+    /// A credential or setting for S3, GCS or Azure, such as aws_region=eu-west-1
+    #[arg(long = "storage-option", global = true, value_name = "KEY=VALUE")]
+    storage_options: Vec<String>,
+
+    /// Let a table's log name files outside its folder, as a shallow clone's does
+    #[arg(long, global = true)]
+    pub(crate) allow_external_files: bool,
+}
+
+impl Arguments {
+    /// These are split here, since the parser's own errors would repeat a secret.
+    pub(crate) fn storage(&self) -> Result<StorageOptions, Error> {
+        let options = self.storage_options.iter().map(|option| pair(option));
+        let options: Result<_, _> = options.collect();
+        options.map_err(|cause| Error::Usage(format!("invalid --storage-option: {cause}")))
+    }
 }
 
 #[derive(Subcommand)]

@@ -14,10 +14,12 @@ use std::sync::Arc;
 use std::thread;
 
 use clap::Parser;
+use photic::OpenOptions;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::arguments::{Arguments, Command};
 use crate::error::{Error, Result};
+use crate::tables::Access;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -27,13 +29,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const PLANNER_STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
-    let Arguments { command, threads } = Arguments::parse();
+    let arguments = Arguments::parse();
     // Every panic comes back as an error, and the Parquet decoder's only mean a damaged file.
     if std::env::var_os("RUST_BACKTRACE").is_none_or(|wanted| wanted == "0") {
         std::panic::set_hook(Box::new(|_| {}));
     }
     let planner = thread::Builder::new().stack_size(PLANNER_STACK_BYTES);
-    let outcome = match planner.spawn(move || run(command, threads)) {
+    let outcome = match planner.spawn(move || run(arguments)) {
         Ok(planner) => planner.join().unwrap_or_else(|panic| Err(Error::bug(&*panic))),
         Err(cause) => Err(Error::Threads(cause.into())),
     };
@@ -48,7 +50,10 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command, threads: Option<NonZeroUsize>) -> Result<()> {
+fn run(arguments: Arguments) -> Result<()> {
+    let open = OpenOptions::new().allow_external_files(arguments.allow_external_files);
+    let access = Access { storage: arguments.storage()?, open };
+    let Arguments { command, threads, .. } = arguments;
     let threads = threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let pool = ThreadPoolBuilder::new().num_threads(threads).build();
     let pool: Arc<ThreadPool> = pool.map_err(|cause| Error::Threads(cause.into()))?.into();
@@ -56,8 +61,8 @@ fn run(command: Command, threads: Option<NonZeroUsize>) -> Result<()> {
     let runtime = runtime.worker_threads(threads).enable_all().build();
     let runtime = runtime.map_err(|cause| Error::Threads(cause.into()))?;
     let outcome = match command {
-        Command::Sql(arguments) => runtime.block_on(sql::run(arguments, pool)),
-        Command::Write(arguments) => runtime.block_on(write::run(arguments, pool)),
+        Command::Sql(arguments) => runtime.block_on(sql::run(arguments, access, pool)),
+        Command::Write(arguments) => runtime.block_on(write::run(arguments, access, pool)),
     };
     runtime.shutdown_background();
     outcome

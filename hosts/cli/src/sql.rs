@@ -10,9 +10,10 @@ use rayon::ThreadPool;
 
 use crate::arguments::{Engine, Sql};
 use crate::output::Output;
+use crate::tables::Access;
 use crate::{Error, Result, report, tables};
 
-pub(crate) async fn run(arguments: Sql, pool: Arc<ThreadPool>) -> Result<()> {
+pub(crate) async fn run(arguments: Sql, access: Access, pool: Arc<ThreadPool>) -> Result<()> {
     let mut names = HashSet::new();
     if let Some((name, _)) =
         arguments.tables.iter().find(|(name, _)| !names.insert(name.to_lowercase()))
@@ -23,8 +24,10 @@ pub(crate) async fn run(arguments: Sql, pool: Arc<ThreadPool>) -> Result<()> {
         Engine::Photic => Session::with_executor(Executor::new().with_pool(pool)),
         Engine::Datafusion => Session::without_photic(pool.current_num_threads()),
     };
-    let tables =
-        arguments.tables.iter().map(|(name, location)| tables::register(&session, name, location));
+    let tables = arguments
+        .tables
+        .iter()
+        .map(|(name, location)| tables::register(&session, name, location, &access));
     futures::future::try_join_all(tables).await?;
 
     let output = Output::new(arguments.format, arguments.output.as_deref());

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use photic::Location;
+use photic::{Location, OpenOptions, StorageOptions};
 use photic_datafusion::Session;
 use photic_datafusion::datafusion::common::TableReference;
 use photic_datafusion::datafusion::datasource::file_format::FileFormat;
@@ -13,8 +13,26 @@ use photic_datafusion::datafusion::datasource::listing::{ListingOptions, Listing
 
 use crate::{Error, Result};
 
+/// How the command was told to reach its tables.
+pub(crate) struct Access {
+    pub(crate) storage: StorageOptions,
+    pub(crate) open: OpenOptions,
+}
+
+impl Access {
+    pub(crate) fn locate(&self, location: &str) -> Result<Location> {
+        Ok(Location::parse_with(location, &self.storage).map_err(photic::Error::from)?)
+    }
+}
+
 /// Photic reads Delta and Parquet. Text files, known by their extensions, are DataFusion's to read.
-pub(crate) async fn register(session: &Session, name: &str, location: &str) -> Result<()> {
+pub(crate) async fn register(
+    session: &Session,
+    name: &str,
+    location: &str,
+    access: &Access,
+) -> Result<()> {
+    let file = access.locate(location)?;
     let path = Path::new(location);
     let extension = path.extension().filter(|_| !path.is_dir()).map(|end| end.to_ascii_lowercase());
     // Types are inferred from every row: a sample would refuse a late `1.5` in a column of `1`s.
@@ -28,9 +46,13 @@ pub(crate) async fn register(session: &Session, name: &str, location: &str) -> R
         Some("json" | "jsonl" | "ndjson") => {
             Arc::new(JsonFormat::default().with_schema_infer_max_rec(usize::MAX))
         }
-        _ => return Ok(session.register(name, location).await?),
+        _ => {
+            return Ok(session
+                .register_dataset(name, &access.open.open_dataset(file).await?)
+                .await?);
+        }
     };
-    let file = Location::parse(location).map_err(photic::Error::from)?;
+    session.context().register_object_store(file.url(), file.store().clone());
     let registered = async {
         // As a URL, so that `*` and `[` in the path are not a pattern.
         let url = ListingTableUrl::try_new(file.url().clone(), None)?;

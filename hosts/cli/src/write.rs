@@ -10,14 +10,16 @@ use photic_datafusion::Session;
 use rayon::ThreadPool;
 
 use crate::arguments::{Mode, Write};
+use crate::tables::Access;
 use crate::{Result, report, tables};
 
-pub(crate) async fn run(arguments: Write, pool: Arc<ThreadPool>) -> Result<()> {
+pub(crate) async fn run(arguments: Write, access: Access, pool: Arc<ThreadPool>) -> Result<()> {
     let Write { table, inputs, mode, partition_by, properties, app_id, batch_id } = arguments;
+    let location = access.locate(&table)?;
     let session = Session::with_executor(Executor::new().with_pool(pool.clone()));
     let (mut queries, mut schemas) = (Vec::new(), Vec::new());
     for (number, input) in inputs.iter().enumerate() {
-        tables::register(&session, &format!("input{number}"), input).await?;
+        tables::register(&session, &format!("input{number}"), input, &access).await?;
         let query = format!("select * from input{number}");
         schemas.push(session.sql(&query).await?.schema().clone());
         queries.push(query);
@@ -43,7 +45,7 @@ pub(crate) async fn run(arguments: Write, pool: Arc<ThreadPool>) -> Result<()> {
         Mode::Append => WriteMode::Append,
     };
     let batches = stream::iter(&queries).then(|query| session.sql(query)).try_flatten();
-    let written = options.write(table.as_str(), mode, &schema, batches).await?;
+    let written = options.write(location, mode, &schema, batches).await?;
 
     let (rows, files, version) = (written.rows(), written.files(), written.version());
     report(match batch_id.filter(|_| written.is_duplicate()) {

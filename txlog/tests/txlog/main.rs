@@ -6,6 +6,8 @@ mod features;
 mod locations;
 mod snapshots;
 mod statistics;
+#[cfg(all(feature = "aws", feature = "azure", feature = "gcp"))]
+mod stores;
 
 use object_store::ObjectStoreExt;
 use object_store::path::Path;

@@ -3,6 +3,11 @@
 //! Paths come in two spellings. The log holds URIs, such as `p=a%252Fb/0.parquet`; a store takes
 //! the name itself, `p=a%2Fb/0.parquet`. Going from one to the other decodes exactly once.
 
+mod clouds;
+mod connect;
+mod discreet;
+mod options;
+
 use std::fmt;
 use std::path::{Component, PathBuf};
 use std::sync::Arc;
@@ -12,12 +17,14 @@ use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
 use object_store::path::Path;
 use percent_encoding::percent_decode_str;
-use url::{Position, Url};
+use url::Url;
 
+use self::clouds::Cloud;
+pub use self::options::StorageOptions;
 use crate::{Error, Result};
 
 /// A store, and the path of a table, folder or file in it.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Location {
     store: Arc<dyn ObjectStore>,
     root: Path,
@@ -26,21 +33,34 @@ pub struct Location {
 }
 
 impl Location {
-    /// Reads a local path, a `file://` URL, or `memory://`, which makes a new and empty store.
+    /// Reads a local path, or a `file://`, `s3://`, `gs://`, `az://` or `abfss://` URL. The usual
+    /// environment variables say how to reach a cloud. `memory://` makes a new and empty store.
     pub fn parse(location: &str) -> Result<Self> {
-        if !has_scheme(location) {
-            return Self::local(location);
+        Self::parse_with(location, &StorageOptions::new())
+    }
+
+    /// [`parse`](Self::parse) with options, which win over the environment. This makes no request.
+    pub fn parse_with(location: &str, options: &StorageOptions) -> Result<Self> {
+        let refused = |reason| invalid(location, reason);
+        let url = has_scheme(location).then(|| parse_url(location)).transpose()?;
+        if let Some(url) = &url
+            && let Some(cloud) = Cloud::of_scheme(url.scheme())
+        {
+            return Self::in_store(
+                connect::connect(cloud, url, options).map_err(refused)?,
+                location,
+            );
         }
-        let url = Url::parse(location).map_err(|cause| invalid(location, cause))?;
+        connect::check_names(options).map_err(refused)?;
+        let Some(url) = url else { return Self::local(location) };
         match url.scheme() {
             "file" => Self::local(url.to_file_path().map_err(|()| {
                 invalid(location, "it names a host; write a local file as file:///path")
             })?),
             "memory" => Self::in_store(Arc::new(InMemory::new()), location),
-            scheme => Err(invalid(
-                location,
-                format!("`{scheme}` storage is not built in; use a local path"),
-            )),
+            scheme => Err(refused(format!(
+                "there is no `{scheme}` storage; use a path, or an s3://, gs:// or az:// URL"
+            ))),
         }
     }
 
@@ -56,7 +76,7 @@ impl Location {
 
     /// The path of `url` in the caller's own store, which serves that URL's bucket or host.
     pub fn in_store(store: Arc<dyn ObjectStore>, url: &str) -> Result<Self> {
-        let parsed = Url::parse(url).map_err(|cause| invalid(url, cause))?;
+        let parsed = parse_url(url)?;
         let root = Path::from_url_path(parsed.path()).map_err(|cause| invalid(url, cause))?;
         Ok(Self { store, root, url: parsed, is_plain_disk: false })
     }
@@ -88,7 +108,7 @@ impl Location {
     pub fn describe(&self, path: &Path) -> String {
         match self.url.scheme() {
             "file" => format!("/{path}"),
-            scheme => format!("{scheme}://{}/{path}", self.url.host_str().unwrap_or_default()),
+            scheme => format!("{scheme}://{}/{path}", self.url.authority()),
         }
     }
 
@@ -131,14 +151,45 @@ impl Location {
     }
 
     fn serves(&self, url: &Url) -> bool {
-        let store = ..Position::BeforePath;
-        url[store] == self.url[store]
+        let (ours, theirs) = (self.url.scheme(), url.scheme());
+        let is_alias = Cloud::of_scheme(ours).is_some_and(|cloud| cloud.schemes.contains(&theirs));
+        (ours == theirs || is_alias) && url.authority() == self.url.authority()
     }
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.describe(&self.root))
+    }
+}
+
+/// Without the store, which may be the caller's and show its keys.
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Location").field(&self.url.as_str()).finish()
+    }
+}
+
+/// Reads the URL of a store's path. It has no part that would be dropped, or shown in messages.
+fn parse_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text).map_err(|cause| invalid(text, cause))?;
+    if url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
+        let remedy = "give credentials as storage options, and write `?` as %3F and `#` as %23";
+        return Err(invalid(text, format!("it has a password, query or fragment; {remedy}")));
+    }
+    Ok(url)
+}
+
+/// `text` without the parts of a URL that may hold a password or a signature.
+fn without_secrets(text: &str) -> String {
+    let Some((scheme, rest)) = text.split_once("://") else { return text.to_owned() };
+    let rest = match rest.rsplit_once('@') {
+        Some((user, host)) if user.contains(':') => format!("***@{host}"),
+        _ => rest.to_owned(),
+    };
+    match rest.split_once('?') {
+        Some((path, _)) => format!("{scheme}://{path}?***"),
+        None => format!("{scheme}://{rest}"),
     }
 }
 
@@ -165,5 +216,6 @@ fn absolute(path: &std::path::Path) -> std::io::Result<PathBuf> {
 }
 
 fn invalid(location: impl ToString, reason: impl ToString) -> Error {
-    Error::InvalidLocation { location: location.to_string(), reason: reason.to_string() }
+    let location = without_secrets(&location.to_string());
+    Error::InvalidLocation { location, reason: reason.to_string() }
 }
