@@ -1,0 +1,85 @@
+"""Sixteen processes write to one table at once, on disk and on S3."""
+
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import pytest
+from deltalake.exceptions import CommitFailedError
+
+from answers import assert_reads
+from samples import numbered
+
+WRITERS = 16
+
+rounds = pytest.mark.parametrize("rounds", [2, pytest.param(10, marks=pytest.mark.full)])
+
+
+def race(write):
+    """The results of `write(writer)`, called for all writers at once."""
+    start = Barrier(WRITERS)
+
+    def run(writer):
+        start.wait()
+        return write(writer)
+
+    with ThreadPoolExecutor(WRITERS) as threads:
+        return list(threads.map(run, range(WRITERS)))
+
+
+@pytest.fixture
+def assert_holds(photic, deltalake, table):
+    def check(ids, version):
+        assert deltalake.open(table).version() == version
+        for reader in (photic, deltalake):
+            assert_reads(reader, table, numbered(ids))
+
+    return check
+
+
+@rounds
+def test_racing_appends_all_land(photic, table, assert_holds, rounds):
+    def append(writer):
+        for row in range(writer * rounds, (writer + 1) * rounds):
+            photic.write(table, numbered([row]), "--mode=append")
+
+    photic.write(table, numbered([-1]))
+    race(append)
+    assert_holds(range(-1, WRITERS * rounds), version=WRITERS * rounds)
+
+
+def test_racing_appends_to_a_missing_table_all_land(photic, table, assert_holds):
+    race(lambda writer: photic.write(table, numbered([writer]), "--mode=append"))
+    assert_holds(range(WRITERS), version=WRITERS - 1)
+
+
+@rounds
+def test_a_raced_batch_lands_once(photic, deltalake, table, assert_holds, rounds):
+    def append(_):
+        for batch in range(rounds):
+            flags = ["--mode=append", "--app-id=loader", f"--batch-id={batch}"]
+            photic.write(table, numbered([batch]), *flags)
+
+    photic.write(table, numbered([-1]))
+    race(append)
+    assert_holds(range(-1, rounds), version=rounds)
+    assert deltalake.open(table).transaction_version("loader") == rounds - 1
+
+
+def test_no_commit_is_lost_in_a_race_with_deltalake(photic, deltalake, table, assert_holds):
+    def append(writer):
+        """Returns the rows that were acknowledged. Only deltalake may give up."""
+        landed = []
+        for row in range(writer * 3, writer * 3 + 3):
+            try:
+                if writer % 2:
+                    deltalake.append(table, numbered([row]))
+                else:
+                    photic.write(table, numbered([row]), "--mode=append")
+            except CommitFailedError:
+                continue
+            landed.append(row)
+        return landed
+
+    photic.write(table, numbered([-1]))
+    landed = [row for rows in race(append) for row in rows]
+    assert_holds([-1, *landed], version=len(landed))
