@@ -29,6 +29,8 @@ pub use crate::dataset::Dataset;
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::runtime::block_on;
 pub use crate::table::{OpenOptions, Table};
+#[doc(hidden)]
+pub use crate::write::conform;
 pub use crate::write::{Compression, WriteMode, WriteOptions, Written};
 
 #[cfg(doctest)]

@@ -7,7 +7,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, StructArray, new_null_array,
+    Array, ArrayRef, AsArray, Decimal128Array, ListArray, MapArray, RecordBatch, StructArray,
+    new_null_array,
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{CastOptions, cast_with_options};
@@ -18,7 +19,7 @@ use photic_txlog::same_name;
 use crate::{Error, Result};
 
 /// Returns the rows of `batch` with exactly the columns and types of `schema`.
-pub(super) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let columns = conform_members("", &StructArray::from(batch.clone()), schema.fields())?;
     for (field, column) in schema.fields().iter().zip(&columns) {
         if !field.is_nullable() && column.null_count() > 0 {
@@ -94,7 +95,9 @@ fn conform_column(name: &str, column: &ArrayRef, to: &DataType) -> Result<ArrayR
         }
         _ if from == to => {
             // Arrow does not hold a decimal to its precision, and Parquet would cut the excess.
-            if let Some(decimals) = column.as_primitive_opt::<Decimal128Type>() {
+            if let Some(decimals) = column.as_primitive_opt::<Decimal128Type>()
+                && !all_fit(decimals)
+            {
                 decimals.validate_decimal_precision(decimals.precision()).map_err(misfit)?;
             }
             column.clone()
@@ -111,6 +114,12 @@ fn conform_column(name: &str, column: &ArrayRef, to: &DataType) -> Result<ArrayR
         }
         _ => return Err(mismatch("")),
     })
+}
+
+/// Whether every slot, even of a NULL, is within the precision: a quick test that names no value.
+fn all_fit(decimals: &Decimal128Array) -> bool {
+    let limit = 10_i128.pow(decimals.precision().into());
+    decimals.values().iter().all(|value| (1 - limit..limit).contains(value))
 }
 
 /// A slice of lists shares all the values of the whole. This keeps only those that it uses.

@@ -1,18 +1,21 @@
 //! Copies encoded row groups into data files, and streams those to the store.
 //!
-//! Each partition has one open file, which is closed once it has reached the target size.
+//! A partition has at most one open file, which ends once it has reached the target size. Ending
+//! one is a round trip or a sync, so that goes on in the background.
 
-use std::collections::HashMap;
 use std::future::poll_fn;
+use std::panic::resume_unwind;
 use std::pin::Pin;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
+use hashbrown::HashMap;
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
 use parquet::file::writer::SerializedFileWriter;
 use photic_txlog::{Location, NewFile};
 use tokio::io::AsyncWrite;
+use tokio::task::JoinSet;
 use uuid::Uuid;
 
 use super::encode::{EncodedRowGroup, Encoder};
@@ -20,8 +23,14 @@ use super::partition::Partition;
 use super::statistics;
 use crate::{Error, ErrorKind, Result};
 
-/// Files closed at once at the end of a write. Each is a round trip or a sync, and mostly waits.
-const CONCURRENT_CLOSES: usize = 16;
+/// Files being ended at once.
+const CONCURRENT_ENDS: usize = 16;
+
+/// A larger file is uploaded in parts of this size. S3 takes up to 10,000, of 5 MiB or more.
+const PART_BYTES: usize = 8 << 20;
+
+/// Parts on their way at once, which the open files share: enough to fill a fast link.
+const CONCURRENT_PARTS: usize = 8;
 
 /// The data files of one write.
 pub(super) struct DataFiles {
@@ -32,8 +41,9 @@ pub(super) struct DataFiles {
     /// Every file begun. A file's number is its place here.
     paths: Vec<Path>,
     open: HashMap<Arc<Partition>, OpenFile>,
-    closed: Vec<(usize, NewFile)>,
-    rows: u64,
+    ending: JoinSet<Result<(usize, NewFile)>>,
+    ended: Vec<(usize, NewFile)>,
+    bytes: u64,
 }
 
 impl DataFiles {
@@ -45,54 +55,90 @@ impl DataFiles {
             write_id: Uuid::new_v4(),
             paths: Vec::new(),
             open: HashMap::new(),
-            closed: Vec::new(),
-            rows: 0,
+            ending: JoinSet::new(),
+            ended: Vec::new(),
+            bytes: 0,
         }
     }
 
-    pub(super) fn rows(&self) -> u64 {
-        self.rows
+    /// The size of the files that have been ended.
+    pub(super) fn bytes(&self) -> u64 {
+        self.bytes
     }
 
-    pub(super) async fn append(&mut self, group: EncodedRowGroup) -> Result<()> {
-        let partition = group.partition.clone();
-        let mut file = match self.open.remove(&partition) {
+    pub(super) async fn append(
+        &mut self,
+        partition: &Arc<Partition>,
+        group: EncodedRowGroup,
+    ) -> Result<()> {
+        let file = match self.open.remove(partition) {
             Some(file) => file,
-            None => self.begin(&partition)?,
+            None => self.begin(partition)?,
         };
-        let appended = file.append(group).await;
-        if appended.is_ok() && file.parquet.bytes_written() >= self.target_bytes {
-            self.closed.push(file.close(&self.encoder).await?);
-        } else {
-            self.open.insert(partition, file);
+        let file = self.open.entry(partition.clone()).or_insert(file);
+        group.append_to(&mut file.parquet)?;
+        file.send().await?;
+        if file.parquet.bytes_written() >= self.target_bytes {
+            self.end(partition).await?;
         }
-        self.rows += appended?;
         Ok(())
     }
 
-    /// Makes every file durable, and returns them in the order in which they were begun.
-    pub(super) async fn finish(&mut self) -> Result<Vec<NewFile>> {
-        let closes: Vec<_> = self.open.drain().map(|(_, file)| file.close(&self.encoder)).collect();
-        // All run to their end, so that none lands after `discard` has looked for it.
-        let closed: Vec<_> =
-            stream::iter(closes).buffer_unordered(CONCURRENT_CLOSES).collect().await;
-        for file in closed {
-            self.closed.push(file?);
+    /// Ends the partition's file, if it has one open.
+    pub(super) async fn end(&mut self, partition: &Arc<Partition>) -> Result<()> {
+        self.wait_until_fewer_ending(CONCURRENT_ENDS).await?;
+        let Some(file) = self.open.get_mut(partition) else { return Ok(()) };
+        let footer = file.parquet.finish()?;
+        file.send().await?;
+        let size = file.parquet.bytes_written() as u64;
+        let mut added = NewFile::new(&file.relative, size)
+            .with_statistics(statistics::to_json(self.encoder.schema().fields(), &footer));
+        for (column, value) in &partition.0 {
+            added = added.with_partition_value(column, value.as_deref());
         }
-        self.closed.sort_unstable_by_key(|(number, _)| *number);
-        Ok(self.closed.drain(..).map(|(_, file)| file).collect())
+        self.bytes += size;
+        if let Some(OpenFile { number, shown, mut upload, .. }) = self.open.remove(partition) {
+            self.ending.spawn(async move {
+                let shutdown = poll_fn(|cx| Pin::new(&mut upload).poll_shutdown(cx));
+                shutdown.await.map(|()| (number, added)).map_err(|cause| failed(&shown, cause))
+            });
+        }
+        Ok(())
+    }
+
+    /// Waits until the files, all ended, are durable. They come in the order in which they began.
+    pub(super) async fn finish(&mut self) -> Result<Vec<NewFile>> {
+        assert!(self.open.is_empty(), "a file was not ended");
+        self.wait_until_fewer_ending(1).await?;
+        self.ended.sort_unstable_by_key(|(number, _)| *number);
+        Ok(self.ended.drain(..).map(|(_, file)| file).collect())
     }
 
     /// Removes the files of a write that is known not to be in the log. Any that stay are unread.
-    pub(super) async fn discard(self) {
+    pub(super) async fn discard(mut self) {
         for mut file in self.open.into_values() {
             let _ = file.upload.abort().await;
         }
+        // None may land after we have looked for it.
+        while self.ending.join_next().await.is_some() {}
         let paths = stream::iter(self.paths).map(Ok).boxed();
         self.location.store().delete_stream(paths).count().await;
     }
 
-    fn begin(&mut self, partition: &Arc<Partition>) -> Result<OpenFile> {
+    async fn wait_until_fewer_ending(&mut self, limit: usize) -> Result<()> {
+        while self.ending.len() >= limit
+            && let Some(outcome) = self.ending.join_next().await
+        {
+            self.ended.push(match outcome {
+                Ok(file) => file?,
+                Err(cause) if cause.is_panic() => resume_unwind(cause.into_panic()),
+                Err(cause) => return Err(failed(&self.location.to_string(), cause)),
+            });
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, partition: &Partition) -> Result<OpenFile> {
         let number = self.paths.len();
         let relative = format!("{}part-{number:05}-{}.parquet", partition.folder(), self.write_id);
         let path = Path::parse(format!("{}/{relative}", self.location.root()))
@@ -102,9 +148,9 @@ impl DataFiles {
             number,
             relative,
             shown: self.location.describe(&path),
-            partition: partition.clone(),
             parquet: self.encoder.new_file(Vec::new())?,
-            upload: BufWriter::new(self.location.store().clone(), path),
+            upload: BufWriter::with_capacity(self.location.store().clone(), path, PART_BYTES)
+                .with_max_concurrency(CONCURRENT_PARTS.div_ceil(self.open.len() + 1)),
         })
     }
 }
@@ -113,44 +159,18 @@ struct OpenFile {
     number: usize,
     relative: String,
     shown: String,
-    partition: Arc<Partition>,
     parquet: SerializedFileWriter<Vec<u8>>,
     upload: BufWriter,
 }
 
 impl OpenFile {
-    /// Returns the number of rows appended.
-    async fn append(&mut self, group: EncodedRowGroup) -> Result<u64> {
-        let mut row_group = self.parquet.next_row_group()?;
-        for chunk in group.chunks {
-            chunk.append_to_row_group(&mut row_group)?;
-        }
-        let rows = row_group.close()?.num_rows().cast_unsigned();
-        self.send().await?;
-        Ok(rows)
-    }
-
-    async fn close(mut self, encoder: &Encoder) -> Result<(usize, NewFile)> {
-        let footer = self.parquet.finish()?;
-        self.send().await?;
-        let shutdown = poll_fn(|cx| Pin::new(&mut self.upload).poll_shutdown(cx));
-        shutdown.await.map_err(|cause| self.failed(cause))?;
-
-        let mut file = NewFile::new(&self.relative, self.parquet.bytes_written() as u64)
-            .with_statistics(statistics::to_json(encoder.schema().fields(), &footer));
-        for (column, value) in &self.partition.0 {
-            file = file.with_partition_value(column, value.as_deref());
-        }
-        Ok((self.number, file))
-    }
-
     /// Hands the bytes written so far to the upload.
     async fn send(&mut self) -> Result<()> {
         let bytes = std::mem::take(self.parquet.inner_mut());
-        self.upload.put(bytes.into()).await.map_err(|cause| self.failed(cause))
+        self.upload.put(bytes.into()).await.map_err(|cause| failed(&self.shown, cause))
     }
+}
 
-    fn failed(&self, cause: impl std::fmt::Display) -> Error {
-        Error::new(ErrorKind::Storage, format!("cannot write {}: {cause}", self.shown))
-    }
+fn failed(file: &str, cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Storage, format!("cannot write {file}: {cause}"))
 }

@@ -40,6 +40,15 @@ impl<'a, T: Send + 'static> InOrder<'a, T> {
         if self.outcomes.len() < self.capacity { None } else { self.pop().await }
     }
 
+    /// Runs one task, and waits for it.
+    pub(super) async fn run(
+        pool: Option<&'a ThreadPool>,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let mut queue = Self::new(pool);
+        queue.push(work).await.or(queue.pop().await).expect("the queue had a task")
+    }
+
     /// Waits for the oldest task, if there is one.
     pub(super) async fn pop(&mut self) -> Option<T> {
         let outcome = self.outcomes.pop_front()?.await.expect("a pool runs every task it is given");

@@ -6,20 +6,23 @@
 mod conform;
 mod encode;
 mod files;
+mod gather;
 mod in_order;
 mod options;
 mod partition;
 mod pipeline;
-mod row_groups;
+mod row_group;
+mod spill;
 mod statistics;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use futures::Stream;
+use futures::{Stream, StreamExt};
 use photic_txlog::{Commit, Error as LogError, Log, NewFile, Snapshot, Transaction, same_name};
 
+pub use self::conform::conform;
 pub use self::options::{Compression, WriteMode, WriteOptions, Written};
-use self::{files::DataFiles, pipeline::Pipeline};
+use self::pipeline::Pipeline;
 use crate::{Error, ErrorKind, IntoBatch, Result, Table, runtime};
 
 async fn write(
@@ -38,7 +41,7 @@ async fn write(
         latest => {
             let append = begin_on_existing(&latest?, mode, options)?;
             // An input with no rows must still have the right columns.
-            conform::conform(&RecordBatch::new_empty(schema.clone().into()), append.schema())?;
+            conform(&RecordBatch::new_empty(schema.clone().into()), append.schema())?;
             append
         }
     };
@@ -105,13 +108,12 @@ async fn run(
     if let Some(duplicate) = transaction.duplicate() {
         return Ok(written(duplicate, 0, 0));
     }
-    let pipeline = Pipeline::new(&transaction, options)?;
-    let mut files = DataFiles::new(log.location(), pipeline.encoder.clone(), options.file_bytes);
+    let mut pipeline = Pipeline::new(log.location(), &transaction, options)?;
     let outcome: Result<_> = async {
-        pipeline.run(batches, &mut files).await?;
-        let added = files.finish().await?;
+        let rows = pipeline.write(batches.map(IntoBatch::into_batch)).await?;
+        let (added, _) = pipeline.finish().await?;
         let commit = commit(log, transaction, &added, mode, options).await?;
-        Ok(written(commit, files.rows(), added.len()))
+        Ok(written(commit, rows, added.len()))
     }
     .await;
     let may_be_in_the_log = match &outcome {
@@ -119,7 +121,7 @@ async fn run(
         Err(error) => error.kind() == ErrorKind::OutcomeUnknown,
     };
     if !may_be_in_the_log {
-        files.discard().await;
+        pipeline.discard().await;
     }
     outcome
 }

@@ -1,10 +1,12 @@
 //! What a caller says about a write, and hears back.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use futures::Stream;
+use parquet::basic::{Compression as Codec, ZstdLevel};
 use photic_txlog::{Log, Version};
 use rayon::ThreadPool;
 
@@ -16,6 +18,9 @@ const DEFAULT_FILE_BYTES: usize = 128 << 20;
 
 /// Close to DuckDB's 122,880: a row group is one worker's morsel, so a table needs many.
 const DEFAULT_ROW_GROUP_ROWS: usize = 128 << 10;
+
+/// Room for full row groups of some ten partitions of a table like TPC-H's `lineitem`.
+const DEFAULT_BUFFER_BYTES: usize = 256 << 20;
 
 /// What to do when the table exists. A missing one is always created.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,6 +43,15 @@ pub enum Compression {
     Zstd,
 }
 
+impl Compression {
+    pub(super) fn codec(self) -> Codec {
+        match self {
+            Self::Snappy => Codec::SNAPPY,
+            Self::Zstd => Codec::ZSTD(ZstdLevel::default()),
+        }
+    }
+}
+
 /// How to write rows.
 #[derive(Debug, Clone)]
 #[must_use]
@@ -47,6 +61,8 @@ pub struct WriteOptions {
     pub(super) file_bytes: usize,
     pub(super) row_group_rows: usize,
     pub(super) compression: Compression,
+    pub(super) buffer_bytes: usize,
+    pub(super) spill_folder: Option<PathBuf>,
     pub(super) batch: Option<(String, i64)>,
     pub(super) pool: Option<Arc<ThreadPool>>,
 }
@@ -59,6 +75,8 @@ impl Default for WriteOptions {
             file_bytes: DEFAULT_FILE_BYTES,
             row_group_rows: DEFAULT_ROW_GROUP_ROWS,
             compression: Compression::default(),
+            buffer_bytes: DEFAULT_BUFFER_BYTES,
+            spill_folder: None,
             batch: None,
             pool: None,
         }
@@ -97,6 +115,17 @@ impl WriteOptions {
     /// Sets the codec.
     pub fn compression(self, compression: Compression) -> Self {
         Self { compression, ..self }
+    }
+
+    /// Lets about `bytes` of rows wait in memory for their row groups, over all partitions. The
+    /// default is 256 MiB. Past it, partitions with few rows wait in the [`spill_dir`](Self::spill_dir).
+    pub fn buffer_size(self, bytes: usize) -> Self {
+        Self { buffer_bytes: bytes, ..self }
+    }
+
+    /// Spills to a file in `folder`, not in the system's temporary folder.
+    pub fn spill_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { spill_folder: Some(folder.into()), ..self }
     }
 
     /// Makes the write safe to retry: it does nothing if `app_id` has already committed this

@@ -1,16 +1,20 @@
 //! Splits rows by their partition values, and spells those values for the log and for folders.
 
-use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch, UInt32Array};
-use arrow::compute::take_record_batch;
-use arrow::datatypes::{DataType, Field, SchemaRef, TimestampMicrosecondType};
-use arrow::row::{RowConverter, SortField};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::{nullif, take_record_batch};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimestampMicrosecondType};
+use arrow::row::{RowConverter, Rows, SortField};
 use arrow::util::display::array_value_to_string;
+use hashbrown::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::conform::null_error;
-use crate::{Error, Result};
+use super::row_group::bytes_used;
+use crate::{Error, ErrorKind, Result};
 
 /// Hive's folder name for NULL.
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -50,77 +54,131 @@ impl Partition {
 /// Knows which columns of a table go to the log, and which to the files.
 pub(super) struct Partitioner {
     key_columns: Vec<usize>,
+    /// What the log calls each key column.
+    key_names: Arc<[String]>,
     data_columns: Vec<usize>,
-    data_schema: SchemaRef,
+    file_schema: SchemaRef,
     keys: RowConverter,
 }
 
+/// A batch with the rows of each partition side by side, and otherwise in their order.
+pub(super) struct Partitioned {
+    /// The columns that go to the files.
+    pub(super) data: RecordBatch,
+    pub(super) bytes: usize,
+    /// In the order in which the partitions first appear.
+    pub(super) runs: Vec<Run>,
+    key_columns: RecordBatch,
+    key_names: Arc<[String]>,
+    keys: Option<Rows>,
+}
+
+/// The rows of one partition.
+pub(super) struct Run {
+    pub(super) rows: Range<usize>,
+    /// Where the first of them was in the input.
+    origin: usize,
+}
+
 impl Partitioner {
-    pub(super) fn new(schema: &SchemaRef, partition_columns: &[String]) -> Result<Self> {
-        let key_columns = partition_columns.iter().map(|name| schema.index_of(name));
+    /// `physical` is `schema` with the names that files and the log use.
+    pub(super) fn new(schema: &Schema, physical: &Schema, key_columns: &[String]) -> Result<Self> {
+        let key_columns = key_columns.iter().map(|name| schema.index_of(name));
         let key_columns = key_columns.collect::<Result<Vec<_>, _>>()?;
         // A `void` column is NULL in every row, and has no place in a file.
         let in_files = |at: &usize| {
             !key_columns.contains(at) && schema.field(*at).data_type() != &DataType::Null
         };
         let data_columns: Vec<usize> = (0..schema.fields().len()).filter(in_files).collect();
+        if data_columns.is_empty() {
+            let problem = "the table has no column that a data file could hold; add one";
+            return Err(Error::new(ErrorKind::Unsupported, problem));
+        }
         let key_field = |&at: &usize| SortField::new(schema.field(at).data_type().clone());
         Ok(Self {
             keys: RowConverter::new(key_columns.iter().map(key_field).collect())?,
-            data_schema: schema.project(&data_columns)?.into(),
+            key_names: key_columns.iter().map(|&at| physical.field(at).name().clone()).collect(),
+            file_schema: physical.project(&data_columns)?.into(),
             key_columns,
             data_columns,
         })
     }
 
     /// The columns of the files.
-    pub(super) fn data_schema(&self) -> &SchemaRef {
-        &self.data_schema
+    pub(super) fn file_schema(&self) -> &SchemaRef {
+        &self.file_schema
     }
 
-    /// Each partition in `batch` with its rows, both in the order of the input.
-    pub(super) fn split(&self, batch: &RecordBatch) -> Result<Vec<(Partition, RecordBatch)>> {
-        let data = batch.project(&self.data_columns)?;
-        if self.key_columns.is_empty() {
-            return Ok(vec![(Partition::default(), data)]);
-        }
-        let keys = self.keys.convert_columns(batch.project(&self.key_columns)?.columns())?;
-        let mut groups: Vec<(Partition, Vec<u32>)> = Vec::new();
-        // NULL and the empty string are two keys, but one partition.
-        let (mut group_of_key, mut group_of_partition) = (HashMap::new(), HashMap::new());
-        for (row, key) in keys.iter().enumerate() {
-            let group = match group_of_key.get(&key) {
-                Some(&group) => group,
-                None => {
-                    let partition = self.partition_of(batch, row)?;
-                    let group = *group_of_partition.entry(partition.clone()).or_insert_with(|| {
-                        groups.push((partition, Vec::new()));
-                        groups.len() - 1
-                    });
-                    *group_of_key.entry(key).or_insert(group)
-                }
+    /// The rows as they will read back: in a partition column, the empty string is NULL.
+    pub(super) fn as_stored(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        let (schema, mut columns, _) = batch.into_parts();
+        for &at in &self.key_columns {
+            let views = match columns[at].data_type() {
+                DataType::Utf8View => columns[at].as_string_view().views(),
+                DataType::BinaryView => columns[at].as_binary_view().views(),
+                _ => continue,
             };
-            groups[group].1.push(row as u32);
-        }
-        let rows_of = |(partition, rows): (Partition, Vec<u32>)| {
-            if rows.len() == data.num_rows() {
-                return Ok((partition, data.clone()));
+            let is_empty = BooleanBuffer::collect_bool(views.len(), |row| views[row] as u32 == 0);
+            columns[at] = nullif(&columns[at], &is_empty.into())?;
+            if columns[at].null_count() > 0 && !schema.field(at).is_nullable() {
+                return Err(null_error(schema.field(at).name()));
             }
-            Ok((partition, take_record_batch(&data, &UInt32Array::from(rows))?))
-        };
-        groups.into_iter().map(rows_of).collect()
+        }
+        Ok(RecordBatch::try_new(schema, columns)?)
     }
 
-    fn partition_of(&self, batch: &RecordBatch, row: usize) -> Result<Partition> {
-        let value = |&at: &usize| {
-            let field = batch.schema_ref().field(at);
-            let text = text(field, batch.column(at), row)?.filter(|text| !text.is_empty());
-            if text.is_none() && !field.is_nullable() {
-                return Err(null_error(field.name()));
+    pub(super) fn split(&self, batch: &RecordBatch) -> Result<Partitioned> {
+        let mut data = batch.project(&self.data_columns)?;
+        let key_columns = batch.project(&self.key_columns)?;
+        let (mut runs, mut keys) = (vec![Run { rows: 0..data.num_rows(), origin: 0 }], None);
+        if !self.key_columns.is_empty() {
+            let order;
+            (runs, order) = sort(keys.insert(self.keys.convert_columns(key_columns.columns())?));
+            if !order.is_sorted() {
+                data = take_record_batch(&data, &UInt32Array::from(order))?;
             }
-            Ok((field.name().clone(), text))
+        }
+        let bytes = data.columns().iter().map(|column| bytes_used(column)).sum();
+        Ok(Partitioned { data, bytes, runs, key_columns, key_names: self.key_names.clone(), keys })
+    }
+}
+
+/// A counting sort: the order of the rows that brings equal keys together, and the runs in it.
+fn sort(keys: &Rows) -> (Vec<Run>, Vec<u32>) {
+    let (mut runs, mut known) = (Vec::new(), HashMap::new());
+    let count = |(origin, key)| {
+        let run = *known.entry(key).or_insert_with(|| {
+            runs.push(Run { rows: 0..0, origin });
+            runs.len() - 1
+        });
+        runs[run].rows.end += 1;
+        run
+    };
+    let run_of_row: Vec<usize> = keys.iter().enumerate().map(count).collect();
+    let mut start = 0;
+    for run in &mut runs {
+        start += std::mem::replace(&mut run.rows, start..start).len();
+    }
+    let mut order = vec![0; run_of_row.len()];
+    for (row, run) in run_of_row.into_iter().enumerate() {
+        order[runs[run].rows.end] = row as u32;
+        runs[run].rows.end += 1;
+    }
+    (runs, order)
+}
+
+impl Partitioned {
+    /// Bytes that stand for the run's partition in every batch of a write.
+    pub(super) fn key(&self, run: &Run) -> &[u8] {
+        self.keys.as_ref().map_or(&[], |keys| keys.row(run.origin).data())
+    }
+
+    pub(super) fn partition(&self, run: &Run) -> Result<Partition> {
+        let value = |(at, name): (usize, &String)| {
+            let field = self.key_columns.schema_ref().field(at);
+            Ok((name.clone(), text(field, self.key_columns.column(at), run.origin)?))
         };
-        self.key_columns.iter().map(value).collect::<Result<_>>().map(Partition)
+        self.key_names.iter().enumerate().map(value).collect::<Result<_>>().map(Partition)
     }
 }
 

@@ -1,8 +1,8 @@
-//! Turns a stream of batches into data files.
+//! Turns streams of batches into data files.
 //!
 //! ```text
-//! batches -> conform and split -> gather -> encode -> append to a file
-//!            (rayon, a batch)               (rayon, a row group)
+//! batches -> conform, check and split -> gather -> encode -> append to a file
+//!            (rayon, a batch)                      (rayon, a row group)
 //! ```
 //!
 //! The two rayon stages run several tasks at once but deliver them in order, which keeps the order
@@ -11,79 +11,157 @@
 use std::pin::pin;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::{Stream, StreamExt};
-use photic_txlog::Transaction;
+use photic_txlog::{Location, NewFile, Transaction};
 
 use super::WriteOptions;
 use super::conform::conform;
 use super::encode::{EncodedRowGroup, Encoder};
 use super::files::DataFiles;
+use super::gather::{Due, Gatherer};
 use super::in_order::InOrder;
-use super::partition::Partitioner;
-use super::row_groups::{RowGroup, RowGroups};
-use crate::{IntoBatch, Result};
+use super::partition::{Partition, Partitioned, Partitioner};
+use crate::Result;
 
-/// The most bytes of rows in a row group, which binds only for very wide rows. Spark's Parquet
-/// writer uses the same figure.
-const MAX_ROW_GROUP_BYTES: usize = 128 << 20;
+/// A larger batch is cut up, so that threads share it and no copy of it is whole.
+const MAX_BATCH_ROWS: usize = 64 << 10;
 
 pub(super) struct Pipeline<'a> {
+    options: &'a WriteOptions,
     schema: SchemaRef,
     partitioner: Arc<Partitioner>,
-    pub(super) encoder: Arc<Encoder>,
-    options: &'a WriteOptions,
+    gatherer: Gatherer,
+    encoder: Arc<Encoder>,
+    encoding: InOrder<'a, Result<Encoded>>,
+    /// The size of the rows in `encoding`.
+    encoding_bytes: usize,
+    files: DataFiles,
+}
+
+/// What became of a [`Due`].
+struct Encoded {
+    partition: Arc<Partition>,
+    group: Option<EncodedRowGroup>,
+    ends_file: bool,
+    input_bytes: usize,
 }
 
 impl<'a> Pipeline<'a> {
-    pub(super) fn new(transaction: &Transaction, options: &'a WriteOptions) -> Result<Self> {
-        let schema = transaction.schema().clone();
-        let partitioner = Arc::new(Partitioner::new(&schema, transaction.partition_columns())?);
-        let encoder = Arc::new(Encoder::new(partitioner.data_schema(), options.compression)?);
-        Ok(Self { schema, partitioner, encoder, options })
+    pub(super) fn new(
+        location: &Location,
+        transaction: &Transaction,
+        options: &'a WriteOptions,
+    ) -> Result<Self> {
+        let (schema, physical) = (transaction.schema(), transaction.schema());
+        let partitioner = Partitioner::new(schema, physical, transaction.partition_columns())?;
+        let encoder = Arc::new(Encoder::new(partitioner.file_schema(), options.compression)?);
+        Ok(Self {
+            options,
+            schema: schema.clone(),
+            partitioner: Arc::new(partitioner),
+            gatherer: Gatherer::new(options),
+            files: DataFiles::new(location, encoder.clone(), options.file_bytes),
+            encoder,
+            encoding: InOrder::new(options.pool.as_deref()),
+            encoding_bytes: 0,
+        })
     }
 
-    /// Appends every row of `batches` to `files`.
-    pub(super) async fn run(
-        &self,
-        batches: impl Stream<Item = impl IntoBatch>,
-        files: &mut DataFiles,
-    ) -> Result<()> {
-        let pool = self.options.pool.as_deref();
-        let (mut splitting, mut encoding) = (InOrder::new(pool), InOrder::new(pool));
-        let max_bytes = self.options.file_bytes.min(MAX_ROW_GROUP_BYTES);
-        let mut row_groups = RowGroups::new(self.options.row_group_rows, max_bytes);
-
+    /// Takes every row of `batches`, and returns their number.
+    pub(super) async fn write(
+        &mut self,
+        batches: impl Stream<Item = Result<RecordBatch>>,
+    ) -> Result<u64> {
         let mut batches = pin!(batches);
-        while let Some(batch) = batches.next().await.map(IntoBatch::into_batch) {
-            let (schema, partitioner) = (self.schema.clone(), self.partitioner.clone());
-            let batch = batch?;
-            let split = move || partitioner.split(&conform(&batch, &schema)?);
-            if let Some(pieces) = splitting.push(split).await {
-                self.encode(row_groups.push(pieces?), &mut encoding, files).await?;
+        let mut splitting = InOrder::new(self.options.pool.as_deref());
+        let mut rows = 0;
+        while let Some(batch) = batches.next().await.transpose()? {
+            rows += batch.num_rows() as u64;
+            // A batch with no rows must still have the right columns.
+            for start in (0..batch.num_rows().max(1)).step_by(MAX_BATCH_ROWS) {
+                let input = batch.slice(start, MAX_BATCH_ROWS.min(batch.num_rows() - start));
+                let (schema, partitioner) = (self.schema.clone(), self.partitioner.clone());
+                let split = move || {
+                    let rows = partitioner.as_stored(conform(&input, &schema)?)?;
+                    partitioner.split(&rows)
+                };
+                if let Some(oldest) = splitting.push(split).await {
+                    self.gather(oldest?).await?;
+                }
             }
         }
-        while let Some(pieces) = splitting.pop().await {
-            self.encode(row_groups.push(pieces?), &mut encoding, files).await?;
+        while let Some(oldest) = splitting.pop().await {
+            self.gather(oldest?).await?;
         }
-        self.encode(row_groups.finish(), &mut encoding, files).await?;
-        while let Some(group) = encoding.pop().await {
-            files.append(group?).await?;
+        Ok(rows)
+    }
+
+    /// Writes the rows that wait, and returns the files, now durable, and their size.
+    pub(super) async fn finish(&mut self) -> Result<(Vec<NewFile>, u64)> {
+        let due = std::mem::take(&mut self.gatherer).finish();
+        self.encode(due).await?;
+        self.drain().await?;
+        Ok((self.files.finish().await?, self.files.bytes()))
+    }
+
+    /// Removes the files, which must be known not to be in the log.
+    pub(super) async fn discard(self) {
+        drop(self.encoding);
+        self.files.discard().await;
+    }
+
+    async fn gather(&mut self, rows: Partitioned) -> Result<()> {
+        let due = self.gatherer.push(rows)?;
+        self.encode(due).await?;
+        if self.gatherer.is_full() {
+            let mut gatherer = std::mem::take(&mut self.gatherer);
+            let release = move || gatherer.release().map(|due| (gatherer, due));
+            let due;
+            (self.gatherer, due) = InOrder::run(self.options.pool.as_deref(), release).await?;
+            self.encode(due).await?;
+            // Any of these may keep every batch of the buffer alive.
+            self.drain().await?;
         }
         Ok(())
     }
 
-    async fn encode(
-        &self,
-        groups: Vec<RowGroup>,
-        encoding: &mut InOrder<'_, Result<EncodedRowGroup>>,
-        files: &mut DataFiles,
-    ) -> Result<()> {
-        for group in groups {
-            let encoder = self.encoder.clone();
-            if let Some(oldest) = encoding.push(move || Ok(encoder.encode(group)?)).await {
-                files.append(oldest?).await?;
+    async fn encode(&mut self, due: Vec<Due>) -> Result<()> {
+        for Due { partition, group, ends_file } in due {
+            let (encoder, input_bytes) = (self.encoder.clone(), group.bytes);
+            let encode = move || {
+                let batches = group.into_batches()?;
+                let group = (!batches.is_empty()).then(|| encoder.encode(&batches)).transpose()?;
+                Ok(Encoded { partition, group, ends_file, input_bytes })
+            };
+            self.encoding_bytes += input_bytes;
+            if let Some(oldest) = self.encoding.push(encode).await {
+                self.store(oldest?).await?;
             }
+            while self.encoding_bytes > self.options.buffer_bytes
+                && let Some(oldest) = self.encoding.pop().await
+            {
+                self.store(oldest?).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn drain(&mut self) -> Result<()> {
+        while let Some(oldest) = self.encoding.pop().await {
+            self.store(oldest?).await?;
+        }
+        Ok(())
+    }
+
+    async fn store(&mut self, encoded: Encoded) -> Result<()> {
+        self.encoding_bytes -= encoded.input_bytes;
+        if let Some(group) = encoded.group {
+            self.files.append(&encoded.partition, group).await?;
+        }
+        if encoded.ends_file {
+            self.files.end(&encoded.partition).await?;
         }
         Ok(())
     }
