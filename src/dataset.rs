@@ -83,9 +83,11 @@ impl Dataset {
         options: &OpenOptions,
         runtime: &Handle,
     ) -> Result<Self> {
-        let is_file = location.store().head(location.root()).await.is_ok();
-        if !is_file {
-            match options.open(&location).await {
+        // Both at once, so that a table costs no round trip more than it does when asked for.
+        let (file, table) =
+            futures::join!(location.store().head(location.root()), options.open(&location));
+        if file.is_err() {
+            match table {
                 Err(error) if is_no_table(&error) && !has_log_folder(&location).await? => {}
                 outcome => return outcome.map(Self::from),
             }

@@ -5,6 +5,7 @@ use std::fs::File;
 use parquet::basic::Compression as Codec;
 use parquet::file::metadata::ParquetMetaDataReader;
 use photic::arrow::array::*;
+use photic::arrow::datatypes::DataType;
 use photic::{Compression, block_on};
 
 use super::*;
@@ -57,6 +58,25 @@ fn floats_have_no_bounds_beside_nan_or_infinity() {
         let rows = batch([("c", Arc::new(Float64Array::from(vec![1.0, odd])))]);
         let expected = r#"{"numRecords":2,"minValues":{},"maxValues":{},"nullCount":{"c":0}}"#;
         assert_eq!(statistics_of(&rows), expected);
+    }
+}
+
+#[test]
+fn a_chunk_with_a_nan_has_no_bounds_in_the_footer_either() {
+    let floats = Arc::new(Float32Array::from(vec![Some(1.0), Some(f32::NAN), None, Some(2.0)]));
+    let doubles = photic::arrow::compute::cast(&*floats, &DataType::Float64).unwrap();
+    let rows = batch([("f", floats), ("s", Arc::new(StructArray::from(batch([("d", doubles)]))))]);
+    let folder = tempfile::tempdir().unwrap();
+    create(folder.path(), &rows, &WriteOptions::new().row_group_rows(3));
+    let file = File::open(&files_on_disk(folder.path())[0]).unwrap();
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&file).unwrap();
+    for (group, (has_bounds, nulls)) in footer.row_groups().iter().zip([(false, 1), (true, 0)]) {
+        for chunk in group.columns() {
+            let statistics = chunk.statistics().unwrap();
+            assert_eq!(statistics.max_bytes_opt().is_some(), has_bounds);
+            assert_eq!(chunk.column_index_offset().is_some(), has_bounds);
+            assert_eq!(statistics.null_count_opt(), Some(nulls));
+        }
     }
 }
 

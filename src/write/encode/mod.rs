@@ -20,6 +20,7 @@ use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::errors::Result;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::{ColumnDescPtr, TypePtr};
 use rayon::prelude::*;
@@ -109,8 +110,29 @@ impl ColumnEncoder {
             let leaves = compute_leaves(&self.field, array)?;
             writers.iter_mut().zip(&leaves).try_for_each(|(writer, leaf)| writer.write(leaf))?;
         }
-        writers.into_iter().map(|writer| writer.close()).collect()
+        writers.into_iter().map(|writer| without_bounds_beside_nan(writer.close()?)).collect()
     }
+}
+
+/// Parquet's bounds leave NaN out, and count it instead. Spark and deltalake know no such count,
+/// so they would skip a chunk whose only match for `x > 1` is a NaN.
+fn without_bounds_beside_nan(mut chunk: ArrowColumnChunk) -> Result<ArrowColumnChunk> {
+    fn counts_only<T>(all: &ValueStatistics<T>) -> Option<ValueStatistics<T>> {
+        let counts = ValueStatistics::new(None, None, None, all.null_count_opt(), false);
+        (all.nan_count_opt() > Some(0)).then(|| counts.with_nan_count(all.nan_count_opt()))
+    }
+    let summary = chunk.close_mut();
+    let counts = match summary.metadata.statistics() {
+        Some(Statistics::Float(all)) => counts_only(all).map(Statistics::Float),
+        Some(Statistics::Double(all)) => counts_only(all).map(Statistics::Double),
+        _ => None,
+    };
+    if let Some(counts) = counts {
+        summary.metadata =
+            summary.metadata.clone().into_builder().set_statistics(counts).build()?;
+        summary.column_index = None;
+    }
+    Ok(chunk)
 }
 
 /// A row group that is ready to be copied into a file.

@@ -9,7 +9,6 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::basic::Encoding;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData};
-use parquet::file::statistics::Statistics;
 use rand::prelude::*;
 
 use super::*;
