@@ -89,7 +89,9 @@ fn kind_of(error: &(dyn std::error::Error + 'static)) -> ErrorKind {
 fn kind_of_log(error: &photic_txlog::Error) -> ErrorKind {
     use photic_txlog::Error::*;
     match error {
-        NotATable { .. } | NoSuchVersion { .. } | Expired { .. } => ErrorKind::NotFound,
+        NotATable { .. } | NoSuchVersion { .. } | Expired { .. } | TooEarly { .. } => {
+            ErrorKind::NotFound
+        }
         TableExists { .. } => ErrorKind::AlreadyExists,
         InvalidLocation { .. } | InvalidSchema { .. } => ErrorKind::InvalidInput,
         Unsupported { .. } | ExternalFile { .. } => ErrorKind::Unsupported,
@@ -107,6 +109,7 @@ fn kind_of_scan(error: &photic_scan::Error) -> ErrorKind {
         Log(error) => kind_of_log(error),
         NoFiles { .. } => ErrorKind::NotFound,
         HoldsTable { .. } => ErrorKind::InvalidInput,
+        Shredded { .. } => ErrorKind::Unsupported,
         Storage { .. } | Changed { .. } => ErrorKind::Storage,
         Corrupt { .. } | WrongType { .. } => ErrorKind::Corrupt,
         _ => ErrorKind::Other,

@@ -5,13 +5,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray};
+use arrow::array::{Array, ArrayData, ArrayRef, AsArray, ListArray, MapArray, StructArray};
 use arrow::array::{make_array, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, FieldRef, Fields, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use arrow::error::ArrowError;
+use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use photic_kernels::expr::Value;
 use photic_kernels::vector::{Layout, int_bounds};
+use photic_txlog::is_variant;
 
 /// A conversion that keeps order, so that it can be applied to bounds instead of to values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -114,6 +116,27 @@ pub(crate) fn find_field(fields: &[FieldRef], name: &str) -> Option<usize> {
     exact.or_else(|| fields.iter().position(is_alike))
 }
 
+/// How a table's field is found among a file's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Matching {
+    ByName,
+    /// By name where there are no ids to go by, as inside a variant.
+    ById,
+}
+
+impl Matching {
+    pub(crate) fn find(self, stored: &[FieldRef], wanted: &Field) -> Option<usize> {
+        fn id(field: &Field) -> Option<&str> {
+            field.metadata().get(PARQUET_FIELD_ID_META_KEY).map(String::as_str)
+        }
+        let has_ids = || id(wanted).is_some() && stored.iter().any(|field| id(field).is_some());
+        if self == Self::ById && has_ids() {
+            return stored.iter().position(|field| id(field) == id(wanted));
+        }
+        find_field(stored, wanted.name())
+    }
+}
+
 fn element(list: &DataType) -> Option<&FieldRef> {
     use DataType::*;
     match list {
@@ -132,33 +155,64 @@ fn entry_fields(entries: &FieldRef) -> Fields {
     }
 }
 
-/// Whether [`adapt`] turns the one type into the other.
-pub(crate) fn is_adaptable(stored: &DataType, wanted: &DataType) -> bool {
+/// Why a file's column cannot be read as the table's.
+pub(crate) enum Mismatch {
+    Type,
+    ShreddedVariant,
+}
+
+/// Checks that [`adapt`] turns the `stored` type into that of `field`.
+pub(crate) fn check(stored: &DataType, field: &Field, matching: Matching) -> Result<(), Mismatch> {
     use DataType::*;
-    let fits = |from: &FieldRef, to: &FieldRef| is_adaptable(from.data_type(), to.data_type());
-    match (stored, wanted) {
-        _ if stored == wanted => true,
-        (Null, _) | (Timestamp(..), Timestamp(..)) | (Date64, Date32) => true,
-        (Dictionary(_, values), _) => is_adaptable(values, wanted),
-        (Struct(from), Struct(to)) => {
-            to.iter().all(|to| find_field(from, to.name()).is_none_or(|at| fits(&from[at], to)))
+    let fits = |from: &FieldRef, to: &FieldRef| check(from.data_type(), to, matching);
+    match (stored, field.data_type()) {
+        (stored, wanted) if stored == wanted => Ok(()),
+        (Null, _) | (Timestamp(..), Timestamp(..)) | (Date64, Date32) => Ok(()),
+        (Dictionary(_, values), _) => check(values, field, matching),
+        (Struct(from), _) if is_variant(field) && from.find("typed_value").is_some() => {
+            Err(Mismatch::ShreddedVariant)
         }
-        (Map(from, _), Map(to, _)) => {
-            entry_fields(from).iter().zip(&entry_fields(to)).all(|(from, to)| fits(from, to))
-        }
-        (_, List(to)) => element(stored).is_some_and(|from| fits(from, to)),
-        (FixedSizeBinary(_), Binary | BinaryView) | (Float16, Float32 | Float64) => true,
+        (Struct(from), Struct(to)) => to
+            .iter()
+            .try_for_each(|to| matching.find(from, to).map_or(Ok(()), |at| fits(&from[at], to))),
+        (Map(from, _), Map(to, _)) => entry_fields(from)
+            .iter()
+            .zip(&entry_fields(to))
+            .try_for_each(|(from, to)| fits(from, to)),
+        (_, List(to)) => fits(element(stored).ok_or(Mismatch::Type)?, to),
+        (FixedSizeBinary(_), Binary | BinaryView) | (Float16, Float32 | Float64) => Ok(()),
         // A narrower exact type is checked value by value.
-        _ => {
-            places(stored).zip(places(wanted)).is_some_and(|(from, to)| from <= to)
-                || Widening::of_file_column(stored, wanted).is_some()
+        (_, wanted) if places(stored).zip(places(wanted)).is_some_and(|(from, to)| from <= to) => {
+            Ok(())
         }
+        (_, wanted) => Widening::of_file_column(stored, wanted).map(drop).ok_or(Mismatch::Type),
     }
 }
 
+/// `array` under the field names of `wanted`, a type of the same shape.
+pub(crate) fn rename(array: ArrayRef, wanted: &DataType) -> Result<ArrayRef, ArrowError> {
+    let fields = match wanted {
+        _ if array.data_type() == wanted => return Ok(array),
+        DataType::Struct(fields) => &fields[..],
+        DataType::List(field) | DataType::Map(field, _) => std::slice::from_ref(field),
+        _ => &[],
+    };
+    let child = |(child, field): (&ArrayData, &FieldRef)| {
+        Ok(rename(make_array(child.clone()), field.data_type())?.into_data())
+    };
+    let data = array.into_data();
+    let children: Result<_, ArrowError> = data.child_data().iter().zip(fields).map(child).collect();
+    Ok(make_array(data.into_builder().data_type(wanted.clone()).child_data(children?).build()?))
+}
+
 /// `array` as the `wanted` type. Fields that a struct lacks are NULL.
-pub(crate) fn adapt(array: &ArrayRef, wanted: &DataType) -> Result<ArrayRef, ArrowError> {
+pub(crate) fn adapt(
+    array: &ArrayRef,
+    wanted: &DataType,
+    matching: Matching,
+) -> Result<ArrayRef, ArrowError> {
     use DataType::*;
+    let adapt = |array: &ArrayRef, wanted: &DataType| adapt(array, wanted, matching);
     let strict = CastOptions { safe: false, ..CastOptions::default() };
     let cast = |to: &DataType| cast_with_options(array, to, &strict);
     let nulls = || array.nulls().cloned();
@@ -167,7 +221,7 @@ pub(crate) fn adapt(array: &ArrayRef, wanted: &DataType) -> Result<ArrayRef, Arr
         (Null, _) => new_null_array(wanted, array.len()),
         (Dictionary(_, values), _) => adapt(&cast(values)?, wanted)?,
         (Struct(from), Struct(to)) => {
-            let child = |to: &FieldRef| match find_field(from, to.name()) {
+            let child = |to: &FieldRef| match matching.find(from, to) {
                 Some(at) => adapt(array.as_struct().column(at), to.data_type()),
                 None => Ok(new_null_array(to.data_type(), array.len())),
             };

@@ -44,6 +44,13 @@ pub enum Error {
     /// A file's column cannot be read as the table's type without changing its values.
     #[error("column `{column}` of {file} is {found}, not {wanted}; rewrite the file")]
     WrongType { file: String, column: String, found: Box<DataType>, wanted: Box<DataType> },
+
+    /// Part of a variant is stored in typed columns, so its two binaries are not all of it.
+    #[error(
+        "column `{column}` of {file} needs reader feature `variantShredding`, which Photic lacks; \
+         rewrite the table without it"
+    )]
+    Shredded { file: String, column: String },
 }
 
 impl From<Error> for photic_kernels::Error {

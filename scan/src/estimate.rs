@@ -14,26 +14,53 @@ use crate::prune::{LogZones, Zone};
 /// that the column has.
 const SATURATED_ROWS_PER_ENTRY: u64 = 8;
 
+/// A table of more files than this is judged by a sample of them. The planner asks about every
+/// column that a query returns, and must not cost more than the pruning that it plans.
+const MOST_FILES_SUMMED: usize = 16 << 10;
+
+/// A sample is this many runs of neighbouring files, since a checkpoint is decoded by the page.
+const SAMPLE_RUNS: usize = 8;
+const SAMPLE_RUN_FILES: usize = 128;
+
 /// Sums over all files, each worked out once.
 #[derive(Debug)]
 pub(crate) struct Estimates {
     /// The count, and whether it is exact.
     rows: OnceLock<(Option<u64>, bool)>,
     columns: Vec<OnceLock<ColumnStatistics>>,
+    sample: OnceLock<Listing>,
 }
 
 impl Estimates {
     pub(crate) fn new(listing: &Listing) -> Self {
         Self {
             rows: OnceLock::new(),
+            sample: OnceLock::new(),
             columns: vec![OnceLock::new(); listing.schema.fields().len()],
         }
     }
 
     pub(crate) fn statistics(&self, listing: &Listing, columns: &[usize]) -> Statistics {
-        let (rows, exact_rows) = *self.rows.get_or_init(|| count_rows(listing));
+        // With no columns, the question may be `count(*)`, which only all the files can answer.
+        let is_large = listing.logged().is_some() && listing.len() > MOST_FILES_SUMMED;
+        let sample = (is_large && !columns.is_empty())
+            .then(|| self.sample.get_or_init(|| listing.only(&sampled_files(listing.len()))));
+        let summed = sample.unwrap_or(listing);
+        let scale = |sum: u64| match sample {
+            Some(sample) => (sum as f64 * listing.len() as f64 / sample.len() as f64) as u64,
+            None => sum,
+        };
+        if let Some(files) = summed.logged() {
+            files.parse_statistics(columns);
+        }
+        let (rows, exact_rows) = match sample {
+            Some(sample) => (count_rows(sample).0.map(scale), false),
+            None => *self.rows.get_or_init(|| count_rows(listing)),
+        };
         let column = |&column: &usize| {
-            let mut known = self.columns[column].get_or_init(|| summarize(listing, column)).clone();
+            let mut known = self.columns[column].get_or_init(|| summarize(summed, column)).clone();
+            known.nulls = known.nulls.map(scale);
+            known.distinct = known.distinct.map(scale);
             let span = match (&known.min, &known.max) {
                 (Some(Value::Int(min)), Some(Value::Int(max))) => {
                     u64::try_from(max.abs_diff(*min)).ok()
@@ -52,6 +79,12 @@ impl Estimates {
         };
         Statistics { rows, exact_rows, columns: columns.iter().map(column).collect() }
     }
+}
+
+/// Runs spread evenly from the first of `files` to the last.
+fn sampled_files(files: usize) -> Vec<usize> {
+    let start = |run| (files - SAMPLE_RUN_FILES) * run / (SAMPLE_RUNS - 1);
+    (0..SAMPLE_RUNS).map(start).flat_map(|start| start..start + SAMPLE_RUN_FILES).collect()
 }
 
 fn count_rows(listing: &Listing) -> (Option<u64>, bool) {
@@ -83,13 +116,15 @@ fn summarize(listing: &Listing, column: usize) -> ColumnStatistics {
         }
     };
     let field = listing.schema.field(column);
-    if listing.logged().is_some() {
-        let zones = LogZones::new(listing, &[column]).unwrap_or_default();
-        (0..listing.len())
-            .for_each(|file| add(zones.zone(file, column), zones.nulls(file, column)));
+    if let Some(files) = listing.logged() {
+        let zones = LogZones::new(Some(files), &[column]).unwrap_or_default();
+        let rows = files.row_counts();
+        for file in 0..files.len() {
+            add(zones.zone(file, column), zones.nulls(file, column, rows));
+        }
     } else {
         for footer in (0..listing.len()).filter_map(|file| listing.footer(file)) {
-            let Some(stored) = footer.column(field.name()) else { continue };
+            let Some(stored) = listing.stored_column(footer, column) else { continue };
             for group in footer.groups() {
                 let statistics =
                     stored.flat_leaf().and_then(|leaf| footer.chunk(group, leaf).statistics());
@@ -117,7 +152,7 @@ fn extend(bound: &mut Option<Value>, candidate: Option<Value>, outwards: Orderin
 fn sampled_distinct(listing: &Listing, column: usize, span: Option<u64>) -> Option<u64> {
     let footer = (0..listing.len()).find_map(|file| listing.footer(file))?;
     let field = listing.schema.field(column);
-    let (stored, group) = (footer.column(field.name())?, footer.groups().next()?);
+    let (stored, group) = (listing.stored_column(footer, column)?, footer.groups().next()?);
     // In a table sorted by the column, a row group holds only its own slice of the values.
     let zone = Zone::of_chunk(footer, group, &stored, field.data_type());
     if let (Some(Value::Int(min)), Some(Value::Int(max)), Some(span)) = (zone.min, zone.max, span)

@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, Fields, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::Type as Physical;
 use parquet::file::metadata::{ColumnChunkMetaData, FooterTail};
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 
-use crate::adapt::find_field;
+use crate::adapt::Matching;
 use crate::error::{Fault, guarded};
 use crate::quirks::parse_footer;
 use crate::storage::{Stamp, Stored};
@@ -20,7 +20,7 @@ const TAIL_BYTES: usize = 8;
 
 /// How much of a file's end is requested in the hope that the footer is in it, in bytes. A second
 /// request to an object store costs far more than these bytes do; on disk it costs nothing.
-const REMOTE_GUESS_BYTES: u64 = 64 << 10;
+pub(crate) const REMOTE_GUESS_BYTES: u64 = 64 << 10;
 
 /// A parsed footer. Invariant: each row group has a chunk for every leaf, and a count of rows that
 /// is not negative.
@@ -58,6 +58,7 @@ impl Footer {
             file.read(&[range]).await?.pop().ok_or_else(too_short)
         };
         let mut end = last(guess.min(size).max(TAIL_BYTES as u64)).await?;
+        file.keep_tail(&end);
         let tail = FooterTail::try_new(end.last_chunk().ok_or_else(too_short)?)?;
         if tail.is_encrypted_footer() {
             return Err(Fault::corrupt("it is encrypted"));
@@ -95,8 +96,8 @@ impl Footer {
         Ok(Arc::new(Self { metadata, fields, leaves, stamp }))
     }
 
-    pub(crate) fn column(&self, name: &str) -> Option<FileColumn> {
-        find_field(&self.fields, name).map(|root| FileColumn {
+    pub(crate) fn column(&self, wanted: &Field, matching: Matching) -> Option<FileColumn> {
+        matching.find(&self.fields, wanted).map(|root| FileColumn {
             data_type: self.fields[root].data_type().clone(),
             leaves: self.leaves[root].clone(),
         })

@@ -10,8 +10,10 @@
 //! 3. The other columns are decoded for the surviving rows only (`column`).
 
 mod adapt;
+mod ahead;
 mod claim;
 mod column;
+mod deleted;
 mod error;
 mod estimate;
 mod filter;
@@ -26,5 +28,7 @@ mod storage;
 
 #[doc(hidden)]
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use prune::may_match;
 #[doc(hidden)]
 pub use source::ParquetSource;

@@ -9,16 +9,17 @@ use hashbrown::HashMap;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt};
 use photic_kernels::source::ScanCounters;
-use photic_txlog::{Files, Location, Snapshot};
+use photic_txlog::{ColumnMapping, Files, Location, Snapshot};
+use roaring::RoaringTreemap;
 use tokio::runtime::Handle;
 
-use crate::adapt::{Widening, find_field, in_zone_of};
+use crate::adapt::{Matching, Widening, find_field, in_zone_of};
 use crate::error::Fault;
-use crate::footer::Footer;
-use crate::storage::Stored;
+use crate::footer::{FileColumn, Footer};
+use crate::storage::{Stored, Task};
 use crate::{Error, Result};
 
-/// Footers requested at once: enough to hide an object store's latency behind small files.
+/// The fewest footers that are read at once.
 pub(crate) const FOOTERS_AHEAD: usize = 16;
 
 /// How the name of a Parquet file in a folder ends.
@@ -29,6 +30,9 @@ const EXTENSIONS: [&str; 3] = ["parquet", "parq", "pq"];
 pub(crate) struct Listing {
     location: Location,
     pub(crate) schema: SchemaRef,
+    /// The same columns, as the files name them.
+    pub(crate) physical_schema: SchemaRef,
+    pub(crate) matching: Matching,
     entries: Entries,
     footers: Vec<OnceLock<Arc<Footer>>>,
     pub(crate) io: Handle,
@@ -44,9 +48,12 @@ enum Entries {
 impl Listing {
     pub(crate) async fn of_snapshot(snapshot: &Snapshot, io: Handle) -> Result<Self> {
         let files = snapshot.files().await?;
+        let has_ids = snapshot.column_mapping() == ColumnMapping::Id;
         Ok(Self {
             location: snapshot.location().clone(),
             schema: snapshot.schema().clone(),
+            physical_schema: snapshot.physical_schema().clone(),
+            matching: if has_ids { Matching::ById } else { Matching::ByName },
             footers: vec![OnceLock::new(); files.len()],
             entries: Entries::Logged(files),
             io,
@@ -58,6 +65,8 @@ impl Listing {
         let mut listing = Self {
             location: location.clone(),
             schema: Arc::new(Schema::empty()),
+            physical_schema: Arc::new(Schema::empty()),
+            matching: Matching::ByName,
             footers: vec![OnceLock::new(); files.len()],
             entries: Entries::Bare(files),
             io,
@@ -66,7 +75,26 @@ impl Listing {
         let footers: Vec<_> =
             opening.buffered(FOOTERS_AHEAD).map_ok(|(_, footer)| footer).try_collect().await?;
         listing.schema = merged_schema(&footers);
+        listing.physical_schema = listing.schema.clone();
         Ok(listing)
+    }
+
+    /// Just `files`, which must ascend.
+    pub(crate) fn only(&self, files: &[usize]) -> Self {
+        Self {
+            location: self.location.clone(),
+            schema: self.schema.clone(),
+            physical_schema: self.physical_schema.clone(),
+            matching: self.matching,
+            entries: match &self.entries {
+                Entries::Logged(all) => Entries::Logged(Arc::new(all.subset(files))),
+                Entries::Bare(all) => {
+                    Entries::Bare(files.iter().map(|&at| all[at].clone()).collect())
+                }
+            },
+            footers: files.iter().map(|&file| self.footers[file].clone()).collect(),
+            io: self.io.clone(),
+        }
     }
 
     /// Takes over the footers of the files that are still listed.
@@ -103,6 +131,24 @@ impl Listing {
     /// The file's footer, if it has been read.
     pub(crate) fn footer(&self, file: usize) -> Option<&Arc<Footer>> {
         self.footers[file].get()
+    }
+
+    /// Where a file keeps the table's `column`, if it has it.
+    pub(crate) fn stored_column(&self, footer: &Footer, column: usize) -> Option<FileColumn> {
+        footer.column(self.physical_schema.field(column), self.matching)
+    }
+
+    pub(crate) fn is_on_disk(&self) -> bool {
+        self.location.disk_path(&Path::from("file")).is_some()
+    }
+
+    /// The positions of the file's deleted rows, if it has a deletion vector.
+    pub(crate) async fn deleted_rows(&self, file: usize) -> Result<Option<RoaringTreemap>> {
+        let Some(read) = self.logged().and_then(|files| files.deleted_rows(file)) else {
+            return Ok(None);
+        };
+        let read = Task::spawn(&self.io, async { Ok(read.await) }).await;
+        Ok(Some(read.map_err(|fault| fault.in_file(&self.describe(file)))??))
     }
 
     /// How a message names the file.

@@ -120,7 +120,7 @@ impl Decoding {
             return Ok(false);
         }
         self.survivors.clear();
-        self.window.move_to(rows);
+        self.window.move_to(cx, rows);
         stretch.start += len;
         self.remaining.pop_if(|stretch| stretch.start == stretch.end);
 
@@ -216,8 +216,13 @@ impl Window {
             .clamp(batch_rows, batch_rows.saturating_mul(MAX_WINDOW_BATCHES))
     }
 
-    fn move_to(&mut self, rows: Range<usize>) {
+    /// Wants all of `rows` that are not deleted.
+    fn move_to(&mut self, cx: &Context, rows: Range<usize>) {
         self.rows_ahead -= self.rows.len();
-        self.rows = Rows::all(rows);
+        self.rows = Rows::all(rows.clone());
+        let deleted = self.fetched.file.deleted.as_ref();
+        if let Some(live) = deleted.and_then(|deleted| deleted.live(cx, self.fetched.group, rows)) {
+            self.rows.keep(cx, live);
+        }
     }
 }

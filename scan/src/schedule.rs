@@ -16,24 +16,26 @@ use photic_kernels::context::{Context, Shortcut};
 use photic_kernels::source::{Morsel, Morsels, ScanRequest};
 use photic_kernels::vector::Flat;
 
-use crate::adapt::is_adaptable;
+use crate::adapt::{self, Mismatch};
+use crate::ahead::{Read, read_ahead};
 use crate::claim::claims;
+use crate::deleted::DeletedRows;
 use crate::error::Fault;
 use crate::filter::Tests;
-use crate::footer::{FileColumn, Footer, chunk_bytes};
+use crate::footer::{FileColumn, Footer, REMOTE_GUESS_BYTES, chunk_bytes};
 use crate::listing::{FOOTERS_AHEAD, Listing};
 use crate::morsel::RowGroupMorsel;
 use crate::prune::{self, Condition, LogZones, Zone};
 use crate::storage::{AtHand, Stored};
 use crate::{Error, Result};
 
-/// Row groups being fetched from an object store, beyond one for each worker.
+/// Row groups being fetched however large they are, beyond one for each worker.
 const SPARE_FETCHES: usize = 2;
 
 /// What all the morsels of one scan share.
 #[derive(Debug)]
 pub(crate) struct Scan {
-    listing: Arc<Listing>,
+    pub(crate) listing: Arc<Listing>,
     pub(crate) request: ScanRequest,
     /// Every table column that is returned or tested, in ascending order.
     pub(crate) columns: Vec<usize>,
@@ -61,14 +63,14 @@ impl Scan {
         columns.sort_unstable();
         columns.dedup();
         let pruned_columns = condition.columns();
-        let log_zones = LogZones::new(&listing, &pruned_columns)?;
+        let log_zones = LogZones::new(listing.logged(), &pruned_columns)?;
 
-        let mut files: Vec<_> = match filter.filter(|_| prunes) {
-            Some(filter) => {
+        let mut files: Vec<_> = match (listing.logged(), filter) {
+            (Some(files), Some(filter)) if prunes => {
                 let cx = Context::new(request.switches);
-                prune::matching_partitions(&cx, &listing, filter).ones().collect()
+                prune::matching_partitions(&cx, files, filter).ones().collect()
             }
-            None => (0..listing.len()).collect(),
+            _ => (0..listing.len()).collect(),
         };
         request.counters.files_total.fetch_add(listing.len() as u64, Relaxed);
         let searched_columns = condition.searched_columns();
@@ -83,20 +85,22 @@ impl Scan {
             log_zones,
         };
         files.retain(|&file| scan.may_match(file));
+        if let Some(logged) = scan.listing.logged() {
+            logged.sort_oldest_first(&mut files);
+        }
         Ok(Arc::new(scan).morsels(files))
     }
 
     fn morsels(self: Arc<Self>, files: Vec<usize>) -> Morsels {
         let (workers, switches) = (self.request.workers.max(1), self.request.switches);
-        let groups = stream::iter(files)
-            .map(move |file| self.clone().open(file))
-            .buffered(FOOTERS_AHEAD)
+        let bytes = (!self.listing.is_on_disk()).then_some(REMOTE_GUESS_BYTES);
+        let opening = move |file| Ok(Read { bytes, outcome: self.clone().open(file) });
+        let groups = read_ahead(stream::iter(files).map(opening), FOOTERS_AHEAD)
             .try_filter_map(future::ok)
             .map_ok(|file| stream::iter(file.matching_groups()).map(Ok::<_, Error>))
             .try_flatten()
-            .map_ok(Unread::prepare)
-            .try_buffered(workers + SPARE_FETCHES)
-            .try_filter_map(future::ok);
+            .map_ok(|group| Read { bytes: group.remote_bytes(), outcome: group.prepare() });
+        let groups = read_ahead(groups, workers + SPARE_FETCHES).try_filter_map(future::ok);
         let morsel = |claim| Box::new(RowGroupMorsel::new(claim)) as Box<dyn Morsel>;
         claims(groups.boxed(), switches).map_ok(morsel).err_into().boxed()
     }
@@ -123,10 +127,14 @@ impl Scan {
         if !self.may_match(index) {
             return Ok(None);
         }
-        let (stored, footer) = self.listing.open(index, self.request.counters.clone()).await?;
+        let Self { listing, request, .. } = self.as_ref();
+        let opening = listing.open(index, request.counters.clone());
+        let ((stored, footer), deleted) = futures::try_join!(opening, listing.deleted_rows(index))?;
+        let deleted = deleted.map(|positions| DeletedRows::new(positions, &footer)).transpose();
+        let deleted = deleted.map_err(|fault| fault.in_file(&listing.describe(index)))?;
         let origins = self.columns.iter().map(|&column| self.origin(index, &footer, column));
         let origins = origins.collect::<Result<_>>()?;
-        Ok(Some(Arc::new(OpenFile { scan: self, index, stored, footer, origins })))
+        Ok(Some(Arc::new(OpenFile { scan: self, index, stored, footer, origins, deleted })))
     }
 
     fn origin(&self, file: usize, footer: &Footer, column: usize) -> Result<Origin> {
@@ -137,16 +145,21 @@ impl Scan {
                 value.map_err(|cause| Fault::from(cause).in_file(&self.listing.describe(file)))?;
             return Ok(Origin::Constant(Arc::new(value)));
         }
-        match footer.column(name) {
-            None => Ok(Origin::Constant(Arc::new(Flat::nulls(wanted, 1)))),
-            Some(stored) if is_adaptable(&stored.data_type, wanted) => Ok(Origin::Stored(stored)),
-            Some(stored) => Err(Error::WrongType {
-                file: self.listing.describe(file),
-                column: name.to_owned(),
-                found: stored.data_type.into(),
-                wanted: wanted.clone().into(),
-            }),
-        }
+        let Some(stored) = self.listing.stored_column(footer, column) else {
+            return Ok(Origin::Constant(Arc::new(Flat::nulls(wanted, 1))));
+        };
+        let physical = self.listing.physical_schema.field(column);
+        let Err(mismatch) = adapt::check(&stored.data_type, physical, self.listing.matching) else {
+            return Ok(Origin::Stored(stored));
+        };
+        let (file, column) = (self.listing.describe(file), name.to_owned());
+        Err(match mismatch {
+            Mismatch::ShreddedVariant => Error::Shredded { file, column },
+            Mismatch::Type => {
+                let (found, wanted) = (stored.data_type.into(), wanted.clone().into());
+                Error::WrongType { file, column, found, wanted }
+            }
+        })
     }
 }
 
@@ -167,6 +180,7 @@ pub(crate) struct OpenFile {
     pub(crate) footer: Arc<Footer>,
     /// One for each of the scan's columns.
     pub(crate) origins: Vec<Origin>,
+    pub(crate) deleted: Option<DeletedRows>,
 }
 
 impl OpenFile {
@@ -192,7 +206,9 @@ impl OpenFile {
     }
 
     fn may_match(&self, group: usize) -> bool {
-        self.footer.rows_in(group) > 0
+        let rows = self.footer.rows_in(group);
+        rows > 0
+            && !self.deleted.as_ref().is_some_and(|deleted| deleted.covers(group, 0..rows))
             && self.scan.condition.may_hold(&|column| self.zone(group, column))
     }
 
@@ -265,6 +281,13 @@ pub(crate) struct Fetched {
 }
 
 impl Unread {
+    /// The most that fetching the group brings into memory, unless it is on disk.
+    fn remote_bytes(&self) -> Option<u64> {
+        let Self { file, group, .. } = self;
+        let size = |leaf| file.footer.chunk(*group, leaf).compressed_size().unsigned_abs();
+        (!file.stored.is_on_disk()).then(|| file.leaves().map(size).fold(0, u64::saturating_add))
+    }
+
     /// Starts any waiting that the group needs, unless it has been ruled out by now.
     fn prepare(self) -> BoxFuture<'static, Result<Option<RowGroup>>> {
         let file = self.file.clone();

@@ -43,6 +43,15 @@ impl ParquetSource {
         Ok(Self::new(self.name.clone(), listing))
     }
 
+    /// A source of just `files`, by their places in [`Snapshot::files`].
+    #[must_use]
+    pub fn only(&self, files: &[usize]) -> Self {
+        let mut files = files.to_vec();
+        files.sort_unstable();
+        files.dedup();
+        Self::new(self.name.clone(), self.listing.only(&files))
+    }
+
     /// This source under the name that `EXPLAIN` shows, which is otherwise its location.
     #[must_use]
     pub fn with_name(mut self, name: impl Into<String>) -> Self {

@@ -8,8 +8,8 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::task::{self, Poll, ready};
 
 use arrow::buffer::Buffer;
@@ -33,6 +33,8 @@ pub(crate) struct Stored {
     size: u64,
     /// When a local file was last written.
     modified: Option<std::time::SystemTime>,
+    /// What came with the footer: often the page indexes, and all of a small file.
+    tail: OnceLock<Bytes>,
     io: Handle,
     counters: Arc<ScanCounters>,
 }
@@ -62,7 +64,7 @@ impl Stored {
             }
             None => (Access::Store(location.store().clone(), path), listed_size, None),
         };
-        Ok(Arc::new(Self { access, size, modified, io, counters }))
+        Ok(Arc::new(Self { access, size, modified, tail: OnceLock::new(), io, counters }))
     }
 
     pub(crate) fn size(&self) -> u64 {
@@ -83,11 +85,15 @@ impl Stored {
         &self,
         work: impl Future<Output = Result<T, Fault>> + Send + 'static,
     ) -> Task<T> {
-        Task(if self.is_on_disk() {
-            self.io.spawn_blocking(|| futures::executor::block_on(work))
-        } else {
-            self.io.spawn(work)
-        })
+        if !self.is_on_disk() {
+            return Task::spawn(&self.io, work);
+        }
+        Task(self.io.spawn_blocking(|| futures::executor::block_on(work)))
+    }
+
+    /// Serves later reads from `tail`, the file's last bytes, where it can.
+    pub(crate) fn keep_tail(&self, tail: &Bytes) {
+        self.tail.get_or_init(|| tail.clone());
     }
 
     pub(crate) fn holds(&self, range: &Range<u64>) -> bool {
@@ -102,6 +108,7 @@ impl Stored {
         match &self.access {
             _ if ranges.is_empty() => Ok(Vec::new()),
             Access::Disk(_) => ranges.iter().map(|range| self.read_now(range)).collect(),
+            Access::Store(..) if let Some(pieces) = self.in_tail(ranges) => Ok(pieces),
             Access::Store(store, path) => {
                 let pieces = store.get_ranges(path, ranges).await?;
                 let lens = || pieces.iter().map(|piece| piece.len() as u64);
@@ -125,6 +132,15 @@ impl Stored {
         let ranges = merge_touching(ranges);
         let starts = ranges.iter().map(|range| range.start);
         Ok(AtHand { file: self.clone(), pieces: starts.zip(self.read(&ranges).await?).collect() })
+    }
+
+    fn in_tail(&self, ranges: &[Range<u64>]) -> Option<Vec<Bytes>> {
+        let tail = self.tail.get()?;
+        let place = |offset: u64| tail.len().checked_sub(usize::try_from(self.size - offset).ok()?);
+        ranges
+            .iter()
+            .map(|range| Some(tail.slice(place(range.start)?..place(range.end)?)))
+            .collect()
     }
 
     fn read_now(&self, range: &Range<u64>) -> Result<Bytes, Fault> {
@@ -166,6 +182,15 @@ fn out_of_bounds() -> Fault {
 
 /// Work on the I/O runtime. Dropping it cancels the work.
 pub(crate) struct Task<T>(JoinHandle<Result<T, Fault>>);
+
+impl<T: Send + 'static> Task<T> {
+    pub(crate) fn spawn(
+        io: &Handle,
+        work: impl Future<Output = Result<T, Fault>> + Send + 'static,
+    ) -> Self {
+        Self(io.spawn(work))
+    }
+}
 
 impl<T> Future for Task<T> {
     type Output = Result<T, Fault>;

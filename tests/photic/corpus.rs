@@ -17,16 +17,6 @@ use serde_json::Value;
 
 use super::*;
 
-/// The reader features that a table of the corpus may be refused for.
-const NOT_YET_SUPPORTED: [&str; 6] = [
-    "columnMapping",
-    "deletionVectors",
-    "typeWidening-preview",
-    "v2Checkpoint",
-    "variantType",
-    "variantType-preview",
-];
-
 /// What the error must say for each table that no reader should accept.
 const REFUSALS: [(&str, &str); 10] = [
     ("refuse-catalog-owned-preview", "`catalogManaged`"),
@@ -123,16 +113,10 @@ fn delta_tables_give_their_rows_or_are_refused_by_name() {
     check_all(cases.collect(), |name, folder| {
         let case = json(&folder.join("case.json"));
         let table = Table::open_blocking(folder.join("table"));
-        let features = case["features"].as_array().unwrap().iter().filter_map(Value::as_str);
-        let lacking: Vec<_> = features.filter(|f| NOT_YET_SUPPORTED.contains(f)).collect();
         if case.get("refuse").is_some() {
             let (_, cause) = REFUSALS.iter().find(|(refused, _)| *refused == name).unwrap();
             let error = table.unwrap_err().to_string();
             assert!(error.contains(cause), "{name}: {error}");
-        } else if let Err(error) = &table {
-            let names = |feature| error.to_string().contains(&format!("`{feature}`"));
-            assert!(error.kind() == ErrorKind::Unsupported, "{name}: {error}");
-            assert!(lacking.into_iter().any(names), "{name}: {error}");
         } else {
             let plan = table.unwrap().query_blocking().unwrap();
             let expected = expected_rows(&folder.join("expected.parquet"), plan.schema());

@@ -12,7 +12,7 @@ use super::*;
 
 fn statistics_of(rows: &RecordBatch) -> String {
     let table = create(memory(), rows, &WriteOptions::new().row_group_rows(1));
-    let files = block_on(table.snapshot().files()).unwrap().batches().next().unwrap();
+    let files = block_on(table.snapshot().files()).unwrap().batches().next().unwrap().unwrap();
     files["stats"].as_string_view().value(0).to_owned()
 }
 

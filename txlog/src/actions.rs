@@ -1,11 +1,11 @@
 //! The records of a log. Unknown actions and fields are ignored, as the protocol asks.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::deletion_vector::DeletionVector;
 
 /// What a reader and a writer must implement to use the table.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,41 +69,99 @@ pub(crate) struct Txn {
     pub(crate) last_updated: Option<i64>,
 }
 
-/// A line of a commit, seen for everything but files.
-#[derive(Debug, Deserialize)]
+/// The settings of one feature or application, which a table keeps apart from its properties.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct DomainMetadata {
+    pub(crate) domain: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub(crate) configuration: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub(crate) removed: bool,
+}
+
+/// A file that holds some of a checkpoint's adds and removes.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Sidecar {
+    pub(crate) path: String,
+    pub(crate) size_in_bytes: u64,
+}
+
+/// A line of a commit or checkpoint, seen for everything but files.
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct TableAction {
     pub(crate) protocol: Option<Protocol>,
     pub(crate) meta_data: Option<Metadata>,
     pub(crate) txn: Option<Txn>,
+    pub(crate) domain_metadata: Option<DomainMetadata>,
+    pub(crate) sidecar: Option<Sidecar>,
 }
 
 /// A line of a commit, seen for files alone.
-#[derive(Deserialize)]
-pub(crate) struct FileAction<'a> {
-    #[serde(borrow)]
-    pub(crate) add: Option<Add<'a>>,
-    #[serde(borrow)]
-    pub(crate) remove: Option<Remove<'a>>,
+#[derive(Debug, Deserialize)]
+pub(crate) struct FileAction {
+    pub(crate) add: Option<Add>,
+    pub(crate) remove: Option<Remove>,
 }
 
-#[derive(Deserialize)]
+/// A map of the log's, whose values may be null.
+pub(crate) type TextMap = BTreeMap<String, Option<String>>;
+
+/// Makes a data file part of the table, less the rows that its vector deletes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Add<'a> {
-    #[serde(borrow)]
-    pub(crate) path: Cow<'a, str>,
+pub(crate) struct Add {
+    /// A URI, usually relative to the table.
+    pub(crate) path: String,
     #[serde(default, deserialize_with = "null_as_default")]
-    pub(crate) partition_values: BTreeMap<String, Option<String>>,
+    pub(crate) partition_values: TextMap,
     pub(crate) size: i64,
-    pub(crate) modification_time: Option<i64>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub(crate) modification_time: i64,
+    #[serde(default = "assume_data_change")]
+    pub(crate) data_change: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) stats: Option<String>,
-    pub(crate) deletion_vector: Option<IgnoredAny>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tags: Option<TextMap>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) deletion_vector: Option<DeletionVector>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) base_row_id: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) default_row_commit_version: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) clustering_provider: Option<String>,
 }
 
-#[derive(Deserialize)]
-pub(crate) struct Remove<'a> {
-    #[serde(borrow)]
-    pub(crate) path: Cow<'a, str>,
+/// Takes a data file out of the table, and stays as a tombstone while old readers may need it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Remove {
+    pub(crate) path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) deletion_timestamp: Option<i64>,
+    #[serde(default = "assume_data_change")]
+    pub(crate) data_change: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) extended_file_metadata: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) partition_values: Option<TextMap>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) size: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tags: Option<TextMap>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) deletion_vector: Option<DeletionVector>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) base_row_id: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) default_row_commit_version: Option<i64>,
+}
+
+fn assume_data_change() -> bool {
+    true
 }
 
 /// A data file, already durable, for a [`Transaction`](crate::Transaction) to add.

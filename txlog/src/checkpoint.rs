@@ -1,158 +1,135 @@
-//! Reads checkpoints: the state at one version, as Parquet with a column for each kind of action.
+//! Reads checkpoints: the whole state of a table at one version.
 //!
-//! Only the columns asked for are fetched, so opening a table does not pay for its list of files.
+//! A classic checkpoint is one Parquet file or several. A V2 one is a single file, Parquet or JSON,
+//! that may leave its adds and removes to *sidecars*; it may also go by a classic name.
+//!
+//! Opening one reads only the few actions that define the table. Its files wait for a reader.
 
-use std::ops::Range;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::{DataType, Int32Type, Int64Type};
-use bytes::Bytes;
-use futures::future::{BoxFuture, try_join_all};
-use futures::{FutureExt, TryFutureExt, TryStreamExt};
+use arrow::array::{Array, StructArray};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use object_store::{ObjectMeta, ObjectStoreExt};
-use parquet::arrow::arrow_reader::ArrowReaderOptions;
-use parquet::arrow::async_reader::AsyncFileReader;
-use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
-use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
-use serde_json::Value;
+use percent_encoding::percent_decode_str;
+use tokio::sync::OnceCell;
 
-use crate::actions::TableAction;
-use crate::error::Cause;
-use crate::{Error, Location, Result};
+use crate::actions::{Sidecar, TableAction};
+use crate::checkpoint_part::{Group, Part};
+use crate::columns::BATCH_ROWS;
+use crate::commit_file::{CONCURRENT_READS, CommitFile};
+use crate::json::Json;
+use crate::{Error, Log, Result, Version};
 
-/// Rows decoded at a time; the usual Arrow batch size.
-const BATCH_ROWS: usize = 8192;
+/// Each action that is not about a file, with a member that it always has.
+const TABLE_ACTIONS: [[&str; 2]; 5] = [
+    ["protocol", "minReaderVersion"],
+    ["metaData", "id"],
+    ["txn", "appId"],
+    ["domainMetadata", "domain"],
+    ["sidecar", "path"],
+];
 
-/// Bytes fetched from the end of a file, in the hope that they hold its whole footer.
-const FOOTER_GUESS_BYTES: usize = 64 * 1024;
+/// A checkpoint that a listing found whole. Clones share what has been read of it.
+#[derive(Debug, Clone)]
+pub(crate) struct Checkpoint {
+    pub(crate) version: Version,
+    pub(crate) files: Arc<[ObjectMeta]>,
+    opened: Arc<OnceCell<Opened>>,
+}
 
-const TABLE_ACTIONS: [&str; 3] = ["protocol", "metaData", "txn"];
+/// What a checkpoint's own files hold.
+#[derive(Debug)]
+pub(crate) struct Opened {
+    pub(crate) actions: Vec<TableAction>,
+    /// The file, if it is JSON.
+    pub(crate) text: Option<CommitFile>,
+    groups: Vec<Group>,
+}
 
-/// The checkpoint's protocol, metadata and application transactions.
-pub(crate) async fn table_actions(
-    location: &Location,
-    parts: &[ObjectMeta],
-) -> Result<Vec<TableAction>> {
-    let parse = |batch: RecordBatch| {
-        let mut actions = Vec::new();
-        for (field, column) in batch.schema().fields().iter().zip(batch.columns()) {
-            for row in (0..column.len()).filter(|&row| column.is_valid(row)) {
-                let line = Value::from_iter([(field.name().clone(), to_json(column, row))]);
-                actions.push(serde_json::from_value(line)?);
-            }
+impl Checkpoint {
+    pub(crate) fn new(version: Version, files: impl IntoIterator<Item = ObjectMeta>) -> Self {
+        Self { version, files: files.into_iter().collect(), opened: Arc::default() }
+    }
+
+    pub(crate) async fn open(&self, log: &Log) -> Result<&Opened> {
+        self.opened.get_or_try_init(|| self.read(log)).await
+    }
+
+    /// Every row group that may hold adds or removes, with no bytes at hand.
+    pub(crate) async fn groups(&self, log: &Log) -> Result<Vec<Group>> {
+        let Opened { actions, groups, .. } = self.open(log).await?;
+        let sidecars = actions.iter().filter_map(|action| action.sidecar.as_ref());
+        let sidecars = all(sidecars.map(|sidecar| open_sidecar(log, sidecar).boxed()).collect());
+        let sidecars = sidecars.await?.into_iter().flat_map(Part::groups);
+        Ok(groups.iter().cloned().chain(sidecars).collect())
+    }
+
+    async fn read(&self, log: &Log) -> Result<Opened> {
+        let location = log.location();
+        if let [ObjectMeta { location: path, .. }] = &self.files[..]
+            && path.extension() == Some("json")
+        {
+            let text = async { location.store().get(path).await?.bytes().await }.await;
+            let text = text.map_err(|cause| location.storage_error("read", path, cause))?;
+            let text = CommitFile::at(log, path, self.version, text);
+            return Ok(Opened { actions: text.actions()?, text: Some(text), groups: Vec::new() });
         }
-        Ok(actions)
+        let parts = self.files.iter().map(|file| Part::open(location, &file.location, file.size));
+        let parts = all(parts.map(FutureExt::boxed).collect()).await?;
+        let groups: Vec<_> = parts.into_iter().flat_map(Part::groups).collect();
+        let actions = all(groups.iter().map(|group| table_actions(log, group).boxed()).collect());
+        Ok(Opened { actions: actions.await?.into_iter().flatten().collect(), text: None, groups })
+    }
+}
+
+/// The outcomes of `reads`, in order, with many of them under way at once.
+async fn all<T>(reads: Vec<BoxFuture<'_, Result<T>>>) -> Result<Vec<T>> {
+    stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
+}
+
+/// A sidecar is always in the table's own `_sidecars`, however its path is spelt.
+async fn open_sidecar(log: &Log, sidecar: &Sidecar) -> Result<Arc<Part>> {
+    let name = percent_decode_str(&sidecar.path).decode_utf8_lossy();
+    let name = object_store::path::PathPart::parse(name.rsplit('/').next().unwrap_or_default());
+    let place = || format!("the sidecar `{}` of {}", sidecar.path, log.location());
+    let name = name.map_err(|cause| Error::corrupt(place(), cause))?;
+    let path = log.folder().join("_sidecars").join(name);
+    Part::open(log.location(), &path, sidecar.size_in_bytes).await
+}
+
+async fn table_actions(log: &Log, group: &Group) -> Result<Vec<TableAction>> {
+    let leaves = TABLE_ACTIONS.iter().flat_map(|&[action, _]| group.leaves_in_use(&[action]));
+    let group = group.fetch(&leaves.collect::<Vec<_>>()).await?;
+    let decode = |group: Group| {
+        let kinds = TABLE_ACTIONS.iter().map(|kind| actions_of_kind(&group, kind));
+        Ok(kinds.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     };
-    Ok(read(location, parts, &TABLE_ACTIONS, parse).await?.into_iter().flatten().collect())
+    log.workers().run(group.rows(), move || decode(group)).await
 }
 
-/// Decodes `columns`, given as dotted paths, and passes each batch through `convert`.
-pub(crate) async fn read<T>(
-    location: &Location,
-    parts: &[ObjectMeta],
-    columns: &[&str],
-    convert: impl Fn(RecordBatch) -> Result<T, Cause>,
-) -> Result<Vec<T>> {
-    // With `TryFutureExt::map_err` in place of this block, callers' futures would not be `Send`.
-    let reads = parts.iter().map(|part| async {
-        let reader = PartReader { location: location.clone(), part: part.clone() };
-        // The `parquet` crate asserts things that a damaged file can break.
-        let read = AssertUnwindSafe(read_part(reader, columns, &convert)).catch_unwind().await;
-        let read = read.unwrap_or_else(|_| Err("its Parquet data is malformed".into()));
-        read.map_err(|cause| blame(location, part, cause))
-    });
-    Ok(try_join_all(reads).await?.into_iter().flatten().collect())
-}
-
-async fn read_part<T>(
-    reader: PartReader,
-    columns: &[&str],
-    convert: impl Fn(RecordBatch) -> Result<T, Cause>,
-) -> Result<Vec<T>, Cause> {
-    // Without the writer's Arrow schema, every writer's strings and lists decode alike.
-    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let builder = ParquetRecordBatchStreamBuilder::new_with_options(reader, options).await?;
-    let mask = ProjectionMask::columns(builder.parquet_schema(), columns.iter().copied());
-    let mut batches = builder.with_projection(mask).with_batch_size(BATCH_ROWS).build()?;
-    let mut converted = Vec::new();
-    while let Some(batch) = batches.try_next().await? {
-        converted.push(convert(batch)?);
-    }
-    Ok(converted)
-}
-
-/// Tells a failure of the store from damage to the file.
-fn blame(location: &Location, part: &ObjectMeta, cause: Cause) -> Error {
-    let cause = match cause.downcast::<ParquetError>().map(|cause| *cause) {
-        Ok(ParquetError::External(cause)) | Err(cause) => cause,
-        Ok(cause) => cause.into(),
-    };
-    match cause.downcast::<object_store::Error>() {
-        Ok(cause) => location.storage_error("read", &part.location, *cause),
-        Err(cause) => Error::corrupt(location.describe(&part.location), cause),
-    }
-}
-
-/// One value as a commit would spell it, so that the few table actions have one parser.
-fn to_json(array: &dyn Array, row: usize) -> Value {
-    if array.is_null(row) {
-        return Value::Null;
-    }
-    match array.data_type() {
-        DataType::Int32 => array.as_primitive::<Int32Type>().value(row).into(),
-        DataType::Int64 => array.as_primitive::<Int64Type>().value(row).into(),
-        DataType::Utf8 => array.as_string::<i32>().value(row).into(),
-        DataType::List(_) => {
-            let items = array.as_list::<i32>().value(row);
-            (0..items.len()).map(|item| to_json(&items, item)).collect()
+/// These are a few rows among perhaps a million, so one column finds them before all are decoded.
+fn actions_of_kind(group: &Group, kind: &[&str; 2]) -> Result<Vec<TableAction>> {
+    let leaves = group.leaves_in_use(&kind[..1]);
+    let Some(&first) = leaves.first() else { return Ok(Vec::new()) };
+    let marker = group.leaves(kind).first().copied().unwrap_or(first);
+    let (mut rows, mut start) = (Vec::new(), 0);
+    for batch in group.read(&[marker], group.select(Some(0..group.rows())), BATCH_ROWS)? {
+        let batch = batch?;
+        let found = batch.columns().first().ok_or_else(|| group.corrupt("an action is empty"))?;
+        match found.nulls() {
+            Some(nulls) => rows.extend(nulls.valid_indices().map(|row| start + row)),
+            None => rows.extend(start..start + found.len()),
         }
-        DataType::Map(..) => {
-            let entries = array.as_map().value(row);
-            let entry = |entry| {
-                let key = to_json(entries.column(0), entry).as_str()?.to_owned();
-                Some((key, to_json(entries.column(1), entry)))
-            };
-            (0..entries.len()).filter_map(entry).collect()
+        start += found.len();
+    }
+    let mut actions = Vec::new();
+    let rows = group.select(rows.into_iter().map(|row| row..row + 1));
+    for batch in group.read(&leaves, rows, BATCH_ROWS)? {
+        let lines = StructArray::from(batch?);
+        for row in 0..lines.len() {
+            actions.push(Json(&lines, row).parse().map_err(|cause| group.corrupt(cause))?);
         }
-        DataType::Struct(fields) => {
-            let columns = fields.iter().zip(array.as_struct().columns());
-            columns.map(|(field, column)| (field.name().clone(), to_json(column, row))).collect()
-        }
-        _ => Value::Null,
     }
-}
-
-struct PartReader {
-    location: Location,
-    part: ObjectMeta,
-}
-
-type Fetch<'a, T> = BoxFuture<'a, Result<T, ParquetError>>;
-
-fn external(cause: object_store::Error) -> ParquetError {
-    ParquetError::External(Box::new(cause))
-}
-
-impl AsyncFileReader for PartReader {
-    fn get_bytes(&mut self, range: Range<u64>) -> Fetch<'_, Bytes> {
-        self.location.store().get_range(&self.part.location, range).map_err(external).boxed()
-    }
-
-    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> Fetch<'_, Vec<Bytes>> {
-        async move { self.location.store().get_ranges(&self.part.location, &ranges).await }
-            .map_err(external)
-            .boxed()
-    }
-
-    fn get_metadata<'a>(
-        &'a mut self,
-        _: Option<&'a ArrowReaderOptions>,
-    ) -> Fetch<'a, Arc<ParquetMetaData>> {
-        let size = self.part.size;
-        let reader = ParquetMetaDataReader::new().with_prefetch_hint(Some(FOOTER_GUESS_BYTES));
-        reader.load_and_finish(self, size).map_ok(Arc::new).boxed()
-    }
+    Ok(actions)
 }

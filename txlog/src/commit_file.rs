@@ -6,14 +6,16 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectStoreExt;
+use object_store::path::Path;
 use serde::Deserialize;
 
+use crate::error::Cause;
 use crate::{Error, Log, Result, Version};
 
-/// Commits fetched at once: more than the ten that writers usually leave between checkpoints.
-const CONCURRENT_READS: usize = 32;
+/// Files of the log fetched at once: the most commits that writers leave between checkpoints.
+pub(crate) const CONCURRENT_READS: usize = 100;
 
-/// The text of one commit.
+/// The text of one commit, or of a checkpoint that is written like one.
 #[derive(Debug, Clone)]
 pub(crate) struct CommitFile {
     pub(crate) version: Version,
@@ -23,7 +25,11 @@ pub(crate) struct CommitFile {
 
 impl CommitFile {
     pub(crate) fn new(log: &Log, version: Version, text: Bytes) -> Self {
-        Self { version, name: log.location().describe(&log.commit_path(version)).into(), text }
+        Self::at(log, &log.commit_path(version), version, text)
+    }
+
+    pub(crate) fn at(log: &Log, path: &Path, version: Version, text: Bytes) -> Self {
+        Self { version, name: log.location().describe(path).into(), text }
     }
 
     pub(crate) async fn read(log: &Log, version: Version) -> Result<Self> {
@@ -48,14 +54,20 @@ impl CommitFile {
 
     /// Parses each action as a `T`, which names the actions that the caller wants.
     pub(crate) fn actions<'a, T: Deserialize<'a>>(&'a self) -> Result<Vec<T>> {
+        self.each_action().collect()
+    }
+
+    /// [`actions`](Self::actions), parsed only as far as they are asked for.
+    pub(crate) fn each_action<'a, T: Deserialize<'a>>(&'a self) -> impl Iterator<Item = Result<T>> {
+        // What a crash leaves of a file that was never synced. Going on would hide its loss.
+        let emptiness = self.text.trim_ascii().is_empty().then(|| self.corrupt("it is empty"));
         let actions = serde_json::Deserializer::from_slice(&self.text).into_iter();
         // The cause gives the line and column.
-        let actions: Vec<T> =
-            actions.collect::<Result<_, _>>().map_err(|cause| Error::corrupt(&self.name, cause))?;
-        if actions.is_empty() {
-            // What a crash leaves of a file that was never synced. Going on would hide its loss.
-            return Err(Error::corrupt(&self.name, "the commit is empty"));
-        }
-        Ok(actions)
+        let actions = actions.map(|action| action.map_err(|cause| self.corrupt(cause)));
+        emptiness.map(Err).into_iter().chain(actions)
+    }
+
+    pub(crate) fn corrupt(&self, cause: impl Into<Cause>) -> Error {
+        Error::corrupt(&self.name, cause)
     }
 }

@@ -36,6 +36,11 @@ pub enum Error {
     #[non_exhaustive]
     Expired { location: String, wanted: Version, oldest: Version },
 
+    /// The requested time is before the oldest commit in the log.
+    #[error("{location} has no version as old as {wanted}; read it as of {earliest} or later")]
+    #[non_exhaustive]
+    TooEarly { location: String, wanted: String, earliest: String },
+
     /// The log has a gap, so no later version is known.
     #[error("commit {version} is missing from the log of {location}; restore it from a backup")]
     #[non_exhaustive]

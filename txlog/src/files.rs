@@ -3,61 +3,139 @@
 //! The log holds partition values and statistics as text. A query filters on few columns, so each
 //! column is parsed into a typed array when it is first asked for, and then kept.
 
+use std::fmt;
 use std::sync::OnceLock;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, StringViewArray};
-use arrow::datatypes::Int64Type;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
+use arrow::compute::filter;
+use arrow::datatypes::DataType;
 use object_store::path::Path;
+use roaring::RoaringTreemap;
 
-use crate::replay::{PARTITION_VALUES, PATH, SIZE, STATS};
+use crate::actions::Add;
+use crate::chunk::Chunk;
+use crate::columns::join;
+use crate::commit_file::CommitFile;
+use crate::json::span;
 use crate::schema::{TableSchema, same_name};
-use crate::{ColumnStatistics, Error, Log, Result, statistics, values};
+use crate::{ColumnStatistics, Error, Log, Result, Snapshot, replay, values};
 
-/// Rows in each of [`Files::batches`]; the usual Arrow batch size.
-const BATCH_ROWS: usize = 8192;
-
-/// The live files of a snapshot, in the order in which they were added.
+/// The live files of a snapshot, in the log's order.
 ///
 /// A file is known by its index, and every array here has one row a file. A column is known by
 /// its index in the snapshot's schema. An index out of range panics.
-#[derive(Debug)]
 pub struct Files {
     log: Log,
     schema: TableSchema,
-    files: RecordBatch,
+    /// None is empty.
+    chunks: Vec<Chunk>,
+    /// The index of each chunk's first file, and then the number of files.
+    starts: Vec<usize>,
+    // These are filled outside their locks: a rayon thread that waits may take up another caller.
     row_counts: OnceLock<Int64Array>,
     partition_values: Vec<OnceLock<ArrayRef>>,
     statistics: Vec<OnceLock<ColumnStatistics>>,
 }
 
 impl Files {
-    pub(crate) fn new(log: Log, schema: TableSchema, files: RecordBatch) -> Self {
+    pub(crate) fn new(log: &Log, schema: &TableSchema, mut chunks: Vec<Chunk>) -> Self {
+        chunks.retain(|chunk| chunk.len() > 0);
+        let mut starts = vec![0];
+        for chunk in &chunks {
+            starts.push(starts[starts.len() - 1] + chunk.len());
+        }
         let columns = schema.arrow.fields().len();
         Self {
-            log,
-            schema,
-            files,
+            log: log.clone(),
+            schema: schema.clone(),
+            chunks,
+            starts,
             row_counts: OnceLock::new(),
             partition_values: vec![OnceLock::new(); columns],
             statistics: vec![OnceLock::new(); columns],
         }
     }
 
+    /// Just `adds`, as files of the table that `snapshot` shows.
+    #[allow(dead_code, reason = "for conflict checks")]
+    pub(crate) fn from_adds(snapshot: &Snapshot, adds: &[Add]) -> Result<Self> {
+        let chunk =
+            Chunk::of_adds(adds).map_err(|cause| Error::corrupt(snapshot.location(), cause))?;
+        Ok(Self::new(snapshot.log(), snapshot.table_schema(), vec![chunk]))
+    }
+
+    /// The files after `commits`, which leave the table with `schema`. Parsed statistics stay so.
+    pub(crate) async fn after(&self, schema: &TableSchema, commits: &[CommitFile]) -> Result<Self> {
+        let (chunks, kept) = replay::advance(&self.log, &self.chunks, commits).await?;
+        let added = Self::new(&self.log, schema, chunks[kept.len()..].to_vec());
+        let files = Self::new(&self.log, schema, chunks);
+        if let Some(row_counts) = self.row_counts.get().filter(|_| *schema == self.schema) {
+            let kept = join(&DataType::Boolean, kept.iter().map(|kept| kept as &dyn Array));
+            let carry = |old: &dyn Array, new: &dyn Array| {
+                let old = filter(old, kept.as_boolean()).expect("the mask has a bit a file");
+                join(new.data_type(), [old.as_ref(), new].into_iter())
+            };
+            let counts = |old, new| carry(old, new).as_primitive().clone();
+            let parsed = self.statistics.iter().map(OnceLock::get).enumerate();
+            for (column, old) in parsed.filter_map(|(column, old)| Some((column, old?))) {
+                let new = added.statistics(column);
+                files.statistics[column].get_or_init(|| ColumnStatistics {
+                    min: carry(&old.min, &new.min),
+                    max: carry(&old.max, &new.max),
+                    null_counts: counts(&old.null_counts, &new.null_counts),
+                });
+            }
+            files.row_counts.get_or_init(|| counts(row_counts, added.row_counts()));
+        }
+        Ok(files)
+    }
+
+    /// Whether the checkpoint that holds the statistics is still there to be read.
+    pub(crate) fn is_readable(&self) -> bool {
+        self.chunks.iter().all(Chunk::is_readable)
+    }
+
     /// How many files there are.
     pub fn len(&self) -> usize {
-        self.files.num_rows()
+        self.starts[self.chunks.len()]
     }
 
     /// Whether the table has no files.
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.chunks.is_empty()
     }
 
-    /// The files as the log has them: `path`, `size`, `modificationTime`, `partitionValues` and
-    /// `stats`. Find columns by name, since more may be added.
-    pub fn batches(&self) -> impl Iterator<Item = RecordBatch> {
-        let batch = |start| self.files.slice(start, BATCH_ROWS.min(self.len() - start));
-        (0..self.len()).step_by(BATCH_ROWS).map(batch)
+    /// The files as the log has them, with a column for each member of an `add` action. Find
+    /// columns by name, since more may be added.
+    pub fn batches(&self) -> impl Iterator<Item = Result<RecordBatch>> {
+        self.chunks.iter().cloned().flat_map(Chunk::into_batches)
+    }
+
+    /// Just `files`, which must ascend. Only their statistics are then parsed.
+    #[doc(hidden)]
+    pub fn subset(&self, mut files: &[usize]) -> Self {
+        let mut chunks = Vec::new();
+        for (chunk, start) in self.chunks.iter().zip(&self.starts) {
+            let inside;
+            (inside, files) = files.split_at(files.partition_point(|&f| f < start + chunk.len()));
+            if !inside.is_empty() {
+                let mut kept = vec![false; chunk.len()];
+                inside.iter().for_each(|file| kept[file - start] = true);
+                chunks.push(chunk.filter(&BooleanArray::from(kept)));
+            }
+        }
+        assert!(files.is_empty(), "there is no file {}", files[0]);
+        Self::new(&self.log, &self.schema, chunks)
+    }
+
+    /// Puts ascending `files` in the order in which they were written, as nearly as it is known: a
+    /// checkpoint need keep none, so its files go by their times.
+    #[doc(hidden)]
+    pub fn sort_oldest_first(&self, files: &mut [usize]) {
+        files.sort_by_cached_key(|&file| match self.locate(file) {
+            (chunk, _) if !chunk.is_from_checkpoint() => i64::MAX,
+            (chunk, row) => chunk.adds.numbers("modificationTime").map_or(0, |at| at.value(row)),
+        });
     }
 
     /// The file's path in the table's store. One outside the table is refused unless allowed.
@@ -67,12 +145,32 @@ impl Files {
 
     /// The file's size in bytes.
     pub fn size(&self, file: usize) -> u64 {
-        self.files.column(SIZE).as_primitive::<Int64Type>().value(file).cast_unsigned()
+        let (chunk, row) = self.locate(file);
+        chunk.adds.numbers("size").map_or(0, |sizes| sizes.value(row).cast_unsigned())
     }
 
-    /// Each file's count of rows, or null where the log does not say.
+    /// Whether some file holds rows that are no longer in the table.
+    pub fn has_deletion_vectors(&self) -> bool {
+        let mut vectors = self.chunks.iter().filter_map(|chunk| chunk.adds.vectors());
+        vectors.any(|vectors| vectors.null_count() < vectors.len())
+    }
+
+    /// A read of the positions in the file of its deleted rows, if it has a deletion vector.
+    #[doc(hidden)]
+    pub fn deleted_rows(
+        &self,
+        file: usize,
+    ) -> Option<impl Future<Output = Result<RoaringTreemap>> + Send + use<>> {
+        let (chunk, row) = self.locate(file);
+        let (vector, log, uri) = (chunk.adds.vector(row)?, self.log.clone(), self.uri(file));
+        let uri = uri.to_owned();
+        Some(async move { vector.read(&log, &uri).await })
+    }
+
+    /// Each file's count of rows that are not deleted, or null where the log does not say.
     pub fn row_counts(&self) -> &Int64Array {
-        self.row_counts.get_or_init(|| statistics::row_counts(self.stats()))
+        self.parse_statistics(&[]);
+        self.row_counts.get().expect("every pass counts the rows")
     }
 
     /// Each file's value of `column`, in the column's type; `None` if it is no partition column.
@@ -84,45 +182,95 @@ impl Files {
         if let Some(parsed) = self.partition_values[column].get() {
             return Ok(Some(parsed));
         }
-        let texts = self.partition_texts(field.name());
-        let parsed = values::parse(&texts, field.data_type());
-        // These values are data, so unlike a statistic an unreadable one cannot be dropped.
-        for (file, text) in texts.iter().enumerate().filter(|(file, _)| parsed.is_null(*file)) {
-            let problem = match text {
-                Some(text) => format!("`{text}` is no {}", field.data_type()),
-                None if field.is_nullable() => continue,
-                None => "the value is null".to_owned(),
-            };
-            let place = format!("{} in {}", self.uri(file), self.log.location());
-            let cause = format!("in partition column `{}`, {problem}", field.name());
-            return Err(Error::corrupt(place, cause));
-        }
+        let parse = |chunk: &Chunk| self.parse_partition_values(chunk, column);
+        let pieces = self.log.workers().map(self.len(), &self.chunks, parse);
+        let pieces = pieces.into_iter().collect::<Result<Vec<_>>>()?;
+        let parsed = join(field.data_type(), pieces.iter().map(AsRef::as_ref));
         Ok(Some(self.partition_values[column].get_or_init(|| parsed)))
     }
 
     /// Each file's bounds and count of nulls in `column`. Partition columns have none.
     pub fn statistics(&self, column: usize) -> &ColumnStatistics {
-        let field = self.schema.arrow.field(column);
-        self.statistics[column].get_or_init(|| ColumnStatistics::parse(self.stats(), field))
+        self.parse_statistics(&[column]);
+        self.statistics[column].get().expect("the column was just parsed")
+    }
+
+    /// Whether [`statistics`](Self::statistics) has the column ready.
+    #[doc(hidden)]
+    pub fn has_parsed(&self, column: usize) -> bool {
+        self.statistics[column].get().is_some()
+    }
+
+    /// Readies the row counts and the statistics of the distinct `columns`, in one pass for all.
+    #[doc(hidden)]
+    pub fn parse_statistics(&self, columns: &[usize]) {
+        let columns: Vec<_> = columns.iter().copied().filter(|&at| !self.has_parsed(at)).collect();
+        if columns.is_empty() && self.row_counts.get().is_some() {
+            return;
+        }
+        let parse = |chunk: &Chunk| chunk.statistics(&self.schema, &columns);
+        let pieces = self.log.workers().map(self.len(), &self.chunks, parse);
+        let pieces = || pieces.iter().flatten();
+        self.row_counts.get_or_init(|| {
+            let counts = pieces().map(|piece| &piece.row_counts as &dyn Array);
+            join(&DataType::Int64, counts).as_primitive().clone()
+        });
+        for (place, &column) in columns.iter().enumerate() {
+            let pieces: Vec<_> = pieces().map(|piece| &piece.columns[place]).collect();
+            let data_type = self.schema.arrow.field(column).data_type();
+            self.statistics[column].get_or_init(|| ColumnStatistics::join(data_type, &pieces));
+        }
+    }
+
+    /// The action that added the file, without its statistics.
+    #[allow(dead_code, reason = "for removes")]
+    pub(crate) fn add(&self, file: usize) -> Add {
+        let (chunk, row) = self.locate(file);
+        chunk.adds.add(row)
+    }
+
+    fn locate(&self, file: usize) -> (&Chunk, usize) {
+        let chunk = self.starts.partition_point(|&start| start <= file) - 1;
+        (&self.chunks[chunk], file - self.starts[chunk])
     }
 
     fn uri(&self, file: usize) -> &str {
-        self.files.column(PATH).as_string_view().value(file)
+        let (chunk, row) = self.locate(file);
+        chunk.adds.paths().value(row)
     }
 
-    fn stats(&self) -> &StringViewArray {
-        self.files.column(STATS).as_string_view()
+    fn parse_partition_values(&self, chunk: &Chunk, column: usize) -> Result<ArrayRef> {
+        let field = self.schema.arrow.field(column);
+        let texts = partition_texts(chunk, self.schema.physical.field(column).name());
+        let parsed = values::parse(&texts, field.data_type());
+        // These values are data, so unlike a statistic an unreadable one cannot be dropped.
+        for (row, text) in texts.iter().enumerate().filter(|(row, _)| parsed.is_null(*row)) {
+            let problem = match text {
+                Some(text) => format!("`{text}` is no {}", field.data_type()),
+                None if field.is_nullable() => continue,
+                None => "the value is null".to_owned(),
+            };
+            let place = format!("{} in {}", chunk.adds.paths().value(row), self.log.location());
+            let cause = format!("in partition column `{}`, {problem}", field.name());
+            return Err(Error::corrupt(place, cause));
+        }
+        Ok(parsed)
     }
+}
 
-    /// Each file's text for `column`. Absent, null and empty all mean NULL.
-    fn partition_texts(&self, column: &str) -> Vec<Option<&str>> {
-        let map = self.files.column(PARTITION_VALUES).as_map();
-        let (keys, values) = (map.keys().as_string_view(), map.values().as_string_view());
-        let text = |ends: &[i32]| {
-            let mut entries = ends[0] as usize..ends[1] as usize;
-            let entry = entries.find(|&entry| same_name(keys.value(entry), column))?;
-            values.is_valid(entry).then(|| values.value(entry)).filter(|text| !text.is_empty())
-        };
-        map.value_offsets().windows(2).map(text).collect()
+/// Each file's text for the column of this physical `name`. Absent, null and empty all mean NULL.
+fn partition_texts<'a>(chunk: &'a Chunk, name: &str) -> Vec<Option<&'a str>> {
+    let Some(map) = chunk.adds.partition_values() else { return vec![None; chunk.len()] };
+    let (keys, values) = (map.keys().as_string_view(), map.values().as_string_view());
+    let text = |row| {
+        let entry = span(map.offsets(), row).find(|&entry| same_name(keys.value(entry), name))?;
+        values.is_valid(entry).then(|| values.value(entry)).filter(|text| !text.is_empty())
+    };
+    (0..map.len()).map(text).collect()
+}
+
+impl fmt::Debug for Files {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Files({} of {})", self.len(), self.log.location())
     }
 }

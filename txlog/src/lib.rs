@@ -11,11 +11,18 @@
 
 mod actions;
 mod checkpoint;
+mod checkpoint_part;
+mod chunk;
 mod clock;
+mod columns;
 mod commit_file;
+mod definition;
+mod deletion_vector;
 mod error;
 mod features;
 mod files;
+mod history;
+mod json;
 mod location;
 mod log;
 mod reader_features;
@@ -24,18 +31,23 @@ mod schema;
 mod segment;
 mod snapshot;
 mod statistics;
+mod stats_text;
 mod transaction;
 mod values;
+mod widening;
+mod workers;
 
 pub use actions::{Metadata, NewFile, Protocol};
 #[doc(hidden)]
 pub use clock::{Clock, SystemClock};
 pub use error::{Error, Result};
 pub use files::Files;
+pub use history::HistoryEntry;
 pub use location::{Location, StorageOptions};
 pub use log::Log;
+pub use schema::ColumnMapping;
 #[doc(hidden)]
-pub use schema::same_name;
+pub use schema::{is_variant, same_name};
 pub use snapshot::Snapshot;
 pub use statistics::ColumnStatistics;
 #[doc(hidden)]

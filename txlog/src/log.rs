@@ -1,23 +1,28 @@
 //! The entry point: a table's log, and the settings for using it.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use object_store::path::Path;
+use rayon::ThreadPool;
 
-use crate::{Clock, Error, Location, Result, Snapshot, SystemClock, Version};
+use crate::workers::Workers;
+use crate::{Clock, Error, Location, Result, Snapshot, SystemClock, Version, history};
 
 /// The log of the table at a location. Making one touches no storage.
 #[derive(Debug, Clone)]
 pub struct Log {
     location: Location,
     clock: Arc<dyn Clock>,
+    workers: Workers,
     external_files: bool,
 }
 
 impl Log {
     /// The log of the table at `location`, which need not exist yet.
     pub fn new(location: Location) -> Self {
-        Self { location, clock: Arc::new(SystemClock), external_files: false }
+        let (clock, workers) = (Arc::new(SystemClock), Workers::default());
+        Self { location, clock, workers, external_files: false }
     }
 
     /// Replaces the system's clock.
@@ -25,6 +30,12 @@ impl Log {
     #[must_use]
     pub fn with_clock(self, clock: Arc<dyn Clock>) -> Self {
         Self { clock, ..self }
+    }
+
+    /// Decodes large checkpoints on `pool`, in place of rayon's global one.
+    #[must_use]
+    pub fn with_pool(self, pool: Arc<ThreadPool>) -> Self {
+        Self { workers: Workers::of(pool), ..self }
     }
 
     /// Lets the log name files outside the table's folder, as a shallow clone's does.
@@ -48,6 +59,21 @@ impl Log {
     /// The table as it was at `version`.
     pub async fn at_version(&self, version: Version) -> Result<Snapshot> {
         Snapshot::load(self, Some(version)).await
+    }
+
+    /// The table as it was at `time`: the last version that was committed by then.
+    ///
+    /// [`Snapshot::history`] gives each version's time.
+    pub async fn at_timestamp(&self, time: SystemTime) -> Result<Snapshot> {
+        let latest = self.latest().await?;
+        match history::version_at(&latest, time).await? {
+            version if version == latest.version() => Ok(latest),
+            version => self.at_version(version).await,
+        }
+    }
+
+    pub(crate) fn workers(&self) -> &Workers {
+        &self.workers
     }
 
     pub(crate) fn clock(&self) -> &dyn Clock {

@@ -4,8 +4,20 @@ use crate::{Metadata, Protocol};
 
 pub(crate) const MAX_READER_VERSION: u32 = 3;
 
-/// `columnMapping` is judged by use, and `vacuumProtocolCheck` asks nothing of readers.
-const READER_FEATURES: &[&str] = &["timestampNtz", "columnMapping", "vacuumProtocolCheck"];
+/// Shredding is judged file by file: a scan refuses a variant that is stored in typed columns.
+const READER_FEATURES: &[&str] = &[
+    "columnMapping",
+    "deletionVectors",
+    "timestampNtz",
+    "typeWidening",
+    "typeWidening-preview",
+    "v2Checkpoint",
+    "vacuumProtocolCheck",
+    "variantShredding",
+    "variantShredding-preview",
+    "variantType",
+    "variantType-preview",
+];
 
 pub(crate) fn check_reader(protocol: &Protocol) -> Result<(), String> {
     let listed = protocol.reader_features.iter().flatten();
@@ -13,17 +25,17 @@ pub(crate) fn check_reader(protocol: &Protocol) -> Result<(), String> {
     refuse("reader", protocol.min_reader_version, MAX_READER_VERSION, unknown)
 }
 
-/// Checks that the data files are Parquet with the schema's own column names.
-pub(crate) fn check_layout(metadata: &Metadata) -> Result<(), String> {
-    if !metadata.format.provider.eq_ignore_ascii_case("parquet") {
-        return Err(format!("the file format `{}`", metadata.format.provider));
+pub(crate) fn check_format(metadata: &Metadata) -> Result<(), String> {
+    match metadata.format.provider.as_str() {
+        provider if provider.eq_ignore_ascii_case("parquet") => Ok(()),
+        provider => Err(format!("the file format `{provider}`")),
     }
-    match metadata.configuration.get("delta.columnMapping.mode") {
-        Some(mode) if !mode.eq_ignore_ascii_case("none") => {
-            Err("reader feature `columnMapping`".to_owned())
-        }
-        _ => Ok(()),
-    }
+}
+
+/// Whether the property that maps columns is to be honoured.
+pub(crate) fn allows_column_mapping(protocol: &Protocol) -> bool {
+    let mut listed = protocol.reader_features.iter().flatten();
+    protocol.min_reader_version == 2 || listed.any(|feature| feature == "columnMapping")
 }
 
 pub(crate) fn refuse<'a>(

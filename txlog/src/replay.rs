@@ -1,197 +1,279 @@
 //! Works out which files are live: those whose last mention is an `add`.
 //!
-//! Commits are few, so their paths go in a map. The checkpoint may be huge, so it stays in Arrow
-//! and is only filtered by that map.
+//! A file is known by its path and its deletion vector together, so a commit changes a vector by
+//! removing the old pair and adding the new. Commits are few, and what they mention goes in a map.
+//! The checkpoint may be huge, so it stays in Arrow and is only filtered by that map.
 
 use std::borrow::Cow;
-use std::sync::{Arc, LazyLock};
+use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Int64Array, MapArray, MapBuilder, RecordBatch,
-    StringViewArray, StringViewBuilder, StructArray, UInt64Array, new_null_array,
-};
-use arrow::compute::{cast, concat_batches, filter, take_record_batch};
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, Int64Type, Schema, SchemaRef};
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+use futures::future::try_join_all;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use hashbrown::HashMap;
-use object_store::ObjectMeta;
 use percent_encoding::percent_decode_str;
 
-use crate::actions::{Add, FileAction};
+use crate::actions::{Add, FileAction, Remove};
+use crate::checkpoint::Checkpoint;
+use crate::checkpoint_part::Group;
+use crate::chunk::{self, Chunk};
+use crate::columns::{ADD_SCHEMA, BATCH_ROWS, Columns, REMOVE_SCHEMA};
 use crate::commit_file::CommitFile;
-use crate::error::Cause;
-use crate::{Error, Log, Result, checkpoint};
+use crate::deletion_vector::DeletionVector;
+use crate::{Error, Location, Log, Result};
 
-pub(crate) const PATH: usize = 0;
-pub(crate) const SIZE: usize = 1;
-const MODIFICATION_TIME: usize = 2;
-pub(crate) const PARTITION_VALUES: usize = 3;
-pub(crate) const STATS: usize = 4;
+/// Rows of a checkpoint in one task. Each task finds its place and decodes the dictionaries anew,
+/// so it is worth several batches; a million files still make 16 tasks.
+const CHUNK_ROWS: usize = 8 * BATCH_ROWS;
 
-static FILES_SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
-    Arc::new(Schema::new(vec![
-        Field::new("path", DataType::Utf8View, false),
-        Field::new("size", DataType::Int64, false),
-        Field::new("modificationTime", DataType::Int64, true),
-        Field::new("partitionValues", DataType::Map(entries_field(), false), true),
-        Field::new("stats", DataType::Utf8View, true),
-    ]))
-});
+/// Row groups fetched at once. Each takes a few requests, which may be megabytes long.
+const CONCURRENT_GROUPS: usize = 32;
 
-const CHECKPOINT_COLUMNS: [&str; 7] = [
-    "add.path",
-    "add.size",
-    "add.modificationTime",
-    "add.partitionValues",
-    "add.stats",
-    "add.deletionVector.storageType",
-    "sidecar.path",
-];
+/// About the length of an add with statistics, to judge the work in a commit by.
+const ACTION_BYTES: usize = 512;
 
-const UNDECLARED_VECTOR: &str = "a file has a deletion vector, but the protocol does not list \
-                                 the feature `deletionVectors`";
-
-const UNDECLARED_SIDECAR: &str = "it keeps files in sidecars, but the protocol does not list \
-                                  the feature `v2Checkpoint`";
-
-/// One row for each live file, oldest first.
+/// The live files: the checkpoint's in its own order, and then the commits' in theirs.
 pub(crate) async fn live_files(
     log: &Log,
-    checkpoint: &[ObjectMeta],
+    checkpoint: Option<&Checkpoint>,
     commits: &[CommitFile],
-) -> Result<RecordBatch> {
-    let corrupt = |cause: Cause| Error::corrupt(log.location(), cause);
-    let mut recent = RecentFiles::default();
-    for commit in commits {
-        recent.apply(commit.actions()?);
-    }
-    let survivors = |batch| surviving_adds(&batch, &recent);
-    let old = checkpoint::read(log.location(), checkpoint, &CHECKPOINT_COLUMNS, survivors).await?;
-    let join = || Ok(concat_batches(&FILES_SCHEMA, [&oldest_first(&old)?, &recent.to_batch()?])?);
-    join().map_err(corrupt)
+) -> Result<Vec<Chunk>> {
+    let (groups, recent) = prepare(log, checkpoint, commits).await?;
+    let reads: Vec<_> = groups.iter().map(|group| survivors(log, group, &recent).boxed()).collect();
+    let old: Vec<_> = stream::iter(reads).buffered(CONCURRENT_GROUPS).try_collect().await?;
+    Ok(old.into_iter().flatten().chain(recent.adds.iter().cloned()).collect())
 }
 
-/// What the commits after the checkpoint did.
+/// What `commits` make of the live files `old`, and which of each old chunk's they keep.
+pub(crate) async fn advance(
+    log: &Log,
+    old: &[Chunk],
+    commits: &[CommitFile],
+) -> Result<(Vec<Chunk>, Vec<BooleanArray>)> {
+    let recent = Recent::of(log, commits.to_vec()).await?;
+    let sift = |chunk: &Chunk| {
+        let (chunk, recent) = (chunk.clone(), recent.clone());
+        log.workers().run(chunk.len(), move || {
+            let kept = recent.spared(&chunk.adds, Action::Add);
+            (chunk.filter(&kept), kept)
+        })
+    };
+    let sifting: Vec<_> = old.iter().map(sift).collect();
+    let (mut chunks, kept): (Vec<_>, _) =
+        futures::future::join_all(sifting).await.into_iter().unzip();
+    chunks.extend(recent.adds.iter().cloned());
+    Ok((chunks, kept))
+}
+
+/// Live files or tombstones, with every member that a checkpoint keeps.
+#[derive(Debug)]
+#[allow(dead_code, reason = "for the checkpoint writer")]
+pub(crate) enum FileBatch {
+    /// In [`ADD_SCHEMA`].
+    Adds(RecordBatch),
+    /// In [`REMOVE_SCHEMA`].
+    Removes(RecordBatch),
+}
+
+/// Every live file and tombstone, oldest first, holding one row group of the checkpoint at a time.
+pub(crate) fn file_actions<'a>(
+    log: &'a Log,
+    checkpoint: Option<&'a Checkpoint>,
+    commits: &'a [CommitFile],
+) -> BoxStream<'a, Result<FileBatch>> {
+    let replay = async move {
+        let (groups, recent) = prepare(log, checkpoint, commits).await?;
+        let adds = recent.adds.clone().into_iter().flat_map(Chunk::into_batches);
+        let removes = recent.removes.clone().into_iter().map(tombstones);
+        let newest = adds.map(|adds| adds.map(FileBatch::Adds)).chain(removes.map(Ok));
+        let old = stream::iter(groups).then(move |group| group_actions(group, recent.clone()));
+        Ok::<_, Error>(old.try_flatten().chain(stream::iter(newest)))
+    };
+    stream::once(replay).try_flatten().boxed()
+}
+
+async fn prepare(
+    log: &Log,
+    checkpoint: Option<&Checkpoint>,
+    commits: &[CommitFile],
+) -> Result<(Vec<Group>, Arc<Recent>)> {
+    let Some(checkpoint) = checkpoint else {
+        return Ok((Vec::new(), Recent::of(log, commits.to_vec()).await?));
+    };
+    let texts = checkpoint.open(log).await?.text.iter().chain(commits).cloned().collect();
+    futures::try_join!(checkpoint.groups(log), Recent::of(log, texts))
+}
+
+/// The adds in a row group of the checkpoint that no commit has overruled.
+async fn survivors(log: &Log, group: &Group, recent: &Arc<Recent>) -> Result<Vec<Chunk>> {
+    let Some((members, stats)) = fetch_adds(group).await? else { return Ok(Vec::new()) };
+    let decode = |rows: Range<usize>| {
+        let (members, stats, recent) = (members.clone(), stats.clone(), recent.clone());
+        log.workers().run(rows.len(), move || recent.survivors(&members, stats, rows))
+    };
+    let tasks: Vec<_> = stretches(group).map(decode).collect();
+    try_join_all(tasks).await
+}
+
+async fn group_actions(
+    group: Group,
+    recent: Arc<Recent>,
+) -> Result<BoxStream<'static, Result<FileBatch>>> {
+    let leaves = chunk::member_leaves(&group, "remove", &REMOVE_SCHEMA);
+    let (adds, removes) = futures::try_join!(fetch_adds(&group), group.fetch(&leaves))?;
+
+    let rows = group.select((!leaves.is_empty()).then(|| 0..group.rows()));
+    let newer = recent.clone();
+    let removes = removes.read(&leaves, rows, BATCH_ROWS)?.map(move |batch| {
+        let present = chunk::present(&batch?, &REMOVE_SCHEMA);
+        let (removes, _) = present.map_err(|cause| removes.corrupt(cause))?;
+        Ok(tombstones(removes.filter(&newer.spared(&removes, Action::Remove))))
+    });
+    let chunks = stretches(&group).filter_map(move |rows| {
+        let (members, stats) = adds.as_ref()?;
+        Some(recent.survivors(members, stats.clone(), rows))
+    });
+    let adds = stream::iter(chunks).map_ok(|chunk| stream::iter(chunk.into_batches()));
+    Ok(adds.try_flatten().map_ok(FileBatch::Adds).chain(stream::iter(removes)).boxed())
+}
+
+/// The members of a row group's adds, and apart from them their statistics, which are kept longer.
+async fn fetch_adds(group: &Group) -> Result<Option<(Group, Group)>> {
+    let members = chunk::member_leaves(group, "add", &ADD_SCHEMA);
+    if members.is_empty() {
+        return Ok(None);
+    }
+    let stats = chunk::statistics_leaves(group, None);
+    Ok(Some(futures::try_join!(group.fetch(&members), group.fetch(&stats))?))
+}
+
+fn stretches(group: &Group) -> impl Iterator<Item = Range<usize>> + use<> {
+    let rows = group.rows();
+    (0..rows).step_by(CHUNK_ROWS).map(move |start| start..rows.min(start + CHUNK_ROWS))
+}
+
+fn tombstones(removes: Columns) -> FileBatch {
+    let batch = removes.to_batch(&REMOVE_SCHEMA, None);
+    FileBatch::Removes(batch.expect("the columns are members of a remove"))
+}
+
+/// What is equal for all spellings of one path. Writers escape different characters, and may name
+/// a file of the table by its whole URL.
+pub(crate) fn identity<'a>(location: &Location, uri: &'a str) -> Cow<'a, [u8]> {
+    let has_scheme = || {
+        let end = uri.bytes().find(|byte| !byte.is_ascii_alphanumeric() && !b"+-.".contains(byte));
+        end == Some(b':')
+    };
+    let is_plain = || memchr::memchr(b':', uri.as_bytes()).is_none() || !has_scheme();
+    if (uri.starts_with(['/', '.']) || !is_plain())
+        && let Ok(path) = location.resolve(uri)
+    {
+        let relative = path.as_ref().strip_prefix(location.root().as_ref());
+        let relative = relative.and_then(|relative| relative.strip_prefix('/'));
+        return Cow::Owned(relative.map_or_else(|| format!("/{path}"), str::to_owned).into_bytes());
+    }
+    match memchr::memchr(b'%', uri.as_bytes()) {
+        Some(_) => percent_decode_str(uri).into(),
+        None => uri.as_bytes().into(),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Action {
+    Add,
+    Remove,
+}
+
+/// What some commits did.
+struct Recent {
+    location: Location,
+    /// By the identity of a path.
+    mentions: HashMap<Vec<u8>, Mention>,
+    adds: Vec<Chunk>,
+    removes: Vec<Columns>,
+}
+
 #[derive(Default)]
-struct RecentFiles<'a> {
-    /// In log order. `None` has since been removed, or added again.
-    adds: Vec<Option<Add<'a>>>,
-    /// Every path mentioned, with its place in `adds` if it is live.
-    mentioned: HashMap<Vec<u8>, Option<usize>>,
+struct Mention {
+    /// A path is live at most once, so an add overrules every earlier one, whatever its vector.
+    was_added: bool,
+    /// The id of each vector that the path was added or removed with.
+    vectors: Vec<Option<String>>,
 }
 
-impl<'a> RecentFiles<'a> {
-    /// A commit's lines have no order. It removes and adds one path when it changes that file's
-    /// deletion vector, and then the file lives on.
-    fn apply(&mut self, commit: Vec<FileAction<'a>>) {
-        for remove in commit.iter().filter_map(|action| action.remove.as_ref()) {
-            self.mention(&remove.path, None);
-        }
-        for add in commit.into_iter().filter_map(|action| action.add) {
-            self.mention(&add.path, Some(self.adds.len()));
-            self.adds.push(Some(add));
-        }
+impl Mention {
+    fn overrules(&self, earlier: Action, vector: impl FnOnce() -> Option<String>) -> bool {
+        earlier == Action::Add && self.was_added || self.vectors.contains(&vector())
+    }
+}
+
+impl Recent {
+    async fn of(log: &Log, commits: Vec<CommitFile>) -> Result<Arc<Self>> {
+        let files = commits.iter().map(|commit| commit.text.len()).sum::<usize>() / ACTION_BYTES;
+        let (workers, log) = (log.workers(), log.clone());
+        workers.run(files, move || Self::new(&log, &commits, files).map(Arc::new)).await
     }
 
-    fn mention(&mut self, uri: &str, place: Option<usize>) {
-        if let Some(Some(earlier)) = self.mentioned.insert(identity(uri).into_owned(), place) {
-            self.adds[earlier] = None;
-        }
-    }
-
-    fn to_batch(&self) -> Result<RecordBatch, Cause> {
-        let live = || self.adds.iter().flatten();
-        if live().any(|add| add.deletion_vector.is_some()) {
-            return Err(UNDECLARED_VECTOR.into());
-        }
-        let mut partitions =
-            MapBuilder::new(None, StringViewBuilder::new(), StringViewBuilder::new());
-        for add in live() {
-            for (column, value) in &add.partition_values {
-                partitions.keys().append_value(column);
-                partitions.values().append_option(value.as_deref());
+    /// Goes from the newest commit to the oldest, so the first word on a file is the last.
+    fn new(log: &Log, commits: &[CommitFile], files: usize) -> Result<Self> {
+        let location = log.location();
+        let mut mentions = HashMap::<_, Mention>::new();
+        let mut stands = |action, uri: &str, vector: Option<&DeletionVector>| {
+            let mention = mentions.entry(identity(location, uri).into_owned()).or_default();
+            let vector = vector.map(DeletionVector::id);
+            let stands = !mention.overrules(action, || vector.clone());
+            mention.was_added |= action == Action::Add;
+            if !mention.vectors.contains(&vector) {
+                mention.vectors.push(vector);
             }
-            partitions.append(true)?;
-        }
-        to_files_batch(vec![
-            Arc::new(StringViewArray::from_iter_values(live().map(|add| &add.path))),
-            Arc::new(Int64Array::from_iter_values(live().map(|add| add.size))),
-            Arc::new(Int64Array::from_iter(live().map(|add| add.modification_time))),
-            Arc::new(partitions.finish()),
-            Arc::new(StringViewArray::from_iter(live().map(|add| add.stats.as_deref()))),
-        ])
-    }
-}
-
-/// Writers escape different characters, so two spellings can name one file.
-fn identity(uri: &str) -> Cow<'_, [u8]> {
-    percent_decode_str(uri).into()
-}
-
-/// The adds in a batch of the checkpoint that no later commit mentions.
-fn surviving_adds(batch: &RecordBatch, recent: &RecentFiles) -> Result<RecordBatch, Cause> {
-    if has_values(batch.column_by_name("sidecar")) {
-        return Err(UNDECLARED_SIDECAR.into());
-    }
-    let Some(adds) = batch.column_by_name("add") else {
-        return Ok(RecordBatch::new_empty(FILES_SCHEMA.clone()));
-    };
-    let adds = adds.as_struct_opt().ok_or("`add` is not a struct")?;
-    let paths = adds.column_by_name("path").and_then(|paths| paths.as_string_opt::<i32>());
-    let paths = paths.ok_or("`add.path` is not a column of strings")?;
-    let survives =
-        |row| adds.is_valid(row) && !recent.mentioned.contains_key(&*identity(paths.value(row)));
-    let adds = filter(adds, &(0..adds.len()).map(survives).collect::<BooleanArray>())?;
-    let adds = adds.as_struct();
-    if has_values(adds.column_by_name("deletionVector")) {
-        return Err(UNDECLARED_VECTOR.into());
-    }
-    let column = |field: &FieldRef| {
-        let found = adds.column_by_name(field.name()).cloned();
-        found.unwrap_or_else(|| new_null_array(field.data_type(), adds.len()))
-    };
-    to_files_batch(FILES_SCHEMA.fields().iter().map(column).collect())
-}
-
-fn has_values(column: Option<&ArrayRef>) -> bool {
-    column.is_some_and(|column| column.null_count() < column.len())
-}
-
-/// Gives `columns` the types and inner names of the one schema that all batches share.
-fn to_files_batch(mut columns: Vec<ArrayRef>) -> Result<RecordBatch, Cause> {
-    for (column, field) in columns.iter_mut().zip(FILES_SCHEMA.fields()) {
-        *column = match column.as_map_opt() {
-            Some(map) => {
-                let pair = [map.keys(), map.values()].map(|text| cast(text, &DataType::Utf8View));
-                let pair = pair.into_iter().collect::<Result<_, _>>()?;
-                let entries = StructArray::try_new(entry_fields(), pair, None)?;
-                let (offsets, nulls) = (map.offsets().clone(), map.nulls().cloned());
-                Arc::new(MapArray::try_new(entries_field(), offsets, entries, nulls, false)?)
-            }
-            None => cast(column, field.data_type())?,
+            stands
         };
+        let (mut adds, mut removes): (Vec<Add>, Vec<Remove>) = Default::default();
+        let parsed = log.workers().map(files, commits, |commit| commit.actions::<FileAction>());
+        for commit in parsed.into_iter().rev() {
+            // A commit's lines have no order, so its adds are taken to follow its removes.
+            let mut removed = Vec::new();
+            for FileAction { add, remove } in commit?.into_iter().rev() {
+                let add =
+                    add.filter(|it| stands(Action::Add, &it.path, it.deletion_vector.as_ref()));
+                adds.extend(add);
+                removed.extend(remove);
+            }
+            removed.retain(|it| stands(Action::Remove, &it.path, it.deletion_vector.as_ref()));
+            removes.append(&mut removed);
+        }
+        adds.reverse();
+        removes.reverse();
+        let corrupt = |cause| Error::corrupt(location, cause);
+        let adds = adds.chunks(CHUNK_ROWS).map(Chunk::of_adds);
+        let removes = removes.chunks(BATCH_ROWS).map(Columns::of_removes);
+        Ok(Self {
+            location: location.clone(),
+            mentions,
+            adds: adds.collect::<Result<_, _>>().map_err(corrupt)?,
+            removes: removes.collect::<Result<_, _>>().map_err(corrupt)?,
+        })
     }
-    let files = RecordBatch::try_new(FILES_SCHEMA.clone(), columns)?;
-    if files.column(SIZE).as_primitive::<Int64Type>().values().iter().any(|&size| size < 0) {
-        return Err("a file has a negative size".into());
+
+    /// Marks those of the `earlier` actions that these commits leave standing.
+    fn spared(&self, earlier: &Columns, action: Action) -> BooleanArray {
+        if self.mentions.is_empty() {
+            return BooleanBuffer::new_set(earlier.len()).into();
+        }
+        let paths = earlier.paths();
+        let is_spared = |row| {
+            let mention = self.mentions.get(&*identity(&self.location, paths.value(row)));
+            let vector = || earlier.vector(row).map(|vector| vector.id());
+            !mention.is_some_and(|mention| mention.overrules(action, vector))
+        };
+        BooleanBuffer::collect_bool(earlier.len(), is_spared).into()
     }
-    Ok(files)
-}
 
-fn entry_fields() -> Fields {
-    let text = DataType::Utf8View;
-    vec![Field::new("key", text.clone(), false), Field::new("value", text, true)].into()
-}
-
-fn entries_field() -> FieldRef {
-    Arc::new(Field::new_struct("key_value", entry_fields(), false))
-}
-
-/// A checkpoint keeps no order. Time and then name come closest to the order of writing.
-fn oldest_first(batches: &[RecordBatch]) -> Result<RecordBatch, Cause> {
-    let files = concat_batches(&FILES_SCHEMA, batches)?;
-    let times = files.column(MODIFICATION_TIME).as_primitive::<Int64Type>();
-    let paths = files.column(PATH).as_string_view();
-    let mut order: Vec<u64> = (0..files.num_rows() as u64).collect();
-    order.sort_unstable_by_key(|&row| (times.value(row as usize), paths.value(row as usize)));
-    Ok(take_record_batch(&files, &UInt64Array::from(order))?)
+    fn survivors(&self, members: &Group, stats: Group, rows: Range<usize>) -> Result<Chunk> {
+        let chunk = Chunk::decode(members, stats, rows)?;
+        Ok(chunk.filter(&self.spared(&chunk.adds, Action::Add)))
+    }
 }

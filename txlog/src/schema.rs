@@ -2,21 +2,75 @@
 //!
 //! Many Arrow types share one Delta type, and each Delta type reads back as one Arrow type. So a
 //! new table's schema goes to JSON and back, and that is the form that its writers must produce.
+//!
+//! A schema is read twice over. Queries see its *logical* names; the log and the data files use its
+//! *physical* ones, which differ under column mapping so that a rename rewrites nothing.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{
     DECIMAL128_MAX_PRECISION, DataType, Field, Fields, Schema, SchemaRef, TimeUnit,
 };
+use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use serde_json::{Value, json};
 
-use crate::Metadata;
+use crate::{Metadata, widening};
+
+/// The entry in a field's metadata by which Arrow marks a variant.
+const VARIANT_MARK: (&str, &str) = ("ARROW:extension:name", "arrow.parquet.variant");
+
+/// How a table's columns are found in its data files.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ColumnMapping {
+    /// By their names.
+    #[default]
+    None,
+    /// By physical names, which stay when a column is renamed.
+    Name,
+    /// By Parquet field ids. The log still uses physical names.
+    Id,
+}
+
+impl ColumnMapping {
+    pub(crate) fn of(metadata: &Metadata) -> Result<Self, Fault> {
+        let mode = metadata.configuration.get("delta.columnMapping.mode");
+        match mode.map(|mode| mode.to_ascii_lowercase()).as_deref() {
+            None | Some("none") => Ok(Self::None),
+            Some("name") => Ok(Self::Name),
+            Some("id") => Ok(Self::Id),
+            Some(mode) => Err(Fault::Unsupported(format!("the column mapping mode `{mode}`"))),
+        }
+    }
+}
+
+/// Why a schema cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("{0}")]
+    Malformed(String),
+    /// What the table needs and we lack.
+    #[error("Photic lacks {0}")]
+    Unsupported(String),
+}
+
+impl From<&str> for Fault {
+    fn from(problem: &str) -> Self {
+        Self::Malformed(problem.to_owned())
+    }
+}
 
 /// A parsed schema. Its partition columns exist and have flat types.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct TableSchema {
     pub(crate) arrow: SchemaRef,
+    /// The same columns, as the log and the data files name them.
+    pub(crate) physical: SchemaRef,
+    pub(crate) mapping: ColumnMapping,
     pub(crate) partition_columns: Vec<String>,
+    /// The columns that have been widened from `float`.
+    pub(crate) former_floats: Vec<usize>,
     /// Each column, at any depth, with each key of its metadata.
     pub(crate) column_metadata_keys: Vec<(String, String)>,
     pub(crate) has_timestamp_ntz: bool,
@@ -24,20 +78,35 @@ pub(crate) struct TableSchema {
 
 impl TableSchema {
     pub(crate) fn parse(metadata: &Metadata) -> Result<Self, String> {
+        let schema = ColumnMapping::of(metadata).and_then(|mapping| Self::new(metadata, mapping));
+        schema.map_err(|fault| fault.to_string())
+    }
+
+    pub(crate) fn new(metadata: &Metadata, mapping: ColumnMapping) -> Result<Self, Fault> {
         let json: Value = serde_json::from_str(&metadata.schema_string)
-            .map_err(|cause| format!("the schema is not JSON: {cause}"))?;
-        let mut parser = Parser::default();
-        let fields: Fields = parser.fields(&json)?.into_iter().map(with_views).collect();
+            .map_err(|cause| Fault::Malformed(format!("the schema is not JSON: {cause}")))?;
+        let mut logical = Parser::default();
+        let arrow = logical.schema(&json)?;
+        let physical = Parser { stored_by: Some(mapping), ..Parser::default() }.schema(&json)?;
         let partition_columns = metadata.partition_columns.iter();
+        let was_float = |&column: &usize| widening::was_float(&json["fields"][column]);
         Ok(Self {
             partition_columns: partition_columns
-                .map(|name| partition_column(&fields, name))
+                .map(|name| partition_column(arrow.fields(), name).map_err(Fault::Malformed))
                 .collect::<Result<_, _>>()?,
-            arrow: Arc::new(Schema::new(fields)),
-            column_metadata_keys: parser.column_metadata_keys,
-            has_timestamp_ntz: parser.has_timestamp_ntz,
+            former_floats: (0..arrow.fields().len()).filter(was_float).collect(),
+            arrow,
+            physical,
+            mapping,
+            column_metadata_keys: logical.column_metadata_keys,
+            has_timestamp_ntz: logical.has_timestamp_ntz,
         })
     }
+}
+
+/// Whether a field of a physical schema is a variant, and not just a struct that looks like one.
+pub fn is_variant(field: &Field) -> bool {
+    field.metadata().get(VARIANT_MARK.0).is_some_and(|name| name == VARIANT_MARK.1)
 }
 
 /// Delta's names are the same whatever their case.
@@ -65,32 +134,68 @@ fn with_views(field: Field) -> Field {
 
 #[derive(Default)]
 struct Parser {
+    /// Set to parse the physical schema.
+    stored_by: Option<ColumnMapping>,
     column_metadata_keys: Vec<(String, String)>,
     has_timestamp_ntz: bool,
 }
 
 impl Parser {
-    fn fields(&mut self, json: &Value) -> Result<Vec<Field>, String> {
+    fn schema(&mut self, json: &Value) -> Result<SchemaRef, Fault> {
+        let fields: Fields = self.fields(json)?.into_iter().map(with_views).collect();
+        Ok(Arc::new(Schema::new(fields)))
+    }
+
+    fn fields(&mut self, json: &Value) -> Result<Vec<Field>, Fault> {
         let fields = json["fields"].as_array().ok_or("a struct in the schema has no fields")?;
         fields.iter().map(|field| self.field(field)).collect()
     }
 
-    fn field(&mut self, json: &Value) -> Result<Field, String> {
+    fn field(&mut self, json: &Value) -> Result<Field, Fault> {
         let name = json["name"].as_str().ok_or("a column in the schema has no name")?;
-        let keys = json["metadata"].as_object().into_iter().flat_map(|metadata| metadata.keys());
+        let metadata = &json["metadata"];
+        let keys = metadata.as_object().into_iter().flat_map(|metadata| metadata.keys());
         self.column_metadata_keys.extend(keys.map(|key| (name.to_owned(), key.clone())));
-        Ok(Field::new(name, self.data_type(name, &json["type"])?, json["nullable"] != false))
+        widening::check(name, json).map_err(Fault::Unsupported)?;
+
+        let mut field = self.typed(name, name, &json["type"], json["nullable"] != false)?;
+        let Some(mapping @ (ColumnMapping::Name | ColumnMapping::Id)) = self.stored_by else {
+            return Ok(field);
+        };
+        match metadata["delta.columnMapping.id"].as_i64() {
+            Some(id) => {
+                field.metadata_mut().insert(PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string());
+            }
+            None if mapping == ColumnMapping::Id => {
+                return Err(Fault::Malformed(format!("the mapped column `{name}` has no id")));
+            }
+            None => {}
+        }
+        Ok(field.with_name(metadata["delta.columnMapping.physicalName"].as_str().unwrap_or(name)))
     }
 
-    fn data_type(&mut self, column: &str, json: &Value) -> Result<DataType, String> {
-        let unknown = || format!("column `{column}` has the unknown type {json}");
+    /// A field called `name` of the type `json`, which is `column` or a part of it.
+    fn typed(
+        &mut self,
+        column: &str,
+        name: &str,
+        json: &Value,
+        nullable: bool,
+    ) -> Result<Field, Fault> {
+        let field = Field::new(name, self.data_type(column, json)?, nullable);
+        if json != "variant" || self.stored_by.is_none() {
+            return Ok(field);
+        }
+        Ok(field.with_metadata(HashMap::from([(VARIANT_MARK.0.into(), VARIANT_MARK.1.into())])))
+    }
+
+    fn data_type(&mut self, column: &str, json: &Value) -> Result<DataType, Fault> {
+        let unknown = |name| Fault::Unsupported(format!("the type `{name}` for column `{column}`"));
         if let Some(name) = json.as_str() {
             self.has_timestamp_ntz |= name == "timestamp_ntz";
-            return primitive(name).ok_or_else(unknown);
+            return primitive(name).ok_or_else(|| unknown(name));
         }
-        let mut child = |name, key: &str, nullable| {
-            self.data_type(column, &json[key]).map(|child| Field::new(name, child, nullable))
-        };
+        let mut child = |name, key: &str, nullable| self.typed(column, name, &json[key], nullable);
         match json["type"].as_str() {
             Some("array") => {
                 let element = child("element", "elementType", json["containsNull"] != false)?;
@@ -103,12 +208,15 @@ impl Parser {
                 Ok(DataType::Map(Arc::new(entries), false))
             }
             Some("struct") => Ok(DataType::Struct(self.fields(json)?.into())),
-            _ => Err(unknown()),
+            // A class of Spark's, such as an ML vector, is stored as a plain type.
+            Some("udt") => self.data_type(column, &json["sqlType"]),
+            Some(name) => Err(unknown(name)),
+            None => Err(Fault::Malformed(format!("column `{column}` has no type"))),
         }
     }
 }
 
-fn primitive(name: &str) -> Option<DataType> {
+pub(crate) fn primitive(name: &str) -> Option<DataType> {
     Some(match name {
         "boolean" => DataType::Boolean,
         "byte" => DataType::Int8,
@@ -123,6 +231,11 @@ fn primitive(name: &str) -> Option<DataType> {
         "timestamp" => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
         "timestamp_ntz" => DataType::Timestamp(TimeUnit::Microsecond, None),
         "void" => DataType::Null,
+        "variant" => {
+            let binary = |name| Field::new(name, DataType::Binary, false);
+            DataType::Struct(vec![binary("metadata"), binary("value")].into())
+        }
+        _ if name.starts_with("char(") || name.starts_with("varchar(") => DataType::Utf8,
         _ => {
             let sizes = name.strip_prefix("decimal(")?.strip_suffix(')')?;
             let (precision, scale) = sizes.split_once(',')?;

@@ -4,6 +4,7 @@
 //! 00000000000000000012.json                                      a commit
 //! 00000000000000000010.checkpoint.parquet                        a checkpoint
 //! 00000000000000000010.checkpoint.0000000001.0000000002.parquet  part 1 of 2 of another
+//! 00000000000000000010.checkpoint.<uuid>.json                    a V2 one; or .parquet
 //! ```
 //!
 //! A listing says only which checkpoints are whole and which version is the newest. Commits are
@@ -15,14 +16,16 @@ use std::ops::RangeInclusive;
 use futures::TryStreamExt;
 use object_store::{ObjectMeta, ObjectStoreExt};
 
+use crate::checkpoint::Checkpoint;
 use crate::{Error, Log, Result, Version};
 
 /// The files to replay for one version.
 pub(crate) struct Segment {
-    /// Every part of one checkpoint, in order, or nothing.
-    pub(crate) checkpoint: Vec<ObjectMeta>,
+    pub(crate) checkpoint: Option<Checkpoint>,
     /// The commits after it. The end is the version, even when the range is empty.
     pub(crate) commits: RangeInclusive<Version>,
+    /// The version's own commit, if it was listed.
+    pub(crate) tip: Option<ObjectMeta>,
 }
 
 impl Segment {
@@ -31,7 +34,7 @@ impl Segment {
         let limit = wanted.unwrap_or(Version::MAX);
         if let Some(hint) = last_checkpoint(log).await.filter(|&hint| hint <= limit) {
             let listing = Listing::from_version(log, hint).await?;
-            if listing.whole_checkpoints().any(|(version, _)| version <= limit) {
+            if listing.checkpoints().any(|checkpoint| checkpoint.version <= limit) {
                 return listing.segment(log, wanted);
             }
         }
@@ -57,10 +60,9 @@ async fn last_checkpoint(log: &Log) -> Option<Version> {
 pub(crate) struct Listing {
     /// The newest version that has a commit or checkpoint.
     pub(crate) latest: Option<Version>,
-    has_first_commit: bool,
-    has_v2_checkpoint: bool,
+    pub(crate) commits: BTreeMap<Version, ObjectMeta>,
     /// The parts found, by number, for each version and count of parts.
-    checkpoints: BTreeMap<(Version, u64), BTreeMap<u64, ObjectMeta>>,
+    parts: BTreeMap<(Version, u64), BTreeMap<u64, ObjectMeta>>,
 }
 
 impl Listing {
@@ -81,23 +83,29 @@ impl Listing {
 
     fn note(&mut self, file: ObjectMeta) {
         let Some((version, kind)) = file.location.filename().and_then(parse_name) else { return };
-        match kind {
-            Kind::Commit => self.has_first_commit |= version == 0,
-            Kind::V2Checkpoint => self.has_v2_checkpoint = true,
-            // A writer that died can leave an empty file.
-            Kind::Checkpoint { .. } if file.size == 0 => return,
-            Kind::Checkpoint { part, parts } => {
-                self.checkpoints.entry((version, parts)).or_default().insert(part, file);
+        let (part, parts) = match kind {
+            Kind::Commit => {
+                self.commits.insert(version, file);
+                self.latest = self.latest.max(Some(version));
+                return;
             }
+            // A writer that died can leave an empty file.
+            _ if file.size == 0 => return,
+            Kind::Checkpoint { part, parts } => (part, parts),
+            Kind::V2Checkpoint => (1, 1),
+        };
+        // Checkpoints of one version say the same. The greatest name wins, whatever the order.
+        let found = self.parts.entry((version, parts)).or_default();
+        if found.get(&part).is_none_or(|other| other.location < file.location) {
+            found.insert(part, file);
         }
         self.latest = self.latest.max(Some(version));
     }
 
     /// The checkpoints that have all their parts, oldest first.
-    fn whole_checkpoints(&self) -> impl Iterator<Item = (Version, &BTreeMap<u64, ObjectMeta>)> {
-        self.checkpoints.iter().filter_map(|(&(version, parts), found)| {
-            (found.len() as u64 == parts).then_some((version, found))
-        })
+    pub(crate) fn checkpoints(&self) -> impl DoubleEndedIterator<Item = Checkpoint> {
+        let whole = self.parts.iter().filter(|((_, parts), found)| found.len() as u64 == *parts);
+        whole.map(|(&(version, _), found)| Checkpoint::new(version, found.values().cloned()))
     }
 
     fn segment(&self, log: &Log, wanted: Option<Version>) -> Result<Segment> {
@@ -107,30 +115,27 @@ impl Listing {
         if wanted > latest {
             return Err(Error::NoSuchVersion { location, wanted, latest });
         }
-        if let Some((at, parts)) = self.whole_checkpoints().filter(|(at, _)| *at <= wanted).last() {
-            let checkpoint = parts.values().cloned().collect();
-            return Ok(Segment { checkpoint, commits: at + 1..=wanted });
+        let checkpoint = self.checkpoints().rfind(|checkpoint| checkpoint.version <= wanted);
+        if checkpoint.is_some() || self.commits.contains_key(&0) {
+            let first = checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.version + 1);
+            let tip = self.commits.get(&wanted).cloned();
+            return Ok(Segment { checkpoint, commits: first..=wanted, tip });
         }
-        if self.has_first_commit {
-            return Ok(Segment { checkpoint: Vec::new(), commits: 0..=wanted });
-        }
-        if self.has_v2_checkpoint {
-            return Err(log.unsupported("reader feature `v2Checkpoint`"));
-        }
-        Err(match self.whole_checkpoints().next() {
-            Some((oldest, _)) => Error::Expired { location, wanted, oldest },
+        Err(match self.checkpoints().next() {
+            Some(oldest) => Error::Expired { location, wanted, oldest: oldest.version },
             None => Error::MissingCommit { location, version: 0 },
         })
     }
 }
 
-enum Kind {
+/// What a file of the log is.
+pub(crate) enum Kind {
     Commit,
     Checkpoint { part: u64, parts: u64 },
     V2Checkpoint,
 }
 
-fn parse_name(name: &str) -> Option<(Version, Kind)> {
+pub(crate) fn parse_name(name: &str) -> Option<(Version, Kind)> {
     let pieces: Vec<&str> = name.split('.').collect();
     let kind = match pieces[1..] {
         ["json"] => Kind::Commit,

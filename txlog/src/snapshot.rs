@@ -5,18 +5,28 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use arrow::datatypes::SchemaRef;
-use hashbrown::HashMap;
+use bytes::Bytes;
+use futures::stream::BoxStream;
 use object_store::ObjectMeta;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use crate::actions::{TableAction, Txn};
+use crate::actions::{DomainMetadata, Txn};
+use crate::checkpoint::Checkpoint;
 use crate::commit_file::CommitFile;
-use crate::schema::TableSchema;
-use crate::segment::Segment;
+use crate::definition::Definition;
+use crate::replay::{self, FileBatch};
+use crate::schema::{ColumnMapping, TableSchema};
+use crate::segment::{Listing, Segment};
 use crate::{Error, Files, Location, Log, Metadata, Protocol, Result, Version};
-use crate::{checkpoint, reader_features, replay};
+use crate::{HistoryEntry, history};
+
+/// Commits that are applied to a loaded list of files before it is loaded afresh. Each leaves a
+/// small chunk behind, and some dead files that still take memory.
+const MAX_COMMITS_CARRIED: u64 = 100;
 
 /// A table at one version. It never changes, and clones share what it has loaded.
 #[derive(Clone)]
@@ -25,99 +35,103 @@ pub struct Snapshot(Arc<State>);
 struct State {
     log: Log,
     version: Version,
-    protocol: Protocol,
-    metadata: Metadata,
-    schema: TableSchema,
-    last_batches: HashMap<String, i64>,
-    checkpoint: Vec<ObjectMeta>,
+    table: Definition,
+    checkpoint: Option<Checkpoint>,
+    /// Those after the checkpoint.
     commits: Vec<CommitFile>,
+    tip: Tip,
     files: OnceCell<Arc<Files>>,
+    /// The newest list of files that this snapshot or one before it has loaded.
+    loaded: Mutex<Option<Loaded>>,
 }
 
-impl State {
-    /// Actions that define this state afresh, files aside.
-    fn table_actions(&self) -> impl Iterator<Item = TableAction> {
-        let (protocol, meta_data) = (Some(self.protocol.clone()), Some(self.metadata.clone()));
-        let batches = self.last_batches.iter().map(|(app_id, &version)| {
-            let txn = Some(Txn { app_id: app_id.clone(), version, last_updated: None });
-            TableAction { protocol: None, meta_data: None, txn }
-        });
-        batches.chain([TableAction { protocol, meta_data, txn: None }])
-    }
+/// What we know of a version's own commit, to tell if the table has been deleted and made again.
+#[derive(Clone, Default)]
+struct Tip {
+    listed: Option<ObjectMeta>,
+    text: Option<Bytes>,
+}
+
+#[derive(Clone)]
+struct Loaded {
+    files: Arc<Files>,
+    /// The version at which the list was last loaded afresh.
+    origin: Version,
+    /// The commits that `files` has yet to take in.
+    commits: Vec<CommitFile>,
 }
 
 impl Snapshot {
     pub(crate) async fn load(log: &Log, version: Option<Version>) -> Result<Self> {
         match Self::load_once(log, version).await {
             // Log cleanup may have run since the listing. A second one finds its checkpoint.
-            Err(Error::MissingCommit { .. }) => Self::load_once(log, version).await,
+            Err(error) if has_vanished(&error) => Self::load_once(log, version).await,
             outcome => outcome,
         }
     }
 
     async fn load_once(log: &Log, version: Option<Version>) -> Result<Self> {
-        let Segment { checkpoint, commits } = Segment::find(log, version).await?;
+        let Segment { checkpoint, commits, tip } = Segment::find(log, version).await?;
         let version = *commits.end();
-        let (mut actions, commits) = futures::try_join!(
-            checkpoint::table_actions(log.location(), &checkpoint),
-            CommitFile::read_all(log, commits),
-        )?;
-        for commit in &commits {
-            actions.extend(commit.actions()?);
-        }
-        Self::new(log, version, actions, checkpoint, commits)
+        let checkpointed = async {
+            let Some(checkpoint) = &checkpoint else { return Ok(&[][..]) };
+            Ok(&checkpoint.open(log).await?.actions[..])
+        };
+        let (old, commits) = futures::try_join!(checkpointed, CommitFile::read_all(log, commits))?;
+        let new = commits.iter().flat_map(CommitFile::each_action);
+        let table = Definition::new(log, version, None, old.iter().cloned().map(Ok).chain(new))?;
+        let tip = Tip { listed: tip, text: commits.last().map(|commit| commit.text.clone()) };
+        let (log, files, loaded) = (log.clone(), OnceCell::new(), Mutex::default());
+        Ok(Self(Arc::new(State { log, version, table, checkpoint, commits, tip, files, loaded })))
     }
 
     /// The snapshot after `commits`, which follow `base` or begin a table. Touches no storage.
     pub(crate) fn after(log: &Log, base: Option<&Self>, commits: &[CommitFile]) -> Result<Self> {
-        let (mut actions, mut checkpoint, mut all) = (Vec::new(), Vec::new(), Vec::new());
-        if let Some(Self(base)) = base {
-            actions.extend(base.table_actions());
-            checkpoint.clone_from(&base.checkpoint);
-            all.clone_from(&base.commits);
-        }
-        for commit in commits {
-            actions.extend(commit.actions()?);
-            all.push(commit.clone());
-        }
-        let version = commits.last().map(|commit| commit.version).or(base.map(Self::version));
-        Self::new(log, version.unwrap_or_default(), actions, checkpoint, all)
+        State::after(log, base.map(|base| base.0.as_ref()), commits).map(Arc::new).map(Self)
     }
 
-    /// Checks that `actions`, oldest first, define a table that we can read.
-    fn new(
-        log: &Log,
-        version: Version,
-        actions: Vec<TableAction>,
-        checkpoint: Vec<ObjectMeta>,
-        commits: Vec<CommitFile>,
-    ) -> Result<Self> {
-        let (mut protocol, mut metadata, mut last_batches) = (None, None, HashMap::new());
-        for TableAction { protocol: new_protocol, meta_data, txn } in actions {
-            protocol = new_protocol.or(protocol);
-            metadata = meta_data.or(metadata);
-            last_batches.extend(txn.map(|txn| (txn.app_id, txn.version)));
+    /// The newest version, for which only the commits since this one are read.
+    ///
+    /// If the table has been deleted and made again, this is the new table, with another
+    /// [`Metadata::id`] and perhaps a lower version.
+    pub async fn refresh(&self) -> Result<Self> {
+        match self.catch_up().await {
+            Ok(Some(latest)) => Ok(latest),
+            Err(error) if !has_vanished(&error) => Err(error),
+            _ => self.log().latest().await,
         }
-        let place = || format!("version {version} of {}", log.location());
-        let lacks = |action| Error::corrupt(place(), format!("it has no {action} action"));
-        let protocol = protocol.ok_or_else(|| lacks("protocol"))?;
-        reader_features::check_reader(&protocol).map_err(|needs| log.unsupported(needs))?;
-        let metadata = metadata.ok_or_else(|| lacks("metaData"))?;
-        reader_features::check_layout(&metadata).map_err(|needs| log.unsupported(needs))?;
-        let schema =
-            TableSchema::parse(&metadata).map_err(|cause| Error::corrupt(place(), cause))?;
+    }
 
-        Ok(Self(Arc::new(State {
-            log: log.clone(),
-            version,
-            protocol,
-            metadata,
-            schema,
-            last_batches,
-            checkpoint,
-            commits,
-            files: OnceCell::new(),
-        })))
+    /// `None` if the log no longer leads on from this version, or a checkpoint is the shorter way.
+    async fn catch_up(&self) -> Result<Option<Self>> {
+        let State { log, version, tip, .. } = self.0.as_ref();
+        let listing = Listing::from_version(log, *version).await?;
+        let (Some(latest), Some(own)) = (listing.latest, listing.commits.get(version)) else {
+            return Ok(None);
+        };
+        let newest_checkpoint = listing.checkpoints().next_back();
+        if newest_checkpoint.as_ref().is_some_and(|it| it.version - version > MAX_COMMITS_CARRIED) {
+            return Ok(None);
+        }
+        let is_same_table = async {
+            match &tip.text {
+                _ if tip.listed.as_ref() == Some(own) => Ok(true),
+                Some(text) => Ok(CommitFile::read(log, *version).await?.text == text),
+                None => Ok(false),
+            }
+        };
+        let commits = CommitFile::read_all(log, version + 1..=latest);
+        let (true, commits) = futures::try_join!(is_same_table, commits)? else { return Ok(None) };
+        if commits.is_empty() {
+            return Ok(Some(self.clone()));
+        }
+        let mut state = State::after(log, Some(&self.0), &commits)?;
+        state.tip.listed = listing.commits.get(&latest).cloned();
+        if let Some(checkpoint) = newest_checkpoint {
+            state.commits.retain(|commit| commit.version > checkpoint.version);
+            state.checkpoint = Some(checkpoint);
+        }
+        Ok(Some(Self(Arc::new(state))))
     }
 
     /// The log that this snapshot came from.
@@ -137,44 +151,192 @@ impl Snapshot {
 
     /// What readers and writers must implement.
     pub fn protocol(&self) -> &Protocol {
-        &self.0.protocol
+        &self.0.table.protocol
     }
 
     /// The table's identity and properties.
     pub fn metadata(&self) -> &Metadata {
-        &self.0.metadata
+        &self.0.table.metadata
     }
 
     /// Every column, partition columns included.
     ///
     /// Strings and binaries are views at the top level, and `Utf8` and `Binary` inside nested
     /// types. Decimals are `Decimal128`. Timestamps are microseconds, in `UTC` or with no zone.
+    /// A variant is a struct of two binaries, `metadata` and `value`.
     pub fn schema(&self) -> &SchemaRef {
-        &self.0.schema.arrow
+        &self.0.table.schema.arrow
+    }
+
+    /// The same columns in the same order, named at every depth as the data files and the log
+    /// name them. Mapped columns have their ids as `PARQUET:field_id`.
+    pub fn physical_schema(&self) -> &SchemaRef {
+        &self.0.table.schema.physical
+    }
+
+    /// How the columns are found in the data files.
+    pub fn column_mapping(&self) -> ColumnMapping {
+        self.0.table.schema.mapping
     }
 
     /// The partition columns, spelt as in the schema.
     pub fn partition_columns(&self) -> &[String] {
-        &self.0.schema.partition_columns
+        &self.0.table.schema.partition_columns
     }
 
     /// The id of the last batch that the application `app_id` committed.
     pub fn last_batch(&self, app_id: &str) -> Option<i64> {
-        self.0.last_batches.get(app_id).copied()
+        self.0.table.txns.get(app_id).map(|txn| txn.version)
+    }
+
+    /// The configuration that the table keeps for `domain`.
+    pub fn domain_metadata(&self, domain: &str) -> Option<&str> {
+        self.0.table.domains.get(domain).map(|domain| domain.configuration.as_str())
+    }
+
+    /// This version and those before it that the log still has, newest first, up to `limit`.
+    pub async fn history(&self, limit: Option<usize>) -> Result<Vec<HistoryEntry>> {
+        history::read(self, limit.unwrap_or(usize::MAX)).await
+    }
+
+    /// When this version was committed.
+    pub async fn timestamp(&self) -> Result<SystemTime> {
+        let committed = self.history(Some(1)).await?.first().map(HistoryEntry::timestamp);
+        // A log may keep a version's checkpoint and not its commit.
+        let checkpointed = || Some(self.0.checkpoint.as_ref()?.files.first()?.last_modified.into());
+        committed.or_else(checkpointed).ok_or_else(|| Error::MissingCommit {
+            location: self.location().to_string(),
+            version: self.version(),
+        })
     }
 
     /// The data files. The first call loads them.
     pub async fn files(&self) -> Result<Arc<Files>> {
-        let State { log, schema, checkpoint, commits, files, .. } = self.0.as_ref();
         let load = || async {
-            let live = replay::live_files(log, checkpoint, commits).await?;
-            Ok(Arc::new(Files::new(log.clone(), schema.clone(), live)))
+            let earlier = self.0.loaded.lock().clone().filter(|it| it.files.is_readable());
+            let (files, origin) = match earlier {
+                Some(Loaded { files, origin, commits }) => {
+                    (files.after(self.table_schema(), &commits).await?, origin)
+                }
+                None => (self.load_files().await?, self.version()),
+            };
+            let files = Arc::new(files);
+            *self.0.loaded.lock() = Some(Loaded { files: files.clone(), origin, commits: vec![] });
+            Ok(files)
         };
-        files.get_or_try_init(load).await.cloned()
+        self.0.files.get_or_try_init(load).await.cloned()
+    }
+
+    async fn load_files(&self) -> Result<Files> {
+        let replay = |state: Arc<State>| async move {
+            replay::live_files(&state.log, state.checkpoint.as_ref(), &state.commits).await
+        };
+        let chunks = match replay(self.0.clone()).await {
+            // The checkpoint has been cleaned up or written again. Another may serve.
+            Err(error) if has_vanished(&error) => {
+                let again = Self::load(self.log(), Some(self.version())).await?;
+                if again.metadata() != self.metadata() {
+                    return Err(error);
+                }
+                replay(again.0).await
+            }
+            outcome => outcome,
+        };
+        Ok(Files::new(self.log(), self.table_schema(), chunks?))
+    }
+
+    /// Every live file and every tombstone, in bounded memory.
+    #[allow(dead_code, reason = "for the checkpoint writer")]
+    pub(crate) fn file_actions(&self) -> BoxStream<'_, Result<FileBatch>> {
+        replay::file_actions(self.log(), self.0.checkpoint.as_ref(), &self.0.commits)
+    }
+
+    /// This snapshot, resting on `file`, its own checkpoint, and so holding no commits.
+    #[allow(dead_code, reason = "for the checkpoint writer")]
+    pub(crate) fn on_checkpoint(&self, file: ObjectMeta) -> Self {
+        let State { log, version, table, tip, files, loaded, .. } = self.0.as_ref();
+        Self(Arc::new(State {
+            log: log.clone(),
+            version: *version,
+            table: table.clone(),
+            checkpoint: Some(Checkpoint::new(*version, [file])),
+            commits: Vec::new(),
+            tip: tip.clone(),
+            files: files.clone(),
+            loaded: Mutex::new(loaded.lock().clone()),
+        }))
+    }
+
+    /// The last batch of each application.
+    #[allow(dead_code, reason = "for the checkpoint writer")]
+    pub(crate) fn txns(&self) -> impl Iterator<Item = &Txn> {
+        self.0.table.txns.values()
+    }
+
+    #[allow(dead_code, reason = "for the checkpoint writer")]
+    pub(crate) fn domains(&self) -> impl Iterator<Item = &DomainMetadata> {
+        self.0.table.domains.values()
+    }
+
+    /// The time that this version's commit gives itself, if the table has in-commit timestamps.
+    #[allow(dead_code, reason = "for commits")]
+    pub(crate) async fn in_commit_timestamp(&self) -> Result<Option<i64>> {
+        if history::first_stamped_version(self).is_none() {
+            return Ok(None);
+        }
+        history::stamp_of(&self.commit(self.version()).await?).map(Some)
+    }
+
+    /// The commit of `version`, which is read unless it is at hand.
+    pub(crate) async fn commit(&self, version: Version) -> Result<CommitFile> {
+        let State { log, commits, tip, .. } = self.0.as_ref();
+        match (commits.binary_search_by_key(&version, |commit| commit.version), &tip.text) {
+            (Ok(held), _) => Ok(commits[held].clone()),
+            (_, Some(text)) if version == self.version() => {
+                Ok(CommitFile::new(log, version, text.clone()))
+            }
+            _ => CommitFile::read(log, version).await,
+        }
     }
 
     pub(crate) fn table_schema(&self) -> &TableSchema {
-        &self.0.schema
+        &self.0.table.schema
+    }
+}
+
+impl State {
+    fn after(log: &Log, base: Option<&Self>, new: &[CommitFile]) -> Result<Self> {
+        let (version, tip) = match (new.last(), base) {
+            (Some(last), _) => (last.version, Tip { listed: None, text: Some(last.text.clone()) }),
+            (None, base) => base.map(|base| (base.version, base.tip.clone())).unwrap_or_default(),
+        };
+        let actions = new.iter().flat_map(CommitFile::each_action);
+        let table = Definition::new(log, version, base.map(|base| &base.table), actions)?;
+        let loaded = base.and_then(|base| base.loaded.lock().clone());
+        let mut loaded = loaded.filter(|loaded| version - loaded.origin <= MAX_COMMITS_CARRIED);
+        if let Some(loaded) = &mut loaded {
+            loaded.commits.extend_from_slice(new);
+        }
+        Ok(Self {
+            log: log.clone(),
+            version,
+            table,
+            checkpoint: base.and_then(|base| base.checkpoint.clone()),
+            commits: [base.map_or(&[][..], |base| &base.commits), new].concat(),
+            tip,
+            files: OnceCell::new(),
+            loaded: Mutex::new(loaded),
+        })
+    }
+}
+
+/// Whether a file of the log is no longer what a listing said.
+fn has_vanished(error: &Error) -> bool {
+    use object_store::Error::{NotFound, Precondition};
+    match error {
+        Error::MissingCommit { .. } => true,
+        Error::Storage { cause, .. } => matches!(**cause, NotFound { .. } | Precondition { .. }),
+        _ => false,
     }
 }
 

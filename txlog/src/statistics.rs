@@ -8,18 +8,17 @@
 //! can lie inside the true range. Each is moved outwards by the most that it can be wrong.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, Decimal128Array, Int64Array, StringViewArray, TimestampMicrosecondArray,
-    new_null_array,
+    Array, ArrayRef, AsArray, Decimal128Array, Float64Array, Int64Array, StringViewArray,
+    TimestampMicrosecondArray, new_null_array,
 };
-use arrow::datatypes::{DataType, Field};
-use serde::de::{IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+use arrow::datatypes::DataType;
 
+use crate::columns::join;
+use crate::schema::TableSchema;
+use crate::stats_text::{Picker, unquote};
 use crate::values;
 
 /// Timestamps are stored to the millisecond.
@@ -43,49 +42,79 @@ pub struct ColumnStatistics {
     pub min: ArrayRef,
     /// Upper bounds, in the column's type.
     pub max: ArrayRef,
-    /// Exact counts of nulls.
+    /// Exact counts of nulls among the rows that are not deleted.
     pub null_counts: Int64Array,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct FileStatistics<'a> {
-    num_records: Option<i64>,
-    #[serde(borrow)]
-    min_values: Option<&'a RawValue>,
-    #[serde(borrow)]
-    max_values: Option<&'a RawValue>,
-    #[serde(borrow)]
-    null_count: Option<&'a RawValue>,
-}
-
-fn each_file(stats: &StringViewArray) -> impl Iterator<Item = FileStatistics<'_>> {
-    stats
-        .iter()
-        .map(|json| json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default())
-}
-
-pub(crate) fn row_counts(stats: &StringViewArray) -> Int64Array {
-    each_file(stats).map(|file| file.num_records.filter(|&rows| rows >= 0)).collect()
-}
-
 impl ColumnStatistics {
-    pub(crate) fn parse(stats: &StringViewArray, field: &Field) -> Self {
-        let (mut min, mut max, mut null_counts) = (Vec::new(), Vec::new(), Vec::new());
-        // For a list or map, some writers count its empty values and its null elements too.
-        let counts_rows = !field.data_type().is_nested();
-        for file in each_file(stats) {
-            min.push(member(file.min_values, field.name()));
-            max.push(member(file.max_values, field.name()));
-            let nulls = member(file.null_count, field.name()).and_then(|text| text.parse().ok());
-            null_counts.push(nulls.filter(|&nulls: &i64| nulls >= 0 && counts_rows));
-        }
+    /// The statistics of the files of each of `pieces`, end to end.
+    pub(crate) fn join(data_type: &DataType, pieces: &[&Self]) -> Self {
+        let counts = pieces.iter().map(|piece| &piece.null_counts as &dyn Array);
         Self {
-            min: bounds(min, field.data_type(), Side::Lower),
-            max: bounds(max, field.data_type(), Side::Upper),
-            null_counts: null_counts.into(),
+            min: join(data_type, pieces.iter().map(|piece| piece.min.as_ref())),
+            max: join(data_type, pieces.iter().map(|piece| piece.max.as_ref())),
+            null_counts: join(&DataType::Int64, counts).as_primitive().clone(),
         }
     }
+}
+
+/// What the statistics of some files say.
+pub(crate) struct Parsed {
+    /// Less the deleted rows.
+    pub(crate) row_counts: Int64Array,
+    /// One for each column that was asked for.
+    pub(crate) columns: Vec<ColumnStatistics>,
+}
+
+/// Reads `columns` in one pass over `stats`. `deleted` counts the rows that a file's vector hides.
+pub(crate) fn parse(
+    stats: &StringViewArray,
+    deleted: impl Fn(usize) -> i64,
+    schema: &TableSchema,
+    columns: &[usize],
+) -> Parsed {
+    let mut picker = Picker::new(physical_names(schema, columns));
+    let mut stored_rows = Vec::with_capacity(stats.len());
+    let mut texts: Vec<[Vec<_>; 3]> = columns.iter().map(|_| Default::default()).collect();
+    for json in stats {
+        picker.read(json.unwrap_or_default());
+        stored_rows.push(picker.rows.and_then(count));
+        for (texts, found) in texts.iter_mut().flatten().zip(picker.members.iter().flatten()) {
+            texts.push(found.and_then(unquote));
+        }
+    }
+    let live_rows = |file: usize| stored_rows[file]?.checked_sub(deleted(file)).filter(|&n| n >= 0);
+
+    let column = |(&column, [min, max, nulls]): (&usize, [Vec<Option<Cow<str>>>; 3])| {
+        let data_type = schema.arrow.field(column).data_type();
+        // For a list or map, some writers count its empty values and its null elements too.
+        let counts_rows = !data_type.is_nested();
+        let live_nulls = |(file, text): (usize, &Option<Cow<str>>)| match count(text.as_ref()?)? {
+            _ if !counts_rows => None,
+            nulls if nulls == 0 || deleted(file) == 0 => Some(nulls),
+            // The count may date from before the rows were deleted. "All" stays true.
+            nulls => live_rows(file).filter(|_| Some(nulls) == stored_rows[file]),
+        };
+        let bounds = if schema.former_floats.contains(&column) { former_floats } else { bounds };
+        ColumnStatistics {
+            min: bounds(min, data_type, Side::Lower),
+            max: bounds(max, data_type, Side::Upper),
+            null_counts: nulls.iter().enumerate().map(live_nulls).collect(),
+        }
+    };
+    Parsed {
+        row_counts: (0..stats.len()).map(live_rows).collect(),
+        columns: columns.iter().zip(texts).map(column).collect(),
+    }
+}
+
+/// What statistics call `columns`.
+pub(crate) fn physical_names<'a>(schema: &'a TableSchema, columns: &[usize]) -> Vec<&'a str> {
+    columns.iter().map(|&column| schema.physical.field(column).name().as_str()).collect()
+}
+
+fn count(text: &str) -> Option<i64> {
+    text.parse().ok().filter(|&count| count >= 0)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -121,6 +150,21 @@ fn bounds(mut texts: Vec<Option<Cow<str>>>, data_type: &DataType, side: Side) ->
     }
 }
 
+/// Bounds of a column of doubles whose older files hold floats. The text `0.1` stood for the float
+/// nearest to it, which as a double is 0.10000000149.
+fn former_floats(texts: Vec<Option<Cow<str>>>, data_type: &DataType, side: Side) -> ArrayRef {
+    if *data_type != DataType::Float64 {
+        return bounds(texts, data_type, side);
+    }
+    let bound = |text: &Option<Cow<str>>| {
+        let text = text.as_ref()?;
+        let (double, float) = (text.parse::<f64>().ok()?, f64::from(text.parse::<f32>().ok()?));
+        let bound = if side == Side::Lower { double.min(float) } else { double.max(float) };
+        (!bound.is_nan()).then_some(bound)
+    };
+    Arc::new(Float64Array::from_iter(texts.iter().map(bound)))
+}
+
 /// A short string above all that start with `prefix`, if there is one: `"ab"` gives `"ac"`.
 pub fn string_after_prefix(prefix: &str) -> Option<String> {
     let mut bound = prefix.trim_end_matches(char::MAX).to_owned();
@@ -153,41 +197,4 @@ fn decimal_bound(text: &str, precision: u8, scale: i8, side: Side) -> Option<i12
     };
     let largest = values::largest_decimal(precision);
     Some(bound.clamp(-largest, largest))
-}
-
-/// The text of the scalar that a JSON object holds under `name`, in which a dot is no nesting.
-fn member<'a>(object: Option<&'a RawValue>, name: &str) -> Option<Cow<'a, str>> {
-    let json = object?.deserialize_map(FindMember(name)).ok()??.get();
-    match json.as_bytes().first()? {
-        b'"' => serde_json::from_str::<Text>(json).ok().map(|text| text.0),
-        b'{' | b'[' | b'n' => None,
-        _ => Some(Cow::Borrowed(json)),
-    }
-}
-
-/// A JSON string, borrowed unless it has escapes.
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-/// Skips over the other members without building them.
-struct FindMember<'a>(&'a str);
-
-impl<'de> Visitor<'de> for FindMember<'_> {
-    type Value = Option<&'de RawValue>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
-        let mut found = None;
-        while let Some(Text(name)) = members.next_key()? {
-            if name == self.0 {
-                found = Some(members.next_value()?);
-            } else {
-                members.next_value::<IgnoredAny>()?;
-            }
-        }
-        Ok(found)
-    }
 }

@@ -195,7 +195,7 @@ impl Transaction {
     fn check(&self, winners: &[CommitFile]) -> Result<bool> {
         let mut conflict = None;
         for winner in winners {
-            for TableAction { protocol, meta_data, txn } in winner.actions()? {
+            for TableAction { protocol, meta_data, txn, .. } in winner.actions()? {
                 let change = match (txn, &self.batch) {
                     (Some(txn), Some((app_id, batch_id))) if txn.app_id == *app_id => {
                         if txn.version >= *batch_id {

@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, new_empty_array};
-use arrow::datatypes::DataType;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::column::page::{PageIterator, PageReader};
@@ -15,7 +14,7 @@ use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Vector};
 
 use super::Rows;
-use crate::adapt::adapt;
+use crate::adapt::{adapt, rename};
 use crate::error::{Fault, guarded};
 use crate::footer::FileColumn;
 use crate::schedule::Fetched;
@@ -27,7 +26,8 @@ use crate::schedule::Fetched;
 pub(crate) struct GeneralReader {
     fetched: Arc<Fetched>,
     stored: FileColumn,
-    wanted: DataType,
+    /// The table's column.
+    column: usize,
     reader: Option<ParquetRecordBatchReader>,
     /// The rows that `reader` has yet to hand on, and the first of them if they are decoded.
     ahead: Range<usize>,
@@ -35,20 +35,24 @@ pub(crate) struct GeneralReader {
 }
 
 impl GeneralReader {
-    pub(super) fn new(fetched: &Arc<Fetched>, stored: &FileColumn, wanted: &DataType) -> Self {
-        let (fetched, stored, wanted) = (fetched.clone(), stored.clone(), wanted.clone());
-        Self { fetched, stored, wanted, reader: None, ahead: 0..0, surplus: None }
+    pub(super) fn new(fetched: &Arc<Fetched>, stored: &FileColumn, column: usize) -> Self {
+        let (fetched, stored) = (fetched.clone(), stored.clone());
+        Self { fetched, stored, column, reader: None, ahead: 0..0, surplus: None }
     }
 
     pub(super) fn read(&mut self, cx: &Context, rows: &Rows) -> Result<Vector, Fault> {
         let array = guarded(|| self.decode(cx, rows))?;
+        let listing = &self.fetched.file.scan.listing;
+        let physical = listing.physical_schema.field(self.column).data_type();
         // Unwanted rows go first, so that a value that does not fit the table's type is an error
         // only if it is wanted.
-        let array = match rows.mask().filter(|_| *array.data_type() != self.wanted) {
+        let array = match rows.mask().filter(|_| array.data_type() != physical) {
             Some(mask) => arrow::compute::filter(&array, &mask.export().into())?,
             None => array,
         };
-        let mut flat = Flat::import(cx, &adapt(&array, &self.wanted)?)?;
+        let array = adapt(&array, physical, listing.matching)?;
+        let array = rename(array, listing.schema.field(self.column).data_type())?;
+        let mut flat = Flat::import(cx, &array)?;
         if let Some(mask) = rows.mask().filter(|_| flat.len() > rows.count()) {
             flat = flat.compact(cx, mask)?;
         }
@@ -92,7 +96,7 @@ impl GeneralReader {
             missing -= taken;
         }
         Ok(match &pieces[..] {
-            [] => new_empty_array(&self.wanted),
+            [] => new_empty_array(&self.stored.data_type),
             [whole] => whole.clone(),
             _ => arrow::compute::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?,
         })

@@ -41,7 +41,7 @@ impl ColumnReader {
                 let own = || ChunkReader::new(fetched, stored, wanted).map(Box::new);
                 Self::Stored {
                     own: cx.allows(Shortcut::OwnDecoders).then(own).flatten(),
-                    general: Box::new(GeneralReader::new(fetched, stored, wanted)),
+                    general: Box::new(GeneralReader::new(fetched, stored, column)),
                 }
             }
         }

@@ -5,10 +5,19 @@ use hashbrown::HashMap;
 use photic_kernels::context::Context;
 use photic_kernels::expr::{Predicate, TypedExpr};
 use photic_kernels::vector::{Batch, Bitmap, Flat};
+use photic_txlog::Files;
 
-use super::Zone;
-use crate::listing::Listing;
-use crate::{Error, Result};
+use super::{Condition, Zone};
+use crate::Result;
+
+/// The files that may hold a row for which `filter`, over the table's columns, is true.
+pub fn may_match(files: &Files, filter: &TypedExpr) -> Result<Vec<usize>> {
+    let condition = Condition::new(Some(filter), &[]);
+    let zones = LogZones::new(Some(files), &condition.columns())?;
+    let candidates = matching_partitions(&Context::default(), files, filter);
+    let may_hold = |&file: &usize| condition.may_hold(&|column| zones.zone(file, column));
+    Ok(candidates.ones().filter(may_hold).collect())
+}
 
 /// The zones of some columns in every file.
 #[derive(Debug, Default)]
@@ -25,25 +34,29 @@ enum Column {
 
 impl LogZones {
     /// Knows nothing if the files have no log.
-    pub(crate) fn new(listing: &Listing, columns: &[usize]) -> Result<Self, Error> {
-        let Some(files) = listing.logged().filter(|_| !columns.is_empty()) else {
-            return Ok(Self::default());
-        };
-        let cx = Context::default();
+    pub(crate) fn new(files: Option<&Files>, columns: &[usize]) -> Result<Self> {
+        let (mut zones, cx) = (Self::default(), Context::default());
+        let Some(files) = files else { return Ok(zones) };
         let import = |array| Flat::import(&cx, array).ok();
-        let data = |column| {
+        let mut data_columns = Vec::new();
+        for &column in columns {
+            match files.partition_values(column)?.map(import) {
+                Some(values) => {
+                    zones.columns.extend(values.map(|it| (column, Column::Partition(it))))
+                }
+                None => data_columns.push(column),
+            }
+        }
+        // A filter on partitions alone leaves the statistics unread.
+        if !data_columns.is_empty() {
+            files.parse_statistics(&data_columns);
+            zones.rows = Some(files.row_counts().clone());
+        }
+        zones.columns.extend(data_columns.into_iter().filter_map(|column| {
             let statistics = files.statistics(column);
             let (min, max) = (import(&statistics.min)?, import(&statistics.max)?);
-            Some(Column::Data { min, max, nulls: statistics.null_counts.clone() })
-        };
-        let mut zones = Self { rows: Some(files.row_counts().clone()), columns: HashMap::new() };
-        for &column in columns {
-            let known = match listing.partition_values(column)? {
-                Some(values) => import(values).map(Column::Partition),
-                None => data(column),
-            };
-            zones.columns.extend(known.map(|known| (column, known)));
-        }
+            Some((column, Column::Data { min, max, nulls: statistics.null_counts.clone() }))
+        }));
         Ok(zones)
     }
 
@@ -51,23 +64,20 @@ impl LogZones {
         match self.columns.get(&column) {
             None => Zone::UNKNOWN,
             Some(Column::Partition(values)) => Zone::constant(values.value(file)),
-            Some(Column::Data { min, max, .. }) => {
-                let (min, max) = (min.value(file), max.value(file));
-                Zone::new(Some(min), Some(max), self.nulls(file, column), self.rows(file))
+            Some(Column::Data { min, max, nulls }) => {
+                let rows = self.rows.as_ref().and_then(|rows| count(rows, file));
+                Zone::new(Some(min.value(file)), Some(max.value(file)), count(nulls, file), rows)
             }
         }
     }
 
-    pub(crate) fn nulls(&self, file: usize, column: usize) -> Option<u64> {
+    /// The file's count of NULLs in `column`, given its count of `rows`.
+    pub(crate) fn nulls(&self, file: usize, column: usize, rows: &Int64Array) -> Option<u64> {
         match self.columns.get(&column)? {
             Column::Partition(values) if values.is_valid(file) => Some(0),
-            Column::Partition(_) => self.rows(file),
+            Column::Partition(_) => count(rows, file),
             Column::Data { nulls, .. } => count(nulls, file),
         }
-    }
-
-    fn rows(&self, file: usize) -> Option<u64> {
-        count(self.rows.as_ref()?, file)
     }
 }
 
@@ -77,19 +87,19 @@ fn count(counts: &Int64Array, file: usize) -> Option<u64> {
 
 /// Marks the files that pass those terms of `filter` that read partition columns alone. These are
 /// simply run, so `year(day) = 2026` prunes as well as a range does.
-pub(crate) fn matching_partitions(cx: &Context, listing: &Listing, filter: &TypedExpr) -> Bitmap {
+pub(crate) fn matching_partitions(cx: &Context, files: &Files, filter: &TypedExpr) -> Bitmap {
     let run = |term: &TypedExpr| {
         let columns = term.columns();
         let values = |&column: &usize| {
-            Some(Flat::import(cx, listing.partition_values(column).ok()??).ok()?.into())
+            Some(Flat::import(cx, files.partition_values(column).ok()??).ok()?.into())
         };
         let vectors = columns.iter().map(values).collect::<Option<_>>()?;
-        let files = Batch { columns: vectors, len: listing.len(), selection: None };
+        let rows = Batch { columns: vectors, len: files.len(), selection: None };
         let term = term.remap(|column| columns.partition_point(|&other| other < column));
         // A failure is for the rows to raise, if they get as far as this term.
-        Predicate::new(&term).and_then(|mut predicate| predicate.select(cx, &files)).ok()
+        Predicate::new(&term).and_then(|mut predicate| predicate.select(cx, &rows)).ok()
     };
     let terms = filter.conjuncts();
     let verdicts = terms.iter().filter(|term| !term.is_volatile()).filter_map(run);
-    verdicts.fold(Bitmap::filled(cx, listing.len(), true), |all, verdict| all.and(cx, &verdict))
+    verdicts.fold(Bitmap::filled(cx, files.len(), true), |all, verdict| all.and(cx, &verdict))
 }

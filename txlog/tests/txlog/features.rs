@@ -24,17 +24,10 @@ async fn start_append(action: Value) -> Result<Transaction> {
 
 #[tokio::test]
 async fn reader_features_are_refused_by_name() {
-    for feature in ["deletionVectors", "v2Checkpoint", "typeWidening", "notInventedYet"] {
+    for feature in ["catalogManaged", "notInventedYet"] {
         let log = log_with(&[listing(&["timestampNtz", feature], &[feature])]).await;
         assert_fails(log.latest().await, &[&format!("reader feature `{feature}`")]);
     }
-    let mapped = log_with(&[with_property("delta.columnMapping.mode", "name")]).await;
-    assert_fails(mapped.latest().await, &["`columnMapping`"]);
-
-    let mut file = add("f");
-    file["add"]["deletionVector"] = json!({"storageType": "i"});
-    let undeclared = log_with(&[file]).await.latest().await.unwrap();
-    assert_fails(undeclared.files().await, &["`deletionVectors`"]);
 }
 
 #[tokio::test]

@@ -1,0 +1,138 @@
+//! Deletion vectors: the rows of a data file that are no longer in the table.
+//!
+//! A vector is a bitmap of positions in the whole Parquet file. The log holds it in Z85, or says
+//! where it is in a file that may hold many:
+//!
+//! ```text
+//!             offset
+//!             v
+//! version 1 | size, u32 BE | magic, u32 LE | Roaring bitmaps | CRC-32, u32 BE | size ...
+//!                          '----------- `size` bytes --------'
+//! ```
+
+use bytes::Buf;
+use object_store::ObjectStoreExt;
+use object_store::path::Path;
+use roaring::{RoaringBitmap, RoaringTreemap};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::error::Cause;
+use crate::{Error, Log, Result};
+
+/// Starts the portable 64-bit Roaring format, which is what writers produce.
+const PORTABLE_MAGIC: u32 = 1_681_511_377;
+
+/// Starts an older one: a count, and then a size and a 32-bit bitmap for each 2^32 rows.
+const NATIVE_MAGIC: u32 = 1_681_511_376;
+
+const UUID_Z85_CHARS: usize = 20;
+
+/// The size before a stored vector, and the checksum after it.
+const FRAME_BYTES: u64 = 8;
+
+/// The byte of the format's version comes before a file's first vector.
+const FIRST_OFFSET: i32 = 1;
+
+/// Where a vector is, as the log has it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct DeletionVector {
+    pub(crate) storage_type: String,
+    pub(crate) path_or_inline_dv: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) offset: Option<i32>,
+    pub(crate) size_in_bytes: i32,
+    pub(crate) cardinality: i64,
+}
+
+impl DeletionVector {
+    /// What tells this vector from the others that its data file has had.
+    pub(crate) fn id(&self) -> String {
+        let Self { storage_type, path_or_inline_dv: place, offset, .. } = self;
+        match offset {
+            Some(offset) => format!("{storage_type}{place}@{offset}"),
+            None => format!("{storage_type}{place}"),
+        }
+    }
+
+    /// The deleted positions of the data file that the log calls `uri`.
+    pub(crate) async fn read(&self, log: &Log, uri: &str) -> Result<RoaringTreemap> {
+        let place = || format!("the deletion vector of {uri} in {}", log.location());
+        let corrupt = |cause: Cause| Error::corrupt(place(), cause);
+        let size = u32::try_from(self.size_in_bytes);
+        let size = size.map_err(|_| corrupt("its size is negative".into()))?;
+        let path = match self.storage_type.as_str() {
+            "i" => return self.decode_inline(size).map_err(corrupt),
+            "u" => log.data_path(&self.relative_uri().map_err(corrupt)?)?,
+            "p" => log.data_path(&self.path_or_inline_dv)?,
+            kind => return Err(log.unsupported(format!("deletion vectors stored as `{kind}`"))),
+        };
+        self.read_stored(log, &path, size).await
+    }
+
+    fn decode_inline(&self, size: u32) -> Result<RoaringTreemap, Cause> {
+        // Z85 pads to a multiple of four bytes.
+        let padded = from_z85(&self.path_or_inline_dv)?;
+        self.decode(padded.get(..size as usize).ok_or("it is shorter than its size")?)
+    }
+
+    /// The text is a folder's name, which may be empty, and then a UUID.
+    fn relative_uri(&self) -> Result<String, Cause> {
+        let text = &self.path_or_inline_dv;
+        let split = text.len().checked_sub(UUID_Z85_CHARS).and_then(|at| text.split_at_checked(at));
+        let (folder, id) = split.ok_or("its name is no UUID")?;
+        let id = Uuid::from_slice(&from_z85(id)?)?;
+        Ok(format!("./{folder}/deletion_vector_{id}.bin"))
+    }
+
+    async fn read_stored(&self, log: &Log, path: &Path, size: u32) -> Result<RoaringTreemap> {
+        let location = log.location();
+        let corrupt = |cause: Cause| Error::corrupt(location.describe(path), cause);
+        let start = u64::try_from(self.offset.unwrap_or(FIRST_OFFSET));
+        let start = start.map_err(|_| corrupt("the offset of a vector is negative".into()))?;
+        let framed = location.store().get_range(path, start..start + u64::from(size) + FRAME_BYTES);
+        let framed = framed.await.map_err(|cause| location.storage_error("read", path, cause))?;
+        unframe(&framed, size).and_then(|bytes| self.decode(bytes)).map_err(corrupt)
+    }
+
+    fn decode(&self, mut bytes: &[u8]) -> Result<RoaringTreemap, Cause> {
+        let rows = match bytes.try_get_u32_le()? {
+            PORTABLE_MAGIC => RoaringTreemap::deserialize_from(bytes)?,
+            NATIVE_MAGIC => decode_native(bytes)?,
+            _ => return Err("a deletion vector has an unknown format".into()),
+        };
+        // Counts are answered from the log, so it must agree with what a scan would drop.
+        if rows.len().cast_signed() != self.cardinality {
+            let (found, stated) = (rows.len(), self.cardinality);
+            return Err(format!("a vector deletes {found} rows, but the log says {stated}").into());
+        }
+        Ok(rows)
+    }
+}
+
+fn from_z85(text: &str) -> Result<Vec<u8>, Cause> {
+    // The crate takes a last group that starts with `#` for a short one, which Delta never writes.
+    let is_plain = text.len().is_multiple_of(5) && text.bytes().rev().nth(4) != Some(b'#');
+    is_plain.then(|| z85::decode(text).ok()).flatten().ok_or_else(|| "it is not Z85".into())
+}
+
+fn unframe(mut framed: &[u8], size: u32) -> Result<&[u8], Cause> {
+    if framed.len() as u64 != u64::from(size) + FRAME_BYTES || framed.get_u32() != size {
+        return Err("a deletion vector does not have the size that the log gives it".into());
+    }
+    let (bytes, mut checksum) = framed.split_at(size as usize);
+    if crc32fast::hash(bytes) != checksum.get_u32() {
+        return Err("a deletion vector fails its checksum".into());
+    }
+    Ok(bytes)
+}
+
+fn decode_native(mut bytes: &[u8]) -> Result<RoaringTreemap, Cause> {
+    let mut bitmaps = Vec::new();
+    for high_bits in 0..bytes.try_get_u32_le()? {
+        let _size = bytes.try_get_u32_le()?;
+        bitmaps.push((high_bits, RoaringBitmap::deserialize_from(&mut bytes)?));
+    }
+    Ok(RoaringTreemap::from_bitmaps(bitmaps))
+}
