@@ -11,6 +11,7 @@ use photic_scan::ParquetSource;
 use photic_txlog::Location;
 use tokio::runtime::Handle;
 
+use crate::open::Moment;
 use crate::table::plan_over;
 use crate::{Error, ErrorKind, IntoLocation, OpenOptions, Result, Table, block_on};
 
@@ -100,7 +101,7 @@ impl Dataset {
             }
             source => source?,
         };
-        if options.version.is_some() {
+        if options.moment != Moment::Latest {
             let message = format!("{location} is bare Parquet, which has no versions; omit it");
             return Err(Error::invalid(message));
         }

@@ -10,7 +10,9 @@
 
 mod arguments;
 mod dataset;
+mod detail;
 mod error;
+mod open;
 mod runtime;
 mod table;
 mod write;
@@ -19,16 +21,18 @@ mod write;
 pub use photic_operators::*;
 #[doc(hidden)]
 pub use photic_scan as scan;
-pub use photic_txlog::{Location, Snapshot, StorageOptions, Version};
+pub use photic_txlog::{HistoryEntry, Location, Snapshot, StorageOptions, Version};
 pub use {
     object_store, photic_kernels as kernels, photic_operators as operators, photic_txlog as txlog,
 };
 
 pub use crate::arguments::{IntoBatch, IntoLocation};
 pub use crate::dataset::Dataset;
+pub use crate::detail::TableDetail;
 pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::open::OpenOptions;
 pub use crate::runtime::block_on;
-pub use crate::table::{OpenOptions, Table};
+pub use crate::table::Table;
 #[doc(hidden)]
 pub use crate::write::conform;
 pub use crate::write::{Compression, WriteMode, WriteOptions, Written};

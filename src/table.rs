@@ -1,18 +1,23 @@
 //! A Delta table: a snapshot of its log, tied to the scan that reads it and the writer that grows it.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use futures::{Stream, stream};
 use object_store::path::Path;
 use photic_operators::Plan;
 use photic_scan::ParquetSource;
-use photic_txlog::{Log, Snapshot, Version};
+use photic_txlog::{HistoryEntry, Snapshot, Version};
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
-use crate::runtime::{self, block_on, within};
-use crate::{Dataset, IntoBatch, IntoLocation, Result, WriteMode, WriteOptions, Written, write};
+use crate::open::Moment;
+use crate::runtime::{block_on, within};
+use crate::{
+    IntoBatch, IntoLocation, OpenOptions, Result, TableDetail, WriteMode, WriteOptions, Written,
+    write,
+};
 
 /// A Delta table at one version. Clones are cheap, and share the footers that queries have read.
 ///
@@ -85,11 +90,31 @@ impl Table {
         block_on(self.append(stream::iter(batches), options))
     }
 
-    /// Moves to the newest version.
+    /// Moves to the newest version, reading only the commits made since this one.
     pub async fn refresh(&mut self) -> Result<()> {
-        let latest = within(&self.runtime, self.snapshot.log().latest()).await?;
+        let latest = within(&self.runtime, self.snapshot.refresh()).await?;
         self.move_to(latest);
         Ok(())
+    }
+
+    /// The same table as it was at `version`.
+    pub async fn at_version(&self, version: Version) -> Result<Self> {
+        self.at(Moment::Version(version)).await
+    }
+
+    /// The same table at the last version that was committed by `time`.
+    pub async fn at_timestamp(&self, time: impl Into<SystemTime>) -> Result<Self> {
+        self.at(Moment::Time(time.into())).await
+    }
+
+    /// The commits up to this version that are still in the log, newest first, or the first `limit`.
+    pub async fn history(&self, limit: Option<usize>) -> Result<Vec<HistoryEntry>> {
+        Ok(within(&self.runtime, self.snapshot.history(limit)).await?)
+    }
+
+    /// A summary of this version. It loads the list of files, and opens none.
+    pub async fn detail(&self) -> Result<TableDetail> {
+        within(&self.runtime, TableDetail::of(&self.snapshot)).await
     }
 
     /// A plan that reads every row, to build a query on. Filters and choices of columns that are
@@ -143,6 +168,12 @@ impl Table {
         Self { snapshot, runtime, source: Arc::default(), earlier_source: None }
     }
 
+    async fn at(&self, moment: Moment) -> Result<Self> {
+        let mut table = self.clone();
+        table.move_to(within(&self.runtime, moment.load(self.snapshot.log())).await?);
+        Ok(table)
+    }
+
     fn move_to(&mut self, snapshot: Snapshot) {
         // A table that was deleted and made again has a new id, and may reuse its files' names.
         let same_table = snapshot.metadata().id == self.snapshot.metadata().id;
@@ -156,64 +187,4 @@ impl Table {
 
 pub(crate) fn plan_over(source: &ParquetSource) -> Result<Plan> {
     Ok(Plan::scan_morsels(Arc::new(source.clone()))?)
-}
-
-/// How to open a table.
-///
-/// ```no_run
-/// # async fn example() -> photic::Result<()> {
-/// let table = photic::OpenOptions::new().version(3).open("sales").await?;
-/// # Ok(()) }
-/// ```
-#[derive(Debug, Clone, Default)]
-#[must_use]
-pub struct OpenOptions {
-    pub(crate) version: Option<Version>,
-    external_files: bool,
-    runtime: Option<Handle>,
-}
-
-impl OpenOptions {
-    /// The newest version, and no files from outside the table.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Opens the table as it was at `version`.
-    pub fn version(self, version: Version) -> Self {
-        Self { version: Some(version), ..self }
-    }
-
-    /// Lets the log name files outside the table's folder. See [`Log::with_external_files`].
-    pub fn allow_external_files(self, allowed: bool) -> Self {
-        Self { external_files: allowed, ..self }
-    }
-
-    /// Does the table's I/O on `runtime`, which must have timers and outlive the table's queries.
-    ///
-    /// The default is the runtime that opens the table or, outside any, one thread of Photic's.
-    pub fn runtime(self, runtime: Handle) -> Self {
-        Self { runtime: Some(runtime), ..self }
-    }
-
-    /// Opens a Delta table.
-    pub async fn open(&self, location: impl IntoLocation) -> Result<Table> {
-        let log = Log::new(location.into_location()?).with_external_files(self.external_files);
-        let runtime = self.chosen_runtime()?;
-        let snapshot = match self.version {
-            Some(version) => within(&runtime, log.at_version(version)).await?,
-            None => within(&runtime, log.latest()).await?,
-        };
-        Ok(Table::new(snapshot, runtime))
-    }
-
-    /// Opens a Delta table, a Parquet file or a folder of them, whichever is there.
-    pub async fn open_dataset(&self, location: impl IntoLocation) -> Result<Dataset> {
-        let runtime = self.chosen_runtime()?;
-        within(&runtime, Dataset::detect(location.into_location()?, self, &runtime)).await
-    }
-
-    fn chosen_runtime(&self) -> Result<Handle> {
-        self.runtime.clone().map_or_else(runtime::current, Ok)
-    }
 }

@@ -150,6 +150,7 @@ impl WriteOptions {
         batches: impl Stream<Item = impl IntoBatch>,
     ) -> Result<Written> {
         let log = Log::new(location.into_location()?);
+        let log = self.pool.iter().cloned().fold(log, Log::with_pool);
         within(&runtime::current()?, super::write(&log, mode, schema, batches, self)).await
     }
 }

@@ -4,6 +4,7 @@ mod appends;
 mod bad_input;
 mod corpus;
 mod data_files;
+mod history;
 mod partitions;
 mod round_trip;
 mod schema_enforcement;

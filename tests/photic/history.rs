@@ -1,0 +1,56 @@
+//! Looking at a table's past, and summing up its present.
+
+use std::fs::File;
+use std::time::{Duration, SystemTime};
+
+use photic::{OpenOptions, block_on};
+
+use super::*;
+
+fn hour(hours: u64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_hours(hours)
+}
+
+/// Versions 0, 1 and 2, with as many rows and one more, committed at hours 10, 20 and 30.
+fn three_versions(folder: &Path) -> Table {
+    let mut table = create(folder, &ids([0]), &WriteOptions::new().property("owner", "me"));
+    for version in 0..3 {
+        if version > 0 {
+            table.append_blocking([ids([version as i64])], &WriteOptions::new()).unwrap();
+        }
+        let commit = folder.join(format!("_delta_log/{version:020}.json"));
+        let commit = File::options().write(true).open(commit).unwrap();
+        commit.set_modified(hour(10 * (version + 1))).unwrap();
+    }
+    Table::open_blocking(folder).unwrap()
+}
+
+#[test]
+fn a_time_opens_the_last_version_committed_by_then() {
+    let folder = tempfile::tempdir().unwrap();
+    let table = three_versions(folder.path());
+    for (time, version) in [(10, 0), (19, 0), (20, 1), (99, 2)] {
+        let opened =
+            block_on(OpenOptions::new().timestamp(hour(time)).open(folder.path())).unwrap();
+        assert_eq!((opened.version(), read(&opened).len() as u64), (version, version + 1));
+        assert_eq!(block_on(table.at_timestamp(hour(time))).unwrap().version(), version);
+    }
+    assert_fails(block_on(table.at_timestamp(hour(9))), ErrorKind::NotFound, &[]);
+    assert_eq!(read(&block_on(table.at_version(1)).unwrap()), ["0", "1"]);
+
+    let file = &files_on_disk(folder.path())[0];
+    let bare = block_on(OpenOptions::new().timestamp(hour(10)).open_dataset(file));
+    assert_fails(bare, ErrorKind::InvalidInput, &["no versions"]);
+}
+
+#[test]
+fn the_detail_sums_up_one_version() {
+    let folder = tempfile::tempdir().unwrap();
+    let table = three_versions(folder.path());
+    let detail = block_on(table.detail()).unwrap();
+    let sizes = files_on_disk(folder.path()).into_iter().map(|file| file.metadata().unwrap().len());
+    assert_eq!((detail.files, detail.bytes, detail.rows), (3, sizes.sum(), Some(3)));
+    assert_eq!((detail.version, detail.last_modified), (2, hour(30)));
+    assert_eq!((detail.min_reader_version, detail.min_writer_version), (1, 2));
+    assert_eq!(detail.properties["owner"], "me");
+}
