@@ -93,8 +93,10 @@ fn kind_of_log(error: &photic_txlog::Error) -> ErrorKind {
             ErrorKind::NotFound
         }
         TableExists { .. } => ErrorKind::AlreadyExists,
-        InvalidLocation { .. } | InvalidSchema { .. } => ErrorKind::InvalidInput,
-        Unsupported { .. } | ExternalFile { .. } => ErrorKind::Unsupported,
+        InvalidLocation { .. } | InvalidSchema { .. } | InvalidChange { .. } => {
+            ErrorKind::InvalidInput
+        }
+        Unsupported { .. } | ExternalFile { .. } | UnsafeStore { .. } => ErrorKind::Unsupported,
         MissingCommit { .. } | Corrupt { .. } => ErrorKind::Corrupt,
         Conflict { .. } => ErrorKind::Conflict,
         OutcomeUnknown { .. } => ErrorKind::OutcomeUnknown,

@@ -25,13 +25,17 @@ fn fallback() -> Result<Handle> {
 }
 
 /// Runs `future` with `runtime` as the current one, whichever executor polls it.
-pub(crate) async fn within<T>(runtime: &Handle, future: impl Future<Output = T>) -> T {
-    let mut future = pin!(future);
-    std::future::poll_fn(|cx| {
+///
+/// It goes on the heap, so that our callers' futures stay small enough for their stacks.
+pub(crate) fn within<T>(
+    runtime: &Handle,
+    future: impl Future<Output = T>,
+) -> impl Future<Output = T> {
+    let mut future = Box::pin(future);
+    std::future::poll_fn(move |cx| {
         let _current = runtime.enter();
         future.as_mut().poll(cx)
     })
-    .await
 }
 
 /// Waits for one of Photic's async calls, on a thread that has no async runtime.

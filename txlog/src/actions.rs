@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::deletion_vector::DeletionVector;
@@ -162,51 +161,6 @@ pub(crate) struct Remove {
 
 fn assume_data_change() -> bool {
     true
-}
-
-/// A data file, already durable, for a [`Transaction`](crate::Transaction) to add.
-#[derive(Debug, Clone, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct NewFile {
-    path: String,
-    partition_values: BTreeMap<String, Option<String>>,
-    size: u64,
-    pub(crate) modification_time: i64,
-    data_change: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stats: Option<String>,
-}
-
-/// The bytes that a path escapes to become a URI.
-const ESCAPED_IN_URI: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'=').remove(b'-').remove(b'_').remove(b'.');
-
-impl NewFile {
-    /// A file of `size` bytes. `path` is its name in the store, relative to the table.
-    pub fn new(path: &str, size: u64) -> Self {
-        Self {
-            path: utf8_percent_encode(path, ESCAPED_IN_URI).to_string(),
-            partition_values: BTreeMap::new(),
-            size,
-            modification_time: 0,
-            data_change: true,
-            stats: None,
-        }
-    }
-
-    /// Sets a partition column's value, in the protocol's text form. `None` is NULL.
-    #[must_use]
-    pub fn with_partition_value(mut self, column: &str, value: Option<&str>) -> Self {
-        self.partition_values.insert(column.to_owned(), value.map(str::to_owned));
-        self
-    }
-
-    /// Sets the statistics, in the protocol's JSON.
-    #[must_use]
-    pub fn with_statistics(mut self, json: impl Into<String>) -> Self {
-        self.stats = Some(json.into());
-        self
-    }
 }
 
 fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(

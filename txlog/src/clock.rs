@@ -1,6 +1,7 @@
-//! Time, passed in so that a simulation can replay a schedule.
+//! Time and chance, passed in so that a simulation can replay a schedule.
 
 use std::fmt::Debug;
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -10,8 +11,8 @@ pub trait Clock: Debug + Send + Sync {
     /// Milliseconds since the Unix epoch.
     fn now_millis(&self) -> i64;
 
-    /// Completes once `duration` has passed.
-    fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()>;
+    /// Completes after a random time of up to `longest`.
+    fn pause(&self, longest: Duration) -> BoxFuture<'static, ()>;
 }
 
 /// The system's time, and the timer of the current Tokio runtime.
@@ -23,7 +24,8 @@ impl Clock for SystemClock {
         chrono::Utc::now().timestamp_millis()
     }
 
-    fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()> {
+    fn pause(&self, longest: Duration) -> BoxFuture<'static, ()> {
+        let duration = longest.mul_f64(RandomState::new().hash_one(()) as f64 / u64::MAX as f64);
         // Outside a runtime there is no timer. Pauses only thin out races, so none is needed.
         match tokio::runtime::Handle::try_current() {
             Ok(_) => Box::pin(tokio::time::sleep(duration)),

@@ -69,6 +69,19 @@ pub enum Error {
     #[non_exhaustive]
     InvalidSchema { reason: String },
 
+    /// The table's rules forbid the change, or it would leave the table inconsistent.
+    #[error("cannot change {location}: {reason}")]
+    #[non_exhaustive]
+    InvalidChange { location: String, reason: String },
+
+    /// Racing writers could overwrite each other's commits.
+    #[error(
+        "the store of {location} has no put-if-absent, so a commit could be lost; \
+         write to a store that has"
+    )]
+    #[non_exhaustive]
+    UnsafeStore { location: String },
+
     /// Another writer won, and this transaction changed nothing.
     #[error("version {version} of {location} {change} during this write; rerun it")]
     #[non_exhaustive]

@@ -6,7 +6,7 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, MapArray, RecordBatch};
 use arrow::compute::filter;
 use arrow::datatypes::DataType;
 use object_store::path::Path;
@@ -57,7 +57,6 @@ impl Files {
     }
 
     /// Just `adds`, as files of the table that `snapshot` shows.
-    #[allow(dead_code, reason = "for conflict checks")]
     pub(crate) fn from_adds(snapshot: &Snapshot, adds: &[Add]) -> Result<Self> {
         let chunk =
             Chunk::of_adds(adds).map_err(|cause| Error::corrupt(snapshot.location(), cause))?;
@@ -223,7 +222,6 @@ impl Files {
     }
 
     /// The action that added the file, without its statistics.
-    #[allow(dead_code, reason = "for removes")]
     pub(crate) fn add(&self, file: usize) -> Add {
         let (chunk, row) = self.locate(file);
         chunk.adds.add(row)
@@ -241,7 +239,9 @@ impl Files {
 
     fn parse_partition_values(&self, chunk: &Chunk, column: usize) -> Result<ArrayRef> {
         let field = self.schema.arrow.field(column);
-        let texts = partition_texts(chunk, self.schema.physical.field(column).name());
+        let (map, name) =
+            (chunk.adds.partition_values(), self.schema.physical.field(column).name());
+        let texts = map.map_or_else(|| vec![None; chunk.len()], |map| partition_texts(map, name));
         let parsed = values::parse(&texts, field.data_type());
         // These values are data, so unlike a statistic an unreadable one cannot be dropped.
         for (row, text) in texts.iter().enumerate().filter(|(row, _)| parsed.is_null(*row)) {
@@ -259,8 +259,7 @@ impl Files {
 }
 
 /// Each file's text for the column of this physical `name`. Absent, null and empty all mean NULL.
-fn partition_texts<'a>(chunk: &'a Chunk, name: &str) -> Vec<Option<&'a str>> {
-    let Some(map) = chunk.adds.partition_values() else { return vec![None; chunk.len()] };
+pub(crate) fn partition_texts<'a>(map: &'a MapArray, name: &str) -> Vec<Option<&'a str>> {
     let (keys, values) = (map.keys().as_string_view(), map.values().as_string_view());
     let text = |row| {
         let entry = span(map.offsets(), row).find(|&entry| same_name(keys.value(entry), name))?;

@@ -5,7 +5,7 @@
 //!
 //! - a [`Log`] at a [`Location`] gives a [`Snapshot`] of any version, with its schema;
 //! - a snapshot's [`Files`] are loaded on demand, with typed statistics for skipping them;
-//! - a [`Transaction`] creates a table or appends files, atomically.
+//! - a [`Transaction`] creates or changes a table atomically, and keeps its log short.
 //!
 //! A table feature that this crate does not implement is refused by name, never ignored.
 
@@ -19,7 +19,6 @@ mod commit_file;
 mod definition;
 mod deletion_vector;
 mod error;
-mod features;
 mod files;
 mod history;
 mod json;
@@ -32,12 +31,12 @@ mod segment;
 mod snapshot;
 mod statistics;
 mod stats_text;
-mod transaction;
 mod values;
 mod widening;
 mod workers;
+mod writing;
 
-pub use actions::{Metadata, NewFile, Protocol};
+pub use actions::{Metadata, Protocol};
 #[doc(hidden)]
 pub use clock::{Clock, SystemClock};
 pub use error::{Error, Result};
@@ -52,7 +51,7 @@ pub use snapshot::Snapshot;
 pub use statistics::ColumnStatistics;
 #[doc(hidden)]
 pub use statistics::string_after_prefix;
-pub use transaction::{Commit, Transaction};
+pub use writing::{Commit, NewFile, Operation, RowRule, Transaction};
 pub use {arrow, object_store};
 
 /// The number of a commit. The first is 0.

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use object_store::path::Path;
 use rayon::ThreadPool;
+use tokio::sync::OnceCell;
 
 use crate::workers::Workers;
 use crate::{Clock, Error, Location, Result, Snapshot, SystemClock, Version, history};
@@ -16,13 +17,14 @@ pub struct Log {
     clock: Arc<dyn Clock>,
     workers: Workers,
     external_files: bool,
+    store_checked: Arc<OnceCell<()>>,
 }
 
 impl Log {
     /// The log of the table at `location`, which need not exist yet.
     pub fn new(location: Location) -> Self {
         let (clock, workers) = (Arc::new(SystemClock), Workers::default());
-        Self { location, clock, workers, external_files: false }
+        Self { location, clock, workers, external_files: false, store_checked: Arc::default() }
     }
 
     /// Replaces the system's clock.
@@ -78,6 +80,11 @@ impl Log {
 
     pub(crate) fn clock(&self) -> &dyn Clock {
         self.clock.as_ref()
+    }
+
+    /// Set once the store is known to be safe for commits.
+    pub(crate) fn store_checked(&self) -> &OnceCell<()> {
+        &self.store_checked
     }
 
     pub(crate) fn folder(&self) -> Path {

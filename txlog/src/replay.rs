@@ -70,7 +70,6 @@ pub(crate) async fn advance(
 
 /// Live files or tombstones, with every member that a checkpoint keeps.
 #[derive(Debug)]
-#[allow(dead_code, reason = "for the checkpoint writer")]
 pub(crate) enum FileBatch {
     /// In [`ADD_SCHEMA`].
     Adds(RecordBatch),

@@ -71,9 +71,6 @@ pub(crate) struct TableSchema {
     pub(crate) partition_columns: Vec<String>,
     /// The columns that have been widened from `float`.
     pub(crate) former_floats: Vec<usize>,
-    /// Each column, at any depth, with each key of its metadata.
-    pub(crate) column_metadata_keys: Vec<(String, String)>,
-    pub(crate) has_timestamp_ntz: bool,
 }
 
 impl TableSchema {
@@ -87,7 +84,7 @@ impl TableSchema {
             .map_err(|cause| Fault::Malformed(format!("the schema is not JSON: {cause}")))?;
         let mut logical = Parser::default();
         let arrow = logical.schema(&json)?;
-        let physical = Parser { stored_by: Some(mapping), ..Parser::default() }.schema(&json)?;
+        let physical = Parser { stored_by: Some(mapping) }.schema(&json)?;
         let partition_columns = metadata.partition_columns.iter();
         let was_float = |&column: &usize| widening::was_float(&json["fields"][column]);
         Ok(Self {
@@ -98,8 +95,6 @@ impl TableSchema {
             arrow,
             physical,
             mapping,
-            column_metadata_keys: logical.column_metadata_keys,
-            has_timestamp_ntz: logical.has_timestamp_ntz,
         })
     }
 }
@@ -136,8 +131,6 @@ fn with_views(field: Field) -> Field {
 struct Parser {
     /// Set to parse the physical schema.
     stored_by: Option<ColumnMapping>,
-    column_metadata_keys: Vec<(String, String)>,
-    has_timestamp_ntz: bool,
 }
 
 impl Parser {
@@ -154,8 +147,6 @@ impl Parser {
     fn field(&mut self, json: &Value) -> Result<Field, Fault> {
         let name = json["name"].as_str().ok_or("a column in the schema has no name")?;
         let metadata = &json["metadata"];
-        let keys = metadata.as_object().into_iter().flat_map(|metadata| metadata.keys());
-        self.column_metadata_keys.extend(keys.map(|key| (name.to_owned(), key.clone())));
         widening::check(name, json).map_err(Fault::Unsupported)?;
 
         let mut field = self.typed(name, name, &json["type"], json["nullable"] != false)?;
@@ -192,7 +183,6 @@ impl Parser {
     fn data_type(&mut self, column: &str, json: &Value) -> Result<DataType, Fault> {
         let unknown = |name| Fault::Unsupported(format!("the type `{name}` for column `{column}`"));
         if let Some(name) = json.as_str() {
-            self.has_timestamp_ntz |= name == "timestamp_ntz";
             return primitive(name).ok_or_else(|| unknown(name));
         }
         let mut child = |name, key: &str, nullable| self.typed(column, name, &json[key], nullable);

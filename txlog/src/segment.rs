@@ -11,9 +11,11 @@
 //! then fetched by name, so a listing that raced with a writer and missed one does no harm.
 
 use std::collections::BTreeMap;
+use std::future::ready;
 use std::ops::RangeInclusive;
 
-use futures::TryStreamExt;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 use object_store::{ObjectMeta, ObjectStoreExt};
 
 use crate::checkpoint::Checkpoint;
@@ -65,23 +67,26 @@ pub(crate) struct Listing {
     parts: BTreeMap<(Version, u64), BTreeMap<u64, ObjectMeta>>,
 }
 
+/// The files in a log's folder from version `first` on, in any order.
+pub(crate) fn files(log: &Log, first: Version) -> BoxStream<'_, Result<ObjectMeta>> {
+    let (location, folder) = (log.location(), log.folder());
+    let (offset, depth) = (folder.clone().join(format!("{first:020}")), folder.parts_count() + 1);
+    let files = location.store().list_with_offset(Some(&folder), &offset);
+    // Listings are recursive, and subfolders hold files named like commits.
+    let files = files.try_filter(move |file| ready(file.location.parts_count() == depth));
+    files.map_err(move |cause| location.storage_error("list", &folder, cause)).boxed()
+}
+
 impl Listing {
     pub(crate) async fn from_version(log: &Log, first: Version) -> Result<Self> {
-        let (location, folder) = (log.location(), log.folder());
-        let offset = folder.clone().join(format!("{first:020}"));
-        let mut files = location.store().list_with_offset(Some(&folder), &offset);
-        let mut listing = Self::default();
-        let failed = |cause| location.storage_error("list", &folder, cause);
-        while let Some(file) = files.try_next().await.map_err(failed)? {
-            // Listings are recursive, and subfolders hold files named like commits.
-            if file.location.parts_count() == folder.parts_count() + 1 {
-                listing.note(file);
-            }
+        let (mut files, mut listing) = (files(log, first), Self::default());
+        while let Some(file) = files.try_next().await? {
+            listing.note(file);
         }
         Ok(listing)
     }
 
-    fn note(&mut self, file: ObjectMeta) {
+    pub(crate) fn note(&mut self, file: ObjectMeta) {
         let Some((version, kind)) = file.location.filename().and_then(parse_name) else { return };
         let (part, parts) = match kind {
             Kind::Commit => {

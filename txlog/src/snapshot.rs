@@ -246,40 +246,53 @@ impl Snapshot {
     }
 
     /// Every live file and every tombstone, in bounded memory.
-    #[allow(dead_code, reason = "for the checkpoint writer")]
     pub(crate) fn file_actions(&self) -> BoxStream<'_, Result<FileBatch>> {
         replay::file_actions(self.log(), self.0.checkpoint.as_ref(), &self.0.commits)
     }
 
-    /// This snapshot, resting on `file`, its own checkpoint, and so holding no commits.
-    #[allow(dead_code, reason = "for the checkpoint writer")]
-    pub(crate) fn on_checkpoint(&self, file: ObjectMeta) -> Self {
-        let State { log, version, table, tip, files, loaded, .. } = self.0.as_ref();
+    /// This snapshot, resting on `checkpoint` if that is later than its own.
+    pub(crate) fn on_checkpoint(self, checkpoint: Checkpoint) -> Self {
+        let State { log, version, table, commits, tip, files, loaded, .. } = self.0.as_ref();
+        let Some(covered) = commits.iter().position(|it| it.version == checkpoint.version) else {
+            return self;
+        };
         Self(Arc::new(State {
             log: log.clone(),
             version: *version,
             table: table.clone(),
-            checkpoint: Some(Checkpoint::new(*version, [file])),
-            commits: Vec::new(),
+            checkpoint: Some(checkpoint),
+            commits: commits[covered + 1..].to_vec(),
             tip: tip.clone(),
             files: files.clone(),
             loaded: Mutex::new(loaded.lock().clone()),
         }))
     }
 
+    /// Whether this very version has a checkpoint.
+    pub(crate) fn is_checkpointed(&self) -> bool {
+        self.0.commits.is_empty()
+    }
+
+    /// The text of this version's commit, if it has been read.
+    pub(crate) fn tip_text(&self) -> Option<&Bytes> {
+        self.0.tip.text.as_ref()
+    }
+
+    /// This version's commit as it was listed, or else its checkpoint.
+    pub(crate) fn tip_file(&self) -> Option<&ObjectMeta> {
+        self.0.tip.listed.as_ref().or_else(|| self.0.checkpoint.as_ref()?.files.first())
+    }
+
     /// The last batch of each application.
-    #[allow(dead_code, reason = "for the checkpoint writer")]
     pub(crate) fn txns(&self) -> impl Iterator<Item = &Txn> {
         self.0.table.txns.values()
     }
 
-    #[allow(dead_code, reason = "for the checkpoint writer")]
     pub(crate) fn domains(&self) -> impl Iterator<Item = &DomainMetadata> {
         self.0.table.domains.values()
     }
 
     /// The time that this version's commit gives itself, if the table has in-commit timestamps.
-    #[allow(dead_code, reason = "for commits")]
     pub(crate) async fn in_commit_timestamp(&self) -> Result<Option<i64>> {
         if history::first_stamped_version(self).is_none() {
             return Ok(None);

@@ -5,12 +5,15 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::*;
 
 /// What happens to one put.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Fault {
+    /// Nothing.
+    Spared,
     /// It fails and writes nothing.
     Dropped,
     /// It writes, and then reports failure.
@@ -21,6 +24,10 @@ pub(crate) enum Fault {
     Beaten(&'static str),
     /// The store has no put-if-absent.
     Unconditional,
+    /// The store takes put-if-absent for a plain put.
+    Overwriting,
+    /// Every file of the store is deleted just before it.
+    Emptied,
 }
 
 #[derive(Debug)]
@@ -51,12 +58,18 @@ impl ObjectStore for FaultyStore {
         }
         let fault = self.faults.lock().unwrap().pop_front();
         match fault {
-            None => return self.inner.put_opts(at, data, how).await,
+            None | Some(Fault::Spared) => return self.inner.put_opts(at, data, how).await,
             Some(Fault::Beaten(text)) => {
                 self.inner.put(at, text.into()).await?;
                 return self.inner.put_opts(at, data, how).await;
             }
             Some(Fault::Unconditional) => return Err(Error::NotSupported { source: "no".into() }),
+            Some(Fault::Overwriting) => return self.inner.put(at, data).await,
+            Some(Fault::Emptied) => {
+                let all = self.inner.list(None).map_ok(|file| file.location).boxed();
+                self.inner.delete_stream(all).try_collect::<Vec<_>>().await?;
+                return self.inner.put_opts(at, data, how).await;
+            }
             Some(Fault::Unacknowledged) => drop(self.inner.put_opts(at, data, how).await?),
             Some(Fault::Late) => *self.in_flight.lock().unwrap() = Some((at.clone(), data)),
             Some(Fault::Dropped) => {}

@@ -1,6 +1,5 @@
 //! Tests of the log through its public API, on logs written by hand into memory.
 
-mod commits;
 mod faulty_store;
 mod features;
 mod locations;
@@ -8,6 +7,7 @@ mod snapshots;
 mod statistics;
 #[cfg(all(feature = "aws", feature = "azure", feature = "gcp"))]
 mod stores;
+mod writing;
 
 use object_store::ObjectStoreExt;
 use object_store::path::Path;

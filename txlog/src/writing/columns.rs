@@ -1,0 +1,134 @@
+//! Inspects and edits a schema as Delta's JSON, so that field metadata we do not know survives.
+
+use arrow::datatypes::{DataType, FieldRef, Fields};
+use serde_json::Value;
+
+use crate::schema::{self, same_name};
+
+const ID: &str = "delta.columnMapping.id";
+const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
+
+/// Where an array or a map keeps the types inside it.
+const INNER_TYPES: [&str; 3] = ["elementType", "keyType", "valueType"];
+
+/// A table's columns, as `schemaString` has them.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Columns(Value);
+
+impl Columns {
+    pub(super) fn parse(schema_string: &str) -> Result<Self, String> {
+        let json = serde_json::from_str(schema_string);
+        json.map(Self).map_err(|cause| format!("the schema is not JSON: {cause}"))
+    }
+
+    /// Each column gets the Delta type that can hold its Arrow type.
+    pub(super) fn from_arrow(fields: &Fields) -> Result<Self, String> {
+        schema::to_json(fields).map(Self)
+    }
+
+    pub(super) fn to_schema_string(&self) -> String {
+        self.0.to_string()
+    }
+
+    /// Every field at any depth, with the names that lead to it.
+    pub(super) fn all(&self) -> Vec<(Vec<&str>, &Value)> {
+        let mut found = Vec::new();
+        collect_fields(&self.0, &[], &mut found);
+        found
+    }
+
+    /// The dotted name of a column that holds the primitive type `name`, if there is one.
+    pub(super) fn of_type(&self, name: &str) -> Option<String> {
+        let found = self.all().into_iter().find(|(_, field)| holds(&field["type"], name));
+        found.map(|(path, _)| path.join("."))
+    }
+
+    /// Appends the fields that are missing, at any depth. Old rows lack them, so they are nullable.
+    pub(super) fn merge(&mut self, fields: &Fields) -> Result<(), String> {
+        merge_type(&mut self.0, &DataType::Struct(fields.clone()))
+    }
+
+    /// Gives each field that has none an id above `max_id` and a physical name, made from its own
+    /// name. Returns the highest id.
+    pub(super) fn map(&mut self, max_id: u64, physical_name: impl Fn(&str) -> String) -> u64 {
+        let ids = self.all().into_iter().filter_map(|(_, field)| field["metadata"][ID].as_u64());
+        let mut max_id = ids.fold(max_id, u64::max);
+        edit_fields(&mut self.0, &mut |field| {
+            if field["metadata"].get(ID).is_none() {
+                max_id += 1;
+                let name = physical_name(field["name"].as_str().unwrap_or_default());
+                let mut metadata = field["metadata"].as_object().cloned().unwrap_or_default();
+                metadata.insert(ID.to_owned(), max_id.into());
+                metadata.insert(PHYSICAL_NAME.to_owned(), name.into());
+                field["metadata"] = metadata.into();
+            }
+        });
+        max_id
+    }
+}
+
+fn collect_fields<'a>(
+    data_type: &'a Value,
+    parents: &[&'a str],
+    found: &mut Vec<(Vec<&'a str>, &'a Value)>,
+) {
+    for field in data_type["fields"].as_array().into_iter().flatten() {
+        let path = [parents, &[field["name"].as_str().unwrap_or_default()]].concat();
+        found.push((path.clone(), field));
+        collect_fields(&field["type"], &path, found);
+    }
+    for inner in INNER_TYPES.iter().filter_map(|key| data_type.get(key)) {
+        collect_fields(inner, parents, found);
+    }
+}
+
+fn edit_fields(data_type: &mut Value, edit: &mut impl FnMut(&mut Value)) {
+    let fields = data_type.get_mut("fields").and_then(Value::as_array_mut);
+    for field in fields.into_iter().flatten().filter(|field| field.is_object()) {
+        edit(field);
+        edit_fields(&mut field["type"], edit);
+    }
+    for key in INNER_TYPES {
+        if let Some(inner) = data_type.get_mut(key) {
+            edit_fields(inner, edit);
+        }
+    }
+}
+
+fn holds(data_type: &Value, name: &str) -> bool {
+    let mut inner_types = INNER_TYPES.iter().filter_map(|key| data_type.get(key));
+    data_type == name || inner_types.any(|inner| holds(inner, name))
+}
+
+/// Where the two types differ in kind nothing is merged: the rows will fail to convert.
+fn merge_type(ours: &mut Value, theirs: &DataType) -> Result<(), String> {
+    let mut merge_inner = |key, theirs: &FieldRef| {
+        ours.get_mut(key).map_or(Ok(()), |ours| merge_type(ours, theirs.data_type()))
+    };
+    match theirs {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            merge_inner("elementType", item)
+        }
+        DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
+            let mut sides = ["keyType", "valueType"].into_iter().zip(pair);
+            sides.try_for_each(|(key, side)| merge_inner(key, side))
+        }
+        DataType::Dictionary(_, values) => merge_type(ours, values),
+        DataType::Struct(theirs) if let Some(Value::Array(ours)) = ours.get_mut("fields") => {
+            theirs.iter().try_for_each(|field| merge_field(ours, field))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn merge_field(ours: &mut Vec<Value>, theirs: &FieldRef) -> Result<(), String> {
+    let name = theirs.name();
+    let is_namesake = |ours: &&mut Value| ours["name"].as_str().is_some_and(|n| same_name(n, name));
+    if let Some(ours) = ours.iter_mut().find(is_namesake) {
+        return merge_type(&mut ours["type"], theirs.data_type());
+    }
+    let mut added = schema::to_json(&vec![theirs.clone()].into())?;
+    edit_fields(&mut added, &mut |field| field["nullable"] = true.into());
+    ours.push(added["fields"][0].take());
+    Ok(())
+}

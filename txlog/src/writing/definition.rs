@@ -1,0 +1,200 @@
+//! What a table is apart from its rows: a protocol, columns and properties that agree.
+//!
+//! Every change makes a new definition through one door, which maps new columns, raises the
+//! protocol to what is now in use, and refuses what would make the existing files wrong.
+
+use std::collections::BTreeMap;
+
+use arrow::datatypes::Schema;
+use uuid::Uuid;
+
+use super::columns::Columns;
+use super::features;
+use super::properties::{self, column_mapping, is_on};
+use crate::actions::Format;
+use crate::schema::{ColumnMapping, TableSchema, same_name};
+use crate::{Metadata, Protocol, Snapshot};
+
+/// The columns that the change feed adds to a table's own.
+const CHANGE_FEED_COLUMNS: [&str; 3] = ["_change_type", "_commit_version", "_commit_timestamp"];
+
+/// These stay on when a table is replaced, since its history depends on them.
+const LASTING_PROPERTIES: [&str; 3] =
+    [properties::COLUMN_MAPPING, properties::IN_COMMIT_TIMESTAMPS, properties::ROW_TRACKING];
+
+#[derive(Debug, Clone)]
+pub(super) struct Definition {
+    pub(super) protocol: Protocol,
+    pub(super) metadata: Metadata,
+    pub(super) schema: TableSchema,
+    pub(super) columns: Columns,
+}
+
+/// Whether data files written under the old definition stay in the table.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum OldFiles {
+    Stay,
+    Go,
+}
+
+impl Definition {
+    pub(super) fn of(snapshot: &Snapshot) -> Result<Self, String> {
+        Ok(Self {
+            protocol: snapshot.protocol().clone(),
+            metadata: snapshot.metadata().clone(),
+            schema: snapshot.table_schema().clone(),
+            columns: Columns::parse(&snapshot.metadata().schema_string)?,
+        })
+    }
+
+    pub(super) fn new(
+        schema: &Schema,
+        partition_columns: &[String],
+        properties: &BTreeMap<String, String>,
+        now: i64,
+    ) -> Result<Self, String> {
+        let properties = properties.iter().map(|(key, value)| properties::checked(key, value));
+        let metadata = Metadata {
+            id: Uuid::new_v4().to_string(),
+            name: None,
+            description: None,
+            format: Format { provider: "parquet".to_owned(), options: BTreeMap::new() },
+            schema_string: Columns::from_arrow(schema.fields())?.to_schema_string(),
+            partition_columns: partition_columns.to_vec(),
+            configuration: properties.collect::<Result<_, _>>()?,
+            created_time: Some(now),
+        };
+        Self::complete(features::plainest(), metadata, fresh_name)
+    }
+
+    /// The same table with other columns and properties, for none of its old files.
+    pub(super) fn replaced(
+        &self,
+        schema: &Schema,
+        partition_columns: &[String],
+        properties: &BTreeMap<String, String>,
+    ) -> Result<Self, String> {
+        let mut metadata = self.metadata.clone();
+        metadata.schema_string = Columns::from_arrow(schema.fields())?.to_schema_string();
+        metadata.partition_columns = partition_columns.to_vec();
+        metadata.configuration.retain(|key, value| {
+            LASTING_PROPERTIES.contains(&key.as_str()) || properties.get(key) == Some(value)
+        });
+        for (key, value) in properties {
+            if metadata.configuration.get(key) != Some(value) {
+                metadata.configuration.extend([properties::checked(key, value)?]);
+            }
+        }
+        self.changed(metadata, OldFiles::Go)
+    }
+
+    /// The same table with any columns of `schema` that it lacks.
+    pub(super) fn merged(&self, schema: &Schema) -> Result<Self, String> {
+        let mut columns = self.columns.clone();
+        columns.merge(schema.fields())?;
+        if columns == self.columns {
+            return Ok(self.clone());
+        }
+        let schema_string = columns.to_schema_string();
+        self.changed(Metadata { schema_string, ..self.metadata.clone() }, OldFiles::Stay)
+    }
+
+    pub(super) fn changed(&self, mut new: Metadata, old_files: OldFiles) -> Result<Self, String> {
+        let old = &self.metadata;
+        if new.id != old.id {
+            return Err("the metadata is another table's; keep this table's id".to_owned());
+        }
+        let kept = old.configuration.iter().filter(|(key, _)| properties::is_bookkeeping(key));
+        new.configuration.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
+
+        let tracks_rows = |metadata| is_on(metadata, properties::ROW_TRACKING);
+        let has_row_ids = tracks_rows(old) && features::has(&self.protocol, "rowTracking");
+        if tracks_rows(&new) && !has_row_ids && old_files == OldFiles::Stay {
+            let cause = "row tracking needs ids for the existing rows";
+            return Err(format!("{cause}; turn it on when you create or replace the table"));
+        }
+        // The property means nothing under a protocol that lacks the feature.
+        let old_mapping =
+            column_mapping(old).filter(|_| self.schema.mapping != ColumnMapping::None);
+        let physical_name = match (old_mapping, column_mapping(&new), old_files) {
+            // The existing files know each column by the name that it has now.
+            (None, Some("name"), OldFiles::Stay) => str::to_owned,
+            (None, _, OldFiles::Go) => fresh_name,
+            (before, after, _) if before == after => fresh_name,
+            (before, after, _) => {
+                let (before, after) = (before.unwrap_or("none"), after.unwrap_or("none"));
+                let cause = format!("column mapping cannot go from `{before}` to `{after}`");
+                return Err(format!("{cause}; copy the rows to a new table"));
+            }
+        };
+        Self::complete(self.protocol.clone(), new, physical_name)
+    }
+
+    fn complete(
+        mut protocol: Protocol,
+        mut metadata: Metadata,
+        physical_name: fn(&str) -> String,
+    ) -> Result<Self, String> {
+        let mut columns = Columns::parse(&metadata.schema_string)?;
+        if column_mapping(&metadata).is_some() {
+            let max_id =
+                metadata.configuration.entry(properties::MAX_COLUMN_ID.into()).or_default();
+            let unmapped = columns.clone();
+            *max_id = columns.map(max_id.parse().unwrap_or(0), physical_name).to_string();
+            if columns != unmapped {
+                metadata.schema_string = columns.to_schema_string();
+            }
+        }
+        if is_on(&metadata, properties::ROW_TRACKING) {
+            for (key, prefix) in [
+                (properties::ROW_ID_COLUMN, "_row-id"),
+                (properties::ROW_VERSION_COLUMN, "_row-commit-version"),
+            ] {
+                let name = || format!("{prefix}-{}", fresh_name(""));
+                metadata.configuration.entry(key.to_owned()).or_insert_with(name);
+            }
+        }
+        if !is_on(&metadata, properties::IN_COMMIT_TIMESTAMPS) {
+            metadata.configuration.remove(properties::TIMESTAMPS_SINCE_TIME);
+            metadata.configuration.remove(properties::TIMESTAMPS_SINCE_VERSION);
+        }
+        for feature in features::in_use(&metadata, &columns) {
+            features::require(&mut protocol, feature);
+        }
+        let schema = TableSchema::parse(&metadata)?;
+        metadata.partition_columns.clone_from(&schema.partition_columns);
+        let definition = Self { protocol, metadata, schema, columns };
+        definition.check_partitioning()?;
+        definition.check_reserved_names()?;
+        Ok(definition)
+    }
+
+    fn check_partitioning(&self) -> Result<(), String> {
+        let columns = &self.schema.partition_columns;
+        if let Some(twice) = (0..columns.len()).find(|&at| columns[..at].contains(&columns[at])) {
+            return Err(format!("the partition column `{}` is given twice", columns[twice]));
+        }
+        if columns.len() == self.schema.arrow.fields().len() {
+            return Err("every column is a partition column; leave one for the data files".into());
+        }
+        if !columns.is_empty() && features::has(&self.protocol, "clustering") {
+            return Err("a table with `clustering` has no partitions; leave them out".into());
+        }
+        Ok(())
+    }
+
+    fn check_reserved_names(&self) -> Result<(), String> {
+        let mut names = self.schema.arrow.fields().iter().map(|field| field.name());
+        match names.find(|name| CHANGE_FEED_COLUMNS.iter().any(|taken| same_name(name, taken))) {
+            Some(name) if is_on(&self.metadata, properties::CHANGE_FEED) => {
+                Err(format!("the change feed needs the name `{name}`; rename that column"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A physical name that no column has had, so that a new column never shows a dropped one's values.
+fn fresh_name(_: &str) -> String {
+    format!("col-{}", Uuid::new_v4())
+}

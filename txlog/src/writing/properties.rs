@@ -1,0 +1,160 @@
+//! The table properties that writers obey.
+//!
+//! A `delta.` property binds every engine: one that we do not know may promise a feature that the
+//! protocol lacks, and a malformed value makes Spark refuse the table. So we set only those that
+//! we can check, and carry the rest over untouched.
+
+use std::time::Duration;
+
+use crate::Metadata;
+
+pub(super) const APPEND_ONLY: &str = "delta.appendOnly";
+pub(super) const CHANGE_FEED: &str = "delta.enableChangeDataFeed";
+pub(super) const CHECKPOINT_POLICY: &str = "delta.checkpointPolicy";
+pub(super) const COLUMN_MAPPING: &str = "delta.columnMapping.mode";
+pub(super) const DELETION_VECTORS: &str = "delta.enableDeletionVectors";
+pub(super) const IN_COMMIT_TIMESTAMPS: &str = "delta.enableInCommitTimestamps";
+pub(super) const ROW_TRACKING: &str = "delta.enableRowTracking";
+pub(super) const ROW_TRACKING_SUSPENDED: &str = "delta.rowTrackingSuspended";
+pub(super) const STATS_AS_JSON: &str = "delta.checkpoint.writeStatsAsJson";
+pub(super) const STATS_AS_STRUCT: &str = "delta.checkpoint.writeStatsAsStruct";
+pub(super) const TYPE_WIDENING: &str = "delta.enableTypeWidening";
+
+const CHECKPOINT_INTERVAL: &str = "delta.checkpointInterval";
+const ISOLATION_LEVEL: &str = "delta.isolationLevel";
+const LOG_CLEANUP: &str = "delta.enableExpiredLogCleanup";
+const LOG_RETENTION: &str = "delta.logRetentionDuration";
+const TOMBSTONE_RETENTION: &str = "delta.deletedFileRetentionDuration";
+
+// Writers keep these up to date, and users never set them.
+pub(super) const MAX_COLUMN_ID: &str = "delta.columnMapping.maxColumnId";
+pub(super) const ROW_ID_COLUMN: &str = "delta.rowTracking.materializedRowIdColumnName";
+pub(super) const ROW_VERSION_COLUMN: &str =
+    "delta.rowTracking.materializedRowCommitVersionColumnName";
+pub(super) const TIMESTAMPS_SINCE_TIME: &str = "delta.inCommitTimestampEnablementTimestamp";
+pub(super) const TIMESTAMPS_SINCE_VERSION: &str = "delta.inCommitTimestampEnablementVersion";
+
+/// Delta's defaults.
+const DEFAULT_CHECKPOINT_INTERVAL: u64 = 10;
+const DEFAULT_LOG_RETENTION: Duration = Duration::from_hours(30 * 24);
+const DEFAULT_TOMBSTONE_RETENTION: Duration = Duration::from_hours(7 * 24);
+
+#[derive(Clone, Copy)]
+enum Kind {
+    /// A whole number of at least this.
+    Number(i32),
+    Span,
+    OneOf(&'static [&'static str]),
+}
+
+const FLAG: Kind = Kind::OneOf(&["true", "false"]);
+
+const SETTABLE: &[(&str, Kind)] = &[
+    (APPEND_ONLY, FLAG),
+    (CHANGE_FEED, FLAG),
+    (CHECKPOINT_INTERVAL, Kind::Number(1)),
+    (CHECKPOINT_POLICY, Kind::OneOf(&["classic", "v2"])),
+    (COLUMN_MAPPING, Kind::OneOf(&["none", "name", "id"])),
+    (DELETION_VECTORS, FLAG),
+    (IN_COMMIT_TIMESTAMPS, FLAG),
+    (ISOLATION_LEVEL, Kind::OneOf(&["Serializable", "WriteSerializable"])),
+    (LOG_CLEANUP, FLAG),
+    (LOG_RETENTION, Kind::Span),
+    (ROW_TRACKING, FLAG),
+    (STATS_AS_JSON, FLAG),
+    (STATS_AS_STRUCT, FLAG),
+    (TOMBSTONE_RETENTION, Kind::Span),
+    (TYPE_WIDENING, FLAG),
+    ("delta.dataSkippingNumIndexedCols", Kind::Number(-1)),
+    ("delta.setTransactionRetentionDuration", Kind::Span),
+];
+
+/// Checks a property that a user gives, and returns it in the spelling that every engine knows.
+pub(super) fn checked(key: &str, value: &str) -> Result<(String, String), String> {
+    if !key.to_ascii_lowercase().starts_with("delta.") {
+        return Ok((key.to_owned(), value.to_owned()));
+    }
+    let Some(&(key, kind)) = SETTABLE.iter().find(|(known, _)| known.eq_ignore_ascii_case(key))
+    else {
+        return Err(format!("Photic does not set the property `{key}`; leave it out"));
+    };
+    let value = match kind {
+        Kind::Number(least) if value.parse::<i32>().is_ok_and(|number| number >= least) => {
+            Ok(value)
+        }
+        Kind::Number(least) => Err(format!("a whole number from {least} up")),
+        Kind::Span => span(value).map(|_| value).ok_or("a span like `interval 7 days`".to_owned()),
+        Kind::OneOf(words) => {
+            let word = words.iter().find(|word| word.eq_ignore_ascii_case(value));
+            word.copied().ok_or_else(|| format!("one of {}", words.join(", ")))
+        }
+    }
+    .map_err(|wanted| format!("the property `{key}` = `{value}` is malformed; give {wanted}"))?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+/// Whether writers maintain `key`, so that it outlives any change that a user makes.
+pub(super) fn is_bookkeeping(key: &str) -> bool {
+    let kept = [ROW_ID_COLUMN, ROW_VERSION_COLUMN, TIMESTAMPS_SINCE_TIME, TIMESTAMPS_SINCE_VERSION];
+    key == MAX_COLUMN_ID || kept.contains(&key)
+}
+
+/// Whether the property `key` has this value, in any case.
+pub(super) fn is(metadata: &Metadata, key: &str, value: &str) -> bool {
+    metadata.configuration.get(key).is_some_and(|found| found.eq_ignore_ascii_case(value))
+}
+
+pub(super) fn is_on(metadata: &Metadata, key: &str) -> bool {
+    is(metadata, key, "true")
+}
+
+/// `name` or `id`, if columns are mapped.
+pub(super) fn column_mapping(metadata: &Metadata) -> Option<&'static str> {
+    ["name", "id"].into_iter().find(|mode| is(metadata, COLUMN_MAPPING, mode))
+}
+
+pub(super) fn is_write_serializable(metadata: &Metadata) -> bool {
+    is(metadata, ISOLATION_LEVEL, "WriteSerializable")
+}
+
+pub(super) fn checkpoint_interval(metadata: &Metadata) -> u64 {
+    let given = metadata.configuration.get(CHECKPOINT_INTERVAL).and_then(|text| text.parse().ok());
+    given.filter(|&commits| commits > 0).unwrap_or(DEFAULT_CHECKPOINT_INTERVAL)
+}
+
+/// The time before which commits have expired. `None` keeps them all.
+pub(super) fn log_cutoff(metadata: &Metadata, now: i64) -> Option<i64> {
+    let cutoff = cutoff(metadata, LOG_RETENTION, DEFAULT_LOG_RETENTION, now);
+    cutoff.filter(|_| !is(metadata, LOG_CLEANUP, "false"))
+}
+
+/// The time before which tombstones have expired. `None` keeps them all.
+pub(super) fn tombstone_cutoff(metadata: &Metadata, now: i64) -> Option<i64> {
+    cutoff(metadata, TOMBSTONE_RETENTION, DEFAULT_TOMBSTONE_RETENTION, now)
+}
+
+/// A span that we cannot read may be longer than the default, so it expires nothing.
+fn cutoff(metadata: &Metadata, key: &str, default: Duration, now: i64) -> Option<i64> {
+    let retention = metadata.configuration.get(key).map_or(Some(default), |text| span(text))?;
+    now.checked_sub(retention.as_millis().try_into().ok()?)
+}
+
+/// Reads `interval 1 week 2 days`, where the first word is optional. Months have no fixed length.
+fn span(text: &str) -> Option<Duration> {
+    let text = text.to_ascii_lowercase();
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let terms = words.strip_prefix(&["interval"]).unwrap_or(&words);
+    let (terms @ [_, ..], []) = terms.as_chunks() else { return None };
+    terms.iter().try_fold(Duration::ZERO, |sum, [count, unit]| {
+        let unit = match unit.strip_suffix('s').unwrap_or(unit) {
+            "millisecond" => Duration::from_millis(1),
+            "second" => Duration::from_secs(1),
+            "minute" => Duration::from_mins(1),
+            "hour" => Duration::from_hours(1),
+            "day" => Duration::from_hours(24),
+            "week" => Duration::from_hours(7 * 24),
+            _ => return None,
+        };
+        sum.checked_add(unit.checked_mul(count.parse().ok()?)?)
+    })
+}

@@ -1,0 +1,108 @@
+//! What a table demands of each new row. This crate sees no rows, so it only spells the rules out.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::columns::Columns;
+use crate::Metadata;
+
+const CONSTRAINT_PREFIX: &str = "delta.constraints.";
+
+/// A rule that every new row must obey.
+///
+/// A column is given by its path of names, outermost first. Expressions are in Spark's SQL.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant explains its fields")]
+pub enum RowRule {
+    /// The expression must be true, not false or NULL.
+    #[non_exhaustive]
+    Invariant { column: Vec<String>, expression: String },
+    /// A CHECK constraint: the expression must be true, not false or NULL.
+    #[non_exhaustive]
+    Check { name: String, expression: String },
+    /// The column must equal the expression.
+    #[non_exhaustive]
+    Generated { column: Vec<String>, expression: String },
+    /// A row that comes without the column takes the expression's value.
+    #[non_exhaustive]
+    Default { column: Vec<String>, expression: String },
+    /// The column takes fresh numbers, unless rows may bring their own and do.
+    #[non_exhaustive]
+    Identity { column: Vec<String>, allows_explicit_values: bool },
+    /// Strings must fit a type such as `varchar(8)` or `array<char(2)>`.
+    #[non_exhaustive]
+    Length { column: Vec<String>, declared_type: String },
+}
+
+impl RowRule {
+    /// The table feature that the rule belongs to. Lengths are older than features.
+    pub(super) fn feature(&self) -> Option<&'static str> {
+        match self {
+            Self::Invariant { .. } => Some("invariants"),
+            Self::Check { .. } => Some("checkConstraints"),
+            Self::Generated { .. } => Some("generatedColumns"),
+            Self::Default { .. } => Some("allowColumnDefaults"),
+            Self::Identity { .. } => Some("identityColumns"),
+            Self::Length { .. } => None,
+        }
+    }
+}
+
+impl fmt::Display for RowRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(feature) = self.feature() {
+            write!(f, "writer feature `{feature}` for ")?;
+        }
+        match self {
+            Self::Check { name, expression } => write!(f, "constraint `{name}` ({expression})"),
+            Self::Invariant { column, expression }
+            | Self::Generated { column, expression }
+            | Self::Default { column, expression } => {
+                write!(f, "column `{}` ({expression})", column.join("."))
+            }
+            Self::Identity { column, .. } => write!(f, "column `{}`", column.join(".")),
+            Self::Length { column, declared_type } => {
+                write!(f, "a check that column `{}` fits {declared_type}", column.join("."))
+            }
+        }
+    }
+}
+
+pub(super) fn of(metadata: &Metadata, columns: &Columns) -> Vec<RowRule> {
+    let checks = metadata.configuration.iter().filter_map(|(key, expression)| {
+        let (prefix, name) = key.split_at_checked(CONSTRAINT_PREFIX.len())?;
+        let check = || RowRule::Check { name: name.to_owned(), expression: expression.clone() };
+        prefix.eq_ignore_ascii_case(CONSTRAINT_PREFIX).then(check)
+    });
+    let columns = columns.all().into_iter();
+    checks.chain(columns.flat_map(|(path, field)| of_column(&path, &field["metadata"]))).collect()
+}
+
+fn of_column(path: &[&str], metadata: &Value) -> Vec<RowRule> {
+    let column = || path.iter().map(|&name| name.to_owned()).collect();
+    let text = |key| {
+        let value: &Value = metadata.get(key)?;
+        Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    };
+    let allows_explicit_values = metadata["delta.identity.allowExplicitInsert"] == true;
+    let rules = [
+        text("delta.invariants")
+            .map(|json| RowRule::Invariant { column: column(), expression: invariant(json) }),
+        text("delta.generationExpression")
+            .map(|expression| RowRule::Generated { column: column(), expression }),
+        text("CURRENT_DEFAULT").map(|expression| RowRule::Default { column: column(), expression }),
+        text("delta.identity.start")
+            .map(|_| RowRule::Identity { column: column(), allows_explicit_values }),
+        text("__CHAR_VARCHAR_TYPE_STRING")
+            .map(|declared_type| RowRule::Length { column: column(), declared_type }),
+    ];
+    rules.into_iter().flatten().collect()
+}
+
+/// Unwraps `{"expression": {"expression": "a > 0"}}`. Other text stays, for an evaluator to reject.
+fn invariant(json: String) -> String {
+    let wrapped: Value = serde_json::from_str(&json).unwrap_or_default();
+    wrapped["expression"]["expression"].as_str().map_or(json, str::to_owned)
+}

@@ -1,0 +1,346 @@
+//! Gathers one change to a table, and refuses early what the table forbids.
+
+use std::collections::BTreeMap;
+
+use arrow::datatypes::{Schema, SchemaRef};
+use futures::FutureExt;
+use serde_json::json;
+
+use super::changes::Changes;
+use super::commit::{Commit, Committer};
+use super::conflicts::Reads;
+use super::definition::{Definition, OldFiles};
+use super::{NewFile, Operation, RowRule, features, properties, rules};
+use crate::actions::DomainMetadata;
+use crate::{Error, Files, Log, Metadata, Protocol, Result, Snapshot};
+
+const CLUSTERING_DOMAIN: &str = "delta.clustering";
+
+/// A change to a table, which readers see whole or not at all.
+///
+/// Nothing is locked. Say what you read and what you write, and [`commit`](Self::commit) succeeds
+/// unless a commit made meanwhile would have changed your work. Every [`Files`] given to a
+/// transaction must be that of its own snapshot.
+#[derive(Debug)]
+pub struct Transaction {
+    log: Log,
+    /// `None` for a new table.
+    base: Option<Snapshot>,
+    definition: Definition,
+    /// Whether the old files no longer fit the definition.
+    replaces_table: bool,
+    enforced: Vec<RowRule>,
+    reads: Reads,
+    changes: Changes,
+}
+
+impl Transaction {
+    /// Starts a new table. Each column gets the Delta type that can hold its Arrow type.
+    pub fn create(
+        log: &Log,
+        schema: &Schema,
+        partition_columns: &[String],
+        properties: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let now = log.clock().now_millis();
+        let definition = Definition::new(schema, partition_columns, properties, now)
+            .map_err(|reason| Error::InvalidSchema { reason })?;
+        Ok(Self::new(log, None, definition))
+    }
+
+    /// Starts any change, or refuses a table with a writer feature that we lack.
+    pub fn begin(snapshot: &Snapshot) -> Result<Self> {
+        let log = snapshot.log();
+        features::check_writer(snapshot.protocol()).map_err(|needs| log.unsupported(needs))?;
+        let definition =
+            Definition::of(snapshot).map_err(|cause| Error::corrupt(log.location(), cause))?;
+        Ok(Self::new(log, Some(snapshot.clone()), definition))
+    }
+
+    /// Starts a change that adds rows, for a caller that enforces no [`RowRule`].
+    pub fn append(snapshot: &Snapshot) -> Result<Self> {
+        let mut transaction = Self::begin(snapshot)?;
+        transaction.admit_rows(|_| false)?;
+        Ok(transaction)
+    }
+
+    fn new(log: &Log, base: Option<Snapshot>, definition: Definition) -> Self {
+        let (operation, mode) =
+            if base.is_some() { ("WRITE", "Append") } else { ("CREATE TABLE", "ErrorIfExists") };
+        let operation = Operation::new(operation)
+            .with_parameter("mode", mode)
+            .with_parameter("partitionBy", json!(definition.schema.partition_columns).to_string());
+        Self {
+            log: log.clone(),
+            base,
+            definition,
+            replaces_table: false,
+            enforced: Vec::new(),
+            reads: Reads::default(),
+            changes: Changes::new(operation),
+        }
+    }
+
+    /// Makes the write idempotent: it is dropped if `app_id` has committed this batch or a later.
+    #[must_use]
+    pub fn with_batch(mut self, app_id: impl Into<String>, batch_id: i64) -> Self {
+        self.changes.batch = Some((app_id.into(), batch_id));
+        self
+    }
+
+    /// The outcome, if the snapshot already holds this batch and no files need be written.
+    #[doc(hidden)]
+    pub fn duplicate(&self) -> Option<Commit> {
+        Commit::duplicate(self.base.as_ref()?, &self.changes)
+    }
+
+    /// Names the change in the table's history. It is an append or a creation unless you say so.
+    pub fn set_operation(&mut self, operation: Operation) {
+        self.changes.operation = operation;
+    }
+
+    /// Commits, after any other commits that get there first, and writes a checkpoint if one is due.
+    ///
+    /// After [`Error::OutcomeUnknown`] the table may hold the new files, so they must be kept.
+    /// After any other error it does not.
+    pub async fn commit(self) -> Result<Commit> {
+        if let Some(duplicate) = self.duplicate() {
+            return Ok(duplicate);
+        }
+        self.check().await?;
+        let Self { log, base, definition, reads, changes, .. } = self;
+        Committer { log, definition, reads, changes }.commit(base).await
+    }
+
+    /// Repeats the checks that callers make early, in case one did not.
+    async fn check(&self) -> Result<()> {
+        if !self.changes.adds.is_empty() {
+            self.check_rows(|rule| self.changes.only_rearranges || self.enforced.contains(rule))?;
+        }
+        if let (true, Some(base)) = (self.replaces_table, &self.base)
+            && base.files().boxed().await?.len() != self.changes.removes.len()
+        {
+            return Err(self.invalid("the old files do not fit the new columns; remove them all"));
+        }
+        Ok(())
+    }
+
+    fn invalid(&self, reason: impl Into<String>) -> Error {
+        Error::InvalidChange { location: self.log.location().to_string(), reason: reason.into() }
+    }
+}
+
+/// What the transaction read. One that reads and removes nothing is a blind append.
+impl Transaction {
+    /// Records that the change depends on every row.
+    pub fn read_all(&mut self) {
+        self.reads.everything = true;
+    }
+
+    /// Records a search for rows, even one that found none. `could_match` is later shown the files
+    /// that others add, and says whether any might hold such a row.
+    ///
+    /// Also record each file that the search opened, with [`read_file`](Self::read_file).
+    pub fn read_where(&mut self, could_match: impl Fn(&Files) -> bool + Send + Sync + 'static) {
+        self.reads.searches.push(Box::new(could_match));
+    }
+
+    /// Records that the change depends on the rows of this file.
+    pub fn read_file(&mut self, files: &Files, file: usize) {
+        self.reads.note_file(self.log.location(), &files.add(file).path);
+    }
+}
+
+/// The files that come and go.
+impl Transaction {
+    /// Call before writing rows. Each rule of the table is passed to `enforces`, which promises
+    /// that the rows will obey it. The first that it declines is refused by name.
+    pub fn admit_rows(&mut self, enforces: impl FnMut(&RowRule) -> bool) -> Result<()> {
+        self.enforced = self.check_rows(enforces)?;
+        Ok(())
+    }
+
+    fn check_rows(&self, mut enforces: impl FnMut(&RowRule) -> bool) -> Result<Vec<RowRule>> {
+        let Definition { metadata, columns, .. } = &self.definition;
+        if let Some(column) = columns.of_type("variant") {
+            let needs = format!("writer feature `variantType` for column `{column}`");
+            return Err(self.log.unsupported(needs));
+        }
+        let rules = rules::of(metadata, columns);
+        match rules.iter().find(|rule| !enforces(rule)) {
+            Some(rule) => Err(self.log.unsupported(rule.to_string())),
+            None => Ok(rules),
+        }
+    }
+
+    /// Adds a file. Readers get the files in the order of these calls.
+    pub fn add(&mut self, file: NewFile) {
+        self.changes.adds.push(file.into_add(self.log.clock().now_millis()));
+    }
+
+    /// Refuses if the table lets no rows be removed. Call before writing their replacements.
+    pub fn check_removal(&self) -> Result<()> {
+        let is_append_only =
+            |base: &Snapshot| properties::is_on(base.metadata(), properties::APPEND_ONLY);
+        if self.base.as_ref().is_some_and(is_append_only) && !self.changes.only_rearranges {
+            return Err(self.invalid(
+                "writer feature `appendOnly` forbids removing or changing rows; \
+                 append, or first set delta.appendOnly to false",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Removes a file, which also counts as reading it.
+    pub fn remove(&mut self, files: &Files, file: usize) -> Result<()> {
+        self.check_removal()?;
+        let add = files.add(file);
+        self.reads.note_file(self.log.location(), &add.path);
+        self.changes.remove(add);
+        Ok(())
+    }
+
+    /// Promises that the added files hold exactly the rows of the removed ones, as after
+    /// compaction. Streams then skip the commit, and appends do not conflict with it.
+    pub fn rearrange_only(&mut self) {
+        self.changes.only_rearranges = true;
+    }
+
+    /// Whether the table has a change feed. Its readers take each added row for an insert and each
+    /// removed row for a delete, so a change that copies rows must add change files.
+    pub fn has_change_feed(&self) -> bool {
+        properties::is_on(self.metadata(), properties::CHANGE_FEED)
+    }
+
+    /// Adds a file of the change feed. If there are any, they must hold all the commit's changes.
+    pub fn add_change_file(&mut self, file: NewFile) {
+        self.changes.change_files.push(file.into_add(self.log.clock().now_millis()));
+    }
+}
+
+/// The table's definition, as it will be after the commit. The protocol rises as features are used.
+impl Transaction {
+    /// What readers and writers must implement.
+    pub fn protocol(&self) -> &Protocol {
+        &self.definition.protocol
+    }
+
+    /// The table's identity and properties.
+    pub fn metadata(&self) -> &Metadata {
+        &self.definition.metadata
+    }
+
+    /// The table's columns, as [`Snapshot::schema`] gives them.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.definition.schema.arrow
+    }
+
+    /// The same columns with the names and ids that files, statistics and partition values use.
+    pub fn physical_schema(&self) -> &SchemaRef {
+        &self.definition.schema.physical
+    }
+
+    /// The table's partition columns, spelt as in the schema.
+    pub fn partition_columns(&self) -> &[String] {
+        &self.definition.schema.partition_columns
+    }
+
+    /// Adds the columns of `schema` that the table lacks, at any depth, as nullable.
+    pub fn merge_schema(&mut self, schema: &Schema) -> Result<()> {
+        self.redefine(self.definition.merged(schema))
+    }
+
+    /// Replaces the columns, partitioning and properties. You must remove every file as well.
+    ///
+    /// Column mapping, row tracking and in-commit timestamps stay as they are unless given.
+    pub fn replace_definition(
+        &mut self,
+        schema: &Schema,
+        partition_columns: &[String],
+        properties: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        self.redefine(self.definition.replaced(schema, partition_columns, properties))?;
+        (self.replaces_table, self.reads.everything) = (true, true);
+        if self.domain(CLUSTERING_DOMAIN).is_some() {
+            // It names columns that are gone.
+            self.write_domain(
+                CLUSTERING_DOMAIN,
+                json!({"clusteringColumns": []}).to_string(),
+                false,
+            );
+        }
+        Ok(())
+    }
+
+    /// Sets a property. A `delta.` one must be known to Photic, and well formed.
+    pub fn set_property(&mut self, key: &str, value: &str) -> Result<()> {
+        let property = properties::checked(key, value).map_err(|reason| self.invalid(reason))?;
+        let mut metadata = self.metadata().clone();
+        metadata.configuration.extend([property]);
+        self.set_metadata(metadata)
+    }
+
+    /// Removes a property, if it is set.
+    pub fn unset_property(&mut self, key: &str) -> Result<()> {
+        let mut metadata = self.metadata().clone();
+        metadata.configuration.remove(key);
+        self.set_metadata(metadata)
+    }
+
+    /// Replaces the metadata. You vouch that the files which stay fit its columns and its rules.
+    pub fn set_metadata(&mut self, metadata: Metadata) -> Result<()> {
+        self.redefine(self.definition.changed(metadata, OldFiles::Stay))
+    }
+
+    /// Adds a feature to the protocol ahead of its use. Engines that lack it are locked out.
+    pub fn require_feature(&mut self, feature: &str) -> Result<()> {
+        if !features::can_require(feature) {
+            return Err(
+                self.invalid(format!("Photic does not add `{feature}`; use an engine that does"))
+            );
+        }
+        // A property that was idle without the feature must be judged first.
+        self.set_metadata(self.metadata().clone())?;
+        features::require(&mut self.definition.protocol, feature);
+        Ok(())
+    }
+
+    fn redefine(&mut self, definition: Result<Definition, String>) -> Result<()> {
+        self.definition = definition.map_err(|reason| self.invalid(reason))?;
+        Ok(())
+    }
+
+    /// Keeps an application's own text in the log, under a name such as `com.example.loader`.
+    pub fn set_domain(&mut self, domain: &str, configuration: &str) -> Result<()> {
+        self.check_domain(domain)?;
+        features::require(&mut self.definition.protocol, "domainMetadata");
+        self.write_domain(domain, configuration.to_owned(), false);
+        Ok(())
+    }
+
+    /// Removes what [`set_domain`](Self::set_domain) kept, if anything.
+    pub fn remove_domain(&mut self, domain: &str) -> Result<()> {
+        self.check_domain(domain)?;
+        self.changes.domains.remove(domain);
+        if let Some(configuration) = self.domain(domain) {
+            self.write_domain(domain, configuration.to_owned(), true);
+        }
+        Ok(())
+    }
+
+    fn check_domain(&self, domain: &str) -> Result<()> {
+        if domain.starts_with("delta.") {
+            return Err(self.invalid(format!("the domain `{domain}` is Delta's; choose another")));
+        }
+        Ok(())
+    }
+
+    fn domain(&self, domain: &str) -> Option<&str> {
+        self.base.as_ref()?.domain_metadata(domain)
+    }
+
+    fn write_domain(&mut self, domain: &str, configuration: String, removed: bool) {
+        let action = DomainMetadata { domain: domain.to_owned(), configuration, removed };
+        self.changes.domains.insert(domain.to_owned(), action);
+    }
+}
