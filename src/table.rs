@@ -21,7 +21,7 @@ use crate::{
 
 /// A Delta table at one version. Clones are cheap, and share the footers that queries have read.
 ///
-/// Other writers never change what it returns. It moves on only by [`append`](Self::append) and
+/// Other writers never change what it returns. It moves on only by its own writes and by
 /// [`refresh`](Self::refresh).
 #[derive(Debug, Clone)]
 pub struct Table {
@@ -72,13 +72,7 @@ impl Table {
         batches: impl Stream<Item = impl IntoBatch>,
         options: &WriteOptions,
     ) -> Result<Written> {
-        let append = async {
-            let latest = self.snapshot.log().latest().await?;
-            write::append(&latest, batches, options).await
-        };
-        let written = within(&self.runtime, append).await?;
-        self.move_to(written.table().snapshot.clone());
-        Ok(written)
+        self.change(WriteMode::Append, None, batches, options).await
     }
 
     /// [`append`](Self::append), for callers that have no async runtime.
@@ -88,6 +82,37 @@ impl Table {
         options: &WriteOptions,
     ) -> Result<Written> {
         block_on(self.append(stream::iter(batches), options))
+    }
+
+    /// Like [`append`](Self::append), but `batches` take the place of the table's rows: all of them,
+    /// or those that [`WriteOptions::replace_where`] names.
+    pub async fn overwrite(
+        &mut self,
+        batches: impl Stream<Item = impl IntoBatch>,
+        options: &WriteOptions,
+    ) -> Result<Written> {
+        self.change(WriteMode::Overwrite, None, batches, options).await
+    }
+
+    /// [`overwrite`](Self::overwrite), for callers that have no async runtime.
+    pub fn overwrite_blocking(
+        &mut self,
+        batches: impl IntoIterator<Item = impl IntoBatch>,
+        options: &WriteOptions,
+    ) -> Result<Written> {
+        block_on(self.overwrite(stream::iter(batches), options))
+    }
+
+    /// Writes `batches`, whose columns are among those of `schema`, in any mode, and moves this
+    /// table to the result.
+    pub async fn write(
+        &mut self,
+        mode: WriteMode,
+        schema: &Schema,
+        batches: impl Stream<Item = impl IntoBatch>,
+        options: &WriteOptions,
+    ) -> Result<Written> {
+        self.change(mode, Some(schema), batches, options).await
     }
 
     /// Moves to the newest version, reading only the commits made since this one.
@@ -172,6 +197,23 @@ impl Table {
         let mut table = self.clone();
         table.move_to(within(&self.runtime, moment.load(self.snapshot.log())).await?);
         Ok(table)
+    }
+
+    async fn change(
+        &mut self,
+        mode: WriteMode,
+        schema: Option<&Schema>,
+        batches: impl Stream<Item = impl IntoBatch>,
+        options: &WriteOptions,
+    ) -> Result<Written> {
+        let mut base = self.clone();
+        if !options.input_reads_table {
+            base.refresh().await?;
+        }
+        let write = write::write_to(&base, mode, schema, batches, options);
+        let written = within(&self.runtime, write).await?;
+        self.move_to(written.table().snapshot.clone());
+        Ok(written)
     }
 
     fn move_to(&mut self, snapshot: Snapshot) {

@@ -11,7 +11,7 @@ use arrow::array::{
     new_null_array,
 };
 use arrow::buffer::OffsetBuffer;
-use arrow::compute::{CastOptions, cast_with_options};
+use arrow::compute::{CastOptions, cast_with_options, is_null, nullif};
 use arrow::datatypes::{DataType, Decimal128Type, Field, FieldRef, Fields, SchemaRef};
 use arrow::error::ArrowError;
 use photic_txlog::same_name;
@@ -21,11 +21,6 @@ use crate::{Error, Result};
 /// Returns the rows of `batch` with exactly the columns and types of `schema`.
 pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let columns = conform_members("", &StructArray::from(batch.clone()), schema.fields())?;
-    for (field, column) in schema.fields().iter().zip(&columns) {
-        if !field.is_nullable() && column.null_count() > 0 {
-            return Err(null_error(field.name()));
-        }
-    }
     Ok(RecordBatch::try_new(schema.clone(), columns)?)
 }
 
@@ -38,19 +33,37 @@ fn conform_members(prefix: &str, input: &StructArray, fields: &Fields) -> Result
     for (given, column) in input.fields().iter().zip(input.columns()) {
         let name = format!("{prefix}{}", given.name());
         let Some(at) = fields.iter().position(|field| same_name(field.name(), given.name())) else {
-            let problem = format!("the table has no column `{name}`; drop or rename it");
+            let problem =
+                format!("the table has no column `{name}`; drop it, or merge the schemas");
             return Err(Error::invalid(problem));
         };
-        if columns[at].replace(conform_column(&name, column, fields[at].data_type())?).is_some() {
+        let column = conform_column(&name, &masked(column, input)?, fields[at].data_type())?;
+        if columns[at].replace(column).is_some() {
             return Err(Error::invalid(format!("the input has column `{name}` twice; drop one")));
         }
     }
     let or_nulls = |(column, field): (Option<ArrayRef>, &FieldRef)| match column {
-        Some(column) => Ok(column),
+        Some(column) if field.is_nullable() || column.null_count() == input.null_count() => {
+            Ok(column)
+        }
         None if field.is_nullable() => Ok(new_null_array(field.data_type(), input.len())),
-        None => Err(null_error(&format!("{prefix}{}", field.name()))),
+        _ => Err(null_error(&format!("{prefix}{}", field.name()))),
     };
     columns.into_iter().zip(fields).map(or_nulls).collect()
+}
+
+/// A member with NULL wherever its struct is NULL. Arrow leaves those slots to hold anything.
+fn masked(member: &ArrayRef, parent: &StructArray) -> Result<ArrayRef> {
+    Ok(if parent.null_count() == 0 { member.clone() } else { nullif(member, &is_null(parent)?)? })
+}
+
+/// The elements of lists, or the keys or values of maps.
+fn conform_items(name: &str, items: &ArrayRef, field: &Field) -> Result<ArrayRef> {
+    let items = conform_column(name, items, field.data_type())?;
+    if !field.is_nullable() && items.null_count() > 0 {
+        return Err(null_error(name));
+    }
+    Ok(items)
 }
 
 fn conform_column(name: &str, column: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
@@ -71,7 +84,7 @@ fn conform_column(name: &str, column: &ArrayRef, to: &DataType) -> Result<ArrayR
         (List(_), List(element)) => {
             let list = column.as_list::<i32>();
             let (offsets, values) = used_part(list.offsets(), list.values());
-            let values = conform_column(&format!("{name}[]"), &values, element.data_type())?;
+            let values = conform_items(&format!("{name}[]"), &values, element)?;
             let list = ListArray::try_new(element.clone(), offsets, values, list.nulls().cloned());
             Arc::new(list.map_err(misfit)?)
         }
@@ -80,7 +93,7 @@ fn conform_column(name: &str, column: &ArrayRef, to: &DataType) -> Result<ArrayR
             let (offsets, keys) = used_part(map.offsets(), map.keys());
             let (_, values) = used_part(map.offsets(), map.values());
             let side = |given, field: &Field| {
-                conform_column(&format!("{name}.{}", field.name()), given, field.data_type())
+                conform_items(&format!("{name}.{}", field.name()), given, field)
             };
             let sides = vec![side(&keys, &pair[0])?, side(&values, &pair[1])?];
             let pairs = StructArray::try_new(pair.clone(), sides, None).map_err(misfit)?;

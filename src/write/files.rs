@@ -37,6 +37,7 @@ pub(super) struct DataFiles {
     location: Location,
     encoder: Arc<Encoder>,
     target_bytes: usize,
+    indexed_columns: usize,
     write_id: Uuid,
     /// Every file begun. A file's number is its place here.
     paths: Vec<Path>,
@@ -47,11 +48,17 @@ pub(super) struct DataFiles {
 }
 
 impl DataFiles {
-    pub(super) fn new(location: &Location, encoder: Arc<Encoder>, target_bytes: usize) -> Self {
+    pub(super) fn new(
+        location: &Location,
+        encoder: Arc<Encoder>,
+        target_bytes: usize,
+        indexed_columns: usize,
+    ) -> Self {
         Self {
             location: location.clone(),
             encoder,
             target_bytes,
+            indexed_columns,
             write_id: Uuid::new_v4(),
             paths: Vec::new(),
             open: HashMap::new(),
@@ -91,8 +98,11 @@ impl DataFiles {
         let footer = file.parquet.finish()?;
         file.send().await?;
         let size = file.parquet.bytes_written() as u64;
-        let mut added = NewFile::new(&file.relative, size)
-            .with_statistics(statistics::to_json(self.encoder.schema().fields(), &footer));
+        let mut added = NewFile::new(&file.relative, size).with_statistics(statistics::to_json(
+            self.encoder.schema().fields(),
+            self.indexed_columns,
+            &footer,
+        ));
         for (column, value) in &partition.0 {
             added = added.with_partition_value(column, value.as_deref());
         }

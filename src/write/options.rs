@@ -7,7 +7,9 @@ use std::sync::Arc;
 use arrow::datatypes::Schema;
 use futures::Stream;
 use parquet::basic::{Compression as Codec, ZstdLevel};
-use photic_txlog::{Log, Version};
+use photic_kernels::Expr;
+use photic_operators::Executor;
+use photic_txlog::{Log, Snapshot, Version};
 use rayon::ThreadPool;
 
 use crate::runtime::{self, within};
@@ -30,6 +32,22 @@ pub enum WriteMode {
     ErrorIfExists,
     /// Add the rows to it.
     Append,
+    /// Put the rows in place of all its own, or of those that
+    /// [`replace_where`](WriteOptions::replace_where) names.
+    Overwrite,
+    /// Overwrite it, and give it the columns, partitioning and properties that a new table would
+    /// get. Its earlier versions stay readable.
+    Replace,
+}
+
+impl WriteMode {
+    pub(super) fn in_history(self) -> &'static str {
+        match self {
+            Self::ErrorIfExists => "ErrorIfExists",
+            Self::Append => "Append",
+            Self::Overwrite | Self::Replace => "Overwrite",
+        }
+    }
 }
 
 /// The codec of new data files.
@@ -58,6 +76,9 @@ impl Compression {
 pub struct WriteOptions {
     pub(super) partition_by: Vec<String>,
     pub(super) properties: BTreeMap<String, String>,
+    pub(super) predicate: Option<Expr>,
+    pub(super) merge_schema: bool,
+    pub(crate) input_reads_table: bool,
     pub(super) file_bytes: usize,
     pub(super) row_group_rows: usize,
     pub(super) compression: Compression,
@@ -72,6 +93,9 @@ impl Default for WriteOptions {
         Self {
             partition_by: Vec::new(),
             properties: BTreeMap::new(),
+            predicate: None,
+            merge_schema: false,
+            input_reads_table: false,
             file_bytes: DEFAULT_FILE_BYTES,
             row_group_rows: DEFAULT_ROW_GROUP_ROWS,
             compression: Compression::default(),
@@ -89,17 +113,35 @@ impl WriteOptions {
         Self::default()
     }
 
-    /// Partitions a new table by `columns`. An existing one must be partitioned the same way.
+    /// Partitions a new or replaced table by `columns`. Any other must be partitioned the same way.
     ///
     /// Delta stores an empty string in a partition column as NULL.
     pub fn partition_by(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { partition_by: columns.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// Gives a new table a property. An existing one must have it already.
+    /// Gives a new or replaced table a property. Any other must have it already.
     pub fn property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.properties.insert(key.into(), value.into());
         self
+    }
+
+    /// Makes an overwrite replace only the rows for which `predicate` is true. It must be true of
+    /// every row written.
+    pub fn replace_where(self, predicate: Expr) -> Self {
+        Self { predicate: Some(predicate), ..self }
+    }
+
+    /// Adds to the table the columns and struct fields that only the input has. They are NULL in
+    /// its older rows. No column's type changes.
+    pub fn merge_schema(self, merge: bool) -> Self {
+        Self { merge_schema: merge, ..self }
+    }
+
+    /// Says that the rows were computed from the [`Table`] that they are written to. The write then
+    /// starts from that `Table`'s version, and fails if another writer has changed rows since.
+    pub fn input_reads_table(self, reads: bool) -> Self {
+        Self { input_reads_table: reads, ..self }
     }
 
     /// Ends a file with the row group that brings it to `bytes`.
@@ -134,7 +176,7 @@ impl WriteOptions {
         Self { batch: Some((app_id.into(), batch_id)), ..self }
     }
 
-    /// Encodes on `pool`.
+    /// Does the write's computing on `pool`.
     pub fn pool(self, pool: Arc<ThreadPool>) -> Self {
         Self { pool: Some(pool), ..self }
     }
@@ -153,6 +195,16 @@ impl WriteOptions {
         let log = self.pool.iter().cloned().fold(log, Log::with_pool);
         within(&runtime::current()?, super::write(&log, mode, schema, batches, self)).await
     }
+
+    /// Whether `snapshot` holds this write's batch already.
+    pub(super) fn is_replay_on(&self, snapshot: &Snapshot) -> bool {
+        let batch = self.batch.as_ref();
+        batch.is_some_and(|(app_id, batch_id)| snapshot.last_batch(app_id) >= Some(*batch_id))
+    }
+
+    pub(super) fn executor(&self) -> Executor {
+        self.pool.iter().cloned().fold(Executor::new(), Executor::with_pool)
+    }
 }
 
 /// What a write did.
@@ -161,16 +213,21 @@ pub struct Written {
     pub(super) table: Table,
     pub(super) rows: u64,
     pub(super) files: usize,
+    pub(super) files_removed: usize,
     pub(super) is_duplicate: bool,
 }
 
 impl Written {
+    pub(super) fn duplicate(table: Table) -> Self {
+        Self { table, rows: 0, files: 0, files_removed: 0, is_duplicate: true }
+    }
+
     /// A version that holds the rows.
     pub fn version(&self) -> Version {
         self.table.version()
     }
 
-    /// How many rows were added.
+    /// How many rows the input had.
     pub fn rows(&self) -> u64 {
         self.rows
     }
@@ -178,6 +235,11 @@ impl Written {
     /// How many data files were added.
     pub fn files(&self) -> usize {
         self.files
+    }
+
+    /// How many data files an overwrite removed. They stay in the store, for earlier versions.
+    pub fn files_removed(&self) -> usize {
+        self.files_removed
     }
 
     /// Whether the [batch](WriteOptions::batch) was in the table already, so nothing was added.

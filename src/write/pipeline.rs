@@ -23,6 +23,8 @@ use super::files::DataFiles;
 use super::gather::{Due, Gatherer};
 use super::in_order::InOrder;
 use super::partition::{Partition, Partitioned, Partitioner};
+use super::rules::Rules;
+use super::statistics::indexed_columns;
 use crate::Result;
 
 /// A larger batch is cut up, so that threads share it and no copy of it is whole.
@@ -54,7 +56,7 @@ impl<'a> Pipeline<'a> {
         transaction: &Transaction,
         options: &'a WriteOptions,
     ) -> Result<Self> {
-        let (schema, physical) = (transaction.schema(), transaction.schema());
+        let (schema, physical) = (transaction.schema(), transaction.physical_schema());
         let partitioner = Partitioner::new(schema, physical, transaction.partition_columns())?;
         let encoder = Arc::new(Encoder::new(partitioner.file_schema(), options.compression)?);
         Ok(Self {
@@ -62,19 +64,25 @@ impl<'a> Pipeline<'a> {
             schema: schema.clone(),
             partitioner: Arc::new(partitioner),
             gatherer: Gatherer::new(options),
-            files: DataFiles::new(location, encoder.clone(), options.file_bytes),
+            files: DataFiles::new(
+                location,
+                encoder.clone(),
+                options.file_bytes,
+                indexed_columns(transaction.metadata()),
+            ),
             encoder,
             encoding: InOrder::new(options.pool.as_deref()),
             encoding_bytes: 0,
         })
     }
 
-    /// Takes every row of `batches`, and returns their number.
+    /// Takes every row of `batches`, each of which must meet `rules`, and returns their number.
     pub(super) async fn write(
         &mut self,
         batches: impl Stream<Item = Result<RecordBatch>>,
+        rules: Rules,
     ) -> Result<u64> {
-        let mut batches = pin!(batches);
+        let (mut batches, rules) = (pin!(batches), Arc::new(rules));
         let mut splitting = InOrder::new(self.options.pool.as_deref());
         let mut rows = 0;
         while let Some(batch) = batches.next().await.transpose()? {
@@ -83,8 +91,10 @@ impl<'a> Pipeline<'a> {
             for start in (0..batch.num_rows().max(1)).step_by(MAX_BATCH_ROWS) {
                 let input = batch.slice(start, MAX_BATCH_ROWS.min(batch.num_rows() - start));
                 let (schema, partitioner) = (self.schema.clone(), self.partitioner.clone());
+                let rules = rules.clone();
                 let split = move || {
                     let rows = partitioner.as_stored(conform(&input, &schema)?)?;
+                    rules.check(input.schema_ref(), &rows)?;
                     partitioner.split(&rows)
                 };
                 if let Some(oldest) = splitting.push(split).await {

@@ -10,40 +10,72 @@ use arrow::datatypes::{DataType, Decimal128Type, DecimalType, Fields};
 use arrow::temporal_conversions::{date32_to_datetime, timestamp_ms_to_datetime};
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::{Statistics, ValueStatistics};
+use photic_txlog::Metadata;
 use serde_json::Value;
 
-/// The `stats` of an `add` action, for a file with these columns and this footer.
-pub(super) fn to_json(fields: &Fields, footer: &ParquetMetaData) -> String {
-    let [min, max, nulls] = summarize(fields, footer, &mut 0);
+/// How many columns have statistics, counting each member of a struct: all, unless the table
+/// limits them by number alone. More than a table asks for do no harm.
+pub(super) fn indexed_columns(metadata: &Metadata) -> usize {
+    let properties = &metadata.configuration;
+    let limit = properties.get("delta.dataSkippingNumIndexedCols").and_then(|n| n.parse().ok());
+    limit
+        .filter(|_| !properties.contains_key("delta.dataSkippingStatsColumns"))
+        .unwrap_or(usize::MAX)
+}
+
+/// The `stats` of an `add` action, for the first `columns` of a file with this footer.
+pub(super) fn to_json(fields: &Fields, columns: usize, footer: &ParquetMetaData) -> String {
+    let [min, max, nulls] = Walk { footer, leaf: 0, columns_left: columns }.summarize(fields, 0);
     let rows = footer.file_metadata().num_rows();
     format!(r#"{{"numRecords":{rows},"minValues":{min},"maxValues":{max},"nullCount":{nulls}}}"#)
 }
 
-/// JSON objects of the minima, maxima and null counts of `fields`, whose first leaf is `leaf`.
-///
-/// They are built as text because `serde_json` would pass a decimal through a float.
-fn summarize(fields: &Fields, footer: &ParquetMetaData, leaf: &mut usize) -> [String; 3] {
-    let mut objects = [const { BTreeMap::new() }; 3];
-    for field in fields {
-        let values = match field.data_type() {
-            DataType::Struct(members) => summarize(members, footer, leaf).map(Some),
-            data_type => {
-                let first = *leaf;
-                *leaf += leaf_count(data_type);
-                if data_type.is_nested() {
-                    continue;
-                }
-                summarize_leaf(data_type, footer, first)
+/// A walk through a file's schema, in step with the leaves of its footer.
+struct Walk<'a> {
+    footer: &'a ParquetMetaData,
+    leaf: usize,
+    columns_left: usize,
+}
+
+impl Walk<'_> {
+    /// JSON objects of the minima, maxima and null counts of `fields`, which lie within `depth`
+    /// structs that may be NULL.
+    ///
+    /// They are built as text because `serde_json` would pass a decimal through a float.
+    fn summarize(&mut self, fields: &Fields, depth: usize) -> [String; 3] {
+        let mut objects = [const { BTreeMap::new() }; 3];
+        for field in fields {
+            let depth = depth + usize::from(field.is_nullable());
+            let values = match field.data_type() {
+                _ if self.columns_left == 0 => break,
+                DataType::Struct(members) => self.summarize(members, depth).map(Some),
+                data_type => self.summarize_column(data_type, depth),
+            };
+            for (object, value) in objects.iter_mut().zip(values) {
+                object.extend(value.map(|value| (field.name().as_str(), value)));
             }
-        };
-        for (object, value) in objects.iter_mut().zip(values) {
-            object.extend(value.map(|value| (field.name().as_str(), value)));
         }
+        objects.map(|object| {
+            let members =
+                object.iter().map(|(&name, value)| format!("{}:{value}", Value::from(name)));
+            format!("{{{}}}", members.collect::<Vec<_>>().join(","))
+        })
     }
-    objects.map(|object| {
-        let members = object.iter().map(|(&name, value)| format!("{}:{value}", Value::from(name)));
-        format!("{{{}}}", members.collect::<Vec<_>>().join(","))
-    })
+
+    fn summarize_column(&mut self, data_type: &DataType, depth: usize) -> [Option<String>; 3] {
+        let leaf = self.leaf;
+        self.leaf += leaf_count(data_type);
+        self.columns_left -= 1;
+        if !data_type.is_nested() {
+            return summarize_leaf(data_type, self.footer, leaf);
+        }
+        // A list or map is NULL where its first leaf is defined to less than its own depth.
+        let nulls = self.footer.row_groups().iter().map(|group| {
+            let levels = group.column(leaf).definition_level_histogram()?;
+            Some(levels.values()[..depth].iter().sum::<i64>())
+        });
+        [None, None, nulls.sum::<Option<i64>>().map(|nulls| nulls.to_string())]
+    }
 }
 
 fn leaf_count(data_type: &DataType) -> usize {

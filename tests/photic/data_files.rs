@@ -11,7 +11,11 @@ use photic::{Compression, block_on};
 use super::*;
 
 fn statistics_of(rows: &RecordBatch) -> String {
-    let table = create(memory(), rows, &WriteOptions::new().row_group_rows(1));
+    statistics_with(rows, WriteOptions::new())
+}
+
+fn statistics_with(rows: &RecordBatch, options: WriteOptions) -> String {
+    let table = create(memory(), rows, &options.row_group_rows(1));
     let files = block_on(table.snapshot().files()).unwrap().batches().next().unwrap().unwrap();
     files["stats"].as_string_view().value(0).to_owned()
 }
@@ -50,6 +54,27 @@ fn statistics_are_true_for_a_reader_that_allows_for_no_rounding() {
         let expected = format!(r#"{{"numRecords":3,{bounds},"nullCount":{{"c":1}}}}"#);
         assert_eq!(statistics_of(&batch([("c", column)])), expected);
     }
+}
+
+#[test]
+fn nested_columns_have_statistics_up_to_the_limit_that_the_table_sets() {
+    let lists = [Some(vec![None, None]), Some(vec![]), None, Some(vec![Some(1)])];
+    let lists = ListArray::from_iter_primitive::<photic::arrow::datatypes::Int32Type, _, _>(lists);
+    let members = StructArray::from(batch([("l", Arc::new(lists)), ("n", longs([2, 3, 4, 99]))]));
+    let (fields, members, _) = members.into_parts();
+    let structs = StructArray::new(fields, members, Some(vec![true, true, true, false].into()));
+    let rows = batch([("s", Arc::new(structs)), ("z", longs(0..4))]);
+    let parse = |json: String| json.parse::<serde_json::Value>().unwrap();
+    let all = serde_json::json!({
+        "numRecords": 4,
+        "minValues": {"s": {"n": 2}, "z": 0},
+        "maxValues": {"s": {"n": 4}, "z": 3},
+        "nullCount": {"s": {"l": 2, "n": 1}, "z": 0},
+    });
+    assert_eq!(parse(statistics_of(&rows)), all);
+    let limited = WriteOptions::new().property("delta.dataSkippingNumIndexedCols", "2");
+    let counts = &parse(statistics_with(&rows, limited))["nullCount"];
+    assert_eq!(*counts, serde_json::json!({"s": {"l": 2, "n": 1}}));
 }
 
 #[test]

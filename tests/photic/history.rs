@@ -54,3 +54,18 @@ fn the_detail_sums_up_one_version() {
     assert_eq!((detail.min_reader_version, detail.min_writer_version), (1, 2));
     assert_eq!(detail.properties["owner"], "me");
 }
+
+#[test]
+fn the_history_tells_each_write_newest_first() {
+    let mut table = create(memory(), &ids([1, 2, 3]), &WriteOptions::new());
+    let options = WriteOptions::new().replace_where(col("ID").gt(lit(2)));
+    table.overwrite_blocking([ids([7])], &options).unwrap();
+
+    let history = block_on(table.history(None)).unwrap();
+    let told: Vec<_> = history.iter().map(|entry| (entry.version(), entry.operation())).collect();
+    assert_eq!(told, [(1, Some("WRITE")), (0, Some("CREATE TABLE"))]);
+    let (parameters, metrics) = (history[0].parameters(), history[0].metrics());
+    assert_eq!((&*parameters["mode"], &*parameters["predicate"]), ("Overwrite", "id > 2"));
+    assert_eq!((&*metrics["numOutputRows"], &*metrics["numCopiedRows"]), ("1", "2"));
+    assert_eq!(block_on(table.history(Some(1))).unwrap().len(), 1);
+}

@@ -4,10 +4,14 @@ mod appends;
 mod bad_input;
 mod corpus;
 mod data_files;
+mod failing_store;
 mod history;
+mod overwrites;
 mod partitions;
 mod round_trip;
+mod schema_changes;
 mod schema_enforcement;
+mod table_rules;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

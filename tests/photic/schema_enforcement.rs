@@ -103,6 +103,30 @@ fn columns_match_by_name() {
 }
 
 #[test]
+fn not_null_holds_at_any_depth_but_not_under_a_null() {
+    let required = DataType::Struct(vec![Field::new("m", DataType::Int8, false)].into());
+    let structs = |present: [bool; 3]| {
+        let members = Arc::new(Int64Array::from(vec![Some(1), None, Some(700)]));
+        let fields = vec![Field::new("m", DataType::Int64, true)].into();
+        append(
+            StructArray::new(fields, vec![members], Some(present.to_vec().into())),
+            required.clone(),
+        )
+    };
+    assert_eq!(structs([true, false, false]).unwrap(), ["{m: 1}", "NULL", "NULL"]);
+    assert_fails(structs([true, true, false]), ErrorKind::InvalidInput, &["`c.m` is NOT NULL"]);
+    assert_fails(
+        structs([true, false, true]),
+        ErrorKind::InvalidInput,
+        &["`c.m`", "Int64", "Int8"],
+    );
+
+    let lists = ListArray::from_iter_primitive::<Int64Type, _, _>([Some([None])]);
+    let outcome = append(lists, DataType::new_list(DataType::Int64, false));
+    assert_fails(outcome, ErrorKind::InvalidInput, &["`c[]` is NOT NULL"]);
+}
+
+#[test]
 fn a_partition_value_that_the_log_cannot_hold_is_refused() {
     let cases: [(ArrayRef, &str); 3] = [
         (Arc::new(StringArray::from(vec![""])), "NOT NULL"),

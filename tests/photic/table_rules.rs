@@ -1,0 +1,115 @@
+//! A table's rules for its rows are enforced, or the write is refused by name before it begins.
+
+use std::fs;
+
+use photic::arrow::array::{StringArray, StructArray};
+use photic::arrow::datatypes::{DataType, Field};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::*;
+
+/// An empty table of `id` and `c`, as another engine would declare it.
+fn declared(c: Value, metadata: Value, features: &[&str], properties: Value) -> (TempDir, Table) {
+    let schema = json!({"type": "struct", "fields": [
+        {"name": "id", "type": "long", "nullable": true, "metadata": {}},
+        {"name": "c", "type": c, "nullable": true, "metadata": metadata},
+    ]});
+    let protocol = json!({"protocol": {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": features}});
+    let metadata = json!({"metaData": {
+        "id": "table", "format": {"provider": "parquet"}, "schemaString": schema.to_string(),
+        "partitionColumns": [], "configuration": properties,
+    }});
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("_delta_log");
+    fs::create_dir(&log).unwrap();
+    fs::write(log.join("00000000000000000000.json"), format!("{protocol}\n{metadata}\n")).unwrap();
+    let table = Table::open_blocking(folder.path()).unwrap();
+    (folder, table)
+}
+
+fn unread() -> [Result<RecordBatch, &'static str>; 1] {
+    [Err("the input was read")]
+}
+
+fn append(table: &mut Table, c: ArrayRef) -> Result<u64> {
+    Ok(table.append_blocking([batch([("c", c)])], &WriteOptions::new())?.rows())
+}
+
+#[test]
+fn a_rule_that_needs_sql_is_refused_before_the_input_is_read() {
+    let invariant = json!({"expression": {"expression": "c > 0"}}).to_string();
+    let identity = json!({"delta.identity.start": 1, "delta.identity.allowExplicitInsert": false});
+    let cases = [
+        ("checkConstraints", json!({}), json!({"delta.constraints.positive": "c > 0"}), "positive"),
+        ("invariants", json!({"delta.invariants": invariant}), json!({}), "c > 0"),
+        ("generatedColumns", json!({"delta.generationExpression": "id + 1"}), json!({}), "`c`"),
+        ("identityColumns", identity, json!({}), "`c`"),
+    ];
+    for (feature, metadata, properties, word) in cases {
+        let (folder, mut table) = declared(json!("long"), metadata, &[feature], properties);
+        let options = WriteOptions::new();
+        for outcome in [
+            table.append_blocking(unread(), &options),
+            table.overwrite_blocking(unread(), &options),
+        ] {
+            assert_fails(outcome, ErrorKind::Unsupported, &[feature, word]);
+        }
+        assert!(files_on_disk(folder.path()).is_empty());
+    }
+}
+
+#[test]
+fn a_column_that_another_engine_would_fill_in_must_be_given() {
+    let identity = json!({"delta.identity.start": 1, "delta.identity.allowExplicitInsert": true});
+    let default = json!({"CURRENT_DEFAULT": "7"});
+    for (feature, metadata) in [("identityColumns", identity), ("allowColumnDefaults", default)] {
+        let (_folder, mut table) = declared(json!("long"), metadata, &[feature], json!({}));
+        let without = table.append_blocking([ids([1])], &WriteOptions::new());
+        assert_fails(without, ErrorKind::Unsupported, &[feature, "`c`"]);
+        assert_eq!(append(&mut table, longs([3])).unwrap(), 1);
+    }
+}
+
+#[test]
+fn varchar_counts_characters_and_char_is_refused() {
+    let sized = |declared: &str| json!({"__CHAR_VARCHAR_TYPE_STRING": declared});
+    let words = |word: &str| -> ArrayRef { Arc::new(StringArray::from(vec![Some(word), None])) };
+    let (_folder, mut table) = declared(json!("string"), sized("varchar(2)"), &[], json!({}));
+    assert_eq!(append(&mut table, words("日本")).unwrap(), 2);
+    assert_fails(append(&mut table, words("abc")), ErrorKind::InvalidInput, &["`c`", "varchar(2)"]);
+
+    let member = json!({"name": "m", "type": "string", "metadata": sized("varchar(2)")});
+    let members = json!({"type": "struct", "fields": [member]});
+    let (_folder, mut table) = declared(members, json!({}), &[], json!({}));
+    let structs = |is_present| {
+        let fields = vec![Field::new("m", DataType::Utf8, true)].into();
+        Arc::new(StructArray::new(fields, vec![words("abc")], Some(vec![is_present; 2].into())))
+    };
+    assert_eq!(append(&mut table, structs(false)).unwrap(), 2);
+    assert_fails(append(&mut table, structs(true)), ErrorKind::InvalidInput, &["`c.m`", "3 char"]);
+
+    let (_folder, mut table) = declared(json!("string"), sized("char(2)"), &[], json!({}));
+    assert_fails(append(&mut table, words("ab")), ErrorKind::Unsupported, &["`c`", "char(2)"]);
+}
+
+#[test]
+fn an_append_only_table_is_not_overwritten() {
+    let options = WriteOptions::new().property("delta.appendOnly", "true");
+    let mut table = create(memory(), &ids([1]), &options);
+    for options in [options.clone(), options.replace_where(col("id").eq(lit(1)))] {
+        let outcome = table.overwrite_blocking(unread(), &options);
+        assert_fails(outcome, ErrorKind::InvalidInput, &["appendOnly"]);
+    }
+}
+
+#[test]
+fn a_change_feed_allows_an_overwrite_of_whole_files_only() {
+    let options = WriteOptions::new().property("delta.enableChangeDataFeed", "true");
+    let mut table = create(memory(), &ids([1, 2]), &options);
+    let below = |end: i64| WriteOptions::new().replace_where(col("id").lt(lit(end)));
+    let part = table.overwrite_blocking(unread(), &below(2));
+    assert_fails(part, ErrorKind::Unsupported, &["changeDataFeed", "id < 2"]);
+    table.overwrite_blocking([ids([0])], &below(3)).unwrap();
+    assert_eq!(read(&table), ["0"]);
+}
