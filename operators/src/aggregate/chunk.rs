@@ -12,6 +12,10 @@ use crate::groups::group_hashes;
 /// The number of hash partitions. Ten million groups then merge in tables that fit an L2 cache.
 pub(super) const PARTITIONS: usize = 256;
 
+/// The fewest batches of groups that are partitioned together. At the default size a column of
+/// them fits an L2 cache, and each partition still gets a few hundred.
+const BATCHES_PER_PIECE: usize = 16;
+
 #[derive(Debug)]
 pub(super) struct Chunk {
     /// The keys, then each state's columns.
@@ -67,13 +71,25 @@ impl Chunk {
         self.starts[partitions.start] as usize..self.starts[partitions.end] as usize
     }
 
-    /// The same groups in order of partition.
-    pub(super) fn partitioned(self, cx: &Context) -> Result<Self> {
-        if !self.starts.is_empty() {
-            return Ok(self);
-        }
-        let keys = &self.columns[..self.key_count];
-        let hashes = self.hashes.unwrap_or_else(|| group_hashes(cx, keys, self.len).to_vec());
+    pub(super) fn is_partitioned(&self) -> bool {
+        !self.starts.is_empty()
+    }
+
+    /// Even ranges of the groups, each small enough to be partitioned in cache.
+    pub(super) fn pieces(&self, batch_rows: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        let len = self.len;
+        let count = (len / batch_rows.saturating_mul(BATCHES_PER_PIECE)).max(1);
+        (0..count).map(move |piece| len * piece / count..len * (piece + 1) / count)
+    }
+
+    /// Some of the groups, in order of partition.
+    pub(super) fn partition(&self, cx: &Context, groups: Range<usize>) -> Result<Self> {
+        let len = groups.len();
+        let columns: Vec<_> = self.columns.iter().map(|c| c.slice(cx, groups.start, len)).collect();
+        let hashes = match &self.hashes {
+            Some(hashes) => &hashes[groups],
+            None => &group_hashes(cx, &columns[..self.key_count], len)[..],
+        };
         // The low bits, because a table takes its slots from the high ones.
         let partition = |hash: u32| hash as usize % PARTITIONS;
         let mut starts = vec![0; PARTITIONS + 1];
@@ -81,14 +97,14 @@ impl Chunk {
         (0..PARTITIONS).for_each(|p| starts[p + 1] += starts[p]);
 
         let mut next: [u32; PARTITIONS] = std::array::from_fn(|p| starts[p]);
-        let mut order = cx.draft(self.len);
+        let mut order = cx.draft(len);
         for (group, &hash) in hashes.iter().enumerate() {
             order[next[partition(hash)] as usize] = group as u32;
             next[partition(hash)] += 1;
         }
-        let columns = self.columns.iter().map(|column| column.gather(cx, &order));
+        let columns = columns.iter().map(|column| column.gather(cx, &order));
         let columns = columns.collect::<Result<_>>()?;
         let hashes = Some(order.iter().map(|&group| hashes[group as usize]).collect());
-        Ok(Self { columns, hashes, starts, ..self })
+        Ok(Self { columns, hashes, key_count: self.key_count, len, starts })
     }
 }

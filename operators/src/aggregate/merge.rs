@@ -45,8 +45,7 @@ pub(super) fn groups(query: &Query, node: &Profile, partials: Vec<Partial>) -> R
     } else if total <= groups_a_merge || shape.key_types.is_empty() {
         vec![Share::All]
     } else {
-        let partitioned = chunks.into_par_iter().map(|chunk| chunk.partitioned(&query.context()));
-        chunks = partitioned.collect::<Result<_>>()?;
+        chunks = partitioned(query, chunks)?;
         let step = PARTITIONS / total.div_ceil(groups_a_merge).next_power_of_two().min(PARTITIONS);
         (0..PARTITIONS).step_by(step).map(|first| Share::Partitions(first..first + step)).collect()
     };
@@ -60,6 +59,18 @@ pub(super) fn groups(query: &Query, node: &Profile, partials: Vec<Partial>) -> R
         merged: None,
         done: 0,
     })))
+}
+
+/// The same groups in partitioned chunks. Threads share pieces, since one chunk may hold most groups.
+fn partitioned(query: &Query, chunks: Vec<Chunk>) -> Result<Vec<Chunk>> {
+    let (mut ready, whole): (Vec<_>, Vec<_>) = chunks.into_iter().partition(Chunk::is_partitioned);
+    let pieces = whole.into_iter().map(Arc::new).flat_map(|chunk| {
+        chunk.pieces(query.switches.batch_rows).map(move |piece| (chunk.clone(), piece))
+    });
+    let pieces = pieces.collect::<Vec<_>>().into_par_iter().with_max_len(1);
+    let pieces = pieces.map(|(chunk, piece)| chunk.partition(&query.context(), piece));
+    ready.extend(pieces.collect::<Result<Vec<_>>>()?);
+    Ok(ready)
 }
 
 /// Some of the groups, by a rule that puts equal keys of all chunks together.

@@ -117,7 +117,13 @@ impl Partial {
             let chunk = self.take_table(cx)?;
             self.has_ascended_long = chunk.is_ascending();
             // Partitioned now, while it is in cache. Ascending chunks may never need it.
-            self.chunks.push(if chunk.is_ascending() { chunk } else { chunk.partitioned(cx)? });
+            if chunk.is_ascending() {
+                self.chunks.push(chunk);
+            } else {
+                for piece in chunk.pieces(cx.switches().batch_rows) {
+                    self.chunks.push(chunk.partition(cx, piece)?);
+                }
+            }
         }
         Ok(())
     }
