@@ -20,9 +20,9 @@ use photic_kernels::context::{Shortcut, Switches};
 use crate::Result;
 use crate::schedule::RowGroup;
 
-/// The fewest rows worth stealing, in batches. Writers stop a dictionary at 1 MiB, and decoding
-/// that takes about as long as this many batches do.
-const LEAST_STOLEN_BATCHES: usize = 16;
+/// The fewest rows worth stealing are an eighth of a row group, within these numbers of batches.
+/// A thief first decodes a dictionary and a page, which grow with the group until they reach 1 MiB.
+const LEAST_STOLEN_BATCHES: (usize, usize) = (4, 16);
 
 /// The rows of a row group that are one worker's to decode, and that it has not begun.
 #[derive(Debug)]
@@ -43,7 +43,9 @@ impl Claim {
         wanted.start..rows.start
     }
 
-    fn steal_half(&self, least: usize) -> Option<Self> {
+    fn steal_half(&self, batch_rows: usize) -> Option<Self> {
+        let batches = self.group.len() / 8 / batch_rows;
+        let least = batches.clamp(LEAST_STOLEN_BATCHES.0, LEAST_STOLEN_BATCHES.1) * batch_rows;
         let mut rows = self.rows.lock();
         // Whole words keep masks and packed codes aligned.
         let stolen = rows.start.midpoint(rows.end).next_multiple_of(64)..rows.end;
@@ -66,8 +68,7 @@ pub(crate) fn claims(
             Some(group) => Some(Claim { rows: (0..group.len()).into(), group }),
             None if switches.allows(Shortcut::WorkStealing) => {
                 let largest = held.iter().filter_map(Weak::upgrade).max_by_key(|c| c.rows().len());
-                let least = switches.batch_rows.saturating_mul(LEAST_STOLEN_BATCHES);
-                largest.and_then(|claim| claim.steal_half(least))
+                largest.and_then(|claim| claim.steal_half(switches.batch_rows))
             }
             None => None,
         };

@@ -231,6 +231,6 @@ fn idle_workers_halve_a_row_group_until_the_parts_are_small() {
         let request = request(&source, None);
         check(&source, &request, &rows, "split");
         let morsels = photic_kernels::source::MorselSource::scan(&source, request).unwrap();
-        assert_eq!(futures::executor::block_on_stream(morsels).collect::<Vec<_>>().len(), 4);
+        assert_eq!(futures::executor::block_on_stream(morsels).collect::<Vec<_>>().len(), 8);
     }
 }
