@@ -45,9 +45,7 @@ impl HashedHeads {
     ) -> (Self, Vec<AtomicU32>) {
         let roomy = (rows * SLOTS_PER_CACHED_ROW).min(CACHED_SLOTS);
         let slots = (rows * SLOTS_PER_ROW).max(roomy).max(2).next_power_of_two();
-        let table =
-            Self { slots: (0..slots).map(|_| AtomicU64::new(0)).collect(), keys: keys.to_vec() };
-        let next: Vec<_> = (0..rows).map(|_| AtomicU32::new(0)).collect();
+        let (table, next) = (Self { slots: zeros(slots), keys: keys.to_vec() }, zeros(rows));
         morsel_ranges(rows).collect::<Vec<_>>().into_par_iter().for_each(|range| {
             if query.check_cancelled().is_err() {
                 return;
@@ -117,6 +115,11 @@ impl HashedHeads {
         }
         links
     }
+}
+
+/// Written by all threads, since the first touch of fresh memory costs as much as an insert.
+fn zeros<T: Default + Send>(len: usize) -> Vec<T> {
+    (0..len).into_par_iter().with_min_len(CACHED_SLOTS).map(|_| T::default()).collect()
 }
 
 /// Never zero, so that a full slot is not.

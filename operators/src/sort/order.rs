@@ -39,9 +39,10 @@ fn sortable(query: &Query, column: &Column) -> Result<Flat> {
     let mut ranks = vec![0; entries.len()];
     let order = sort(query, &[(entries, ascending)], ranks.len() as u32, None)?;
     order.into_iter().zip(0..).for_each(|(entry, rank)| ranks[entry as usize] = rank);
-    let ranks =
-        Flat { values: Values::I32(ranks.into()), validity: column.values.validity.clone() };
-    ranks.gather(&query.context(), codes)
+    let ranks = codes.par_iter().with_min_len(PARALLEL_ENTRIES).map(|&code| ranks[code as usize]);
+    let validity =
+        column.values.validity.as_ref().map(|valid| valid.gather(&query.context(), codes));
+    Ok(Flat { values: Values::I32(ranks.collect::<Vec<_>>().into()), validity })
 }
 
 fn sort(
