@@ -82,6 +82,30 @@ fn files_are_ruled_out_unopened() {
 }
 
 #[test]
+fn a_huge_table_is_estimated_from_a_sample_but_counted_and_pruned_in_full() {
+    const FILES: i64 = 20_000;
+    let folder = Folder::new(false);
+    let file = |id: i64| {
+        let stats = format!(
+            r#"{{"numRecords":{},"minValues":{{"id":{id}}},"maxValues":{{"id":{id}}}}}"#,
+            if id == 1000 { 3 } else { 2 }
+        );
+        serde_json::json!({"add": {"path": id.to_string(), "size": 1, "stats": stats}})
+    };
+    let columns = serde_json::json!([{"name": "id", "type": "long"}]);
+    folder.log(columns, "none", &(0..FILES).map(file).collect::<Vec<_>>());
+    let source = folder.open_table();
+
+    let estimated = source.statistics(&[0]);
+    assert_eq!((estimated.rows, estimated.exact_rows), (Some(2 * FILES as u64), false));
+    assert_eq!(estimated.columns[0].max, Some(Value::Int(i128::from(FILES) - 1)));
+    let counted = source.statistics(&[]);
+    assert_eq!((counted.rows, counted.exact_rows), (Some(2 * FILES as u64 + 1), true));
+    let error = scan(&source, &request(&source, Some(&col("id").eq(lit(1000))))).unwrap_err();
+    assert!(error.to_string().starts_with("cannot read memory:///t/1000:"), "{error}");
+}
+
+#[test]
 fn footers_are_read_once_and_outlive_a_snapshot() {
     let (folder, rows) =
         (Folder::new(false), table([("id", Arc::new(Int64Array::from(vec![1, 2])))]));

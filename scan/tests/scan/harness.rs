@@ -18,7 +18,8 @@ use photic_kernels::expr::{Expr, Predicate};
 use photic_kernels::source::{MorselSource, ScanRequest};
 use photic_kernels::vector::{Batch, Flat};
 use photic_scan::ParquetSource;
-use photic_txlog::Location;
+use photic_txlog::{Location, Log};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 
@@ -48,6 +49,34 @@ impl Folder {
             }
             None => drop(block_on(self.location.store().put(&path, bytes.into())).unwrap()),
         }
+    }
+
+    /// Puts a data file, and returns the action that adds it.
+    pub(crate) fn add(&self, name: &str, bytes: Vec<u8>) -> Value {
+        let action = json!({"add": {"path": name, "size": bytes.len()}});
+        self.put(name, bytes);
+        action
+    }
+
+    /// Writes a log of one commit, for a table of these Delta `columns` mapped in this `mode`.
+    pub(crate) fn log(&self, columns: Value, mode: &str, adds: &[Value]) {
+        let protocol = json!({"protocol": {
+            "minReaderVersion": 3, "minWriterVersion": 7,
+            "readerFeatures": ["columnMapping", "deletionVectors", "variantShredding"],
+        }});
+        let metadata = json!({"metaData": {
+            "id": "id",
+            "format": {"provider": "parquet"},
+            "schemaString": json!({"type": "struct", "fields": columns}).to_string(),
+            "configuration": {"delta.columnMapping.mode": mode},
+        }});
+        let lines = [&protocol, &metadata].into_iter().chain(adds).map(|it| format!("{it}\n"));
+        self.put(&format!("_delta_log/{:020}.json", 0), lines.collect::<String>().into());
+    }
+
+    pub(crate) fn open_table(&self) -> ParquetSource {
+        let snapshot = IO.block_on(Log::new(self.location.clone()).latest()).unwrap();
+        IO.block_on(ParquetSource::from_snapshot(&snapshot, IO.handle().clone())).unwrap()
     }
 
     pub(crate) fn open(&self) -> photic_scan::Result<ParquetSource> {

@@ -3,7 +3,10 @@
 mod corpus;
 mod damage;
 mod decoding;
+mod deletions;
 mod delta;
 mod files;
 mod harness;
+mod mapping;
 mod pruning;
+mod requests;

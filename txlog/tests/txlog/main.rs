@@ -1,8 +1,13 @@
 //! Tests of the log through its public API, on logs written by hand into memory.
 
+mod checkpoints;
+mod deletion_vectors;
 mod faulty_store;
 mod features;
+mod history;
 mod locations;
+mod requests;
+mod schemas;
 mod snapshots;
 mod statistics;
 #[cfg(all(feature = "aws", feature = "azure", feature = "gcp"))]

@@ -1,24 +1,11 @@
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray, StructArray};
-use parquet::arrow::ArrowWriter;
-
+use super::checkpoints::{parquet_of, remove};
 use super::*;
-
-fn remove(path: &str) -> Value {
-    json!({"remove": {"path": path, "dataChange": true}})
-}
 
 /// A part of a checkpoint that holds only adds, each with its modification time.
 fn checkpoint_of(adds: &[(&str, i64)]) -> Vec<u8> {
-    let paths: ArrayRef = Arc::new(StringArray::from_iter_values(adds.iter().map(|add| add.0)));
-    let times: ArrayRef = Arc::new(Int64Array::from_iter_values(adds.iter().map(|add| add.1)));
-    let members = vec![("path", paths), ("size", times.clone()), ("modificationTime", times)];
-    let adds: ArrayRef = Arc::new(StructArray::try_from(members).unwrap());
-    let batch = RecordBatch::try_from_iter([("add", adds)]).unwrap();
-    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
-    writer.write(&batch).unwrap();
-    writer.into_inner().unwrap()
+    let add =
+        |(path, time): &_| json!({"add": {"path": path, "size": 1, "modificationTime": time}});
+    parquet_of(&adds.iter().map(add).collect::<Vec<_>>(), usize::MAX)
 }
 
 /// Versions 0 to 2, where version 1 has a checkpoint in two parts and version 2 the definition.
@@ -61,6 +48,17 @@ async fn the_checkpoint_is_found_whatever_its_hint_says() {
         assert_eq!(paths(&log.latest().await.unwrap()).await, expected, "{hint}");
         assert_eq!(paths(&log.at_version(0).await.unwrap()).await, ["t/only-in-commits"]);
     }
+}
+
+#[tokio::test]
+async fn a_checkpoints_files_sort_by_time_and_come_before_those_of_commits() {
+    let files = checkpointed_log().await.latest().await.unwrap().files().await.unwrap();
+    let mut order = [0, 1, 2, 3];
+    files.sort_oldest_first(&mut order);
+    assert_eq!(
+        order.map(|file| files.path(file).unwrap().to_string()),
+        ["t/z", "t/c", "t/b", "t/a"]
+    );
 }
 
 #[tokio::test]

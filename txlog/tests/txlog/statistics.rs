@@ -63,6 +63,33 @@ async fn what_is_unreadable_is_unknown() {
 }
 
 #[tokio::test]
+async fn no_other_member_is_taken_for_the_column() {
+    let decoys = [
+        r#""s":"}""#,
+        r#""s":"{\"a.b\":0""#,
+        r#""s":"\\""#,
+        r#""s":"\\\"},\"maxValues\":{\"a.b\":0}""#,
+        r#""x\"a.b":0"#,
+        r#""s":{"a.b":0,"t":{"a.b":"}}"}}"#,
+        r#""s":[{"a.b":0},"]",[1]]"#,
+        r#""maxValues":{"a.b":0}"#,
+        " \"s\" :\tnull ",
+    ];
+    for (before, after) in decoys.iter().flat_map(|before| decoys.map(|after| (before, after))) {
+        let section =
+            |name, key, value| format!(r#""{name}": {{{before},"{key}": {value},{after}}}"#);
+        let sections = [
+            section("nullCount", "a.b", 3),
+            section("minValues", r"a\u002eb", 1),
+            section("maxValues", "a.b", 2),
+        ];
+        let stats = format!(r#"{{"other":{{{before}}},{},"numRecords":9}}"#, sections.join(","));
+        serde_json::from_str::<Value>(&stats).unwrap();
+        assert_eq!(read("long", &stats).await, ["1", "2", "3"], "{stats}");
+    }
+}
+
+#[tokio::test]
 async fn row_counts_are_null_where_the_log_has_none() {
     let mut counted = add("counted");
     counted["add"]["stats"] = r#"{"numRecords":7}"#.into();
