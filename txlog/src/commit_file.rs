@@ -15,6 +15,9 @@ use crate::{Error, Log, Result, Version};
 /// Files of the log fetched at once: the most commits that writers leave between checkpoints.
 pub(crate) const CONCURRENT_READS: usize = 100;
 
+/// A long commit is parsed in pieces of about this length: some two thousand adds.
+const PIECE_BYTES: usize = 1 << 20;
+
 /// The text of one commit, or of a checkpoint that is written like one.
 #[derive(Debug, Clone)]
 pub(crate) struct CommitFile {
@@ -65,6 +68,22 @@ impl CommitFile {
         // The cause gives the line and column.
         let actions = actions.map(|action| action.map_err(|cause| self.corrupt(cause)));
         emptiness.map(Err).into_iter().chain(actions)
+    }
+
+    /// The text, cut between actions so that threads can share it.
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = Self> {
+        let end_after = |start: usize| {
+            let rest = self.text.get(start + PIECE_BYTES..).unwrap_or_default();
+            memchr::memmem::find(rest, b"}\n{").map(|found| start + PIECE_BYTES + found + 2)
+        };
+        std::iter::successors(Some(0), move |&start| end_after(start)).map(move |start| {
+            let text = self.text.slice(start..end_after(start).unwrap_or(self.text.len()));
+            let name = match start {
+                0 => self.name.clone(),
+                _ => format!("{}, counting lines from byte {start}", self.name).into(),
+            };
+            Self { version: self.version, name, text }
+        })
     }
 
     pub(crate) fn corrupt(&self, cause: impl Into<Cause>) -> Error {

@@ -25,6 +25,7 @@ mod json;
 mod location;
 mod log;
 mod reader_features;
+mod recent;
 mod replay;
 mod schema;
 mod segment;

@@ -110,7 +110,7 @@ impl Snapshot {
             return Ok(None);
         };
         let newest_checkpoint = listing.checkpoints().next_back();
-        if newest_checkpoint.as_ref().is_some_and(|it| it.version - version > MAX_COMMITS_CARRIED) {
+        if newest_checkpoint.as_ref().is_some_and(|it| it.version > version + MAX_COMMITS_CARRIED) {
             return Ok(None);
         }
         let is_same_table = async {

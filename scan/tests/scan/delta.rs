@@ -90,7 +90,7 @@ fn a_huge_table_is_estimated_from_a_sample_but_counted_and_pruned_in_full() {
             r#"{{"numRecords":{},"minValues":{{"id":{id}}},"maxValues":{{"id":{id}}}}}"#,
             if id == 1000 { 3 } else { 2 }
         );
-        serde_json::json!({"add": {"path": id.to_string(), "size": 1, "stats": stats}})
+        serde_json::json!({"add": {"path": id.to_string(), "size": 99, "stats": stats}})
     };
     let columns = serde_json::json!([{"name": "id", "type": "long"}]);
     folder.log(columns, "none", &(0..FILES).map(file).collect::<Vec<_>>());

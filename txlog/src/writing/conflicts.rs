@@ -17,7 +17,7 @@ use serde_json::Value;
 use super::changes::Changes;
 use crate::actions::{Add, DomainMetadata, Remove, Txn};
 use crate::commit_file::CommitFile;
-use crate::replay::identity;
+use crate::recent::identity;
 use crate::{Error, Files, Location, Result, Snapshot};
 
 type Search = Box<dyn Fn(&Files) -> bool + Send + Sync>;

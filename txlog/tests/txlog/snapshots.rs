@@ -37,6 +37,17 @@ async fn each_version_has_its_live_files_in_the_order_added() {
 }
 
 #[tokio::test]
+async fn a_commit_too_long_to_parse_in_one_piece_is_still_one_commit() {
+    let name = |number: usize| format!("{number:0100}");
+    let adds = (0..20_000).map(|number| add(&name(number)));
+    let actions = [remove(&name(19_999))].into_iter().chain(adds).chain([remove(&name(0))]);
+    let log = log_with(&actions.collect::<Vec<_>>()).await;
+    put_commit(&log, 1, &[remove(&name(9000))]).await;
+    let expected = (0..20_000).filter(|&number| number != 9000).map(|it| format!("t/{}", name(it)));
+    assert!(paths(&log.latest().await.unwrap()).await.into_iter().eq(expected));
+}
+
+#[tokio::test]
 async fn the_checkpoint_is_found_whatever_its_hint_says() {
     let log = checkpointed_log().await;
     let expected = ["t/c", "t/z", "t/b", "t/a"];
