@@ -50,8 +50,10 @@ impl Estimates {
             Some(sample) => (sum as f64 * listing.len() as f64 / sample.len() as f64) as u64,
             None => sum,
         };
+        // Parsing is parallel, so it must not happen under one of our locks.
         if let Some(files) = summed.logged() {
-            files.parse_statistics(columns);
+            let is_data = |&column: &usize| matches!(files.partition_values(column), Ok(None));
+            files.parse_statistics(&columns.iter().copied().filter(is_data).collect::<Vec<_>>());
         }
         let (rows, exact_rows) = match sample {
             Some(sample) => (count_rows(sample).0.map(scale), false),

@@ -84,8 +84,8 @@ impl Scan {
             searched_columns,
             log_zones,
         };
-        files.retain(|&file| scan.may_match(file));
         if let Some(logged) = scan.listing.logged() {
+            files = logged.select(&files, |file| scan.may_match(file));
             logged.sort_oldest_first(&mut files);
         }
         Ok(Arc::new(scan).morsels(files))

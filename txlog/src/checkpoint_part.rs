@@ -14,26 +14,30 @@ use std::time::SystemTime;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
-use object_store::{GetOptions, OBJECT_STORE_COALESCE_DEFAULT, ObjectMeta, coalesce_ranges};
+use object_store::{GetOptions, ObjectMeta};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder, RowSelection,
 };
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
 use parquet::basic::Type as Physical;
-use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, FooterTail, ParquetMetaDataReader};
-use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::reader::ChunkReader;
 use parquet::schema::types::ColumnDescPtr;
 
 use crate::error::Cause;
+use crate::fetched::{self, Fetched};
 use crate::{Error, Location, Result};
 
 /// Bytes fetched from the end of a file. They should hold its footer, and they hold the whole
 /// checkpoint of a thousand files or so, which then costs one request.
 const TAIL_GUESS_BYTES: u64 = 256 << 10;
+
+/// Requests at once for the columns of one row group.
+const CONCURRENT_REQUESTS: usize = 16;
 
 /// The footer's length and the magic bytes.
 const FOOTER_END_BYTES: usize = 8;
@@ -75,7 +79,7 @@ impl Part {
 
     pub(crate) fn groups(self: Arc<Self>) -> impl Iterator<Item = Group> {
         let groups = 0..self.footer.metadata().num_row_groups();
-        groups.map(move |index| Group { part: self.clone(), index, fetched: Arc::default() })
+        groups.map(move |index| Group { part: self.clone(), index, fetched: Fetched::default() })
     }
 
     fn corrupt(&self, cause: impl Into<Cause>) -> Error {
@@ -112,8 +116,7 @@ impl Part {
 pub(crate) struct Group {
     part: Arc<Part>,
     index: usize,
-    /// Each fetched column's offset and bytes.
-    fetched: Arc<Vec<(u64, Bytes)>>,
+    fetched: Fetched,
 }
 
 impl Group {
@@ -148,18 +151,18 @@ impl Group {
         let Part { location, file, tail, .. } = self.part.as_ref();
         let tail_start = file.size.saturating_sub(tail.len() as u64);
         let ranges = leaves.iter().filter_map(|&leaf| byte_range(&self.chunks()[leaf]));
-        let mut ranges: Vec<_> = ranges.filter(|range| range.start < tail_start).collect();
-        ranges.retain(|range| !range.is_empty());
-        if self.part.disk_path().is_some() {
-            ranges.clear();
-        }
-        let get =
-            |range| async { Ok(get(location, &file.location, range, file.e_tag.clone()).await?.1) };
-        let pieces: Result<_> = coalesce_ranges(&ranges, get, OBJECT_STORE_COALESCE_DEFAULT).await;
-        let mut fetched: Vec<_> = ranges.iter().map(|range| range.start).zip(pieces?).collect();
-        fetched.push((tail_start, tail.clone()));
-        fetched.sort_unstable_by_key(|(start, _)| *start);
-        Ok(Self { fetched: Arc::new(fetched), ..self.clone() })
+        let ranges = ranges.map(|range| range.start..range.end.min(tail_start));
+        let is_remote = self.part.disk_path().is_none();
+        let requests = fetched::requests(ranges.filter(|_| is_remote).collect());
+        let piece = |range: Range<u64>| async move {
+            let (_, bytes) =
+                get(location, &file.location, range.clone(), file.e_tag.clone()).await?;
+            Ok::<_, Error>((range.start, bytes))
+        };
+        let pieces = stream::iter(requests).map(piece).buffered(CONCURRENT_REQUESTS);
+        let mut pieces = pieces.try_collect::<Vec<_>>().await?;
+        pieces.push((tail_start, tail.clone()));
+        Ok(Self { fetched: Fetched::new(pieces), ..self.clone() })
     }
 
     /// Whether what is at hand can still be decoded. On disk, the log's cleanup may have taken it.
@@ -181,7 +184,7 @@ impl Group {
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
         let reader = match self.part.disk_path() {
             Some(path) => self.reader(self.part.open_on_disk(path)?, leaves, rows, batch_rows),
-            None => self.reader(Fetched(self.fetched.clone()), leaves, rows, batch_rows),
+            None => self.reader(self.fetched.clone(), leaves, rows, batch_rows),
         };
         let (mut reader, part) = (reader.map_err(|cause| self.corrupt(cause))?, self.part.clone());
         Ok(std::iter::from_fn(move || {
@@ -285,38 +288,4 @@ fn preferred<'a>(
         },
     };
     Arc::new(field.as_ref().clone().with_data_type(data_type))
-}
-
-/// Pieces of a file, by ascending offset. They may overlap, but none starts inside a column that it
-/// does not finish.
-struct Fetched(Arc<Vec<(u64, Bytes)>>);
-
-impl Fetched {
-    fn from(&self, offset: u64) -> Bytes {
-        let before = &self.0[..self.0.partition_point(|(start, _)| *start <= offset)];
-        before.last().map_or_else(Bytes::new, |(start, piece)| {
-            piece.slice((offset - start).min(piece.len() as u64) as usize..)
-        })
-    }
-}
-
-impl Length for Fetched {
-    fn len(&self) -> u64 {
-        self.0.last().map_or(0, |(start, piece)| start + piece.len() as u64)
-    }
-}
-
-impl ChunkReader for Fetched {
-    type T = bytes::buf::Reader<Bytes>;
-
-    fn get_read(&self, offset: u64) -> Result<Self::T, ParquetError> {
-        Ok(self.from(offset).reader())
-    }
-
-    fn get_bytes(&self, offset: u64, len: usize) -> Result<Bytes, ParquetError> {
-        match self.from(offset) {
-            rest if len <= rest.len() => Ok(rest.slice(..len)),
-            _ => Err(ParquetError::EOF("a page runs past the end of its column".into())),
-        }
-    }
 }

@@ -14,7 +14,7 @@ use roaring::RoaringTreemap;
 
 use crate::actions::Add;
 use crate::chunk::Chunk;
-use crate::columns::join;
+use crate::columns::{BATCH_ROWS, join};
 use crate::commit_file::CommitFile;
 use crate::json::span;
 use crate::schema::{TableSchema, same_name};
@@ -127,6 +127,14 @@ impl Files {
         Self::new(&self.log, &self.schema, chunks)
     }
 
+    /// Those of `files` that pass `test`, which runs in parallel if they are many.
+    #[doc(hidden)]
+    pub fn select(&self, files: &[usize], test: impl Fn(usize) -> bool + Sync) -> Vec<usize> {
+        let batches: Vec<_> = files.chunks(BATCH_ROWS).collect();
+        let passing = |files: &&[usize]| files.iter().copied().filter(|&it| test(it)).collect();
+        self.log.workers().map::<_, Vec<_>>(files.len(), &batches, passing).concat()
+    }
+
     /// Puts ascending `files` in the order in which they were written, as nearly as it is known: a
     /// checkpoint need keep none, so its files go by their times.
     #[doc(hidden)]
@@ -194,16 +202,11 @@ impl Files {
         self.statistics[column].get().expect("the column was just parsed")
     }
 
-    /// Whether [`statistics`](Self::statistics) has the column ready.
-    #[doc(hidden)]
-    pub fn has_parsed(&self, column: usize) -> bool {
-        self.statistics[column].get().is_some()
-    }
-
     /// Readies the row counts and the statistics of the distinct `columns`, in one pass for all.
     #[doc(hidden)]
     pub fn parse_statistics(&self, columns: &[usize]) {
-        let columns: Vec<_> = columns.iter().copied().filter(|&at| !self.has_parsed(at)).collect();
+        let is_unparsed = |&column: &usize| self.statistics[column].get().is_none();
+        let columns: Vec<_> = columns.iter().copied().filter(is_unparsed).collect();
         if columns.is_empty() && self.row_counts.get().is_some() {
             return;
         }

@@ -19,6 +19,7 @@ mod commit_file;
 mod definition;
 mod deletion_vector;
 mod error;
+mod fetched;
 mod files;
 mod history;
 mod json;

@@ -82,8 +82,7 @@ impl TableSchema {
     pub(crate) fn new(metadata: &Metadata, mapping: ColumnMapping) -> Result<Self, Fault> {
         let json: Value = serde_json::from_str(&metadata.schema_string)
             .map_err(|cause| Fault::Malformed(format!("the schema is not JSON: {cause}")))?;
-        let mut logical = Parser::default();
-        let arrow = logical.schema(&json)?;
+        let arrow = Parser { stored_by: None }.schema(&json)?;
         let physical = Parser { stored_by: Some(mapping) }.schema(&json)?;
         let partition_columns = metadata.partition_columns.iter();
         let was_float = |&column: &usize| widening::was_float(&json["fields"][column]);
@@ -127,24 +126,23 @@ fn with_views(field: Field) -> Field {
     }
 }
 
-#[derive(Default)]
 struct Parser {
     /// Set to parse the physical schema.
     stored_by: Option<ColumnMapping>,
 }
 
 impl Parser {
-    fn schema(&mut self, json: &Value) -> Result<SchemaRef, Fault> {
+    fn schema(&self, json: &Value) -> Result<SchemaRef, Fault> {
         let fields: Fields = self.fields(json)?.into_iter().map(with_views).collect();
         Ok(Arc::new(Schema::new(fields)))
     }
 
-    fn fields(&mut self, json: &Value) -> Result<Vec<Field>, Fault> {
+    fn fields(&self, json: &Value) -> Result<Vec<Field>, Fault> {
         let fields = json["fields"].as_array().ok_or("a struct in the schema has no fields")?;
         fields.iter().map(|field| self.field(field)).collect()
     }
 
-    fn field(&mut self, json: &Value) -> Result<Field, Fault> {
+    fn field(&self, json: &Value) -> Result<Field, Fault> {
         let name = json["name"].as_str().ok_or("a column in the schema has no name")?;
         let metadata = &json["metadata"];
         widening::check(name, json).map_err(Fault::Unsupported)?;
@@ -167,7 +165,7 @@ impl Parser {
 
     /// A field called `name` of the type `json`, which is `column` or a part of it.
     fn typed(
-        &mut self,
+        &self,
         column: &str,
         name: &str,
         json: &Value,
@@ -180,12 +178,12 @@ impl Parser {
         Ok(field.with_metadata(HashMap::from([(VARIANT_MARK.0.into(), VARIANT_MARK.1.into())])))
     }
 
-    fn data_type(&mut self, column: &str, json: &Value) -> Result<DataType, Fault> {
+    fn data_type(&self, column: &str, json: &Value) -> Result<DataType, Fault> {
         let unknown = |name| Fault::Unsupported(format!("the type `{name}` for column `{column}`"));
         if let Some(name) = json.as_str() {
             return primitive(name).ok_or_else(|| unknown(name));
         }
-        let mut child = |name, key: &str, nullable| self.typed(column, name, &json[key], nullable);
+        let child = |name, key: &str, nullable| self.typed(column, name, &json[key], nullable);
         match json["type"].as_str() {
             Some("array") => {
                 let element = child("element", "elementType", json["containsNull"] != false)?;

@@ -15,8 +15,8 @@ pub fn may_match(files: &Files, filter: &TypedExpr) -> Result<Vec<usize>> {
     let condition = Condition::new(Some(filter), &[]);
     let zones = LogZones::new(Some(files), &condition.columns())?;
     let candidates = matching_partitions(&Context::default(), files, filter);
-    let may_hold = |&file: &usize| condition.may_hold(&|column| zones.zone(file, column));
-    Ok(candidates.ones().filter(may_hold).collect())
+    let may_hold = |file| condition.may_hold(&|column| zones.zone(file, column));
+    Ok(files.select(&candidates.ones().collect::<Vec<_>>(), may_hold))
 }
 
 /// The zones of some columns in every file.

@@ -126,6 +126,19 @@ async fn opening_takes_a_few_round_trips_and_leaves_the_files_unread() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_long_column_is_fetched_in_several_requests_at_once() {
+    let (log, name) = (empty_log(), |number: usize| format!("{number:02000}"));
+    let definition = [protocol(), metadata(&[column("a", "long")], &[])];
+    let actions: Vec<_> = (0..5000).map(|number| add(&name(number))).chain(definition).collect();
+    put_checkpoint(&log, 1, parquet_of(&actions, usize::MAX)).await;
+    let (store, distant) = Distant::view(&log);
+    let (snapshot, _) = store.measure(distant.latest()).await;
+    let (_, listing) = store.measure(snapshot.files()).await;
+    assert_eq!((listing.names.len(), listing.round_trips), (3, 1));
+    assert!(paths(&snapshot).await.into_iter().eq((0..5000).map(|it| format!("t/{}", name(it)))));
+}
+
+#[tokio::test(start_paused = true)]
 async fn sidecars_are_read_together_and_only_for_their_files() {
     let (log, mut actions) = (empty_log(), vec![protocol(), metadata(&[column("a", "long")], &[])]);
     for number in 0..40 {
