@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::definition::Definition;
+use super::draft::Draft;
 use super::{Operation, features, properties};
 use crate::actions::{Add, DomainMetadata, Remove, Txn};
 use crate::{Metadata, Protocol, Snapshot, Version};
@@ -152,7 +152,7 @@ impl Changes {
         self.removes.insert(add.path, remove);
     }
 
-    pub(super) fn text(&mut self, table: &Definition, attempt: &Attempt) -> Result<Bytes, String> {
+    pub(super) fn text(&mut self, table: &Draft, attempt: &Attempt) -> Result<Bytes, String> {
         let data_change = !self.only_rearranges;
         self.adds.iter_mut().for_each(|add| add.data_change = data_change);
         for remove in self.removes.values_mut() {
@@ -192,7 +192,7 @@ impl Changes {
         Ok(text.into())
     }
 
-    fn commit_info(&self, table: &Definition, attempt: &Attempt) -> Value {
+    fn commit_info(&self, table: &Draft, attempt: &Attempt) -> Value {
         let mut info = json!(self.operation);
         info["timestamp"] = attempt.time.into();
         info["isolationLevel"] = attempt.isolation_level.into();
@@ -246,7 +246,7 @@ fn number(json: &str, member: &str) -> Option<i64> {
 
 /// The commit that turns in-commit timestamps on records its own version and time, so that readers
 /// know to use file times before it.
-fn metadata_at(table: &Definition, attempt: &Attempt) -> Metadata {
+fn metadata_at(table: &Draft, attempt: &Attempt) -> Metadata {
     let mut metadata = table.metadata.clone();
     let lacks_them = |previous: &Snapshot| {
         !features::has_commit_timestamps(previous.protocol(), previous.metadata())

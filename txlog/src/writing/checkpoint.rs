@@ -84,10 +84,18 @@ async fn write(snapshot: &Snapshot) -> Result<Snapshot> {
         "sizeInBytes": file.size,
         "numOfAddFiles": counts.adds,
     });
-    let hint_path = log.folder().join("_last_checkpoint");
-    let put = location.store().put(&hint_path, hint.to_string().into()).await;
-    put.map_err(|cause| location.storage_error("write", &hint_path, cause))?;
+    write_hint(log, hint.to_string()).await?;
     Ok(snapshot.clone().on_checkpoint(Checkpoint::new(version, [file])))
+}
+
+async fn write_hint(log: &Log, hint: String) -> Result<()> {
+    let (location, path) = (log.location(), log.folder().join("_last_checkpoint"));
+    if location.disk_path(&path).is_some() {
+        // Spark keeps a checksum beside each local file, and would take the new hint for damage.
+        location.store().delete(&log.folder().join("._last_checkpoint.crc")).await.ok();
+    }
+    let put = location.store().put(&path, hint.into()).await;
+    put.map(drop).map_err(|cause| location.storage_error("write", &path, cause))
 }
 
 struct Counts {

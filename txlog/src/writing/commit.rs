@@ -11,7 +11,7 @@ use futures::FutureExt;
 
 use super::changes::{Attempt, Changes};
 use super::conflicts::{self, Isolation, Reads};
-use super::definition::Definition;
+use super::draft::Draft;
 use super::{anchor, checkpoint, features, properties, put};
 use crate::commit_file::CommitFile;
 use crate::segment::Listing;
@@ -41,7 +41,7 @@ impl Commit {
 /// A transaction that has been checked and only has to win its version.
 pub(super) struct Committer {
     pub(super) log: Log,
-    pub(super) definition: Definition,
+    pub(super) draft: Draft,
     pub(super) reads: Reads,
     pub(super) changes: Changes,
 }
@@ -149,7 +149,7 @@ impl Committer {
                 .name(),
             is_blind_append: self.reads.is_empty(),
         };
-        let text = self.changes.text(&self.definition, &attempt).map_err(|reason| {
+        let text = self.changes.text(&self.draft, &attempt).map_err(|reason| {
             Error::InvalidChange { location: self.log.location().to_string(), reason }
         })?;
         let ours = CommitFile::new(&self.log, attempt.version(), text);
@@ -179,12 +179,12 @@ impl Committer {
         if Listing::from_version(&self.log, 0).await?.checkpoints().next().is_none() {
             return Ok(true);
         }
-        Ok(won == (self.log.latest().boxed().await?.metadata().id == self.definition.metadata.id))
+        Ok(won == (self.log.latest().boxed().await?.metadata().id == self.draft.metadata.id))
     }
 
     /// The time of our commit. In-commit timestamps rise even when the writers' clocks disagree.
     async fn time_after(&self, previous: Option<&Snapshot>) -> Result<i64> {
-        let Definition { protocol, metadata, .. } = &self.definition;
+        let Draft { protocol, metadata, .. } = &self.draft;
         let now = self.log.clock().now_millis();
         let Some(previous) =
             previous.filter(|_| features::has_commit_timestamps(protocol, metadata))
@@ -203,7 +203,7 @@ impl Committer {
     }
 
     fn isolation(&self, base: &Snapshot) -> Isolation {
-        if self.definition.metadata != *base.metadata() {
+        if self.draft.metadata != *base.metadata() {
             // Rows appended under the old definition could not have come after us.
             Isolation::Serializable
         } else if self.changes.only_rearranges {

@@ -3,9 +3,10 @@
 //! Many features do nothing until a property or a column turns them on, and old protocol versions
 //! imply them without naming them. Those are judged by use, whatever the protocol lists.
 
-use super::columns::Columns;
 use super::properties::{self, is_on};
 use super::rules::{self, RowRule};
+use super::schema_json::SchemaJson;
+use crate::reader_features::refuse;
 use crate::{Metadata, Protocol};
 
 /// From these versions on, a protocol lists its features.
@@ -63,12 +64,8 @@ pub(super) fn can_require(feature: &str) -> bool {
 
 /// Returns what the table needs of writers and we lack.
 pub(super) fn check_writer(protocol: &Protocol) -> Result<(), String> {
-    let version = protocol.min_writer_version;
-    let version = (version > LISTING_WRITER).then(|| format!("writer version {version}"));
     let unknown = protocol.writer_features.iter().flatten().filter(|feature| !is_known(feature));
-    let unknown = unknown.map(|feature| format!("writer feature `{feature}`"));
-    let needs: Vec<String> = version.into_iter().chain(unknown).collect();
-    if needs.is_empty() { Ok(()) } else { Err(needs.join(" and ")) }
+    refuse("writer", protocol.min_writer_version, LISTING_WRITER, unknown)
 }
 
 /// Whether writers must know `feature`, under its own name or its preview's.
@@ -119,7 +116,7 @@ pub(super) fn require(protocol: &mut Protocol, feature: &str) {
 }
 
 /// The features that a table's properties and columns turn on.
-pub(super) fn in_use(metadata: &Metadata, columns: &Columns) -> Vec<&'static str> {
+pub(super) fn in_use(metadata: &Metadata, columns: &SchemaJson) -> Vec<&'static str> {
     let switches = [
         ("appendOnly", is_on(metadata, properties::APPEND_ONLY)),
         ("changeDataFeed", is_on(metadata, properties::CHANGE_FEED)),

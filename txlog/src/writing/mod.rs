@@ -1,23 +1,23 @@
 //! Changes a table: transactions, and the checkpoints and cleanup that follow their commits.
 //!
 //! A `transaction` gathers what it read (`conflicts`), what it will write (`changes`) and what the
-//! table is to become (`definition`). Then `commit` races for the next version.
+//! table is to become (`draft`). Then `commit` races for the next version.
 
 mod anchor;
 mod changes;
 mod checkpoint;
 mod checkpoint_rows;
 mod cleanup;
-mod columns;
 mod commit;
 mod conflicts;
-mod definition;
+mod draft;
 mod features;
 mod json_arrays;
 mod operation;
 mod properties;
 mod put;
 mod rules;
+mod schema_json;
 mod transaction;
 mod upload;
 

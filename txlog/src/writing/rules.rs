@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::columns::Columns;
+use super::schema_json::SchemaJson;
 use crate::Metadata;
 
 const CONSTRAINT_PREFIX: &str = "delta.constraints.";
@@ -70,7 +70,7 @@ impl fmt::Display for RowRule {
     }
 }
 
-pub(super) fn of(metadata: &Metadata, columns: &Columns) -> Vec<RowRule> {
+pub(super) fn of(metadata: &Metadata, columns: &SchemaJson) -> Vec<RowRule> {
     let checks = metadata.configuration.iter().filter_map(|(key, expression)| {
         let (prefix, name) = key.split_at_checked(CONSTRAINT_PREFIX.len())?;
         let check = || RowRule::Check { name: name.to_owned(), expression: expression.clone() };

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::changes::Changes;
 use super::commit::{Commit, Committer};
 use super::conflicts::Reads;
-use super::definition::{Definition, OldFiles};
+use super::draft::{Draft, OldFiles};
 use super::{NewFile, Operation, RowRule, features, properties, rules};
 use crate::actions::DomainMetadata;
 use crate::{Error, Files, Log, Metadata, Protocol, Result, Snapshot};
@@ -26,7 +26,7 @@ pub struct Transaction {
     log: Log,
     /// `None` for a new table.
     base: Option<Snapshot>,
-    definition: Definition,
+    draft: Draft,
     /// Whether the old files no longer fit the definition.
     replaces_table: bool,
     enforced: Vec<RowRule>,
@@ -43,18 +43,17 @@ impl Transaction {
         properties: &BTreeMap<String, String>,
     ) -> Result<Self> {
         let now = log.clock().now_millis();
-        let definition = Definition::new(schema, partition_columns, properties, now)
+        let draft = Draft::new(schema, partition_columns, properties, now)
             .map_err(|reason| Error::InvalidSchema { reason })?;
-        Ok(Self::new(log, None, definition))
+        Ok(Self::new(log, None, draft))
     }
 
     /// Starts any change, or refuses a table with a writer feature that we lack.
     pub fn begin(snapshot: &Snapshot) -> Result<Self> {
         let log = snapshot.log();
         features::check_writer(snapshot.protocol()).map_err(|needs| log.unsupported(needs))?;
-        let definition =
-            Definition::of(snapshot).map_err(|cause| Error::corrupt(log.location(), cause))?;
-        Ok(Self::new(log, Some(snapshot.clone()), definition))
+        let draft = Draft::of(snapshot).map_err(|cause| Error::corrupt(log.location(), cause))?;
+        Ok(Self::new(log, Some(snapshot.clone()), draft))
     }
 
     /// Starts a change that adds rows, for a caller that enforces no [`RowRule`].
@@ -64,16 +63,16 @@ impl Transaction {
         Ok(transaction)
     }
 
-    fn new(log: &Log, base: Option<Snapshot>, definition: Definition) -> Self {
+    fn new(log: &Log, base: Option<Snapshot>, draft: Draft) -> Self {
         let (operation, mode) =
             if base.is_some() { ("WRITE", "Append") } else { ("CREATE TABLE", "ErrorIfExists") };
         let operation = Operation::new(operation)
             .with_parameter("mode", mode)
-            .with_parameter("partitionBy", json!(definition.schema.partition_columns).to_string());
+            .with_parameter("partitionBy", json!(draft.schema.partition_columns).to_string());
         Self {
             log: log.clone(),
             base,
-            definition,
+            draft,
             replaces_table: false,
             enforced: Vec::new(),
             reads: Reads::default(),
@@ -88,12 +87,6 @@ impl Transaction {
         self
     }
 
-    /// The outcome, if the snapshot already holds this batch and no files need be written.
-    #[doc(hidden)]
-    pub fn duplicate(&self) -> Option<Commit> {
-        Commit::duplicate(self.base.as_ref()?, &self.changes)
-    }
-
     /// Names the change in the table's history. It is an append or a creation unless you say so.
     pub fn set_operation(&mut self, operation: Operation) {
         self.changes.operation = operation;
@@ -104,12 +97,13 @@ impl Transaction {
     /// After [`Error::OutcomeUnknown`] the table may hold the new files, so they must be kept.
     /// After any other error it does not.
     pub async fn commit(self) -> Result<Commit> {
-        if let Some(duplicate) = self.duplicate() {
+        let duplicate = self.base.as_ref().and_then(|base| Commit::duplicate(base, &self.changes));
+        if let Some(duplicate) = duplicate {
             return Ok(duplicate);
         }
         self.check().await?;
-        let Self { log, base, definition, reads, changes, .. } = self;
-        Committer { log, definition, reads, changes }.commit(base).await
+        let Self { log, base, draft, reads, changes, .. } = self;
+        Committer { log, draft, reads, changes }.commit(base).await
     }
 
     /// Repeats the checks that callers make early, in case one did not.
@@ -161,7 +155,7 @@ impl Transaction {
     }
 
     fn check_rows(&self, mut enforces: impl FnMut(&RowRule) -> bool) -> Result<Vec<RowRule>> {
-        let Definition { metadata, columns, .. } = &self.definition;
+        let Draft { metadata, columns, .. } = &self.draft;
         if let Some(column) = columns.of_type("variant") {
             let needs = format!("writer feature `variantType` for column `{column}`");
             return Err(self.log.unsupported(needs));
@@ -222,32 +216,32 @@ impl Transaction {
 impl Transaction {
     /// What readers and writers must implement.
     pub fn protocol(&self) -> &Protocol {
-        &self.definition.protocol
+        &self.draft.protocol
     }
 
     /// The table's identity and properties.
     pub fn metadata(&self) -> &Metadata {
-        &self.definition.metadata
+        &self.draft.metadata
     }
 
     /// The table's columns, as [`Snapshot::schema`] gives them.
     pub fn schema(&self) -> &SchemaRef {
-        &self.definition.schema.arrow
+        &self.draft.schema.arrow
     }
 
     /// The same columns with the names and ids that files, statistics and partition values use.
     pub fn physical_schema(&self) -> &SchemaRef {
-        &self.definition.schema.physical
+        &self.draft.schema.physical
     }
 
     /// The table's partition columns, spelt as in the schema.
     pub fn partition_columns(&self) -> &[String] {
-        &self.definition.schema.partition_columns
+        &self.draft.schema.partition_columns
     }
 
     /// Adds the columns of `schema` that the table lacks, at any depth, as nullable.
     pub fn merge_schema(&mut self, schema: &Schema) -> Result<()> {
-        self.redefine(self.definition.merged(schema))
+        self.redefine(self.draft.merged(schema))
     }
 
     /// Replaces the columns, partitioning and properties. You must remove every file as well.
@@ -259,7 +253,7 @@ impl Transaction {
         partition_columns: &[String],
         properties: &BTreeMap<String, String>,
     ) -> Result<()> {
-        self.redefine(self.definition.replaced(schema, partition_columns, properties))?;
+        self.redefine(self.draft.replaced(schema, partition_columns, properties))?;
         (self.replaces_table, self.reads.everything) = (true, true);
         if self.domain(CLUSTERING_DOMAIN).is_some() {
             // It names columns that are gone.
@@ -288,8 +282,14 @@ impl Transaction {
     }
 
     /// Replaces the metadata. You vouch that the files which stay fit its columns and its rules.
+    /// If the partitioning changes, none may stay.
     pub fn set_metadata(&mut self, metadata: Metadata) -> Result<()> {
-        self.redefine(self.definition.changed(metadata, OldFiles::Stay))
+        let partitioning = self.draft.partitioning();
+        self.redefine(self.draft.changed(metadata, OldFiles::Stay))?;
+        if self.draft.partitioning() != partitioning {
+            (self.replaces_table, self.reads.everything) = (true, true);
+        }
+        Ok(())
     }
 
     /// Adds a feature to the protocol ahead of its use. Engines that lack it are locked out.
@@ -301,19 +301,19 @@ impl Transaction {
         }
         // A property that was idle without the feature must be judged first.
         self.set_metadata(self.metadata().clone())?;
-        features::require(&mut self.definition.protocol, feature);
+        features::require(&mut self.draft.protocol, feature);
         Ok(())
     }
 
-    fn redefine(&mut self, definition: Result<Definition, String>) -> Result<()> {
-        self.definition = definition.map_err(|reason| self.invalid(reason))?;
+    fn redefine(&mut self, draft: Result<Draft, String>) -> Result<()> {
+        self.draft = draft.map_err(|reason| self.invalid(reason))?;
         Ok(())
     }
 
     /// Keeps an application's own text in the log, under a name such as `com.example.loader`.
     pub fn set_domain(&mut self, domain: &str, configuration: &str) -> Result<()> {
         self.check_domain(domain)?;
-        features::require(&mut self.definition.protocol, "domainMetadata");
+        features::require(&mut self.draft.protocol, "domainMetadata");
         self.write_domain(domain, configuration.to_owned(), false);
         Ok(())
     }

@@ -200,3 +200,17 @@ async fn a_change_that_the_old_files_do_not_fit_must_remove_them() {
     );
     assert_eq!(table.domain_metadata("delta.clustering"), Some(r#"{"clusteringColumns":[]}"#));
 }
+
+#[tokio::test]
+async fn metadata_cannot_repartition_the_files_or_be_another_tables() {
+    let two = metadata(&[column("a", "long"), column("p", "long")], &[]);
+    let base = log_with(&[two, add("old")]).await.latest().await.unwrap();
+    let mut change = Transaction::begin(&base).unwrap();
+    let foreign = create_with(&[]).unwrap().metadata().clone();
+    assert_fails(change.set_metadata(foreign), &["another table's"]);
+
+    let mut repartitioned = base.metadata().clone();
+    repartitioned.partition_columns = vec!["p".into()];
+    change.set_metadata(repartitioned).unwrap();
+    assert_fails(change.commit().await, &["remove them all"]);
+}

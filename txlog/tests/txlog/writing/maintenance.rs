@@ -251,3 +251,15 @@ async fn cleanup_reaches_the_cutoff_of_a_long_log() {
     assert_eq!(at_time(&log, cutoff + 30 * DAY).remove_expired().await.unwrap(), 600);
     assert_eq!(log.at_version(600).await.unwrap().version(), 600);
 }
+
+#[tokio::test]
+async fn a_new_hint_leaves_no_stale_checksum_for_spark() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = |name: &str| folder.path().join("_delta_log").join(name);
+    let (first, checksum) = (format!("{:020}.json", 0), file("._last_checkpoint.crc"));
+    std::fs::create_dir(file("")).unwrap();
+    std::fs::write(file(&first), get(&log_with(&[]).await, &first).await).unwrap();
+    std::fs::write(&checksum, "crc").unwrap();
+    Log::new(Location::local(folder.path()).unwrap()).checkpoint().await.unwrap();
+    assert!(file("_last_checkpoint").exists() && !checksum.exists());
+}

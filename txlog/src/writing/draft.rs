@@ -1,6 +1,6 @@
-//! What a table is apart from its rows: a protocol, columns and properties that agree.
+//! What a table is to be, apart from its rows: a protocol, columns and properties that agree.
 //!
-//! Every change makes a new definition through one door, which maps new columns, raises the
+//! Every change makes a new draft through one door, which maps new columns, raises the
 //! protocol to what is now in use, and refuses what would make the existing files wrong.
 
 use std::collections::BTreeMap;
@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use arrow::datatypes::Schema;
 use uuid::Uuid;
 
-use super::columns::Columns;
 use super::features;
 use super::properties::{self, column_mapping, is_on};
+use super::schema_json::SchemaJson;
 use crate::actions::Format;
 use crate::schema::{ColumnMapping, TableSchema, same_name};
 use crate::{Metadata, Protocol, Snapshot};
@@ -23,11 +23,11 @@ const LASTING_PROPERTIES: [&str; 3] =
     [properties::COLUMN_MAPPING, properties::IN_COMMIT_TIMESTAMPS, properties::ROW_TRACKING];
 
 #[derive(Debug, Clone)]
-pub(super) struct Definition {
+pub(super) struct Draft {
     pub(super) protocol: Protocol,
     pub(super) metadata: Metadata,
     pub(super) schema: TableSchema,
-    pub(super) columns: Columns,
+    pub(super) columns: SchemaJson,
 }
 
 /// Whether data files written under the old definition stay in the table.
@@ -37,13 +37,13 @@ pub(super) enum OldFiles {
     Go,
 }
 
-impl Definition {
+impl Draft {
     pub(super) fn of(snapshot: &Snapshot) -> Result<Self, String> {
         Ok(Self {
             protocol: snapshot.protocol().clone(),
             metadata: snapshot.metadata().clone(),
             schema: snapshot.table_schema().clone(),
-            columns: Columns::parse(&snapshot.metadata().schema_string)?,
+            columns: SchemaJson::parse(&snapshot.metadata().schema_string)?,
         })
     }
 
@@ -59,7 +59,7 @@ impl Definition {
             name: None,
             description: None,
             format: Format { provider: "parquet".to_owned(), options: BTreeMap::new() },
-            schema_string: Columns::from_arrow(schema.fields())?.to_schema_string(),
+            schema_string: SchemaJson::from_arrow(schema.fields())?.to_schema_string(),
             partition_columns: partition_columns.to_vec(),
             configuration: properties.collect::<Result<_, _>>()?,
             created_time: Some(now),
@@ -75,7 +75,7 @@ impl Definition {
         properties: &BTreeMap<String, String>,
     ) -> Result<Self, String> {
         let mut metadata = self.metadata.clone();
-        metadata.schema_string = Columns::from_arrow(schema.fields())?.to_schema_string();
+        metadata.schema_string = SchemaJson::from_arrow(schema.fields())?.to_schema_string();
         metadata.partition_columns = partition_columns.to_vec();
         metadata.configuration.retain(|key, value| {
             LASTING_PROPERTIES.contains(&key.as_str()) || properties.get(key) == Some(value)
@@ -135,7 +135,7 @@ impl Definition {
         mut metadata: Metadata,
         physical_name: fn(&str) -> String,
     ) -> Result<Self, String> {
-        let mut columns = Columns::parse(&metadata.schema_string)?;
+        let mut columns = SchemaJson::parse(&metadata.schema_string)?;
         if column_mapping(&metadata).is_some() {
             let max_id =
                 metadata.configuration.entry(properties::MAX_COLUMN_ID.into()).or_default();
@@ -163,10 +163,17 @@ impl Definition {
         }
         let schema = TableSchema::parse(&metadata)?;
         metadata.partition_columns.clone_from(&schema.partition_columns);
-        let definition = Self { protocol, metadata, schema, columns };
-        definition.check_partitioning()?;
-        definition.check_reserved_names()?;
-        Ok(definition)
+        let draft = Self { protocol, metadata, schema, columns };
+        draft.check_partitioning()?;
+        draft.check_reserved_names()?;
+        Ok(draft)
+    }
+
+    /// The partition columns by physical name, which renaming one does not change.
+    pub(super) fn partitioning(&self) -> Vec<String> {
+        let TableSchema { arrow, physical, partition_columns, .. } = &self.schema;
+        let places = partition_columns.iter().filter_map(|name| arrow.index_of(name).ok());
+        places.map(|place| physical.field(place).name().clone()).collect()
     }
 
     fn check_partitioning(&self) -> Result<(), String> {

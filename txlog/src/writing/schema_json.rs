@@ -13,9 +13,9 @@ const INNER_TYPES: [&str; 3] = ["elementType", "keyType", "valueType"];
 
 /// A table's columns, as `schemaString` has them.
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Columns(Value);
+pub(super) struct SchemaJson(Value);
 
-impl Columns {
+impl SchemaJson {
     pub(super) fn parse(schema_string: &str) -> Result<Self, String> {
         let json = serde_json::from_str(schema_string);
         json.map(Self).map_err(|cause| format!("the schema is not JSON: {cause}"))
