@@ -1,6 +1,6 @@
 //! A vectorized execution core for Delta Lake tables.
 //!
-//! Open or create a [`Table`], append Arrow batches to it, and build a [`Plan`] on its
+//! Open or create a [`Table`], write Arrow batches to it, and build a [`Plan`] on its
 //! [`query`](Table::query). A [`Dataset`] does the same for Parquet files that have no log.
 //!
 //! Calls that touch storage are async, and run under any executor. The main ones have a
@@ -44,3 +44,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/tables.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/commits.md")]
+struct Commits;

@@ -40,16 +40,6 @@ pub enum WriteMode {
     Replace,
 }
 
-impl WriteMode {
-    pub(super) fn in_history(self) -> &'static str {
-        match self {
-            Self::ErrorIfExists => "ErrorIfExists",
-            Self::Append => "Append",
-            Self::Overwrite | Self::Replace => "Overwrite",
-        }
-    }
-}
-
 /// The codec of new data files.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]

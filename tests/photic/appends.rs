@@ -105,6 +105,7 @@ async fn losing_the_race_to_another_schema_is_a_conflict() {
 fn an_append_cannot_redefine_the_table() {
     let rows = batch([("a", longs([1])), ("b", longs([2]))]);
     let options = WriteOptions::new().partition_by(["a"]).property("owner", "me");
+    let options = options.property("delta.appendonly", "TRUE");
     let mut table = create(memory(), &rows, &options);
     let mut append = |options: &WriteOptions| table.append_blocking(input(&rows), options);
     append(&options).unwrap();

@@ -5,6 +5,7 @@ mod bad_input;
 mod corpus;
 mod data_files;
 mod failing_store;
+mod foreign_tables;
 mod history;
 mod overwrites;
 mod partitions;
