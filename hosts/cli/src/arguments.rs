@@ -47,6 +47,12 @@ pub(crate) enum Command {
     /// Write rows to a Delta table in one commit, creating the table if it is missing
     #[command(after_help = "Example:\n  photic write data/sales may.parquet --mode append")]
     Write(Write),
+    /// Show a Delta table's version, size, features, properties and columns
+    #[command(after_help = "Example:\n  photic describe data/sales")]
+    Describe(Describe),
+    /// List a Delta table's commits, newest first
+    #[command(after_help = "Example:\n  photic history data/sales --limit 5")]
+    History(History),
 }
 
 #[derive(Args)]
@@ -97,6 +103,14 @@ pub(crate) struct Write {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(crate) partition_by: Vec<String>,
 
+    /// Overwrite only the rows for which this SQL condition holds, as all the new rows must
+    #[arg(long, value_name = "CONDITION")]
+    pub(crate) replace_where: Option<String>,
+
+    /// Add the inputs' new columns to the table
+    #[arg(long)]
+    pub(crate) merge_schema: bool,
+
     /// Give a new table a property
     #[arg(long = "property", value_name = "KEY=VALUE", value_parser = pair)]
     pub(crate) properties: Vec<(String, String)>,
@@ -108,6 +122,30 @@ pub(crate) struct Write {
     /// Write nothing if the app has committed this batch or a later one
     #[arg(long, value_name = "N", requires = "app_id")]
     pub(crate) batch_id: Option<i64>,
+}
+
+#[derive(Args)]
+pub(crate) struct Describe {
+    /// The Delta table's path or URL
+    pub(crate) table: String,
+
+    /// How to print it. All but `table` give the row of DESCRIBE DETAIL
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    pub(crate) format: Format,
+}
+
+#[derive(Args)]
+pub(crate) struct History {
+    /// The Delta table's path or URL
+    pub(crate) table: String,
+
+    /// List only this many commits
+    #[arg(long, value_name = "N")]
+    pub(crate) limit: Option<u64>,
+
+    /// How to print them. All but `table` give every column of DESCRIBE HISTORY
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    pub(crate) format: Format,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -132,12 +170,14 @@ pub(crate) enum Engine {
     Datafusion,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Mode {
     /// Fail
     Error,
     /// Add the rows to it
     Append,
+    /// Put the rows in place of its own
+    Overwrite,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

@@ -23,6 +23,9 @@ pub(crate) enum Error {
     #[error("cannot read {name}: {cause}; check the path and the contents")]
     Input { name: String, cause: Box<dyn std::error::Error + Send + Sync> },
 
+    #[error("cannot read {name}: {fault}")]
+    Text { name: String, fault: String },
+
     #[error("cannot write {name}: {cause}; check the path and the free space")]
     Output { name: String, cause: io::Error },
 
@@ -46,6 +49,7 @@ impl Error {
         match self {
             Self::Usage(_) => ExitCode::from(2),
             Self::Table(error) if error.kind() == ErrorKind::Conflict => ExitCode::from(3),
+            Self::Statement(error) if error.kind() == ErrorKind::Conflict => ExitCode::from(3),
             _ => ExitCode::FAILURE,
         }
     }

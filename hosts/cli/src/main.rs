@@ -1,10 +1,14 @@
 //! The `photic` command. Rows go to standard output, and all else to standard error.
 
 mod arguments;
+mod describe;
 mod error;
+mod json_maps;
 mod output;
+mod setup;
 mod sql;
 mod tables;
+mod text;
 mod write;
 
 use std::io::{self, Write};
@@ -19,7 +23,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::arguments::{Arguments, Command};
 use crate::error::{Error, Result};
-use crate::tables::Access;
+use crate::setup::Setup;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -52,7 +56,7 @@ fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<()> {
     let open = OpenOptions::new().allow_external_files(arguments.allow_external_files);
-    let access = Access { storage: arguments.storage()?, open };
+    let storage = arguments.storage()?;
     let Arguments { command, threads, .. } = arguments;
     let threads = threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let pool = ThreadPoolBuilder::new().num_threads(threads).build();
@@ -60,9 +64,12 @@ fn run(arguments: Arguments) -> Result<()> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.worker_threads(threads).enable_all().build();
     let runtime = runtime.map_err(|cause| Error::Threads(cause.into()))?;
+    let setup = Setup { open: open.pool(pool.clone()), pool, storage };
     let outcome = match command {
-        Command::Sql(arguments) => runtime.block_on(sql::run(arguments, access, pool)),
-        Command::Write(arguments) => runtime.block_on(write::run(arguments, access, pool)),
+        Command::Sql(arguments) => runtime.block_on(sql::run(arguments, &setup)),
+        Command::Write(arguments) => runtime.block_on(write::run(arguments, &setup)),
+        Command::Describe(arguments) => runtime.block_on(describe::detail(arguments, &setup)),
+        Command::History(arguments) => runtime.block_on(describe::history(arguments, &setup)),
     };
     runtime.shutdown_background();
     outcome

@@ -9,15 +9,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
-use photic::arrow::array::{ArrayRef, AsArray, RecordBatch};
+use photic::arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
 use photic::arrow::datatypes::DataType;
 use photic::arrow::json::writer::LineDelimited;
-use photic::arrow::util::display::FormatOptions;
+use photic::arrow::util::display::{ArrayFormatter, FormatOptions};
 use photic::arrow::util::pretty::pretty_format_batches_with_options;
 use photic::arrow::{csv, ipc, json};
 use photic_datafusion::Rows;
 
 use crate::arguments::Format;
+use crate::json_maps::AnyKeys;
 use crate::{Error, Result};
 
 /// Where rows go, and in what form.
@@ -41,16 +42,14 @@ impl<'a> Output<'a> {
             Format::Table => {
                 let mut batches = rows.collect_batches().await?;
                 batches.push(no_rows);
-                let options = FormatOptions::new().with_null("NULL");
-                let table = pretty_format_batches_with_options(&batches, &options)?;
-                self.write(format!("{table}\n").as_bytes())?;
+                self.table(&batches)?;
             }
             Format::Csv => {
                 let mut batch = rows.try_next().await?.unwrap_or(no_rows);
                 for is_first in std::iter::once(true).chain(std::iter::repeat(false)) {
                     let mut writer =
                         csv::WriterBuilder::new().with_header(is_first).build(Vec::new());
-                    writer.write(&batch)?;
+                    writer.write(&flattened(&batch)?)?;
                     self.write(&writer.into_inner())?;
                     let Some(next) = rows.try_next().await? else { break };
                     batch = next;
@@ -59,6 +58,7 @@ impl<'a> Output<'a> {
             Format::Json => {
                 while let Some(batch) = rows.try_next().await? {
                     let builder = json::WriterBuilder::new().with_explicit_nulls(true);
+                    let builder = builder.with_encoder_factory(Arc::new(AnyKeys));
                     let mut writer = builder.build::<_, LineDelimited>(Vec::new());
                     writer.write(&batch)?;
                     self.write(&writer.into_inner())?;
@@ -78,7 +78,14 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+    /// Prints `batches`, of which there must be one, as aligned columns.
+    pub(crate) fn table(&mut self, batches: &[RecordBatch]) -> Result<()> {
+        let options = FormatOptions::new().with_null("NULL");
+        let table = pretty_format_batches_with_options(batches, &options)?;
+        self.write(format!("{table}\n").as_bytes())
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let Some(path) = self.path else {
             let mut stdout = io::stdout().lock();
             let written = stdout.write_all(bytes).and_then(|()| stdout.flush());
@@ -92,6 +99,25 @@ impl<'a> Output<'a> {
         };
         file.write_all(bytes).map_err(failed)
     }
+}
+
+/// `batch` with each list, map and struct as the text that a table shows, since CSV has no nesting.
+fn flattened(batch: &RecordBatch) -> Result<RecordBatch> {
+    let mut columns = Vec::new();
+    for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        let mut array = array.clone();
+        if array.data_type().is_nested() {
+            let formatter =
+                ArrayFormatter::try_new(&array, &FormatOptions::new().with_null("NULL"))?;
+            let text = |row| array.is_valid(row).then(|| formatter.value(row).try_to_string());
+            let texts = (0..array.len()).map(|row| text(row).transpose());
+            let texts = texts.collect::<Result<StringArray, _>>()?;
+            drop(formatter);
+            array = Arc::new(texts);
+        }
+        columns.push((field.name(), array));
+    }
+    Ok(RecordBatch::try_from_iter(columns)?)
 }
 
 /// `batch` with only its own strings. A stream holds every buffer that a view points into, and each

@@ -2,32 +2,26 @@
 
 use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
-use std::sync::Arc;
 
-use photic::operators::Executor;
-use photic_datafusion::{Session, Statistics, split_script};
-use rayon::ThreadPool;
+use photic_datafusion::{Rows, Session, split_script};
 
-use crate::arguments::{Engine, Sql};
+use crate::arguments::Sql;
 use crate::output::Output;
-use crate::tables::Access;
-use crate::{Error, Result, report, tables};
+use crate::setup::Setup;
+use crate::{Error, Result, report, tables, write};
 
-pub(crate) async fn run(arguments: Sql, access: Access, pool: Arc<ThreadPool>) -> Result<()> {
+pub(crate) async fn run(arguments: Sql, setup: &Setup) -> Result<()> {
     let mut names = HashSet::new();
     if let Some((name, _)) =
         arguments.tables.iter().find(|(name, _)| !names.insert(name.to_lowercase()))
     {
         return Err(Error::Usage(format!("two tables are named `{name}`; rename one")));
     }
-    let session = match arguments.engine {
-        Engine::Photic => Session::with_executor(Executor::new().with_pool(pool)),
-        Engine::Datafusion => Session::without_photic(pool.current_num_threads()),
-    };
+    let session = setup.session(arguments.engine);
     let tables = arguments
         .tables
         .iter()
-        .map(|(name, location)| tables::register(&session, name, location, &access));
+        .map(|(name, location)| tables::register(&session, name, location, setup));
     futures::future::try_join_all(tables).await?;
 
     let output = Output::new(arguments.format, arguments.output.as_deref());
@@ -56,12 +50,14 @@ impl Runner<'_> {
         let mut rows = self.session.sql(sql).await?;
         self.output.print(&mut rows).await?;
         if self.stats {
-            report(json(&rows.statistics()));
+            report(statistics(&rows));
+        } else if let Some(written) = rows.written() {
+            report(write::summary(written));
         }
         Ok(())
     }
 
-    /// Runs statements as they are typed, each on the tables' newest versions, and outlives errors.
+    /// Runs statements as they are typed, and outlives errors.
     async fn prompt(&mut self) -> Result<()> {
         report("End each statement with `;`, and the session with Ctrl-D.");
         let mut typed = String::new();
@@ -74,11 +70,7 @@ impl Runner<'_> {
             }
             let (statements, unfinished) = split_script(&typed);
             for statement in statements {
-                let outcome = match self.session.refresh().await {
-                    Ok(()) => self.statement(statement).await,
-                    Err(error) => Err(error.into()),
-                };
-                match outcome {
+                match self.statement(statement).await {
                     Err(error) if error.is_closed_pipe() => return Err(error),
                     Err(error) => report(format_args!("error: {error}")),
                     Ok(()) => {}
@@ -89,8 +81,9 @@ impl Runner<'_> {
     }
 }
 
-fn json(statistics: &Statistics) -> serde_json::Value {
-    serde_json::json!({
+fn statistics(rows: &Rows) -> serde_json::Value {
+    let statistics = rows.statistics();
+    let mut line = serde_json::json!({
         "elapsed_ms": statistics.elapsed().as_micros() as f64 / 1000.0,
         "fallbacks": statistics.fallbacks(),
         "files_total": statistics.files_total(),
@@ -98,7 +91,14 @@ fn json(statistics: &Statistics) -> serde_json::Value {
         "bytes_read": statistics.bytes_read(),
         "spilled_bytes": statistics.spilled_bytes(),
         "peak_memory_bytes": peak_resident_bytes(),
-    })
+    });
+    if let Some(written) = rows.written() {
+        line["version"] = written.version().into();
+        line["rows_written"] = written.rows().into();
+        line["files_written"] = written.files().into();
+        line["files_removed"] = written.files_removed().into();
+    }
+    line
 }
 
 /// The most memory that this process has held so far, where the system tells it as Linux does.

@@ -3,54 +3,108 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use photic::arrow::datatypes::{Field, Schema};
-use photic::operators::Executor;
-use photic::{WriteMode, WriteOptions};
-use photic_datafusion::Session;
-use rayon::ThreadPool;
+use photic::arrow::datatypes::{Field, Schema, SchemaRef};
+use photic::txlog::{Log, Transaction, same_name};
+use photic::{ErrorKind, Location, Table, WriteMode, Written};
 
-use crate::arguments::{Mode, Write};
-use crate::tables::Access;
-use crate::{Result, report, tables};
+use crate::arguments::{Engine, Mode, Write};
+use crate::setup::Setup;
+use crate::{Error, Result, report, tables};
 
-pub(crate) async fn run(arguments: Write, access: Access, pool: Arc<ThreadPool>) -> Result<()> {
-    let Write { table, inputs, mode, partition_by, properties, app_id, batch_id } = arguments;
-    let location = access.locate(&table)?;
-    let session = Session::with_executor(Executor::new().with_pool(pool.clone()));
-    let (mut queries, mut schemas) = (Vec::new(), Vec::new());
-    for (number, input) in inputs.iter().enumerate() {
-        tables::register(&session, &format!("input{number}"), input, &access).await?;
+pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
+    if arguments.replace_where.is_some() && arguments.mode != Mode::Overwrite {
+        return Err(Error::Usage("--replace-where overwrites rows; add --mode overwrite".into()));
+    }
+    let location = setup.locate(&arguments.table)?;
+    let existing = match setup.open.open(&location).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        opened => Some(opened?),
+    };
+
+    let session = setup.session(Engine::Photic);
+    let (mut queries, mut schemas, mut reads_table) = (Vec::new(), Vec::new(), false);
+    for (number, input) in arguments.inputs.iter().enumerate() {
+        let table = tables::register_input(
+            &session,
+            &format!("input{number}"),
+            input,
+            existing.as_ref(),
+            setup,
+        )
+        .await?;
+        let id = |table: &Table| table.snapshot().metadata().id.clone();
+        reads_table |= table.is_some_and(|input| existing.as_ref().map(id) == Some(id(&input)));
         let query = format!("select * from input{number}");
         schemas.push(session.sql(&query).await?.schema().clone());
         queries.push(query);
     }
-    // A new table has the first input's columns, with room for the NULLs of the others.
-    let field = |field: &Arc<Field>| {
-        let is_required = |schema: &Arc<Schema>| {
-            schema.field_with_name(field.name()).is_ok_and(|field| !field.is_nullable())
-        };
-        Field::clone(field).with_nullable(!schemas.iter().all(is_required))
-    };
-    let schema = Schema::new(schemas[0].fields().iter().map(field).collect::<Vec<_>>());
+    let schema = columns(&schemas, arguments.merge_schema);
 
-    let mut options = WriteOptions::new().partition_by(partition_by).pool(pool);
-    for (key, value) in properties {
+    let mut options = setup
+        .write_options()
+        .partition_by(arguments.partition_by)
+        .merge_schema(arguments.merge_schema)
+        .input_reads_table(reads_table);
+    for (key, value) in arguments.properties {
         options = options.property(key, value);
     }
-    if let Some((app_id, batch_id)) = app_id.zip(batch_id) {
+    if let Some((app_id, batch_id)) = arguments.app_id.zip(arguments.batch_id) {
         options = options.batch(app_id, batch_id);
     }
-    let mode = match mode {
+    if let Some(condition) = &arguments.replace_where {
+        let columns = match &existing {
+            Some(table) => table.schema().clone(),
+            None => as_created(&location, &schema).map_err(photic::Error::from)?,
+        };
+        options = options.replace_where(session.predicate(&columns, condition).await?);
+    }
+    let mode = match arguments.mode {
         Mode::Error => WriteMode::ErrorIfExists,
         Mode::Append => WriteMode::Append,
+        Mode::Overwrite => WriteMode::Overwrite,
     };
     let batches = stream::iter(&queries).then(|query| session.sql(query)).try_flatten();
-    let written = options.write(location, mode, &schema, batches).await?;
-
-    let (rows, files, version) = (written.rows(), written.files(), written.version());
-    report(match batch_id.filter(|_| written.is_duplicate()) {
-        Some(batch) => format!("batch {batch} is already committed to {table}; wrote nothing"),
-        None => format!("committed version {version} of {table}: {rows} rows in {files} files"),
+    let written = match existing {
+        Some(mut table) => table.write(mode, &schema, batches, &options).await?,
+        None => options.write(&location, mode, &schema, batches).await?,
+    };
+    report(match arguments.batch_id.filter(|_| written.is_duplicate()) {
+        Some(batch) => format!("batch {batch} is already committed to {location}; wrote nothing"),
+        None => summary(&written),
     });
     Ok(())
+}
+
+pub(crate) fn summary(written: &Written) -> String {
+    let count = |count: u64, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let (version, location) = (written.version(), written.table().snapshot().location());
+    let (rows, files) = (count(written.rows(), "row"), count(written.files() as u64, "file"));
+    let added = format!("committed version {version} of {location}: {rows} in {files}");
+    match written.files_removed() {
+        0 => added,
+        removed => format!("{added}, in place of {}", count(removed as u64, "file")),
+    }
+}
+
+/// The first input's columns, or if they are `merged` every input's, with room for all the NULLs.
+fn columns(inputs: &[SchemaRef], merged: bool) -> Schema {
+    let mut columns: Vec<Field> = Vec::new();
+    for (number, input) in inputs.iter().enumerate().filter(|(number, _)| merged || *number == 0) {
+        for field in input.fields() {
+            let is_this = |other: &Field| same_name(other.name(), field.name());
+            let requires_it = |input: &SchemaRef| {
+                input.fields().iter().any(|other| is_this(other) && !other.is_nullable())
+            };
+            if number == 0 || !columns.iter().any(is_this) {
+                columns.push(Field::clone(field).with_nullable(!inputs.iter().all(requires_it)));
+            }
+        }
+    }
+    Schema::new(columns)
+}
+
+/// The columns, in their Delta types, of a table that would be made from `schema`.
+fn as_created(location: &Location, schema: &Schema) -> photic::txlog::Result<Arc<Schema>> {
+    let create = Transaction::create(&Log::new(location.clone()), schema, &[], &Default::default());
+    Ok(create?.schema().clone())
 }

@@ -1,7 +1,7 @@
 //! The command as a user meets it: its output, its messages and its exit status.
 
 use std::fs;
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
@@ -78,6 +78,8 @@ fn prints_each_format() {
         "+------+\n| n    |\n+------+\n| NULL |\n+------+\n"
     );
     assert_eq!(folder.sql("none", all), "");
+    let map = "select map([1, 2], ['a', null]) m";
+    assert_eq!(folder.sql("json", map), "{\"m\":{\"1\":\"a\",\"2\":null}}\n");
 
     folder.ok(&["sql", "-t", "sales=sales", "--format", "arrow", "-o", "out", all]);
     let batches = StreamReader::try_new(fs::File::open(folder.path("out")).unwrap(), None).unwrap();
@@ -202,7 +204,7 @@ fn bad_input_is_named_and_exits_with_1() {
 }
 
 #[test]
-fn damage_that_trips_the_parquet_decoder_is_an_ordinary_error() {
+fn a_damaged_checkpoint_is_an_ordinary_error() {
     let folder = Folder::new();
     fs::write(folder.path("actions.csv"), "protocol\n1\n").unwrap();
     folder.ok(&["write", "actions", "actions.csv"]);
@@ -220,7 +222,7 @@ fn damage_that_trips_the_parquet_decoder_is_an_ordinary_error() {
 
     let name = "00000000000000000000.checkpoint.parquet";
     fs::write(folder.path("sales/_delta_log").join(name), damaged).unwrap();
-    let message = format!("{name}: its Parquet data is malformed");
+    let message = format!("{name}: its footer does not match its contents");
     folder.fails(&["sql", "-t", "t=sales", "select * from t"], 1, &message);
 }
 
@@ -241,4 +243,177 @@ fn a_closed_pipe_ends_the_query_quietly() {
     child.stdout.take().unwrap().read_exact(&mut [0; 100]).unwrap();
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), String::new()));
+}
+
+#[test]
+fn write_overwrites_replaces_and_merges() {
+    let folder = Folder::new();
+    let all = "select * from sales order by amount";
+    fs::write(folder.path("east.csv"), "Region,amount\neast,5\n").unwrap();
+    let replace = ["write", "sales", "east.csv", "--replace-where", "REGION = 'east'"];
+    folder.fails(&replace, 2, "--mode overwrite");
+    folder.ok(&[&replace[..], &["--mode=overwrite"]].concat());
+    assert_eq!(folder.sql("csv", all), "Region,amount\neast,5\n\"a,\"\"b\",30\n");
+    folder.ok(&["write", "new", "east.csv", "--mode=overwrite", "--replace-where=amount > 1.5"]);
+
+    fs::write(folder.path("wide.csv"), "amount,note\n6,hi\n").unwrap();
+    let overwrite = ["write", "sales", "east.csv", "wide.csv", "--mode=overwrite"];
+    folder.fails(&overwrite, 1, "no column `note`");
+    folder.ok(&[&overwrite[..], &["--merge-schema"]].concat());
+    assert_eq!(folder.sql("csv", all), "Region,amount,note\neast,5,\n,6,hi\n");
+}
+
+#[test]
+fn describe_and_history_show_what_sql_wrote() {
+    let folder = Folder::new();
+    let script = "create table t (id long not null, tags array<string>) location 't' \
+                  tblproperties ('team' = 'x'); insert into t values (1, ['a', 'b']); select * from t";
+    let output = folder.ok(&["sql", "--format=csv", script]);
+    assert_eq!(text(&output.stdout), "id,tags\n1,\"[a, b]\"\n");
+    assert!(text(&output.stderr).ends_with("/t: 1 row in 1 file\n"));
+
+    let words = |command| {
+        let shown = text(&folder.ok(&[command, "t"]).stdout);
+        shown.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    let described = words("describe");
+    for fact in ["version 1", "numRows 1", "{team: x}", "id long not null tags array<string>"] {
+        assert!(described.contains(fact), "{described}");
+    }
+    assert!(words("history").contains("| WRITE | {mode: Append"));
+    let newest = folder.ok(&["history", "t", "--limit=1", "--format=json"]).stdout;
+    let newest: serde_json::Value = serde_json::from_slice(&newest).unwrap();
+    assert_eq!((&newest["version"], &newest["isBlindAppend"]), (&1.into(), &true.into()));
+    folder.fails(&["describe", "missing"], 1, "not a Delta table");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_lost_conflict_exits_with_3() {
+    let (folder, rows) = (Folder::new(), "Region,amount\nwest,1\n");
+    let pipe = folder.path("slow.csv");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let script = "select 1; insert into t select * from t union all select * from slow";
+    let mut command = folder.command(&["sql", "-t", "t=sales", "-t", "slow=slow.csv", script]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // The pipe is read once for its types, and once more by the insert, which then waits for us.
+    fs::write(&pipe, rows).unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let mut pipe = fs::File::create(&pipe).unwrap();
+    folder.ok(&["write", "sales", "sales.csv", "--mode=append"]);
+    pipe.write_all(rows.as_bytes()).unwrap();
+    drop(pipe);
+
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(3), "{}", text(&output.stderr));
+    assert_eq!(folder.sql("csv", "select count(*) n from sales"), "n\n6\n");
+}
+
+#[test]
+fn storage_options_win_over_the_environment() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoint = format!("http://{}", server.local_addr().unwrap());
+    let (sender, requests) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        for mut client in server.incoming().flatten() {
+            let lines = BufReader::new(&client).lines().map_while(Result::ok);
+            let _ = sender.send(lines.take_while(|line| !line.is_empty()).collect::<String>());
+            let _ = client.write_all(b"HTTP/1.1 403 Forbidden\r\nconnection: close\r\n\r\n");
+        }
+    });
+    let folder = Folder::new();
+    let request = |options: &[&str]| {
+        let mut command = folder.command(&["sql", "describe detail 's3://bucket/t'"]);
+        command.env_clear().env("AWS_ENDPOINT_URL", &endpoint).env("AWS_SESSION_TOKEN", "ambient");
+        command.env("AWS_ACCESS_KEY_ID", "inherited").env("AWS_SECRET_ACCESS_KEY", "dummy");
+        let options = options.iter().map(|option| format!("--storage-option={option}"));
+        assert_eq!(command.args(options).output().unwrap().status.code(), Some(1));
+        requests.try_iter().last().unwrap()
+    };
+    let signed = request(&["aws_region=eu-west-1"]);
+    assert!(["=inherited/", "/eu-west-1/", "ambient"].iter().all(|part| signed.contains(part)));
+    let signed = request(&["aws_access_key_id=given", "aws_secret_access_key=dummy"]);
+    assert!(signed.contains("=given/") && !signed.contains("ambient"), "{signed}");
+
+    folder.fails(&["describe", "sales", "--storage-option=regoin=x"], 1, "`regoin`");
+    let output = folder.command(&["describe", "sales", "--storage-option=hush"]).output().unwrap();
+    assert!(output.status.code() == Some(2) && !text(&output.stderr).contains("hush"));
+}
+
+#[test]
+fn csv_is_read_however_it_was_saved() {
+    let folder = Folder::new();
+    for saved in [
+        "id,zip,price\n1,01234,1.5\n2,99501,\n",
+        "\u{feff}id;zip;price\r\n1;01234;1.5\r\n  \r\n2;99501;",
+        "sep=|\nid|zip|price|\n1|01234|15e-1|\n2|99501||\n",
+        "id \t\"zip\"\tprice\r 1 \t01234\t1.5\r2\t99501\t\r",
+        "id, zip, price\n1, 01234, 1.5\n2, 99501, \n",
+    ] {
+        fs::write(folder.path("in.csv"), saved).unwrap();
+        let output = folder.ok(&["sql", "--format=json", "-t", "t=in.csv", "select * from t"]);
+        let rows = "{'id':1,'zip':'01234','price':1.5}\n{'id':2,'zip':'99501','price':null}\n";
+        assert_eq!(text(&output.stdout), rows.replace('\'', "\""), "{saved:?}");
+    }
+    fs::write(folder.path("in.csv"), "n\n1\nn/a\n3\n").unwrap();
+    let note = text(&folder.ok(&["sql", "-t", "t=in.csv", "select n from t"]).stderr);
+    assert_eq!(note, "note: in.csv: column `n` is read as text, since line 3 has \"n/a\"\n");
+    fs::write(folder.path("in.csv"), "price;day\n1,5;2026-01-31\n").unwrap();
+    let note = text(&folder.ok(&["sql", "-t", "t=in.csv", "select * from t"]).stderr);
+    assert!(note.contains("`price` is read as text") && note.lines().count() == 1, "{note}");
+
+    for (name, saved, message) in [
+        ("in.csv", &b"Report\n\na,b\n1,2\n"[..], "fields, but the header has 1"),
+        ("in.csv", b"Report,,\na,b,c\n", "column 2 has no name"),
+        ("in.csv", b"a,A\n1,2\n", "two columns are named `A`"),
+        ("in.csv", b"a\nZo\xeb\n", "line 2 is not UTF-8"),
+        ("in.csv", b"\xff\xfea\0", "UTF-16"),
+        ("in.csv", b"a,b\n1,\"x\n2,y\n", "a quote on line 2 is never closed"),
+        ("in.csv", b"", "empty"),
+        ("in.csv", b"\n\n", "no columns"),
+        ("in.json", b"{\"a\": 1}\n[1]\n", "line 2 starts an array"),
+        ("in.json", b"{\"a\": 18446744073709551615}", "cannot hold"),
+    ] {
+        fs::write(folder.path(name), saved).unwrap();
+        folder.fails(&["write", "t", name], 1, message);
+    }
+}
+
+#[test]
+fn text_takes_the_types_of_the_table_that_it_is_written_to() {
+    let folder = Folder::new();
+    let columns = "n int, code string, price decimal(4, 2), ratio float, at timestamp";
+    folder.ok(&["sql", &format!("create table t ({columns}) location 't'")]);
+    fs::write(folder.path("a.csv"), "n,code,price,ratio,at\n1.0,7,1.10,0.1,2026-01-31 12:00:00\n")
+        .unwrap();
+    let object = r#"{"n": 1, "code": 7, "price": 1.1, "ratio": 0.1, "at": "2026-01-31T12:00:00Z"}"#;
+    fs::write(folder.path("a.jsonl"), object).unwrap();
+    folder.ok(&["write", "t", "a.csv", "a.jsonl", "--mode=append"]);
+    let output = folder.ok(&["sql", "--format=csv", "-t", "t=t", "select * from t"]);
+    let row = "1,7,1.10,0.1,2026-01-31T12:00:00Z\n";
+    assert_eq!(text(&output.stdout), format!("n,code,price,ratio,at\n{row}{row}"));
+
+    for (name, saved, message) in [
+        ("b.csv", "n,price\n1,1\n2,1.005\n", "line 3: column `price` is Decimal128(4, 2)"),
+        ("b.csv", "price\n100\n", "cannot hold \"100\""),
+        ("b.csv", "ratio\n1e39\n", "cannot hold \"1e39\""),
+        ("b.jsonl", "{\"n\": 1.9}", "object 1: column `n` is Int32, which cannot hold \"1.9\""),
+    ] {
+        fs::write(folder.path(name), saved).unwrap();
+        folder.fails(&["write", "t", name, "--mode=append"], 1, message);
+    }
+}
+
+#[test]
+fn the_baseline_is_right_on_the_corpus_or_refuses_by_name() {
+    let Some(corpus) = std::env::var_os("PHOTIC_CORPUS").map(PathBuf::from) else { return };
+    let folder = Folder::new();
+    for (table, feature) in [
+        ("basic-dv-with-checkpoint", "deletion vectors"),
+        ("column-mapping-id", "column mapping"),
+        ("type-widening", "type widening"),
+    ] {
+        let table = format!("t={}", corpus.join("delta").join(table).join("table").display());
+        folder.fails(&["sql", "--engine=datafusion", "-t", &table, "select * from t"], 1, feature);
+    }
 }

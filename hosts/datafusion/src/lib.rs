@@ -32,6 +32,8 @@ mod translate;
 pub use planner::PhoticPlanner;
 pub use provider::PhoticTable;
 pub use session::{Error, Rows, Session, Statistics, split_script};
+#[doc(hidden)]
+pub use session::{parse_date, parse_timestamp};
 pub use {datafusion, photic};
 
 /// Makes Photic run the queries of `context`, on rayon's global pool.

@@ -25,6 +25,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use photic_operators::Executor;
 
 use crate::exec::PhoticExec;
+use crate::session::{Error, Versions};
 use crate::translate::{Fallback, PhoticNode, Translator};
 
 /// Runs all that it can of each query on Photic, and the rest on DataFusion's own operators.
@@ -163,7 +164,9 @@ impl QueryPlanner for PhoticPlanner {
         logical: &LogicalPlan,
         session: &dyn Session,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(self.plan(logical, session).await?.0)
+        // A query that is made on a `Session`'s context comes with its tables still unbound.
+        let bound = Versions::default().bind(logical.clone(), session).await;
+        Ok(self.plan(&bound.map_err(Error::into_inner)?, session).await?.0)
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::stats::Precision;
 use datafusion::common::{Result, ScalarValue, project_schema};
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
@@ -16,27 +17,30 @@ use datafusion::datasource::listing::{
 };
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
 use datafusion::datasource::table_schema::TableSchema;
-use datafusion::execution::SessionState;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::object_store::{ObjectStore, ObjectStoreExt};
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::{ExecutionPlan, Statistics};
 use futures::{StreamExt, TryStreamExt, stream};
-use photic::{Dataset, Table};
+use photic::txlog::{ColumnMapping, Files};
+use photic::{Dataset, Location, Snapshot, Table};
 use tokio::sync::OnceCell;
+use url::Url;
 
 use super::Error;
 
 pub(super) async fn provider(
     dataset: &Dataset,
-    state: &SessionState,
+    state: &dyn Session,
 ) -> Result<Arc<dyn TableProvider>, Error> {
     let location = dataset.location();
-    let mut url = location.url().clone();
+    let mut url = host_url(location, state)?;
     let store_url = ListingTableUrl::try_new(url.clone(), None)?.object_store();
-    state.runtime_env().register_object_store(&url, location.store().clone());
-    let format = ParquetFormat::new().with_options(state.default_table_options().parquet);
+    let mut options = state.default_table_options().parquet;
+    // As nanoseconds, which is the default, a time outside 1677-2262 would wrap.
+    options.global.coerce_int96 = Some("us".parse()?);
+    let format = ParquetFormat::new().with_options(options);
     if let Some(table) = dataset.as_table() {
         return Ok(Arc::new(SnapshotFiles::new(table, format, store_url).await?));
     }
@@ -50,6 +54,30 @@ pub(super) async fn provider(
     let table =
         ListingTable::try_new(config.with_listing_options(options).with_schema(dataset.schema()))?;
     Ok(Arc::new(table.with_cache(state.runtime_env().cache_manager.get_file_statistic_cache())))
+}
+
+/// A URL by which DataFusion finds `location`. It tells stores apart only by scheme and host, which
+/// two stores in memory share, and two containers of one Azure account.
+fn host_url(location: &Location, state: &dyn Session) -> Result<Url> {
+    let store =
+        ObjectStoreUrl::parse(format!("store://{:p}", Arc::as_ptr(location.store()).cast::<()>()))?;
+    let mut url = Url::clone(store.as_ref());
+    url.set_path(location.url().path());
+    state.runtime_env().register_object_store(&url, location.store().clone());
+    Ok(url)
+}
+
+/// What `snapshot` uses that DataFusion's reader would get wrong.
+fn beyond_the_reader(snapshot: &Snapshot, files: &Files) -> Option<&'static str> {
+    if files.has_deletion_vectors() {
+        Some("deletion vectors")
+    } else if snapshot.column_mapping() != ColumnMapping::None {
+        Some("column mapping")
+    } else if snapshot.metadata().schema_string.contains("delta.typeChanges") {
+        Some("type widening")
+    } else {
+        None
+    }
 }
 
 /// The files of a Delta snapshot.
@@ -73,6 +101,11 @@ impl SnapshotFiles {
     ) -> Result<Self, Error> {
         let (schema, snapshot) = (table.schema().clone(), table.snapshot());
         let log = snapshot.files().await.map_err(photic::Error::from)?;
+        if let Some(feature) = beyond_the_reader(snapshot, &log) {
+            let cause =
+                format!("{} uses {feature}, which DataFusion's reader lacks", snapshot.location());
+            return Err(Error::invalid(format!("{cause}; read it with Photic's engine")));
+        }
         let (mut stored, mut partitions, mut values) = (Vec::new(), Vec::new(), Vec::new());
         for (column, field) in schema.fields().iter().enumerate() {
             match log.partition_values(column).map_err(photic::Error::from)? {
@@ -102,7 +135,15 @@ impl SnapshotFiles {
             let (file, schema) = (&self.files[index], self.scanned.file_schema().clone());
             let statistics =
                 self.format.infer_stats(state, &self.store.1, schema, &file.object_meta);
-            Result::<_>::Ok(file.clone().with_statistics(Arc::new(statistics.await?)))
+            let mut statistics = statistics.await?;
+            // A footer's bounds leave NaN out, and a column with equal bounds would not be read.
+            let columns = self.scanned.file_schema().fields().iter();
+            for (field, column) in columns.zip(&mut statistics.column_statistics) {
+                if field.data_type().is_floating() {
+                    (column.min_value, column.max_value) = (Precision::Absent, Precision::Absent);
+                }
+            }
+            Result::<_>::Ok(file.clone().with_statistics(Arc::new(statistics)))
         };
         let at_once = state.config_options().execution.meta_fetch_concurrency;
         let files = stream::iter(0..self.files.len()).map(measure).buffered(at_once.into());

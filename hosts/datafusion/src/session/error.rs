@@ -1,11 +1,13 @@
 //! Errors as a user should read them: the cause and a remedy, without the layers in between.
 
+use std::error::Error as StdError;
 use std::fmt;
 
 use datafusion::arrow::datatypes::{DataType, Fields};
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, SchemaError};
 use datafusion::sql::sqlparser::parser::ParserError;
+use photic::ErrorKind;
 
 /// The most columns that an error suggests.
 const MAX_SUGGESTIONS: usize = 20;
@@ -23,6 +25,26 @@ impl Error {
     /// The error with all its context.
     pub fn into_inner(self) -> DataFusionError {
         self.cause
+    }
+
+    /// What a caller can do about this error, such as to rerun a statement that lost a conflict.
+    pub fn kind(&self) -> ErrorKind {
+        use DataFusionError::*;
+        let mut causes = std::iter::successors(StdError::source(self), |&cause| cause.source());
+        let kind = causes.find_map(|cause| match cause.downcast_ref::<photic::Error>() {
+            Some(ours) => Some(ours.kind()),
+            None => cause.is::<Invalid>().then_some(ErrorKind::InvalidInput),
+        });
+        kind.unwrap_or_else(|| match self.cause.find_root() {
+            SQL(..) | Plan(_) | SchemaError(..) => ErrorKind::InvalidInput,
+            NotImplemented(_) => ErrorKind::Unsupported,
+            _ => ErrorKind::Other,
+        })
+    }
+
+    /// A mistake in the statement, as "cause; remedy".
+    pub(super) fn invalid(message: impl Into<String>) -> Self {
+        DataFusionError::External(Box::new(Invalid(message.into()))).into()
     }
 
     pub(super) fn about(self, columns: Fields) -> Self {
@@ -62,8 +84,8 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
         Some(&self.cause)
     }
 }
@@ -80,6 +102,12 @@ impl From<ArrowError> for Error {
     }
 }
 
+impl From<ParserError> for Error {
+    fn from(error: ParserError) -> Self {
+        DataFusionError::from(error).into()
+    }
+}
+
 impl From<photic::Error> for Error {
     fn from(error: photic::Error) -> Self {
         DataFusionError::External(Box::new(error)).into()
@@ -91,6 +119,10 @@ impl From<photic_operators::Error> for Error {
         crate::exec::to_host(error).into()
     }
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Invalid(String);
 
 fn describe(error: &DataFusionError) -> String {
     use DataFusionError::*;

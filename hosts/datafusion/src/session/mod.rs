@@ -1,42 +1,50 @@
 //! The statement layer: SQL text in, Arrow batches and statistics out.
 
+mod assign;
 mod baseline;
 mod coercion;
 mod corrections;
 mod error;
+mod execution;
+mod members;
 mod names;
 mod rows;
 mod rules;
 mod script;
+mod statement;
+mod tables;
+mod time_travel;
+mod versions;
+mod walk;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Instant;
 
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
-use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::physical_plan::execute_stream;
+use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
-use datafusion::sql::parser::Statement;
 use futures::future::BoxFuture;
-use parking_lot::Mutex;
-use photic::{Dataset, IntoLocation, Table};
+use photic::{Dataset, IntoLocation, Location, OpenOptions, StorageOptions, Table, WriteOptions};
 use photic_operators::Executor;
 
-pub use error::Error;
-use names::Names;
-pub use rows::{Rows, Statistics};
-pub(crate) use rules::Unfolded;
-pub use script::split_script;
-
-use crate::{PhoticPlanner, PhoticTable};
+pub use self::assign::{parse_date, parse_timestamp};
+pub use self::error::Error;
+use self::execution::Execution;
+use self::members::Members;
+pub use self::rows::{Rows, Statistics};
+pub(crate) use self::rules::Unfolded;
+pub use self::script::split_script;
+use self::statement::{Statement, parse_all};
+use self::tables::{DeltaTable, Engine};
+pub(crate) use self::versions::Versions;
+use crate::PhoticPlanner;
 
 /// Named tables, and an engine that runs SQL over them. It needs a tokio runtime.
 ///
-/// The dialect is DataFusion's, except that names match regardless of case and that a literal
-/// such as `0.2` is a decimal.
+/// The dialect is DataFusion's, with Delta's statements added. Names match regardless of case, and
+/// a literal such as `0.2` is a decimal.
 ///
 /// ```
 /// # use photic_datafusion::{Error, Session};
@@ -51,8 +59,10 @@ pub struct Session {
     context: SessionContext,
     /// None if DataFusion runs everything itself.
     planner: Option<PhoticPlanner>,
-    /// The registered Delta tables, by name.
-    tables: Mutex<BTreeMap<String, Table>>,
+    engine: Engine,
+    storage: StorageOptions,
+    open: OpenOptions,
+    write: WriteOptions,
 }
 
 impl Session {
@@ -65,20 +75,48 @@ impl Session {
     pub fn with_executor(executor: Executor) -> Self {
         let mut config = config(executor.threads());
         config.options_mut().explain.physical_plan_only = true;
-        let planner = PhoticPlanner::new().with_executor(executor);
+        let planner = PhoticPlanner::new().with_executor(executor.clone());
         let planner = planner.with_host_rules(rules::for_host_operators);
         let state = SessionStateBuilder::new_with_default_features()
             .with_config(config)
             .with_optimizer_rules(rules::for_every_query().rules)
             .with_query_planner(Arc::new(planner.clone()));
-        Self { context: state.build().into(), planner: Some(planner), tables: Mutex::default() }
+        Self::build(state, Some(planner), Engine::Photic(executor))
     }
 
     /// A session that runs on DataFusion's own Parquet reader and operators, as a baseline.
     /// Each query is split `threads` ways.
     pub fn without_photic(threads: usize) -> Self {
-        let context = SessionContext::new_with_config(config(threads.max(1)));
-        Self { context, planner: None, tables: Mutex::default() }
+        let state = SessionStateBuilder::new_with_default_features();
+        Self::build(state.with_config(config(threads.max(1))), None, Engine::DataFusion)
+    }
+
+    fn build(
+        mut state: SessionStateBuilder,
+        planner: Option<PhoticPlanner>,
+        engine: Engine,
+    ) -> Self {
+        state.expr_planners().get_or_insert_default().insert(0, Arc::new(Members));
+        let (storage, open, write) = Default::default();
+        Self { context: state.build().into(), planner, engine, storage, open, write }
+    }
+
+    /// Reaches the locations that statements give with `options`.
+    #[must_use]
+    pub fn with_storage_options(self, options: StorageOptions) -> Self {
+        Self { storage: options, ..self }
+    }
+
+    /// Opens every location with `options`, which should name no version or time.
+    #[must_use]
+    pub fn with_open_options(self, options: OpenOptions) -> Self {
+        Self { open: options, ..self }
+    }
+
+    /// Starts every write from `options`: its pool, codec and file size, say.
+    #[must_use]
+    pub fn with_write_options(self, options: WriteOptions) -> Self {
+        Self { write: options, ..self }
     }
 
     /// The DataFusion session underneath, for adding functions and other kinds of table.
@@ -87,86 +125,68 @@ impl Session {
     }
 
     /// Names a Delta table, a Parquet file or a folder of them, in place of any table of that
-    /// name. A Delta table stays at its present version until [`refresh`](Self::refresh).
+    /// name. Each statement sees the newest version of a Delta table.
     pub async fn register(&self, name: &str, location: impl IntoLocation) -> Result<(), Error> {
-        self.register_dataset(name, &Dataset::open(location).await?).await
+        self.name_dataset(name, &self.open.open_dataset(location).await?, true).await
     }
 
-    /// [`register`](Self::register) for what is already open, such as an earlier version.
-    pub async fn register_dataset(&self, name: &str, dataset: &Dataset) -> Result<(), Error> {
-        let name = name.to_lowercase();
-        let provider: Arc<dyn TableProvider> = if self.planner.is_some() {
-            let source = dataset.source().await?.clone().with_name(&name);
-            Arc::new(PhoticTable::new(photic::Plan::scan_morsels(Arc::new(source))?))
-        } else {
-            baseline::provider(dataset, &self.context.state()).await?
-        };
-        self.context.deregister_table(TableReference::bare(&*name))?;
-        self.context.register_table(TableReference::bare(&*name), provider)?;
-        match dataset.as_table() {
-            Some(table) => self.tables.lock().insert(name, table.clone()),
-            None => self.tables.lock().remove(&name),
-        };
-        Ok(())
+    /// Names what is already open. A Delta table stays at its version, and takes no changes.
+    pub async fn register_fixed(&self, name: &str, dataset: &Dataset) -> Result<(), Error> {
+        self.name_dataset(name, dataset, false).await
     }
 
-    /// Moves every registered Delta table to its newest version. Views keep the one they had.
-    pub async fn refresh(&self) -> Result<(), Error> {
-        let tables = self.tables.lock().clone();
-        for (name, mut table) in tables {
-            if self.context.table_exist(TableReference::bare(&*name))? {
-                table.refresh().await?;
-                self.register_dataset(&name, &table.into()).await?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Plans one statement. A query runs as its rows are read. See [`split_script`] for several.
+    /// Runs one statement. A query runs as its rows are read, and a change is committed before
+    /// this returns. See [`split_script`] for several.
     pub async fn sql(&self, sql: &str) -> Result<Rows, Error> {
-        self.boxed_plan(sql).await
+        self.run(sql).await
     }
 
-    /// A future is compiled by each crate that polls it, and this one holds DataFusion's whole SQL
-    /// planner. Behind a box it is compiled once, here.
-    fn boxed_plan<'a>(&'a self, sql: &'a str) -> BoxFuture<'a, Result<Rows, Error>> {
-        Box::pin(self.plan(sql))
+    /// Reads a condition on the columns of `schema`, for [`WriteOptions::replace_where`].
+    pub async fn predicate(&self, schema: &SchemaRef, sql: &str) -> Result<photic::Expr, Error> {
+        let mut execution = Execution::new(self);
+        let condition = parse_all(sql, execution.state(), |host| Ok(host.parser.parse_expr()?))?;
+        execution.predicate("target", schema, condition).await
     }
 
-    async fn plan(&self, sql: &str) -> Result<Rows, Error> {
-        let started = Instant::now();
-        let state = self.context.state();
-        let mut statement =
-            state.sql_to_statement(sql, &state.config_options().sql_parser.dialect)?;
-        let names = Names::resolve(&mut statement, &state).await?;
-        let columns = names.mentioned_columns();
-        match self.start(statement, &state, &names, started).await {
-            Ok(rows) => Ok(rows.about(columns)),
-            Err(error) => Err(error.about(columns)),
-        }
+    /// A future is compiled by each crate that polls it. Behind a box it is compiled once, here.
+    fn run<'a>(&'a self, sql: &'a str) -> BoxFuture<'a, Result<Rows, Error>> {
+        Box::pin(async move {
+            let mut execution = Execution::new(self);
+            Statement::parse(sql, execution.state())?.run(&mut execution).await
+        })
     }
 
-    async fn start(
+    fn locate(&self, location: &str) -> Result<Location, Error> {
+        Ok(Location::parse_with(location, &self.storage).map_err(photic::Error::from)?)
+    }
+
+    async fn name_dataset(
         &self,
-        statement: Statement,
-        state: &SessionState,
-        names: &Names,
-        started: Instant,
-    ) -> Result<Rows, Error> {
-        let logical = corrections::corrected(state.statement_to_plan(statement).await?)?;
-        let (state, logical) = self.context.execute_logical_plan(logical).await?.into_parts();
+        name: &str,
+        dataset: &Dataset,
+        follows: bool,
+    ) -> Result<(), Error> {
+        let name = TableReference::bare(name.to_lowercase());
+        if let Some(table) = dataset.as_table() {
+            return self.name_table(name, table.clone(), follows);
+        }
+        let provider = self.engine.provider(name.table(), dataset, &self.context.state()).await?;
+        self.name_provider(name, provider)
+    }
 
-        let (physical, fallbacks) = match &self.planner {
-            Some(planner) => {
-                let (physical, fallbacks) =
-                    planner.plan(&state.optimize(&logical)?, &state).await?;
-                (physical, Some(fallbacks.len()))
-            }
-            None => (state.create_physical_plan(&logical).await?, None),
-        };
-        let batches = execute_stream(physical.clone(), state.task_ctx())?;
-        let schema = names.restore(&physical.schema());
-        Ok(Rows::new(batches, schema, physical, fallbacks, started))
+    fn name_table(&self, name: TableReference, table: Table, follows: bool) -> Result<(), Error> {
+        let table = DeltaTable::new(name.table(), table, self.engine.clone(), follows);
+        self.name_provider(name, Arc::new(table))
+    }
+
+    fn name_provider(
+        &self,
+        name: TableReference,
+        table: Arc<dyn TableProvider>,
+    ) -> Result<(), Error> {
+        self.context.deregister_table(name.clone())?;
+        self.context.register_table(name, table)?;
+        Ok(())
     }
 }
 

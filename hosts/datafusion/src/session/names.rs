@@ -13,13 +13,13 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use datafusion::common::{Result, TableReference};
 use datafusion::execution::SessionState;
-use datafusion::sql::parser::{CopyToSource, Statement};
+use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    self, Expr, Ident, ObjectName, ObjectNamePart, Query, Select, SelectItem, TableAlias,
-    TableAliasColumnDef, TableFactor, VisitMut, VisitorMut,
+    self, AccessExpr, Expr, Ident, ObjectName, ObjectNamePart, Query, Select, SelectItem,
+    TableAlias, TableAliasColumnDef, TableFactor, VisitorMut,
 };
 
-const CONTINUE: ControlFlow<Infallible> = ControlFlow::Continue(());
+use super::walk::{CONTINUE, walk};
 
 /// The spellings of one statement's names. Every map's keys are in lower case.
 #[derive(Default)]
@@ -39,13 +39,13 @@ impl Names {
     /// Respells `statement` in place.
     pub(super) async fn resolve(statement: &mut Statement, state: &SessionState) -> Result<Self> {
         let mut mentions = Mentions::default();
-        visit(statement, &mut mentions);
+        walk(statement, &mut mentions);
         let Mentions { relations, aliases, common_tables } = mentions;
         let mut names = Self { aliases, common_tables, ..Self::default() };
         for relation in relations {
             names.look_up(&relation, state).await?;
         }
-        visit(statement, &mut names);
+        walk(statement, &mut names);
         Ok(names)
     }
 
@@ -91,28 +91,26 @@ impl Names {
         let Some(table) = schema.table(&name).await? else { return Ok(()) };
 
         let fields = table.schema().fields().clone();
-        let mut seen = HashMap::new();
-        self.learn(&fields, &mut seen);
-        for (lower, spelling) in seen {
-            self.columns.entry(lower).or_insert(spelling);
+        self.note_twins(&fields);
+        for name in fields.iter().map(|field| field.name()) {
+            self.columns.entry(name.to_lowercase()).or_insert_with(|| name.clone());
         }
         self.tables.insert(key, (reference(&name), fields));
         Ok(())
     }
 
-    /// Notes the spellings in one table, those of nested fields last.
-    fn learn(&mut self, fields: &Fields, seen: &mut HashMap<String, String>) {
-        for name in fields.iter().map(|field| field.name()) {
-            let first = seen.entry(name.to_lowercase()).or_insert_with(|| name.clone());
-            if first != name {
-                self.twins.extend([first.clone(), name.clone()]);
-            }
-        }
+    /// Notes the names that differ only in case within one table, or within one struct of it.
+    fn note_twins(&mut self, fields: &Fields) {
+        let mut seen = HashMap::new();
         for field in fields {
+            let first = *seen.entry(field.name().to_lowercase()).or_insert(field.name());
+            if first != field.name() {
+                self.twins.extend([first.clone(), field.name().clone()]);
+            }
             match field.data_type() {
-                DataType::Struct(fields) => self.learn(fields, seen),
+                DataType::Struct(fields) => self.note_twins(fields),
                 DataType::List(item) | DataType::LargeList(item) | DataType::Map(item, _) => {
-                    self.learn(&[item.clone()].into(), seen);
+                    self.note_twins(&[item.clone()].into());
                 }
                 _ => {}
             }
@@ -187,6 +185,16 @@ impl VisitorMut for Names {
                 lower(&mut call.name);
                 respell_spark_aggregate(call);
             }
+            // DataFusion takes a member of a list's element only as a string: `list[1].'b'`.
+            Expr::CompoundFieldAccess { access_chain, .. } => {
+                let is_dot = |step: &&mut AccessExpr| matches!(step, AccessExpr::Dot(_));
+                for step in access_chain.iter_mut().skip_while(is_dot) {
+                    if let AccessExpr::Dot(Expr::Identifier(name)) = step {
+                        let name = ast::Value::SingleQuotedString(name.value.clone());
+                        *step = AccessExpr::Dot(Expr::value(name));
+                    }
+                }
+            }
             Expr::Value(value) => {
                 // A number with an exponent is a float in SQL, and may be far beyond any decimal.
                 if let ast::Value::Number(digits, _) = &value.value
@@ -203,6 +211,13 @@ impl VisitorMut for Names {
         }
         CONTINUE
     }
+}
+
+/// The tables that `statement` names.
+pub(super) fn relations(statement: &mut Statement) -> Vec<ObjectName> {
+    let mut mentions = Mentions::default();
+    walk(statement, &mut mentions);
+    mentions.relations
 }
 
 /// The tables and aliases in a statement.
@@ -238,40 +253,6 @@ impl VisitorMut for Mentions {
     }
 }
 
-/// Any visitor as one type, since the walk over SQL's grammar takes long to compile for each.
-struct AnyVisitor<'a>(&'a mut dyn VisitorMut<Break = Infallible>);
-
-macro_rules! forward {
-    ($($hook:ident($node:ty)),*) => {$(
-        fn $hook(&mut self, node: &mut $node) -> ControlFlow<Infallible> {
-            self.0.$hook(node)
-        }
-    )*};
-}
-
-impl VisitorMut for AnyVisitor<'_> {
-    type Break = Infallible;
-
-    forward! {
-        pre_visit_query(Query), post_visit_select(Select), pre_visit_table_factor(TableFactor),
-        pre_visit_relation(ObjectName), post_visit_relation(ObjectName), post_visit_expr(Expr),
-        pre_visit_ident(Ident)
-    }
-}
-
-fn visit(statement: &mut Statement, visitor: &mut dyn VisitorMut<Break = Infallible>) {
-    let ControlFlow::Continue(()) = match statement {
-        Statement::Statement(inner) if matches!(**inner, ast::Statement::Set(_)) => return,
-        Statement::Statement(inner) => inner.visit(&mut AnyVisitor(visitor)),
-        Statement::Explain(explain) => return visit(&mut explain.statement, visitor),
-        Statement::CopyTo(copy) => match &mut copy.source {
-            CopyToSource::Query(query) => query.visit(&mut AnyVisitor(visitor)),
-            CopyToSource::Relation(_) => return,
-        },
-        _ => return,
-    };
-}
-
 /// Sets a name, in quotes only if DataFusion would lower it otherwise: bare words such as
 /// `current_date` and `DEFAULT` mean something else in quotes.
 fn respell(ident: &mut Ident, spelling: String) {
@@ -304,6 +285,6 @@ fn lower(name: &mut ObjectName) {
     }
 }
 
-fn lower_parts(name: &ObjectName) -> Vec<String> {
+pub(super) fn lower_parts(name: &ObjectName) -> Vec<String> {
     name.0.iter().filter_map(|part| Some(part.as_ident()?.value.to_lowercase())).collect()
 }

@@ -7,10 +7,12 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
-use datafusion::arrow::datatypes::{Fields, SchemaRef};
+use datafusion::arrow::datatypes::{Fields, Schema, SchemaRef};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::ExecutionPlan;
-use futures::{Stream, StreamExt, TryStreamExt};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use photic::Written;
 
 use super::Error;
 use crate::exec::PhoticExec;
@@ -20,13 +22,15 @@ use crate::exec::PhoticExec;
 pub struct Rows {
     batches: SendableRecordBatchStream,
     schema: SchemaRef,
-    plan: Arc<dyn ExecutionPlan>,
+    /// None if the statement had no query.
+    plan: Option<Arc<dyn ExecutionPlan>>,
     /// None if the host runs the whole plan.
     fallbacks: Option<usize>,
     started: Instant,
     finished: Option<Instant>,
     /// The columns that the statement names, for its errors.
     columns: Fields,
+    written: Option<Written>,
 }
 
 impl Rows {
@@ -37,7 +41,24 @@ impl Rows {
         fallbacks: Option<usize>,
         started: Instant,
     ) -> Self {
-        Self { batches, schema, plan, fallbacks, started, finished: None, columns: Fields::empty() }
+        let (plan, columns) = (Some(plan), Fields::empty());
+        Self { batches, schema, plan, fallbacks, started, finished: None, columns, written: None }
+    }
+
+    /// A result that took no query.
+    pub(super) fn ready(batch: RecordBatch, is_on_photic: bool, started: Instant) -> Self {
+        let (schema, columns) = (batch.schema(), Fields::empty());
+        let batches = stream::iter((batch.num_rows() > 0).then_some(Ok(batch)));
+        let batches = Box::pin(RecordBatchStreamAdapter::new(schema.clone(), batches));
+        let (plan, fallbacks) = (None, is_on_photic.then_some(0));
+        Self { batches, schema, plan, fallbacks, started, finished: None, columns, written: None }
+    }
+
+    /// The result of the statement that wrote these rows: no rows, and their query's statistics.
+    pub(super) fn wrote(self, written: Written) -> Self {
+        let schema = Arc::new(Schema::empty());
+        let batches = Box::pin(RecordBatchStreamAdapter::new(schema.clone(), stream::empty()));
+        Self { batches, schema, finished: Some(Instant::now()), written: Some(written), ..self }
     }
 
     pub(super) fn about(self, columns: Fields) -> Self {
@@ -47,6 +68,11 @@ impl Rows {
     /// The names and types of the columns. A statement that returns no rows has none.
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
+    }
+
+    /// What the statement committed, if it wrote to a Delta table.
+    pub fn written(&self) -> Option<&Written> {
+        self.written.as_ref()
     }
 
     /// Reads all the remaining rows into memory.
@@ -63,7 +89,7 @@ impl Rows {
             bytes_read: 0,
             spilled_bytes: 0,
         };
-        let mut nodes = vec![&self.plan];
+        let mut nodes = Vec::from_iter(&self.plan);
         while let Some(node) = nodes.pop() {
             nodes.extend(node.children());
             statistics.add(node.as_ref());

@@ -13,8 +13,8 @@ use datafusion::execution::context::ExecutionProps;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{
-    BinaryExpr, ColumnarValue, Expr, LogicalPlan, Operator, ScalarFunctionArgs, ScalarUDF,
-    ScalarUDFImpl, Signature, Volatility,
+    BinaryExpr, Cast, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Operator,
+    ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TryCast, Volatility, lit,
 };
 use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyExpressions};
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
@@ -85,13 +85,14 @@ impl OptimizerRule for CheckedSimplify {
             let has_branches = expr.exists(|node| Ok(matches!(node, Expr::Case(_))))?;
             let may_fail =
                 |node: &Expr| is_constant_arithmetic(node) || has_branches && is_cast_of_text(node);
-            if !expr.exists(|node| Ok(may_fail(node)))? {
+            if !expr.exists(|node| Ok(may_fail(node) || may_be_constant_nan(node)))? {
                 return Ok(Transformed::no(expr));
             }
             let name = names.save(&expr);
-            let guarded = expr.transform_up(|node| match may_fail(&node) {
-                true => hide_if_it_fails(node, config),
-                false => Ok(Transformed::no(node)),
+            let guarded = expr.transform_up(|node| match as_plain_nan(&node, config) {
+                Some(nan) => Ok(Transformed::yes(nan)),
+                None if may_fail(&node) => hide_if_it_fails(node, config),
+                None => Ok(Transformed::no(node)),
             })?;
             Ok(guarded.update_data(|expr| name.restore(expr)))
         })?;
@@ -104,6 +105,14 @@ impl OptimizerRule for CheckedSimplify {
 
 fn is_constant_arithmetic(expr: &Expr) -> bool {
     use Operator::{Divide, Minus, Multiply, Plus};
+    matches!(
+        expr,
+        Expr::Negative(_)
+            | Expr::BinaryExpr(BinaryExpr { op: Plus | Minus | Multiply | Divide, .. })
+    ) && is_constant(expr)
+}
+
+fn is_constant(expr: &Expr) -> bool {
     let varies = |node: &Expr| {
         Ok(match node {
             Expr::ScalarFunction(call) if call.name() == Unfolded::NAME => true,
@@ -116,11 +125,36 @@ fn is_constant_arithmetic(expr: &Expr) -> bool {
             _ => node.is_volatile_node(),
         })
     };
-    matches!(
-        expr,
-        Expr::Negative(_)
-            | Expr::BinaryExpr(BinaryExpr { op: Plus | Minus | Multiply | Divide, .. })
-    ) && matches!(expr.exists(varies), Ok(false))
+    matches!(expr.exists(varies), Ok(false))
+}
+
+fn may_be_constant_nan(expr: &Expr) -> bool {
+    let computes = match expr {
+        Expr::Cast(Cast { expr, .. }) | Expr::TryCast(TryCast { expr, .. }) => {
+            expr.as_literal().is_none_or(|value| value.data_type().is_string())
+        }
+        _ => matches!(expr, Expr::Negative(_) | Expr::BinaryExpr(_) | Expr::ScalarFunction(_)),
+    };
+    computes
+        && is_constant(expr)
+        && expr.get_type(&DFSchema::empty()).is_ok_and(|data_type| data_type.is_floating())
+}
+
+/// The positive NaN, if `expr` is any NaN. The host would rank a negative one below all numbers.
+fn as_plain_nan(expr: &Expr, config: &dyn OptimizerConfig) -> Option<Expr> {
+    let value = may_be_constant_nan(expr).then(|| simplifier(config).simplify(expr.clone()))?;
+    match value.ok()?.as_literal()? {
+        ScalarValue::Float32(Some(value)) if value.is_nan() => Some(lit(f32::NAN)),
+        ScalarValue::Float64(Some(value)) if value.is_nan() => Some(lit(f64::NAN)),
+        _ => None,
+    }
+}
+
+fn simplifier(config: &dyn OptimizerConfig) -> ExprSimplifier {
+    let context = SimplifyContext::builder()
+        .with_config_options(config.options())
+        .with_query_execution_start_time(config.query_execution_start_time());
+    ExprSimplifier::new(context.build())
 }
 
 fn is_cast_of_text(expr: &Expr) -> bool {
@@ -129,10 +163,7 @@ fn is_cast_of_text(expr: &Expr) -> bool {
 }
 
 fn hide_if_it_fails(expr: Expr, config: &dyn OptimizerConfig) -> Result<Transformed<Expr>> {
-    let context = SimplifyContext::builder()
-        .with_config_options(config.options())
-        .with_query_execution_start_time(config.query_execution_start_time());
-    let simplifier = ExprSimplifier::new(context.build());
+    let simplifier = simplifier(config);
     // The operands were checked before their parent, so the host may fold them.
     let expr = expr.map_children(|operand| match operand {
         Expr::Literal(..) => Ok(Transformed::no(operand)),

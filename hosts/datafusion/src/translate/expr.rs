@@ -18,6 +18,11 @@ impl Translator<'_> {
         (self.fallbacks.is_empty() && self.needs.parameters.is_empty()).then_some(expr)
     }
 
+    /// A condition that needs no subquery, for use outside a plan. It may call the host.
+    pub(crate) fn lone_predicate(mut self, expr: &Expr, schema: &DFSchema) -> Option<TypedExpr> {
+        self.predicate(expr, schema).ok().filter(|_| self.needs.parameters.is_empty())
+    }
+
     pub(super) fn exprs<'e>(
         &mut self,
         exprs: impl IntoIterator<Item = &'e Expr>,

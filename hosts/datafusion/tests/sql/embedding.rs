@@ -134,7 +134,7 @@ async fn statements_report_pruning_and_explain_analyze_shows_our_operators() {
 }
 
 #[tokio::test]
-async fn a_table_keeps_its_version_until_the_session_is_refreshed() {
+async fn each_statement_sees_the_newest_version() {
     for session in [Session::new(), Session::without_photic(2)] {
         let folder = table().await;
         session.register("sales", folder.path()).await.unwrap();
@@ -143,8 +143,8 @@ async fn a_table_keeps_its_version_until_the_session_is_refreshed() {
         table.append(more, &WriteOptions::new()).await.unwrap();
 
         let sql = "select count(*), sum(amount) from sales where region <> 'north'";
-        assert_eq!(run(session.context(), sql).await, "4 73");
-        session.refresh().await.unwrap();
+        let batches = session.sql(sql).await.unwrap().collect_batches().await.unwrap();
+        assert_eq!(crate::cells(&batches), [["8", "146"]]);
         assert_eq!(run(session.context(), sql).await, "8 146");
     }
 }

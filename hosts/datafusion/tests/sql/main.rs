@@ -4,6 +4,7 @@ mod embedding;
 mod scripts;
 mod shortcuts;
 mod tpch;
+mod writes;
 
 use std::path::Path;
 

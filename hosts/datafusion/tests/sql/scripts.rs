@@ -1,8 +1,9 @@
 //! Runs the sqllogictest files in `scripts/`, each under several settings that must not matter.
 //!
-//! Two conventions are ours:
+//! Three conventions are ours:
 //!
 //! - `create table NAME [partitioned by COLUMN] as QUERY` writes a Delta table in row groups of two.
+//! - `$FOLDER` is a new folder. A `create table` that names a location is the product's own.
 //! - A query must have no fallbacks, unless its first line is `-- fallbacks: N`.
 
 use std::path::Path;
@@ -40,12 +41,15 @@ impl AsyncDB for Database {
     type ColumnType = DefaultColumnType;
 
     async fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Error> {
-        if let Some(definition) = sql.strip_prefix("create table ") {
+        if let Some(definition) = sql.strip_prefix("create table ")
+            && !sql.contains("location")
+        {
             let (target, query) = definition.split_once(" as").unwrap();
             self.create(target, query).await?;
             return Ok(DBOutput::StatementComplete(0));
         }
-        let mut rows = self.session.sql(sql).await?;
+        let sql = sql.replace("$FOLDER", self.folder.path().to_str().unwrap());
+        let mut rows = self.session.sql(&sql).await?;
         let mut cells = crate::cells(&rows.collect_batches().await?);
 
         let declared = sql.lines().next().and_then(|line| line.strip_prefix("-- fallbacks: "));

@@ -1,0 +1,269 @@
+//! Puts a query's values into a table's columns, without changing one.
+//!
+//! DataFusion's own `INSERT` casts, and so stores 1.9 as 1. The writer takes only values of the
+//! column's kind that survive the cast. But SQL spells a float as a decimal, a date as text, and an
+//! instant with no zone, so those are brought to the column's kind here, and as strictly.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use chrono::{FixedOffset, Timelike, Utc};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, ListArray, MapArray, PrimitiveArray, RecordBatch, StructArray,
+};
+use datafusion::arrow::compute::kernels::cast_utils::{Parser, string_to_datetime};
+use datafusion::arrow::compute::{CastOptions, cast_with_options};
+use datafusion::arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Date32Type, Field, FieldRef, Fields, Float32Type, Float64Type,
+    Int64Type, Schema, TimeUnit, TimestampMicrosecondType,
+};
+use datafusion::common::Result as HostResult;
+use datafusion::logical_expr::{
+    ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+use datafusion::sql::sqlparser::ast::{
+    self, Expr, FunctionArg, FunctionArgumentList, FunctionArguments, Ident, Query, SelectItem,
+    SetExpr,
+};
+use photic::txlog::same_name;
+
+use super::Error;
+
+/// The columns of `batch` under the names of `columns`, ready for the writer.
+pub(super) fn by_position(batch: &RecordBatch, columns: &Fields) -> Result<RecordBatch, Error> {
+    check_count(batch.num_columns(), columns)?;
+    let adapt = |(values, to): (&ArrayRef, &FieldRef)| {
+        Ok((to.name().clone(), adapt(to.name(), values, to.data_type())?, true))
+    };
+    let adapted: Result<Vec<_>, Error> = batch.columns().iter().zip(columns).map(adapt).collect();
+    Ok(RecordBatch::try_from_iter_with_nullable(adapted?)?)
+}
+
+/// `values` in exactly the type of `column`.
+pub(super) fn value(values: &ArrayRef, column: &FieldRef) -> Result<ArrayRef, Error> {
+    let schema = Arc::new(Schema::new([column.clone()]));
+    let given = RecordBatch::try_from_iter_with_nullable([("", values.clone(), true)])?;
+    Ok(photic::conform(&by_position(&given, schema.fields())?, &schema)?.column(0).clone())
+}
+
+/// Makes each cell of a `VALUES` list take its column's type by itself, and gives the functions
+/// that do it. A type that is common to the rows would be one more cast, and a careless one.
+pub(super) fn cell_by_cell(
+    query: &mut Query,
+    columns: &Fields,
+) -> Result<Vec<Arc<ScalarUDF>>, Error> {
+    let values = match &mut *query.body {
+        SetExpr::Values(values) => values,
+        SetExpr::Query(inner) => return cell_by_cell(inner, columns),
+        _ => return Ok(Vec::new()),
+    };
+    let function = |(at, column): (usize, &FieldRef)| {
+        let signature = Signature::any(1, Volatility::Immutable);
+        Arc::new(Assign { name: format!("assign {at}"), column: column.clone(), signature }.into())
+    };
+    let functions: Vec<Arc<ScalarUDF>> = columns.iter().enumerate().map(function).collect();
+    for row in &mut values.rows {
+        check_count(row.content.len(), columns)?;
+        let cells = row.content.drain(..).zip(&functions);
+        row.content = cells.map(|(cell, function)| call(function.name(), cell)).collect();
+    }
+    Ok(functions)
+}
+
+/// Names the items of each `SELECT` by position, where two could have one name. DataFusion refuses
+/// `SELECT 0, 0`, though an insert has no use for the names.
+pub(super) fn name_by_position(query: &mut SetExpr) {
+    match query {
+        SetExpr::Query(inner) => name_by_position(&mut inner.body),
+        SetExpr::SetOperation { left, right, .. } => {
+            name_by_position(left);
+            name_by_position(right);
+        }
+        SetExpr::Select(select) => {
+            let mut names = HashSet::new();
+            for (at, item) in select.projection.iter_mut().enumerate() {
+                let SelectItem::UnnamedExpr(expr) = item else { continue };
+                // ORDER BY may need a column under its own name.
+                let column = match expr {
+                    Expr::Identifier(name) => Some(&*name),
+                    Expr::CompoundIdentifier(parts) => parts.last(),
+                    _ => None,
+                };
+                if column.is_none_or(|name| !names.insert(name.value.to_lowercase())) {
+                    let alias = Ident::with_quote('"', format!("item {}", at + 1));
+                    *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn check_count(given: usize, columns: &Fields) -> Result<(), Error> {
+    if given == columns.len() {
+        return Ok(());
+    }
+    let names: Vec<_> = columns.iter().map(|column| column.name().as_str()).collect();
+    let cause = format!("a row has {given} values for {} columns", names.len());
+    Err(Error::invalid(format!("{cause} ({}); give one for each, or list them", names.join(", "))))
+}
+
+/// Brings `values` to the kind of `to` at every depth, where SQL spells that kind another way.
+fn adapt(name: &str, values: &ArrayRef, to: &DataType) -> Result<ArrayRef, Error> {
+    use DataType::*;
+    let from = values.data_type();
+    let column = Column { name, values, to };
+    let like = |field: &FieldRef, values: &ArrayRef| {
+        Arc::new(Field::clone(field).with_data_type(values.data_type().clone()))
+    };
+    Ok(match (from, to) {
+        _ if from == to => values.clone(),
+        (Dictionary(_, plain), _) => adapt(name, &cast(values, plain)?, to)?,
+        (List(element), List(wanted)) => {
+            let (_, offsets, elements, nulls) = values.as_list::<i32>().clone().into_parts();
+            let elements = adapt(&format!("{name}[]"), &elements, wanted.data_type())?;
+            Arc::new(ListArray::try_new(like(element, &elements), offsets, elements, nulls)?)
+        }
+        (Map(entries, _), Map(wanted, _)) if let Struct(wanted) = wanted.data_type() => {
+            let (_, offsets, pairs, nulls, _) = values.as_map().clone().into_parts();
+            let (sides, arrays, _) = pairs.into_parts();
+            let arrays =
+                arrays.iter().zip(wanted).map(|(side, to)| adapt(name, side, to.data_type()));
+            let arrays = arrays.collect::<Result<Vec<_>, _>>()?;
+            let sides = sides.iter().zip(&arrays).map(|(side, array)| like(side, array)).collect();
+            let pairs = StructArray::try_new(sides, arrays, None)?;
+            let entries = Field::clone(entries).with_data_type(pairs.data_type().clone());
+            Arc::new(MapArray::try_new(entries.into(), offsets, pairs, nulls, false)?)
+        }
+        (Struct(members), Struct(wanted)) => {
+            let (mut fields, mut arrays) = (Vec::new(), Vec::new());
+            for (member, array) in members.iter().zip(values.as_struct().columns()) {
+                let to = wanted.iter().find(|to| same_name(to.name(), member.name()));
+                let name = format!("{name}.{}", member.name());
+                let array = adapt(&name, array, to.unwrap_or(member).data_type())?;
+                fields.push(like(member, &array));
+                arrays.push(array);
+            }
+            Arc::new(StructArray::try_new(fields.into(), arrays, values.nulls().cloned())?)
+        }
+        (_, Float32) if from.is_decimal() => column.parse::<Float32Type>(float)?,
+        (_, Float64) if from.is_decimal() => column.parse::<Float64Type>(float)?,
+        _ if from.is_decimal() && to.is_integer() => {
+            let whole = |text: &str| without_zeros(text).parse().ok();
+            column.parse::<Int64Type>(whole)?
+        }
+        (_, Date32) if from.is_string() => column.parse::<Date32Type>(parse_date)?,
+        (_, Timestamp(_, zone)) if from.is_string() => {
+            let micros = |text: &str| parse_timestamp(text, zone.is_some());
+            adapt(name, &column.parse::<TimestampMicrosecondType>(micros)?, to)?
+        }
+        (Date32, Timestamp(..)) => {
+            // By seconds, which no date overflows. The writer checks the rest of the way.
+            adapt(name, &cast(values, &Timestamp(TimeUnit::Second, None))?, to)?
+        }
+        (Timestamp(unit, None), Timestamp(_, Some(_))) => {
+            cast(&cast(values, &Int64)?, &Timestamp(*unit, Some("UTC".into())))?
+        }
+        _ => values.clone(),
+    })
+}
+
+struct Column<'a> {
+    name: &'a str,
+    values: &'a ArrayRef,
+    to: &'a DataType,
+}
+
+impl Column<'_> {
+    /// Reads each value's text with `parse`, which gives None if it would not stay the same.
+    fn parse<T: ArrowPrimitiveType>(
+        &self,
+        parse: impl Fn(&str) -> Option<T::Native>,
+    ) -> Result<ArrayRef, Error> {
+        let Self { name, values, to } = self;
+        let misfit = |text| {
+            let types = format!("is {} in the input but {to} in the table", values.data_type());
+            let cause = format!("column `{name}` {types}, which cannot hold `{text}`");
+            Error::invalid(format!("{cause}; correct the value, or cast it"))
+        };
+        let texts = cast(values, &DataType::Utf8View)?;
+        let parsed = texts.as_string_view().iter();
+        let parsed = parsed.map(|text| text.map(|t| parse(t).ok_or_else(|| misfit(t))).transpose());
+        Ok(Arc::new(parsed.collect::<Result<PrimitiveArray<T>, _>>()?))
+    }
+}
+
+/// The float that prints as `decimal`, either at its shortest or with as many places.
+fn float<T: FromStr + Display>(decimal: &str) -> Option<T> {
+    let float: T = decimal.parse().ok()?;
+    let places = decimal.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    (float.to_string() == without_zeros(decimal) || format!("{float:.places$}") == decimal)
+        .then_some(float)
+}
+
+fn without_zeros(decimal: &str) -> &str {
+    match decimal.contains('.') {
+        true => decimal.trim_end_matches('0').trim_end_matches('.'),
+        false => decimal,
+    }
+}
+
+/// Days since 1970, from text with no time of day.
+pub fn parse_date(text: &str) -> Option<i32> {
+    Date32Type::parse(text).filter(|_| text.len() <= "2026-01-31".len())
+}
+
+/// Microseconds since 1970. Text with no zone is in UTC, and text with one needs a zoned column.
+pub fn parse_timestamp(text: &str, is_zoned: bool) -> Option<i64> {
+    let time = string_to_datetime(&Utc, text).ok()?;
+    let has_zone = || Some(string_to_datetime(&FixedOffset::east_opt(60)?, text).ok()? == time);
+    (time.nanosecond() % 1000 == 0 && (is_zoned || !has_zone()?)).then(|| time.timestamp_micros())
+}
+
+fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, Error> {
+    Ok(cast_with_options(values, to, &CastOptions { safe: false, ..CastOptions::default() })?)
+}
+
+fn call(function: &str, argument: Expr) -> Expr {
+    let args = vec![FunctionArg::Unnamed(argument.into())];
+    let list = FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() };
+    Expr::Function(ast::Function {
+        name: vec![Ident::new(function)].into(),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(list),
+        filter: None,
+        null_treatment: None,
+        over: None,
+        within_group: Vec::new(),
+    })
+}
+
+/// [`value`] as a function of SQL.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Assign {
+    name: String,
+    column: FieldRef,
+    signature: Signature,
+}
+
+impl ScalarUDFImpl for Assign {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> HostResult<DataType> {
+        Ok(self.column.data_type().clone())
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> HostResult<ColumnarValue> {
+        let values = call.args[0].to_array(call.number_rows)?;
+        Ok(value(&values, &self.column).map_err(Error::into_inner)?.into())
+    }
+}

@@ -1,0 +1,247 @@
+//! One statement, from its syntax tree to its rows.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use chrono::{SubsecRound, Utc};
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use datafusion::catalog::{
+    CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
+    MemorySchemaProvider, SchemaProvider, TableProvider,
+};
+use datafusion::common::tree_node::TreeNode;
+use datafusion::datasource::empty::EmptyTable;
+use datafusion::execution::{FunctionRegistry, SessionState};
+use datafusion::logical_expr::{DdlStatement, Expr as HostExpr, Filter, LogicalPlan};
+use datafusion::physical_plan::execute_stream;
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::{self, Expr, Ident, ObjectName, Query, SetExpr};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::Parser;
+use futures::future::BoxFuture;
+use photic::Table;
+
+use super::names::{self, Names};
+use super::tables::{DeltaTable, Engine};
+use super::versions::Versions;
+use super::{Error, Rows, Session, assign, corrections, rules, time_travel};
+use crate::translate::Translator;
+
+/// The name of the catalog, and of its one schema, for tables that only one statement sees.
+const PRIVATE: &str = "photic statement";
+
+pub(super) struct Execution<'a> {
+    session: &'a Session,
+    /// A copy of the session's, so what is added to it ends with the statement.
+    state: SessionState,
+    started: Instant,
+    versions: Versions,
+    private: Option<Arc<MemorySchemaProvider>>,
+}
+
+impl<'a> Execution<'a> {
+    pub(super) fn new(session: &'a Session) -> Self {
+        let started = Instant::now();
+        let mut state = session.context.state();
+        // A Delta table holds microseconds, and would refuse a finer `now()`.
+        state.execution_props_mut().query_execution_start_time = Some(Utc::now().trunc_subsecs(6));
+        Self { session, state, started, versions: Versions::default(), private: None }
+    }
+
+    pub(super) fn session(&self) -> &'a Session {
+        self.session
+    }
+
+    pub(super) fn state(&self) -> &SessionState {
+        &self.state
+    }
+
+    /// The version of `table` that this statement sees.
+    pub(super) async fn version_of(&mut self, table: &DeltaTable) -> Result<Table, Error> {
+        Ok(self.versions.of(std::slice::from_ref(table)).await?.remove(0).table)
+    }
+
+    /// The version of `table` that a change starts from. Ask before running the change's queries,
+    /// so that it is no newer than what they read under another name.
+    pub(super) async fn target(&mut self, table: &DeltaTable) -> Result<Table, Error> {
+        if !table.follows_log() {
+            let cause = format!("`{}` is fixed at one version", table.name());
+            return Err(Error::invalid(format!("{cause}; register its location to change it")));
+        }
+        self.version_of(table).await
+    }
+
+    /// Whether the statement's queries depend on the present rows of `table`, even through a view.
+    pub(super) fn has_read(&self, table: &Table) -> bool {
+        self.versions.has_read(table)
+    }
+
+    /// Makes `table` the one that [`private_name`] of `name` refers to.
+    pub(super) fn add_private(
+        &mut self,
+        name: &str,
+        table: Arc<dyn TableProvider>,
+    ) -> Result<(), Error> {
+        if self.private.is_none() {
+            let (shared, all) = (self.state.catalog_list(), MemoryCatalogProviderList::new());
+            for name in shared.catalog_names() {
+                shared.catalog(&name).and_then(|catalog| all.register_catalog(name, catalog));
+            }
+            let catalog = MemoryCatalogProvider::new();
+            catalog.register_schema(PRIVATE, self.private.insert(Arc::default()).clone())?;
+            all.register_catalog(PRIVATE.into(), Arc::new(catalog));
+            self.state.register_catalog_list(Arc::new(all));
+        }
+        if let Some(private) = &self.private {
+            private.deregister_table(name)?;
+            private.register_table(name.into(), table)?;
+        }
+        Ok(())
+    }
+
+    /// The result of a statement that has none.
+    pub(super) fn no_rows(&self) -> Rows {
+        self.rows(RecordBatch::new_empty(Arc::new(Schema::empty())))
+    }
+
+    pub(super) fn rows(&self, batch: RecordBatch) -> Rows {
+        Rows::ready(batch, matches!(self.session.engine, Engine::Photic(_)), self.started)
+    }
+
+    /// Starts a query. It runs as its rows are read.
+    pub(super) async fn query(&mut self, query: Box<Query>) -> Result<Rows, Error> {
+        self.host(as_statement(query)).await
+    }
+
+    /// Starts a query whose columns will go into `columns`, in order.
+    pub(super) async fn query_for(
+        &mut self,
+        columns: &Fields,
+        mut query: Box<Query>,
+    ) -> Result<Rows, Error> {
+        assign::name_by_position(&mut query.body);
+        for function in assign::cell_by_cell(&mut query, columns)? {
+            self.state.register_udf(function)?;
+        }
+        self.query(query).await
+    }
+
+    /// The one value of `expr`, as `field` would hold it.
+    pub(super) async fn constant(&mut self, expr: Expr, field: Field) -> Result<ArrayRef, Error> {
+        let mut query = template("SELECT 1")?;
+        if let SetExpr::Select(select) = &mut *query.body {
+            select.projection = vec![ast::SelectItem::UnnamedExpr(expr)];
+        }
+        match &self.query(query).await?.collect_batches().await?[..] {
+            [row] if row.num_rows() == 1 => assign::value(row.column(0), &field.into()),
+            _ => Err(Error::invalid(format!("{} takes one value; give it one", field.name()))),
+        }
+    }
+
+    /// A condition on the rows of a table with this name and schema, for Photic to evaluate.
+    pub(super) async fn predicate(
+        &mut self,
+        name: &str,
+        schema: &SchemaRef,
+        condition: Expr,
+    ) -> Result<photic::Expr, Error> {
+        let refusal = Error::invalid(format!(
+            "`{condition}` cannot choose rows to replace; \
+             use the table's columns, with no subquery and nothing random"
+        ));
+        self.add_private(name, Arc::new(EmptyTable::new(schema.clone())))?;
+        let mut query = template("SELECT 1 FROM t")?;
+        if let SetExpr::Select(select) = &mut *query.body
+            && let ast::TableFactor::Table { name: table, .. } = &mut select.from[0].relation
+        {
+            (*table, select.selection) = (private_name(name), Some(condition));
+        }
+        let (plan, _) = self.plan(as_statement(query)).await?;
+        let needs_more = |node: &HostExpr| {
+            use HostExpr::{Exists, InSubquery, ScalarSubquery, SetComparison};
+            let is_subquery =
+                matches!(node, Exists(_) | InSubquery(_) | ScalarSubquery(_) | SetComparison(_));
+            Ok(is_subquery || node.is_volatile_node())
+        };
+        if filter_of(&plan).map_or(Ok(true), |filter| filter.predicate.exists(needs_more))? {
+            return Err(refusal);
+        }
+        let options = self.state.config_options();
+        let plan = self.state.analyzer().execute_and_check(plan, options, |_, _| {})?;
+        let plan = rules::for_every_query().optimize(plan, &self.state, |_, _| {})?;
+        let translator = Translator::new(self.state.execution_props());
+        let ours = filter_of(&plan)
+            .and_then(|filter| translator.lone_predicate(&filter.predicate, filter.input.schema()));
+        ours.map(Into::into).ok_or(refusal)
+    }
+
+    /// Runs one of DataFusion's own statements.
+    ///
+    /// A future is compiled by each caller that polls it, and this one holds DataFusion's whole
+    /// SQL planner. Behind a box it is compiled once, and may call itself.
+    pub(super) fn host(&mut self, statement: Statement) -> BoxFuture<'_, Result<Rows, Error>> {
+        Box::pin(async move {
+            let (plan, names) = self.plan(statement).await?;
+            let columns = names.mentioned_columns();
+            match self.start(plan, &names).await {
+                Ok(rows) => Ok(rows.about(columns)),
+                Err(error) => Err(error.about(columns)),
+            }
+        })
+    }
+
+    async fn plan(&mut self, mut statement: Statement) -> Result<(LogicalPlan, Names), Error> {
+        time_travel::resolve(&mut statement, self).await?;
+        let relations = names::relations(&mut statement);
+        let tables = relations.iter().filter_map(|name| DeltaTable::find(name, &self.state));
+        self.versions.of(&tables.collect::<Vec<_>>()).await?;
+        let names = Names::resolve(&mut statement, &self.state).await?;
+        match self.state.statement_to_plan(statement).await.and_then(corrections::corrected) {
+            Ok(plan) => Ok((plan, names)),
+            Err(error) => Err(Error::from(error).about(names.mentioned_columns())),
+        }
+    }
+
+    async fn start(&mut self, mut plan: LogicalPlan, names: &Names) -> Result<Rows, Error> {
+        // This one reads its query at once. A view must keep its tables as they are named.
+        if matches!(plan, LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(_))) {
+            plan = self.versions.bind(plan, &self.state).await?;
+        }
+        if matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Statement(_)) {
+            plan = self.session.context.execute_logical_plan(plan).await?.into_unoptimized_plan();
+        }
+        let (plan, state) = (self.versions.bind(plan, &self.state).await?, &self.state);
+        let (physical, fallbacks) = match &self.session.planner {
+            Some(planner) => {
+                let (physical, fallbacks) = planner.plan(&state.optimize(&plan)?, state).await?;
+                (physical, Some(fallbacks.len()))
+            }
+            None => (state.create_physical_plan(&plan).await?, None),
+        };
+        let batches = execute_stream(physical.clone(), state.task_ctx())?;
+        let schema = names.restore(&physical.schema());
+        Ok(Rows::new(batches, schema, physical, fallbacks, self.started))
+    }
+}
+
+/// How SQL names a table that was given to [`Execution::add_private`].
+pub(super) fn private_name(name: &str) -> ObjectName {
+    [PRIVATE, PRIVATE, name].map(|part| Ident::with_quote('"', part)).to_vec().into()
+}
+
+/// The `WHERE` of a plain `SELECT`.
+fn filter_of(plan: &LogicalPlan) -> Option<&Filter> {
+    match plan.inputs()[..] {
+        [LogicalPlan::Filter(filter)] => Some(filter),
+        _ => None,
+    }
+}
+
+fn template(sql: &str) -> Result<Box<Query>, Error> {
+    Ok(Parser::new(&GenericDialect).try_with_sql(sql)?.parse_query()?)
+}
+
+fn as_statement(query: Box<Query>) -> Statement {
+    Statement::Statement(Box::new(ast::Statement::Query(query)))
+}

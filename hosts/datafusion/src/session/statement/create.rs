@@ -1,0 +1,243 @@
+//! ```sql
+//! CREATE [OR REPLACE] TABLE [IF NOT EXISTS] name [(column, ...)] [USING DELTA]
+//!     [PARTITIONED BY (name, ...)] LOCATION '...' [TBLPROPERTIES (key = value, ...)] [AS query]
+//! ```
+//!
+//! With neither columns nor a query, this names a table that exists. With none of Delta's clauses
+//! it is DataFusion's statement, which makes a table in memory.
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::{Field, Fields, Schema};
+use datafusion::execution::SessionState;
+use datafusion::sql::sqlparser::ast::{ObjectName, Query};
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::Token;
+use futures::{StreamExt, stream};
+use photic::{ErrorKind, Location, Table, WriteMode};
+
+use super::columns::{allowing_nulls, parse_column, parse_columns};
+use super::{Parsed, is_word, parse_list, parse_string, parse_word};
+use crate::session::assign;
+use crate::session::execution::Execution;
+use crate::session::tables::{self, DeltaTable};
+use crate::{Error, Rows};
+
+/// The words that start a clause which only a Delta table has.
+const CLAUSES: [&str; 5] = ["USING", "PARTITIONED", "CLUSTER", "LOCATION", "TBLPROPERTIES"];
+
+pub(in crate::session) struct CreateTable {
+    name: ObjectName,
+    or_replace: bool,
+    if_not_exists: bool,
+    columns: Vec<Field>,
+    partition_by: Vec<String>,
+    location: Option<String>,
+    properties: Vec<(String, String)>,
+    query: Option<Box<Query>>,
+}
+
+impl CreateTable {
+    pub(super) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
+        use Keyword::{AS, CREATE, EXISTS, IF, NOT, OR, REPLACE, TABLE};
+        let or_replace = parser.parse_keywords(&[CREATE, OR, REPLACE, TABLE]);
+        if !or_replace && !parser.parse_keywords(&[CREATE, TABLE]) {
+            return Ok(None);
+        }
+        let if_not_exists = parser.parse_keywords(&[IF, NOT, EXISTS]);
+        let name = parser.parse_object_name(false)?;
+        if !has_delta_clause(parser) && DeltaTable::find(&name, state).is_none() {
+            return Ok(None);
+        }
+        let has_columns = *parser.peek_token_ref() == Token::LParen;
+        let mut create = Self {
+            name,
+            or_replace,
+            if_not_exists,
+            columns: if has_columns { parse_columns(parser)? } else { Vec::new() },
+            partition_by: Vec::new(),
+            location: None,
+            properties: Vec::new(),
+            query: None,
+        };
+        while create.parse_clause(parser)? {}
+        if parser.parse_keyword(AS) {
+            create.query = Some(parser.parse_query()?);
+        }
+        Ok(Some(create))
+    }
+
+    /// Reads a clause, if one is next that has not been read. They come in any order.
+    fn parse_clause(&mut self, parser: &mut Parser) -> Result<bool, Error> {
+        if parse_word(parser, "USING") {
+            if !parse_word(parser, "DELTA") {
+                return Ok(parser.expected("DELTA", parser.peek_token())?);
+            }
+        } else if self.partition_by.is_empty() && parse_word(parser, "PARTITIONED") {
+            parser.expect_keyword_is(Keyword::BY)?;
+            self.partition_by = parse_list(parser, |parser| self.parse_partition(parser))?;
+        } else if self.location.is_none() && parse_word(parser, "LOCATION") {
+            self.location = Some(parse_string(parser)?);
+        } else if self.properties.is_empty() && parse_word(parser, "TBLPROPERTIES") {
+            self.properties = parse_list(parser, parse_property)?;
+        } else if parse_word(parser, "CLUSTER") {
+            return Err(Error::invalid("Photic does not cluster tables; use PARTITIONED BY"));
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// Reads a partition column's name. One with a type is a further column of the table.
+    fn parse_partition(&mut self, parser: &mut Parser) -> Result<String, Error> {
+        if self.columns.is_empty() || !matches!(parser.peek_nth_token_ref(1).token, Token::Word(_))
+        {
+            return Ok(parser.parse_identifier()?.value);
+        }
+        let column = parse_column(parser)?;
+        self.columns.push(column.clone());
+        Ok(column.name().clone())
+    }
+
+    pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
+        let (session, name) = (execution.session(), tables::reference(&self.name)?);
+        if self.or_replace && self.if_not_exists {
+            return Err(Error::invalid("OR REPLACE contradicts IF NOT EXISTS; keep one"));
+        }
+        if session.context.table_exist(name.clone())? && !self.or_replace {
+            if self.if_not_exists {
+                return Ok(execution.no_rows());
+            }
+            let remedy = "choose another name, or write CREATE OR REPLACE TABLE";
+            return Err(Error::invalid(format!("there is a table `{name}` already; {remedy}")));
+        }
+        let named = DeltaTable::find(&self.name, execution.state());
+        let (location, existing) = self.target(named.as_ref(), execution).await?;
+        let has_definition = !self.columns.is_empty() || self.query.is_some();
+        let (table, rows) = match existing {
+            Some(table) if self.if_not_exists => (table, execution.no_rows()),
+            _ if has_definition => self.write(location, existing, execution).await?,
+            Some(table) if !self.or_replace && self.describes(&table) => {
+                (table, execution.no_rows())
+            }
+            Some(_) => {
+                let remedy = "to use it as it is, give CREATE TABLE only a name and a LOCATION";
+                return Err(Error::invalid(format!("{location} has a table already; {remedy}")));
+            }
+            None => {
+                let remedy = "check the path, or give the new table columns or AS SELECT";
+                return Err(Error::invalid(format!("{location} is not a Delta table; {remedy}")));
+            }
+        };
+        match named {
+            // Views hold this entry, and go on to see the new rows.
+            Some(named) if named.location().url() == table.snapshot().location().url() => {
+                named.move_to(table);
+            }
+            _ => session.name_table(name, table, true)?,
+        }
+        Ok(rows)
+    }
+
+    /// Where the table goes, and the one that is there now.
+    async fn target(
+        &self,
+        named: Option<&DeltaTable>,
+        execution: &mut Execution<'_>,
+    ) -> Result<(Location, Option<Table>), Error> {
+        let session = execution.session();
+        let given = self.location.as_ref().map(|text| session.locate(text)).transpose()?;
+        if let Some(named) = named {
+            // Its own location, since to parse `memory://` again would make another store.
+            let location = named.location();
+            if given.as_ref().is_none_or(|given| given.url() == location.url()) {
+                return Ok((location, Some(execution.target(named).await?)));
+            }
+        }
+        let Some(location) = given else {
+            return Err(Error::invalid("a Delta table needs a place; add LOCATION 'path or URL'"));
+        };
+        match session.open.open(&location).await {
+            Ok(table) => Ok((location, Some(table))),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok((location, None)),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Whether the partitioning and properties, where they are given, are those of `table`.
+    fn describes(&self, table: &Table) -> bool {
+        let snapshot = table.snapshot();
+        let lower = |names: &[String]| names.iter().map(|n| n.to_lowercase()).collect::<Vec<_>>();
+        let properties = &snapshot.metadata().configuration;
+        self.properties.iter().all(|(key, value)| properties.get(key) == Some(value))
+            && (self.partition_by.is_empty()
+                || lower(&self.partition_by) == lower(snapshot.partition_columns()))
+    }
+
+    async fn write(
+        self,
+        location: Location,
+        existing: Option<Table>,
+        execution: &mut Execution<'_>,
+    ) -> Result<(Table, Rows), Error> {
+        let mut columns = Fields::from(self.columns);
+        let mut rows = match self.query {
+            Some(query) if columns.is_empty() => execution.query(query).await?,
+            Some(query) => execution.query_for(&columns, query).await?,
+            None => execution.no_rows(),
+        };
+        if columns.is_empty() {
+            columns = rows.schema().fields().iter().map(allowing_nulls).collect();
+        }
+        let mut options = execution.session().write.clone().partition_by(self.partition_by);
+        for (key, value) in self.properties {
+            options = options.property(key, value);
+        }
+        let mode = if self.or_replace { WriteMode::Replace } else { WriteMode::ErrorIfExists };
+        let schema = Schema::new(columns.clone());
+        // An empty batch comes first, so that the types are checked even if no row follows.
+        let first = (!rows.schema().fields().is_empty())
+            .then(|| Ok(RecordBatch::new_empty(rows.schema().clone())));
+        let batches = stream::iter(first).chain(&mut rows);
+        let batches = batches.map(|batch| assign::by_position(&batch?, &columns));
+        let written = match existing {
+            Some(mut table) => {
+                let options = options.input_reads_table(execution.has_read(&table));
+                table.write(mode, &schema, batches, &options).await?
+            }
+            None => options.write(location, mode, &schema, batches).await?,
+        };
+        Ok((written.table().clone(), rows.wrote(written)))
+    }
+}
+
+/// Whether one of Delta's clauses follows the columns, if there are any.
+fn has_delta_clause(parser: &Parser) -> bool {
+    let tokens = (parser.index()..).map(|at| &parser.token_at(at).token);
+    let mut depth = 0;
+    let mut outside = tokens.filter(|token| {
+        let was_inside = depth > 0;
+        depth += i32::from(**token == Token::LParen) - i32::from(**token == Token::RParen);
+        **token == Token::EOF || !was_inside && depth == 0 && !matches!(token, Token::Whitespace(_))
+    });
+    outside.next().is_some_and(|next| CLAUSES.iter().any(|clause| is_word(next, clause)))
+}
+
+/// Reads `'a.key' = 'value'`. The key's quotes, the `=`, and those of a number or word are optional.
+fn parse_property(parser: &mut Parser) -> Result<(String, String), Error> {
+    let mut key = parser.parse_identifier()?.value;
+    while parser.consume_token(&Token::Period) {
+        key = format!("{key}.{}", parser.parse_identifier()?.value);
+    }
+    let _ = parser.consume_token(&Token::Eq);
+    let next = parser.next_token();
+    let value = match next.token {
+        ref word if is_word(word, "true") || is_word(word, "false") => {
+            word.to_string().to_lowercase()
+        }
+        Token::SingleQuotedString(value) | Token::Number(value, _) => value,
+        Token::Word(word) => word.value,
+        _ => return Ok(parser.expected("a property's value", next)?),
+    };
+    Ok((key, value))
+}

@@ -1,0 +1,99 @@
+//! The one version of each table that a statement sees: the newest when it first asks.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::Field;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::logical_expr::{LogicalPlan, TableScan};
+use futures::future::try_join_all;
+use photic::Table;
+
+use super::Error;
+use super::tables::{DeltaTable, TableVersion, same_table};
+
+#[derive(Default)]
+pub(crate) struct Versions {
+    seen: Vec<(DeltaTable, TableVersion)>,
+    /// The tables whose newest rows the bound plans read.
+    read: Vec<Table>,
+}
+
+impl Versions {
+    /// The version of each of `tables`. The logs that have not been read yet are read at once.
+    pub(super) async fn of(&mut self, tables: &[DeltaTable]) -> Result<Vec<TableVersion>, Error> {
+        let mut new: Vec<DeltaTable> = Vec::new();
+        for table in tables {
+            if !self.seen.iter().map(|(seen, _)| seen).chain(&new).any(|seen| seen.is(table)) {
+                new.push(table.clone());
+            }
+        }
+        let versions = try_join_all(new.iter().map(DeltaTable::newest)).await?;
+        self.seen.extend(new.into_iter().zip(versions));
+        let version = |table| self.seen.iter().find(|(seen, _)| seen.is(table));
+        Ok(tables.iter().filter_map(version).map(|(_, version)| version.clone()).collect())
+    }
+
+    /// Whether a bound plan depends on the present rows of `table`, even through a view.
+    pub(super) fn has_read(&self, table: &Table) -> bool {
+        self.read.iter().any(|read| same_table(read, table))
+    }
+
+    /// Swaps each Delta table in `plan` for a scan of its version.
+    pub(crate) async fn bind(
+        &mut self,
+        plan: LogicalPlan,
+        state: &dyn Session,
+    ) -> Result<LogicalPlan, Error> {
+        let mut tables = Vec::new();
+        plan.apply_with_subqueries(|node| {
+            tables.extend(delta_table(node));
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        if tables.is_empty() {
+            return Ok(plan);
+        }
+        let versions = self.of(&tables).await?;
+        let each = || tables.iter().zip(&versions);
+        let providers =
+            try_join_all(each().map(|(table, version)| table.provider(version, state))).await?;
+        let read = each().filter(|(table, _)| table.follows_log());
+        self.read.extend(read.map(|(_, version)| version.table.clone()));
+
+        let bound = plan.transform_up_with_subqueries(|node| {
+            let at = delta_table(&node).and_then(|ours| tables.iter().position(|t| t.is(&ours)));
+            match (node, at) {
+                (LogicalPlan::TableScan(scan), Some(at)) => {
+                    let scan = rebound(scan, &providers[at]).map_err(Error::into_inner)?;
+                    Ok(Transformed::yes(LogicalPlan::TableScan(scan)))
+                }
+                (other, _) => Ok(Transformed::no(other)),
+            }
+        });
+        Ok(bound?.data)
+    }
+}
+
+fn delta_table(node: &LogicalPlan) -> Option<DeltaTable> {
+    let LogicalPlan::TableScan(scan) = node else { return None };
+    source_as_provider(&scan.source).ok()?.downcast_ref().cloned()
+}
+
+/// `scan` over `provider`, which may have gained columns since a view of it was planned.
+fn rebound(scan: TableScan, provider: &Arc<dyn TableProvider>) -> Result<TableScan, Error> {
+    let (schema, planned) = (provider.schema(), scan.projected_schema.fields());
+    let position = |field: &Arc<Field>| match schema.fields().find(field.name()) {
+        Some((at, now)) if now == field => Ok(at),
+        _ => Err(Error::invalid(format!(
+            "column `{}` of `{}` has changed since it was planned; create the view again, or rerun",
+            field.name(),
+            scan.table_name
+        ))),
+    };
+    let projection = match schema.fields() == planned {
+        true => None,
+        false => Some(planned.iter().map(position).collect::<Result<_, _>>()?),
+    };
+    Ok(TableScan { source: provider_as_source(provider.clone()), projection, ..scan })
+}

@@ -1,0 +1,123 @@
+//! What SQL's changes leave in the log, and what they do when another writer comes first.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use photic::arrow::array::{RecordBatch, record_batch};
+use photic::arrow::datatypes::DataType;
+use photic::{Dataset, ErrorKind, Table, WriteOptions};
+use photic_datafusion::datafusion::common::ScalarValue;
+use photic_datafusion::datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
+use photic_datafusion::{Error, Session};
+use tempfile::TempDir;
+
+async fn run(session: &Session, sql: &str) -> Result<Vec<RecordBatch>, Error> {
+    session.sql(sql).await?.collect_batches().await
+}
+
+/// These columns of each row that `sql` gives, as text.
+async fn columns(session: &Session, sql: &str, names: &[&str]) -> Vec<String> {
+    let project = |batch: &RecordBatch| {
+        let at = names.iter().map(|name| batch.schema_ref().index_of(name).unwrap());
+        batch.project(&at.collect::<Vec<_>>()).unwrap()
+    };
+    let batches: Vec<_> = run(session, sql).await.unwrap().iter().map(project).collect();
+    crate::cells(&batches).iter().map(|row| row.join(" ")).collect()
+}
+
+/// Gives `session` the table `t` of one row, and `rival()`, which appends another as it is called.
+async fn with_table(session: Session, folder: &Path) -> Session {
+    let create = format!("create table t location '{}' as select 1 as n", folder.display());
+    run(&session, &create).await.unwrap();
+    let folder = folder.to_owned();
+    let rival = move |_: &[ColumnarValue]| {
+        let append = || {
+            let row = record_batch!(("n", Int64, [100])).unwrap();
+            // The query holds a thread of the global pool, which may have no other.
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+            let options = WriteOptions::new().pool(pool.into());
+            Table::open_blocking(&folder).unwrap().append_blocking([row], &options).unwrap();
+        };
+        std::thread::scope(|scope| scope.spawn(append).join().unwrap());
+        Ok(ScalarValue::Int64(Some(2)).into())
+    };
+    let rival = create_udf("rival", vec![], DataType::Int64, Volatility::Volatile, Arc::new(rival));
+    session.context().register_udf(rival);
+    session
+}
+
+#[tokio::test]
+async fn a_write_that_read_its_target_loses_to_an_append() {
+    for statement in [
+        "insert into t select n + rival() from t",
+        "insert into t select n + rival() from v",
+        "insert into t select n + rival() from same",
+        "insert into t values ((select max(n) from t) + rival())",
+        "insert into t replace where n < 9 select n + rival() from t",
+        "insert overwrite t select n + rival() from t",
+        "create or replace table t as select n + rival() as n from t",
+    ] {
+        let folder = TempDir::new().unwrap();
+        let session = with_table(Session::new(), folder.path()).await;
+        session.register("same", folder.path()).await.unwrap();
+        run(&session, "create view v as select * from t").await.unwrap();
+        let error = run(&session, statement).await.expect_err(statement);
+        assert_eq!(error.kind(), ErrorKind::Conflict, "{statement}: {error}");
+        assert_eq!(columns(&session, "select n from t order by n", &["n"]).await, ["1", "100"]);
+    }
+}
+
+#[tokio::test]
+async fn history_tells_a_blind_append_from_one_that_read() {
+    for session in [Session::new(), Session::without_photic(2)] {
+        let folder = TempDir::new().unwrap();
+        let session = with_table(session, folder.path()).await;
+        let rows =
+            session.sql("insert into t select rival() from t version as of 0").await.unwrap();
+        assert_eq!(rows.written().map(|written| (written.version(), written.rows())), Some((2, 1)));
+        run(&session, "insert into t select * from t").await.unwrap();
+
+        let wanted = ["version", "operation", "isBlindAppend"];
+        let history = columns(&session, "describe history t limit 2", &wanted).await;
+        assert_eq!(history, ["3 WRITE false", "2 WRITE true"]);
+        let detail = format!("desc detail '{}'", folder.path().display());
+        let wanted = ["format", "version", "numRows", "partitionColumns", "minReaderVersion"];
+        assert_eq!(columns(&session, &detail, &wanted).await, ["delta 3 6 [] 1"]);
+    }
+}
+
+#[tokio::test]
+async fn each_time_in_the_history_reads_its_own_version() {
+    let folder = TempDir::new().unwrap();
+    let session = with_table(Session::new(), folder.path()).await;
+    for _ in 0..2 {
+        run(&session, "insert into t values (2)").await.unwrap();
+    }
+    let times = columns(&session, "describe history t", &["timestamp"]).await;
+    for (time, rows) in times.iter().zip(["3", "2", "1"]) {
+        let sql = format!("select count(*) n from t timestamp as of '{time}'");
+        assert_eq!(columns(&session, &sql, &["n"]).await, [rows]);
+    }
+}
+
+#[tokio::test]
+async fn a_view_outlives_a_new_column_and_a_fixed_table_stays() {
+    for session in [Session::new(), Session::without_photic(2)] {
+        let folder = TempDir::new().unwrap();
+        let session = with_table(session, folder.path()).await;
+        run(&session, "create view v as select * from t").await.unwrap();
+        let dataset = Dataset::open(folder.path()).await.unwrap();
+        session.register_fixed("fixed", &dataset).await.unwrap();
+
+        let wider = record_batch!(("n", Int64, [2]), ("extra", Int64, [3])).unwrap();
+        let (options, schema) = (WriteOptions::new().merge_schema(true), wider.schema());
+        let rows = futures::stream::iter([wider]);
+        options.write(folder.path(), photic::WriteMode::Append, &schema, rows).await.unwrap();
+
+        assert_eq!(columns(&session, "select * from v order by n", &["n"]).await, ["1", "2"]);
+        assert_eq!(columns(&session, "select sum(EXTRA) s from t", &["s"]).await, ["3"]);
+        assert_eq!(columns(&session, "select * from fixed", &["n"]).await, ["1"]);
+        let error = run(&session, "insert into fixed values (1)").await.unwrap_err();
+        assert!(error.to_string().contains("fixed at one version"), "{error}");
+    }
+}
