@@ -53,6 +53,8 @@ def minio(binary: Path, folder: Path) -> Iterator[int]:
     (data / BUCKET).mkdir(parents=True, exist_ok=True)
     options = ["--quiet", "--address", f"{HOST}:{port}", "--certs-dir", str(folder / "certs")]
     server = subprocess.Popen([binary, "server", *options, data], env=os.environ | settings)
+    # Its input ends even if this process is killed, so the server is never left behind.
+    watchdog = subprocess.Popen(["sh", "-c", f"read _; kill {server.pid}"], stdin=subprocess.PIPE)
     try:
         deadline = time.monotonic() + START_SECONDS
         while not _is_ready(port):
@@ -61,7 +63,7 @@ def minio(binary: Path, folder: Path) -> Iterator[int]:
             time.sleep(0.1)
         yield port
     finally:
-        server.terminate()
+        watchdog.communicate()
         server.wait()
 
 

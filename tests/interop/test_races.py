@@ -1,5 +1,6 @@
 """Sixteen processes write to one table at once, on disk and on S3."""
 
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
@@ -7,9 +8,11 @@ import pytest
 from deltalake.exceptions import CommitFailedError
 
 from answers import assert_reads
+from engines import TIMEOUT_SECONDS
 from samples import numbered
 
 WRITERS = 16
+LOST_TO_A_CONFLICT = 3
 
 rounds = pytest.mark.parametrize("rounds", [2, pytest.param(10, marks=pytest.mark.full)])
 
@@ -83,3 +86,18 @@ def test_no_commit_is_lost_in_a_race_with_deltalake(photic, deltalake, table, as
     photic.write(table, numbered([-1]))
     landed = [row for rows in race(append) for row in rows]
     assert_holds([-1, *landed], version=len(landed))
+
+
+def test_racing_overwrites_leave_the_rows_of_one(photic, deltalake, table):
+    def overwrite(writer):
+        command = photic.write_command(table, numbered([writer]), "--mode=overwrite")
+        return subprocess.run(command, timeout=TIMEOUT_SECONDS, check=False).returncode
+
+    photic.write(table, numbered([-1]))
+    statuses = race(overwrite)
+    assert set(statuses) <= {0, LOST_TO_A_CONFLICT}
+
+    winners = [[writer] for writer, status in enumerate(statuses) if status == 0]
+    assert deltalake.open(table).version() == len(winners) > 0
+    queries = [f"select id from t version as of {at + 1}" for at in range(len(winners))]
+    assert sorted(rows["id"].to_pylist() for rows in photic.select(table, queries)) == winners
