@@ -30,6 +30,8 @@ pub enum ErrorKind {
     OutcomeUnknown,
     /// The store failed. Nothing was changed.
     Storage,
+    /// The memory limit is too low, or rows could not be spilled to disk. Nothing was changed.
+    OutOfResources,
     /// A bug, or the failure of a stream, source or function that the caller gave.
     Other,
 }
@@ -78,6 +80,7 @@ fn kind_of(error: &(dyn std::error::Error + 'static)) -> ErrorKind {
         match error {
             Query::External(cause) => kind_of(cause.as_ref()),
             Query::Unsupported(_) => ErrorKind::Unsupported,
+            Query::OutOfMemory { .. } | Query::Spill { .. } => ErrorKind::OutOfResources,
             Query::Arrow(_) | Query::Internal(_) => ErrorKind::Other,
             _ => ErrorKind::InvalidInput,
         }

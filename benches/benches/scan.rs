@@ -15,6 +15,7 @@ use photic_kernels::SimdLevel;
 use photic_kernels::context::{Context, Shortcut, Switches};
 use photic_kernels::decode::snappy_decompress;
 use photic_kernels::expr::{Expr, col, lit};
+use photic_kernels::memory::FixedPool;
 use photic_kernels::source::{MorselSource, ScanRequest};
 use photic_kernels::vector::Batch;
 use rand::prelude::*;
@@ -100,6 +101,7 @@ fn scans(criterion: &mut Criterion) {
                 runtime_filters: Vec::new(),
                 workers: 1,
                 switches,
+                memory: FixedPool::unlimited(),
                 counters: Arc::default(),
             };
             let (cx, mut batch) = (Context::new(switches), Batch::default());

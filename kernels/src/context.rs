@@ -75,6 +75,8 @@ pub struct Switches {
     pub simd: SimdLevel,
     /// Leaves keys only `2^n` different hashes, so that they collide. At 0 they all do.
     pub hash_bits: Option<u32>,
+    /// Makes operators spill as if each worker had room for only this many bytes of their state.
+    pub spill_above: Option<usize>,
     disabled: u64,
 }
 
@@ -99,6 +101,7 @@ impl Default for Switches {
             batch_rows: DEFAULT_BATCH_ROWS,
             simd: SimdLevel::best(),
             hash_bits: None,
+            spill_above: None,
             disabled: 0,
         }
     }
@@ -116,6 +119,16 @@ impl Context {
     /// A context with an empty pool.
     pub fn new(switches: Switches) -> Self {
         Self { switches, pool: Pool::default(), arena: Bump::new() }
+    }
+
+    /// A context for vectors that will be kept, which a pool would only round up and count twice.
+    pub fn unpooled(&self) -> Self {
+        Self { switches: self.switches, pool: Pool::bypassed(), arena: Bump::new() }
+    }
+
+    /// The worker's buffers.
+    pub fn pool(&self) -> &Pool {
+        &self.pool
     }
 
     /// The settings of the running query.

@@ -2,6 +2,8 @@
 
 use arrow::error::ArrowError;
 
+const MIB: f64 = (1 << 20) as f64;
+
 /// The result of building or running a plan.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -43,6 +45,36 @@ pub enum Error {
     #[error("{0}")]
     InvalidValue(String),
 
+    /// Something that cannot be spilled does not fit the memory limit.
+    #[error(
+        "{what} needs {:.1} MiB of memory and the limit is {:.1} MiB; raise the limit",
+        *needed as f64 / MIB, *limit as f64 / MIB
+    )]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// What does not fit.
+        what: &'static str,
+        /// The least bytes that it takes.
+        needed: usize,
+        /// The limit, in bytes.
+        limit: usize,
+    },
+
+    /// Rows that did not fit in memory could not be written to disk, or read back.
+    #[error(
+        "cannot spill to {}: {cause}; free some space there, choose another spill folder, or \
+         raise the memory limit",
+        folder.display()
+    )]
+    #[non_exhaustive]
+    Spill {
+        /// Where spill files go.
+        folder: std::path::PathBuf,
+        /// What the system said.
+        #[source]
+        cause: std::io::Error,
+    },
+
     /// An Arrow kernel or constructor failed.
     #[error(transparent)]
     Arrow(#[from] ArrowError),
@@ -57,6 +89,16 @@ pub enum Error {
 }
 
 impl Error {
+    #[doc(hidden)]
+    pub fn out_of_memory(what: &'static str, needed: usize, limit: usize) -> Self {
+        Self::OutOfMemory { what, needed, limit }
+    }
+
+    #[doc(hidden)]
+    pub fn spill(folder: &std::path::Path, cause: std::io::Error) -> Self {
+        Self::Spill { folder: folder.to_owned(), cause }
+    }
+
     /// Wraps the failure of a source or a scalar function.
     pub fn external(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::External(cause.into())

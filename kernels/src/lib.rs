@@ -21,6 +21,8 @@ pub mod expr;
 #[doc(hidden)]
 pub mod keys;
 #[doc(hidden)]
+pub mod memory;
+#[doc(hidden)]
 pub mod pool;
 #[doc(hidden)]
 pub mod source;
@@ -30,4 +32,5 @@ pub mod vector;
 pub use arrow;
 pub use error::{Error, Result};
 pub use expr::{Comparison, DatePart, Expr, Scalar, ScalarFunction, SortKey, col, lit};
+pub use memory::MemoryPool;
 pub use simd::SimdLevel;

@@ -4,7 +4,7 @@
 //! simply drop them: a buffer whose count is back to one is free. So a sink that keeps a batch
 //! can never see it overwritten, and a warm pipeline allocates nothing.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -30,6 +30,9 @@ const POISON: u8 = 0xA5;
 #[derive(Default)]
 pub struct Pool {
     classes: RefCell<[Vec<Buffer>; CLASSES]>,
+    /// The size of all the buffers in `classes`.
+    bytes: Cell<usize>,
+    is_bypassed: bool,
 }
 
 /// By hand, because printing the buffers would read them while a draft may be writing.
@@ -40,6 +43,23 @@ impl fmt::Debug for Pool {
 }
 
 impl Pool {
+    /// A pool that keeps nothing, and makes each buffer no larger than it must be.
+    pub fn bypassed() -> Self {
+        Self { is_bypassed: true, ..Self::default() }
+    }
+
+    /// The memory of the pool's buffers, free or not, in bytes.
+    pub fn bytes(&self) -> usize {
+        self.bytes.get()
+    }
+
+    /// Frees the buffers that nothing holds.
+    pub fn trim(&self) {
+        let mut classes = self.classes.borrow_mut();
+        classes.iter_mut().for_each(|class| class.retain(|buffer| buffer.strong_count() > 1));
+        self.bytes.set(classes.iter().flatten().map(Buffer::len).sum());
+    }
+
     /// A buffer of `len` values with arbitrary contents.
     #[inline]
     pub fn take<T: ArrowNativeType + Pod>(&self, len: usize) -> Draft<T> {
@@ -54,7 +74,8 @@ impl Pool {
     fn take_bytes(&self, bytes: usize) -> Buffer {
         let size = bytes.max(SMALLEST).next_power_of_two();
         let mut classes = self.classes.borrow_mut();
-        let Some(class) = classes.get_mut((size / SMALLEST).ilog2() as usize) else {
+        let class = classes.get_mut((size / SMALLEST).ilog2() as usize);
+        let Some(class) = class.filter(|_| !self.is_bypassed) else {
             return MutableBuffer::from_len_zeroed(bytes).into();
         };
         // First fit keeps the working set small, and so in cache.
@@ -66,7 +87,9 @@ impl Pool {
         if class.len() == BUFFERS_PER_CLASS {
             // All are held, so something is keeping them. They are its to free.
             class.clear();
+            self.bytes.update(|bytes| bytes - BUFFERS_PER_CLASS * size);
         }
+        self.bytes.update(|bytes| bytes + size);
         let fresh: Buffer = MutableBuffer::from_len_zeroed(size).into();
         class.push(fresh.clone());
         fresh
@@ -138,5 +161,18 @@ mod tests {
 
         drop(held);
         assert_eq!(pool.take::<u32>(200).freeze().inner().data_ptr(), address);
+    }
+
+    #[test]
+    fn trimming_frees_only_released_buffers() {
+        let pool = Pool::default();
+        let (held, released) = (pool.take::<u8>(1000), pool.take::<u8>(5000));
+        drop(released);
+        assert_eq!(pool.bytes(), 1024 + 8192);
+        pool.trim();
+        assert_eq!(pool.bytes(), 1024);
+        drop(held);
+        pool.trim();
+        assert_eq!(pool.bytes(), 0);
     }
 }

@@ -10,10 +10,10 @@ use std::sync::atomic::AtomicU64;
 use arrow::datatypes::SchemaRef;
 use futures::stream::BoxStream;
 
-use crate::Result;
 use crate::context::{Context, Switches};
 use crate::expr::{TypedExpr, Value};
 use crate::vector::{Batch, Bitmap, Flat};
+use crate::{MemoryPool, Result};
 
 /// A unit of work for one worker, such as a row group.
 pub trait Morsel: Send {
@@ -59,6 +59,8 @@ pub struct ScanRequest {
     pub workers: usize,
     /// The query's switches.
     pub switches: Switches,
+    /// Where the scan counts the bytes that it fetches ahead.
+    pub memory: Arc<dyn MemoryPool>,
     /// Where the scan reports its work.
     pub counters: Arc<ScanCounters>,
 }

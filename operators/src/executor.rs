@@ -1,6 +1,7 @@
 //! Runs plans, and hands their rows to the caller.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -12,18 +13,20 @@ use photic_kernels::context::Switches;
 use rayon::ThreadPool;
 
 use crate::plan::Plan;
-use crate::run::{self, Workers};
-use crate::{BatchStream, Profile, Result, rewrite};
+use crate::run::{self, Query, Workers};
+use crate::{BatchStream, MemoryBudget, Profile, Result, rewrite};
 
 /// Runs plans on a rayon pool. Clones are cheap, and take fair turns on it.
 #[derive(Clone, Debug, Default)]
 pub struct Executor {
     workers: Workers,
     switches: Switches,
+    memory: MemoryBudget,
+    spill_dir: Option<PathBuf>,
 }
 
 impl Executor {
-    /// An executor on rayon's global pool.
+    /// An executor on rayon's global pool, with the default [`MemoryBudget`].
     pub fn new() -> Self {
         Self::default()
     }
@@ -32,6 +35,28 @@ impl Executor {
     #[must_use]
     pub fn with_pool(self, pool: Arc<ThreadPool>) -> Self {
         Self { workers: Workers::on(pool), ..self }
+    }
+
+    /// The same executor within another memory budget.
+    #[must_use]
+    pub fn with_memory(self, memory: MemoryBudget) -> Self {
+        Self { memory, ..self }
+    }
+
+    /// The same executor, spilling to `folder` and not to the system's temporary folder.
+    #[must_use]
+    pub fn with_spill_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { spill_dir: Some(folder.into()), ..self }
+    }
+
+    /// The budget that queries run within.
+    pub fn memory(&self) -> &MemoryBudget {
+        &self.memory
+    }
+
+    /// The folder that was chosen for spill files, if any.
+    pub fn spill_dir(&self) -> Option<&Path> {
+        self.spill_dir.as_deref()
     }
 
     /// The same executor with other switches.
@@ -67,7 +92,8 @@ impl Executor {
     #[doc(hidden)]
     pub fn run_as_is(&self, plan: &Plan) -> Result<QueryStream> {
         let profile = Profile::of(plan);
-        let batches = run::start(self.workers.clone(), self.switches, &profile);
+        let query = Query::new(&self.workers, self.switches, &self.memory, self.spill_dir())?;
+        let batches = run::start(query, &profile);
         let (schema, workers) = (plan.schema().clone(), self.workers.clone());
         Ok(QueryStream { batches, schema, profile, workers })
     }

@@ -21,6 +21,7 @@ struct Counters {
     inputs: Vec<Profile>,
     rows: AtomicU64,
     nanos: AtomicU64,
+    spilled: AtomicU64,
     scan: Arc<ScanCounters>,
 }
 
@@ -31,6 +32,7 @@ impl Profile {
             inputs: plan.node().inputs().into_iter().map(Self::of).collect(),
             rows: AtomicU64::new(0),
             nanos: AtomicU64::new(0),
+            spilled: AtomicU64::new(0),
             scan: Arc::default(),
         }))
     }
@@ -70,6 +72,11 @@ impl Profile {
         self.total(|scan| &scan.bytes_read)
     }
 
+    /// The bytes written to disk for lack of memory, here and below.
+    pub fn spilled_bytes(&self) -> u64 {
+        self.inputs().iter().map(Self::spilled_bytes).sum::<u64>() + self.0.spilled.load(Relaxed)
+    }
+
     fn total(&self, counter: fn(&ScanCounters) -> &AtomicU64) -> u64 {
         let below: u64 = self.inputs().iter().map(|input| input.total(counter)).sum();
         below + counter(&self.0.scan).load(Relaxed)
@@ -82,6 +89,10 @@ impl Profile {
     pub(crate) fn record(&self, rows: usize, time: Duration) {
         self.0.rows.fetch_add(rows as u64, Relaxed);
         self.0.nanos.fetch_add(time.as_nanos() as u64, Relaxed);
+    }
+
+    pub(crate) fn record_spill(&self, bytes: usize) {
+        self.0.spilled.fetch_add(bytes as u64, Relaxed);
     }
 
     fn write_tree(&self, f: &mut fmt::Formatter<'_>, depth: usize) -> fmt::Result {
@@ -103,6 +114,9 @@ impl Profile {
                 self.total(|scan| &scan.row_groups_total),
                 self.bytes_read()
             )?;
+        }
+        if let spilled @ 1.. = self.0.spilled.load(Relaxed) {
+            write!(f, ", spilled={spilled}")?;
         }
         writeln!(f, "]")?;
         self.inputs().iter().try_for_each(|input| input.write_tree(f, depth + 1))

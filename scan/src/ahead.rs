@@ -21,6 +21,9 @@ const WIDEST_WINDOW: usize = 64;
 /// Beyond the least that workers need, no read starts while this many bytes wait to be used.
 const MOST_BYTES: u64 = 64 << 20;
 
+/// Nor while they are one part in this many of the memory limit.
+const LIMIT_PER_BYTE: u64 = 8;
+
 /// A read that starts when it is first polled.
 pub(crate) struct Read<F> {
     /// About how much it brings into memory. None if it is from disk, and has no latency to hide.
@@ -32,14 +35,16 @@ pub(crate) struct Read<F> {
 pub(crate) fn read_ahead<T, F: Future<Output = Result<T>>>(
     reads: impl Stream<Item = Result<Read<F>>>,
     least: usize,
+    memory_limit: usize,
 ) -> impl Stream<Item = Result<T>> {
     let mut reads = Box::pin(reads.fuse());
     let (mut started, mut sizes) = (FuturesOrdered::new(), VecDeque::<Option<u64>>::new());
+    let most_bytes = MOST_BYTES.min(memory_limit as u64 / LIMIT_PER_BYTE);
     let mut window = FIRST_WINDOW;
     stream::poll_fn(move |cx| {
         let has_room = |sizes: &VecDeque<Option<u64>>| {
             let bytes = sizes.iter().try_fold(0_u64, |sum, &size| sum.checked_add(size?));
-            sizes.len() < least || sizes.len() < window && bytes.is_some_and(|sum| sum < MOST_BYTES)
+            sizes.len() < least || sizes.len() < window && bytes.is_some_and(|sum| sum < most_bytes)
         };
         while has_room(&sizes)
             && let Poll::Ready(Some(read)) = reads.poll_next_unpin(cx)

@@ -13,6 +13,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use hashbrown::HashMap;
 use parquet::file::page_index::offset_index::PageLocation;
 use photic_kernels::context::{Context, Shortcut};
+use photic_kernels::memory::Reservation;
 use photic_kernels::source::{Morsel, Morsels, ScanRequest};
 use photic_kernels::vector::Flat;
 
@@ -93,14 +94,15 @@ impl Scan {
 
     fn morsels(self: Arc<Self>, files: Vec<usize>) -> Morsels {
         let (workers, switches) = (self.request.workers.max(1), self.request.switches);
+        let limit = self.request.memory.limit();
         let bytes = (!self.listing.is_on_disk()).then_some(REMOTE_GUESS_BYTES);
         let opening = move |file| Ok(Read { bytes, outcome: self.clone().open(file) });
-        let groups = read_ahead(stream::iter(files).map(opening), FOOTERS_AHEAD)
+        let groups = read_ahead(stream::iter(files).map(opening), FOOTERS_AHEAD, limit)
             .try_filter_map(future::ok)
             .map_ok(|file| stream::iter(file.matching_groups()).map(Ok::<_, Error>))
             .try_flatten()
             .map_ok(|group| Read { bytes: group.remote_bytes(), outcome: group.prepare() });
-        let groups = read_ahead(groups, workers + SPARE_FETCHES).try_filter_map(future::ok);
+        let groups = read_ahead(groups, workers + SPARE_FETCHES, limit).try_filter_map(future::ok);
         let morsel = |claim| Box::new(RowGroupMorsel::new(claim)) as Box<dyn Morsel>;
         claims(groups.boxed(), switches).map_ok(morsel).err_into().boxed()
     }
@@ -278,6 +280,7 @@ pub(crate) struct Fetched {
     /// By leaf. Where these are known, only the pages that overlap `rows` may be at hand.
     pub(crate) locations: HashMap<usize, Vec<PageLocation>>,
     pub(crate) bytes: Arc<AtHand>,
+    _memory: Reservation,
 }
 
 impl Unread {
@@ -338,7 +341,11 @@ impl Unread {
                 }
             }
         }
+        let held =
+            ranges.iter().filter(|range| !file.stored.is_on_disk() && file.stored.holds(range));
+        let held = held.map(|range| (range.end - range.start) as usize).sum();
+        let _memory = Reservation::new(&file.scan.request.memory, held);
         let bytes = Arc::new(file.stored.fetch(ranges).await?);
-        Ok(Some(Fetched { file: file.clone(), group: *group, rows, locations, bytes }))
+        Ok(Some(Fetched { file: file.clone(), group: *group, rows, locations, bytes, _memory }))
     }
 }

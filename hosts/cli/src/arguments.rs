@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use photic::StorageOptions;
 
@@ -18,6 +19,14 @@ pub(crate) struct Arguments {
     /// Threads to compute on [default: one a core]
     #[arg(long, global = true, value_name = "N")]
     pub(crate) threads: Option<NonZeroUsize>,
+
+    /// The memory that queries may hold before they spill, such as 256MiB [default: 80% of all]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    pub(crate) memory_limit: Option<usize>,
+
+    /// Where rows wait that do not fit in memory [default: the system's temporary folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub(crate) spill_dir: Option<PathBuf>,
 
     /// A credential or setting for S3, GCS or Azure, such as aws_region=eu-west-1
     #[arg(long = "storage-option", global = true, value_name = "KEY=VALUE")]
@@ -185,6 +194,11 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
         Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
         _ => Err("expected a name, then `=`, then its value"),
     }
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
+    let size = text.parse::<ByteSize>().map_err(|_| "expected a size, such as 256MiB or 2GB")?;
+    Ok(size.as_u64().try_into().unwrap_or(usize::MAX))
 }
 
 /// SQL may start with a `--` comment, but one line that starts with `-` is a mistyped option.

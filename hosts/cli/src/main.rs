@@ -3,6 +3,7 @@
 mod arguments;
 mod describe;
 mod error;
+mod interrupt;
 mod json_maps;
 mod output;
 mod setup;
@@ -18,7 +19,9 @@ use std::sync::Arc;
 use std::thread;
 
 use clap::Parser;
+use futures::future::{self, Either};
 use photic::OpenOptions;
+use photic::operators::{Executor, MemoryBudget};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::arguments::{Arguments, Command};
@@ -57,19 +60,35 @@ fn main() -> ExitCode {
 fn run(arguments: Arguments) -> Result<()> {
     let open = OpenOptions::new().allow_external_files(arguments.allow_external_files);
     let storage = arguments.storage()?;
-    let Arguments { command, threads, .. } = arguments;
+    let Arguments { command, threads, memory_limit, spill_dir, .. } = arguments;
     let threads = threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let pool = ThreadPoolBuilder::new().num_threads(threads).build();
     let pool: Arc<ThreadPool> = pool.map_err(|cause| Error::Threads(cause.into()))?.into();
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.worker_threads(threads).enable_all().build();
     let runtime = runtime.map_err(|cause| Error::Threads(cause.into()))?;
-    let setup = Setup { open: open.pool(pool.clone()), pool, storage };
-    let outcome = match command {
-        Command::Sql(arguments) => runtime.block_on(sql::run(arguments, &setup)),
-        Command::Write(arguments) => runtime.block_on(write::run(arguments, &setup)),
-        Command::Describe(arguments) => runtime.block_on(describe::detail(arguments, &setup)),
-        Command::History(arguments) => runtime.block_on(describe::history(arguments, &setup)),
+    let memory = memory_limit.map_or_else(MemoryBudget::default, MemoryBudget::new);
+    let executor = Executor::new().with_pool(pool.clone()).with_memory(memory);
+    let executor = spill_dir.into_iter().fold(executor, Executor::with_spill_dir);
+    let setup = Setup { executor, open: open.pool(pool.clone()), pool, storage };
+    let work = async {
+        match command {
+            Command::Sql(arguments) => sql::run(arguments, &setup).await,
+            Command::Write(arguments) => write::run(arguments, &setup).await,
+            Command::Describe(arguments) => describe::detail(arguments, &setup).await,
+            Command::History(arguments) => describe::history(arguments, &setup).await,
+        }
+    };
+    let race = future::select(Box::pin(work), Box::pin(interrupt::interrupted()));
+    let outcome = match runtime.block_on(race) {
+        Either::Left((outcome, _)) => outcome,
+        Either::Right(((), work)) => {
+            drop(work);
+            // The runtime drops its own tasks meanwhile, and then the signal ends the process.
+            loop {
+                thread::park();
+            }
+        }
     };
     runtime.shutdown_background();
     outcome

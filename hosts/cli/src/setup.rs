@@ -10,7 +10,13 @@ use rayon::ThreadPool;
 use crate::Result;
 use crate::arguments::Engine;
 
+/// The most rows that a write buffers, in bytes, and the part of the memory limit that they may be.
+/// It holds as much again while it encodes them, beside the query that gives them.
+const WRITE_BUFFER_BYTES: usize = 256 << 20;
+const LIMIT_PER_BUFFERED_BYTE: usize = 8;
+
 pub(crate) struct Setup {
+    pub(crate) executor: Executor,
     pub(crate) pool: Arc<ThreadPool>,
     pub(crate) storage: StorageOptions,
     pub(crate) open: OpenOptions,
@@ -22,13 +28,16 @@ impl Setup {
     }
 
     pub(crate) fn write_options(&self) -> WriteOptions {
-        WriteOptions::new().pool(self.pool.clone())
+        let buffer =
+            WRITE_BUFFER_BYTES.min(self.executor.memory().limit() / LIMIT_PER_BUFFERED_BYTE);
+        let options = WriteOptions::new().pool(self.pool.clone()).buffer_size(buffer);
+        self.executor.spill_dir().into_iter().fold(options, WriteOptions::spill_dir)
     }
 
     pub(crate) fn session(&self, engine: Engine) -> Session {
         let session = match engine {
-            Engine::Photic => Session::with_executor(Executor::new().with_pool(self.pool.clone())),
-            Engine::Datafusion => Session::without_photic(self.pool.current_num_threads()),
+            Engine::Photic => Session::with_executor(self.executor.clone()),
+            Engine::Datafusion => Session::without_photic_like(&self.executor),
         };
         session
             .with_storage_options(self.storage.clone())

@@ -21,6 +21,7 @@ use photic_operators::plan::Plan;
 use photic_operators::{Executor, Profile};
 
 use crate::host_input::HostInput;
+use crate::memory;
 use crate::translate::Fragment;
 
 /// Runs a fragment on the executor's pool. It has one partition, since Photic is parallel inside.
@@ -107,11 +108,15 @@ impl ExecutionPlan for PhoticExec {
             return internal_err!("PhoticExec has no partition {partition}");
         }
         let plan = self.plan(Some(&context)).map_err(to_host)?;
-        let batches = self.executor.run(&plan).map_err(to_host)?;
+        let (executor, budget) = memory::within_host(&self.executor, &context);
+        let batches = executor.run(&plan).map_err(to_host)?;
         *self.profile.lock() = Some(batches.profile());
 
         let metrics = BaselineMetrics::new(&self.metrics, partition);
-        let batches = batches.inspect_ok(move |batch| metrics.record_output(batch.num_rows()));
+        let batches = batches.inspect_ok(move |batch| {
+            let _shared_while_running = &budget;
+            metrics.record_output(batch.num_rows());
+        });
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches.map_err(to_host))))
     }
 

@@ -24,6 +24,7 @@
 
 mod exec;
 mod host_input;
+mod memory;
 mod planner;
 mod provider;
 mod session;

@@ -5,7 +5,7 @@
 use arrow::array::{Array, ArrayRef, new_empty_array};
 use arrow::datatypes::DataType;
 
-use super::{BitmapBuilder, Flat, Int, Layout, StringsBuilder, Values, Width};
+use super::{BitmapBuilder, Flat, Int, Layout, StringsBuilder, Values, Width, copied_bytes};
 use crate::Result;
 
 /// The slots of a builder, readable while it grows.
@@ -34,6 +34,7 @@ pub struct FlatBuilder {
     /// Absent until the first NULL.
     validity: Option<BitmapBuilder>,
     len: usize,
+    opaque_bytes: usize,
 }
 
 impl FlatBuilder {
@@ -46,7 +47,21 @@ impl FlatBuilder {
             Layout::Bytes => Growing::Bytes(StringsBuilder::default()),
             Layout::Opaque => Growing::Opaque(vec![new_empty_array(data_type)]),
         };
-        Self { values, validity: None, len: 0 }
+        Self::of(values)
+    }
+
+    /// An empty column of the same type as `flat`.
+    pub fn like(flat: &Flat) -> Self {
+        Self::of(crate::match_ints!(&flat.values, _ints => Growing::I32(Vec::new()),
+            Values::Bool(_) => Growing::Bool(BitmapBuilder::default()),
+            Values::F64(_) => Growing::F64(Vec::new()),
+            Values::Bytes(_) => Growing::Bytes(StringsBuilder::default()),
+            Values::Opaque(array) => Growing::Opaque(vec![new_empty_array(array.data_type())]),
+        ))
+    }
+
+    fn of(values: Growing) -> Self {
+        Self { values, validity: None, len: 0, opaque_bytes: 0 }
     }
 
     /// The number of rows.
@@ -91,7 +106,10 @@ impl FlatBuilder {
             (Growing::I128(to), from) => extend_ints(to, from),
             (Growing::F64(to), Values::F64(from)) => to.extend_from_slice(from),
             (Growing::Bytes(to), Values::Bytes(from)) => to.extend(from),
-            (Growing::Opaque(to), Values::Opaque(from)) => to.push(from.clone()),
+            (Growing::Opaque(to), Values::Opaque(from)) => {
+                self.opaque_bytes += copied_bytes(from);
+                to.push(from.clone());
+            }
             _ => unreachable!("a column keeps its layout"),
         }
         self.extend_validity(flat.validity.as_ref(), flat.len());
@@ -137,18 +155,19 @@ impl FlatBuilder {
         };
     }
 
-    /// The memory held, in bytes.
-    pub fn allocated_bytes(&self) -> usize {
-        let values = match &self.values {
-            Growing::Bool(bits) => bits.len() / 8,
-            Growing::I32(ints) => ints.capacity() * 4,
-            Growing::I64(ints) => ints.capacity() * 8,
-            Growing::I128(ints) => ints.capacity() * 16,
-            Growing::F64(floats) => floats.capacity() * 8,
-            Growing::Bytes(strings) => strings.allocated_bytes(),
-            Growing::Opaque(pieces) => pieces.iter().map(|p| p.get_buffer_memory_size()).sum(),
+    /// The most memory that the column takes as it goes on growing or is finished, in bytes.
+    /// Slots count twice, since they are copied when they outgrow their place.
+    pub fn footprint(&self) -> usize {
+        let (slots, blocks) = match &self.values {
+            Growing::Bool(bits) => (size_of_val(bits.words()), 0),
+            Growing::I32(ints) => (size_of_val(&ints[..]), 0),
+            Growing::I64(ints) => (size_of_val(&ints[..]), 0),
+            Growing::I128(ints) => (size_of_val(&ints[..]), 0),
+            Growing::F64(floats) => (size_of_val(&floats[..]), 0),
+            Growing::Bytes(strings) => (size_of_val(strings.views()), strings.block_bytes()),
+            Growing::Opaque(_) => (self.opaque_bytes, 0),
         };
-        values + self.validity.as_ref().map_or(0, |bits| bits.len() / 8)
+        2 * (slots + self.validity.as_ref().map_or(0, |bits| bits.len() / 8)) + blocks
     }
 
     /// The finished column. Only Arrow, for an opaque column, can fail.

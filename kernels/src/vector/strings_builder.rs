@@ -55,6 +55,7 @@ struct Donor {
 pub struct StringsBuilder {
     views: Vec<u128>,
     blocks: Vec<Block>,
+    block_bytes: usize,
     /// The block that copies go to, if it has room.
     open_block: usize,
     donor: Option<Donor>,
@@ -104,6 +105,7 @@ impl StringsBuilder {
         if donor.first_block.is_none() && (self.never_copies || donor.bytes_left == 0) {
             donor.first_block = Some(self.blocks.len());
             self.blocks.extend(donor.buffers.iter().cloned().map(Block::Shared));
+            self.block_bytes += donor.buffers.iter().map(Buffer::capacity).sum::<usize>();
         }
         match donor.first_block {
             Some(first_block) => self.extend_renumbered(&strings.views, first_block),
@@ -116,6 +118,7 @@ impl StringsBuilder {
     pub fn absorb(&mut self, other: Self) {
         self.extend_renumbered(&other.views, self.blocks.len());
         self.blocks.extend(other.blocks);
+        self.block_bytes += other.block_bytes;
     }
 
     fn extend_renumbered(&mut self, views: &[u128], first_block: usize) {
@@ -156,16 +159,13 @@ impl StringsBuilder {
             let bytes = doubled.clamp(BLOCK_BYTES.0, BLOCK_BYTES.1).max(value.len());
             self.open_block = self.blocks.len();
             self.blocks.push(Block::Own(Vec::with_capacity(bytes)));
+            self.block_bytes += bytes;
         }
     }
 
-    /// The memory held, in bytes.
-    pub fn allocated_bytes(&self) -> usize {
-        let capacity = |block: &Block| match block {
-            Block::Own(bytes) => bytes.capacity(),
-            Block::Shared(bytes) => bytes.capacity(),
-        };
-        self.views.capacity() * 16 + self.blocks.iter().map(capacity).sum::<usize>()
+    /// The memory that the blocks take, in bytes.
+    pub fn block_bytes(&self) -> usize {
+        self.block_bytes
     }
 
     /// The finished column.

@@ -8,6 +8,7 @@ use photic_kernels::vector::{Flat, Int};
 
 use crate::Result;
 use crate::groups::group_hashes;
+use crate::run::Rows;
 
 /// The number of hash partitions. Ten million groups then merge in tables that fit an L2 cache.
 pub(super) const PARTITIONS: usize = 256;
@@ -40,6 +41,15 @@ impl Chunk {
 
     pub(super) fn len(&self) -> usize {
         self.len
+    }
+
+    pub(super) fn allocated_bytes(&self) -> usize {
+        let hashes = self.hashes.as_ref().map_or(0, |hashes| hashes.capacity() * size_of::<u32>());
+        self.columns.iter().map(Flat::allocated_bytes).sum::<usize>() + hashes
+    }
+
+    pub(super) fn into_rows(self) -> Rows {
+        Rows::of(self.columns, self.len)
     }
 
     pub(super) fn is_ascending(&self) -> bool {
@@ -102,7 +112,8 @@ impl Chunk {
             order[next[partition(hash)] as usize] = group as u32;
             next[partition(hash)] += 1;
         }
-        let columns = columns.iter().map(|column| column.gather(cx, &order));
+        let kept = cx.unpooled();
+        let columns = columns.iter().map(|column| column.gather(&kept, &order));
         let columns = columns.collect::<Result<_>>()?;
         let hashes = Some(order.iter().map(|&group| hashes[group as usize]).collect());
         Ok(Self { columns, hashes, key_count: self.key_count, len, starts })

@@ -13,8 +13,10 @@ use rayon::prelude::*;
 use super::chunk::{Chunk, PARTITIONS};
 use super::partial::Partial;
 use super::recipe::Shape;
+use super::spilled;
 use crate::run::{Query, batches_of, morsels_of};
-use crate::{Profile, Result};
+use crate::spill::{Partitions, Spiller};
+use crate::{Profile, Result, memory};
 
 /// Batches' worth of partial groups that one morsel merges, if partitions are that fine. Its
 /// table then stays in the L2 cache.
@@ -25,7 +27,24 @@ const BATCHES_PER_MERGE: usize = 4;
 const MOST_TURNS: usize = 64;
 
 /// One row a group: its keys, then the outputs of the partials' shape.
-pub(super) fn groups(query: &Query, node: &Profile, partials: Vec<Partial>) -> Result<Morsels> {
+/// `memory` is what the partials hold.
+pub(super) fn groups(
+    query: &Arc<Query>,
+    node: &Profile,
+    mut partials: Vec<Partial>,
+    memory: impl Send + 'static,
+) -> Result<Morsels> {
+    if partials.iter().all(|partial| partial.spilled.is_empty()) {
+        return Ok(memory::holding(in_memory(query, node, partials)?, memory));
+    }
+    let (spiller, shape) = (Spiller::new(query, node), partials[0].shape().clone());
+    let spill = |partial: &mut Partial| partial.spill(&query.context(), &mut spiller.clone());
+    partials.par_iter_mut().try_for_each(spill)?;
+    let parts = Partitions::into_parts(partials.into_iter().map(|partial| partial.spilled));
+    Ok(spilled::groups(spiller, shape, parts))
+}
+
+fn in_memory(query: &Query, node: &Profile, partials: Vec<Partial>) -> Result<Morsels> {
     let started = Instant::now();
     let shape = partials[0].shape().clone();
     let chunks = partials.into_iter().map(|partial| partial.into_chunks(&query.context()));
@@ -57,7 +76,6 @@ pub(super) fn groups(query: &Query, node: &Profile, partials: Vec<Partial>) -> R
         chunks: chunks.clone(),
         share,
         merged: None,
-        done: 0,
     })))
 }
 
@@ -96,8 +114,7 @@ struct Merge {
     shape: Arc<Shape>,
     chunks: Arc<[Chunk]>,
     share: Share,
-    merged: Option<Chunk>,
-    done: usize,
+    merged: Option<Merged>,
 }
 
 impl Merge {
@@ -140,16 +157,33 @@ fn lead_with_least(parts: &mut [(&Chunk, Range<usize>)]) -> usize {
 
 impl Morsel for Merge {
     fn next(&mut self, cx: &Context, output: &mut Batch) -> Result<bool> {
-        let merged = match &self.merged {
+        let merged = match &mut self.merged {
             Some(merged) => merged,
-            None => self.merged.insert(self.merge(cx)?),
+            None => self.merged.insert(Merged::new(self.merge(cx)?)),
         };
-        let rows = self.done..merged.len().min(self.done + cx.switches().batch_rows);
+        merged.next(cx, &self.shape, output)
+    }
+}
+
+/// Finished groups, on their way out.
+pub(super) struct Merged {
+    groups: Chunk,
+    done: usize,
+}
+
+impl Merged {
+    pub(super) fn new(groups: Chunk) -> Self {
+        Self { groups, done: 0 }
+    }
+
+    /// As [`Morsel::next`].
+    pub(super) fn next(&mut self, cx: &Context, shape: &Shape, output: &mut Batch) -> Result<bool> {
+        let rows = self.done..self.groups.len().min(self.done + cx.switches().batch_rows);
         self.done = rows.end;
         if rows.is_empty() {
             return Ok(false);
         }
-        emit(cx, &self.shape, &merged.columns, rows, output).map(|()| true)
+        emit(cx, shape, &self.groups.columns, rows, output).map(|()| true)
     }
 }
 

@@ -4,6 +4,7 @@
 //! an array indexed by that number ([`state`]). A table that grows large is set aside as a chunk
 //! of partial states, ordered by hash partition or by key ([`partial`], [`chunk`]). At the end each
 //! partition's share of every chunk is merged on its own, in cache and in parallel ([`merge`]).
+//! When memory runs short, chunks go to disk by hash and are merged from there ([`spilled`]).
 //!
 //! `count(DISTINCT x) GROUP BY k` uses the same machinery twice: it groups by `(k, x)`, and feeds
 //! those groups as rows to a second set of tables on `k`, which merge with the first.
@@ -14,14 +15,17 @@ mod merge;
 mod partial;
 mod recipe;
 mod sink;
+mod spilled;
 mod state;
 
 use std::sync::Arc;
 
 use self::recipe::Recipe;
 use self::sink::AggregateSink;
+use crate::memory::{self, Gathered};
 use crate::plan::Aggregate;
 use crate::run::{self, Hints, Order, Pipeline, Query, source_column};
+use crate::spill::Spiller;
 use crate::{Profile, Result};
 
 /// Consumes the input, and returns the groups.
@@ -34,7 +38,10 @@ pub(crate) async fn open(
     let recipe = Recipe::new(query, plan);
     let hints = hints.trace(|column| plan.keys.get(column).and_then(source_column));
     let input = run::open(query, &node.inputs()[0], hints).await?;
-    let sinks = input.drain(query, node, || AggregateSink::new(&recipe.feed)).await?;
+    let sink = |feed| AggregateSink::new(feed, Spiller::new(query, node));
+    let Gathered { sinks, memory } =
+        memory::gather(query, node, input, || sink(&recipe.feed)).await?;
+    let mut memory = vec![memory];
 
     let mut partials = Vec::new();
     let mut deduplicated: Vec<_> = recipe.distinct_feeds.iter().map(|_| Vec::new()).collect();
@@ -44,11 +51,12 @@ pub(crate) async fn open(
         deduplicated.iter_mut().zip(distinct).for_each(|(all, partial)| all.push(partial));
     }
     for (feed, pairs) in recipe.distinct_feeds.iter().zip(deduplicated) {
-        let pairs = merge::groups(query, node, pairs)?;
+        let pairs = merge::groups(query, node, pairs, ())?;
         // A profile of its own, since these pairs are not rows of the node.
         let pairs = Pipeline::new(&Profile::of(node.plan()), pairs, Order::Any);
-        let sinks = pairs.drain(query, node, || AggregateSink::new(feed)).await?;
-        partials.extend(sinks.into_iter().map(|sink| sink.into_partials().0));
+        let second = memory::gather(query, node, pairs, || sink(feed)).await?;
+        partials.extend(second.sinks.into_iter().map(|sink| sink.into_partials().0));
+        memory.push(second.memory);
     }
-    Ok(Pipeline::new(node, merge::groups(query, node, partials)?, Order::Any))
+    Ok(Pipeline::new(node, merge::groups(query, node, partials, memory)?, Order::Any))
 }

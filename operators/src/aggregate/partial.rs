@@ -1,4 +1,4 @@
-//! One worker's groups so far: a live table, and the chunks that it has set aside.
+//! One worker's groups so far: a live table, the chunks that it has set aside, and those on disk.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use super::recipe::Shape;
 use super::state::{Accumulator, Groups};
 use crate::Result;
 use crate::groups::Grouper;
+use crate::spill::{Partitions, Spiller};
 
 /// Groups at which a table is about to leave the L2 cache, and must earn the right to grow.
 const CACHED_GROUPS: usize = 1 << 16;
@@ -23,6 +24,9 @@ const ROWS_PER_HIT: usize = 48;
 /// goes to main memory.
 const MOST_GROUPS: usize = 1 << 22;
 
+/// What a column of a state takes for each group: most are 64 bits, and they double as they grow.
+const STATE_BYTES: usize = 16;
+
 /// Groups and their partial states.
 pub(super) struct Partial {
     shape: Arc<Shape>,
@@ -30,6 +34,8 @@ pub(super) struct Partial {
     grouper: Option<Grouper>,
     accumulators: Vec<Box<dyn Accumulator>>,
     chunks: Vec<Chunk>,
+    chunk_bytes: usize,
+    pub(super) spilled: Partitions,
     /// Whether the last chunk was large, and ascending.
     has_ascended_long: bool,
 }
@@ -41,6 +47,8 @@ impl Partial {
             grouper: (!shape.key_types.is_empty()).then(|| Grouper::new(&shape.key_types)),
             accumulators: shape.states.iter().map(|state| state.accumulator()).collect(),
             chunks: Vec::new(),
+            chunk_bytes: 0,
+            spilled: Partitions::default(),
             has_ascended_long: false,
         }
     }
@@ -54,12 +62,31 @@ impl Partial {
         self.grouper.as_ref().map_or(1, Grouper::len)
     }
 
+    /// The most memory that the groups take until they have grown again, in bytes.
+    pub(super) fn footprint(&self) -> usize {
+        let columns: usize = self.shape.states.iter().map(|state| state.width()).sum();
+        let pooled: usize = self.accumulators.iter().map(|state| state.pooled_bytes()).sum();
+        let keys = self.grouper.as_ref().map_or(0, Grouper::footprint);
+        self.chunk_bytes + keys + self.len() * columns * STATE_BYTES + pooled
+    }
+
+    /// Deals every group to disk, and frees the table.
+    pub(super) fn spill(&mut self, cx: &Context, spiller: &mut Spiller) -> Result<()> {
+        let mut full = std::mem::replace(self, Self::new(&self.shape));
+        self.spilled = std::mem::take(&mut full.spilled);
+        for chunk in full.into_chunks(cx)? {
+            self.spilled.write(cx, spiller, &chunk.into_rows(), &self.shape.key_columns())?;
+        }
+        Ok(())
+    }
+
     /// Finds or makes the group of each row.
     pub(super) fn assign(&mut self, cx: &Context, keys: &[Vector], rows: usize) -> Result<Groups> {
         // Keys that have long ascended may start over, as in another sorted file. A new table keeps
         // every chunk ascending, which spares the merge all hashing.
         if self.has_ascended_long && self.grouper.as_ref().is_some_and(|g| g.starts_over(keys)) {
             let chunk = self.take_table(cx)?;
+            self.chunk_bytes += chunk.allocated_bytes();
             self.chunks.push(chunk);
             self.has_ascended_long = false;
         }
@@ -87,15 +114,27 @@ impl Partial {
     pub(super) fn merge(&mut self, cx: &Context, chunk: &Chunk, range: Range<usize>) -> Result<()> {
         let slice = |column: &Flat| column.slice(cx, range.start, range.len());
         let columns: Vec<_> = chunk.columns.iter().map(slice).collect();
+        let hashes = chunk.hashes.as_ref().map(|hashes| &hashes[range.clone()]);
+        self.merge_columns(cx, &columns, range.len(), hashes)
+    }
+
+    /// Adds `len` groups, given as a chunk holds them.
+    pub(super) fn merge_columns(
+        &mut self,
+        cx: &Context,
+        columns: &[Flat],
+        len: usize,
+        hashes: Option<&[u32]>,
+    ) -> Result<()> {
         let (keys, mut states) = columns.split_at(self.shape.key_types.len());
-        let groups = match (&mut self.grouper, &chunk.hashes) {
+        let groups = match (&mut self.grouper, hashes) {
             (Some(grouper), Some(hashes)) => {
-                let ids = grouper.assign_hashed(cx, keys, &hashes[range.clone()])?;
+                let ids = grouper.assign_hashed(cx, keys, hashes)?;
                 Groups::new(ids.freeze(), grouper.len())
             }
             _ => {
                 let keys: Vec<_> = keys.iter().cloned().map(Vector::from).collect();
-                self.assign(cx, &keys, range.len())?
+                self.assign(cx, &keys, len)?
             }
         };
         for (accumulator, kind) in self.accumulators.iter_mut().zip(&self.shape.states) {
@@ -116,6 +155,7 @@ impl Partial {
         if groups >= scale(MOST_GROUPS) || (groups >= scale(CACHED_GROUPS) && rarely_hits) {
             let chunk = self.take_table(cx)?;
             self.has_ascended_long = chunk.is_ascending();
+            self.chunk_bytes += chunk.allocated_bytes();
             // Partitioned now, while it is in cache. Ascending chunks may never need it.
             if chunk.is_ascending() {
                 self.chunks.push(chunk);

@@ -20,6 +20,13 @@ pub(super) struct Shape {
     pub(super) outputs: Vec<Output>,
 }
 
+impl Shape {
+    /// Where a chunk has its keys.
+    pub(super) fn key_columns(&self) -> Vec<usize> {
+        (0..self.key_types.len()).collect()
+    }
+}
+
 /// How rows go into tables.
 pub(super) struct Feed {
     pub(super) keys: Vec<TypedExpr>,

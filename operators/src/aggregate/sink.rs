@@ -8,7 +8,9 @@ use super::partial::Partial;
 use super::recipe::{Feed, Target};
 use super::state::Groups;
 use crate::Result;
+use crate::memory::Spill;
 use crate::run::Sink;
+use crate::spill::Spiller;
 
 /// One worker's share of an aggregation.
 pub(super) struct AggregateSink {
@@ -20,6 +22,7 @@ pub(super) struct AggregateSink {
     /// Whether `tables.main` can stay empty, since a DISTINCT pass will bring every group.
     skips_main: bool,
     kept: Batch,
+    spiller: Spiller,
 }
 
 /// The inputs that see the same rows.
@@ -38,7 +41,7 @@ struct Tables {
 }
 
 impl AggregateSink {
-    pub(super) fn new(feed: &Feed) -> Result<Self> {
+    pub(super) fn new(feed: &Feed, spiller: Spiller) -> Result<Self> {
         let mut filters: Vec<&TypedExpr> = Vec::new();
         for filter in feed.inputs.iter().filter_map(|input| input.operand.filter.as_ref()) {
             if !filters.contains(&filter) {
@@ -61,6 +64,7 @@ impl AggregateSink {
                 pair: Vec::new(),
             },
             kept: Batch::default(),
+            spiller,
         })
     }
 
@@ -96,6 +100,21 @@ impl Sink for AggregateSink {
     }
 }
 
+impl Spill for AggregateSink {
+    fn footprint(&self) -> usize {
+        self.tables.all().map(Partial::footprint).sum()
+    }
+
+    fn spill(&mut self, cx: &Context) -> Result<()> {
+        let mut tables = self.tables.distinct.iter_mut().chain([&mut self.tables.main]);
+        tables.try_for_each(|table| table.spill(cx, &mut self.spiller))
+    }
+
+    fn has_spilled(&self) -> bool {
+        self.tables.all().any(|table| !table.spilled.is_empty())
+    }
+}
+
 impl Inputs {
     /// The inputs of `feed` that have `filter`, computed after `exprs`.
     fn new(feed: &Feed, mut exprs: Vec<TypedExpr>, filter: Option<&TypedExpr>) -> Result<Self> {
@@ -119,6 +138,10 @@ impl Inputs {
 }
 
 impl Tables {
+    fn all(&self) -> impl Iterator<Item = &Partial> {
+        self.distinct.iter().chain([&self.main])
+    }
+
     /// Applies `inputs`, whose rows are those of `keys` that are marked in `passed`.
     fn update(
         &mut self,

@@ -26,6 +26,10 @@ impl Ascending {
         self.keys.len()
     }
 
+    pub(super) fn footprint(&self) -> usize {
+        self.keys.footprint()
+    }
+
     /// Whether the last key is above the first of `key`.
     pub(super) fn is_past(&self, key: &Vector) -> bool {
         let Vector::Flat(key) = key else { return false };

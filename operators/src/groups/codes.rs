@@ -80,6 +80,10 @@ pub(super) struct CodeCache {
 }
 
 impl CodeCache {
+    pub(super) fn footprint(&self) -> usize {
+        self.groups.capacity() * size_of::<u32>()
+    }
+
     /// The code of each row, or None if these keys have too many.
     pub(super) fn encode(
         &mut self,

@@ -55,6 +55,12 @@ impl Grouper {
         self.ascending.as_ref().map_or(self.table.len(), Ascending::len)
     }
 
+    /// The most memory that the groups take until they have grown again, in bytes.
+    pub(crate) fn footprint(&self) -> usize {
+        let ascending = self.ascending.as_ref().map_or(0, Ascending::footprint);
+        ascending + self.table.footprint() + self.codes.footprint()
+    }
+
     /// The rows looked up since the groups were last taken. A run counts once.
     pub(crate) fn lookups(&self) -> usize {
         self.lookups

@@ -41,6 +41,14 @@ impl GroupTable {
         self.hashes.len()
     }
 
+    pub(super) fn footprint(&self) -> usize {
+        // A table that is nearly full is about to have one twice its size beside it.
+        let tables = if self.len() * SLOTS_PER_GROUP > self.slots.len() / 8 * 7 { 3 } else { 1 };
+        let slots = tables * self.slots.capacity() * size_of::<u64>();
+        let keys: usize = self.keys.iter().map(FlatBuilder::footprint).sum();
+        slots + keys + 2 * size_of_val(&self.hashes[..])
+    }
+
     pub(super) fn key_types(&self) -> &[DataType] {
         &self.key_types
     }

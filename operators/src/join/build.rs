@@ -1,64 +1,49 @@
 //! The side of a join that is held in memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use photic_kernels::context::Context;
-use photic_kernels::expr::{Evaluator, TypedExpr};
-use photic_kernels::source::Morsels;
+use photic_kernels::memory::Reservation;
 use photic_kernels::vector::{Batch, Bitmap, Flat, Values, Vector};
 
 use super::index::{Index, MORE};
+use super::side::Kept;
 use super::{Origin, Roles, Singles};
 use crate::Result;
-use crate::plan::Plan;
-use crate::run::{Column, Query, RowBuffer, Sink, batches_of};
+use crate::run::{Column, Query, Rows};
 
-/// One worker's share of the build side: the columns that the join reads, and the keys.
-pub(super) struct BuildSink {
-    evaluator: Evaluator,
-    /// Where each of the input's columns is kept, if it is.
-    column_places: Vec<Option<usize>>,
-    key_places: Vec<usize>,
-    kept: Vec<Vector>,
-    rows: RowBuffer,
+/// What NOT IN must know of its right side, whichever is built.
+pub(super) struct NotIn {
+    has_row: AtomicBool,
+    has_null: AtomicBool,
 }
 
-impl BuildSink {
-    pub(super) fn new(roles: &Roles, input: &Plan) -> Result<Self> {
-        let mut exprs: Vec<TypedExpr> = Vec::new();
-        let mut place = |expr: TypedExpr| {
-            exprs.iter().position(|known| *known == expr).unwrap_or_else(|| {
-                exprs.push(expr);
-                exprs.len() - 1
-            })
-        };
-        let key_places = roles.build_keys.iter().cloned().map(&mut place).collect();
-        let mut column_places = vec![None; input.width()];
-        let residual_columns = roles.residual.iter().flat_map(|(_, columns)| columns);
-        for origin in roles.output.iter().map(|(origin, _)| origin).chain(residual_columns) {
-            if let Origin::Build(column) = *origin {
-                column_places[column] = Some(place(input.column(column)));
-            }
-        }
-        let rows = RowBuffer::new(exprs.iter().map(TypedExpr::data_type));
-        Ok(Self {
-            evaluator: Evaluator::new(&exprs)?,
-            column_places,
-            key_places,
-            kept: vec![],
-            rows,
-        })
+impl NotIn {
+    pub(super) fn new(has_row: bool, has_null: bool) -> Self {
+        Self { has_row: has_row.into(), has_null: has_null.into() }
     }
-}
 
-impl Sink for BuildSink {
-    fn absorb(&mut self, cx: &Context, input: &mut Batch) -> Result<()> {
-        input.compact(cx)?;
-        self.evaluator.evaluate(cx, input, &mut self.kept)?;
-        self.rows.extend(cx, &self.kept, input.len)?;
-        self.kept.clear();
-        Ok(())
+    /// Takes note of some of the right side's keys.
+    pub(super) fn meet(&self, cx: &Context, keys: &Vector) {
+        self.has_row.store(true, Relaxed);
+        self.has_null.fetch_or(keys.validity(cx).is_some_and(|valid| !valid.all()), Relaxed);
+    }
+
+    /// Whether no left row can pass.
+    pub(super) fn rejects_all(&self) -> bool {
+        self.has_null.load(Relaxed)
+    }
+
+    /// Unmarks the left rows in `output` of which it is unknown whether the right has their key.
+    pub(super) fn drop_unknown(&self, cx: &Context, keys: &Vector, output: &mut Batch) {
+        let is_known = match self.has_row.load(Relaxed) {
+            false => None,
+            true if self.rejects_all() => Some(Bitmap::filled(cx, keys.len(), false)),
+            true => keys.validity(cx),
+        };
+        output.selection = Bitmap::intersect(cx, output.selection.as_ref(), is_known.as_ref());
     }
 }
 
@@ -70,30 +55,39 @@ pub(super) struct BuildSide {
     pub(super) index: Index,
     /// Which rows have matched. Empty unless build rows come out on their own.
     pub(super) matched: Vec<AtomicBool>,
-    /// What NOT IN must know of the other side.
-    pub(super) probed_a_row: AtomicBool,
-    pub(super) probed_a_null: AtomicBool,
+    pub(super) not_in: NotIn,
+    /// A NULL of each output column's type, for rows without a partner.
+    pub(super) nulls: Vec<Arc<Flat>>,
+    memory: Option<Reservation>,
 }
 
 impl BuildSide {
-    pub(super) fn new(query: &Query, roles: &Roles, sinks: Vec<BuildSink>) -> Result<Self> {
-        let (column_places, key_places) =
-            (sinks[0].column_places.clone(), sinks[0].key_places.clone());
-        let rows = RowBuffer::concat(query, sinks.into_iter().map(|sink| sink.rows))?;
-        let keys = key_places.iter().map(|&place| rows.columns[place].flatten(&query.context()));
+    pub(super) fn new(query: &Query, roles: &Roles, kept: &Kept, rows: &Rows) -> Result<Self> {
+        let keys = kept.keys.iter().map(|&key| rows.columns[key].flatten(&query.context()));
         let keys = keys.collect::<Result<Vec<_>>>()?;
-        let column = |place: Option<usize>| place.map(|place| rows.columns[place].clone());
+        let column = |place: &Option<usize>| place.map(|place| rows.columns[place].clone());
         let tracked = if roles.build_singles == Singles::None { 0 } else { rows.len };
         let needs_rows = roles.pairs || roles.residual.is_some() || tracked > 0;
+        let has_null = keys.first().is_some_and(|key| key.validity.is_some());
         Ok(Self {
             len: rows.len,
-            columns: column_places.into_iter().map(column).collect(),
+            columns: kept.columns.iter().map(column).collect(),
             index: Index::new(query, &keys, rows.len, roles.nulls_equal, needs_rows)?,
             keys,
             matched: (0..tracked).map(|_| AtomicBool::new(false)).collect(),
-            probed_a_row: AtomicBool::new(false),
-            probed_a_null: AtomicBool::new(false),
+            not_in: NotIn::new(roles.builds_right && rows.len > 0, roles.builds_right && has_null),
+            nulls: roles.output.iter().map(|(_, of)| Arc::new(Flat::nulls(of, 1))).collect(),
+            memory: None,
         })
+    }
+
+    /// Keeps as much of `memory` as the index and the rows that it was made from take.
+    pub(super) fn holding(mut self, mut memory: Reservation, kept: &Kept, rows: &Rows) -> Self {
+        let coded_keys = kept.keys.iter().filter(|&&key| rows.columns[key].codes.is_some()).count();
+        let views = coded_keys * rows.len * size_of::<u128>();
+        memory.resize(rows.allocated_bytes() + views + self.index.bytes() + self.matched.len());
+        self.memory = Some(memory);
+        self
     }
 
     pub(super) fn len(&self) -> usize {
@@ -116,30 +110,28 @@ impl BuildSide {
         }
     }
 
-    /// The build rows that come out on their own. They may be read only after the last probe.
-    pub(super) fn singles(self: Arc<Self>, roles: Arc<Roles>) -> Morsels {
-        let nulls = null_columns(&roles);
-        batches_of(self.len, move |cx, rows, output| {
-            let (start, len) = (rows.start, rows.len());
-            let matched = Bitmap::from_fn(cx, len, |row| self.matched[start + row].load(Relaxed));
-            output.selection = roles.build_singles.select(cx, &matched);
-            if roles.null_aware && self.probed_a_row.load(Relaxed) {
-                let is_known = match self.probed_a_null.load(Relaxed) {
-                    true => Some(Bitmap::filled(cx, len, false)),
-                    false => self.keys[0].slice(cx, start, len).validity,
-                };
-                output.selection =
-                    Bitmap::intersect(cx, output.selection.as_ref(), is_known.as_ref());
+    /// Fills `output` with those of `rows` that come out on their own, after the last probe.
+    pub(super) fn fill_singles(
+        &self,
+        cx: &Context,
+        roles: &Roles,
+        rows: Range<usize>,
+        output: &mut Batch,
+    ) {
+        let (start, len) = (rows.start, rows.len());
+        let matched = Bitmap::from_fn(cx, len, |row| self.matched[start + row].load(Relaxed));
+        output.reset(len);
+        output.selection = roles.build_singles.select(cx, &matched);
+        if roles.null_aware {
+            self.not_in.drop_unknown(cx, &self.keys[0].slice(cx, start, len).into(), output);
+        }
+        output.columns.extend(roles.output.iter().zip(&self.nulls).map(|((origin, _), null)| {
+            match *origin {
+                Origin::Build(column) => self.column(column).slice(cx, start, len),
+                Origin::Probe(_) => Vector::Constant { value: null.clone(), len },
+                Origin::Mark => Flat::from(Values::Bool(matched.clone())).into(),
             }
-            output.columns.extend(roles.output.iter().zip(&nulls).map(|((origin, _), null)| {
-                match *origin {
-                    Origin::Build(column) => self.column(column).slice(cx, start, len),
-                    Origin::Probe(_) => Vector::Constant { value: null.clone(), len },
-                    Origin::Mark => Flat::from(Values::Bool(matched.clone())).into(),
-                }
-            }));
-            Ok(())
-        })
+        }));
     }
 }
 
@@ -153,9 +145,4 @@ impl Singles {
             Self::All => None,
         }
     }
-}
-
-/// A NULL of each output column's type, for rows without a partner.
-pub(super) fn null_columns(roles: &Roles) -> Vec<Arc<Flat>> {
-    roles.output.iter().map(|(_, data_type)| Arc::new(Flat::nulls(data_type, 1))).collect()
 }

@@ -45,7 +45,7 @@ pub(super) fn for_key(
     let (cx, values) = (query.context(), &build.keys[key]);
     let range = int_range(&cx, values);
     let exact = build.index.key_set().cloned();
-    let members = match exact.or_else(|| KeySet::new(&cx, values, range?).map(Arc::new)) {
+    let members = match exact.or_else(|| KeySet::new(query, &cx, values, range?).map(Arc::new)) {
         Some(set) => Members::Exact(set),
         None if values.len() <= MOST_BLOOM_KEYS => Members::Bloom(bloom(&cx, values)),
         None => return None,

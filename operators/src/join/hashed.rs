@@ -71,6 +71,10 @@ impl HashedHeads {
         (table, next)
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(&self.slots[..])
+    }
+
     #[inline]
     fn insert(&self, hash: u64, row: usize, next: &[AtomicU32]) {
         let (mut place, own) = (self.place(hash), u64::from(tag(hash)) << 32 | row as u64);

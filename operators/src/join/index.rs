@@ -67,7 +67,7 @@ impl Index {
                 if query.allows(Shortcut::DenseJoin)
                     && !(nulls_equal && key.validity.is_some()) =>
             {
-                int_range(&cx, key).and_then(|range| KeySet::new(&cx, key, range))
+                int_range(&cx, key).and_then(|range| KeySet::new(query, &cx, key, range))
             }
             _ => None,
         };
@@ -81,6 +81,16 @@ impl Index {
             }
         };
         Ok(Self { heads, next })
+    }
+
+    /// The memory held, apart from a [`KeySet`]'s, which counts its own.
+    pub(super) fn bytes(&self) -> usize {
+        let heads = match &self.heads {
+            Heads::Cross(_) => 0,
+            Heads::Dense { links, .. } => size_of_val(&links[..]),
+            Heads::Hashed(heads) => heads.bytes(),
+        };
+        heads + size_of_val(&self.next[..])
     }
 
     /// The set of the only key's values, if the index is built on one.

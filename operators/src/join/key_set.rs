@@ -4,9 +4,12 @@
 //! the probe side's scan and, with a running count, as a perfect hash.
 
 use photic_kernels::context::Context;
+use photic_kernels::memory::Reservation;
 use photic_kernels::pool::Draft;
 use photic_kernels::vector::{Bitmap, Flat, Int, Values};
 use photic_kernels::{match_ints, slice};
+
+use crate::run::Query;
 
 /// A range that is always worth a bitmap, in bits: 512 KiB, which stays in the L2 cache.
 const SMALL_RANGE: u128 = 1 << 22;
@@ -24,17 +27,27 @@ pub(super) struct KeySet {
     /// The number of values in the range. The bit at this offset exists, and is never set.
     span: u32,
     words: Vec<u64>,
+    _memory: Reservation,
 }
 
 impl KeySet {
-    /// The set of `keys`, which lie in `low..=high`, unless that range is too wide for them.
-    pub(super) fn new(cx: &Context, keys: &Flat, (low, high): (i128, i128)) -> Option<Self> {
+    /// The set of `keys`, which lie in `low..=high`, unless that range is too wide for them or
+    /// for the memory that is free.
+    pub(super) fn new(
+        query: &Query,
+        cx: &Context,
+        keys: &Flat,
+        (low, high): (i128, i128),
+    ) -> Option<Self> {
         let (first, last) = (i64::try_from(low).ok()?, i64::try_from(high).ok()?);
         let span = u128::from(last.abs_diff(first)) + 1;
         if span > WIDEST_RANGE.min(SMALL_RANGE + BITS_PER_KEY * keys.len() as u128) {
             return None;
         }
-        let mut set = Self { first, span: span as u32, words: vec![0; span as usize / 64 + 1] };
+        let words = span as usize / 64 + 1;
+        // An index keeps a rank for each word.
+        let _memory = query.memory.spare(words * (size_of::<u64>() + size_of::<u32>()))?;
+        let mut set = Self { first, span: span as u32, words: vec![0; words], _memory };
         for (_, keys) in pieces(cx, keys) {
             for &offset in set.offsets(cx, &keys).iter() {
                 set.words[offset as usize / 64] |= 1 << (offset % 64);

@@ -4,6 +4,9 @@
 //! then become a filter on the probe side's scan ([`filter`]), and probe batches stream past the
 //! index ([`probe`]). A join's kind comes down to what it does with each side's rows, so one
 //! operator serves every kind, whichever side is built.
+//!
+//! If the build side does not fit in memory, both sides go to disk ([`side`]) and are joined a part
+//! at a time ([`spilled`]).
 
 mod build;
 mod candidates;
@@ -12,6 +15,8 @@ mod hashed;
 mod index;
 mod key_set;
 mod probe;
+mod side;
+mod spilled;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -20,10 +25,14 @@ use arrow::datatypes::DataType;
 use photic_kernels::context::Shortcut;
 use photic_kernels::expr::TypedExpr;
 
-use self::build::{BuildSide, BuildSink};
+use self::build::BuildSide;
 use self::probe::Probe;
+use self::side::{Kept, SideSink};
+use self::spilled::SpilledSide;
+use crate::memory::{self, Gathered};
 use crate::plan::{Join, JoinKind, Side};
-use crate::run::{self, Hints, Order, Pipeline, Query, source_column};
+use crate::run::{self, Hints, Order, Pipeline, Query, RowBuffer, batches_of, source_column};
+use crate::spill::Spiller;
 use crate::{Profile, Result};
 
 /// Which of one side's rows come out on their own, apart from any pairs.
@@ -45,8 +54,9 @@ enum Origin {
 }
 
 /// A join in terms of build and probe, rather than left and right.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Roles {
+    builds_right: bool,
     pairs: bool,
     probe_singles: Singles,
     build_singles: Singles,
@@ -90,6 +100,7 @@ impl Roles {
         let is_mark = |column: usize| join.kind == JoinKind::Mark && column == join.left.width();
         let output = join.output.iter().map(|&c| if is_mark(c) { Origin::Mark } else { origin(c) });
         Self {
+            builds_right: join.build == Side::Right,
             pairs: join.kind.returns_pairs(),
             probe_singles,
             build_singles,
@@ -100,6 +111,27 @@ impl Roles {
             residual,
             output: output.zip(node.plan().data_types().cloned()).collect(),
         }
+    }
+
+    /// The columns that the output and the residual filter read.
+    fn origins(&self) -> impl Iterator<Item = Origin> {
+        let residual = self.residual.iter().flat_map(|(_, origins)| origins);
+        self.output.iter().map(|(origin, _)| origin).chain(residual).copied()
+    }
+
+    /// The same join, probed by what was `kept` of the probe side's rows.
+    fn on_kept_probe(&self, kept: &Kept) -> Self {
+        let mut roles = self.clone();
+        let residual = roles.residual.iter_mut().flat_map(|(_, origins)| origins);
+        for origin in roles.output.iter_mut().map(|(origin, _)| origin).chain(residual) {
+            if let Origin::Probe(column) = origin {
+                *column = kept.columns[*column].expect("every column that the join reads is kept");
+            }
+        }
+        for (key, &place) in roles.probe_keys.iter_mut().zip(&kept.keys) {
+            *key = TypedExpr::column(place, key.data_type().clone());
+        }
+        roles
     }
 
     /// Whether a probe row without a match has no effect on the result.
@@ -123,10 +155,23 @@ pub(crate) async fn open(
     let (probe_node, build_node) = probe_then_build(join, (&node.inputs()[0], &node.inputs()[1]));
     let (mut probe_hints, build_hints) = probe_then_build(join, hand_down(join, hints));
 
+    let kept = Kept::of_build(&roles, build_node.plan());
     let input = run::open(query, build_node, build_hints).await?;
-    let sinks = input.drain(query, node, || BuildSink::new(&roles, build_node.plan())).await?;
+    let Gathered { sinks, memory } = gather(query, node, input, &kept, false).await?;
+    let Some(memory) = memory else {
+        let build = SpilledSide::new(kept, sinks);
+        let kept = Kept::of_probe(&roles, probe_node.plan());
+        let input = run::open(query, probe_node, probe_hints).await?;
+        let sinks = gather(query, node, input, &kept, true).await?.sinks;
+        let probe = SpilledSide::new(kept, sinks);
+        let rows = spilled::join(Spiller::new(query, node), &roles, build, probe);
+        return Ok(Pipeline::new(node, rows, Order::Any));
+    };
     let started = Instant::now();
-    let build = Arc::new(BuildSide::new(query, &roles, sinks)?);
+    let rows = RowBuffer::concat(query, sinks.into_iter().map(|sink| sink.rows))?;
+    let build =
+        Arc::new(BuildSide::new(query, &roles, &kept, &rows)?.holding(memory, &kept, &rows));
+    drop(rows);
     query.check_cancelled()?;
 
     let needs_no_probe = roles.ignores_unmatched_probes() || roles.probe_singles == Singles::None;
@@ -149,7 +194,22 @@ pub(crate) async fn open(
     if roles.build_singles == Singles::None {
         return Ok(probed);
     }
-    Ok(probed.chain(Pipeline::new(node, build.singles(roles), Order::Any)))
+    let singles = batches_of(build.len(), move |cx, rows, output| {
+        build.fill_singles(cx, &roles, rows, output);
+        Ok(())
+    });
+    Ok(probed.chain(Pipeline::new(node, singles, Order::Any)))
+}
+
+async fn gather(
+    query: &Arc<Query>,
+    node: &Profile,
+    side: Pipeline,
+    kept: &Kept,
+    ends_on_disk: bool,
+) -> Result<Gathered<SideSink>> {
+    let sink = || SideSink::new(kept, Spiller::new(query, node), ends_on_disk);
+    memory::gather(query, node, side, sink).await
 }
 
 /// The filters from above that hold for the left input, and for the right.

@@ -14,7 +14,7 @@ use photic_kernels::pool::Draft;
 use photic_kernels::slice;
 use photic_kernels::vector::{Batch, Bitmap, Flat, Values, Vector};
 
-use super::build::{BuildSide, null_columns};
+use super::build::BuildSide;
 use super::candidates::{Candidates, Pairs};
 use super::hashed::HashedHeads;
 use super::index::found_links;
@@ -30,12 +30,19 @@ enum Progress {
     Paired,
 }
 
+/// How the present input stands, if the build side is loaded a piece at a time.
+pub(super) struct Round {
+    /// The rows that have matched an earlier piece. Unless it is the last, the probe adds to them.
+    pub(super) matched: Option<Bitmap>,
+    pub(super) is_last: bool,
+}
+
 pub(super) struct Probe {
     roles: Arc<Roles>,
     build: Arc<BuildSide>,
     key_evaluator: Evaluator,
     residual: Option<Predicate>,
-    nulls: Vec<Arc<Flat>>,
+    pub(super) round: Round,
     progress: Progress,
     keys: Vec<Vector>,
     flat_keys: Vec<Flat>,
@@ -52,7 +59,7 @@ impl Operator for Probe {
                 self.begin(cx, input)?;
                 if !self.roles.pairs && self.residual.is_none() {
                     let matched = self.find_any_match(cx, input.len)?;
-                    return Ok(self.emit_singles(cx, input, &matched, output));
+                    return Ok(self.emit_singles(cx, input, matched, output));
                 }
                 let (found, links) = self.look_up(cx, input.len)?;
                 Candidates::new(found.indices(cx), links)
@@ -60,7 +67,7 @@ impl Operator for Probe {
             Progress::Pairing(candidates) => candidates,
             Progress::Paired => {
                 let matched = Bitmap::mark(cx, &self.matched, |matched| matched != 0);
-                return Ok(self.emit_singles(cx, input, &matched, output));
+                return Ok(self.emit_singles(cx, input, matched, output));
             }
         };
 
@@ -91,7 +98,7 @@ impl Probe {
                 .as_ref()
                 .map(|(filter, _)| Predicate::new(filter))
                 .transpose()?,
-            nulls: null_columns(&roles),
+            round: Round { matched: None, is_last: true },
             progress: Progress::Fresh,
             flat_keys: Vec::new(),
             entry_links: EntryLinks::default(),
@@ -111,11 +118,8 @@ impl Probe {
         if self.roles.probe_singles != Singles::None {
             self.matched.resize(input.len, 0);
         }
-        if self.roles.null_aware {
-            self.build.probed_a_row.store(true, Relaxed);
-            self.build
-                .probed_a_null
-                .fetch_or(self.keys[0].validity(cx).is_some_and(|valid| !valid.all()), Relaxed);
+        if self.roles.null_aware && !self.roles.builds_right {
+            self.build.not_in.meet(cx, &self.keys[0]);
         }
         Ok(())
     }
@@ -183,26 +187,31 @@ impl Probe {
 
     /// Returns the probe rows that come out on their own.
     fn emit_singles(
-        &self,
+        &mut self,
         cx: &Context,
         input: &Batch,
-        matched: &Bitmap,
+        mut matched: Bitmap,
         output: &mut Batch,
     ) -> Step {
         if self.roles.probe_singles == Singles::None {
             return Step::NeedInput;
         }
-        output.len = input.len;
-        output.selection = self.roles.probe_singles.select(cx, matched);
-        if self.roles.null_aware && self.build.len() > 0 {
-            if self.build.keys[0].validity.is_some() {
-                output.reset(0);
-                return Step::Done;
-            }
-            let is_known = self.keys[0].validity(cx);
-            output.selection = Bitmap::intersect(cx, output.selection.as_ref(), is_known.as_ref());
+        if let Some(earlier) = self.round.matched.take() {
+            matched = matched.or(cx, &earlier);
         }
-        output.columns.extend(self.roles.output.iter().zip(&self.nulls).map(
+        if !self.round.is_last {
+            self.round.matched = Some(matched);
+            return Step::NeedInput;
+        }
+        if self.roles.null_aware && self.build.not_in.rejects_all() {
+            return Step::Done;
+        }
+        output.len = input.len;
+        output.selection = self.roles.probe_singles.select(cx, &matched);
+        if self.roles.null_aware {
+            self.build.not_in.drop_unknown(cx, &self.keys[0], output);
+        }
+        output.columns.extend(self.roles.output.iter().zip(&self.build.nulls).map(
             |((origin, _), null)| match *origin {
                 Origin::Probe(column) => input.columns[column].clone(),
                 Origin::Build(_) => Vector::Constant { value: null.clone(), len: input.len },

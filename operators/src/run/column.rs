@@ -27,7 +27,18 @@ pub(crate) struct Column {
     pub(crate) codes: Option<ScalarBuffer<u32>>,
 }
 
+impl From<Flat> for Column {
+    fn from(values: Flat) -> Self {
+        Self { values: values.into(), codes: None }
+    }
+}
+
 impl Column {
+    pub(crate) fn allocated_bytes(&self) -> usize {
+        let codes = self.codes.as_ref().map_or(0, |codes| codes.inner().capacity());
+        self.values.allocated_bytes() + codes
+    }
+
     /// The given rows, without touching their values.
     pub(crate) fn rows(&self, cx: &Context, rows: &ScalarBuffer<u32>) -> Vector {
         let codes = self.codes.as_ref().map_or_else(
@@ -66,6 +77,7 @@ impl Column {
 
 /// One worker's share of a column, while it grows.
 pub(super) struct ColumnBuffer {
+    data_type: DataType,
     /// Empty for as long as the column is `coded`.
     plain: FlatBuilder,
     coded: Option<(Box<Grouper>, Vec<u32>)>,
@@ -75,9 +87,22 @@ impl ColumnBuffer {
     pub(super) fn new(data_type: &DataType) -> Self {
         let coded = || (Box::new(Grouper::new(std::slice::from_ref(data_type))), Vec::new());
         Self {
+            data_type: data_type.clone(),
             plain: FlatBuilder::new(data_type),
             coded: (Layout::of(data_type) == Layout::Bytes).then(coded),
         }
+    }
+
+    pub(super) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(&self.data_type))
+    }
+
+    pub(super) fn footprint(&self) -> usize {
+        // Coding may stop at any batch, and then each row has a view beside its code.
+        let coded = self.coded.as_ref().map_or(0, |(grouper, codes)| {
+            grouper.footprint() + codes.len() * (size_of::<u32>() + size_of::<u128>())
+        });
+        self.plain.footprint() + coded
     }
 
     pub(super) fn extend(&mut self, cx: &Context, column: &Vector) -> Result<()> {
@@ -114,7 +139,7 @@ impl ColumnBuffer {
         let mut whole = buffers.next().expect("there is a worker");
         let Some((mut grouper, mut codes)) = whole.coded else {
             buffers.try_for_each(|buffer| whole.plain.absorb(buffer.plain))?;
-            return Ok(Column { values: whole.plain.finish()?.into(), codes: None });
+            return Ok(whole.plain.finish()?.into());
         };
         for (mut other, other_codes) in buffers.filter_map(|buffer| buffer.coded) {
             let (entries, hashes) = other.take()?;

@@ -1,6 +1,5 @@
 //! One worker's loop: take a morsel, and push each of its batches all the way to the sink.
 
-use std::future::poll_fn;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -48,19 +47,35 @@ pub(super) async fn drive(
     let mut chain = Chain::new(route, sink_node)?;
     let mut slice_start = Instant::now();
     loop {
-        poll_fn(|task| sink.poll_ready(task)).await;
         query.check_cancelled()?;
-        cx.reset_arena();
-        if !chain.advance(&cx, queue, &mut *morsel, sink)? {
-            drop(morsel);
-            let Some(next) = queue.next().await? else { return Ok(()) };
-            morsel = next;
+        cx.end_batch();
+        match chain.advance(&cx, queue, &mut *morsel)? {
+            Advance::Dropped => {}
+            Advance::Arrived => {
+                sink.ready().await?;
+                chain.hand_to(&cx, sink)?;
+            }
+            Advance::Spent => {
+                drop(morsel);
+                let Some(next) = queue.next().await? else { return Ok(()) };
+                morsel = next;
+            }
         }
         if chain.clock.duration_since(slice_start) > TIME_SLICE {
             query.workers.give_way().await;
             slice_start = Instant::now();
         }
     }
+}
+
+/// What became of one batch.
+enum Advance {
+    /// It has reached the sink, with some rows.
+    Arrived,
+    /// It lost all its rows on the way.
+    Dropped,
+    /// The morsel had none to give.
+    Spent,
 }
 
 /// One worker's operators, and the batches between them.
@@ -90,14 +105,13 @@ impl<'a> Chain<'a> {
         })
     }
 
-    /// Moves one batch as far as it gets. Returns false once `morsel` has nothing more to give.
+    /// Moves one batch as far as it gets.
     fn advance(
         &mut self,
         cx: &Context,
         queue: &MorselQueue,
         morsel: &mut dyn Morsel,
-        sink: &mut impl Sink,
-    ) -> Result<bool> {
+    ) -> Result<Advance> {
         self.clock = Instant::now();
         let first = match self.unfinished.pop() {
             Some(stage) => stage,
@@ -106,10 +120,10 @@ impl<'a> Chain<'a> {
                 self.batches.iter_mut().for_each(|batch| batch.reset(0));
                 if queue.stop.is_aborted() || !morsel.next(cx, &mut self.batches[0])? {
                     self.record(0, 0);
-                    return Ok(false);
+                    return Ok(Advance::Spent);
                 }
                 if !self.record(0, self.batches[0].selected()) {
-                    return Ok(true);
+                    return Ok(Advance::Dropped);
                 }
                 0
             }
@@ -127,12 +141,16 @@ impl<'a> Chain<'a> {
                 }
             }
             if !self.record(stage + 1, self.batches[stage + 1].selected()) {
-                return Ok(true);
+                return Ok(Advance::Dropped);
             }
         }
+        Ok(Advance::Arrived)
+    }
+
+    fn hand_to(&mut self, cx: &Context, sink: &mut impl Sink) -> Result<()> {
         sink.absorb(cx, &mut self.batches[self.operators.len()])?;
         self.record(self.operators.len() + 1, 0);
-        Ok(true)
+        Ok(())
     }
 
     /// Charges the time since the last call to `step`. Returns whether it gave any rows.

@@ -16,6 +16,7 @@ mod output;
 mod pipeline;
 mod query;
 mod rows;
+mod shared;
 mod streaming;
 mod workers;
 
@@ -26,4 +27,5 @@ pub(crate) use output::start;
 pub(crate) use pipeline::{Operator, Order, Pipeline, Sink, Step, morsels_of};
 pub(crate) use query::Query;
 pub(crate) use rows::{RowBuffer, Rows, batches_of, morsel_ranges};
+pub(crate) use streaming::Limit;
 pub(crate) use workers::Workers;

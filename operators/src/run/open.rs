@@ -7,8 +7,9 @@ use futures::future::BoxFuture;
 use photic_kernels::expr::{Scalar, Value};
 use photic_kernels::source::ScanRequest;
 
+use super::shared::SharedRows;
 use super::streaming::{Filter, Limit, Pass, Project};
-use super::{Hints, Order, Pipeline, Query, RowBuffer, Rows, source_column};
+use super::{Hints, Order, Pipeline, Query, RowBuffer, source_column};
 use crate::plan::{Node, Scan};
 use crate::{Error, Profile, Result, aggregate, join, sort};
 
@@ -64,10 +65,7 @@ async fn open_node(query: &Arc<Query>, node: &Profile, hints: Hints) -> Result<P
             let known = query.shared.lock().get(id).cloned();
             let rows = match known {
                 Some(rows) => rows,
-                None => {
-                    let input = open(query, &inputs[0], Hints::default()).await?;
-                    Arc::new(collect(query, node, &inputs[0], input).await?)
-                }
+                None => Arc::new(SharedRows::collect(query, node).await?),
             };
             query.shared.lock().insert(*id, rows.clone());
             Ok(Pipeline::new(node, rows.morsels(), Order::Any))
@@ -82,6 +80,7 @@ fn open_scan(query: &Query, node: &Profile, scan: &Scan, hints: &Hints) -> Resul
         runtime_filters: hints.trace(|column| [scan.columns[column]]).0,
         workers: query.workers.count(),
         switches: query.switches,
+        memory: query.memory.pool().clone(),
         counters: node.scan_counters(),
     })?;
     let order = if scan.source.is_ordered() { Order::ByMorsel } else { Order::Any };
@@ -93,7 +92,8 @@ async fn scalar_subquery(query: &Arc<Query>, node: &Profile, value: &Profile) ->
     let limit = Limit::new(0, Some(2));
     let pipeline = open(query, value, Hints::default()).await?;
     let pipeline = pipeline.then(&Profile::of(value.plan()), move || Ok(limit.clone()));
-    let rows = collect(query, node, value, pipeline).await?;
+    let buffer = || Ok(RowBuffer::new(value.plan().data_types()));
+    let rows = RowBuffer::concat(query, pipeline.drain(query, node, buffer).await?)?;
     let data_type = value.plan().data_type(0).clone();
     match rows.len {
         0 => Ok(Scalar::new(data_type, Value::Null)),
@@ -102,14 +102,4 @@ async fn scalar_subquery(query: &Arc<Query>, node: &Profile, value: &Profile) ->
             "a scalar subquery returned more than one row; aggregate it or add LIMIT 1".into(),
         )),
     }
-}
-
-async fn collect(
-    query: &Arc<Query>,
-    node: &Profile,
-    input: &Profile,
-    pipeline: Pipeline,
-) -> Result<Rows> {
-    let buffer = || Ok(RowBuffer::new(input.plan().data_types()));
-    RowBuffer::concat(query, pipeline.drain(query, node, buffer).await?)
 }

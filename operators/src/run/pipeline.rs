@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::{self, Poll};
 
 use futures::future::try_join_all;
 use futures::stream::{self, StreamExt};
@@ -37,9 +36,9 @@ pub(crate) trait Sink: Send + 'static {
     /// Takes in a batch that has at least one row.
     fn absorb(&mut self, cx: &Context, input: &mut Batch) -> Result<()>;
 
-    /// Whether there is room for another batch.
-    fn poll_ready(&mut self, _: &mut task::Context<'_>) -> Poll<()> {
-        Poll::Ready(())
+    /// Waits until there is room for a batch. The driver calls it just before each `absorb`.
+    fn ready(&mut self) -> impl Future<Output = Result<()>> + Send {
+        std::future::ready(Ok(()))
     }
 }
 

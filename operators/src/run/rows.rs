@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::DataType;
 use photic_kernels::context::Context;
 use photic_kernels::source::{Morsel, Morsels};
-use photic_kernels::vector::{Batch, Vector};
+use photic_kernels::vector::{Batch, Flat, Vector};
 use rayon::prelude::*;
 
 use super::column::{Column, ColumnBuffer};
@@ -29,6 +30,20 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
+    pub(crate) fn of(columns: Vec<Flat>, len: usize) -> Self {
+        Self { columns: columns.into_iter().map(Column::from).collect(), len }
+    }
+
+    pub(crate) fn allocated_bytes(&self) -> usize {
+        self.columns.iter().map(Column::allocated_bytes).sum()
+    }
+
+    /// Fills `output` with the given rows, without touching their values.
+    pub(crate) fn pick(&self, cx: &Context, rows: &ScalarBuffer<u32>, output: &mut Batch) {
+        output.reset(rows.len());
+        output.columns.extend(self.columns.iter().map(|column| column.rows(cx, rows)));
+    }
+
     /// Fills `output` with a range of the rows, without a copy.
     pub(crate) fn slice(&self, cx: &Context, rows: Range<usize>, output: &mut Batch) {
         output.reset(rows.len());
@@ -85,6 +100,17 @@ impl RowBuffer {
 
     pub(crate) fn len(&self) -> usize {
         self.len
+    }
+
+    /// The most memory that the buffer takes as it goes on growing or is finished, in bytes.
+    pub(crate) fn footprint(&self) -> usize {
+        self.columns.iter().map(ColumnBuffer::footprint).sum()
+    }
+
+    /// Empties the buffer, and returns its rows.
+    pub(crate) fn take(&mut self, cx: &Context) -> Result<Rows> {
+        let columns = self.columns.iter_mut().map(|c| ColumnBuffer::concat(cx, vec![c.take()]));
+        Ok(Rows { columns: columns.collect::<Result<_>>()?, len: std::mem::take(&mut self.len) })
     }
 
     /// Copies in `len` rows.

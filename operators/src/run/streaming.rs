@@ -72,13 +72,13 @@ impl Operator for Project {
 
 /// Numbers rows as workers bring them, and keeps a range of the numbers.
 #[derive(Clone)]
-pub(super) struct Limit {
+pub(crate) struct Limit {
     keep: Range<usize>,
     seen: Arc<AtomicUsize>,
 }
 
 impl Limit {
-    pub(super) fn new(skip: usize, fetch: Option<usize>) -> Self {
+    pub(crate) fn new(skip: usize, fetch: Option<usize>) -> Self {
         let end = fetch.map_or(usize::MAX, |fetch| skip.saturating_add(fetch));
         Self { keep: skip..end, seen: Arc::default() }
     }

@@ -19,7 +19,11 @@ use crate::{Error, Result};
 
 /// A pool, and the tasks that are waiting for one of its threads.
 #[derive(Clone, Debug)]
-pub(crate) struct Workers(Arc<Shared>);
+pub(crate) struct Workers {
+    shared: Arc<Shared>,
+    /// The most tasks that a pipeline is run as.
+    most: usize,
+}
 
 #[derive(Debug, Default)]
 struct Shared {
@@ -30,19 +34,25 @@ struct Shared {
 
 impl Default for Workers {
     fn default() -> Self {
-        static GLOBAL: LazyLock<Workers> = LazyLock::new(|| Workers(Arc::default()));
-        GLOBAL.clone()
+        static GLOBAL: LazyLock<Arc<Shared>> = LazyLock::new(Arc::default);
+        Self { shared: GLOBAL.clone(), most: usize::MAX }
     }
 }
 
 impl Workers {
     pub(crate) fn on(pool: Arc<ThreadPool>) -> Self {
-        Self(Arc::new(Shared { pool: Some(pool), waiting: Mutex::default() }))
+        let shared = Arc::new(Shared { pool: Some(pool), waiting: Mutex::default() });
+        Self { shared, most: usize::MAX }
+    }
+
+    pub(crate) fn at_most(&self, most: usize) -> Self {
+        Self { most, ..self.clone() }
     }
 
     pub(crate) fn count(&self) -> usize {
-        let pool = self.0.pool.as_ref();
+        let pool = self.shared.pool.as_ref();
         pool.map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads())
+            .min(self.most)
     }
 
     /// Starts `work`. A panic in it becomes an error, and dropping the task stops it.
@@ -60,13 +70,13 @@ impl Workers {
     }
 
     fn schedule(&self, task: Runnable) {
-        self.0.waiting.lock().push_back(task);
-        let shared = self.0.clone();
+        self.shared.waiting.lock().push_back(task);
+        let shared = self.shared.clone();
         let run_oldest = move || {
             let oldest = shared.waiting.lock().pop_front();
             oldest.map(Runnable::run);
         };
-        match &self.0.pool {
+        match &self.shared.pool {
             Some(pool) => pool.spawn(run_oldest),
             None => rayon::spawn(run_oldest),
         }
@@ -74,7 +84,7 @@ impl Workers {
 
     /// Sends the calling task to the back of the queue, if there is a queue.
     pub(crate) async fn give_way(&self) {
-        let mut must_yield = !self.0.waiting.lock().is_empty();
+        let mut must_yield = !self.shared.waiting.lock().is_empty();
         std::future::poll_fn(|cx| {
             if std::mem::take(&mut must_yield) {
                 cx.waker().wake_by_ref();

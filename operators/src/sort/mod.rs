@@ -4,9 +4,13 @@
 //! bits of its normalized key ([`words`]), by radix ([`radix`]). Rows that tie get their next 64
 //! bits and are sorted among themselves ([`order`]). Every step splits the rows into ranges that
 //! no later step crosses, so threads share the work and there is nothing left to merge.
+//!
+//! Rows that do not fit in memory are sorted and spilled in [`runs`].
 
 mod order;
 mod radix;
+mod runs;
+mod sink;
 mod top_k;
 mod words;
 
@@ -15,9 +19,12 @@ use std::time::Instant;
 
 use photic_kernels::context::Shortcut;
 
-use self::top_k::{Cutoff, TopK};
+use self::sink::SortSink;
+use self::top_k::Cutoff;
+use crate::memory::{self, Gathered};
 use crate::plan::SortColumn;
-use crate::run::{self, Hints, Order, Pipeline, Query, RowBuffer, batches_of};
+use crate::run::{self, Hints, Limit, Order, Pipeline, Query, RowBuffer, batches_of};
+use crate::spill::Spiller;
 use crate::{Profile, Result};
 
 /// Consumes the input, and returns its first `limit` rows in order.
@@ -28,33 +35,34 @@ pub(crate) async fn open(
     limit: Option<usize>,
     hints: Hints,
 ) -> Result<Pipeline> {
-    let (input, plan) = (&node.inputs()[0], node.plan());
-    let buffers = match (limit, keys.first()) {
-        (Some(limit), Some(&first)) => {
-            // Hints from above stop here: a row that they drop would give up its place.
-            let (cutoff, mut hints) = (Arc::new(Cutoff::new(first)), Hints::default());
-            if query.allows(Shortcut::TopKBound) {
-                hints.add(first.column, cutoff.clone());
-            }
-            let sink = || Ok(TopK::new(query, plan, keys, limit, &cutoff));
-            let sinks = run::open(query, input, hints).await?.drain(query, node, sink).await?;
-            sinks.into_iter().map(TopK::into_rows).collect()
-        }
-        _ => {
-            let hints = if limit.is_none() { hints } else { Hints::default() };
-            let sink = || Ok(RowBuffer::new(plan.data_types()));
-            run::open(query, input, hints).await?.drain(query, node, sink).await?
-        }
-    };
+    // Hints from above stop at a limit: a row that they drop would give up its place.
+    let mut hints = if limit.is_none() { hints } else { Hints::default() };
+    let top = limit.zip(keys.first()).map(|(k, &first)| (k, Arc::new(Cutoff::new(first))));
+    if let Some((_, cutoff)) = top.as_ref().filter(|_| query.allows(Shortcut::TopKBound)) {
+        hints.add(keys[0].column, cutoff.clone());
+    }
+    let input = run::open(query, &node.inputs()[0], hints).await?;
+    let sink = || Ok(SortSink::new(node.plan(), keys, top.clone(), Spiller::new(query, node)));
+    let Gathered { sinks, memory } = memory::gather(query, node, input, sink).await?;
 
+    let Some(mut memory) = memory else {
+        let runs = sinks.into_iter().flat_map(|sink| sink.runs).collect();
+        let merged = runs::merge(Spiller::new(query, node), node.plan(), keys, runs);
+        let Some(limit) = limit.map(|k| Limit::new(0, Some(k))) else {
+            return Ok(Pipeline::new(node, merged, Order::ByMorsel));
+        };
+        // A profile of its own, since the rows past the limit are not rows of the node.
+        let merged = Pipeline::new(&Profile::of(node.plan()), merged, Order::Serial);
+        return Ok(merged.then(node, move || Ok(limit.clone())));
+    };
     let started = Instant::now();
-    let rows = RowBuffer::concat(query, buffers)?;
+    let rows = RowBuffer::concat(query, sinks.into_iter().map(|sink| sink.rows))?;
     let order = order::sorted_rows(query, &rows, keys, limit)?;
+    memory.resize(rows.allocated_bytes() + size_of_val(&order[..]));
     node.record(0, started.elapsed());
     let morsels = batches_of(order.len(), move |cx, range, output| {
-        let picked = order.slice(range.start, range.len());
-        output.columns.extend(rows.columns.iter().map(|column| column.rows(cx, &picked)));
+        rows.pick(cx, &order.slice(range.start, range.len()), output);
         Ok(())
     });
-    Ok(Pipeline::new(node, morsels, Order::ByMorsel))
+    Ok(Pipeline::new(node, memory::holding(morsels, memory), Order::ByMorsel))
 }

@@ -16,6 +16,9 @@ const COMPARED_ROWS: usize = 4;
 /// Words after which ties are compared directly, which bounds the depth of the stack.
 const MOST_WORDS: usize = 24;
 
+/// What sorting takes for each row: an entry, its spare, and the rank of a coded string.
+pub(super) const ORDER_BYTES_A_ROW: usize = 2 * size_of::<Entry>() + size_of::<u32>();
+
 /// The numbers of the first `limit` rows in the order of `columns`.
 pub(super) fn sorted_rows(
     query: &Query,

@@ -5,18 +5,14 @@
 //! it before they copy anything, and pass it to the scan.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
 use parking_lot::RwLock;
-use photic_kernels::context::{Context, Shortcut};
+use photic_kernels::context::Context;
 use photic_kernels::expr::Value;
 use photic_kernels::source::{Bounds, RuntimeFilter};
-use photic_kernels::vector::{Batch, Bitmap, Flat, Int, Values, float_order};
+use photic_kernels::vector::{Bitmap, Flat, Int, Values, float_order};
 
-use super::order::sorted_rows;
-use crate::Result;
-use crate::plan::{Plan, SortColumn};
-use crate::run::{Query, RowBuffer, Sink};
+use crate::plan::SortColumn;
 
 /// The first key of a row that at least `k` rows are known to precede or tie.
 #[derive(Debug)]
@@ -35,7 +31,7 @@ impl Cutoff {
         if self.key.descending { Ordering::Less } else { Ordering::Greater }
     }
 
-    fn tighten(&self, candidate: Value) {
+    pub(super) fn tighten(&self, candidate: Value) {
         let mut value = self.value.write();
         let is_tighter = match (&*value, &candidate) {
             (None, _) => true,
@@ -102,68 +98,5 @@ impl RuntimeFilter for Cutoff {
             Some(valid) if self.key.nulls_first => within.combine(cx, valid, |w, valid| w | !valid),
             Some(valid) => within.and(cx, valid),
         }
-    }
-}
-
-/// One worker's best rows.
-pub(super) struct TopK {
-    query: Arc<Query>,
-    plan: Plan,
-    keys: Vec<SortColumn>,
-    k: usize,
-    cutoff: Arc<Cutoff>,
-    rows: RowBuffer,
-}
-
-impl TopK {
-    /// The fewest rows beyond `k` that are worth a sort.
-    const SLACK_ROWS: usize = 64;
-
-    pub(super) fn new(
-        query: &Arc<Query>,
-        plan: &Plan,
-        keys: &[SortColumn],
-        k: usize,
-        cutoff: &Arc<Cutoff>,
-    ) -> Self {
-        let (query, plan, cutoff) = (query.clone(), plan.clone(), cutoff.clone());
-        Self {
-            rows: RowBuffer::new(plan.data_types()),
-            query,
-            plan,
-            keys: keys.to_vec(),
-            k,
-            cutoff,
-        }
-    }
-
-    pub(super) fn into_rows(self) -> RowBuffer {
-        self.rows
-    }
-
-    fn keep_best(&mut self, cx: &Context) -> Result<()> {
-        let full = std::mem::replace(&mut self.rows, RowBuffer::new(self.plan.data_types()));
-        let rows = RowBuffer::concat(&self.query, [full])?;
-        let best = sorted_rows(&self.query, &rows, &self.keys, Some(self.k))?;
-        self.cutoff.tighten(rows.columns[self.keys[0].column].value(best[self.k - 1] as usize));
-        let columns: Vec<_> = rows.columns.iter().map(|column| column.rows(cx, &best)).collect();
-        self.rows.extend(cx, &columns, self.k)
-    }
-}
-
-impl Sink for TopK {
-    fn absorb(&mut self, cx: &Context, input: &mut Batch) -> Result<()> {
-        if cx.allows(Shortcut::TopKBound) {
-            let within = self.cutoff.matches(cx, &input.columns[self.keys[0].column].flatten(cx)?);
-            input.selection = Bitmap::intersect(cx, input.selection.as_ref(), Some(&within));
-        }
-        if input.selected() > 0 {
-            self.rows.absorb(cx, input)?;
-        }
-        let slack = self.k.max(Self::SLACK_ROWS.min(cx.switches().batch_rows));
-        if self.rows.len() >= self.k.saturating_add(slack) {
-            self.keep_best(cx)?;
-        }
-        Ok(())
     }
 }

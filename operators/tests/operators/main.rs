@@ -6,5 +6,6 @@ mod faults;
 mod generate;
 mod harness;
 mod liveness;
+mod memory;
 mod rewrites;
 mod zealous;

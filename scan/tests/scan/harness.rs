@@ -15,6 +15,7 @@ use parquet::file::properties::WriterProperties;
 use photic_kernels::Result;
 use photic_kernels::context::{Context, Switches};
 use photic_kernels::expr::{Expr, Predicate};
+use photic_kernels::memory::FixedPool;
 use photic_kernels::source::{MorselSource, ScanRequest};
 use photic_kernels::vector::{Batch, Flat};
 use photic_scan::ParquetSource;
@@ -119,6 +120,7 @@ pub(crate) fn request(source: &ParquetSource, filter: Option<&Expr>) -> ScanRequ
         runtime_filters: Vec::new(),
         workers: 2,
         switches: Switches::default(),
+        memory: FixedPool::unlimited(),
         counters: Arc::default(),
     }
 }

@@ -6,6 +6,7 @@ use arrow::array::ArrayRef;
 use futures::executor::block_on_stream;
 use photic_kernels::context::{Context, Switches};
 use photic_kernels::expr::TypedExpr;
+use photic_kernels::memory::FixedPool;
 use photic_kernels::source::{MorselSource, ScanRequest};
 use photic_kernels::vector::Batch;
 use photic_kernels::{Error, Result};
@@ -168,6 +169,7 @@ impl Table {
             runtime_filters: Vec::new(),
             workers: 1,
             switches: Switches::default(),
+            memory: FixedPool::unlimited(),
             counters: Arc::default(),
         })?;
         let mut table = Self { source, columns, values: Vec::new(), rows: 0 };

@@ -30,14 +30,19 @@ impl Error {
     /// What a caller can do about this error, such as to rerun a statement that lost a conflict.
     pub fn kind(&self) -> ErrorKind {
         use DataFusionError::*;
+        use photic_operators::Error::{OutOfMemory, Spill};
         let mut causes = std::iter::successors(StdError::source(self), |&cause| cause.source());
         let kind = causes.find_map(|cause| match cause.downcast_ref::<photic::Error>() {
             Some(ours) => Some(ours.kind()),
+            None if matches!(cause.downcast_ref(), Some(OutOfMemory { .. } | Spill { .. })) => {
+                Some(ErrorKind::OutOfResources)
+            }
             None => cause.is::<Invalid>().then_some(ErrorKind::InvalidInput),
         });
         kind.unwrap_or_else(|| match self.cause.find_root() {
             SQL(..) | Plan(_) | SchemaError(..) => ErrorKind::InvalidInput,
             NotImplemented(_) => ErrorKind::Unsupported,
+            ResourcesExhausted(_) => ErrorKind::OutOfResources,
             _ => ErrorKind::Other,
         })
     }
@@ -150,6 +155,7 @@ fn describe(error: &DataFusionError) -> String {
             self::ArrowError::CastError(cause) => (cause.clone(), "TRY_CAST gives NULL instead"),
             other => (other.to_string(), "check the values"),
         },
+        ResourcesExhausted(cause) => (cause.clone(), "raise the memory limit"),
         Execution(cause) => (cause.clone(), "check the values"),
         other => return one_line(&other.strip_backtrace()),
     };

@@ -39,7 +39,7 @@ pub use self::script::split_script;
 use self::statement::{Statement, parse_all};
 use self::tables::{DeltaTable, Engine};
 pub(crate) use self::versions::Versions;
-use crate::PhoticPlanner;
+use crate::{PhoticPlanner, memory};
 
 /// Named tables, and an engine that runs SQL over them. It needs a tokio runtime.
 ///
@@ -71,7 +71,7 @@ impl Session {
         Self::with_executor(Executor::new())
     }
 
-    /// A session that runs on Photic, on `executor`.
+    /// A session that runs on Photic, on `executor`. Fallbacks share its memory budget.
     pub fn with_executor(executor: Executor) -> Self {
         let mut config = config(executor.threads());
         config.options_mut().explain.physical_plan_only = true;
@@ -79,6 +79,7 @@ impl Session {
         let planner = planner.with_host_rules(rules::for_host_operators);
         let state = SessionStateBuilder::new_with_default_features()
             .with_config(config)
+            .with_runtime_env(memory::runtime_of(&executor))
             .with_optimizer_rules(rules::for_every_query().rules)
             .with_query_planner(Arc::new(planner.clone()));
         Self::build(state, Some(planner), Engine::Photic(executor))
@@ -89,6 +90,14 @@ impl Session {
     pub fn without_photic(threads: usize) -> Self {
         let state = SessionStateBuilder::new_with_default_features();
         Self::build(state.with_config(config(threads.max(1))), None, Engine::DataFusion)
+    }
+
+    /// As [`Self::without_photic`], with the threads, memory budget and spill folder of `executor`.
+    pub fn without_photic_like(executor: &Executor) -> Self {
+        let state = SessionStateBuilder::new_with_default_features()
+            .with_config(config(executor.threads()))
+            .with_runtime_env(memory::runtime_of(executor));
+        Self::build(state, None, Engine::DataFusion)
     }
 
     fn build(

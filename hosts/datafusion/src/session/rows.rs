@@ -181,6 +181,7 @@ impl Statistics {
         if let Some((profile, (total, read))) = ours.profile().zip(self.files) {
             self.files = Some((total + profile.files_total(), read + profile.files_read()));
             self.bytes_read += profile.bytes_read();
+            self.spilled_bytes += profile.spilled_bytes();
         }
     }
 }

@@ -104,6 +104,15 @@ async fn with_a_constant_hash() {
 }
 
 #[tokio::test]
+async fn with_every_operator_spilling() {
+    let mut switches = Switches::default();
+    (switches.spill_above, switches.batch_rows) = (Some(0), 2);
+    replay(switches, 2).await;
+    switches.hash_bits = Some(0);
+    replay(switches, 2).await;
+}
+
+#[tokio::test]
 async fn without_shortcuts() {
     replay(Shortcut::ALL.iter().fold(Switches::default(), |all, &one| all.without(one)), 2).await;
 }

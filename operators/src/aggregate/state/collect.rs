@@ -74,4 +74,9 @@ impl Accumulator for Collect {
         out.push(Flat::import(cx, &lists)?);
         Ok(())
     }
+
+    fn pooled_bytes(&self) -> usize {
+        // Finishing copies the items into their lists.
+        2 * (self.items.footprint() + size_of_val(&self.owners[..]))
+    }
 }

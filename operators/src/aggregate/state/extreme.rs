@@ -185,4 +185,9 @@ impl Fold for Bytes {
         self.best.resize(groups, 0);
         Flat::from(Values::Bytes(self.leaders.finish())).gather(cx, &self.best)
     }
+
+    fn pooled_bytes(&self) -> usize {
+        // Dropping the former leaders copies the others.
+        2 * (size_of_val(self.leaders.views()) + self.leaders.block_bytes())
+    }
 }

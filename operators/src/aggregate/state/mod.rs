@@ -68,6 +68,11 @@ pub(super) trait Accumulator: Send {
 
     /// Appends the state's columns for `groups` groups, some of which it may never have seen.
     fn finish(self: Box<Self>, cx: &Context, groups: usize, out: &mut Vec<Flat>) -> Result<()>;
+
+    /// The memory that the state takes beyond a slot a group, in bytes.
+    fn pooled_bytes(&self) -> usize {
+        0
+    }
 }
 
 /// The group of each row of a batch.
@@ -120,6 +125,11 @@ trait Fold: Send {
 
     /// The result for each of `groups` groups, arbitrary for those without values.
     fn finish(self, cx: &Context, groups: usize) -> Result<Flat>;
+
+    /// As [`Accumulator::pooled_bytes`].
+    fn pooled_bytes(&self) -> usize {
+        0
+    }
 }
 
 /// Makes a fold skip NULLs, and give NULL for a group without values.
@@ -170,5 +180,9 @@ impl<F: Fold> Accumulator for Nullable<F> {
         });
         out.push(Flat { validity, ..self.fold.finish(cx, groups)? });
         Ok(())
+    }
+
+    fn pooled_bytes(&self) -> usize {
+        self.fold.pooled_bytes()
     }
 }

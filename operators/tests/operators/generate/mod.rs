@@ -93,6 +93,8 @@ impl Generator {
                 switches = switches.without(shortcut);
             }
         }
+        let room = self.pick(&[0, 300, 5_000, 200_000]).max(self.scale * 4);
+        switches.spill_above = self.chance(0.4).then_some(room);
         (self.pick(&[1, 2, 3, 4]), switches)
     }
 

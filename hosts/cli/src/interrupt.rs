@@ -1,0 +1,36 @@
+//! Ctrl-C. The work is dropped first, so that DataFusion removes the folders that it spills to.
+
+use std::future::pending;
+
+/// Ends when the user interrupts. Work that is still not dropped soon after is killed.
+#[cfg(unix)]
+pub(crate) fn interrupted() -> impl Future<Output = ()> {
+    use std::thread;
+    use std::time::Duration;
+
+    use signal_hook::consts::SIGINT;
+    use signal_hook::iterator::Signals;
+
+    /// Long enough for every worker's batch, and short for one who waits at a terminal.
+    const GRACE: Duration = Duration::from_millis(300);
+
+    let (sender, receiver) = futures::channel::oneshot::channel();
+    // Made on its thread, so that Ctrl-C still kills the process if there can be no thread.
+    let _ = thread::Builder::new().spawn(move || {
+        let Ok(mut signals) = Signals::new([SIGINT]) else { return };
+        signals.forever().next();
+        let _ = sender.send(());
+        thread::sleep(GRACE);
+        let _ = signal_hook::low_level::emulate_default_handler(SIGINT);
+    });
+    async {
+        if receiver.await.is_err() {
+            pending().await
+        }
+    }
+}
+
+#[cfg(not(unix))]
+pub(crate) fn interrupted() -> impl Future<Output = ()> {
+    pending()
+}

@@ -1,0 +1,82 @@
+//! Merges partial groups that were spilled, a part at a time.
+//!
+//! A key that holds half the rows is one group in each spill, so it makes no part large. Only the
+//! values that `array_agg` gathers for one group cannot be divided.
+
+use std::sync::Arc;
+
+use photic_kernels::context::Context;
+use photic_kernels::memory::Reservation;
+use photic_kernels::source::{Morsel, Morsels};
+use photic_kernels::vector::Batch;
+
+use super::merge::Merged;
+use super::partial::Partial;
+use super::recipe::Shape;
+use crate::Result;
+use crate::memory::Workspace;
+use crate::run::morsels_of;
+use crate::spill::{Part, Spiller};
+
+/// One row a group, as [`super::merge::groups`] gives.
+pub(super) fn groups(spiller: Spiller, shape: Arc<Shape>, mut parts: Vec<Part>) -> Morsels {
+    parts.retain(|part| !part.blocks.is_empty());
+    let largest = parts.iter().map(Part::footprint).max().unwrap_or(0);
+    Workspace::morsels(spiller.query().clone(), largest, move |workspace| {
+        morsels_of(parts.into_iter().map(move |part| MergeParts {
+            shape: shape.clone(),
+            workspace: workspace.clone(),
+            excess: spiller.query().memory.reserve(0),
+            spiller: spiller.clone(),
+            parts: vec![part],
+            merged: None,
+        }))
+    })
+}
+
+struct MergeParts {
+    shape: Arc<Shape>,
+    spiller: Spiller,
+    workspace: Arc<Workspace>,
+    /// What a part that could not be divided takes beyond the workspace.
+    excess: Reservation,
+    parts: Vec<Part>,
+    merged: Option<Merged>,
+}
+
+impl MergeParts {
+    fn merge(&mut self, cx: &Context, part: &Part) -> Result<Merged> {
+        let (query, mut table) = (self.spiller.query(), Partial::new(&self.shape));
+        for block in &part.blocks {
+            query.check_cancelled()?;
+            table.merge_columns(cx, &block.read(cx)?, block.rows, None)?;
+            let excess = table.footprint().saturating_sub(self.workspace.bytes);
+            if excess > 0 {
+                query.memory.check_fits("one group of an aggregate", table.footprint())?;
+            }
+            self.excess.resize(excess);
+        }
+        Ok(Merged::new(table.take_table(cx)?))
+    }
+}
+
+impl Morsel for MergeParts {
+    fn next(&mut self, cx: &Context, output: &mut Batch) -> Result<bool> {
+        if let Some(merged) = &mut self.merged
+            && merged.next(cx, &self.shape, output)?
+        {
+            return Ok(true);
+        }
+        self.merged = None;
+        let Some(part) = self.parts.pop() else { return Ok(false) };
+        let room = self.workspace.bytes;
+        if part.needs_split(room) {
+            let parts = part.split(cx, self.spiller.clone(), &self.shape.key_columns(), room)?;
+            self.parts.extend(parts.into_iter().filter(|part| !part.blocks.is_empty()));
+        } else {
+            self.merged = Some(self.merge(cx, &part)?);
+        }
+        output.reset(0);
+        Ok(true)
+    }
+}

@@ -1,0 +1,231 @@
+//! Queries keep to a real memory limit, give it all back, and say so when they cannot.
+//!
+//! That spilling changes no answer is the business of `differential`, which forces it.
+
+use std::sync::{Arc, mpsc};
+use std::task::Poll;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringViewArray};
+use arrow::datatypes::{Int64Type, SchemaRef};
+use futures::executor::block_on;
+use futures::{StreamExt, stream};
+use photic_operators::{
+    BatchStream, Error, Executor, JoinKind, MemoryBudget, Plan, Result, Source, array_agg, col,
+    count, count_all, max, sum,
+};
+use rayon::ThreadPoolBuilder;
+use tempfile::TempDir;
+
+use crate::harness::{PATIENCE, executor, finishes};
+
+const LIMIT: usize = 16 << 20;
+const BATCH_ROWS: i64 = 2000;
+
+/// About four times the limit, by their strings.
+const ROWS: i64 = 120_000;
+const TEXT_BYTES: usize = 500;
+
+/// Rows that are made as they are read: `id` in no order, a long `text` of it, and a `skewed` key
+/// that is the id in the odd rows and zero in the rest.
+#[derive(Debug)]
+struct Generated {
+    rows: i64,
+    /// If there is one, it is told of the last row, and the stream then waits for ever.
+    stall: Option<mpsc::Sender<()>>,
+}
+
+impl Generated {
+    fn batch(&self, first: i64) -> RecordBatch {
+        let ids = || (first..self.rows.min(first + BATCH_ROWS)).map(|row| row * 7919 % self.rows);
+        let padding = "x".repeat(TEXT_BYTES - 8);
+        let texts = StringViewArray::from_iter_values(ids().map(|id| format!("{id:08}{padding}")));
+        let columns: [(_, ArrayRef); 3] = [
+            ("id", Arc::new(Int64Array::from_iter_values(ids()))),
+            ("text", Arc::new(texts)),
+            ("skewed", Arc::new(Int64Array::from_iter_values(ids().map(|id| id % 2 * id)))),
+        ];
+        RecordBatch::try_from_iter(columns).unwrap()
+    }
+}
+
+impl Source for Generated {
+    fn schema(&self) -> SchemaRef {
+        self.batch(self.rows).schema()
+    }
+
+    fn scan(&self, columns: &[usize]) -> Result<BatchStream> {
+        let (source, columns) = (Self { stall: None, ..*self }, columns.to_vec());
+        let firsts = stream::iter((0..self.rows).step_by(BATCH_ROWS as usize));
+        let batches = firsts.map(move |first| Ok(source.batch(first).project(&columns)?));
+        let stall = self.stall.clone();
+        let end = stream::poll_fn(move |_| match &stall {
+            None => Poll::Ready(None),
+            Some(stall) => {
+                _ = stall.send(());
+                Poll::Pending
+            }
+        });
+        Ok(batches.chain(end).boxed())
+    }
+}
+
+fn rows(rows: i64) -> Plan {
+    Plan::scan(Arc::new(Generated { rows, stall: None })).unwrap()
+}
+
+fn renamed(plan: Plan) -> Plan {
+    let names = ["id", "text", "skewed"];
+    plan.project(names.map(|name| col(name).alias(format!("other_{name}")))).unwrap()
+}
+
+fn ints(batch: &RecordBatch, column: usize) -> &[i64] {
+    batch.column(column).as_primitive::<Int64Type>().values()
+}
+
+/// Runs `plan` as it is on one thread, and checks that it spills, that the heap never grows much
+/// past the limit, and that nothing is left reserved.
+fn within_limit(plan: Plan, mut check: impl FnMut(&RecordBatch) + Send) {
+    let pool = Arc::new(ThreadPoolBuilder::new().num_threads(1).build().unwrap());
+    let executor = Executor::new().with_pool(pool.clone()).with_memory(MemoryBudget::new(LIMIT));
+    let stream = executor.run_as_is(&plan).unwrap();
+    let profile = stream.profile();
+    let run = || stream.blocking().for_each(|batch| check(&batch.unwrap()));
+    let peak = pool.install(|| allocation_counter::measure(run)).bytes_max as usize;
+    assert!(profile.spilled_bytes() as usize > LIMIT, "{profile}");
+    // The source's own batches are beside the limit.
+    assert!(peak < LIMIT * 3 / 2, "the heap grew by {peak} bytes");
+    becomes_free(executor.memory());
+}
+
+/// Tasks end on the pool's threads, a moment after their stream.
+fn becomes_free(budget: &MemoryBudget) {
+    let start = Instant::now();
+    while budget.reserved() > 0 {
+        assert!(start.elapsed() < PATIENCE, "{} bytes stay reserved", budget.reserved());
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// As [`within_limit`], for a plan of one row of integers.
+fn totals(plan: Result<Plan>) -> Vec<i64> {
+    let mut totals = Vec::new();
+    within_limit(plan.unwrap(), |batch| {
+        totals.extend((0..batch.num_columns()).map(|column| ints(batch, column)[0]));
+    });
+    totals
+}
+
+#[test]
+fn groups_spill() {
+    let groups = rows(ROWS).aggregate([col("text")], [max(col("id")).alias("id")]).unwrap();
+    let totals = totals(groups.aggregate([], [count_all(), sum(col("id"))]));
+    assert_eq!(totals, [ROWS, (0..ROWS).sum()]);
+}
+
+#[test]
+fn distinct_values_spill_when_one_group_has_half_of_them() {
+    let texts = count(col("text")).distinct().alias("texts");
+    let groups = rows(ROWS).aggregate([col("skewed")], [texts]).unwrap();
+    let totals = totals(groups.aggregate([], [count_all(), max(col("texts"))]));
+    assert_eq!(totals, [ROWS / 2 + 1, ROWS / 2]);
+}
+
+#[test]
+fn a_join_spills_when_one_key_has_half_of_its_rows() {
+    let on = [(col("id"), col("other_skewed"))];
+    let pairs = rows(ROWS).join(renamed(rows(ROWS)), JoinKind::Full, on).unwrap();
+    let totals = totals(pairs.aggregate([], [count_all(), count(col("other_text"))]));
+    // Every right row finds its one left row, and the even ids but zero find none.
+    assert_eq!(totals, [ROWS + ROWS / 2 - 1, ROWS]);
+}
+
+#[test]
+fn a_sort_spills_when_one_key_has_half_of_its_rows() {
+    let (mut keys, mut ids) = (Vec::new(), Vec::new());
+    within_limit(rows(ROWS).sort([col("skewed").desc()]).unwrap(), |batch| {
+        keys.extend_from_slice(ints(batch, 2));
+        ids.extend_from_slice(ints(batch, 0));
+        let texts = batch.column(1).as_string_view().iter();
+        assert!(
+            texts
+                .map(|text| text.unwrap()[..8].parse::<i64>().unwrap())
+                .eq(ints(batch, 0).iter().copied())
+        );
+    });
+    assert!(keys.is_sorted_by(|a, b| a >= b));
+    ids.sort_unstable();
+    assert!(ids.into_iter().eq(0..ROWS));
+}
+
+#[test]
+fn a_query_takes_the_memory_of_one_that_waits() {
+    // Either one fits alone.
+    let (budget, some_rows) = (MemoryBudget::new(4 * LIMIT), ROWS * 3 / 4);
+    let executor = executor(2).with_memory(budget.clone());
+    let (stall, stalled) = mpsc::channel();
+    let waiting = Plan::scan(Arc::new(Generated { rows: some_rows, stall: Some(stall) })).unwrap();
+    let mut waiting = executor.run(&waiting.sort([col("id").asc()]).unwrap()).unwrap();
+    assert!(futures::FutureExt::now_or_never(waiting.next()).is_none());
+    stalled.recv_timeout(PATIENCE).unwrap();
+    assert_eq!(waiting.profile().spilled_bytes(), 0);
+
+    let other = executor.run(&rows(some_rows / 2).sort([col("id").asc()]).unwrap()).unwrap();
+    let count = finishes(|| other.blocking().map(|batch| batch.unwrap().num_rows()).sum::<usize>());
+    assert_eq!(count as i64, some_rows / 2);
+    assert!(waiting.profile().spilled_bytes() > 0);
+    drop(waiting);
+    becomes_free(&budget);
+}
+
+/// The files in `folder` that this process holds open, named or not.
+#[cfg(target_os = "linux")]
+fn open_files(folder: &TempDir) -> usize {
+    let targets = std::fs::read_dir("/proc/self/fd").unwrap().flatten();
+    let targets = targets.filter_map(|file| file.path().read_link().ok());
+    targets.filter(|target| target.starts_with(folder.path())).count()
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_dropped_query_leaves_no_file_and_no_memory() {
+    let (folder, budget) = (TempDir::new().unwrap(), MemoryBudget::new(LIMIT));
+    let executor = executor(2).with_memory(budget.clone()).with_spill_dir(folder.path());
+    let mut sorted = executor.run(&rows(ROWS).sort([col("id").asc()]).unwrap()).unwrap();
+    assert_eq!(ints(&block_on(sorted.next()).unwrap().unwrap(), 0)[0], 0);
+    assert!(open_files(&folder) > 0);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    drop(sorted);
+    becomes_free(&budget);
+    finishes(move || {
+        while open_files(&folder) > 0 {
+            thread::sleep(Duration::from_millis(1));
+        }
+    });
+}
+
+#[test]
+fn what_cannot_be_done_is_an_error_and_the_next_query_runs() {
+    let budget = MemoryBudget::new(LIMIT);
+    let executor = executor(2).with_memory(budget.clone());
+    let fails = |executor: &Executor, plan: Result<Plan>| {
+        let error = executor.collect(&plan.unwrap()).unwrap_err();
+        assert!(matches!(error, Error::OutOfMemory { .. } | Error::Spill { .. }), "{error}");
+        becomes_free(&budget);
+        error.to_string()
+    };
+
+    let error = fails(&executor.clone().with_memory(MemoryBudget::new(1 << 20)), Ok(rows(1)));
+    assert_eq!(error, "a query needs 8.0 MiB of memory and the limit is 1.0 MiB; raise the limit");
+
+    let error = fails(&executor, rows(ROWS / 2).aggregate([], [array_agg(col("text"))]));
+    assert!(error.starts_with("one group of an aggregate needs"), "{error}");
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let nowhere = executor.clone().with_spill_dir(file.path());
+    let error = fails(&nowhere, rows(ROWS).sort([col("id").asc()]));
+    assert!(error.starts_with(&format!("cannot spill to {}", file.path().display())), "{error}");
+
+    assert_eq!(executor.collect(&rows(3)).unwrap()[0].num_rows(), 3);
+}
