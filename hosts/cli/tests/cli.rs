@@ -66,6 +66,40 @@ fn text(bytes: &[u8]) -> String {
 }
 
 #[test]
+fn a_query_spills_under_a_memory_limit_and_leaves_no_file() {
+    let (folder, sql) =
+        (Folder::new(), "select count(distinct value * 7919 % 1000003) n from range(500000)");
+    let within = |limit, dir| {
+        ["sql", "--stats", "--format=csv", "--memory-limit", limit, "--spill-dir", dir, sql]
+    };
+    let output = folder.ok(&within("8MiB", "spill"));
+    assert_eq!(text(&output.stdout), "n\n500000\n");
+    let statistics: serde_json::Value = serde_json::from_slice(&output.stderr).unwrap();
+    assert!(statistics["spilled_bytes"].as_u64() > Some(1 << 20), "{statistics}");
+    assert_eq!(folder.path("spill").read_dir().unwrap().count(), 0);
+
+    folder.fails(&within("8MiB", "sales.csv"), 1, "cannot spill to sales.csv");
+    folder.fails(&within("100KiB", "spill"), 1, "the limit is 0.1 MiB; raise the limit");
+    folder.fails(&within("plenty", "spill"), 2, "expected a size");
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_ends_an_endless_query() {
+    use std::os::unix::process::ExitStatusExt;
+
+    let (folder, sql) = (Folder::new(), "select 1; select sum(value % 2) from range(9e18::bigint)");
+    let mut command = folder.command(&["sql", "--format=csv", sql]);
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut rows = child.stdout.take().unwrap();
+    rows.read_exact(&mut [0]).unwrap();
+    assert!(
+        Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success()
+    );
+    assert_eq!(child.wait().unwrap().signal(), Some(2));
+}
+
+#[test]
 fn prints_each_format() {
     let (folder, all) = (Folder::new(), "select * from sales order by amount");
     assert_eq!(folder.sql("csv", all), "Region,amount\neast,1\n\"a,\"\"b\",30\neast,\n");

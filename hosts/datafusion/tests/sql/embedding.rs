@@ -5,8 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::{RecordBatch, record_batch};
 use datafusion::arrow::datatypes::DataType;
+use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryPool};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
-use datafusion::prelude::SessionContext;
+use datafusion::prelude::{SessionConfig, SessionContext};
 use futures::stream;
 use photic::{Table, WriteOptions};
 use photic_datafusion::{PhoticPlanner, PhoticTable, Session, split_script};
@@ -190,4 +192,17 @@ async fn the_hosts_own_tables_still_take_deletes_and_updates() {
     run(&context, "delete from t where column1 = 2").await;
     run(&context, "update t set column1 = 4 where column1 = 3").await;
     assert_eq!(run(&context, "select * from t order by 1").await, "1\n4");
+}
+
+#[tokio::test]
+async fn photic_spills_to_stay_within_the_hosts_memory_pool() {
+    let pool: Arc<dyn MemoryPool> = Arc::new(GreedyMemoryPool::new(8 << 20));
+    let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc().unwrap();
+    let context = SessionContext::new_with_config_rt(SessionConfig::new(), runtime);
+    photic_datafusion::install(&context);
+
+    let sql = "select count(distinct value * 7919 % 1000003) from range(500000)";
+    assert_eq!(run(&context, sql).await, "500000");
+    let plan = run(&context, &format!("explain analyze {sql}")).await;
+    assert!(plan.contains("spilled="), "{plan}");
 }
