@@ -34,7 +34,9 @@ pub(crate) fn check_format(metadata: &Metadata) -> Result<(), String> {
 
 /// Whether the property that maps columns is to be honoured.
 pub(crate) fn allows_column_mapping(protocol: &Protocol) -> bool {
-    let mut listed = protocol.reader_features.iter().flatten();
+    // Spark 3.5 leaves it out of the reader's list when it raises a table from reader version 2.
+    let lists = [&protocol.reader_features, &protocol.writer_features];
+    let mut listed = lists.into_iter().flatten().flatten();
     protocol.min_reader_version == 2 || listed.any(|feature| feature == "columnMapping")
 }
 

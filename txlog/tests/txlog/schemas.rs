@@ -62,6 +62,14 @@ async fn the_log_knows_mapped_columns_by_their_physical_names() {
     }
     let unmapped = open("name", 1).await.unwrap();
     assert_eq!(unmapped.physical_schema(), unmapped.schema(), "the protocol does not allow it");
+    let mut definition = metadata(&columns, &[]);
+    definition["metaData"]["configuration"]["delta.columnMapping.mode"] = "name".into();
+    let for_writers = json!({"protocol": {
+        "minReaderVersion": 3, "minWriterVersion": 7,
+        "readerFeatures": [], "writerFeatures": ["columnMapping"],
+    }});
+    let snapshot = log_with(&[for_writers, definition]).await.latest().await.unwrap();
+    assert_eq!(snapshot.column_mapping(), ColumnMapping::Name);
     assert_fails(open("hash", 2).await, &["needs the column mapping mode `hash`"]);
 }
 
