@@ -116,7 +116,7 @@ fn kind_of_scan(error: &photic_scan::Error) -> ErrorKind {
         HoldsTable { .. } => ErrorKind::InvalidInput,
         Shredded { .. } => ErrorKind::Unsupported,
         Storage { .. } | Changed { .. } => ErrorKind::Storage,
-        Corrupt { .. } | WrongType { .. } => ErrorKind::Corrupt,
+        Corrupt { .. } | WrongType { .. } | UnexpectedNull { .. } => ErrorKind::Corrupt,
         _ => ErrorKind::Other,
     }
 }

@@ -45,6 +45,13 @@ pub enum Error {
     #[error("column `{column}` of {file} is {found}, not {wanted}; rewrite the file")]
     WrongType { file: String, column: String, found: Box<DataType>, wanted: Box<DataType> },
 
+    /// A file has NULL in a column that the table declares NOT NULL, or lacks that column.
+    #[error(
+        "column `{column}` is NOT NULL, but is NULL in {file}; drop the constraint or rewrite the \
+         file"
+    )]
+    UnexpectedNull { file: String, column: String },
+
     /// Part of a variant is stored in typed columns, so its two binaries are not all of it.
     #[error(
         "column `{column}` of {file} needs reader feature `variantShredding`, which Photic lacks; \

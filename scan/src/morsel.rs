@@ -178,9 +178,13 @@ impl Window {
         let file = &self.fetched.file;
         let Column { reader, decoded } = &mut self.columns[file.scan.slot(column)];
         let vector = match decoded.take() {
-            None => reader
-                .read(cx, &self.rows)
-                .map_err(|fault| file.error(fault.in_column(file.scan.column_name(column))))?,
+            None => {
+                let name = || file.scan.column_name(column);
+                let vector = reader.read(cx, &self.rows);
+                let vector = vector.map_err(|fault| file.error(fault.in_column(name())))?;
+                file.check_nulls(cx, column, &vector)?;
+                vector
+            }
             Some((vector, then)) => match self.rows.among(cx, &then) {
                 Some(still_wanted) => vector.compact(cx, &still_wanted)?,
                 None => vector,

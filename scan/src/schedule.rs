@@ -15,7 +15,7 @@ use parquet::file::page_index::offset_index::PageLocation;
 use photic_kernels::context::{Context, Shortcut};
 use photic_kernels::memory::Reservation;
 use photic_kernels::source::{Morsel, Morsels, ScanRequest};
-use photic_kernels::vector::Flat;
+use photic_kernels::vector::{Flat, Vector};
 
 use crate::adapt::{self, Mismatch};
 use crate::ahead::{Read, read_ahead};
@@ -201,6 +201,16 @@ impl OpenFile {
                 Zone::of_chunk(&self.footer, group, stored, self.scan.data_type(column))
             }
         }
+    }
+
+    /// Planners trust NOT NULL, so a file that breaks it is stopped here.
+    pub(crate) fn check_nulls(&self, cx: &Context, column: usize, values: &Vector) -> Result<()> {
+        let field = self.scan.listing.schema.field(column);
+        if field.is_nullable() || values.validity(cx).is_none_or(|valid| valid.all()) {
+            return Ok(());
+        }
+        let file = self.scan.listing.describe(self.index);
+        Err(Error::UnexpectedNull { file, column: field.name().clone() })
     }
 
     pub(crate) fn error(&self, fault: Fault) -> Error {

@@ -128,6 +128,17 @@ fn delta_tables_give_their_rows_or_are_refused_by_name() {
 }
 
 #[test]
+fn the_deletion_vectors_of_every_version_are_read() {
+    let Some(corpus) = corpus("delta") else { return };
+    let table = Table::open_blocking(corpus.join("cdf-table-with-dv/table")).unwrap();
+    for version in 0..=table.version() {
+        let plan = photic::block_on(table.at_version(version)).unwrap().query_blocking().unwrap();
+        let rows: usize = collect(&plan).unwrap().iter().map(RecordBatch::num_rows).sum();
+        assert!(version != 5 || rows == 9, "version 5 has {rows} rows");
+    }
+}
+
+#[test]
 fn parquet_files_give_their_rows() {
     let Some(corpus) = corpus("parquet") else { return };
     let cases = json(&corpus.join("cases.json"));

@@ -112,9 +112,11 @@ impl DeletionVector {
 }
 
 fn from_z85(text: &str) -> Result<Vec<u8>, Cause> {
-    // The crate takes a last group that starts with `#` for a short one, which Delta never writes.
-    let is_plain = text.len().is_multiple_of(5) && text.bytes().rev().nth(4) != Some(b'#');
-    is_plain.then(|| z85::decode(text).ok()).flatten().ok_or_else(|| "it is not Z85".into())
+    // Writers that use this crate pad a short last group with up to three `#`. It panics on more.
+    let last_group = text.as_bytes().last_chunk::<5>();
+    let is_sound =
+        text.len().is_multiple_of(5) && !last_group.is_some_and(|it| it.starts_with(b"####"));
+    is_sound.then(|| z85::decode(text).ok()).flatten().ok_or_else(|| "it is not Z85".into())
 }
 
 fn unframe(mut framed: &[u8], size: u32) -> Result<&[u8], Cause> {

@@ -106,7 +106,13 @@ pub(crate) async fn read(snapshot: &Snapshot, limit: usize) -> Result<Vec<Histor
 /// The last version up to `latest` that was committed by `time`.
 pub(crate) async fn version_at(latest: &Snapshot, time: SystemTime) -> Result<Version> {
     let wanted = millis(time);
-    let times = file_times(latest).await?;
+    let listing = Listing::from_version(latest.log(), 0).await?;
+    let mut times = times_in(&listing, latest.version());
+    if !listing.commits.contains_key(&0) {
+        // Commits before the oldest checkpoint can be listed, but not opened.
+        let oldest = listing.checkpoints().next().map_or(0, |checkpoint| checkpoint.version);
+        times.retain(|&(version, _)| version >= oldest);
+    }
     let first_stamped = first_stamped_version(latest).unwrap_or(Version::MAX);
     let (plain, stamped) = times.split_at(times.partition_point(|&(at, _)| at < first_stamped));
 
@@ -161,13 +167,16 @@ fn commit_info(commit: &CommitFile) -> Result<Value> {
 
 /// The commits that the log has up to the snapshot's, oldest first, with ascending times.
 async fn file_times(snapshot: &Snapshot) -> Result<Vec<(Version, i64)>> {
-    let listing = Listing::from_version(snapshot.log(), 0).await?;
+    Ok(times_in(&Listing::from_version(snapshot.log(), 0).await?, snapshot.version()))
+}
+
+fn times_in(listing: &Listing, newest: Version) -> Vec<(Version, i64)> {
     let mut last = i64::MIN;
-    let times = listing.commits.range(..=snapshot.version()).map(|(&version, file)| {
+    let times = listing.commits.range(..=newest).map(|(&version, file)| {
         last = file.last_modified.timestamp_millis().max(last + 1);
         (version, last)
     });
-    Ok(times.collect())
+    times.collect()
 }
 
 /// Milliseconds since the epoch, rounded down.

@@ -24,6 +24,10 @@ use crate::values;
 /// Timestamps are stored to the millisecond.
 const TIMESTAMP_SLACK_MICROS: i64 = 1000;
 
+/// Until 1973 some zones were off by seconds, and an offset is written in whole minutes.
+const ODD_OFFSETS_END_MICROS: i64 = 94_694_400_000_000;
+const ODD_OFFSET_SLACK_MICROS: i64 = 60_000_000;
+
 /// A 64-bit float keeps 15 digits, so a decimal that was one is right to a part in 10^15.
 const FLOAT_EXACT_BELOW: i128 = 10_i128.pow(15);
 
@@ -175,7 +179,11 @@ pub fn string_after_prefix(prefix: &str) -> Option<String> {
 
 fn timestamp_bound(text: &str, side: Side) -> Option<i64> {
     let micros = values::timestamp(text)?;
+    let has_offset = matches!(text.as_bytes().last_chunk(), Some([b'+' | b'-', _, _, b':', _, _]));
+    let may_lack_seconds = has_offset && micros < ODD_OFFSETS_END_MICROS;
     match side {
+        Side::Upper if may_lack_seconds => Some(micros + ODD_OFFSET_SLACK_MICROS),
+        Side::Lower if may_lack_seconds => micros.checked_sub(ODD_OFFSET_SLACK_MICROS),
         Side::Upper => micros.checked_add(TIMESTAMP_SLACK_MICROS),
         // Cutting towards zero raises a time before the epoch.
         Side::Lower if micros <= 0 => micros.checked_sub(TIMESTAMP_SLACK_MICROS),

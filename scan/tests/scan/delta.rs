@@ -174,3 +174,16 @@ fn a_type_that_would_change_values_is_refused() {
         "{error}"
     );
 }
+
+#[test]
+fn a_null_in_a_column_that_forbids_it_names_its_file() {
+    let declared = [("a", Arc::new(Int64Array::from(vec![1])) as ArrayRef, false)];
+    let declared = RecordBatch::try_from_iter_with_nullable(declared).unwrap();
+    for (name, values) in [("a", vec![Some(1), None]), ("another", vec![Some(1)])] {
+        let folder = Folder::new(false);
+        let file = put(&folder, "f.parquet", &table([(name, Arc::new(Int64Array::from(values)))]));
+        let (_, source) = create(&folder, &declared, &[], vec![file]);
+        let error = scan(&source, &request(&source, None)).unwrap_err().to_string();
+        assert!(error.contains("`a` is NOT NULL") && error.contains("f.parquet"), "{error}");
+    }
+}

@@ -47,6 +47,15 @@ async fn read(vector: Value, file: &[u8]) -> Result<RoaringTreemap> {
 }
 
 #[tokio::test]
+async fn an_inline_vector_may_end_in_a_short_group() {
+    let rows = RoaringTreemap::from([3]);
+    let bytes = portable(&rows);
+    let text = z85::encode(&bytes);
+    assert!(text.contains("##"), "{text}");
+    assert_eq!(read(vector("i", &text, None, bytes.len(), 1), b"").await.unwrap(), rows);
+}
+
+#[tokio::test]
 async fn every_kind_of_storage_and_container_is_read() {
     let runs = (1 << 16)..(3 << 16);
     let mut rows: RoaringTreemap = (0..20_000).step_by(2).chain(runs).chain([5 << 32]).collect();

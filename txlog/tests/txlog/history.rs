@@ -51,6 +51,16 @@ async fn a_version_has_the_time_of_its_file_made_to_increase() {
 }
 
 #[tokio::test]
+async fn the_earliest_time_that_an_error_names_can_be_opened() {
+    let (definition, append) = ([protocol(), metadata(&[column("a", "long")], &[])], [add("f")]);
+    let (disk, log) = table(&[(1000, &definition), (2000, &append), (3000, &append)]);
+    log.checkpoint().await.unwrap();
+    fs::remove_file(disk.path().join(format!("_delta_log/{:020}.json", 0))).unwrap();
+    assert_fails(log.at_timestamp(at(2500)).await, &["as of 1970-01-01T00:00:03.000Z"]);
+    assert_eq!(log.at_timestamp(at(3000)).await.unwrap().version(), 2);
+}
+
+#[tokio::test]
 async fn in_commit_timestamps_count_from_the_version_that_enables_them() {
     let stamp = |millis: u64| json!({"commitInfo": {"inCommitTimestamp": millis}});
     let mut definition = metadata(&[column("a", "long")], &[]);

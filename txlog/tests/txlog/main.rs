@@ -1,4 +1,4 @@
-//! Tests of the log through its public API, on logs written by hand into memory.
+//! Tests of the log through its public API, on logs spelt out as JSON in memory.
 
 mod checkpoints;
 mod deletion_vectors;
