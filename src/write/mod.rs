@@ -19,6 +19,7 @@ mod row_group;
 mod rules;
 mod spill;
 mod statistics;
+mod vacancy;
 
 use std::pin::pin;
 
@@ -44,8 +45,9 @@ async fn write(
 ) -> Result<Written> {
     match log.latest().await {
         Err(LogError::NotATable { .. }) => {
-            run(Change::of_missing(log, mode, schema, options)?, batches.map(IntoBatch::into_batch))
-                .await
+            let change = Change::of_missing(log, mode, schema, options)?;
+            Box::pin(vacancy::check(log.location())).await?;
+            run(change, batches.map(IntoBatch::into_batch)).await
         }
         latest => {
             let table = Table::new(latest?, runtime::current()?);

@@ -54,6 +54,36 @@ fn a_folder_with_a_log_is_never_bare_parquet() {
 }
 
 #[test]
+fn a_new_table_hides_no_parquet_file() {
+    let (_table, ours) = table_on_disk();
+    let sparks = name(&ours).replace(".parquet", "-c000.snappy.parquet");
+    for (file, is_refused) in [
+        ("rows.parquet", true),
+        ("day=1/rows.PQ", true),
+        (&sparks, true),
+        (name(&ours), false),
+        ("_temporary/rows.parquet", false),
+        ("rows.csv", false),
+    ] {
+        let (folder, rows) = (tempfile::tempdir().unwrap(), ids([7]));
+        let path = folder.path().join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::copy(&ours, &path).unwrap();
+        let create = |at: &Path| {
+            Table::create_blocking(at, &rows.schema(), input(&rows), &WriteOptions::new())
+        };
+        if is_refused {
+            let words = [name(&path), "would hide", "another folder"];
+            assert_fails(create(folder.path()), ErrorKind::InvalidInput, &words);
+            assert_fails(create(&path), ErrorKind::InvalidInput, &["is a Parquet file"]);
+            assert_eq!(read_all(folder.path()).unwrap(), ["1|a"]);
+        } else {
+            assert_eq!(read(&create(folder.path()).unwrap()), ["7"]);
+        }
+    }
+}
+
+#[test]
 fn a_folder_of_tables_is_not_bare_parquet() {
     let parent = tempfile::tempdir().unwrap();
     create(parent.path().join("inner"), &ids([1]), &WriteOptions::new());
