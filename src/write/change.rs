@@ -57,7 +57,6 @@ impl<'a> Change<'a> {
         if mode == WriteMode::ErrorIfExists {
             return Err(LogError::TableExists { location: snapshot.location().to_string() }.into());
         }
-        let predicate = predicate(mode, snapshot.schema(), options)?;
         let (mut transaction, mut name) = (Transaction::begin(snapshot)?, "WRITE");
         if mode != WriteMode::Replace {
             check_same_definition(snapshot, options)?;
@@ -73,6 +72,11 @@ impl<'a> Change<'a> {
             // An input with no rows must still have the right columns.
             conform(&RecordBatch::new_empty(schema.clone().into()), transaction.schema())?;
         }
+        // The old files are searched too, so a column that they have keeps its type.
+        let old = snapshot.schema().fields();
+        let columns = old.iter().chain(transaction.schema().fields().iter().skip(old.len()));
+        let predicate =
+            predicate(mode, &Schema::new(columns.cloned().collect::<Vec<_>>()), options)?;
         if options.input_reads_table {
             transaction.read_all();
         }
@@ -80,8 +84,8 @@ impl<'a> Change<'a> {
             _ if mode == WriteMode::Append => Removal::default(),
             None => Removal::of_all(table, &mut transaction).await?,
             Some(predicate) => {
-                let executor = options.executor();
-                Removal::of_matching(table, predicate, &mut transaction, &executor).await?
+                let (predicate, executor) = (predicate.on_first(old.len()), options.executor());
+                Removal::of_matching(table, &predicate, &mut transaction, &executor).await?
             }
         };
         Ok(Self { log: snapshot.log(), options, transaction, predicate, removal, mode, name })

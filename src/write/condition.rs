@@ -5,7 +5,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::Schema;
 use photic_kernels::Expr;
 use photic_kernels::context::Context;
-use photic_kernels::expr::{Predicate, TypedExpr};
+use photic_kernels::expr::{Predicate, Scalar, TypedExpr};
 use photic_kernels::vector::{Batch, Vector};
 
 use crate::{Error, Result};
@@ -29,6 +29,15 @@ impl Condition {
             return Err(Error::invalid(format!("{cause}; put a constant in its place")));
         }
         Ok(Self { columns: expr.columns(), expr, text })
+    }
+
+    /// The same, for rows that have only the first `count` columns. The others are NULL.
+    pub(super) fn on_first(&self, count: usize) -> Self {
+        let expr = self.expr.replace(&mut |node| {
+            let null = || TypedExpr::literal(Scalar::null(node.data_type().clone()));
+            node.as_column().is_some_and(|column| column >= count).then(null)
+        });
+        Self { columns: expr.columns(), expr, text: self.text.clone() }
     }
 
     /// Marks the rows for which it is TRUE, given an array for each of its `columns`.

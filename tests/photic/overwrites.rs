@@ -167,3 +167,18 @@ fn a_replayed_overwrite_removes_nothing() {
     assert!(table.overwrite_blocking([ids([2])], &once).unwrap().is_duplicate());
     assert_eq!(read(&table), ["2", "3"]);
 }
+
+#[test]
+fn a_merged_column_is_null_to_the_predicate_in_old_rows() {
+    let is_five = || col("c").eq(lit(5));
+    for (predicate, expected) in [
+        (is_five(), &["1|NULL", "2|NULL", "3|5"][..]),
+        (is_five().or(col("id").eq(lit(1))), &["2|NULL", "3|5"]),
+        (is_five().or(col("c").is_null()), &["3|5"]),
+    ] {
+        let mut table = create(memory(), &ids([1, 2]), &WriteOptions::new());
+        let rows = batch([("id", longs([3])), ("c", longs([5]))]);
+        table.overwrite_blocking([rows], &replacing(predicate).merge_schema(true)).unwrap();
+        assert_eq!(sorted(read(&table)), expected);
+    }
+}
