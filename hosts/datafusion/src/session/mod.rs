@@ -8,6 +8,7 @@ mod error;
 mod execution;
 mod members;
 mod names;
+mod now;
 mod rows;
 mod rules;
 mod script;
@@ -106,6 +107,7 @@ impl Session {
         engine: Engine,
     ) -> Self {
         state.expr_planners().get_or_insert_default().insert(0, Arc::new(Members));
+        state.scalar_functions().get_or_insert_default().push(Arc::new(now::now()));
         let (storage, open, write) = Default::default();
         Self { context: state.build().into(), planner, engine, storage, open, write }
     }
@@ -215,5 +217,7 @@ fn config(threads: usize) -> SessionConfig {
     let mut config =
         SessionConfig::new().with_target_partitions(threads).with_information_schema(true);
     config.options_mut().sql_parser.parse_float_as_decimal = true;
+    // Without a zone, `TIMESTAMP WITH TIME ZONE` is not an instant.
+    config.options_mut().execution.time_zone = "UTC".parse().ok();
     config
 }

@@ -17,6 +17,7 @@ use futures::{StreamExt, stream};
 use photic::{ErrorKind, Location, Table, WriteMode};
 
 use super::columns::{allowing_nulls, parse_column, parse_columns};
+use super::literals::parse_query;
 use super::{Parsed, is_word, parse_list, parse_string, parse_word};
 use crate::session::assign;
 use crate::session::execution::Execution;
@@ -62,7 +63,7 @@ impl CreateTable {
         };
         while create.parse_clause(parser)? {}
         if parser.parse_keyword(AS) {
-            create.query = Some(parser.parse_query()?);
+            create.query = Some(parse_query(parser)?);
         }
         Ok(Some(create))
     }
@@ -232,6 +233,9 @@ fn parse_property(parser: &mut Parser) -> Result<(String, String), Error> {
     let _ = parser.consume_token(&Token::Eq);
     let next = parser.next_token();
     let value = match next.token {
+        Token::Minus if matches!(parser.peek_token_ref().token, Token::Number(..)) => {
+            format!("-{}", parser.next_token())
+        }
         ref word if is_word(word, "true") || is_word(word, "false") => {
             word.to_string().to_lowercase()
         }

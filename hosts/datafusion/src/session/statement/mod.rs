@@ -8,6 +8,7 @@ mod columns;
 mod create;
 mod describe;
 mod insert;
+mod literals;
 
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::{self, DFParser, DFParserBuilder};
