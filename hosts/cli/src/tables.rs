@@ -1,12 +1,15 @@
 //! Turns a location on the command line into a table of the session.
 
-use photic::Table;
-use photic::arrow::datatypes::Fields;
+use std::sync::Arc;
+
+use photic::arrow::datatypes::Schema;
+use photic::txlog::{Log, Transaction};
+use photic::{Location, Table};
 use photic_datafusion::Session;
 
 use crate::Result;
 use crate::setup::Setup;
-use crate::text::TextFile;
+use crate::text::{TextFile, TextTables};
 
 /// Names a table for `photic sql`.
 pub(crate) async fn register(
@@ -17,26 +20,43 @@ pub(crate) async fn register(
 ) -> Result<()> {
     let place = setup.locate(location)?;
     match TextFile::at(&place, location) {
-        Some(file) => file.register(session, name, Fields::empty()).await,
+        Some(file) => TextTables::default().with(name, file).await?.register(session),
         None => Ok(session.register(name, place).await?),
     }
 }
 
-/// Names an input of `photic write`, and gives it back if it is a Delta table. Text is read in the
-/// types of the `target`'s columns.
-pub(crate) async fn register_input(
+/// Names the inputs of `photic write`, given as names and locations, and gives back those that are
+/// Delta tables. Text is read in the types of the `target`'s columns, or else of an earlier input's.
+pub(crate) async fn register_inputs(
     session: &Session,
-    name: &str,
-    location: &str,
+    inputs: impl Iterator<Item = (&String, &String)>,
     target: Option<&Table>,
     setup: &Setup,
-) -> Result<Option<Table>> {
-    let place = setup.locate(location)?;
-    if let Some(file) = TextFile::at(&place, location) {
-        let known = target.map(|table| table.schema().fields().clone()).unwrap_or_default();
-        return file.register(session, name, known).await.map(|()| None);
+) -> Result<Vec<Table>> {
+    let (mut texts, mut tables) = (TextTables::default(), Vec::new());
+    if let Some(target) = target {
+        texts.adopt(target.schema().fields());
     }
-    let dataset = setup.open.open_dataset(place).await?;
-    session.register_fixed(name, &dataset).await?;
-    Ok(dataset.as_table().cloned())
+    for (name, location) in inputs {
+        let place = setup.locate(location)?;
+        if let Some(file) = TextFile::at(&place, location) {
+            texts = texts.with(name, file).await?;
+            continue;
+        }
+        let dataset = setup.open.open_dataset(place.clone()).await?;
+        session.register_fixed(name, &dataset).await?;
+        tables.extend(dataset.as_table().cloned());
+        // Columns that no table can have are for the writer to refuse.
+        if let Ok(columns) = as_created(&place, &dataset.schema()) {
+            texts.adopt(columns.fields());
+        }
+    }
+    texts.register(session)?;
+    Ok(tables)
+}
+
+/// The columns, in their Delta types, of a table that would be made from `schema`.
+pub(crate) fn as_created(location: &Location, schema: &Schema) -> photic::Result<Arc<Schema>> {
+    let create = Transaction::create(&Log::new(location.clone()), schema, &[], &Default::default());
+    Ok(create?.schema().clone())
 }

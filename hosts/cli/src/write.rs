@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use photic::arrow::datatypes::{Field, Schema, SchemaRef};
-use photic::txlog::{Log, Transaction, same_name};
-use photic::{ErrorKind, Location, Table, WriteMode, Written};
+use photic::txlog::{Transaction, same_name};
+use photic::{ErrorKind, Table, WriteMode, Written};
 
 use crate::arguments::{Engine, Mode, Write};
 use crate::setup::Setup;
@@ -22,21 +22,15 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
     };
 
     let session = setup.session(Engine::Photic);
-    let (mut queries, mut schemas, mut reads_table) = (Vec::new(), Vec::new(), false);
-    for (number, input) in arguments.inputs.iter().enumerate() {
-        let table = tables::register_input(
-            &session,
-            &format!("input{number}"),
-            input,
-            existing.as_ref(),
-            setup,
-        )
-        .await?;
-        let id = |table: &Table| table.snapshot().metadata().id.clone();
-        reads_table |= table.is_some_and(|input| existing.as_ref().map(id) == Some(id(&input)));
-        let query = format!("select * from input{number}");
-        schemas.push(session.sql(&query).await?.schema().clone());
-        queries.push(query);
+    let names: Vec<_> = (0..arguments.inputs.len()).map(|at| format!("input{at}")).collect();
+    let inputs = names.iter().zip(&arguments.inputs);
+    let read = tables::register_inputs(&session, inputs, existing.as_ref(), setup).await?;
+    let id = |table: &Table| table.snapshot().metadata().id.clone();
+    let reads_table = read.iter().any(|input| existing.as_ref().map(id) == Some(id(input)));
+    let queries: Vec<_> = names.iter().map(|name| format!("select * from {name}")).collect();
+    let mut schemas = Vec::new();
+    for query in &queries {
+        schemas.push(session.sql(query).await?.schema().clone());
     }
     let schema = columns(&schemas, arguments.merge_schema);
 
@@ -53,8 +47,9 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
     }
     if let Some(condition) = &arguments.replace_where {
         let columns = match &existing {
+            Some(table) if arguments.merge_schema => with_new_columns(table, &schema)?,
             Some(table) => table.schema().clone(),
-            None => as_created(&location, &schema).map_err(photic::Error::from)?,
+            None => tables::as_created(&location, &schema)?,
         };
         options = options.replace_where(session.predicate(&columns, condition).await?);
     }
@@ -103,8 +98,11 @@ fn columns(inputs: &[SchemaRef], merged: bool) -> Schema {
     Schema::new(columns)
 }
 
-/// The columns, in their Delta types, of a table that would be made from `schema`.
-fn as_created(location: &Location, schema: &Schema) -> photic::txlog::Result<Arc<Schema>> {
-    let create = Transaction::create(&Log::new(location.clone()), schema, &[], &Default::default());
-    Ok(create?.schema().clone())
+/// The table's columns, and then those that a merge of `schema` adds, in their Delta types.
+fn with_new_columns(table: &Table, schema: &Schema) -> photic::Result<SchemaRef> {
+    let mut merge = Transaction::begin(table.snapshot())?;
+    merge.merge_schema(schema)?;
+    let old = table.schema().fields();
+    let all = old.iter().chain(merge.schema().fields().iter().skip(old.len()));
+    Ok(Arc::new(Schema::new(all.cloned().collect::<Vec<_>>())))
 }

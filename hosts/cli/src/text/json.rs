@@ -1,87 +1,170 @@
 //! JSON Lines: one object a line.
+//!
+//! Arrow's reader would take 1.9 for the integer 1, round long numbers and misread characters above
+//! U+1FFFF. Here each leaf, at any depth, is read from its text as a field of CSV is.
 
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::io::BufRead;
 use std::sync::Arc;
 
-use photic::arrow::array::{AsArray, RecordBatch};
-use photic::arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
-use photic::arrow::error::ArrowError;
-use photic::arrow::json::reader::{ReaderBuilder, infer_json_schema_from_iterator};
-use serde_json::Value;
+use photic::arrow::array::{ArrayRef, ListArray, MapArray, RecordBatch, StructArray};
+use photic::arrow::buffer::{NullBuffer, OffsetBuffer};
+use photic::arrow::datatypes::{DataType, FieldRef, Fields, SchemaRef};
 
-use super::values::{known_type, typed};
-use super::{BATCH_ROWS, Batches, Fault, Layout, Text};
+use super::json_value::Json;
+use super::shape::Members;
+use super::values::{quoted, typed};
+use super::{BATCH_ROWS, Batches, Fault, Place, Text};
 
-pub(super) struct JsonLines {
-    schema: SchemaRef,
-    /// The same, with text for each column whose type was known, and each of floats: Arrow's reader
-    /// would take 1.9 for the integer 1, and round a whole number of 20 digits.
-    decoded: SchemaRef,
-}
+/// A value, and the number of its line.
+type Cell<'a> = (&'a Json<'a>, u64);
 
-impl JsonLines {
-    pub(super) fn survey(text: Text, known: &Fields) -> Result<Self, Fault> {
-        let mut fault = None;
-        let lines = std::io::BufRead::split(text, b'\n').zip(1..);
-        let objects = lines.map(|(line, number)| object(&line?, number));
-        let objects = objects.map_while(|object| object.map_err(|ours| fault = Some(ours)).ok());
-        let inferred = infer_json_schema_from_iterator(objects.flatten().map(Ok::<_, ArrowError>));
-        let inferred = fault.map_or(inferred.map_err(Fault::from), Err)?;
-        if inferred.fields().is_empty() {
-            return Err(Fault("it has no object with a key; check what wrote it".into()));
-        }
-        let column = |field: &FieldRef| {
-            let as_type = |data_type| Field::new(field.name(), data_type, true);
-            let float = Some(DataType::Float64).filter(|float| float == field.data_type());
-            let known = known_type(known, field.name()).filter(|_| !field.data_type().is_nested());
-            match known.or(float) {
-                Some(known) => (as_type(known), as_type(DataType::Utf8)),
-                None => (Field::clone(field), Field::clone(field)),
+/// Shows each value to `columns`, and gives those that the file has, in the order of its keys.
+pub(super) fn survey(text: Text, file: usize, columns: &mut Members) -> Result<Vec<usize>, Fault> {
+    let (mut found, mut is_found) = (Vec::new(), Vec::new());
+    for line in lines(text) {
+        let (text, line) = line?;
+        for (nth, (key, value)) in pairs(&object(&text, line)?).iter().enumerate() {
+            let at = columns.position(key, found.get(nth).copied().unwrap_or(nth));
+            is_found.resize(is_found.len().max(at + 1), false);
+            if !std::mem::replace(&mut is_found[at], true) {
+                found.push(at);
             }
-        };
-        let (fields, decoded): (Vec<_>, Vec<_>) = inferred.fields().iter().map(column).unzip();
-        Ok(Self { schema: Arc::new(Schema::new(fields)), decoded: Arc::new(Schema::new(decoded)) })
+            columns.see(at, value, Place { file, line }).map_err(|clash| clash.on_line(line))?;
+        }
     }
+    if found.is_empty() {
+        return Err(Fault("it has no object with a key; check what wrote it".into()));
+    }
+    Ok(found)
 }
 
-/// None if the line is blank.
-fn object(line: &[u8], number: u64) -> Result<Option<Value>, Fault> {
-    let cause = match serde_json::from_slice(line) {
-        Ok(object @ Value::Object(_)) => return Ok(Some(object)),
-        Err(_) if line.trim_ascii().is_empty() => return Ok(None),
-        Err(_) if str::from_utf8(line).is_err() => {
-            return Err(Fault(format!("line {number} is not UTF-8; save the file as UTF-8")));
+pub(super) fn batches(text: Text, schema: SchemaRef) -> Batches {
+    let mut lines = lines(text);
+    let mut next = move || {
+        let lines: Vec<_> = lines.by_ref().take(BATCH_ROWS).collect::<Result<_, _>>()?;
+        if lines.is_empty() {
+            return Ok(None);
         }
-        _ if line.trim_ascii().starts_with(b"[") => "starts an array".into(),
-        Err(cause) => format!("is not JSON from column {}", cause.column()),
+        let objects = lines.iter().map(|(text, line)| object(text, *line));
+        let objects: Vec<_> = objects.collect::<Result<_, _>>()?;
+        let rows: Vec<_> = objects.iter().zip(lines.iter().map(|(_, line)| *line)).collect();
+        Ok(Some(RecordBatch::try_new(schema.clone(), members(&rows, "", schema.fields())?)?))
+    };
+    Box::new(std::iter::from_fn(move || next().transpose()))
+}
+
+/// The lines that are not blank, with their numbers.
+fn lines(text: Text) -> impl Iterator<Item = Result<(String, u64), Fault>> {
+    let lines = BufRead::split(text, b'\n').zip(1..).map(|(bytes, line)| -> Result<_, Fault> {
+        Ok((String::from_utf8(bytes?).map_err(|_| Fault::not_utf8(line))?, line))
+    });
+    lines.filter(|line| !matches!(line, Ok((text, _)) if text.trim_ascii().is_empty())).fuse()
+}
+
+fn object(text: &str, line: u64) -> Result<Json<'_>, Fault> {
+    let cause = match Json::parse(text) {
+        Ok(object @ Json::Object(_)) => return Ok(object),
+        _ if text.trim_ascii().starts_with('[') => "starts an array".into(),
+        Err(cause) => cause,
         Ok(_) => "is not an object".into(),
     };
-    Err(Fault(format!("line {number} {cause}; write one whole JSON object on each line")))
+    Err(Fault(format!("line {line} {cause}; write one whole JSON object on each line")))
 }
 
-impl Layout for JsonLines {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
+fn pairs<'a>(value: &'a Json<'a>) -> &'a [(Cow<'a, str>, Json<'a>)] {
+    if let Json::Object(pairs) = value { pairs } else { &[] }
+}
 
-    fn notes(&self) -> &[String] {
-        &[]
-    }
+fn elements<'a>(value: &'a Json<'a>) -> &'a [Json<'a>] {
+    if let Json::Array(elements) = value { elements } else { &[] }
+}
 
-    fn batches(&self, text: Text) -> Result<Batches, Fault> {
-        let reader = ReaderBuilder::new(self.decoded.clone()).with_coerce_primitive(true);
-        let (schema, mut before) = (self.schema.clone(), 0);
-        Ok(Box::new(reader.with_batch_size(BATCH_ROWS).build(text)?.map(move |decoded| {
-            let decoded = decoded?;
-            let columns = decoded.columns().iter().zip(schema.fields()).map(|(values, field)| {
-                if values.data_type() == field.data_type() {
-                    return Ok(values.clone());
-                }
-                let place = |row| format!("object {}", before + row + 1);
-                typed(values.as_string::<i32>().iter(), field, place)
-            });
-            let columns = columns.collect::<Result<_, _>>()?;
-            before += decoded.num_rows();
-            Ok(RecordBatch::try_new(schema.clone(), columns)?)
-        })))
+/// An array for each of `fields`, from the keys of `objects`.
+fn members(objects: &[Cell], prefix: &str, fields: &Fields) -> Result<Vec<ArrayRef>, Fault> {
+    let by_lower_name: HashMap<_, _> =
+        fields.iter().map(|field| field.name().to_lowercase()).zip(0..).collect();
+    let mut columns = vec![Vec::<Cell>::new(); fields.len()];
+    for (row, &(object, line)) in objects.iter().enumerate() {
+        for (guess, (key, value)) in pairs(object).iter().enumerate() {
+            let at = match fields.get(guess) {
+                Some(field) if field.name() == key => guess,
+                _ => *by_lower_name.get(&key.to_lowercase()).ok_or_else(|| {
+                    Fault(format!("line {line} has the unknown key {}; drop it", quoted(key)))
+                })?,
+            };
+            if columns[at].len() > row {
+                return Err(repeated(key, line));
+            }
+            columns[at].push((value, line));
+        }
+        columns.iter_mut().for_each(|cells| cells.resize(row + 1, (&Json::Null, line)));
     }
+    let member = |(cells, field): (&Vec<Cell>, &FieldRef)| {
+        array(cells, &format!("{prefix}{}", field.name()), field.data_type())
+    };
+    columns.iter().zip(fields).map(member).collect()
+}
+
+fn array(cells: &[Cell], name: &str, to: &DataType) -> Result<ArrayRef, Fault> {
+    // The survey has checked this, but not inside the keys of a map.
+    if let Some((_, line)) = cells.iter().find(|(value, _)| !is_of_kind(value, to)) {
+        let cause = format!("column `{name}` is {to}, but has another kind of value");
+        return Err(Fault(format!("line {line}: {cause}; correct the value")));
+    }
+    let nulls = || {
+        Some(cells.iter().map(|(value, _)| !matches!(value, Json::Null)).collect::<NullBuffer>())
+    };
+    Ok(match to {
+        DataType::Struct(fields) => {
+            let members = members(cells, &format!("{name}."), fields)?;
+            Arc::new(StructArray::try_new(fields.clone(), members, nulls())?)
+        }
+        DataType::List(element) => {
+            let offsets = OffsetBuffer::from_lengths(cells.iter().map(|c| elements(c.0).len()));
+            let all = cells.iter().flat_map(|c| elements(c.0).iter().map(|value| (value, c.1)));
+            let all = array(&all.collect::<Vec<_>>(), &format!("{name}[]"), element.data_type())?;
+            Arc::new(ListArray::try_new(element.clone(), offsets, all, nulls())?)
+        }
+        DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
+            let offsets = OffsetBuffer::from_lengths(cells.iter().map(|c| pairs(c.0).len()));
+            let all = map_entries(cells, name, pair)?;
+            Arc::new(MapArray::try_new(entries.clone(), offsets, all, nulls(), false)?)
+        }
+        _ => typed(cells.iter().map(|(value, _)| value.text()), name, to, |at| cells[at].1)?,
+    })
+}
+
+fn is_of_kind(value: &Json, to: &DataType) -> bool {
+    match (value, to) {
+        (Json::Null, _)
+        | (Json::Array(_), DataType::List(_))
+        | (Json::Object(_), DataType::Struct(_) | DataType::Map(..)) => true,
+        _ => !to.is_nested() && value.text().is_some(),
+    }
+}
+
+fn map_entries(maps: &[Cell], name: &str, pair: &Fields) -> Result<StructArray, Fault> {
+    let (mut keys, mut values, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for &(map, line) in maps {
+        seen.clear();
+        for (key, value) in pairs(map) {
+            if !seen.insert(key) {
+                return Err(repeated(key, line));
+            }
+            // A key that is a list or a struct is printed as a string of JSON.
+            let nested = pair[0].data_type().is_nested().then(|| Json::parse(key).ok()).flatten();
+            keys.push(nested.unwrap_or_else(|| Json::Text(Cow::Borrowed(key))));
+            values.push((value, line));
+        }
+    }
+    let keys: Vec<_> = keys.iter().zip(values.iter().map(|(_, line)| *line)).collect();
+    let keys = array(&keys, &format!("{name}.key"), pair[0].data_type())?;
+    let values = array(&values, &format!("{name}.value"), pair[1].data_type())?;
+    Ok(StructArray::try_new(pair.clone(), vec![keys, values], None)?)
+}
+
+fn repeated(key: &str, line: u64) -> Fault {
+    Fault(format!("line {line} has the key {} twice in one object; drop one", quoted(key)))
 }

@@ -4,7 +4,12 @@
 //! sample would refuse a late `1.5` in a column of `1`s. No value is changed to make it fit.
 
 mod csv;
+mod inference;
 mod json;
+mod json_value;
+mod numbers;
+mod records;
+mod shape;
 mod values;
 
 use std::fmt;
@@ -17,7 +22,7 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use photic::Location;
 use photic::arrow::array::RecordBatch;
-use photic::arrow::datatypes::{Fields, SchemaRef};
+use photic::arrow::datatypes::{Fields, Schema, SchemaRef};
 use photic::object_store::{self, ObjectStoreExt};
 use photic_datafusion::Session;
 use photic_datafusion::datafusion::catalog::streaming::StreamingTable;
@@ -27,6 +32,8 @@ use photic_datafusion::datafusion::physical_plan::stream::RecordBatchReceiverStr
 use photic_datafusion::datafusion::physical_plan::streaming::PartitionStream;
 use tokio::runtime::Handle;
 
+use self::records::Records;
+use self::shape::Members;
 use crate::{Error, Result, report};
 
 const BATCH_ROWS: usize = 8192;
@@ -44,14 +51,76 @@ impl<E: std::error::Error> From<E> for Fault {
     }
 }
 
-/// How one file is laid out, as its first reading found.
-trait Layout: Send + Sync {
-    fn schema(&self) -> &SchemaRef;
+impl Fault {
+    fn not_utf8(line: u64) -> Self {
+        Self(format!("line {line} is not UTF-8; save the file as UTF-8"))
+    }
+}
 
-    /// What the user should hear about how the file was understood.
-    fn notes(&self) -> &[String];
+/// A line of one of the files that are read together.
+#[derive(Clone, Copy)]
+struct Place {
+    file: usize,
+    line: u64,
+}
 
-    fn batches(&self, text: Text) -> Result<Batches, Fault>;
+/// Files whose columns of one name get one type.
+#[derive(Default)]
+pub(crate) struct TextTables {
+    columns: Members,
+    files: Vec<Surveyed>,
+}
+
+/// What the first reading of a file found.
+struct Surveyed {
+    table: String,
+    file: TextFile,
+    /// Which of the shared columns it has.
+    columns: Vec<usize>,
+    /// Where each of those is in a record of CSV.
+    positions: Vec<usize>,
+}
+
+impl TextTables {
+    /// Gives these types to the columns of these names, unless they have one already.
+    pub(crate) fn adopt(&mut self, known: &Fields) {
+        self.columns.adopt(known);
+    }
+
+    /// Reads `file` for its types. It is to be the table `name`.
+    pub(crate) async fn with(mut self, name: &str, file: TextFile) -> Result<Self> {
+        let table = name.to_lowercase();
+        let survey = tokio::task::spawn_blocking(move || {
+            let found = file.survey(self.files.len(), &mut self.columns);
+            let (columns, positions) = found.map_err(|fault| file.blame(fault))?;
+            self.files.push(Surveyed { table, file, columns, positions });
+            Ok(self)
+        });
+        survey.await.map_err(|bug| Error::Bug(bug.to_string()))?
+    }
+
+    pub(crate) fn register(self, session: &Session) -> Result<()> {
+        for (file, note) in self.columns.notes("") {
+            report(format_args!("note: {}: {note}", self.files[file].file.name));
+        }
+        for Surveyed { table, file, columns, positions } in self.files {
+            let fields: Fields = columns.into_iter().map(|at| self.columns.field(at)).collect();
+            let schema = Arc::new(Schema::new(fields));
+            let rows = Arc::new(Rows { file, schema: schema.clone(), positions });
+            let named = StreamingTable::try_new(schema, vec![rows]).and_then(|rows| {
+                session.context().register_table(TableReference::bare(table), Arc::new(rows))
+            });
+            named.map_err(photic_datafusion::Error::from)?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    /// With its separator, if the extension gives it.
+    Csv(Option<u8>),
+    JsonLines,
 }
 
 #[derive(Clone)]
@@ -59,40 +128,42 @@ pub(crate) struct TextFile {
     location: Location,
     /// The location as the user gave it.
     name: String,
-    is_csv: bool,
+    format: Format,
 }
 
 impl TextFile {
     /// The file at `location`, if its extension says that it is text.
     pub(crate) fn at(location: &Location, name: &str) -> Option<Self> {
-        let is_csv = match &*location.root().extension()?.to_ascii_lowercase() {
-            "csv" | "tsv" => true,
-            "json" | "jsonl" | "ndjson" => false,
+        let format = match &*location.root().extension()?.to_ascii_lowercase() {
+            "csv" => Format::Csv(None),
+            "tsv" => Format::Csv(Some(b'\t')),
+            "json" | "jsonl" | "ndjson" => Format::JsonLines,
             _ => return None,
         };
         let is_folder = location.disk_path(location.root()).is_some_and(|path| path.is_dir());
-        (!is_folder).then(|| Self { location: location.clone(), name: name.to_owned(), is_csv })
+        (!is_folder).then(|| Self { location: location.clone(), name: name.to_owned(), format })
     }
 
-    /// Makes it the table `name`. Columns with the names of those `known` take their types.
-    pub(crate) async fn register(self, session: &Session, name: &str, known: Fields) -> Result<()> {
-        let file = self.clone();
-        let survey = tokio::task::spawn_blocking(move || -> Result<Arc<dyn Layout>, Fault> {
-            Ok(match file.is_csv {
-                true => Arc::new(csv::Csv::survey(file.open()?, &known)?),
-                false => Arc::new(json::JsonLines::survey(file.open()?, &known)?),
-            })
-        });
-        let layout = survey.await.map_err(|bug| Error::Bug(bug.to_string()))?;
-        let layout = layout.map_err(|fault| self.blame(fault))?;
-        layout.notes().iter().for_each(|note| report(format_args!("note: {}: {note}", self.name)));
+    fn survey(
+        &self,
+        number: usize,
+        columns: &mut Members,
+    ) -> Result<(Vec<usize>, Vec<usize>), Fault> {
+        let text = self.open()?;
+        match self.format {
+            Format::Csv(separator) => csv::survey(Records::new(text, separator)?, number, columns),
+            Format::JsonLines => Ok((json::survey(text, number, columns)?, Vec::new())),
+        }
+    }
 
-        let schema = layout.schema().clone();
-        let table = StreamingTable::try_new(schema, vec![Arc::new(Rows { file: self, layout })]);
-        let name = TableReference::bare(name.to_lowercase());
-        let named = table.and_then(|table| session.context().register_table(name, Arc::new(table)));
-        named.map_err(photic_datafusion::Error::from)?;
-        Ok(())
+    fn batches(&self, schema: SchemaRef, positions: Vec<usize>) -> Result<Batches, Fault> {
+        let text = self.open()?;
+        Ok(match self.format {
+            Format::Csv(separator) => {
+                csv::batches(Records::new(text, separator)?, schema, positions)
+            }
+            Format::JsonLines => json::batches(text, schema),
+        })
     }
 
     /// The text after any byte order mark. This blocks.
@@ -140,20 +211,22 @@ impl Read for Download {
 
 struct Rows {
     file: TextFile,
-    layout: Arc<dyn Layout>,
+    schema: SchemaRef,
+    positions: Vec<usize>,
 }
 
 impl PartitionStream for Rows {
     fn schema(&self) -> &SchemaRef {
-        self.layout.schema()
+        &self.schema
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let mut rows = RecordBatchReceiverStreamBuilder::new(self.schema().clone(), 2);
-        let (file, layout, sender) = (self.file.clone(), self.layout.clone(), rows.tx());
+        let (file, sender) = (self.file.clone(), rows.tx());
+        let (schema, positions) = (self.schema.clone(), self.positions.clone());
         rows.spawn_blocking(move || {
             let failed = |fault| DataFusionError::External(Box::new(file.blame(fault)));
-            for batch in file.open().and_then(|text| layout.batches(text)).map_err(failed)? {
+            for batch in file.batches(schema, positions).map_err(failed)? {
                 if sender.blocking_send(Ok(batch.map_err(failed)?)).is_err() {
                     break;
                 }

@@ -1,5 +1,7 @@
 //! The command as a user meets it: its output, its messages and its exit status.
 
+mod text_files;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
@@ -295,6 +297,21 @@ fn write_overwrites_replaces_and_merges() {
     folder.fails(&overwrite, 1, "no column `note`");
     folder.ok(&[&overwrite[..], &["--merge-schema"]].concat());
     assert_eq!(folder.sql("csv", all), "Region,amount,note\neast,5,\n,6,hi\n");
+
+    fs::write(folder.path("wider.csv"), "amount,c\n7,5\n").unwrap();
+    let replace = "--replace-where=c = 5 or amount = 6";
+    folder.ok(&["write", "sales", "wider.csv", "--mode=overwrite", "--merge-schema", replace]);
+    assert_eq!(folder.sql("csv", all), "Region,amount,note,c\neast,5,,\n,7,,5\n");
+}
+
+#[test]
+fn a_folder_of_parquet_files_does_not_become_a_table() {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("pq")).unwrap();
+    fs::copy(folder.data_file("plain"), folder.path("pq/a.parquet")).unwrap();
+    folder.fails(&["write", "pq", "sales.csv", "--mode=append"], 1, "would hide");
+    folder.fails(&["sql", "create table t (n int) location 'pq'"], 1, "would hide");
+    assert!(!folder.path("pq/_delta_log").exists());
 }
 
 #[test]
@@ -372,70 +389,6 @@ fn storage_options_win_over_the_environment() {
     folder.fails(&["describe", "sales", "--storage-option=regoin=x"], 1, "`regoin`");
     let output = folder.command(&["describe", "sales", "--storage-option=hush"]).output().unwrap();
     assert!(output.status.code() == Some(2) && !text(&output.stderr).contains("hush"));
-}
-
-#[test]
-fn csv_is_read_however_it_was_saved() {
-    let folder = Folder::new();
-    for saved in [
-        "id,zip,price\n1,01234,1.5\n2,99501,\n",
-        "\u{feff}id;zip;price\r\n1;01234;1.5\r\n  \r\n2;99501;",
-        "sep=|\nid|zip|price|\n1|01234|15e-1|\n2|99501||\n",
-        "id \t\"zip\"\tprice\r 1 \t01234\t1.5\r2\t99501\t\r",
-        "id, zip, price\n1, 01234, 1.5\n2, 99501, \n",
-    ] {
-        fs::write(folder.path("in.csv"), saved).unwrap();
-        let output = folder.ok(&["sql", "--format=json", "-t", "t=in.csv", "select * from t"]);
-        let rows = "{'id':1,'zip':'01234','price':1.5}\n{'id':2,'zip':'99501','price':null}\n";
-        assert_eq!(text(&output.stdout), rows.replace('\'', "\""), "{saved:?}");
-    }
-    fs::write(folder.path("in.csv"), "n\n1\nn/a\n3\n").unwrap();
-    let note = text(&folder.ok(&["sql", "-t", "t=in.csv", "select n from t"]).stderr);
-    assert_eq!(note, "note: in.csv: column `n` is read as text, since line 3 has \"n/a\"\n");
-    fs::write(folder.path("in.csv"), "price;day\n1,5;2026-01-31\n").unwrap();
-    let note = text(&folder.ok(&["sql", "-t", "t=in.csv", "select * from t"]).stderr);
-    assert!(note.contains("`price` is read as text") && note.lines().count() == 1, "{note}");
-
-    for (name, saved, message) in [
-        ("in.csv", &b"Report\n\na,b\n1,2\n"[..], "fields, but the header has 1"),
-        ("in.csv", b"Report,,\na,b,c\n", "column 2 has no name"),
-        ("in.csv", b"a,A\n1,2\n", "two columns are named `A`"),
-        ("in.csv", b"a\nZo\xeb\n", "line 2 is not UTF-8"),
-        ("in.csv", b"\xff\xfea\0", "UTF-16"),
-        ("in.csv", b"a,b\n1,\"x\n2,y\n", "a quote on line 2 is never closed"),
-        ("in.csv", b"", "empty"),
-        ("in.csv", b"\n\n", "no columns"),
-        ("in.json", b"{\"a\": 1}\n[1]\n", "line 2 starts an array"),
-        ("in.json", b"{\"a\": 18446744073709551615}", "cannot hold"),
-    ] {
-        fs::write(folder.path(name), saved).unwrap();
-        folder.fails(&["write", "t", name], 1, message);
-    }
-}
-
-#[test]
-fn text_takes_the_types_of_the_table_that_it_is_written_to() {
-    let folder = Folder::new();
-    let columns = "n int, code string, price decimal(4, 2), ratio float, at timestamp";
-    folder.ok(&["sql", &format!("create table t ({columns}) location 't'")]);
-    fs::write(folder.path("a.csv"), "n,code,price,ratio,at\n1.0,7,1.10,0.1,2026-01-31 12:00:00\n")
-        .unwrap();
-    let object = r#"{"n": 1, "code": 7, "price": 1.1, "ratio": 0.1, "at": "2026-01-31T12:00:00Z"}"#;
-    fs::write(folder.path("a.jsonl"), object).unwrap();
-    folder.ok(&["write", "t", "a.csv", "a.jsonl", "--mode=append"]);
-    let output = folder.ok(&["sql", "--format=csv", "-t", "t=t", "select * from t"]);
-    let row = "1,7,1.10,0.1,2026-01-31T12:00:00Z\n";
-    assert_eq!(text(&output.stdout), format!("n,code,price,ratio,at\n{row}{row}"));
-
-    for (name, saved, message) in [
-        ("b.csv", "n,price\n1,1\n2,1.005\n", "line 3: column `price` is Decimal128(4, 2)"),
-        ("b.csv", "price\n100\n", "cannot hold \"100\""),
-        ("b.csv", "ratio\n1e39\n", "cannot hold \"1e39\""),
-        ("b.jsonl", "{\"n\": 1.9}", "object 1: column `n` is Int32, which cannot hold \"1.9\""),
-    ] {
-        fs::write(folder.path(name), saved).unwrap();
-        folder.fails(&["write", "t", name, "--mode=append"], 1, message);
-    }
 }
 
 #[test]

@@ -1,0 +1,124 @@
+//! Finds the type that holds all of a column's values as they are.
+
+use photic::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
+use photic_datafusion::{parse_date, parse_timestamp};
+
+use super::Place;
+use super::numbers::{Digits, double};
+use super::values::{boolean, quoted};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Candidate {
+    Integer,
+    Double,
+    Decimal,
+    Boolean,
+    Date,
+    LocalTime,
+    Instant,
+}
+
+/// The narrowest first, as they are declared.
+const CANDIDATES: [Candidate; 7] = {
+    use Candidate::*;
+    [Integer, Double, Decimal, Boolean, Date, LocalTime, Instant]
+};
+
+#[derive(Default)]
+pub(super) struct Inference {
+    ruled_out: [bool; CANDIDATES.len()],
+    /// The most digits that a number has had before its point, and after it.
+    whole: i64,
+    places: i64,
+    /// Without such a number the column is of ids or counts, which are never floats.
+    has_point_or_exponent: bool,
+    values: u64,
+    /// How many of the values look like numbers or dates, however they are spelt.
+    figures: u64,
+    /// The first value that was no code, once no type was left.
+    misfit: Option<(Place, String)>,
+}
+
+impl Inference {
+    pub(super) fn see(&mut self, text: &str, place: Place) {
+        let text = text.trim();
+        if text.is_empty() {
+            return;
+        }
+        self.has_point_or_exponent =
+            self.has_point_or_exponent || text.contains(|c: char| c != '-' && !c.is_ascii_digit());
+        for candidate in CANDIDATES {
+            let at = candidate as usize;
+            self.ruled_out[at] = self.ruled_out[at] || !self.admit(candidate, text);
+        }
+        self.values += 1;
+        let is_number = !self.ruled_out[Candidate::Integer as usize] || text.parse::<f64>().is_ok();
+        let is_figure =
+            is_number || text.contains(char::is_numeric) && !text.contains(char::is_alphabetic);
+        self.figures += u64::from(is_figure);
+        if self.found().is_none() && !(is_number && is_code(text)) {
+            self.misfit.get_or_insert_with(|| (place, quoted(text)));
+        }
+    }
+
+    /// Sees a value that its format marks as text, whatever it looks like.
+    pub(super) fn see_text(&mut self) {
+        self.ruled_out.fill(true);
+        self.values += 1;
+    }
+
+    fn admit(&mut self, candidate: Candidate, text: &str) -> bool {
+        let is_dated = text.as_bytes().get(4) == Some(&b'-');
+        match candidate {
+            Candidate::Integer | Candidate::Double | Candidate::Decimal if is_code(text) => false,
+            Candidate::Integer => text.parse::<i64>().is_ok(),
+            Candidate::Double => double(text).is_some(),
+            Candidate::Decimal => Digits::of(text).is_some_and(|digits| {
+                // `1.50` is an amount in cents, though it needs only one place.
+                let fraction = text.split_once('.').filter(|_| !text.contains(['e', 'E']));
+                let places = fraction.map_or(digits.places(), |(_, places)| places.len() as i64);
+                (self.whole, self.places) = (self.whole.max(digits.whole), self.places.max(places));
+                self.whole + self.places <= DECIMAL128_MAX_PRECISION.into()
+            }),
+            Candidate::Boolean => boolean(text).is_some(),
+            Candidate::Date => is_dated && parse_date(text).is_some(),
+            Candidate::LocalTime => is_dated && parse_timestamp(text, false).is_some(),
+            Candidate::Instant => is_dated && parse_timestamp(text, true).is_some(),
+        }
+    }
+
+    fn found(&self) -> Option<Candidate> {
+        CANDIDATES.into_iter().find(|&candidate| {
+            !self.ruled_out[candidate as usize]
+                && (candidate != Candidate::Double || self.has_point_or_exponent)
+        })
+    }
+
+    pub(super) fn data_type(&self) -> DataType {
+        match self.found().filter(|_| self.values > 0) {
+            Some(Candidate::Integer) => DataType::Int64,
+            Some(Candidate::Double) => DataType::Float64,
+            Some(Candidate::Decimal) => {
+                DataType::Decimal128(DECIMAL128_MAX_PRECISION, self.places as i8)
+            }
+            Some(Candidate::Boolean) => DataType::Boolean,
+            Some(Candidate::Date) => DataType::Date32,
+            Some(Candidate::LocalTime) => DataType::Timestamp(TimeUnit::Microsecond, None),
+            Some(Candidate::Instant) => {
+                DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
+            }
+            None => DataType::Utf8View,
+        }
+    }
+
+    /// The value that made a column of mostly figures text.
+    pub(super) fn misfit(&self) -> Option<&(Place, String)> {
+        self.misfit.as_ref().filter(|_| self.found().is_none() && self.figures * 2 > self.values)
+    }
+}
+
+/// Whether digits start as a postcode or a telephone number does, which a number would forget.
+fn is_code(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..])
+        || text.strip_prefix('+').is_some_and(|rest| rest.bytes().all(|c| c.is_ascii_digit()))
+}

@@ -1,0 +1,196 @@
+//! What is known of the columns, at every depth, from a table and from the files read so far.
+//!
+//! All the files of a write share one set of columns, so `5` in one and `0.10` in the next make a
+//! float, as they would in a single file.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use photic::arrow::datatypes::{DataType, Field, Fields};
+
+use super::inference::Inference;
+use super::json_value::Json;
+use super::values::{is_readable, quoted};
+use super::{Fault, Place};
+
+#[derive(Default)]
+pub(super) enum Shape {
+    /// Only NULLs so far.
+    #[default]
+    Unseen,
+    Inferred(Inference),
+    Fixed(DataType),
+    List(Box<Shape>),
+    /// The keys' type, and the values. Only a table can say that an object is a map.
+    Map(DataType, Box<Shape>),
+    Struct(Members),
+}
+
+/// Columns or a struct's members, in the order in which they were first seen.
+#[derive(Default)]
+pub(super) struct Members {
+    all: Vec<(String, Shape)>,
+    by_lower_name: HashMap<String, usize>,
+}
+
+/// A value of another kind than its column: an array among numbers, say.
+pub(super) struct Clash {
+    /// From the value's column or member, down to the value.
+    path: String,
+    found: String,
+    expected: &'static str,
+}
+
+impl Clash {
+    pub(super) fn on_line(self, line: u64) -> Fault {
+        let Self { path, found, expected } = self;
+        let column = path.strip_prefix('.').unwrap_or(&path);
+        let cause = format!("column `{column}` holds {expected}, but has {found} here");
+        Fault(format!("line {line}: {cause}; give it one kind of value"))
+    }
+
+    fn within(self, step: &str) -> Self {
+        Self { path: format!("{step}{}", self.path), ..self }
+    }
+}
+
+impl Shape {
+    fn of(data_type: &DataType) -> Self {
+        match data_type {
+            DataType::List(element) => Self::List(Self::of(element.data_type()).into()),
+            DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
+                let key = Self::of(pair[0].data_type()).data_type();
+                Self::Map(key, Self::of(pair[1].data_type()).into())
+            }
+            DataType::Struct(fields) => {
+                let mut members = Members::default();
+                members.adopt(fields);
+                Self::Struct(members)
+            }
+            leaf if is_readable(leaf) => Self::Fixed(leaf.clone()),
+            _ => Self::Unseen,
+        }
+    }
+
+    fn see(&mut self, value: &Json, place: Place) -> Result<(), Clash> {
+        if matches!(self, Self::Unseen) {
+            *self = match value {
+                Json::Null => return Ok(()),
+                Json::Bare(_) | Json::Text(_) => Self::Inferred(Inference::default()),
+                Json::Array(_) => Self::List(Box::default()),
+                Json::Object(_) => Self::Struct(Members::default()),
+            };
+        }
+        match (self, value) {
+            (_, Json::Null) | (Self::Fixed(_), Json::Bare(_) | Json::Text(_)) => {}
+            (Self::Inferred(inference), Json::Bare(text)) => inference.see(text, place),
+            (Self::Inferred(inference), Json::Text(_)) => inference.see_text(),
+            (Self::List(shape), Json::Array(elements)) => {
+                for element in elements {
+                    shape.see(element, place).map_err(|clash| clash.within("[]"))?;
+                }
+            }
+            (Self::Map(_, shape), Json::Object(pairs)) => {
+                for (_, value) in pairs {
+                    shape.see(value, place).map_err(|clash| clash.within(".value"))?;
+                }
+            }
+            (Self::Struct(members), Json::Object(pairs)) => {
+                for (guess, (key, value)) in pairs.iter().enumerate() {
+                    let at = members.position(key, guess);
+                    members.see(at, value, place)?;
+                }
+            }
+            (shape, value) => {
+                let expected = match shape {
+                    Self::List(_) => "arrays",
+                    Self::Map(..) | Self::Struct(_) => "objects",
+                    _ => "single values",
+                };
+                let found = match value {
+                    Json::Array(_) => "an array".into(),
+                    other => other.text().map_or("an object".into(), quoted),
+                };
+                return Err(Clash { path: String::new(), found, expected });
+            }
+        }
+        Ok(())
+    }
+
+    /// Everything allows NULL, since it is the writer that enforces NOT NULL.
+    fn data_type(&self) -> DataType {
+        match self {
+            Self::Inferred(inference) => inference.data_type(),
+            Self::Fixed(data_type) => data_type.clone(),
+            Self::List(element) => DataType::List(Arc::new(element.field("element"))),
+            Self::Map(key, value) => {
+                let pair = vec![Field::new("key", key.clone(), false), value.field("value")];
+                DataType::Map(Field::new_struct("key_value", pair, false).into(), false)
+            }
+            Self::Struct(members) if !members.all.is_empty() => {
+                DataType::Struct((0..members.all.len()).map(|at| members.field(at)).collect())
+            }
+            // A table has no type for nothing, nor for a struct of nothing.
+            Self::Unseen | Self::Struct(_) => DataType::Utf8View,
+        }
+    }
+
+    fn field(&self, name: &str) -> Field {
+        Field::new(name, self.data_type(), true)
+    }
+
+    fn notes(&self, path: &str) -> Vec<(usize, String)> {
+        match self {
+            Self::Inferred(inference)
+                if let Some((Place { file, line }, text)) = inference.misfit() =>
+            {
+                vec![(
+                    *file,
+                    format!("column `{path}` is read as text, since line {line} has {text}"),
+                )]
+            }
+            Self::List(element) => element.notes(&format!("{path}[]")),
+            Self::Struct(members) => members.notes(&format!("{path}.")),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Members {
+    /// Adds those of `fields` that are new, with their types.
+    pub(super) fn adopt(&mut self, fields: &Fields) {
+        for (guess, field) in fields.iter().enumerate() {
+            let at = self.position(field.name(), guess);
+            if let unseen @ Shape::Unseen = &mut self.all[at].1 {
+                *unseen = Shape::of(field.data_type());
+            }
+        }
+    }
+
+    /// Where the member of this name is, adding it if it is new. Keys mostly come in one order, so
+    /// a `guess` saves the search.
+    pub(super) fn position(&mut self, name: &str, guess: usize) -> usize {
+        if self.all.get(guess).is_some_and(|(known, _)| known == name) {
+            return guess;
+        }
+        *self.by_lower_name.entry(name.to_lowercase()).or_insert_with(|| {
+            self.all.push((name.to_owned(), Shape::Unseen));
+            self.all.len() - 1
+        })
+    }
+
+    pub(super) fn see(&mut self, at: usize, value: &Json, place: Place) -> Result<(), Clash> {
+        let (name, shape) = &mut self.all[at];
+        shape.see(value, place).map_err(|clash| clash.within(&format!(".{name}")))
+    }
+
+    pub(super) fn field(&self, at: usize) -> Field {
+        let (name, shape) = &self.all[at];
+        shape.field(name)
+    }
+
+    /// What the user should hear about how the files were understood, each with its file's number.
+    pub(super) fn notes(&self, prefix: &str) -> Vec<(usize, String)> {
+        self.all.iter().flat_map(|(name, shape)| shape.notes(&format!("{prefix}{name}"))).collect()
+    }
+}
