@@ -48,3 +48,7 @@ struct Manual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/commits.md")]
 struct Commits;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/memory.md")]
+struct Memory;

@@ -35,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     work = suites.ROOT / "target" / "race"
     parser = argparse.ArgumentParser(prog="benches/race", description=__doc__.splitlines()[0])
     add = parser.add_argument
-    add("--suites", type=names, default="tpch-1,tpch-10,web", help="of tpch-SCALE and web")
+    add("--suites", type=names, default="tpch-1,tpch-10,web", help="of tpch-SCALE, web and spill")
     add("--queries", type=names, help="numbers, such as 1,6,19 (default: all)")
     add("--engines", type=names, default=",".join(ENGINES), help=f"of {', '.join(ENGINES)}")
     add("--data", type=Path, default=work / "data", help="where the data is kept")
@@ -44,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--binary", type=Path, help="an existing photic binary (default: build one)")
     add("--threads", type=int, default=usable_cores(), help="default: one a core")
     add("--runs", type=int, default=3, help="timed runs after the warm-up (default: 3)")
+    add("--memory-limit", help="such as 512MiB; races only the engines that can keep to one")
     add("--seed", type=int, help="draw TPC-H parameters in place of the validation ones")
     add("--no-scaling", action="store_true", help="skip Photic's runs on one and two threads")
     stop = parser.add_mutually_exclusive_group().add_argument
@@ -54,6 +55,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no engine {min(unknown)}; choose from {', '.join(ENGINES)}")
     if arguments.threads < 1 or arguments.runs < 1:
         parser.error("--threads and --runs take at least 1")
+    if arguments.memory_limit:
+        arguments.engines = [name for name in arguments.engines if name in (PHOTIC, ORACLE)]
     return arguments
 
 
@@ -93,7 +96,7 @@ def main() -> int:
     chosen = [suites.load(name, arguments.data, arguments.seed) for name in arguments.suites]
     python = install_peers(arguments.venv)
     for suite in chosen:
-        subprocess.run([python, HERE / "make_data.py", suite.name, suite.folder], check=True)
+        subprocess.run([python, HERE / "make_data.py", suite.folder.name, suite.folder], check=True)
         if arguments.seed is None:
             suite.write_queries()
     if arguments.data_only:
@@ -101,7 +104,7 @@ def main() -> int:
 
     needs_photic = any(name.startswith(PHOTIC) for name in arguments.engines)
     binary = arguments.binary or (build_photic() if needs_photic else Path("photic"))
-    engines = Engines(python, binary, arguments.threads, arguments.runs)
+    engines = Engines(python, binary, arguments.threads, arguments.runs, arguments.memory_limit)
     entries = [
         (suite, query)
         for suite in chosen
@@ -125,7 +128,12 @@ def main() -> int:
     for (suite, query), result in zip(entries, results, strict=True):
         for name in arguments.engines:
             if name not in result.problems:
-                result.timings[name] = engines.time(name, suite, query, arguments.threads)
+                try:
+                    result.timings[name] = engines.time(name, suite, query, arguments.threads)
+                except Failure as failure:
+                    if name == PHOTIC:
+                        raise
+                    result.problems[name] = str(failure)
         if PHOTIC in arguments.engines and not arguments.no_scaling:
             for threads in (1, 2):
                 timed = result.timings[PHOTIC] if threads == arguments.threads else None

@@ -42,10 +42,13 @@ class Engines:
     binary: Path
     threads: int
     runs: int
+    memory_limit: str | None
 
     def answer(self, engine: str, suite: Suite, query: Query, file: Path) -> None:
         """Writes the engine's answer to `file` as an Arrow stream."""
         command = [*self._command(engine, suite, self.threads), "-o", file]
+        if engine != ORACLE:
+            command += self._limit()
         if engine not in PEERS:
             command += ["--format", "arrow", "--stats"]
         log, _ = _run(command, query.sql)
@@ -65,7 +68,7 @@ class Engines:
 
     def time(self, engine: str, suite: Suite, query: Query, threads: int) -> Timing:
         """Times the query from its text to its last Arrow batch, after one warm-up."""
-        command = self._command(engine, suite, threads)
+        command = [*self._command(engine, suite, threads), *self._limit()]
         if engine not in PEERS:
             command += ["--format", "none", "--stats"]
         log, peak_mib = _run(command, ";\n".join([query.sql] * (1 + self.runs)))
@@ -76,10 +79,14 @@ class Engines:
         """The machine, the method and the peers' versions."""
         pins = dict(pin.split("==") for pin in (HERE / "requirements.txt").read_text().split())
         versions = ", ".join(f"{peer} {pins[peer]}" for peer in PEERS)
+        limit = f", a limit of {self.memory_limit}" if self.memory_limit else ""
         return (
-            f"{_processor()}, {self.threads} threads; {versions}. "
+            f"{_processor()}, {self.threads} threads{limit}; {versions}. "
             f"Each time is the median of {self.runs} runs after a warm-up, in milliseconds."
         )
+
+    def _limit(self) -> list[str]:
+        return ["--memory-limit", self.memory_limit] if self.memory_limit else []
 
     def _command(self, engine: str, suite: Suite, threads: int) -> list[str | Path]:
         command: list[str | Path] = [self.python, HERE / "peers.py", engine]

@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -18,7 +19,7 @@ Run = Callable[[str], Any]
 Tables = dict[str, list[str]]
 
 
-def duckdb(tables: Tables, threads: int) -> Run:
+def duckdb(tables: Tables, threads: int, limit: str | None = None) -> Run:
     import duckdb
 
     connection = duckdb.connect(config={"threads": threads})
@@ -27,7 +28,12 @@ def duckdb(tables: Tables, threads: int) -> Run:
     connection.execute("set arrow_output_version = '1.4'; set produce_arrow_string_view = true")
     for name, files in tables.items():
         connection.read_parquet(files).create_view(name)
-    return lambda sql: connection.sql(sql).to_arrow_table()
+    if limit is None:
+        return lambda sql: connection.sql(sql).to_arrow_table()
+    connection.execute("set memory_limit = ?", [limit])
+    connection.execute("set temp_directory = ?", [str(Path(tempfile.gettempdir(), "duckdb-spill"))])
+    # Batches are dropped as they come, since a whole result may itself exceed the limit.
+    return lambda sql: sum(batch.num_rows for batch in connection.sql(sql).to_arrow_reader(2**16))
 
 
 def polars(tables: Tables, threads: int) -> Run:
@@ -63,10 +69,15 @@ def save(result: object, file: str) -> None:
 
 
 def main() -> None:
-    peers = {peer.__name__: peer for peer in (duckdb, polars, datafusion)}
+    peers: dict[str, Callable[[Tables, int], Run]] = {
+        "duckdb": lambda tables, threads: duckdb(tables, threads, arguments.memory_limit),
+        "polars": polars,
+        "datafusion": datafusion,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=peers)
     parser.add_argument("--threads", type=int, required=True)
+    parser.add_argument("--memory-limit", help="for DuckDB, and without -o")
     parser.add_argument("-t", dest="tables", action="append", required=True)
     parser.add_argument("-o", dest="output")
     arguments = parser.parse_args()

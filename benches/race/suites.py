@@ -48,18 +48,19 @@ class Suite:
     queries: list[Query]
 
     def write_queries(self) -> None:
-        """Leaves a file for each query beside the data, for profiling by hand."""
-        (self.folder / "queries").mkdir(exist_ok=True)
+        """Leaves a file for each query beside the data, for profiling."""
+        folder = self.folder / "queries" / self.name
+        folder.mkdir(parents=True, exist_ok=True)
         for query in self.queries:
-            (self.folder / "queries" / f"{query.number}.sql").write_text(f"{query.sql};\n")
+            (folder / f"{query.number}.sql").write_text(f"{query.sql};\n")
 
 
 def load(name: str, data: Path, seed: int | None) -> Suite:
     folder = data.resolve() / name
-    if name == "web":
-        return Suite(name, folder, WEB_TABLES, _web_queries())
+    if name in ("web", "spill"):
+        return Suite(name, folder.with_name("web"), WEB_TABLES, _numbered_queries(f"{name}.sql"))
     if not re.fullmatch(r"tpch-\d+(\.\d+)?", name):
-        raise ValueError(f"no suite {name}; choose web, or tpch- and a scale such as tpch-1")
+        raise ValueError(f"no suite {name}; choose web, spill, or tpch- and a scale, as in tpch-1")
     return Suite(name, folder, TPCH_TABLES, _tpch_queries(float(name.removeprefix("tpch-")), seed))
 
 
@@ -70,8 +71,8 @@ def cargo_metadata() -> Any:  # noqa: ANN401 - Cargo's JSON
     return json.loads(subprocess.check_output(command, cwd=ROOT))
 
 
-def _web_queries() -> list[Query]:
-    found = re.findall(r"^-- (\d+)\. (.*)\n([^;]*);", (HERE / "web.sql").read_text(), re.MULTILINE)
+def _numbered_queries(file: str) -> list[Query]:
+    found = re.findall(r"^-- (\d+)\. (.*)\n([^;]*);", (HERE / file).read_text(), re.MULTILINE)
     return [Query(int(number), title, sql) for number, title, sql in found]
 
 
