@@ -114,7 +114,7 @@ fn kind_of_scan(error: &photic_scan::Error) -> ErrorKind {
         Log(error) => kind_of_log(error),
         NoFiles { .. } => ErrorKind::NotFound,
         HoldsTable { .. } => ErrorKind::InvalidInput,
-        Shredded { .. } => ErrorKind::Unsupported,
+        Shredded { .. } | PastLimit { .. } => ErrorKind::Unsupported,
         Storage { .. } | Changed { .. } => ErrorKind::Storage,
         Corrupt { .. } | WrongType { .. } | UnexpectedNull { .. } => ErrorKind::Corrupt,
         _ => ErrorKind::Other,

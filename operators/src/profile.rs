@@ -29,7 +29,7 @@ impl Profile {
     pub(crate) fn of(plan: &Plan) -> Self {
         Self(Arc::new(Counters {
             plan: plan.clone(),
-            inputs: plan.node().inputs().into_iter().map(Self::of).collect(),
+            inputs: plan.with_stack(|| plan.node().inputs().into_iter().map(Self::of).collect()),
             rows: AtomicU64::new(0),
             nanos: AtomicU64::new(0),
             spilled: AtomicU64::new(0),
@@ -74,12 +74,17 @@ impl Profile {
 
     /// The bytes written to disk for lack of memory, here and below.
     pub fn spilled_bytes(&self) -> u64 {
-        self.inputs().iter().map(Self::spilled_bytes).sum::<u64>() + self.0.spilled.load(Relaxed)
+        self.all().map(|node| node.0.spilled.load(Relaxed)).sum()
     }
 
     fn total(&self, counter: fn(&ScanCounters) -> &AtomicU64) -> u64 {
-        let below: u64 = self.inputs().iter().map(|input| input.total(counter)).sum();
-        below + counter(&self.0.scan).load(Relaxed)
+        self.all().map(|node| counter(&node.0.scan).load(Relaxed)).sum()
+    }
+
+    /// This operator and all those below it.
+    fn all(&self) -> impl Iterator<Item = &Self> {
+        let mut unseen = vec![self];
+        std::iter::from_fn(move || unseen.pop().inspect(|node| unseen.extend(node.inputs())))
     }
 
     pub(crate) fn scan_counters(&self) -> Arc<ScanCounters> {
@@ -125,6 +130,6 @@ impl Profile {
 
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write_tree(f, 0)
+        self.plan().with_stack(|| self.write_tree(f, 0))
     }
 }

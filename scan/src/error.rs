@@ -41,6 +41,12 @@ pub enum Error {
     #[error("{file} is damaged or is not Parquet: {cause}; restore it from a backup")]
     Corrupt { file: String, cause: Cause },
 
+    /// The file may be sound, but is beyond what Photic will allocate or recurse for.
+    #[error(
+        "{file} has {what}, which is past Photic's limit; check that it is sound, and rewrite it"
+    )]
+    PastLimit { file: String, what: &'static str },
+
     /// A file's column cannot be read as the table's type without changing its values.
     #[error("column `{column}` of {file} is {found}, not {wanted}; rewrite the file")]
     WrongType { file: String, column: String, found: Box<DataType>, wanted: Box<DataType> },
@@ -72,6 +78,7 @@ pub(crate) enum Fault {
     Storage(Cause),
     Changed,
     Corrupt(Cause),
+    PastLimit(&'static str),
     /// A page that our decoders do not know. The Arrow reader may.
     UnknownEncoding,
 }
@@ -94,6 +101,7 @@ impl Fault {
             Self::Storage(cause) => Error::Storage { file, cause },
             Self::Changed => Error::Changed { file },
             Self::Corrupt(cause) => Error::Corrupt { file, cause },
+            Self::PastLimit(what) => Error::PastLimit { file, what },
             Self::UnknownEncoding => Error::Corrupt { file, cause: "unknown encoding".into() },
         }
     }

@@ -37,8 +37,7 @@ fn without_private_lists(encoded: &[u8]) -> Vec<u8> {
         input.fields(|input, number, kind| match (path, kind) {
             ([next, rest @ ..], STRUCT) if number == *next => visit(input, rest, patched),
             ([next, rest @ ..], LIST) if number == *next => {
-                let short_len = input.byte()? >> 4;
-                let len = if short_len == 0xf { input.unsigned()? } else { short_len.into() };
+                let (len, _) = input.list()?;
                 (0..len).try_for_each(|_| visit(input, rest, patched))
             }
             ([], LIST) if number == BLOOM_FILTER_LENGTH => {

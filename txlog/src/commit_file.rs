@@ -18,6 +18,9 @@ pub(crate) const CONCURRENT_READS: usize = 100;
 /// A long commit is parsed in pieces of about this length: some two thousand adds.
 const PIECE_BYTES: usize = 1 << 20;
 
+/// The longest action. One with the schema or statistics of 5,000 columns is under 1 MiB.
+const MAX_LINE_BYTES: usize = 256 << 20;
+
 /// The text of one commit, or of a checkpoint that is written like one.
 #[derive(Debug, Clone)]
 pub(crate) struct CommitFile {
@@ -64,10 +67,21 @@ impl CommitFile {
     pub(crate) fn each_action<'a, T: Deserialize<'a>>(&'a self) -> impl Iterator<Item = Result<T>> {
         // What a crash leaves of a file that was never synced. Going on would hide its loss.
         let emptiness = self.text.trim_ascii().is_empty().then(|| self.corrupt("it is empty"));
+        let excess =
+            self.has_long_line().then(|| self.corrupt("a line is past the limit of 256 MiB"));
         let actions = serde_json::Deserializer::from_slice(&self.text).into_iter();
         // The cause gives the line and column.
         let actions = actions.map(|action| action.map_err(|cause| self.corrupt(cause)));
-        emptiness.map(Err).into_iter().chain(actions)
+        emptiness.or(excess).map(Err).into_iter().chain(actions)
+    }
+
+    fn has_long_line(&self) -> bool {
+        let mut rest = &self.text[..];
+        while let Some(stretch) = rest.get(..=MAX_LINE_BYTES) {
+            let Some(end) = memchr::memrchr(b'\n', stretch) else { return true };
+            rest = &rest[end + 1..];
+        }
+        false
     }
 
     /// The text, cut between actions so that threads can share it.

@@ -20,6 +20,9 @@ use crate::{Metadata, widening};
 /// The entry in a field's metadata by which Arrow marks a variant.
 const VARIANT_MARK: (&str, &str) = ("ARROW:extension:name", "arrow.parquet.variant");
 
+/// How deep structs, arrays and maps may nest. Schemas and statistics are walked by recursion.
+const MAX_DEPTH: usize = 32;
+
 /// How a table's columns are found in its data files.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -80,9 +83,20 @@ impl TableSchema {
     }
 
     pub(crate) fn new(metadata: &Metadata, mapping: ColumnMapping) -> Result<Self, Fault> {
-        let json: Value = serde_json::from_str(&metadata.schema_string)
-            .map_err(|cause| Fault::Malformed(format!("the schema is not JSON: {cause}")))?;
+        let too_deep = || Fault::Unsupported(format!("types nested over {MAX_DEPTH} deep"));
+        let json: Value = serde_json::from_str(&metadata.schema_string).map_err(|cause| {
+            // The parser has a limit of its own, above ours, and no other way to tell of it.
+            let is_too_deep = cause.to_string().starts_with("recursion limit");
+            if is_too_deep {
+                too_deep()
+            } else {
+                Fault::Malformed(format!("the schema is not JSON: {cause}"))
+            }
+        })?;
         let arrow = Parser { stored_by: None }.schema(&json)?;
+        if arrow.fields().iter().any(|field| depth(field) > MAX_DEPTH) {
+            return Err(too_deep());
+        }
         let physical = Parser { stored_by: Some(mapping) }.schema(&json)?;
         let partition_columns = metadata.partition_columns.iter();
         let was_float = |&column: &usize| widening::was_float(&json["fields"][column]);
@@ -115,6 +129,15 @@ fn partition_column(fields: &Fields, name: &str) -> Result<String, String> {
             Err(format!("the partition column `{name}` has a nested type"))
         }
         Some(field) => Ok(field.name().clone()),
+    }
+}
+
+fn depth(field: &Field) -> usize {
+    match field.data_type() {
+        DataType::List(element) => 1 + depth(element),
+        DataType::Map(entries, _) => depth(entries),
+        DataType::Struct(fields) => 1 + fields.iter().map(|field| depth(field)).max().unwrap_or(0),
+        _ => 0,
     }
 }
 

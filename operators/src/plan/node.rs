@@ -12,6 +12,12 @@ use photic_kernels::vector::Layout;
 use super::AggregateCall;
 use crate::{Error, Result};
 
+/// The deepest plan, in steps. Dropping one recurses, on a stack that may be only 2 MiB.
+const MAX_DEPTH: usize = 1000;
+
+/// The most stack that any other walk of a plan takes for each step, in a debug build.
+const STACK_BYTES_A_STEP: usize = 32 << 10;
+
 /// A query, ready to run or to build on. Clones are cheap.
 ///
 /// ```
@@ -38,6 +44,8 @@ use crate::{Error, Result};
 pub struct Plan {
     node: Arc<Node>,
     schema: SchemaRef,
+    /// The steps on the longest path down from this one.
+    depth: usize,
 }
 
 /// One step of a plan.
@@ -301,8 +309,21 @@ impl Plan {
     /// Checks a node's types and makes it a plan. Computed columns get placeholder names.
     #[doc(hidden)]
     pub fn new(node: Node) -> Result<Self> {
+        let depth = 1 + node.inputs().iter().map(|input| input.depth).max().unwrap_or(0);
+        if depth > MAX_DEPTH {
+            return Err(Error::Unsupported(format!(
+                "a plan is over {MAX_DEPTH} steps deep; write part of its result to a table first"
+            )));
+        }
         let nullable = node.fields()?.into_iter().map(|field| field.with_nullable(true));
-        Ok(Self { schema: Arc::new(Schema::new(nullable.collect::<Vec<_>>())), node: node.into() })
+        let schema = Arc::new(Schema::new(nullable.collect::<Vec<_>>()));
+        Ok(Self { schema, node: node.into(), depth })
+    }
+
+    /// Runs a recursive `walk` of this plan, on a new stack if the thread's own is too short.
+    pub(crate) fn with_stack<T>(&self, walk: impl FnOnce() -> T) -> T {
+        let bytes = self.depth * STACK_BYTES_A_STEP;
+        stacker::maybe_grow(bytes, 2 * bytes + (2 << 20), walk)
     }
 
     /// The same plan under a schema of the same types, with other names, nullability or metadata.

@@ -28,6 +28,10 @@ use crate::plan::Plan;
 
 /// A plan with the same schema and rows as `plan`.
 pub fn optimize(plan: &Plan, switches: &Switches) -> Result<Plan> {
+    plan.with_stack(|| run_passes(plan, switches))
+}
+
+fn run_passes(plan: &Plan, switches: &Switches) -> Result<Plan> {
     let mut query = lift::lift(plan, switches);
     let prune = |query: &mut _| {
         if switches.allows(Shortcut::ColumnPruning) {

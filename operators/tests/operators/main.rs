@@ -5,6 +5,7 @@ mod differential;
 mod faults;
 mod generate;
 mod harness;
+mod limits;
 mod liveness;
 mod memory;
 mod rewrites;

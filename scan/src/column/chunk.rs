@@ -6,28 +6,21 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::buffer::Buffer;
 use arrow::datatypes::DataType;
 use parquet::basic::Encoding as Listed;
 use photic_kernels::context::Context;
 use photic_kernels::vector::Vector;
 
 use super::Rows;
+use super::bytes::ChunkBytes;
 use super::codec::Codec;
 use super::concat::concat;
 use super::header::{Encoding, Header, PageKind};
 use super::page::{Dictionary, Page};
 use super::plain::Form;
 use crate::error::Fault;
-use crate::footer::{FileColumn, chunk_bytes};
+use crate::footer::FileColumn;
 use crate::schedule::Fetched;
-
-/// Bytes read beyond what is needed, to have the next header without another call. Headers with
-/// statistics can be longer, and are then read again.
-const HEADER_BYTES: usize = 256;
-
-/// The least read for a page's body, in bytes, so that tiny pages share a call.
-const MIN_READ_BYTES: usize = 4 << 10;
 
 /// Our own decoder of one chunk.
 pub(crate) struct ChunkReader {
@@ -72,16 +65,11 @@ impl ChunkReader {
         if chunk.encodings().any(is_exotic) {
             return None;
         }
-        let range = chunk_bytes(chunk).ok()?;
         Some(Self {
             form: Form::of(chunk.column_descr(), &column.data_type, wanted)?,
             codec: Codec::of(chunk.compression_codec())?,
             is_optional: chunk.column_descr().max_def_level() > 0,
-            bytes: ChunkBytes {
-                fetched: fetched.clone(),
-                range,
-                last_read: (0, Buffer::default()),
-            },
+            bytes: ChunkBytes::new(fetched, leaf).ok()?,
             leaf,
             dictionary: None,
             current: None,
@@ -172,64 +160,5 @@ impl ChunkReader {
             dictionary.null_code(cx);
         }
         Ok(Some(dictionary))
-    }
-}
-
-/// The bytes of a chunk, read as they are needed.
-#[derive(Clone)]
-struct ChunkBytes {
-    fetched: Arc<Fetched>,
-    range: Range<u64>,
-    /// The latest read, and where it starts.
-    last_read: (u64, Buffer),
-}
-
-impl ChunkBytes {
-    fn header(&mut self, cx: &Context, offset: u64) -> Result<Header, Fault> {
-        if offset >= self.range.end {
-            return Err(Fault::corrupt("there are fewer rows than the footer says"));
-        }
-        let mut bytes = self.held_from(offset);
-        loop {
-            if let Some(header) = Header::parse(&bytes) {
-                return Ok(header);
-            }
-            let more = self.read(cx, offset, (bytes.len() * 8).max(HEADER_BYTES))?;
-            if more.len() <= bytes.len() {
-                return Err(Fault::corrupt("a page header is malformed"));
-            }
-            bytes = more;
-        }
-    }
-
-    /// The stored bytes of the page at `offset`.
-    fn body(&mut self, cx: &Context, header: &Header, offset: u64) -> Result<Buffer, Fault> {
-        let (start, len) = (offset + header.len as u64, header.stored_bytes);
-        let mut bytes = self.held_from(start);
-        if bytes.len() < len {
-            bytes = self.read(cx, start, (len + HEADER_BYTES).max(MIN_READ_BYTES))?;
-        }
-        if bytes.len() < len {
-            return Err(Fault::corrupt("a page runs past the end of its column"));
-        }
-        let body = bytes.slice_with_length(0, len);
-        if header.checksum.is_some_and(|checksum| checksum != crc32fast::hash(&body)) {
-            return Err(Fault::corrupt("a page does not match its checksum"));
-        }
-        Ok(body)
-    }
-
-    fn held_from(&self, offset: u64) -> Buffer {
-        let (start, bytes) = &self.last_read;
-        let skipped = offset.checked_sub(*start).unwrap_or(u64::MAX);
-        bytes.slice(skipped.min(bytes.len() as u64) as usize)
-    }
-
-    fn read(&mut self, cx: &Context, offset: u64, len: usize) -> Result<Buffer, Fault> {
-        let len = (len as u64).min(self.range.end.saturating_sub(offset)) as usize;
-        // Let go first, so that the pool can hand back the same buffer.
-        self.last_read.1 = Buffer::default();
-        self.last_read = (offset, self.fetched.bytes.read(cx, offset, len)?);
-        Ok(self.last_read.1.clone())
     }
 }

@@ -36,7 +36,7 @@ impl Codec {
     }
 
     /// The most bytes that the format can make from one. A header that claims more is wrong.
-    fn max_ratio(self) -> usize {
+    pub(super) fn max_ratio(self) -> usize {
         match self {
             Self::None => 1,
             Self::Snappy => 22,

@@ -14,6 +14,7 @@ use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Vector};
 
 use super::Rows;
+use super::bytes::check_pages;
 use crate::adapt::{adapt, rename};
 use crate::error::{Fault, guarded};
 use crate::footer::FileColumn;
@@ -66,6 +67,12 @@ impl GeneralReader {
         let reader = match &mut self.reader {
             Some(reader) if span.start < self.ahead.end => reader,
             _ => {
+                if self.reader.is_none() {
+                    self.stored
+                        .leaves
+                        .clone()
+                        .try_for_each(|leaf| check_pages(cx, &self.fetched, leaf))?;
+                }
                 let stretches = &self.fetched.rows;
                 let stretch = &stretches[stretches.partition_point(|rows| rows.end <= span.start)];
                 (self.ahead, self.surplus) = (span.start..stretch.end, None);

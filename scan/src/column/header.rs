@@ -166,7 +166,7 @@ impl Input<'_> {
     }
 
     /// The integers and booleans among a struct's first fields, by number.
-    fn small_fields(&mut self) -> Option<[Option<i32>; 8]> {
+    pub(crate) fn small_fields(&mut self) -> Option<[Option<i32>; 8]> {
         let mut fields = [None; 8];
         self.fields(|input, number, kind| {
             match (number, kind) {
@@ -179,6 +179,12 @@ impl Input<'_> {
         Some(fields)
     }
 
+    /// The length of the list that starts here, and the type of its elements.
+    pub(crate) fn list(&mut self) -> Option<(u64, u8)> {
+        let byte = self.byte()?;
+        Some((if byte >> 4 == 0xf { self.unsigned()? } else { (byte >> 4).into() }, byte & 0xf))
+    }
+
     pub(crate) fn skip(&mut self, kind: u8, depth: usize) -> Option<()> {
         match kind {
             _ if depth > MAX_DEPTH => None,
@@ -188,10 +194,9 @@ impl Input<'_> {
             DOUBLE => self.pass(8),
             BINARY => self.unsigned().and_then(|len| self.pass(len)),
             LIST | SET => {
-                let byte = self.byte()?;
-                let len = if byte >> 4 == 0xf { self.unsigned()? } else { (byte >> 4).into() };
+                let (len, kind) = self.list()?;
                 // In a list a boolean takes a byte, so every element moves us towards the end.
-                (0..len).try_for_each(|_| self.skip((byte & 0xf).max(BYTE), depth + 1))
+                (0..len).try_for_each(|_| self.skip(kind.max(BYTE), depth + 1))
             }
             STRUCT => self.fields(|input, _, kind| input.skip(kind, depth + 1)),
             _ => None,

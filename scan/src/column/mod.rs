@@ -4,6 +4,7 @@
 //! Everything else goes to the Arrow reader. The choice is made column by column, and is changed
 //! midway if a page turns out to need it.
 
+mod bytes;
 mod chunk;
 mod codec;
 mod concat;

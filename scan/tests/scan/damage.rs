@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{Int64Array, StringArray};
 use parquet::file::properties::WriterProperties;
+use photic_kernels::context::{Shortcut, Switches};
 use photic_kernels::expr::{col, lit};
-use photic_kernels::source::MorselSource;
+use photic_kernels::source::{MorselSource, ScanRequest};
 use rand::prelude::*;
 
 use crate::decoding::random_file;
@@ -107,5 +108,63 @@ fn a_wrong_row_count_is_refused() {
         let folder = Folder::new(false);
         folder.put("a.parquet", damaged);
         assert!(read(&folder).unwrap_err().contains("disagree on their rows"));
+    }
+}
+
+/// A file with no rows whose schema is `depth` groups, each with the given number of children.
+fn nested_footer(depth: u32, children: u8) -> Vec<u8> {
+    let len = depth + 1;
+    let mut footer = vec![0x15, 2, 0x19, 0xfc];
+    footer.extend([len as u8 | 0x80, (len >> 7) as u8 | 0x80, (len >> 14) as u8]);
+    (0..depth).for_each(|_| footer.extend([0x35, 2, 0x18, 1, b'g', 0x15, 2 * children, 0]));
+    footer.extend([0x15, 2, 0x25, 2, 0x18, 1, b'a', 0, 0x16, 0, 0x19, 0x0c, 0]);
+    [b"PAR1", &footer[..], &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat()
+}
+
+#[test]
+fn a_schema_that_is_too_deep_or_misshapen_is_refused() {
+    let read = |depth, children| {
+        let folder = Folder::new(false);
+        folder.put("a.parquet", nested_footer(depth, children));
+        read(&folder)
+    };
+    assert_eq!(read(99, 1), Ok(0));
+    assert!(read(100_000, 1).unwrap_err().contains("a schema of over 100 levels"));
+    assert!(read(3, 50).unwrap_err().contains("too few columns"));
+}
+
+#[test]
+fn both_readers_check_a_pages_size_and_checksum() {
+    let rows = table([("a", Arc::new(Int64Array::from(vec![7])))]);
+    let plain = WriterProperties::builder().set_dictionary_enabled(false);
+    let file = encode(&rows, plain.build());
+    // The header's type, decoded size and stored size take two bytes each, and its details follow.
+    let (stored, details) = (usize::from(file[9] / 2), &file[11..]);
+    let body = memchr::memmem::find(&file, &7_i64.to_le_bytes()).unwrap() + 8;
+    let with_header = |decoded: &[u8], checksum: u32| {
+        let zigzag = u64::from(checksum << 1 ^ (checksum.cast_signed() >> 31).cast_unsigned());
+        let checksum = (0..5).map(|at| (zigzag >> (7 * at)) as u8 & 0x7f | u8::from(at < 4) << 7);
+        let mut page = [&file[4..7], decoded, &file[8..10], &[0x15]].concat();
+        page.extend(checksum.chain([0x1c]).chain(details[..body - 11].iter().copied()));
+        let changed = [b"PAR1", &page[..], &file[body..]].concat();
+        with_row_group(&changed, |mut group| {
+            let chunk = group.take_columns().remove(0).into_builder();
+            let chunk = chunk.set_total_compressed_size(page.len() as i64).build().unwrap();
+            group.set_column_metadata(vec![chunk])
+        })
+    };
+    let right = crc32fast::hash(&file[body - stored..body]);
+    for switches in [Switches::default(), Switches::default().without(Shortcut::OwnDecoders)] {
+        let read = |file| {
+            let folder = Folder::new(false);
+            folder.put("a.parquet", file);
+            let source = folder.open().unwrap();
+            let request = ScanRequest { switches, ..request(&source, None) };
+            scan(&source, &request).map_err(|error| error.to_string())
+        };
+        assert_eq!(read(with_header(&file[7..8], right)), Ok(rows.clone()));
+        assert!(read(with_header(&file[7..8], right ^ 1)).unwrap_err().contains("checksum"));
+        let huge = with_header(&[0xfe, 0xff, 0xff, 0xff, 0x0f], right);
+        assert!(read(huge).unwrap_err().contains("a page of over 1 GiB"));
     }
 }

@@ -90,6 +90,13 @@ async fn in_commit_timestamps_count_from_the_version_that_enables_them() {
 }
 
 #[tokio::test]
+async fn an_endless_line_is_refused() {
+    let log = log_with(&[]).await;
+    put(&log, &format!("{:020}.json", 1), vec![b'['; (256 << 20) + 1]).await;
+    assert_fails(log.latest().await, &["1.json", "past the limit of 256 MiB"]);
+}
+
+#[tokio::test]
 async fn history_is_what_writers_said_newest_first() {
     let info = json!({"commitInfo": {
         "operation": "DELETE", "userName": "ada", "clientVersion": "other 1.0",

@@ -74,6 +74,18 @@ async fn the_log_knows_mapped_columns_by_their_physical_names() {
 }
 
 #[tokio::test]
+async fn types_may_nest_32_deep() {
+    let nested = |depth| {
+        let wrap = |inner, _| json!({"type": "struct", "fields": [typed("s", inner)]});
+        [typed("a", (0..depth).fold("long".into(), wrap))]
+    };
+    assert_eq!(open(&nested(32), &[]).await.unwrap().schema().flattened_fields().len(), 33);
+    for depth in [33, 100] {
+        assert_fails(open(&nested(depth), &[]).await, &["types nested over 32 deep"]);
+    }
+}
+
+#[tokio::test]
 async fn sparks_own_types_are_read_or_refused_by_name() {
     let vector = json!({"type": "udt", "class": "Vector", "sqlType": "double"});
     let columns = [typed("u", vector), column("c", "varchar(3)"), column("v", "variant")];
