@@ -4,8 +4,9 @@ use crate::{Metadata, Protocol};
 
 pub(crate) const MAX_READER_VERSION: u32 = 3;
 
-/// Shredding is judged file by file: a scan refuses a variant that is stored in typed columns.
-const READER_FEATURES: &[&str] = &[
+/// The features that bind readers, and writers too. Shredding is judged file by file: a scan refuses
+/// a variant that is stored in typed columns.
+pub(crate) const READER_FEATURES: &[&str] = &[
     "columnMapping",
     "deletionVectors",
     "timestampNtz",

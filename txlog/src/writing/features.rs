@@ -6,7 +6,7 @@
 use super::properties::{self, is_on};
 use super::rules::{self, RowRule};
 use super::schema_json::SchemaJson;
-use crate::reader_features::refuse;
+use crate::reader_features::{READER_FEATURES, refuse};
 use crate::{Metadata, Protocol};
 
 /// From these versions on, a protocol lists its features.
@@ -34,28 +34,13 @@ const FOR_WRITERS: [&str; 6] = [
     "rowTracking",
 ];
 
-/// The features that bind readers too.
-const FOR_BOTH: [&str; 11] = [
-    "columnMapping",
-    "deletionVectors",
-    "timestampNtz",
-    "typeWidening",
-    "typeWidening-preview",
-    "v2Checkpoint",
-    "vacuumProtocolCheck",
-    "variantShredding",
-    "variantShredding-preview",
-    "variantType",
-    "variantType-preview",
-];
-
 /// Features that mean nothing without a record that we do not write.
 const NOT_STARTED_BY_US: [&str; 2] = ["checkpointProtection", "clustering"];
 
 fn is_known(feature: &str) -> bool {
     IMPLIED.iter().any(|(name, _)| *name == feature)
         || FOR_WRITERS.contains(&feature)
-        || FOR_BOTH.contains(&feature)
+        || READER_FEATURES.contains(&feature)
 }
 
 pub(super) fn can_require(feature: &str) -> bool {
@@ -76,7 +61,7 @@ pub(super) fn has(protocol: &Protocol, feature: &str) -> bool {
 fn writer_features(protocol: &Protocol) -> impl Iterator<Item = &str> {
     let is_implied = |(name, since): &&(&str, u32)| {
         (*since..LISTING_WRITER).contains(&protocol.min_writer_version)
-            && (!FOR_BOTH.contains(name) || protocol.min_reader_version > 1)
+            && (!READER_FEATURES.contains(name) || protocol.min_reader_version > 1)
     };
     let listed = protocol.writer_features.iter().flatten();
     IMPLIED.iter().filter(is_implied).map(|(name, _)| *name).chain(listed.map(String::as_str))
@@ -103,9 +88,9 @@ pub(super) fn require(protocol: &mut Protocol, feature: &str) {
         _ => {}
     }
     let features: Vec<_> = writer_features(protocol).chain([feature]).map(str::to_owned).collect();
-    if FOR_BOTH.contains(&feature) {
+    if READER_FEATURES.contains(&feature) {
         let listed = protocol.reader_features.get_or_insert_default();
-        for name in features.iter().filter(|name| FOR_BOTH.contains(&name.as_str())) {
+        for name in features.iter().filter(|name| READER_FEATURES.contains(&name.as_str())) {
             if !listed.contains(name) {
                 listed.push(name.clone());
             }
