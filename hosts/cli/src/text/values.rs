@@ -51,7 +51,7 @@ pub(super) fn typed<'a>(
             bytes.collect::<Result<BinaryViewArray, _>>().map(|all| Arc::new(all) as _)
         }
         DataType::Utf8View => {
-            Ok(Arc::new(StringViewArray::from_iter(texts.map(|(_, text)| text))) as _)
+            Ok(Arc::new(StringViewArray::from_iter(texts.map(|numbered| numbered.1))) as _)
         }
         // A field of CSV can give a list, a map or a struct nothing but NULL.
         _ => each(texts, |_| None::<()>).map(|all: Vec<_>| new_null_array(to, all.len())),
