@@ -5,6 +5,7 @@ Python and importing, to standard error. Tables on S3 are reached by the usual A
 """
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -96,3 +97,6 @@ if __name__ == "__main__":
     print(json.dumps({"seconds": time.perf_counter() - started}), file=sys.stderr)
     for row in result or []:
         print(json.dumps(row))
+    # pyarrow's I/O threads can abort an interpreter that shuts down while they still call into it.
+    sys.stdout.flush()
+    os._exit(0)
