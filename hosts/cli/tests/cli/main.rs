@@ -87,6 +87,22 @@ fn a_query_spills_under_a_memory_limit_and_leaves_no_file() {
 
 #[test]
 #[cfg(unix)]
+fn a_spill_disk_that_fills_is_an_error() {
+    // Past its limit on a file's size, a process that ignores the signal sees its writes fail.
+    let (folder, script) = (Folder::new(), r#"trap '' XFSZ; ulimit -f 512; exec "$@""#);
+    let output = Command::new("sh")
+        .args(["-c", script, "sh", env!("CARGO_BIN_EXE_photic"), "sql", "--memory-limit=8MiB"])
+        .args(["--spill-dir=spill", "select count(distinct value * 7919) from range(900000)"])
+        .current_dir(folder.0.path())
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(text(&output.stderr).contains("cannot spill to spill"), "{}", text(&output.stderr));
+    assert_eq!(folder.path("spill").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+#[cfg(unix)]
 fn ctrl_c_ends_an_endless_query() {
     use std::os::unix::process::ExitStatusExt;
 

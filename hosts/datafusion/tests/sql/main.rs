@@ -1,6 +1,7 @@
 //! SQL over real Delta tables. One binary, because each one links DataFusion.
 
 mod embedding;
+mod limits;
 mod scripts;
 mod shortcuts;
 mod tpch;

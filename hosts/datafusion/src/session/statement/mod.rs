@@ -4,6 +4,7 @@
 //! gives None if the text is some other statement, and the last to be tried is DataFusion's own.
 //! A query inside a statement is run by [`Execution::query`], as any other is.
 
+mod chains;
 mod columns;
 mod create;
 mod describe;
@@ -64,7 +65,9 @@ pub(super) fn parse_all<T>(
     let options = &state.config_options().sql_parser;
     let dialect = dialect_from_str(options.dialect).unwrap_or(Box::new(GenericDialect));
     let tokens = Tokenizer::new(&*dialect, sql).tokenize_with_location();
-    let tokens = time_travel::as_arguments(tokens.map_err(ParserError::from)?, &*dialect)?;
+    let tokens = tokens.map_err(ParserError::from)?;
+    chains::check(&tokens)?;
+    let tokens = time_travel::as_arguments(tokens, &*dialect)?;
     let builder = DFParserBuilder::new(tokens).with_dialect(&*dialect);
     let mut host = builder.with_recursion_limit(options.recursion_limit.get()).build()?;
 
