@@ -51,6 +51,10 @@ pub(super) async fn write(world: &Arc<World>) {
             Err(Error::Conflict { change, .. }) if change.contains("cleaned") => {
                 ("writer too stale", Outcome::Failed)
             }
+            // Its snapshot's log was cleaned up before it could load the files.
+            Err(Error::Expired { wanted, .. }) if *wanted == snapshot.version() => {
+                ("writer too stale", Outcome::Failed)
+            }
             Err(Error::Conflict { .. }) => ("conflict", Outcome::Failed),
             Err(Error::Storage { .. }) => ("storage error", Outcome::Failed),
             Err(error) => panic!("{change:?} failed: {error}"),

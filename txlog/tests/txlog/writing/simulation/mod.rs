@@ -9,6 +9,7 @@ mod store;
 mod world;
 
 use std::collections::BTreeMap;
+use std::panic::catch_unwind;
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -44,7 +45,8 @@ fn every_schedule_equals_a_serial_order() {
     let (first, count) = (setting("PHOTIC_SEED", 0), setting("PHOTIC_SCHEDULES", QUICK_SCHEDULES));
     let mut events = BTreeMap::new();
     for seed in first..first + count {
-        let seen = run(seed, None).unwrap_or_else(|broken| panic!("PHOTIC_SEED={seed}: {broken}"));
+        let seen = catch_unwind(|| run(seed, None)).unwrap_or(Err("an actor panicked".into()));
+        let seen = seen.unwrap_or_else(|broken| panic!("PHOTIC_SEED={seed}: {broken}"));
         seen.into_iter().for_each(|(event, times)| *events.entry(event).or_insert(0) += times);
     }
     println!("{count} schedules: {events:#?}");
