@@ -30,7 +30,7 @@ def duckdb(tables: Tables, threads: int, limit: str | None = None) -> Run:
         connection.read_parquet(files).create_view(name)
     if limit is None:
         return lambda sql: connection.sql(sql).to_arrow_table()
-    # What it caches of files counts against the limit, and makes it run out.
+    # Without its caches of files, it runs out of memory less often.
     connection.execute("set parquet_metadata_cache = false; set enable_external_file_cache = false")
     connection.execute("set memory_limit = ?", [limit])
     connection.execute("set temp_directory = ?", [str(Path(tempfile.gettempdir(), "duckdb-spill"))])
