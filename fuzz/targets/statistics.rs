@@ -10,8 +10,12 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let all = TYPES.map(|name| format!(r#""{name}":{value}"#)).join(",");
         format!(r#"{{"minValues":{{{all}}},"maxValues":{{{all}}},"nullCount":{{{all}}}}}"#)
     };
-    for stats in [text.to_owned(), with_bounds(text), with_bounds(&json!(text).to_string())] {
-        // Statistics only save work, so bad ones must not keep a table from opening.
-        read(&[], add_with("stats", stats.into()), &[]).unwrap();
-    }
+    // One form an input, since reading a table takes far longer than trying another.
+    let stats = match text.len() % 3 {
+        0 => text.to_owned(),
+        1 => with_bounds(text),
+        _ => with_bounds(&json!(text).to_string()),
+    };
+    // Statistics only save work, so bad ones must not keep a table from opening.
+    read(&[], add_with("stats", stats.into()), &[]).unwrap();
 });
