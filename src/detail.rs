@@ -27,6 +27,8 @@ pub struct TableDetail {
     pub last_modified: SystemTime,
     /// The partition columns, spelt as in the schema.
     pub partition_columns: Vec<String>,
+    /// The clustering columns, with a dot before each field of a struct.
+    pub clustering_columns: Vec<String>,
     /// How many data files there are.
     pub files: u64,
     /// Their total size.
@@ -61,6 +63,11 @@ impl TableDetail {
             created_at: metadata.created_time.and_then(since_epoch),
             last_modified,
             partition_columns: snapshot.partition_columns().to_vec(),
+            clustering_columns: snapshot
+                .clustering_columns()
+                .iter()
+                .map(|it| it.join("."))
+                .collect(),
             files: files.len() as u64,
             bytes: (0..files.len()).map(|file| files.size(file)).fold(0, u64::saturating_add),
             rows: files.row_counts().iter().try_fold(0, add_rows),

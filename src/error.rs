@@ -96,7 +96,7 @@ fn kind_of_log(error: &photic_txlog::Error) -> ErrorKind {
             ErrorKind::NotFound
         }
         TableExists { .. } => ErrorKind::AlreadyExists,
-        InvalidLocation { .. } | InvalidSchema { .. } | InvalidChange { .. } => {
+        InvalidLocation { .. } | InvalidSchema { .. } | InvalidChange { .. } | NoChanges { .. } => {
             ErrorKind::InvalidInput
         }
         Unsupported { .. } | ExternalFile { .. } | UnsafeStore { .. } => ErrorKind::Unsupported,

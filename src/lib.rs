@@ -1,6 +1,6 @@
 //! A vectorized execution core for Delta Lake tables.
 //!
-//! Open or create a [`Table`], write Arrow batches to it, and build a [`Plan`] on its
+//! Open or create a [`Table`], write Arrow batches to it, change it, and build a [`Plan`] on its
 //! [`query`](Table::query). A [`Dataset`] does the same for Parquet files that have no log.
 //!
 //! Calls that touch storage are async, and run under any executor. The main ones have a
@@ -8,34 +8,52 @@
 //!
 //! Use the [`arrow`] and [`object_store`] re-exported here, so that your versions always match.
 
+mod address;
+mod alter;
 mod arguments;
+mod convert;
 mod dataset;
 mod detail;
+mod edit;
 mod error;
+mod feed;
 mod open;
+mod optimize;
 mod runtime;
 mod table;
+mod upkeep;
 mod write;
+
+/// What our own hosts share with this crate. It has no stable API.
+#[doc(hidden)]
+pub mod host {
+    pub use crate::address::PRIVATE_PREFIX;
+    pub use crate::edit::{Action, Clause, Edit, Statement, When, join_kind};
+    pub use crate::write::{allowing_nulls, conform};
+}
 
 // Plans, expressions and the executor. Our own `Error` and `Result` take the place of theirs.
 pub use photic_operators::*;
 #[doc(hidden)]
 pub use photic_scan as scan;
-pub use photic_txlog::{HistoryEntry, Location, Snapshot, StorageOptions, Version};
+pub use photic_txlog::{
+    HistoryEntry, Location, Snapshot, StorageOptions, VacuumOptions, VacuumedFile, Version,
+};
 pub use {
     object_store, photic_kernels as kernels, photic_operators as operators, photic_txlog as txlog,
 };
 
+pub use crate::alter::{Alter, ColumnPath};
 pub use crate::arguments::{IntoBatch, IntoLocation};
 pub use crate::dataset::Dataset;
 pub use crate::detail::TableDetail;
+pub use crate::edit::Merge;
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::open::OpenOptions;
+pub use crate::optimize::Optimize;
 pub use crate::runtime::block_on;
 pub use crate::table::Table;
-#[doc(hidden)]
-pub use crate::write::conform;
-pub use crate::write::{Compression, WriteMode, WriteOptions, Written};
+pub use crate::write::{Compression, RuleEvaluator, WriteMode, WriteOptions, Written};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

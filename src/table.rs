@@ -8,7 +8,7 @@ use futures::{Stream, stream};
 use object_store::path::Path;
 use photic_operators::Plan;
 use photic_scan::ParquetSource;
-use photic_txlog::{HistoryEntry, Snapshot, Version};
+use photic_txlog::{HistoryEntry, Snapshot, Version, same_name};
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
@@ -193,10 +193,36 @@ impl Table {
         Self { snapshot, runtime, source: Arc::default(), earlier_source: None }
     }
 
-    async fn at(&self, moment: Moment) -> Result<Self> {
+    pub(crate) fn runtime(&self) -> &Handle {
+        &self.runtime
+    }
+
+    /// The same table at another snapshot, keeping the footers that it has read.
+    pub(crate) fn at_snapshot(&self, snapshot: Snapshot) -> Self {
         let mut table = self.clone();
-        table.move_to(within(&self.runtime, moment.load(self.snapshot.log())).await?);
-        Ok(table)
+        table.move_to(snapshot);
+        table
+    }
+
+    /// The version that a change starts from.
+    pub(crate) async fn base_for(&self, options: &WriteOptions) -> Result<Self> {
+        let mut base = self.clone();
+        if !options.input_reads_table && !options.is_pinned {
+            base.refresh().await?;
+        }
+        Ok(base)
+    }
+
+    /// A name is a column's if one has it. Otherwise its dots lead into structs.
+    pub(crate) fn path_of(&self, name: &str) -> Vec<String> {
+        match self.schema().fields().iter().any(|column| same_name(column.name(), name)) {
+            true => vec![name.to_owned()],
+            false => name.split('.').map(str::to_owned).collect(),
+        }
+    }
+
+    async fn at(&self, moment: Moment) -> Result<Self> {
+        Ok(self.at_snapshot(within(&self.runtime, moment.load(self.snapshot.log())).await?))
     }
 
     async fn change(
@@ -206,10 +232,7 @@ impl Table {
         batches: impl Stream<Item = impl IntoBatch>,
         options: &WriteOptions,
     ) -> Result<Written> {
-        let mut base = self.clone();
-        if !options.input_reads_table {
-            base.refresh().await?;
-        }
+        let base = self.base_for(options).await?;
         let write = write::write_to(&base, mode, schema, batches, options);
         let written = within(&self.runtime, write).await?;
         self.move_to(written.table().snapshot.clone());

@@ -72,6 +72,11 @@ pub trait RuntimeFilter: Debug + Send + Sync {
     /// A range that holds every value that passes now, for pruning.
     fn bounds(&self) -> Bounds;
 
+    /// Every value but NULL that needs to pass, in ascending order, if they are few.
+    fn few_values(&self) -> Option<&[Value]> {
+        None
+    }
+
     /// Marks the rows of `values` that pass.
     fn matches(&self, cx: &Context, values: &Flat) -> Bitmap;
 }

@@ -49,6 +49,11 @@ impl Executor {
         Self { spill_dir: Some(folder.into()), ..self }
     }
 
+    /// The pool that was chosen, if it is not rayon's global one.
+    pub fn pool(&self) -> Option<&Arc<ThreadPool>> {
+        self.workers.pool()
+    }
+
     /// The budget that queries run within.
     pub fn memory(&self) -> &MemoryBudget {
         &self.memory

@@ -141,7 +141,7 @@ fn summarize(listing: &Listing, column: usize) -> ColumnStatistics {
     summary
 }
 
-fn extend(bound: &mut Option<Value>, candidate: Option<Value>, outwards: Ordering) {
+pub(crate) fn extend(bound: &mut Option<Value>, candidate: Option<Value>, outwards: Ordering) {
     let is_beyond =
         |new: &Value| bound.as_ref().is_none_or(|old| new.compare(old) == Some(outwards));
     if let Some(candidate) = candidate.filter(is_beyond) {

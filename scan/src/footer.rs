@@ -120,6 +120,11 @@ impl Footer {
         self.metadata.row_group(group).num_rows() as usize
     }
 
+    /// The position in the file of a row group's first row, or past the last group, its length.
+    pub(crate) fn first_row(&self, group: usize) -> u64 {
+        (0..group).fold(0, |rows: u64, before| rows.saturating_add(self.rows_in(before) as u64))
+    }
+
     pub(crate) fn chunk(&self, group: usize, leaf: usize) -> &ColumnChunkMetaData {
         self.metadata.row_group(group).column(leaf)
     }

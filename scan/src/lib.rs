@@ -20,15 +20,19 @@ mod filter;
 mod footer;
 mod listing;
 mod morsel;
+mod overlay;
 mod prune;
 mod quirks;
 mod schedule;
 mod source;
 mod storage;
+mod summary;
 
 #[doc(hidden)]
 pub use error::{Error, Result};
 #[doc(hidden)]
-pub use prune::may_match;
+pub use overlay::{Extra, Searches, Wanted};
 #[doc(hidden)]
 pub use source::ParquetSource;
+#[doc(hidden)]
+pub use summary::{ColumnSummary, FileSummary};

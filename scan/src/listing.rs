@@ -16,6 +16,7 @@ use tokio::runtime::Handle;
 use crate::adapt::{Matching, Widening, find_field, in_zone_of};
 use crate::error::Fault;
 use crate::footer::{FileColumn, Footer};
+use crate::overlay::{Extra, Overlay};
 use crate::storage::{Stored, Task};
 use crate::{Error, Result};
 
@@ -26,7 +27,7 @@ pub(crate) const FOOTERS_AHEAD: usize = 16;
 const EXTENSIONS: [&str; 3] = ["parquet", "parq", "pq"];
 
 /// A table's files, each known by its index.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Listing {
     location: Location,
     pub(crate) schema: SchemaRef,
@@ -34,11 +35,12 @@ pub(crate) struct Listing {
     pub(crate) physical_schema: SchemaRef,
     pub(crate) matching: Matching,
     entries: Entries,
-    footers: Vec<OnceLock<Arc<Footer>>>,
+    footers: Arc<[OnceLock<Arc<Footer>>]>,
+    pub(crate) overlay: Overlay,
     pub(crate) io: Handle,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Entries {
     Logged(Arc<Files>),
     /// Every footer of these is read at the start, since the schema comes from them.
@@ -46,18 +48,19 @@ enum Entries {
 }
 
 impl Listing {
-    pub(crate) async fn of_snapshot(snapshot: &Snapshot, io: Handle) -> Result<Self> {
-        let files = snapshot.files().await?;
+    /// `files` are read as the table is at `snapshot`.
+    pub(crate) fn of_files(snapshot: &Snapshot, files: Arc<Files>, io: Handle) -> Self {
         let has_ids = snapshot.column_mapping() == ColumnMapping::Id;
-        Ok(Self {
+        Self {
             location: snapshot.location().clone(),
             schema: snapshot.schema().clone(),
             physical_schema: snapshot.physical_schema().clone(),
             matching: if has_ids { Matching::ById } else { Matching::ByName },
-            footers: vec![OnceLock::new(); files.len()],
+            footers: vec![OnceLock::new(); files.len()].into(),
+            overlay: Overlay::default(),
             entries: Entries::Logged(files),
             io,
-        })
+        }
     }
 
     pub(crate) async fn of_location(location: &Location, io: Handle) -> Result<Self> {
@@ -67,7 +70,8 @@ impl Listing {
             schema: Arc::new(Schema::empty()),
             physical_schema: Arc::new(Schema::empty()),
             matching: Matching::ByName,
-            footers: vec![OnceLock::new(); files.len()],
+            footers: vec![OnceLock::new(); files.len()].into(),
+            overlay: Overlay::default(),
             entries: Entries::Bare(files),
             io,
         };
@@ -93,6 +97,7 @@ impl Listing {
                 }
             },
             footers: files.iter().map(|&file| self.footers[file].clone()).collect(),
+            overlay: Overlay::default(),
             io: self.io.clone(),
         }
     }
@@ -123,9 +128,19 @@ impl Listing {
         if let Entries::Logged(files) = &self.entries { Some(files) } else { None }
     }
 
-    /// Each file's value of `column`, if it is a partition column.
+    /// What the column is, unless it is one of the table's own.
+    pub(crate) fn extra(&self, column: usize) -> Option<&Extra> {
+        let extras = &self.overlay.extras;
+        extras.get((column + extras.len()).checked_sub(self.schema.fields().len())?)
+    }
+
+    /// Each file's value of `column`, if a file has only one, as of a partition column.
     pub(crate) fn partition_values(&self, column: usize) -> Result<Option<&ArrayRef>> {
-        Ok(self.logged().map_or(Ok(None), |files| files.partition_values(column))?)
+        Ok(match (self.extra(column), self.logged()) {
+            (Some(Extra::PerFile(values)), _) => Some(values),
+            (None, Some(files)) => files.partition_values(column)?,
+            _ => None,
+        })
     }
 
     /// The file's footer, if it has been read.
@@ -178,7 +193,7 @@ impl Listing {
     }
 
     /// The file's path and size.
-    fn identity(&self, file: usize) -> Result<(Path, u64)> {
+    pub(crate) fn identity(&self, file: usize) -> Result<(Path, u64)> {
         Ok(match &self.entries {
             Entries::Logged(files) => (files.path(file)?, files.size(file)),
             Entries::Bare(files) => (files[file].location.clone(), files[file].size),

@@ -26,6 +26,7 @@ use crate::filter::Tests;
 use crate::footer::{FileColumn, Footer, REMOTE_GUESS_BYTES, chunk_bytes};
 use crate::listing::{FOOTERS_AHEAD, Listing};
 use crate::morsel::RowGroupMorsel;
+use crate::overlay::Extra;
 use crate::prune::{self, Condition, LogZones, Zone};
 use crate::storage::{AtHand, Stored};
 use crate::{Error, Result};
@@ -66,7 +67,9 @@ impl Scan {
         let pruned_columns = condition.columns();
         let log_zones = LogZones::new(listing.logged(), &pruned_columns)?;
 
+        listing.overlay.searches.iter().for_each(|searches| searches.note(&request));
         let mut files: Vec<_> = match (listing.logged(), filter) {
+            _ if let Some(order) = &listing.overlay.order => order.to_vec(),
             (Some(files), Some(filter)) if prunes => {
                 let cx = Context::new(request.switches);
                 prune::matching_partitions(&cx, files, filter).ones().collect()
@@ -87,13 +90,19 @@ impl Scan {
         };
         if let Some(logged) = scan.listing.logged() {
             files = logged.select(&files, |file| scan.may_match(file));
-            logged.sort_oldest_first(&mut files);
+            if scan.listing.overlay.order.is_none() {
+                logged.sort_oldest_first(&mut files);
+            }
         }
         Ok(Arc::new(scan).morsels(files))
     }
 
     fn morsels(self: Arc<Self>, files: Vec<usize>) -> Morsels {
-        let (workers, switches) = (self.request.workers.max(1), self.request.switches);
+        let (workers, mut switches) = (self.request.workers.max(1), self.request.switches);
+        if self.listing.overlay.order.is_some() {
+            // Stolen rows would come after those of later row groups.
+            switches = switches.without(Shortcut::WorkStealing);
+        }
         let limit = self.request.memory.limit();
         let bytes = (!self.listing.is_on_disk()).then_some(REMOTE_GUESS_BYTES);
         let opening = move |file| Ok(Read { bytes, outcome: self.clone().open(file) });
@@ -132,6 +141,8 @@ impl Scan {
         let Self { listing, request, .. } = self.as_ref();
         let opening = listing.open(index, request.counters.clone());
         let ((stored, footer), deleted) = futures::try_join!(opening, listing.deleted_rows(index))?;
+        let rows = footer.first_row(footer.groups().end);
+        let deleted = listing.overlay.skipped(index, rows, deleted);
         let deleted = deleted.map(|positions| DeletedRows::new(positions, &footer)).transpose();
         let deleted = deleted.map_err(|fault| fault.in_file(&listing.describe(index)))?;
         let origins = self.columns.iter().map(|&column| self.origin(index, &footer, column));
@@ -141,6 +152,9 @@ impl Scan {
 
     fn origin(&self, file: usize, footer: &Footer, column: usize) -> Result<Origin> {
         let (name, wanted) = (self.column_name(column), self.data_type(column));
+        if let Some(Extra::Position) = self.listing.extra(column) {
+            return Ok(Origin::Position);
+        }
         if let Some(values) = self.listing.partition_values(column)? {
             let value = Flat::import(&Context::default(), &values.slice(file, 1));
             let value =
@@ -171,6 +185,7 @@ pub(crate) enum Origin {
     /// A partition value, or NULL for a column that was added after the file was written.
     Constant(Arc<Flat>),
     Stored(FileColumn),
+    Position,
 }
 
 /// A file that a scan could not rule out unopened.
@@ -197,6 +212,7 @@ impl OpenFile {
     pub(crate) fn zone(&self, group: usize, column: usize) -> Zone {
         match &self.origins[self.scan.slot(column)] {
             Origin::Constant(value) => Zone::constant(value.value(0)),
+            Origin::Position => Zone::UNKNOWN,
             Origin::Stored(stored) => {
                 Zone::of_chunk(&self.footer, group, stored, self.scan.data_type(column))
             }

@@ -3,15 +3,21 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use object_store::path::Path;
 use photic_kernels::source::{MorselSource, Morsels, ScanRequest, Statistics};
-use photic_txlog::{Location, Snapshot};
+use photic_txlog::{Files, Location, Snapshot};
 use tokio::runtime::Handle;
 
-use crate::Result;
 use crate::estimate::Estimates;
 use crate::listing::Listing;
+use crate::overlay::{Extra, Searches, Wanted};
 use crate::schedule::Scan;
+use crate::{FileSummary, Result, summary};
+
+/// A watched table claims at least this many rows, more than a source of unknown size is taken to
+/// have. A join then builds the other side, whose keys prune files and narrow what can conflict.
+const LEAST_WATCHED_ROWS: u64 = 50_000_000;
 
 /// The Parquet files of a Delta snapshot or of a folder. Clones share the footers that scans read,
 /// so keep one between statements.
@@ -25,7 +31,12 @@ pub struct ParquetSource {
 impl ParquetSource {
     /// The files of `snapshot`. Scans do their waiting on `io`.
     pub async fn from_snapshot(snapshot: &Snapshot, io: Handle) -> Result<Self> {
-        Ok(Self::new(snapshot.location().to_string(), Listing::of_snapshot(snapshot, io).await?))
+        Ok(Self::from_files(snapshot, snapshot.files().await?, io))
+    }
+
+    /// Any `files` of a table, read as the table is at `snapshot`.
+    pub fn from_files(snapshot: &Snapshot, files: Arc<Files>, io: Handle) -> Self {
+        Self::new(snapshot.location().to_string(), Listing::of_files(snapshot, files, io))
     }
 
     /// The Parquet file at `location`, or every one under it. Scans do their waiting on `io`.
@@ -38,18 +49,55 @@ impl ParquetSource {
 
     /// The files of another `snapshot` of this table, keeping the footers of those that remain.
     pub async fn with_snapshot(&self, snapshot: &Snapshot) -> Result<Self> {
-        let listing = Listing::of_snapshot(snapshot, self.listing.io.clone()).await?;
+        let listing = Listing::of_files(snapshot, snapshot.files().await?, self.listing.io.clone());
         listing.inherit(&self.listing);
         Ok(Self::new(self.name.clone(), listing))
     }
 
-    /// A source of just `files`, by their places in [`Snapshot::files`].
+    /// This source with one more column, after all the others.
     #[must_use]
-    pub fn only(&self, files: &[usize]) -> Self {
-        let mut files = files.to_vec();
-        files.sort_unstable();
-        files.dedup();
-        Self::new(self.name.clone(), self.listing.only(&files))
+    pub fn with_column(&self, name: &str, data_type: DataType, extra: Extra) -> Self {
+        let field = Arc::new(Field::new(name, data_type, true));
+        self.overlaid(|listing| {
+            for schema in [&mut listing.schema, &mut listing.physical_schema] {
+                let fields: Fields = schema.fields().iter().chain([&field]).cloned().collect();
+                *schema = Arc::new(Schema::new(fields));
+            }
+            listing.overlay.extras.push(extra);
+        })
+    }
+
+    /// Just the wanted rows of these files, which are known by their places in the list. The rows
+    /// come in the order of the files as given.
+    #[must_use]
+    pub fn picking(&self, files: impl IntoIterator<Item = (usize, Wanted)>) -> Self {
+        let files: Vec<_> = files.into_iter().collect();
+        self.overlaid(|listing| {
+            listing.overlay.order = Some(files.iter().map(|(file, _)| *file).collect());
+            listing.overlay.wanted = Arc::new(files.into_iter().collect());
+        })
+    }
+
+    /// This source, noting what its scans look for in `searches`.
+    #[must_use]
+    pub fn watched(&self, searches: &Searches) -> Self {
+        self.overlaid(|listing| listing.overlay.searches = Some(searches.clone()))
+    }
+
+    /// The path and the own columns of each file of a folder.
+    pub fn layouts(&self) -> Result<Vec<(Path, Fields)>> {
+        summary::layouts(&self.listing)
+    }
+
+    /// What each file of a folder holds of the columns of `schema`.
+    pub fn summarize(&self, schema: &Schema) -> Result<Vec<FileSummary>> {
+        summary::summarize(&self.listing, schema)
+    }
+
+    fn overlaid(&self, change: impl FnOnce(&mut Listing)) -> Self {
+        let mut listing = Listing::clone(&self.listing);
+        change(&mut listing);
+        Self { listing: Arc::new(listing), ..self.clone() }
     }
 
     /// This source under the name that `EXPLAIN` shows, which is otherwise its location.
@@ -74,7 +122,25 @@ impl MorselSource for ParquetSource {
     }
 
     fn statistics(&self, columns: &[usize]) -> Statistics {
-        self.estimates.statistics(&self.listing, columns)
+        let Listing { overlay, .. } = self.listing.as_ref();
+        let is_own = |&column: &usize| self.listing.extra(column).is_none();
+        let own: Vec<_> = columns.iter().copied().filter(is_own).collect();
+        let Statistics { mut rows, exact_rows, columns: known } =
+            self.estimates.statistics(&self.listing, &own);
+        if overlay.searches.is_some() {
+            rows = rows.max(Some(LEAST_WATCHED_ROWS));
+        }
+        let mut known = known.into_iter();
+        let column = |column| is_own(column).then(|| known.next()).flatten().unwrap_or_default();
+        Statistics {
+            rows,
+            exact_rows: exact_rows && overlay.order.is_none() && overlay.searches.is_none(),
+            columns: columns.iter().map(column).collect(),
+        }
+    }
+
+    fn is_ordered(&self) -> bool {
+        self.listing.overlay.order.is_some()
     }
 
     fn scan(&self, request: ScanRequest) -> photic_kernels::Result<Morsels> {

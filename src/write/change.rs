@@ -2,14 +2,13 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use photic_txlog::{
-    Commit, Error as LogError, Log, NewFile, Operation, Snapshot, Transaction, same_name,
-};
+use photic_txlog::{Commit, Error as LogError, Log, Operation, Transaction};
 use serde_json::json;
 
-use super::condition::Condition;
-use super::overwrite::Removal;
-use super::{WriteMode, WriteOptions, conform};
+use super::definition::Definition;
+use super::pipeline::NewFiles;
+use super::{Condition, Counts, Removal, Rules, WriteMode, WriteOptions};
+use crate::address::Addressed;
 use crate::{Error, ErrorKind, Result, Table};
 
 /// A transaction that lacks only its new files.
@@ -17,19 +16,12 @@ pub(super) struct Change<'a> {
     pub(super) log: &'a Log,
     pub(super) options: &'a WriteOptions,
     pub(super) transaction: Transaction,
-    pub(super) predicate: Option<Condition>,
-    pub(super) removal: Removal,
+    pub(super) rules: Rules,
+    pub(super) removal: Option<Removal>,
+    predicate: Option<Condition>,
     mode: WriteMode,
     /// What the history calls it.
     name: &'static str,
-}
-
-/// The new files of a write.
-pub(super) struct Output {
-    pub(super) files: Vec<NewFile>,
-    pub(super) bytes: u64,
-    pub(super) rows: u64,
-    pub(super) copied_rows: u64,
 }
 
 impl<'a> Change<'a> {
@@ -39,11 +31,12 @@ impl<'a> Change<'a> {
         schema: &Schema,
         options: &'a WriteOptions,
     ) -> Result<Self> {
-        let transaction =
-            Transaction::create(log, schema, &options.partition_by, &options.properties)?;
+        let Definition { partition_by, properties, .. } = &options.definition;
+        let mut transaction = Transaction::create(log, schema, partition_by, properties)?;
+        options.definition.add_rules(&mut transaction)?;
         let predicate = predicate(mode, transaction.schema(), options)?;
-        let removal = Removal::default();
-        Ok(Self { log, options, transaction, predicate, removal, mode, name: "CREATE TABLE" })
+        let (rules, name) = (rules(&mut transaction, &predicate, options)?, "CREATE TABLE");
+        Ok(Self { log, options, transaction, rules, removal: None, predicate, mode, name })
     }
 
     /// `schema` has the input's columns, if they are known. They are in every mode that redefines.
@@ -59,18 +52,17 @@ impl<'a> Change<'a> {
         }
         let (mut transaction, mut name) = (Transaction::begin(snapshot)?, "WRITE");
         if mode != WriteMode::Replace {
-            check_same_definition(snapshot, options)?;
+            options.definition.check_same(snapshot)?;
         }
         if let Some(schema) = schema {
             if mode == WriteMode::Replace {
-                let WriteOptions { partition_by, properties, .. } = options;
+                let Definition { partition_by, properties, .. } = &options.definition;
                 transaction.replace_definition(schema, partition_by, properties)?;
+                options.definition.add_rules(&mut transaction)?;
                 name = "CREATE OR REPLACE TABLE";
             } else if options.merge_schema {
                 transaction.merge_schema(schema)?;
             }
-            // An input with no rows must still have the right columns.
-            conform(&RecordBatch::new_empty(schema.clone().into()), transaction.schema())?;
         }
         // The old files are searched too, so a column that they have keeps its type.
         let old = snapshot.schema().fields();
@@ -80,37 +72,55 @@ impl<'a> Change<'a> {
         if options.input_reads_table {
             transaction.read_all();
         }
-        let removal = match &predicate {
-            _ if mode == WriteMode::Append => Removal::default(),
-            None => Removal::of_all(table, &mut transaction).await?,
-            Some(predicate) => {
-                let (predicate, executor) = (predicate.on_first(old.len()), options.executor());
-                Removal::of_matching(table, &predicate, &mut transaction, &executor).await?
-            }
-        };
-        Ok(Self { log: snapshot.log(), options, transaction, predicate, removal, mode, name })
+        let rules = rules(&mut transaction, &predicate, options)?;
+        if let Some(schema) = schema {
+            // An input with no rows must still have the right columns.
+            rules.complete(&RecordBatch::new_empty(schema.clone().into()), transaction.schema())?;
+        }
+        let mut removal = None;
+        if mode != WriteMode::Append {
+            transaction.check_removal()?;
+            let rows = Addressed::new(table).await?;
+            removal = Some(match predicate.as_ref().map(|it| it.on_first(old.len())) {
+                None => Removal::of_all(rows, &mut transaction),
+                Some(it) => {
+                    Removal::of_matching(rows, &it, &mut transaction, &options.executor).await?
+                }
+            });
+        }
+        Ok(Self {
+            log: snapshot.log(),
+            options,
+            transaction,
+            rules,
+            removal,
+            predicate,
+            mode,
+            name,
+        })
     }
 
     /// Commits. If another writer has just created the same table, an append goes to it.
-    pub(super) async fn commit(self, output: &Output) -> Result<Commit> {
+    pub(super) async fn commit(
+        mut self,
+        files: &NewFiles,
+        counts: Counts,
+    ) -> Result<(Commit, Counts)> {
+        let counts = counts.with_files(files, &mut self.transaction);
         let (as_begun, as_append) =
-            (self.operation(self.name, output), self.operation("WRITE", output));
+            (self.operation(self.name, &counts), self.operation("WRITE", &counts));
         let Self { log, options, transaction, mode, .. } = self;
         let commit = |mut transaction: Transaction, operation| {
-            if let Some((app_id, batch_id)) = &options.batch {
-                transaction = transaction.with_batch(app_id, *batch_id);
-            }
             transaction.set_operation(operation);
-            output.files.iter().for_each(|file| transaction.add(file.clone()));
-            Box::pin(transaction.commit())
+            Box::pin(options.marking_batch(transaction).commit())
         };
         let layout = |of: &Transaction| {
             (of.schema().clone(), of.physical_schema().clone(), of.partition_columns().to_vec())
         };
-        let ours = layout(&transaction);
+        let (ours, enforced) = (layout(&transaction), transaction.rules());
         let location = match commit(transaction, as_begun).await {
             Err(LogError::TableExists { location }) => location,
-            outcome => return Ok(outcome?),
+            outcome => return Ok((outcome?, counts)),
         };
         let theirs = log.latest().await?;
         let conflict = |how| {
@@ -121,16 +131,21 @@ impl<'a> Change<'a> {
             _ if options.is_replay_on(&theirs) => {}
             WriteMode::ErrorIfExists => return Err(LogError::TableExists { location }.into()),
             WriteMode::Append if layout(&Transaction::begin(&theirs)?) == ours => {
-                check_same_definition(&theirs, options)?;
+                options.definition.check_same(&theirs)?;
             }
             WriteMode::Append => return conflict("with other columns"),
             WriteMode::Overwrite | WriteMode::Replace => return conflict("by another writer"),
         }
-        Ok(commit(Transaction::begin(&theirs)?, as_append).await?)
+        let mut transaction = Transaction::begin(&theirs)?;
+        if !options.is_replay_on(&theirs) {
+            transaction.admit_rows(|rule| enforced.contains(rule))?;
+        }
+        counts.with_files(files, &mut transaction);
+        Ok((commit(transaction, as_append).await?, counts))
     }
 
     /// The commit's entry in the history, in Spark's words.
-    fn operation(&self, name: &str, output: &Output) -> Operation {
+    fn operation(&self, name: &str, counts: &Counts) -> Operation {
         let mode = match self.mode {
             WriteMode::ErrorIfExists => "ErrorIfExists",
             WriteMode::Append => "Append",
@@ -139,16 +154,17 @@ impl<'a> Change<'a> {
         let mut operation = Operation::new(name)
             .with_parameter("mode", mode)
             .with_parameter("partitionBy", json!(self.transaction.partition_columns()).to_string())
-            .with_metric("numFiles", output.files.len() as u64)
-            .with_metric("numOutputRows", output.rows)
-            .with_metric("numOutputBytes", output.bytes);
+            .with_metric("numFiles", counts.files_added as u64)
+            .with_metric("numOutputRows", counts.inserted)
+            .with_metric("numOutputBytes", counts.bytes_added);
         if let Some(predicate) = &self.predicate {
             operation = operation
                 .with_parameter("predicate", &predicate.text)
-                .with_metric("numCopiedRows", output.copied_rows);
+                .with_metric("numDeletedRows", counts.deleted)
+                .with_metric("numCopiedRows", counts.copied);
         }
-        if self.removal.files > 0 {
-            operation = operation.with_metric("numRemovedFiles", self.removal.files as u64);
+        if counts.files_removed > 0 {
+            operation = operation.with_metric("numRemovedFiles", counts.files_removed as u64);
         }
         operation
     }
@@ -167,25 +183,10 @@ fn predicate(
     Condition::new(predicate, schema).map(Some)
 }
 
-/// The options that define a new table may repeat an existing one's definition, but no more.
-fn check_same_definition(snapshot: &Snapshot, options: &WriteOptions) -> Result<()> {
-    let location = snapshot.location();
-    let refuse =
-        |cause| Err(Error::invalid(format!("{cause}; leave it out, or replace the table")));
-    let (given, actual) = (&options.partition_by, snapshot.partition_columns());
-    let same =
-        given.len() == actual.len() && given.iter().zip(actual).all(|(a, b)| same_name(a, b));
-    if !given.is_empty() && !same {
-        return refuse(format!("{location} is partitioned by {actual:?}, not {given:?}"));
-    }
-    // Delta's own properties are stored in their usual spelling, whichever was given.
-    let has = |key: &str, value: &str| {
-        let is_deltas = key.to_ascii_lowercase().starts_with("delta.");
-        let same = |a: &str, b: &str| a == b || is_deltas && a.eq_ignore_ascii_case(b);
-        snapshot.metadata().configuration.iter().any(|(k, v)| same(k, key) && same(v, value))
-    };
-    match options.properties.iter().find(|(key, value)| !has(key, value)) {
-        Some((key, value)) => refuse(format!("{location} lacks the property {key}={value}")),
-        None => Ok(()),
-    }
+fn rules(
+    transaction: &mut Transaction,
+    predicate: &Option<Condition>,
+    options: &WriteOptions,
+) -> Result<Rules> {
+    Ok(predicate.iter().cloned().fold(Rules::new(transaction, options, |_| true)?, Rules::within))
 }

@@ -24,6 +24,23 @@ pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     Ok(RecordBatch::try_new(schema.clone(), columns)?)
 }
 
+/// The column that a table takes from some rows' `field`. That these rows have no NULL is no rule
+/// for later ones.
+pub fn allowing_nulls(field: &FieldRef) -> FieldRef {
+    let data_type = match field.data_type() {
+        DataType::Struct(members) => DataType::Struct(members.iter().map(allowing_nulls).collect()),
+        DataType::List(element)
+        | DataType::LargeList(element)
+        | DataType::FixedSizeList(element, _) => DataType::List(allowing_nulls(element)),
+        DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
+            let pair = vec![pair[0].clone(), allowing_nulls(&pair[1])];
+            DataType::Map(Field::new_struct(entries.name(), pair, false).into(), false)
+        }
+        other => other.clone(),
+    };
+    Arc::new(Field::new(field.name(), data_type, true))
+}
+
 pub(super) fn null_error(column: &str) -> Error {
     Error::invalid(format!("column `{column}` is NOT NULL, but a row has no value; give it one"))
 }
@@ -53,7 +70,7 @@ fn conform_members(prefix: &str, input: &StructArray, fields: &Fields) -> Result
 }
 
 /// A member with NULL wherever its struct is NULL. Arrow leaves those slots to hold anything.
-fn masked(member: &ArrayRef, parent: &StructArray) -> Result<ArrayRef> {
+pub(crate) fn masked(member: &ArrayRef, parent: &StructArray) -> Result<ArrayRef, ArrowError> {
     Ok(if parent.null_count() == 0 { member.clone() } else { nullif(member, &is_null(parent)?)? })
 }
 

@@ -32,12 +32,23 @@ const PART_BYTES: usize = 8 << 20;
 /// Parts on their way at once, which the open files share: enough to fill a fast link.
 const CONCURRENT_PARTS: usize = 8;
 
+/// Where some files go, and what the log says of them.
+#[derive(Clone)]
+pub(super) struct FileLayout {
+    pub(super) location: Location,
+    /// Under the table's, and above any partition's. It is empty or ends in `/`.
+    pub(super) folder: &'static str,
+    pub(super) target_bytes: usize,
+    /// How many columns have statistics, if not all.
+    pub(super) indexed_columns: Option<usize>,
+    /// How many of the last columns are not the table's, and have none.
+    pub(super) private_columns: usize,
+}
+
 /// The data files of one write.
 pub(super) struct DataFiles {
-    location: Location,
+    layout: FileLayout,
     encoder: Arc<Encoder>,
-    target_bytes: usize,
-    indexed_columns: usize,
     write_id: Uuid,
     /// Every file begun. A file's number is its place here.
     paths: Vec<Path>,
@@ -48,17 +59,10 @@ pub(super) struct DataFiles {
 }
 
 impl DataFiles {
-    pub(super) fn new(
-        location: &Location,
-        encoder: Arc<Encoder>,
-        target_bytes: usize,
-        indexed_columns: usize,
-    ) -> Self {
+    pub(super) fn new(layout: FileLayout, encoder: Arc<Encoder>) -> Self {
         Self {
-            location: location.clone(),
+            layout,
             encoder,
-            target_bytes,
-            indexed_columns,
             write_id: Uuid::new_v4(),
             paths: Vec::new(),
             open: HashMap::new(),
@@ -85,7 +89,7 @@ impl DataFiles {
         let file = self.open.entry(partition.clone()).or_insert(file);
         group.append_to(&mut file.parquet)?;
         file.send().await?;
-        if file.parquet.bytes_written() >= self.target_bytes {
+        if file.parquet.bytes_written() >= self.layout.target_bytes {
             self.end(partition).await?;
         }
         Ok(())
@@ -98,11 +102,11 @@ impl DataFiles {
         let footer = file.parquet.finish()?;
         file.send().await?;
         let size = file.parquet.bytes_written() as u64;
-        let mut added = NewFile::new(&file.relative, size).with_statistics(statistics::to_json(
-            self.encoder.schema().fields(),
-            self.indexed_columns,
-            &footer,
-        ));
+        let FileLayout { indexed_columns, private_columns, .. } = self.layout;
+        let fields = self.encoder.schema().fields();
+        let own = &fields[..fields.len().saturating_sub(private_columns)];
+        let statistics = statistics::to_json(own, indexed_columns.unwrap_or(usize::MAX), &footer);
+        let mut added = NewFile::new(&file.relative, size).with_statistics(statistics);
         for (column, value) in &partition.0 {
             added = added.with_partition_value(column, value.as_deref());
         }
@@ -132,7 +136,7 @@ impl DataFiles {
         // None may land after we have looked for it.
         while self.ending.join_next().await.is_some() {}
         let paths = stream::iter(self.paths).map(Ok).boxed();
-        self.location.store().delete_stream(paths).count().await;
+        self.layout.location.store().delete_stream(paths).count().await;
     }
 
     async fn wait_until_fewer_ending(&mut self, limit: usize) -> Result<()> {
@@ -142,7 +146,7 @@ impl DataFiles {
             self.ended.push(match outcome {
                 Ok(file) => file?,
                 Err(cause) if cause.is_panic() => resume_unwind(cause.into_panic()),
-                Err(cause) => return Err(failed(&self.location.to_string(), cause)),
+                Err(cause) => return Err(failed(&self.layout.location.to_string(), cause)),
             });
         }
         Ok(())
@@ -150,17 +154,22 @@ impl DataFiles {
 
     fn begin(&mut self, partition: &Partition) -> Result<OpenFile> {
         let number = self.paths.len();
-        let relative = format!("{}part-{number:05}-{}.parquet", partition.folder(), self.write_id);
-        let path = Path::parse(format!("{}/{relative}", self.location.root()))
+        let folder = format!("{}{}", self.layout.folder, partition.folder());
+        let relative = format!("{folder}part-{number:05}-{}.parquet", self.write_id);
+        let path = Path::parse(format!("{}/{relative}", self.layout.location.root()))
             .map_err(|cause| Error::new(ErrorKind::Other, cause))?;
         self.paths.push(path.clone());
         Ok(OpenFile {
             number,
             relative,
-            shown: self.location.describe(&path),
+            shown: self.layout.location.describe(&path),
             parquet: self.encoder.new_file(Vec::new())?,
-            upload: BufWriter::with_capacity(self.location.store().clone(), path, PART_BYTES)
-                .with_max_concurrency(CONCURRENT_PARTS.div_ceil(self.open.len() + 1)),
+            upload: BufWriter::with_capacity(
+                self.layout.location.store().clone(),
+                path,
+                PART_BYTES,
+            )
+            .with_max_concurrency(CONCURRENT_PARTS.div_ceil(self.open.len() + 1)),
         })
     }
 }

@@ -110,12 +110,12 @@ pub(super) struct Gatherer {
 }
 
 impl Gatherer {
-    pub(super) fn new(options: &WriteOptions) -> Self {
+    pub(super) fn new(options: &WriteOptions, file_bytes: usize) -> Self {
         Self {
-            max_rows: options.row_group_rows,
-            max_bytes: options.file_bytes.min(MAX_ROW_GROUP_BYTES),
-            buffer_bytes: options.buffer_bytes,
-            spill_folder: options.spill_folder.clone().unwrap_or_else(std::env::temp_dir),
+            max_rows: options.rows_in_a_group(),
+            max_bytes: file_bytes.min(MAX_ROW_GROUP_BYTES),
+            buffer_bytes: options.buffer_bytes(),
+            spill_folder: options.executor.spill_dir().map_or_else(std::env::temp_dir, Into::into),
             ..Self::default()
         }
     }
@@ -168,13 +168,18 @@ impl Gatherer {
     /// Whether it is time to [`release`](Self::release). Every batch since the oldest one held is
     /// counted, since one rare partition can hold them all.
     pub(super) fn is_full(&mut self) -> bool {
-        let is_over = |released| self.position - released > self.buffer_bytes as u64;
-        if is_over(self.released) {
+        // Finding the oldest visits every queue, which is dear when there are many.
+        if self.queues.len() <= MAX_OPEN_FILES || self.held_bytes() > self.buffer_bytes {
             let held = self.queues.iter().flat_map(Queue::groups_in_memory);
             self.released =
                 held.filter_map(|group| group.held_since).min().unwrap_or(self.position);
         }
-        is_over(self.released)
+        self.held_bytes() > self.buffer_bytes
+    }
+
+    /// The most that the batches which are held may come to.
+    pub(super) fn held_bytes(&self) -> usize {
+        (self.position - self.released) as usize
     }
 
     /// Lets go of every batch, as the module's table says. This waits for the disk.
@@ -206,10 +211,12 @@ impl Gatherer {
         Ok(due)
     }
 
-    /// What is left at the end of the input, one partition after another.
-    pub(super) fn finish(self) -> Vec<Due> {
+    /// What is left at the end of the input, one partition after another. Later rows start afresh.
+    pub(super) fn finish(&mut self) -> Vec<Due> {
         let mut due = Vec::new();
-        self.queues.into_iter().for_each(|mut queue| queue.send_all(true, &mut due));
+        self.queues.drain(..).for_each(|mut queue| queue.send_all(true, &mut due));
+        self.places.clear();
+        (self.open_files, self.released) = (0, self.position);
         due
     }
 }

@@ -7,33 +7,45 @@
 mod change;
 mod condition;
 mod conform;
+mod definition;
 mod encode;
 mod files;
 mod gather;
 mod in_order;
 mod options;
-mod overwrite;
+mod output;
 mod partition;
 mod pipeline;
+mod removal;
 mod row_group;
 mod rules;
 mod spill;
 mod statistics;
 mod vacancy;
+mod written;
 
 use std::pin::pin;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use futures::{Stream, StreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use photic_txlog::{Error as LogError, Log};
 
-use self::change::{Change, Output};
-pub use self::conform::conform;
-pub use self::options::{Compression, WriteMode, WriteOptions, Written};
-use self::pipeline::Pipeline;
-use self::rules::Rules;
-use crate::{ErrorKind, IntoBatch, Result, Table, runtime};
+use self::change::Change;
+pub(crate) use self::condition::{Condition, describe_row};
+pub(crate) use self::conform::masked;
+pub use self::conform::{allowing_nulls, conform};
+pub use self::options::{Compression, WriteMode, WriteOptions};
+pub(crate) use self::partition::{NULL_FOLDER, text as partition_text};
+pub(crate) use self::pipeline::{CHANGE_TYPE, Fate, Pipeline, Purpose};
+pub(crate) use self::removal::{Positions, Removal, live_rows, numbers};
+pub use self::rules::RuleEvaluator;
+pub(crate) use self::rules::{Demand, Rules};
+pub(crate) use self::statistics::summary_to_json;
+pub(crate) use self::vacancy::is_hidden;
+pub use self::written::Written;
+pub(crate) use self::written::{Counts, settle, tidy};
+use crate::{IntoBatch, Result, Table, runtime};
 
 /// Writes to the table that `log` has, or creates one.
 async fn write(
@@ -82,31 +94,25 @@ async fn run(
     mut change: Change<'_>,
     batches: impl Stream<Item = Result<RecordBatch>>,
 ) -> Result<Written> {
-    let (options, files_removed, runtime) =
-        (change.options, change.removal.files, runtime::current()?);
-    let rules = Rules::new(&mut change.transaction, change.predicate.clone())?;
-    let mut pipeline = Pipeline::new(change.log.location(), &change.transaction, options)?;
-    let outcome: Result<_> = async {
-        let rows = pipeline.write(batches, rules).await?;
-        let kept = change.removal.kept_rows(&options.executor())?;
-        let copied_rows = pipeline.write(kept, Rules::default()).await?;
-        let (files, bytes) = pipeline.finish().await?;
-        let output = Output { files, bytes, rows, copied_rows };
-        let commit = change.commit(&output).await?;
-        let table = Table::new(commit.snapshot, runtime);
-        Ok(if commit.is_duplicate {
-            Written::duplicate(table)
-        } else {
-            Written { table, rows, files: output.files.len(), files_removed, is_duplicate: false }
-        })
-    }
-    .await;
-    let may_be_in_the_log = match &outcome {
-        Ok(written) => !written.is_duplicate,
-        Err(error) => error.kind() == ErrorKind::OutcomeUnknown,
+    let (options, runtime) = (change.options, runtime::current()?);
+    let (rules, removal) = (std::mem::take(&mut change.rules), change.removal.take());
+    // Whole files that come and go are their own change feed.
+    let splits_files = removal.as_ref().is_some_and(Removal::splits_files);
+    let purpose =
+        Purpose { rules, moves_rows: splits_files, feeds: splits_files, ..Purpose::default() };
+    let mut pipeline =
+        Pipeline::new(change.log.location(), &mut change.transaction, purpose, options)?;
+    let outcome = async {
+        pipeline.write(batches.map_ok(|batch| (Fate::Inserted, batch))).await?;
+        let counts = match removal {
+            Some(removal) => {
+                Box::pin(removal.apply(&mut change.transaction, &mut pipeline, &options.executor))
+                    .await?
+            }
+            None => Counts::default(),
+        };
+        let (commit, counts) = change.commit(&pipeline.finish().await?, counts).await?;
+        Ok(Written::committed(Table::new(commit.snapshot, runtime), commit.is_duplicate, counts))
     };
-    if !may_be_in_the_log {
-        pipeline.discard().await;
-    }
-    outcome
+    tidy(settle(Box::pin(outcome).await, pipeline).await?, options).await
 }

@@ -1,7 +1,5 @@
 //! What a caller says about a write, and hears back.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
@@ -9,11 +7,12 @@ use futures::Stream;
 use parquet::basic::{Compression as Codec, ZstdLevel};
 use photic_kernels::Expr;
 use photic_operators::Executor;
-use photic_txlog::{Log, Snapshot, Version};
+use photic_txlog::{Location, Log, Metadata, Snapshot, Transaction};
 use rayon::ThreadPool;
 
+use super::definition::Definition;
 use crate::runtime::{self, within};
-use crate::{IntoBatch, IntoLocation, Result, Table};
+use crate::{ColumnPath, Error, IntoBatch, IntoLocation, Result, RuleEvaluator, Written};
 
 /// Large enough that opening a file costs little beside reading it, and small enough to skip.
 const DEFAULT_FILE_BYTES: usize = 128 << 20;
@@ -23,6 +22,10 @@ const DEFAULT_ROW_GROUP_ROWS: usize = 128 << 10;
 
 /// Room for full row groups of some ten partitions of a table like TPC-H's `lineitem`.
 const DEFAULT_BUFFER_BYTES: usize = 256 << 20;
+
+/// By default the buffer is at most this part of the memory limit. A write holds as much again while
+/// it encodes rows, beside the query that gives them.
+const LIMIT_PER_BUFFERED_BYTE: usize = 8;
 
 /// What to do when the table exists. A missing one is always created.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,41 +63,22 @@ impl Compression {
     }
 }
 
-/// How to write rows.
-#[derive(Debug, Clone)]
+/// How to write rows, whether they are new, changed or moved.
+#[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct WriteOptions {
-    pub(super) partition_by: Vec<String>,
-    pub(super) properties: BTreeMap<String, String>,
+    pub(super) definition: Definition,
     pub(super) predicate: Option<Expr>,
-    pub(super) merge_schema: bool,
+    pub(crate) merge_schema: bool,
     pub(crate) input_reads_table: bool,
-    pub(super) file_bytes: usize,
-    pub(super) row_group_rows: usize,
+    pub(crate) is_pinned: bool,
+    file_bytes: Option<usize>,
+    row_group_rows: Option<usize>,
     pub(super) compression: Compression,
-    pub(super) buffer_bytes: usize,
-    pub(super) spill_folder: Option<PathBuf>,
-    pub(super) batch: Option<(String, i64)>,
-    pub(super) pool: Option<Arc<ThreadPool>>,
-}
-
-impl Default for WriteOptions {
-    fn default() -> Self {
-        Self {
-            partition_by: Vec::new(),
-            properties: BTreeMap::new(),
-            predicate: None,
-            merge_schema: false,
-            input_reads_table: false,
-            file_bytes: DEFAULT_FILE_BYTES,
-            row_group_rows: DEFAULT_ROW_GROUP_ROWS,
-            compression: Compression::default(),
-            buffer_bytes: DEFAULT_BUFFER_BYTES,
-            spill_folder: None,
-            batch: None,
-            pool: None,
-        }
-    }
+    buffer_bytes: Option<usize>,
+    batch: Option<(String, i64)>,
+    pub(crate) executor: Executor,
+    pub(super) evaluator: Option<Arc<dyn RuleEvaluator>>,
 }
 
 impl WriteOptions {
@@ -106,14 +90,42 @@ impl WriteOptions {
     /// Partitions a new or replaced table by `columns`. Any other must be partitioned the same way.
     ///
     /// Delta stores an empty string in a partition column as NULL.
-    pub fn partition_by(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { partition_by: columns.into_iter().map(Into::into).collect(), ..self }
+    pub fn partition_by(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.definition.partition_by = columns.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Gives a new or replaced table up to four columns for [`Table::optimize`](crate::Table::optimize)
+    /// to cluster by. Any other must have the same.
+    pub fn cluster_by(mut self, columns: impl IntoIterator<Item = impl Into<ColumnPath>>) -> Self {
+        self.definition.cluster_by = columns.into_iter().map(|it| it.into().into_names()).collect();
+        self
     }
 
     /// Gives a new or replaced table a property. Any other must have it already.
     pub fn property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.properties.insert(key.into(), value.into());
+        self.definition.properties.insert(key.into(), value.into());
         self
+    }
+
+    /// Gives a new or replaced table a CHECK constraint, in Spark's SQL. It takes an
+    /// [`evaluator`](Self::evaluator).
+    pub fn constraint(mut self, name: impl Into<String>, sql: impl Into<String>) -> Self {
+        self.definition.constraints.push((name.into(), sql.into()));
+        self
+    }
+
+    /// Makes a column of a new or replaced table always equal an expression in Spark's SQL. It takes
+    /// an [`evaluator`](Self::evaluator).
+    pub fn generated(mut self, column: impl Into<String>, sql: impl Into<String>) -> Self {
+        self.definition.generated.push((column.into(), sql.into()));
+        self
+    }
+
+    /// Enforces the table's CHECK constraints, and computes its generated columns and defaults,
+    /// with `evaluator`. Without one, a table that needs it refuses new rows.
+    pub fn evaluator(self, evaluator: Arc<dyn RuleEvaluator>) -> Self {
+        Self { evaluator: Some(evaluator), ..self }
     }
 
     /// Makes an overwrite replace only the rows for which `predicate` is true. It must be true of
@@ -128,20 +140,27 @@ impl WriteOptions {
         Self { merge_schema: merge, ..self }
     }
 
-    /// Says that the rows were computed from the [`Table`] that they are written to. The write then
+    /// Says that the rows were computed from the [`Table`](crate::Table) that they are written to. The write then
     /// starts from that `Table`'s version, and fails if another writer has changed rows since.
     pub fn input_reads_table(self, reads: bool) -> Self {
         Self { input_reads_table: reads, ..self }
     }
 
-    /// Ends a file with the row group that brings it to `bytes`.
+    /// Starts from the `Table`'s own version, whose columns the caller's expressions are bound to.
+    #[doc(hidden)]
+    pub fn pinned(self) -> Self {
+        Self { is_pinned: true, ..self }
+    }
+
+    /// Ends a file with the row group that brings it to `bytes`. The default is the table's
+    /// `delta.targetFileSize`, or else 128 MiB.
     pub fn target_file_size(self, bytes: usize) -> Self {
-        Self { file_bytes: bytes.max(1), ..self }
+        Self { file_bytes: Some(bytes.max(1)), ..self }
     }
 
     /// Puts at most `rows` in a row group. The default is 131,072.
     pub fn row_group_rows(self, rows: usize) -> Self {
-        Self { row_group_rows: rows.max(1), ..self }
+        Self { row_group_rows: Some(rows.max(1)), ..self }
     }
 
     /// Sets the codec.
@@ -150,14 +169,10 @@ impl WriteOptions {
     }
 
     /// Lets about `bytes` of rows wait in memory for their row groups, over all partitions. The
-    /// default is 256 MiB. Past it, partitions with few rows wait in the [`spill_dir`](Self::spill_dir).
+    /// default is 256 MiB, or an eighth of the memory limit if that is less. Past it, partitions
+    /// with few rows wait in the executor's spill folder.
     pub fn buffer_size(self, bytes: usize) -> Self {
-        Self { buffer_bytes: bytes, ..self }
-    }
-
-    /// Spills to a file in `folder`, not in the system's temporary folder.
-    pub fn spill_dir(self, folder: impl Into<PathBuf>) -> Self {
-        Self { spill_folder: Some(folder.into()), ..self }
+        Self { buffer_bytes: Some(bytes), ..self }
     }
 
     /// Makes the write safe to retry: it does nothing if `app_id` has already committed this
@@ -166,9 +181,9 @@ impl WriteOptions {
         Self { batch: Some((app_id.into(), batch_id)), ..self }
     }
 
-    /// Does the write's computing on `pool`.
-    pub fn pool(self, pool: Arc<ThreadPool>) -> Self {
-        Self { pool: Some(pool), ..self }
+    /// Computes on the threads of `executor`, within its memory budget, and spills to its folder.
+    pub fn executor(self, executor: Executor) -> Self {
+        Self { executor, ..self }
     }
 
     /// Writes `batches` in one commit, creating the table with `schema` if it is missing.
@@ -181,69 +196,67 @@ impl WriteOptions {
         schema: &Schema,
         batches: impl Stream<Item = impl IntoBatch>,
     ) -> Result<Written> {
-        let log = Log::new(location.into_location()?);
-        let log = self.pool.iter().cloned().fold(log, Log::with_pool);
+        let log = self.log_at(location.into_location()?);
         within(&runtime::current()?, super::write(&log, mode, schema, batches, self)).await
     }
 
     /// Whether `snapshot` holds this write's batch already.
-    pub(super) fn is_replay_on(&self, snapshot: &Snapshot) -> bool {
+    pub(crate) fn is_replay_on(&self, snapshot: &Snapshot) -> bool {
         let batch = self.batch.as_ref();
         batch.is_some_and(|(app_id, batch_id)| snapshot.last_batch(app_id) >= Some(*batch_id))
     }
 
-    pub(super) fn executor(&self) -> Executor {
-        self.pool.iter().cloned().fold(Executor::new(), Executor::with_pool)
-    }
-}
-
-/// What a write did.
-#[derive(Debug, Clone)]
-pub struct Written {
-    pub(super) table: Table,
-    pub(super) rows: u64,
-    pub(super) files: usize,
-    pub(super) files_removed: usize,
-    pub(super) is_duplicate: bool,
-}
-
-impl Written {
-    pub(super) fn duplicate(table: Table) -> Self {
-        Self { table, rows: 0, files: 0, files_removed: 0, is_duplicate: true }
+    pub(super) fn marking_batch(&self, transaction: Transaction) -> Transaction {
+        self.batch.iter().fold(transaction, |it, (app_id, batch)| it.with_batch(app_id, *batch))
     }
 
-    /// A version that holds the rows.
-    pub fn version(&self) -> Version {
-        self.table.version()
+    /// Refuses the options that mean nothing to a change of an existing table's rows or files.
+    pub(crate) fn check_no_definition(&self) -> Result<()> {
+        if self.definition == Definition::default() && self.predicate.is_none() {
+            return Ok(());
+        }
+        let cause = "`replace_where` and the options that define a table are for writes";
+        Err(Error::invalid(format!("{cause}; leave them out")))
     }
 
-    /// How many rows the input had.
-    pub fn rows(&self) -> u64 {
-        self.rows
+    /// Gives a table whose files exist already its properties and clustering.
+    pub(crate) fn define_converted(&self, transaction: &mut Transaction) -> Result<()> {
+        let Definition { partition_by, properties, constraints, generated, .. } = &self.definition;
+        let is_mapped =
+            properties.keys().any(|key| key.to_lowercase().starts_with("delta.columnmapping"));
+        if is_mapped || partition_by.len() + constraints.len() + generated.len() > 0 {
+            let cause =
+                "a conversion takes no rules, column mapping or partitioning of its options";
+            return Err(Error::invalid(format!("{cause}; alter the table afterwards")));
+        }
+        properties.iter().try_for_each(|(key, value)| transaction.set_property(key, value))?;
+        self.definition.add_rules(transaction)
     }
 
-    /// How many data files were added.
-    pub fn files(&self) -> usize {
-        self.files
+    /// The same way of writing files, for a change that follows this one.
+    pub(crate) fn for_upkeep(&self) -> Self {
+        Self { definition: Definition::default(), predicate: None, batch: None, ..self.clone() }
     }
 
-    /// How many data files an overwrite removed. They stay in the store, for earlier versions.
-    pub fn files_removed(&self) -> usize {
-        self.files_removed
+    pub(crate) fn log_at(&self, location: Location) -> Log {
+        self.executor.pool().into_iter().cloned().fold(Log::new(location), Log::with_pool)
     }
 
-    /// Whether the [batch](WriteOptions::batch) was in the table already, so nothing was added.
-    pub fn is_duplicate(&self) -> bool {
-        self.is_duplicate
+    pub(super) fn thread_pool(&self) -> Option<&ThreadPool> {
+        self.executor.pool().map(Arc::as_ref)
     }
 
-    /// The table at that version.
-    pub fn table(&self) -> &Table {
-        &self.table
+    pub(crate) fn file_bytes(&self, table: &Metadata) -> usize {
+        let own = || table.target_file_size()?.try_into().ok();
+        self.file_bytes.or_else(own).unwrap_or(DEFAULT_FILE_BYTES)
     }
 
-    /// The table at that version.
-    pub fn into_table(self) -> Table {
-        self.table
+    pub(super) fn rows_in_a_group(&self) -> usize {
+        self.row_group_rows.unwrap_or(DEFAULT_ROW_GROUP_ROWS)
+    }
+
+    pub(super) fn buffer_bytes(&self) -> usize {
+        let share = self.executor.memory().limit() / LIMIT_PER_BUFFERED_BYTE;
+        self.buffer_bytes.unwrap_or(DEFAULT_BUFFER_BYTES.min(share))
     }
 }

@@ -17,7 +17,7 @@ use super::row_group::bytes_used;
 use crate::{Error, ErrorKind, Result};
 
 /// Hive's folder name for NULL.
-const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
+pub(crate) const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The longest folder name, below the 255 bytes that file systems allow. Readers take values from
 /// the log, so a name that is cut short, even one that then serves two partitions, loses nothing.
@@ -183,7 +183,7 @@ impl Partitioned {
 }
 
 /// A value in the protocol's spelling.
-fn text(field: &Field, column: &dyn Array, row: usize) -> Result<Option<String>> {
+pub(crate) fn text(field: &Field, column: &dyn Array, row: usize) -> Result<Option<String>> {
     if column.is_null(row) || column.data_type() == &DataType::Null {
         return Ok(None);
     }

@@ -1,28 +1,28 @@
-//! Turns streams of batches into data files.
+//! Turns streams of batches into data files and change files.
 //!
 //! ```text
-//! batches -> conform, check and split -> gather -> encode -> append to a file
-//!            (rayon, a batch)                      (rayon, a row group)
+//! batches -> conform, check and split (rayon, a batch) -+-> data `output`
+//!                                                       '-> change feed `output`
 //! ```
 //!
-//! The two rayon stages run several tasks at once but deliver them in order, which keeps the order
-//! of the rows. Their queues are short, so a slow store slows the input instead of filling memory.
+//! Each rayon stage runs several tasks at once but delivers them in order, which keeps the order of
+//! the rows. Their queues are short, so a slow store slows the input instead of filling memory.
 
 use std::pin::pin;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
-use futures::{Stream, StreamExt};
+use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use futures::{Stream, TryStreamExt};
 use photic_txlog::{Location, NewFile, Transaction};
 
 use super::WriteOptions;
 use super::conform::conform;
-use super::encode::{EncodedRowGroup, Encoder};
-use super::files::DataFiles;
-use super::gather::{Due, Gatherer};
+use super::files::FileLayout;
 use super::in_order::InOrder;
-use super::partition::{Partition, Partitioned, Partitioner};
+use super::output::Output;
+use super::partition::{Partitioned, Partitioner};
+use super::removal::numbers;
 use super::rules::Rules;
 use super::statistics::indexed_columns;
 use crate::Result;
@@ -30,149 +30,257 @@ use crate::Result;
 /// A larger batch is cut up, so that threads share it and no copy of it is whole.
 const MAX_BATCH_ROWS: usize = 64 << 10;
 
-pub(super) struct Pipeline<'a> {
-    options: &'a WriteOptions,
-    schema: SchemaRef,
-    partitioner: Arc<Partitioner>,
-    gatherer: Gatherer,
-    encoder: Arc<Encoder>,
-    encoding: InOrder<'a, Result<Encoded>>,
-    /// The size of the rows in `encoding`.
-    encoding_bytes: usize,
-    files: DataFiles,
+pub(crate) const CHANGE_TYPE: &str = "_change_type";
+
+/// What a change does with some rows.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Fate {
+    Inserted,
+    /// The new forms of updated rows.
+    Updated,
+    /// Their old forms.
+    Replaced,
+    Deleted,
+    /// They only move to another file.
+    Copied,
 }
 
-/// What became of a [`Due`].
-struct Encoded {
-    partition: Arc<Partition>,
-    group: Option<EncodedRowGroup>,
-    ends_file: bool,
-    input_bytes: usize,
+impl Fate {
+    fn change_type(self) -> Option<&'static str> {
+        match self {
+            Self::Inserted => Some("insert"),
+            Self::Updated => Some("update_postimage"),
+            Self::Replaced => Some("update_preimage"),
+            Self::Deleted => Some("delete"),
+            Self::Copied => None,
+        }
+    }
+}
+
+/// What a pipeline is for, beyond the table's own definition.
+#[derive(Default)]
+pub(crate) struct Purpose {
+    pub(crate) rules: Rules,
+    /// Whether rows come from the table's files, and so bring their ids.
+    pub(crate) moves_rows: bool,
+    /// Whether changes are written to the feed, if the table has one.
+    pub(crate) feeds: bool,
+    /// Whether the caller ends the files, so that the target size is only a safeguard.
+    pub(crate) is_clustered: bool,
+}
+
+pub(crate) struct Pipeline<'a> {
+    splitter: Arc<Splitter>,
+    splitting: InOrder<'a, Result<Split>>,
+    data: Output<'a>,
+    feed: Option<Output<'a>>,
+    has_fed: bool,
+    inserted: u64,
+}
+
+/// The files of a pipeline.
+pub(crate) struct NewFiles {
+    pub(crate) data: Vec<NewFile>,
+    pub(crate) changes: Vec<NewFile>,
+    pub(crate) data_bytes: u64,
+    pub(crate) inserted: u64,
+}
+
+struct Splitter {
+    rules: Rules,
+    /// The table's columns, and then those that track its rows if they are stored.
+    schema: SchemaRef,
+    data: Partitioner,
+    /// The table's columns, and then the type of change.
+    feed: Option<(SchemaRef, Partitioner)>,
+}
+
+#[derive(Default)]
+struct Split {
+    data: Option<Partitioned>,
+    feed: Option<Partitioned>,
+    ends_files: bool,
 }
 
 impl<'a> Pipeline<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         location: &Location,
-        transaction: &Transaction,
+        transaction: &mut Transaction,
+        purpose: Purpose,
         options: &'a WriteOptions,
     ) -> Result<Self> {
-        let (schema, physical) = (transaction.schema(), transaction.physical_schema());
-        let partitioner = Partitioner::new(schema, physical, transaction.partition_columns())?;
-        let encoder = Arc::new(Encoder::new(partitioner.file_schema(), options.compression)?);
+        let tracking = transaction.metadata().row_tracking_columns().filter(|_| purpose.moves_rows);
+        let tracking = tracking.into_iter().flatten();
+        let tracking: Vec<_> = tracking.map(|name| field(name, DataType::Int64)).collect();
+        if !tracking.is_empty() {
+            transaction.keep_row_ids();
+        }
+        let is_clustered = purpose.is_clustered || !transaction.clustering_columns().is_empty();
+        let target_bytes = options.file_bytes(transaction.metadata());
+        let layout = FileLayout {
+            location: location.clone(),
+            folder: "",
+            target_bytes: target_bytes.saturating_mul(if purpose.is_clustered { 2 } else { 1 }),
+            indexed_columns: indexed_columns(transaction.metadata()).filter(|_| !is_clustered),
+            private_columns: tracking.len(),
+        };
+
+        let (schema, data) = with_columns(transaction, &tracking)?;
+        let feeds = purpose.feeds && transaction.has_change_feed();
+        let change_type = [field(CHANGE_TYPE, DataType::Utf8View)];
+        let feed = feeds.then(|| with_columns(transaction, &change_type)).transpose()?;
+        let feed_output = |(_, feed): &(_, Partitioner)| {
+            let layout = FileLayout { folder: "_change_data/", ..layout.clone() };
+            Output::new(
+                FileLayout { indexed_columns: Some(0), ..layout },
+                feed.file_schema(),
+                options,
+            )
+        };
         Ok(Self {
-            options,
-            schema: schema.clone(),
-            partitioner: Arc::new(partitioner),
-            gatherer: Gatherer::new(options),
-            files: DataFiles::new(
-                location,
-                encoder.clone(),
-                options.file_bytes,
-                indexed_columns(transaction.metadata()),
-            ),
-            encoder,
-            encoding: InOrder::new(options.pool.as_deref()),
-            encoding_bytes: 0,
+            feed: feed.as_ref().map(feed_output).transpose()?,
+            data: Output::new(layout, data.file_schema(), options)?,
+            splitter: Arc::new(Splitter { rules: purpose.rules, schema, data, feed }),
+            splitting: InOrder::new(options.thread_pool()),
+            has_fed: false,
+            inserted: 0,
         })
     }
 
-    /// Takes every row of `batches`, each of which must meet `rules`, and returns their number.
-    pub(super) async fn write(
+    /// Takes every row of `batches`. New ones must meet the table's rules.
+    pub(crate) async fn write(
+        &mut self,
+        batches: impl Stream<Item = Result<(Fate, RecordBatch)>>,
+    ) -> Result<()> {
+        let mut batches = pin!(batches);
+        while let Some((fate, batch)) = batches.try_next().await? {
+            self.push(fate, &batch).await?;
+        }
+        Ok(())
+    }
+
+    /// Copies rows and returns their number. Their last column is no part of them: `cell` turns it
+    /// into a number, and files end wherever that changes. It must not fall within a batch.
+    pub(crate) async fn copy(
         &mut self,
         batches: impl Stream<Item = Result<RecordBatch>>,
-        rules: Rules,
+        cell: impl Fn(i64) -> usize,
     ) -> Result<u64> {
-        let (mut batches, rules) = (pin!(batches), Arc::new(rules));
-        let mut splitting = InOrder::new(self.options.pool.as_deref());
-        let mut rows = 0;
-        while let Some(batch) = batches.next().await.transpose()? {
-            rows += batch.num_rows() as u64;
-            // A batch with no rows must still have the right columns.
-            for start in (0..batch.num_rows().max(1)).step_by(MAX_BATCH_ROWS) {
-                let input = batch.slice(start, MAX_BATCH_ROWS.min(batch.num_rows() - start));
-                let (schema, partitioner) = (self.schema.clone(), self.partitioner.clone());
-                let rules = rules.clone();
-                let split = move || {
-                    let rows = partitioner.as_stored(conform(&input, &schema)?)?;
-                    rules.check(input.schema_ref(), &rows)?;
-                    partitioner.split(&rows)
-                };
-                if let Some(oldest) = splitting.push(split).await {
-                    self.gather(oldest?).await?;
+        let (mut batches, mut current, mut rows) = (pin!(batches), None, 0);
+        while let Some(batch) = batches.try_next().await? {
+            let last = batch.num_columns() - 1;
+            let (keys, data) = (numbers(&batch, last), batch.project(&Vec::from_iter(0..last))?);
+            let mut start = 0;
+            while let Some(own) = keys.get(start).map(|&key| cell(key)) {
+                if current.replace(own).is_some_and(|before| before != own) {
+                    self.end_files().await?;
                 }
+                let len = keys[start..].partition_point(|&key| cell(key) == own);
+                self.push(Fate::Copied, &data.slice(start, len)).await?;
+                start += len;
             }
-        }
-        while let Some(oldest) = splitting.pop().await {
-            self.gather(oldest?).await?;
+            rows += keys.len() as u64;
         }
         Ok(rows)
     }
 
-    /// Writes the rows that wait, and returns the files, now durable, and their size.
-    pub(super) async fn finish(&mut self) -> Result<(Vec<NewFile>, u64)> {
-        let due = std::mem::take(&mut self.gatherer).finish();
-        self.encode(due).await?;
-        self.drain().await?;
-        Ok((self.files.finish().await?, self.files.bytes()))
+    pub(crate) async fn push(&mut self, fate: Fate, batch: &RecordBatch) -> Result<()> {
+        if fate == Fate::Inserted {
+            self.inserted += batch.num_rows() as u64;
+        }
+        self.has_fed |= self.feed.is_some() && fate != Fate::Copied && batch.num_rows() > 0;
+        // A batch with no rows must still have the right columns.
+        for start in (0..batch.num_rows().max(1)).step_by(MAX_BATCH_ROWS) {
+            let input = batch.slice(start, MAX_BATCH_ROWS.min(batch.num_rows() - start));
+            let splitter = self.splitter.clone();
+            self.enqueue(move || splitter.split(fate, &input)).await?;
+        }
+        Ok(())
+    }
+
+    /// Makes later rows start new data files.
+    pub(crate) async fn end_files(&mut self) -> Result<()> {
+        self.enqueue(|| Ok(Split { ends_files: true, ..Split::default() })).await
+    }
+
+    /// Whether the feed has a row. It must then have all the commit's changes.
+    pub(crate) fn has_fed(&self) -> bool {
+        self.has_fed
+    }
+
+    /// Writes the rows that wait, and returns the files, now durable.
+    pub(crate) async fn finish(&mut self) -> Result<NewFiles> {
+        while let Some(oldest) = self.splitting.pop().await {
+            self.deliver(oldest?).await?;
+        }
+        let (data, data_bytes) = self.data.finish().await?;
+        let changes = match &mut self.feed {
+            Some(feed) => feed.finish().await?.0,
+            None => Vec::new(),
+        };
+        Ok(NewFiles { data, changes, data_bytes, inserted: self.inserted })
     }
 
     /// Removes the files, which must be known not to be in the log.
-    pub(super) async fn discard(self) {
-        drop(self.encoding);
-        self.files.discard().await;
+    pub(crate) async fn discard(self) {
+        drop(self.splitting);
+        for output in [self.data].into_iter().chain(self.feed) {
+            output.discard().await;
+        }
     }
 
-    async fn gather(&mut self, rows: Partitioned) -> Result<()> {
-        let due = self.gatherer.push(rows)?;
-        self.encode(due).await?;
-        if self.gatherer.is_full() {
-            let mut gatherer = std::mem::take(&mut self.gatherer);
-            let release = move || gatherer.release().map(|due| (gatherer, due));
-            let due;
-            (self.gatherer, due) = InOrder::run(self.options.pool.as_deref(), release).await?;
-            self.encode(due).await?;
-            // Any of these may keep every batch of the buffer alive.
-            self.drain().await?;
+    async fn enqueue(
+        &mut self,
+        work: impl FnOnce() -> Result<Split> + Send + 'static,
+    ) -> Result<()> {
+        match self.splitting.push(work).await {
+            Some(oldest) => self.deliver(oldest?).await,
+            None => Ok(()),
         }
-        Ok(())
     }
 
-    async fn encode(&mut self, due: Vec<Due>) -> Result<()> {
-        for Due { partition, group, ends_file } in due {
-            let (encoder, input_bytes) = (self.encoder.clone(), group.bytes);
-            let encode = move || {
-                let batches = group.into_batches()?;
-                let group = (!batches.is_empty()).then(|| encoder.encode(&batches)).transpose()?;
-                Ok(Encoded { partition, group, ends_file, input_bytes })
-            };
-            self.encoding_bytes += input_bytes;
-            if let Some(oldest) = self.encoding.push(encode).await {
-                self.store(oldest?).await?;
-            }
-            while self.encoding_bytes > self.options.buffer_bytes
-                && let Some(oldest) = self.encoding.pop().await
-            {
-                self.store(oldest?).await?;
-            }
+    async fn deliver(&mut self, Split { data, feed, ends_files }: Split) -> Result<()> {
+        if let Some(rows) = data {
+            self.data.push(rows).await?;
         }
-        Ok(())
+        if let Some((output, rows)) = self.feed.as_mut().zip(feed) {
+            output.push(rows).await?;
+        }
+        if ends_files { self.data.end_files().await } else { Ok(()) }
     }
+}
 
-    async fn drain(&mut self) -> Result<()> {
-        while let Some(oldest) = self.encoding.pop().await {
-            self.store(oldest?).await?;
+impl Splitter {
+    fn split(&self, fate: Fate, input: &RecordBatch) -> Result<Split> {
+        let rows = if matches!(fate, Fate::Inserted | Fate::Updated) {
+            let rows = self.data.as_stored(self.rules.complete(input, &self.schema)?)?;
+            self.rules.check(input.schema_ref(), &rows).map(|()| rows)?
+        } else {
+            conform(input, &self.schema)?
+        };
+        let mut split = Split::default();
+        if !matches!(fate, Fate::Replaced | Fate::Deleted) {
+            split.data = Some(self.data.split(&rows)?);
         }
-        Ok(())
+        if let Some(((schema, feed), change_type)) = self.feed.as_ref().zip(fate.change_type()) {
+            let types = std::iter::repeat_n(change_type, rows.num_rows());
+            let types: ArrayRef = Arc::new(StringViewArray::from_iter_values(types));
+            let own = rows.columns()[..schema.fields().len() - 1].iter().cloned();
+            let changes = RecordBatch::try_new(schema.clone(), own.chain([types]).collect())?;
+            split.feed = Some(feed.split(&changes)?);
+        }
+        Ok(split)
     }
+}
 
-    async fn store(&mut self, encoded: Encoded) -> Result<()> {
-        self.encoding_bytes -= encoded.input_bytes;
-        if let Some(group) = encoded.group {
-            self.files.append(&encoded.partition, group).await?;
-        }
-        if encoded.ends_file {
-            self.files.end(&encoded.partition).await?;
-        }
-        Ok(())
-    }
+fn field(name: &str, data_type: DataType) -> FieldRef {
+    Arc::new(Field::new(name, data_type, true))
+}
+
+/// The table's columns and then `more`, which files know by their own names.
+fn with_columns(table: &Transaction, more: &[FieldRef]) -> Result<(SchemaRef, Partitioner)> {
+    let extended = |schema: &Schema| Schema::new([&schema.fields()[..], more].concat());
+    let (schema, physical) = (extended(table.schema()), extended(table.physical_schema()));
+    let partitioner = Partitioner::new(&schema, &physical, table.partition_columns())?;
+    Ok((schema.into(), partitioner))
 }

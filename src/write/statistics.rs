@@ -6,28 +6,61 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use arrow::datatypes::{DataType, Decimal128Type, DecimalType, Fields};
+use arrow::datatypes::{DataType, Decimal128Type, DecimalType, FieldRef};
 use arrow::temporal_conversions::{date32_to_datetime, timestamp_ms_to_datetime};
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::{Statistics, ValueStatistics};
+use photic_scan::{ColumnSummary, FileSummary};
 use photic_txlog::Metadata;
 use serde_json::Value;
 
-/// How many columns have statistics, counting each member of a struct: all, unless the table
-/// limits them by number alone. More than a table asks for do no harm.
-pub(super) fn indexed_columns(metadata: &Metadata) -> usize {
+/// Some writers do not cut their bounds, and a long one would bloat the log.
+const MAX_FOREIGN_BOUND_BYTES: usize = 256;
+
+/// How many columns have statistics, counting each member of a struct, if the table limits them
+/// by number alone. More than a table asks for do no harm.
+pub(super) fn indexed_columns(metadata: &Metadata) -> Option<usize> {
     let properties = &metadata.configuration;
     let limit = properties.get("delta.dataSkippingNumIndexedCols").and_then(|n| n.parse().ok());
-    limit
-        .filter(|_| !properties.contains_key("delta.dataSkippingStatsColumns"))
-        .unwrap_or(usize::MAX)
+    limit.filter(|_| !properties.contains_key("delta.dataSkippingStatsColumns"))
 }
 
 /// The `stats` of an `add` action, for the first `columns` of a file with this footer.
-pub(super) fn to_json(fields: &Fields, columns: usize, footer: &ParquetMetaData) -> String {
-    let [min, max, nulls] = Walk { footer, leaf: 0, columns_left: columns }.summarize(fields, 0);
-    let rows = footer.file_metadata().num_rows();
+pub(super) fn to_json(fields: &[FieldRef], columns: usize, footer: &ParquetMetaData) -> String {
+    let objects = Walk { footer, leaf: 0, columns_left: columns }.summarize(fields, 0);
+    whole(footer.file_metadata().num_rows().cast_unsigned(), objects)
+}
+
+/// The same for a file of another writer's, of whose nested columns nothing is said.
+pub(crate) fn summary_to_json(fields: &[FieldRef], file: &FileSummary) -> String {
+    let column = |(field, column): (&FieldRef, &ColumnSummary)| {
+        let json = |value: &Option<photic_kernels::expr::Value>, round_up_micros| {
+            Bound::of(value.as_ref()?)?.to_json(field.data_type(), round_up_micros)
+        };
+        let nulls = column.nulls.filter(|_| !field.data_type().is_nested());
+        [json(&column.min, 0), json(&column.max, 999), nulls.map(|nulls| nulls.to_string())]
+    };
+    whole(file.rows, objects(fields, fields.iter().zip(&file.columns).map(column)))
+}
+
+fn whole(rows: u64, [min, max, nulls]: [String; 3]) -> String {
     format!(r#"{{"numRecords":{rows},"minValues":{min},"maxValues":{max},"nullCount":{nulls}}}"#)
+}
+
+/// JSON objects of the minima, maxima and null counts of `fields`, given those of each in turn.
+///
+/// They are built as text because `serde_json` would pass a decimal through a float.
+fn objects(fields: &[FieldRef], values: impl Iterator<Item = [Option<String>; 3]>) -> [String; 3] {
+    let mut objects = [const { BTreeMap::new() }; 3];
+    for (field, values) in fields.iter().zip(values) {
+        for (object, value) in objects.iter_mut().zip(values) {
+            object.extend(value.map(|value| (field.name().as_str(), value)));
+        }
+    }
+    objects.map(|object| {
+        let members = object.iter().map(|(&name, value)| format!("{}:{value}", Value::from(name)));
+        format!("{{{}}}", members.collect::<Vec<_>>().join(","))
+    })
 }
 
 /// A walk through a file's schema, in step with the leaves of its footer.
@@ -38,28 +71,16 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// JSON objects of the minima, maxima and null counts of `fields`, which lie within `depth`
-    /// structs that may be NULL.
-    ///
-    /// They are built as text because `serde_json` would pass a decimal through a float.
-    fn summarize(&mut self, fields: &Fields, depth: usize) -> [String; 3] {
-        let mut objects = [const { BTreeMap::new() }; 3];
-        for field in fields {
+    /// The [`objects`] of `fields`, which lie within `depth` structs that may be NULL.
+    fn summarize(&mut self, fields: &[FieldRef], depth: usize) -> [String; 3] {
+        let values = fields.iter().map_while(|field| {
             let depth = depth + usize::from(field.is_nullable());
-            let values = match field.data_type() {
-                _ if self.columns_left == 0 => break,
+            (self.columns_left > 0).then(|| match field.data_type() {
                 DataType::Struct(members) => self.summarize(members, depth).map(Some),
                 data_type => self.summarize_column(data_type, depth),
-            };
-            for (object, value) in objects.iter_mut().zip(values) {
-                object.extend(value.map(|value| (field.name().as_str(), value)));
-            }
-        }
-        objects.map(|object| {
-            let members =
-                object.iter().map(|(&name, value)| format!("{}:{value}", Value::from(name)));
-            format!("{{{}}}", members.collect::<Vec<_>>().join(","))
-        })
+            })
+        });
+        objects(fields, values)
     }
 
     fn summarize_column(&mut self, data_type: &DataType, depth: usize) -> [Option<String>; 3] {
@@ -145,6 +166,18 @@ fn range(statistics: &Statistics) -> Option<(Bound, Bound)> {
 }
 
 impl Bound {
+    fn of(value: &photic_kernels::expr::Value) -> Option<Self> {
+        use photic_kernels::expr::Value::{Bool, Bytes, Int};
+        match value {
+            Bool(value) => Some(Self::Boolean(*value)),
+            Int(value) => Some(Self::Integer(*value)),
+            Bytes(bytes) if bytes.len() <= MAX_FOREIGN_BOUND_BYTES => {
+                Some(Self::Bytes(bytes.to_vec()))
+            }
+            _ => None,
+        }
+    }
+
     /// `round_up_micros` is added to a timestamp before it is cut to milliseconds.
     fn to_json(&self, data_type: &DataType, round_up_micros: i128) -> Option<String> {
         // Readers disagree on how to spell a year that has not four digits.

@@ -17,7 +17,7 @@ const EXTENSIONS: [&str; 3] = ["parquet", "parq", "pq"];
 
 pub(super) async fn check(location: &Location) -> Result<()> {
     let (store, root) = (location.store(), location.root());
-    let remedy = "create the table in another folder, and copy the rows there if you want them";
+    let remedy = "CONVERT TO DELTA makes a table of a folder, or else choose another";
     if is_parquet(root) && store.head(root).await.is_ok() {
         return Err(Error::invalid(format!("{location} is a Parquet file; {remedy}")));
     }
@@ -42,7 +42,7 @@ fn is_parquet(path: &Path) -> bool {
 }
 
 /// To Spark, `_day=1` is a partition like any other.
-fn is_hidden(path: &Path, root: &Path) -> bool {
+pub(crate) fn is_hidden(path: &Path, root: &Path) -> bool {
     let mut parts = path.prefix_match(root).into_iter().flatten();
     parts.any(|part| part.as_ref().starts_with(['_', '.']) && !part.as_ref().contains('='))
 }

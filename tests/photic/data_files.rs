@@ -125,7 +125,10 @@ fn files_have_the_chosen_codec_and_a_page_index() {
 fn rows_keep_their_order_across_files_of_the_target_size_so_filters_skip_most() {
     const TARGET: usize = 20_000;
     let pool = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap());
-    let options = WriteOptions::new().target_file_size(TARGET).row_group_rows(700).pool(pool);
+    let options = WriteOptions::new()
+        .target_file_size(TARGET)
+        .row_group_rows(700)
+        .executor(photic::Executor::new().with_pool(pool));
     let batches = (0..100).map(|at| ids(at * 300..(at + 1) * 300));
     let table = Table::create_blocking(memory(), &ids([]).schema(), batches, &options).unwrap();
     assert_eq!(read(&table), text(&[ids(0..30_000)]));

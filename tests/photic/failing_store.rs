@@ -174,7 +174,8 @@ fn an_upload_in_parts_is_aborted_when_it_or_the_input_fails() {
     let rows = batch([("id", longs(0..144)), ("blob", Arc::new(blobs))]);
     let (disk, mut table) = table_on_a_disk(&rows.slice(0, 1));
     let pool = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
-    let options = WriteOptions::new().row_group_rows(2).pool(pool);
+    let options =
+        WriteOptions::new().row_group_rows(2).executor(photic::Executor::new().with_pool(pool));
 
     let outcome = table.append_blocking([rows.clone()], &options);
     assert_fails(outcome, ErrorKind::Storage, &["no space left"]);

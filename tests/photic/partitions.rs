@@ -63,10 +63,17 @@ fn in_any_order_of_input_a_partition_keeps_its_order_and_has_at_most_two_small_f
 fn rows_are_spilled_only_when_many_partitions_outgrow_the_buffer() {
     let folder = tempfile::tempdir().unwrap();
     let missing = folder.path().join("missing");
-    let spilling_to = |folder: &Path| WriteOptions::new().buffer_size(60_000).spill_dir(folder);
+    let spilling_to = |folder: &Path| {
+        WriteOptions::new().buffer_size(60_000).executor(Executor::new().with_spill_dir(folder))
+    };
     write(5000, |_| 0, spilling_to(&missing)).unwrap();
     write(5000, |id| id % 4, spilling_to(&missing)).unwrap();
-    write(5000, |id| id % 100, WriteOptions::new().spill_dir(&missing)).unwrap();
+    write(
+        5000,
+        |id| id % 100,
+        WriteOptions::new().executor(Executor::new().with_spill_dir(&missing)),
+    )
+    .unwrap();
     let outcome = write(5000, |id| id % 100, spilling_to(&missing));
     assert_fails(outcome, ErrorKind::Storage, &["cannot spill", "missing"]);
 
@@ -77,7 +84,10 @@ fn rows_are_spilled_only_when_many_partitions_outgrow_the_buffer() {
 #[test]
 fn the_writer_lets_go_of_its_input() {
     let pool = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
-    let options = WriteOptions::new().partition_by(["key"]).buffer_size(40_000).pool(pool);
+    let options = WriteOptions::new()
+        .partition_by(["key"])
+        .buffer_size(40_000)
+        .executor(photic::Executor::new().with_pool(pool));
     let (mut given, mut most_held) = (Vec::new(), 0);
     // Each batch is in order already, so the writer keeps its very buffers.
     let batches = (0..100).map(|_| {

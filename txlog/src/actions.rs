@@ -108,7 +108,7 @@ pub(crate) struct FileAction {
 pub(crate) type TextMap = BTreeMap<String, Option<String>>;
 
 /// Makes a data file part of the table, less the rows that its vector deletes.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Add {
     /// A URI, usually relative to the table.
@@ -157,6 +157,19 @@ pub(crate) struct Remove {
     pub(crate) base_row_id: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) default_row_commit_version: Option<i64>,
+}
+
+impl Remove {
+    /// The file as it was in the table, if the remove says enough to read it.
+    pub(crate) fn to_add(&self) -> Option<Add> {
+        Some(Add {
+            path: self.path.clone(),
+            partition_values: self.partition_values.clone()?,
+            size: self.size?,
+            deletion_vector: self.deletion_vector.clone(),
+            ..Add::default()
+        })
+    }
 }
 
 fn assume_data_change() -> bool {

@@ -9,6 +9,7 @@ use object_store::ObjectStoreExt;
 use object_store::path::Path;
 use serde::Deserialize;
 
+use crate::actions::TableAction;
 use crate::error::Cause;
 use crate::{Error, Log, Result, Version};
 
@@ -73,6 +74,10 @@ impl CommitFile {
         // The cause gives the line and column.
         let actions = actions.map(|action| action.map_err(|cause| self.corrupt(cause)));
         emptiness.or(excess).map(Err).into_iter().chain(actions)
+    }
+
+    pub(crate) fn redefines_table(&self) -> Result<bool> {
+        Ok(self.actions::<TableAction>()?.iter().any(|action| action.meta_data.is_some()))
     }
 
     fn has_long_line(&self) -> bool {

@@ -31,6 +31,8 @@ const UUID_Z85_CHARS: usize = 20;
 /// The size before a stored vector, and the checksum after it.
 const FRAME_BYTES: u64 = 8;
 
+const FORMAT_VERSION: u8 = 1;
+
 /// The byte of the format's version comes before a file's first vector.
 const FIRST_OFFSET: i32 = 1;
 
@@ -62,13 +64,31 @@ impl DeletionVector {
         let corrupt = |cause: Cause| Error::corrupt(place(), cause);
         let size = u32::try_from(self.size_in_bytes);
         let size = size.map_err(|_| corrupt("its size is negative".into()))?;
-        let path = match self.storage_type.as_str() {
-            "i" => return self.decode_inline(size).map_err(corrupt),
-            "u" => log.data_path(&self.relative_uri().map_err(corrupt)?)?,
-            "p" => log.data_path(&self.path_or_inline_dv)?,
-            kind => return Err(log.unsupported(format!("deletion vectors stored as `{kind}`"))),
-        };
-        self.read_stored(log, &path, size).await
+        match self.path(log)? {
+            Some(path) => self.read_stored(log, &path, size).await,
+            None => self.decode_inline(size).map_err(corrupt),
+        }
+    }
+
+    /// The file that holds the vector. None if the log does.
+    pub(crate) fn path(&self, log: &Log) -> Result<Option<Path>> {
+        if !["i", "u", "p"].contains(&self.storage_type.as_str()) {
+            let kind = &self.storage_type;
+            return Err(log.unsupported(format!("deletion vectors stored as `{kind}`")));
+        }
+        let place = || format!("a deletion vector in {}", log.location());
+        let uri = self.uri().map_err(|cause| Error::corrupt(place(), cause))?;
+        uri.map(|uri| log.data_path(&uri)).transpose()
+    }
+
+    /// [`path`](Self::path), as the log would spell it.
+    pub(crate) fn uri(&self) -> Result<Option<String>, Cause> {
+        match self.storage_type.as_str() {
+            "i" => Ok(None),
+            "u" => self.relative_uri().map(Some),
+            "p" => Ok(Some(self.path_or_inline_dv.clone())),
+            kind => Err(format!("a vector is stored as `{kind}`").into()),
+        }
     }
 
     fn decode_inline(&self, size: u32) -> Result<RoaringTreemap, Cause> {
@@ -83,7 +103,7 @@ impl DeletionVector {
         let split = text.len().checked_sub(UUID_Z85_CHARS).and_then(|at| text.split_at_checked(at));
         let (folder, id) = split.ok_or("its name is no UUID")?;
         let id = Uuid::from_slice(&from_z85(id)?)?;
-        Ok(format!("./{folder}/deletion_vector_{id}.bin"))
+        Ok(format!("./{folder}/{}", file_name(id)))
     }
 
     async fn read_stored(&self, log: &Log, path: &Path, size: u32) -> Result<RoaringTreemap> {
@@ -109,6 +129,60 @@ impl DeletionVector {
         }
         Ok(rows)
     }
+}
+
+/// A file of vectors, as it is being filled.
+pub(crate) struct VectorFile {
+    id: Uuid,
+    bytes: Vec<u8>,
+}
+
+impl VectorFile {
+    pub(crate) fn new() -> Self {
+        Self { id: Uuid::new_v4(), bytes: vec![FORMAT_VERSION] }
+    }
+
+    pub(crate) fn name(&self) -> String {
+        file_name(self.id)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len() == FIRST_OFFSET as usize
+    }
+
+    pub(crate) fn push(
+        &mut self,
+        mut rows: RoaringTreemap,
+    ) -> Result<DeletionVector, &'static str> {
+        rows.optimize();
+        let mut vector = PORTABLE_MAGIC.to_le_bytes().to_vec();
+        rows.serialize_into(&mut vector).expect("writing to memory cannot fail");
+        let (Ok(offset), Ok(size)) = (self.len().try_into(), i32::try_from(vector.len())) else {
+            return Err("a deletion vector would pass 2 GiB; turn vectors off for this change");
+        };
+        self.bytes.extend(size.to_be_bytes());
+        self.bytes.extend(&vector);
+        self.bytes.extend(crc32fast::hash(&vector).to_be_bytes());
+        Ok(DeletionVector {
+            storage_type: "u".to_owned(),
+            path_or_inline_dv: z85::encode(self.id),
+            offset: Some(offset),
+            size_in_bytes: size,
+            cardinality: rows.len().cast_signed(),
+        })
+    }
+
+    pub(crate) fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+}
+
+fn file_name(id: Uuid) -> String {
+    format!("deletion_vector_{id}.bin")
 }
 
 fn from_z85(text: &str) -> Result<Vec<u8>, Cause> {

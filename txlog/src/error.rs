@@ -41,6 +41,11 @@ pub enum Error {
     #[non_exhaustive]
     TooEarly { location: String, wanted: String, earliest: String },
 
+    /// The change feed cannot tell what a version changed.
+    #[error("cannot read the changes of version {version} of {location}: {reason}")]
+    #[non_exhaustive]
+    NoChanges { location: String, version: Version, reason: String },
+
     /// The log has a gap, so no later version is known.
     #[error("commit {version} is missing from the log of {location}; restore it from a backup")]
     #[non_exhaustive]

@@ -3,6 +3,7 @@
 //! The log holds partition values and statistics as text. A query filters on few columns, so each
 //! column is parsed into a typed array when it is first asked for, and then kept.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -16,6 +17,7 @@ use crate::actions::Add;
 use crate::chunk::Chunk;
 use crate::columns::{BATCH_ROWS, join};
 use crate::commit_file::CommitFile;
+use crate::deletion_vector::DeletionVector;
 use crate::json::span;
 use crate::schema::{TableSchema, same_name};
 use crate::{ColumnStatistics, Error, Log, Result, Snapshot, replay, values};
@@ -104,6 +106,12 @@ impl Files {
         self.chunks.is_empty()
     }
 
+    /// How many columns the table has.
+    #[doc(hidden)]
+    pub fn width(&self) -> usize {
+        self.statistics.len()
+    }
+
     /// The files as the log has them, with a column for each member of an `add` action. Find
     /// columns by name, since more may be added.
     pub fn batches(&self) -> impl Iterator<Item = Result<RecordBatch>> {
@@ -156,6 +164,29 @@ impl Files {
         chunk.adds.numbers("size").map_or(0, |sizes| sizes.value(row).cast_unsigned())
     }
 
+    /// Each file's value of a member of its `add` that is a number, such as `baseRowId`.
+    #[doc(hidden)]
+    pub fn numbers(&self, member: &str) -> ArrayRef {
+        let of_chunk = |chunk: &Chunk| {
+            chunk.adds.numbers(member).cloned().unwrap_or_else(|| Int64Array::new_null(chunk.len()))
+        };
+        let pieces: Vec<_> = self.chunks.iter().map(of_chunk).collect();
+        join(&DataType::Int64, pieces.iter().map(|piece| piece as &dyn Array))
+    }
+
+    /// What clustered the file, if anything has, and its tags.
+    #[doc(hidden)]
+    pub fn clustering(&self, file: usize) -> (Option<String>, BTreeMap<String, Option<String>>) {
+        let Add { clustering_provider, tags, .. } = self.add(file);
+        (clustering_provider, tags.unwrap_or_default())
+    }
+
+    /// Whether the file holds rows that are no longer in the table.
+    pub fn has_deletion_vector(&self, file: usize) -> bool {
+        let (chunk, row) = self.locate(file);
+        chunk.adds.vectors().is_some_and(|vectors| vectors.is_valid(row))
+    }
+
     /// Whether some file holds rows that are no longer in the table.
     pub fn has_deletion_vectors(&self) -> bool {
         let mut vectors = self.chunks.iter().filter_map(|chunk| chunk.adds.vectors());
@@ -168,9 +199,7 @@ impl Files {
         &self,
         file: usize,
     ) -> Option<impl Future<Output = Result<RoaringTreemap>> + Send + use<>> {
-        let (chunk, row) = self.locate(file);
-        let (vector, log, uri) = (chunk.adds.vector(row)?, self.log.clone(), self.uri(file));
-        let uri = uri.to_owned();
+        let (vector, log, uri) = (self.vector(file)?, self.log.clone(), self.uri(file).to_owned());
         Some(async move { vector.read(&log, &uri).await })
     }
 
@@ -230,12 +259,28 @@ impl Files {
         chunk.adds.add(row)
     }
 
+    /// The actions that added `files`, which must ascend, with their statistics.
+    pub(crate) fn adds(&self, files: &[usize]) -> Result<Vec<Add>> {
+        let mut adds = Vec::with_capacity(files.len());
+        for batch in self.subset(files).batches() {
+            for stats in batch?["stats"].as_string_view() {
+                adds.push(Add { stats: stats.map(str::to_owned), ..self.add(files[adds.len()]) });
+            }
+        }
+        Ok(adds)
+    }
+
+    pub(crate) fn vector(&self, file: usize) -> Option<DeletionVector> {
+        let (chunk, row) = self.locate(file);
+        chunk.adds.vector(row)
+    }
+
     fn locate(&self, file: usize) -> (&Chunk, usize) {
         let chunk = self.starts.partition_point(|&start| start <= file) - 1;
         (&self.chunks[chunk], file - self.starts[chunk])
     }
 
-    fn uri(&self, file: usize) -> &str {
+    pub(crate) fn uri(&self, file: usize) -> &str {
         let (chunk, row) = self.locate(file);
         chunk.adds.paths().value(row)
     }

@@ -82,15 +82,14 @@ fn texts(object: &Value) -> BTreeMap<String, String> {
 
 /// The last `limit` versions up to that of `snapshot`, newest first.
 pub(crate) async fn read(snapshot: &Snapshot, limit: usize) -> Result<Vec<HistoryEntry>> {
-    let first_stamped = first_stamped_version(snapshot);
-    let entry = |(version, modified): (Version, i64)| async move {
+    let times = &Times::of(snapshot).await?;
+    let entry = |version: Version| async move {
         let commit = snapshot.commit(version).await?;
-        let is_stamped = first_stamped.is_some_and(|first| version >= first);
-        let millis = if is_stamped { stamp_of(&commit)? } else { modified };
+        let millis = times.of_commit(&commit)?;
         let info = commit_info(&commit)?;
         Ok(HistoryEntry { version, millis, json: info.to_string(), info })
     };
-    let versions = file_times(snapshot).await?.into_iter().rev().take(limit);
+    let versions = times.modified.keys().copied().rev().take(limit).collect::<Vec<_>>();
     let (mut reads, mut entries) =
         (stream::iter(versions).map(entry).buffered(CONCURRENT_READS), Vec::new());
     while let Some(entry) = reads.next().await {
@@ -138,6 +137,40 @@ pub(crate) async fn version_at(latest: &Snapshot, time: SystemTime) -> Result<Ve
     })
 }
 
+pub(crate) async fn first_version_since(latest: &Snapshot, time: SystemTime) -> Result<Version> {
+    let just_before = time.checked_sub(Duration::from_nanos(1)).unwrap_or(time);
+    match version_at(latest, just_before).await {
+        Ok(version) => Ok(version + 1),
+        // If the log has been cleaned, the version that is wanted may be gone.
+        Err(Error::TooEarly { .. }) if latest.commit(0).await.is_ok() => Ok(0),
+        Err(error) => Err(error),
+    }
+}
+
+/// When each of a snapshot's commits was made.
+pub(crate) struct Times {
+    modified: BTreeMap<Version, i64>,
+    first_stamped: Option<Version>,
+}
+
+impl Times {
+    pub(crate) async fn of(snapshot: &Snapshot) -> Result<Self> {
+        let listing = Listing::from_version(snapshot.log(), 0).await?;
+        let modified = times_in(&listing, snapshot.version()).into_iter().collect();
+        Ok(Self { modified, first_stamped: first_stamped_version(snapshot) })
+    }
+
+    pub(crate) fn of_commit(&self, commit: &CommitFile) -> Result<i64> {
+        if self.first_stamped.is_some_and(|first| commit.version >= first) {
+            return stamp_of(commit);
+        }
+        self.modified
+            .get(&commit.version)
+            .copied()
+            .ok_or_else(|| commit.corrupt("it is not listed"))
+    }
+}
+
 /// The version from which commits state their own times, if they do.
 pub(crate) fn first_stamped_version(snapshot: &Snapshot) -> Option<Version> {
     let property = |key| snapshot.metadata().configuration.get(key);
@@ -165,11 +198,7 @@ fn commit_info(commit: &CommitFile) -> Result<Value> {
     info.unwrap_or(Ok(Value::Null))
 }
 
-/// The commits that the log has up to the snapshot's, oldest first, with ascending times.
-async fn file_times(snapshot: &Snapshot) -> Result<Vec<(Version, i64)>> {
-    Ok(times_in(&Listing::from_version(snapshot.log(), 0).await?, snapshot.version()))
-}
-
+/// The commits that the log has up to `newest`, oldest first, with ascending times.
 fn times_in(listing: &Listing, newest: Version) -> Vec<(Version, i64)> {
     let mut last = i64::MIN;
     let times = listing.commits.range(..=newest).map(|(&version, file)| {

@@ -14,11 +14,13 @@ mod checkpoint;
 mod checkpoint_part;
 mod chunk;
 mod clock;
+mod clustering;
 mod columns;
 mod commit_file;
 mod definition;
 mod deletion_vector;
 mod error;
+mod feed;
 mod fetched;
 mod files;
 mod history;
@@ -42,6 +44,8 @@ pub use actions::{Metadata, Protocol};
 #[doc(hidden)]
 pub use clock::{Clock, SystemClock};
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use feed::{Feed, FeedPart};
 pub use files::Files;
 pub use history::HistoryEntry;
 pub use location::{Location, StorageOptions};
@@ -53,7 +57,7 @@ pub use snapshot::Snapshot;
 pub use statistics::ColumnStatistics;
 #[doc(hidden)]
 pub use statistics::string_after_prefix;
-pub use writing::{Commit, NewFile, Operation, RowRule, Transaction};
+pub use writing::{Commit, NewFile, Operation, RowRule, Transaction, VacuumOptions, VacuumedFile};
 pub use {arrow, object_store};
 
 /// The number of a commit. The first is 0.

@@ -8,6 +8,7 @@ use rayon::ThreadPool;
 use tokio::sync::OnceCell;
 
 use crate::workers::Workers;
+use crate::writing::{VacuumOptions, VacuumedFile, vacuum};
 use crate::{Clock, Error, Location, Result, Snapshot, SystemClock, Version, history};
 
 /// The log of the table at a location. Making one touches no storage.
@@ -72,6 +73,11 @@ impl Log {
             version if version == latest.version() => Ok(latest),
             version => self.at_version(version).await,
         }
+    }
+
+    /// Deletes the data files and deletion vectors that no recent version needs, and lists them.
+    pub async fn vacuum(&self, options: &VacuumOptions) -> Result<Vec<VacuumedFile>> {
+        vacuum::run(self, options).await
     }
 
     pub(crate) fn workers(&self) -> &Workers {

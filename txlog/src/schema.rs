@@ -110,6 +110,13 @@ impl TableSchema {
             mapping,
         })
     }
+
+    /// The partition columns by physical name, which renaming one does not change.
+    pub(crate) fn partitioning(&self) -> Vec<String> {
+        let places =
+            self.partition_columns.iter().filter_map(|name| self.arrow.index_of(name).ok());
+        places.map(|place| self.physical.field(place).name().clone()).collect()
+    }
 }
 
 /// Whether a field of a physical schema is a variant, and not just a struct that looks like one.
@@ -279,7 +286,7 @@ pub(crate) fn to_json(fields: &Fields) -> Result<Value, String> {
     Ok(json!({"type": "struct", "fields": columns}))
 }
 
-fn type_to_json(column: &str, data_type: &DataType) -> Result<Value, String> {
+pub(crate) fn type_to_json(column: &str, data_type: &DataType) -> Result<Value, String> {
     use DataType::*;
     Ok(match data_type {
         Boolean => "boolean".into(),

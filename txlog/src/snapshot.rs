@@ -22,7 +22,7 @@ use crate::replay::{self, FileBatch};
 use crate::schema::{ColumnMapping, TableSchema};
 use crate::segment::{Listing, Segment};
 use crate::{Error, Files, Location, Log, Metadata, Protocol, Result, Version};
-use crate::{HistoryEntry, history};
+use crate::{Feed, HistoryEntry, clustering, feed, history};
 
 /// Commits that are applied to a loaded list of files before it is loaded afresh. Each leaves a
 /// small chunk behind, and some dead files that still take memory.
@@ -184,6 +184,11 @@ impl Snapshot {
         &self.0.table.schema.partition_columns
     }
 
+    /// The paths of the columns that the table is clustered by, spelt as in the schema.
+    pub fn clustering_columns(&self) -> Vec<Vec<String>> {
+        clustering::columns(self.domain_metadata(clustering::DOMAIN), self.table_schema())
+    }
+
     /// The id of the last batch that the application `app_id` committed.
     pub fn last_batch(&self, app_id: &str) -> Option<i64> {
         self.0.table.txns.get(app_id).map(|txn| txn.version)
@@ -208,6 +213,17 @@ impl Snapshot {
             location: self.location().to_string(),
             version: self.version(),
         })
+    }
+
+    /// The first version that was committed at or after `time`. It may be the next to come.
+    pub async fn first_version_since(&self, time: SystemTime) -> Result<Version> {
+        history::first_version_since(self, time).await
+    }
+
+    /// The files that hold the changes of the versions from `first` to this one.
+    #[doc(hidden)]
+    pub async fn feed_since(&self, first: Version) -> Result<Feed> {
+        feed::read(self, first).await
     }
 
     /// The data files. The first call loads them.
@@ -310,6 +326,10 @@ impl Snapshot {
             }
             _ => CommitFile::read(log, version).await,
         }
+    }
+
+    pub(crate) fn definition(&self) -> &Definition {
+        &self.0.table
     }
 
     pub(crate) fn table_schema(&self) -> &TableSchema {

@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use crate::schema::primitive;
 
+/// Where a field's metadata records its changes.
+pub(crate) const CHANGES: &str = "delta.typeChanges";
+
 /// Fails with the first change to the schema's `field` that is not a widening.
 pub(crate) fn check(name: &str, field: &Value) -> Result<(), String> {
     let keeps_values = |change: &&Value| {
@@ -20,15 +23,26 @@ pub(crate) fn check(name: &str, field: &Value) -> Result<(), String> {
     })
 }
 
+/// Whether the protocol lets a writer change one of the schema's types to another.
+pub(crate) fn may_write(from: &Value, to: &Value) -> bool {
+    use DataType::*;
+    match [from, to].map(|json| json.as_str().and_then(primitive)) {
+        [Some(Int8 | Int16 | Int32), Some(to @ Decimal128(..))] => is_widening(&Int32, &to),
+        [Some(Int64), Some(to @ Decimal128(..))] => is_widening(&Decimal128(20, 0), &to),
+        [Some(from), Some(to)] => from != Null && is_widening(&from, &to),
+        _ => false,
+    }
+}
+
 pub(crate) fn was_float(field: &Value) -> bool {
     changes(field).any(|change| change["fromType"] == "float")
 }
 
 fn changes(field: &Value) -> impl Iterator<Item = &Value> {
-    field["metadata"]["delta.typeChanges"].as_array().into_iter().flatten()
+    field["metadata"][CHANGES].as_array().into_iter().flatten()
 }
 
-fn is_widening(from: &DataType, to: &DataType) -> bool {
+pub(crate) fn is_widening(from: &DataType, to: &DataType) -> bool {
     use DataType::*;
     let whole_digits = |precision: u8, scale: i8| precision as i8 - scale;
     match (from, to) {

@@ -112,6 +112,10 @@ pub(crate) struct Write {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(crate) partition_by: Vec<String>,
 
+    /// Give a new table these columns for OPTIMIZE to cluster by
+    #[arg(long, value_name = "A,B", value_delimiter = ',', conflicts_with = "partition_by")]
+    pub(crate) cluster_by: Vec<String>,
+
     /// Overwrite only the rows for which this SQL condition holds, as all the new rows must
     #[arg(long, value_name = "CONDITION")]
     pub(crate) replace_where: Option<String>,

@@ -70,7 +70,7 @@ fn run(arguments: Arguments) -> Result<()> {
     let memory = memory_limit.map_or_else(MemoryBudget::default, MemoryBudget::new);
     let executor = Executor::new().with_pool(pool.clone()).with_memory(memory);
     let executor = spill_dir.into_iter().fold(executor, Executor::with_spill_dir);
-    let setup = Setup { executor, open: open.pool(pool.clone()), pool, storage };
+    let setup = Setup { executor, open: open.pool(pool), storage };
     let work = async {
         match command {
             Command::Sql(arguments) => sql::run(arguments, &setup).await,

@@ -95,6 +95,10 @@ fn statistics(rows: &Rows) -> serde_json::Value {
     if let Some(written) = rows.written() {
         line["version"] = written.version().into();
         line["rows_written"] = written.rows().into();
+        line["rows_updated"] = written.rows_updated().into();
+        line["rows_deleted"] = written.rows_deleted().into();
+        line["rows_copied"] = written.rows_copied().into();
+        line["deletion_vectors"] = written.deletion_vectors().into();
         line["files_written"] = written.files().into();
         line["files_removed"] = written.files_removed().into();
     }

@@ -34,9 +34,10 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
     }
     let schema = columns(&schemas, arguments.merge_schema);
 
-    let mut options = setup
+    let mut options = session
         .write_options()
         .partition_by(arguments.partition_by)
+        .cluster_by(arguments.cluster_by)
         .merge_schema(arguments.merge_schema)
         .input_reads_table(reads_table);
     for (key, value) in arguments.properties {
@@ -51,7 +52,7 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
             Some(table) => table.schema().clone(),
             None => tables::as_created(&location, &schema)?,
         };
-        options = options.replace_where(session.predicate(&columns, condition).await?);
+        options = options.replace_where(session.predicate(&columns, condition).await?).pinned();
     }
     let mode = match arguments.mode {
         Mode::Error => WriteMode::ErrorIfExists,
@@ -71,14 +72,24 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
 }
 
 pub(crate) fn summary(written: &Written) -> String {
-    let count = |count: u64, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let (version, location) = (written.version(), written.table().snapshot().location());
-    let (rows, files) = (count(written.rows(), "row"), count(written.files() as u64, "file"));
-    let added = format!("committed version {version} of {location}: {rows} in {files}");
-    match written.files_removed() {
-        0 => added,
-        removed => format!("{added}, in place of {}", count(removed as u64, "file")),
+    if !written.is_committed() {
+        return format!("nothing to change; {location} stays at version {version}");
     }
+    let counts = [
+        (written.rows(), "row", "inserted"),
+        (written.rows_updated(), "row", "updated"),
+        (written.rows_deleted(), "row", "deleted"),
+        (written.rows_copied(), "row", "copied"),
+        (written.files() as u64, "file", "added"),
+        (written.files_removed() as u64, "file", "removed"),
+        (written.deletion_vectors() as u64, "deletion vector", "written"),
+    ];
+    let phrase =
+        |(count, noun, verb)| format!("{count} {noun}{} {verb}", if count == 1 { "" } else { "s" });
+    let phrases: Vec<_> = counts.into_iter().filter(|(count, ..)| *count > 0).map(phrase).collect();
+    let colon = if phrases.is_empty() { "" } else { ": " };
+    format!("committed version {version} of {location}{colon}{}", phrases.join(", "))
 }
 
 /// The first input's columns, or if they are `merged` every input's, with room for all the NULLs.

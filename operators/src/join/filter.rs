@@ -1,5 +1,6 @@
 //! The filter that a join's build side puts on its probe side's scan.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use photic_kernels::context::Context;
@@ -22,10 +23,14 @@ const KEYS_PER_WORD: usize = 4;
 /// The most strings that are searched for their least and greatest.
 const MOST_RANGED_STRINGS: usize = 1 << 12;
 
+/// The most keys that are listed, so that the files and pages between them can be skipped.
+const MOST_LISTED_KEYS: usize = 1 << 10;
+
 /// Passes the values of one key of the build side, and maybe some others.
 #[derive(Debug)]
 struct KeyFilter {
     bounds: Bounds,
+    listed: Option<Vec<Value>>,
     members: Members,
 }
 
@@ -58,7 +63,16 @@ pub(super) fn for_key(
         _ => range.map(|(low, high)| (Value::Int(low), Value::Int(high))).unzip(),
     };
     let nulls = nulls_equal && values.validity.is_some();
-    Some(Arc::new(KeyFilter { bounds: Bounds { min, max, nulls }, members }))
+    let listed = (values.len() <= MOST_LISTED_KEYS).then(|| sorted(values)).flatten();
+    Some(Arc::new(KeyFilter { bounds: Bounds { min, max, nulls }, listed, members }))
+}
+
+fn sorted(keys: &Flat) -> Option<Vec<Value>> {
+    let valid = (0..keys.len()).filter(|&row| keys.is_valid(row));
+    let mut values: Vec<_> = valid.map(|row| keys.value(row)).collect();
+    values.iter().try_for_each(|value| value.compare(value).map(drop))?;
+    values.sort_unstable_by(|a, b| a.compare(b).unwrap_or(Ordering::Equal));
+    Some(values)
 }
 
 fn bloom(cx: &Context, keys: &Flat) -> Vec<u64> {
@@ -82,6 +96,10 @@ fn bloom_bits(hash: u64, words: usize) -> (usize, u64) {
 impl RuntimeFilter for KeyFilter {
     fn bounds(&self) -> Bounds {
         self.bounds.clone()
+    }
+
+    fn few_values(&self) -> Option<&[Value]> {
+        self.listed.as_deref()
     }
 
     fn matches(&self, cx: &Context, values: &Flat) -> Bitmap {

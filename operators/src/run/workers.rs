@@ -45,6 +45,10 @@ impl Workers {
         Self { shared, most: usize::MAX }
     }
 
+    pub(crate) fn pool(&self) -> Option<&Arc<ThreadPool>> {
+        self.shared.pool.as_ref()
+    }
+
     pub(crate) fn at_most(&self, most: usize) -> Self {
         Self { most, ..self.clone() }
     }

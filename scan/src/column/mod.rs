@@ -16,6 +16,7 @@ mod rows;
 
 use std::sync::Arc;
 
+use arrow::array::{ArrayRef, Int64Array};
 use photic_kernels::context::{Context, Shortcut};
 use photic_kernels::vector::{Flat, Vector};
 
@@ -28,7 +29,12 @@ use crate::schedule::{Fetched, Origin};
 /// Reads one column. Nothing is decoded until rows are asked for.
 pub(crate) enum ColumnReader {
     Constant(Arc<Flat>),
-    Stored { own: Option<Box<ChunkReader>>, general: Box<GeneralReader> },
+    /// With that of the row group's first row.
+    Position(i64),
+    Stored {
+        own: Option<Box<ChunkReader>>,
+        general: Box<GeneralReader>,
+    },
 }
 
 impl ColumnReader {
@@ -38,6 +44,9 @@ impl ColumnReader {
         let wanted = scan.data_type(column);
         match &fetched.file.origins[scan.slot(column)] {
             Origin::Constant(value) => Self::Constant(value.clone()),
+            Origin::Position => {
+                Self::Position(fetched.file.footer.first_row(fetched.group).cast_signed())
+            }
             Origin::Stored(stored) => {
                 let own = || ChunkReader::new(fetched, stored, wanted).map(Box::new);
                 Self::Stored {
@@ -53,6 +62,14 @@ impl ColumnReader {
         match self {
             Self::Constant(value) => {
                 Ok(Vector::Constant { value: value.clone(), len: rows.count() })
+            }
+            Self::Position(first) => {
+                let position = |row: usize| first.wrapping_add((rows.span().start + row) as i64);
+                let positions = match rows.mask() {
+                    Some(mask) => Int64Array::from(mask.ones().map(position).collect::<Vec<_>>()),
+                    None => Int64Array::from_iter_values((0..rows.len()).map(position)),
+                };
+                Ok(Vector::import(cx, &(Arc::new(positions) as ArrayRef))?)
             }
             Self::Stored { own, general } => {
                 match own.as_mut().map(|own| own.read(cx, rows)) {

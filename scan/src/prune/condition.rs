@@ -73,6 +73,31 @@ impl Condition {
         )
     }
 
+    /// The same, but with what the runtime filters allow now, so that it does not keep them alive.
+    pub(crate) fn as_it_stands(
+        filter: Option<&TypedExpr>,
+        runtime_filters: &[(usize, Arc<dyn RuntimeFilter>)],
+    ) -> Self {
+        let fixed = |(column, filter): &(usize, Arc<dyn RuntimeFilter>)| {
+            let (operand, bounds) =
+                (Operand { column: *column, casts: Vec::new() }, filter.bounds());
+            let end = |value: Option<Value>| value.map_or(Unbounded, Included);
+            let values = match filter.few_values() {
+                Some(values) => Self::OneOf(operand, values.to_vec()),
+                None => Self::Within(operand, end(bounds.min), end(bounds.max)),
+            };
+            Self::Any(
+                bounds
+                    .nulls
+                    .then_some(Self::HasNull(*column))
+                    .into_iter()
+                    .chain([values])
+                    .collect(),
+            )
+        };
+        Self::All(runtime_filters.iter().map(fixed).chain([Self::new(filter, &[])]).collect())
+    }
+
     /// What must hold for `expr` to be `outcome`, rather than its opposite or NULL.
     fn for_outcome(expr: &TypedExpr, outcome: bool) -> Self {
         Self::understand(expr, outcome).unwrap_or(Self::ALWAYS)
@@ -189,6 +214,7 @@ impl Condition {
                 bounds.nulls && zone.may_have_null
                     || zone
                         .overlaps(low.map_or(Unbounded, Included), high.map_or(Unbounded, Included))
+                        && filter.few_values().is_none_or(|values| zone.may_have_any(values))
             }
         }
     }

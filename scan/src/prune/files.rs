@@ -10,13 +10,19 @@ use photic_txlog::Files;
 use super::{Condition, Zone};
 use crate::Result;
 
-/// The files that may hold a row for which `filter`, over the table's columns, is true.
-pub fn may_match(files: &Files, filter: &TypedExpr) -> Result<Vec<usize>> {
-    let condition = Condition::new(Some(filter), &[]);
+/// The files that may hold a row which passes `filter`, going by the `condition` made of it.
+pub(crate) fn matching_files(
+    files: &Files,
+    filter: Option<&TypedExpr>,
+    condition: &Condition,
+) -> Result<Vec<usize>> {
     let zones = LogZones::new(Some(files), &condition.columns())?;
-    let candidates = matching_partitions(&Context::default(), files, filter);
+    let candidates: Vec<_> = match filter {
+        Some(filter) => matching_partitions(&Context::default(), files, filter).ones().collect(),
+        None => (0..files.len()).collect(),
+    };
     let may_hold = |file| condition.may_hold(&|column| zones.zone(file, column));
-    Ok(files.select(&candidates.ones().collect::<Vec<_>>(), may_hold))
+    Ok(files.select(&candidates, may_hold))
 }
 
 /// The zones of some columns in every file.
@@ -39,7 +45,7 @@ impl LogZones {
         let Some(files) = files else { return Ok(zones) };
         let import = |array| Flat::import(&cx, array).ok();
         let mut data_columns = Vec::new();
-        for &column in columns {
+        for &column in columns.iter().filter(|&&column| column < files.width()) {
             match files.partition_values(column)?.map(import) {
                 Some(values) => {
                     zones.columns.extend(values.map(|it| (column, Column::Partition(it))))
@@ -89,7 +95,7 @@ fn count(counts: &Int64Array, file: usize) -> Option<u64> {
 /// simply run, so `year(day) = 2026` prunes as well as a range does.
 pub(crate) fn matching_partitions(cx: &Context, files: &Files, filter: &TypedExpr) -> Bitmap {
     let run = |term: &TypedExpr| {
-        let columns = term.columns();
+        let columns = Some(term.columns()).filter(|read| read.last() < Some(&files.width()))?;
         let values = |&column: &usize| {
             Some(Flat::import(cx, files.partition_values(column).ok()??).ok()?.into())
         };

@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use super::draft::Draft;
 use super::{Operation, features, properties};
-use crate::actions::{Add, DomainMetadata, Remove, Txn};
+use crate::actions::{Add, DomainMetadata, Remove, TextMap, Txn};
 use crate::{Metadata, Protocol, Snapshot, Version};
 
 const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
@@ -30,13 +30,14 @@ pub struct NewFile {
     size: u64,
     partition_values: BTreeMap<String, Option<String>>,
     statistics: Option<String>,
+    clustering: Option<(String, TextMap)>,
 }
 
 impl NewFile {
     /// A file of `size` bytes. `path` is its name in the store, relative to the table.
     pub fn new(path: &str, size: u64) -> Self {
         let uri = utf8_percent_encode(path, ESCAPED_IN_URI).to_string();
-        Self { uri, size, partition_values: BTreeMap::new(), statistics: None }
+        Self { uri, size, partition_values: BTreeMap::new(), statistics: None, clustering: None }
     }
 
     /// Sets a partition column's value, by its physical name and in the protocol's text form.
@@ -54,7 +55,15 @@ impl NewFile {
         self
     }
 
+    /// Says what has clustered the file, and gives it tags.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn clustered(self, provider: &str, tags: BTreeMap<String, Option<String>>) -> Self {
+        Self { clustering: Some((provider.to_owned(), tags)), ..self }
+    }
+
     pub(super) fn into_add(self, now: i64) -> Add {
+        let (clustering_provider, tags) = self.clustering.unzip();
         Add {
             path: self.uri,
             partition_values: self.partition_values,
@@ -62,11 +71,9 @@ impl NewFile {
             modification_time: now,
             data_change: true,
             stats: self.statistics,
-            tags: None,
-            deletion_vector: None,
-            base_row_id: None,
-            default_row_commit_version: None,
-            clustering_provider: None,
+            tags,
+            clustering_provider,
+            ..Add::default()
         }
     }
 }
@@ -80,7 +87,12 @@ pub(super) struct Changes {
     pub(super) domains: BTreeMap<String, DomainMetadata>,
     /// By path, since a commit may not remove one twice.
     pub(super) removes: BTreeMap<String, Remove>,
-    pub(super) adds: Vec<Add>,
+    /// Those that are to be given row ids.
+    adds: Vec<Add>,
+    /// Files that have been in the table before, and keep the ids of their rows.
+    numbered: Vec<Add>,
+    pub(super) has_new_files: bool,
+    pub(super) keeps_row_ids: bool,
     pub(super) change_files: Vec<Add>,
     pub(super) only_rearranges: bool,
 }
@@ -130,9 +142,27 @@ impl Changes {
             domains: BTreeMap::new(),
             removes: BTreeMap::new(),
             adds: Vec::new(),
+            numbered: Vec::new(),
+            has_new_files: false,
+            keeps_row_ids: false,
             change_files: Vec::new(),
             only_rearranges: false,
         }
+    }
+
+    pub(super) fn add(&mut self, add: Add) {
+        self.has_new_files = true;
+        self.adds.push(add);
+    }
+
+    /// Adds a file that the table has had before.
+    pub(super) fn add_again(&mut self, add: Add) {
+        if add.base_row_id.is_some() { &mut self.numbered } else { &mut self.adds }.push(add);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        let has_files = self.adds.len() + self.numbered.len() + self.removes.len() > 0;
+        !has_files && self.batch.is_none() && self.domains.is_empty()
     }
 
     /// A file is known by its path and deletion vector, so a remove repeats both exactly.
@@ -154,7 +184,10 @@ impl Changes {
 
     pub(super) fn text(&mut self, table: &Draft, attempt: &Attempt) -> Result<Bytes, String> {
         let data_change = !self.only_rearranges;
-        self.adds.iter_mut().for_each(|add| add.data_change = data_change);
+        self.adds
+            .iter_mut()
+            .chain(&mut self.numbered)
+            .for_each(|add| add.data_change = data_change);
         for remove in self.removes.values_mut() {
             (remove.data_change, remove.deletion_timestamp) = (data_change, Some(attempt.time));
         }
@@ -177,7 +210,7 @@ impl Changes {
         actions.extend(txn.iter().map(Action::Txn));
         actions.extend(self.domains.values().chain(&row_ids).map(Action::DomainMetadata));
         actions.extend(self.removes.values().map(Action::Remove));
-        actions.extend(self.adds.iter().map(Action::Add));
+        actions.extend(self.numbered.iter().chain(&self.adds).map(Action::Add));
         actions.extend(self.change_files.iter().map(|file| Action::Cdc {
             path: &file.path,
             partition_values: &file.partition_values,
@@ -206,9 +239,9 @@ impl Changes {
             info["inCommitTimestamp"] = attempt.time.into();
         }
         if properties::is_on(&table.metadata, properties::ROW_TRACKING) {
-            // A row that is copied to a new file gets a new id.
-            let copies_no_rows = self.adds.is_empty() || self.removes.is_empty();
-            info["tags"] = json!({"delta.rowTracking.preserved": copies_no_rows.to_string()});
+            // A row that is copied to a new file gets a new id, unless the file stores its old one.
+            let keeps_ids = self.keeps_row_ids || !self.has_new_files || self.removes.is_empty();
+            info["tags"] = json!({"delta.rowTracking.preserved": keeps_ids.to_string()});
         }
         info
     }

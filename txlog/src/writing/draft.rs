@@ -99,6 +99,25 @@ impl Draft {
         self.changed(Metadata { schema_string, ..self.metadata.clone() }, OldFiles::Stay)
     }
 
+    /// The table as `earlier` defined it, for exactly that version's files.
+    pub(super) fn restored(&self, earlier: &Snapshot) -> Result<Self, String> {
+        let mut metadata = earlier.metadata().clone();
+        // Ids are never given twice, and the times of the history must keep their meaning.
+        let lasts =
+            |key: &str| properties::is_bookkeeping(key) || key == properties::IN_COMMIT_TIMESTAMPS;
+        metadata.configuration.remove(properties::IN_COMMIT_TIMESTAMPS);
+        let kept = self.metadata.configuration.iter().filter(|(key, _)| lasts(key));
+        metadata.configuration.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
+        if earlier.column_mapping() == ColumnMapping::None && column_mapping(&metadata).is_some() {
+            metadata.configuration.remove(properties::COLUMN_MAPPING);
+        }
+        let mut protocol = self.protocol.clone();
+        // Another engine may have dropped a feature since.
+        features::writer_features(earlier.protocol())
+            .for_each(|feature| features::require(&mut protocol, feature));
+        Self::complete(protocol, metadata, fresh_name)
+    }
+
     pub(super) fn changed(&self, mut new: Metadata, old_files: OldFiles) -> Result<Self, String> {
         let old = &self.metadata;
         if new.id != old.id {
@@ -167,13 +186,6 @@ impl Draft {
         draft.check_partitioning()?;
         draft.check_reserved_names()?;
         Ok(draft)
-    }
-
-    /// The partition columns by physical name, which renaming one does not change.
-    pub(super) fn partitioning(&self) -> Vec<String> {
-        let TableSchema { arrow, physical, partition_columns, .. } = &self.schema;
-        let places = partition_columns.iter().filter_map(|name| arrow.index_of(name).ok());
-        places.map(|place| physical.field(place).name().clone()).collect()
     }
 
     fn check_partitioning(&self) -> Result<(), String> {

@@ -34,8 +34,8 @@ const FOR_WRITERS: [&str; 6] = [
     "rowTracking",
 ];
 
-/// Features that mean nothing without a record that we do not write.
-const NOT_STARTED_BY_US: [&str; 2] = ["checkpointProtection", "clustering"];
+/// Features that mean nothing without a record of their own.
+const NEED_A_RECORD: [&str; 2] = ["checkpointProtection", "clustering"];
 
 fn is_known(feature: &str) -> bool {
     IMPLIED.iter().any(|(name, _)| *name == feature)
@@ -44,7 +44,7 @@ fn is_known(feature: &str) -> bool {
 }
 
 pub(super) fn can_require(feature: &str) -> bool {
-    is_known(feature) && !NOT_STARTED_BY_US.contains(&feature) && !feature.ends_with("-preview")
+    is_known(feature) && !NEED_A_RECORD.contains(&feature) && !feature.ends_with("-preview")
 }
 
 /// Returns what the table needs of writers and we lack.
@@ -55,10 +55,11 @@ pub(super) fn check_writer(protocol: &Protocol) -> Result<(), String> {
 
 /// Whether writers must know `feature`, under its own name or its preview's.
 pub(super) fn has(protocol: &Protocol, feature: &str) -> bool {
-    writer_features(protocol).any(|name| name.strip_suffix("-preview").unwrap_or(name) == feature)
+    writer_features(protocol)
+        .any(|name| name == feature || name.strip_suffix("-preview") == Some(feature))
 }
 
-fn writer_features(protocol: &Protocol) -> impl Iterator<Item = &str> {
+pub(super) fn writer_features(protocol: &Protocol) -> impl Iterator<Item = &str> {
     let is_implied = |(name, since): &&(&str, u32)| {
         (*since..LISTING_WRITER).contains(&protocol.min_writer_version)
             && (!READER_FEATURES.contains(name) || protocol.min_reader_version > 1)
@@ -83,7 +84,7 @@ pub(super) fn require(protocol: &mut Protocol, feature: &str) {
         return;
     }
     match feature {
-        "rowTracking" => require(protocol, "domainMetadata"),
+        "clustering" | "rowTracking" => require(protocol, "domainMetadata"),
         "variantShredding" => require(protocol, "variantType"),
         _ => {}
     }

@@ -18,13 +18,16 @@ pub(super) const ROW_TRACKING: &str = "delta.enableRowTracking";
 pub(super) const ROW_TRACKING_SUSPENDED: &str = "delta.rowTrackingSuspended";
 pub(super) const STATS_AS_JSON: &str = "delta.checkpoint.writeStatsAsJson";
 pub(super) const STATS_AS_STRUCT: &str = "delta.checkpoint.writeStatsAsStruct";
+pub(super) const STATS_COLUMNS: &str = "delta.dataSkippingStatsColumns";
+pub(super) const TOMBSTONE_RETENTION: &str = "delta.deletedFileRetentionDuration";
 pub(super) const TYPE_WIDENING: &str = "delta.enableTypeWidening";
 
+const AUTO_COMPACT: &str = "delta.autoOptimize.autoCompact";
 const CHECKPOINT_INTERVAL: &str = "delta.checkpointInterval";
 const ISOLATION_LEVEL: &str = "delta.isolationLevel";
 const LOG_CLEANUP: &str = "delta.enableExpiredLogCleanup";
 const LOG_RETENTION: &str = "delta.logRetentionDuration";
-const TOMBSTONE_RETENTION: &str = "delta.deletedFileRetentionDuration";
+const TARGET_FILE_SIZE: &str = "delta.targetFileSize";
 
 // Writers keep these up to date, and users never set them.
 pub(super) const MAX_COLUMN_ID: &str = "delta.columnMapping.maxColumnId";
@@ -43,6 +46,7 @@ const DEFAULT_TOMBSTONE_RETENTION: Duration = Duration::from_hours(7 * 24);
 enum Kind {
     /// A whole number of at least this.
     Number(i32),
+    Size,
     Span,
     OneOf(&'static [&'static str]),
 }
@@ -51,6 +55,7 @@ const FLAG: Kind = Kind::OneOf(&["true", "false"]);
 
 const SETTABLE: &[(&str, Kind)] = &[
     (APPEND_ONLY, FLAG),
+    (AUTO_COMPACT, FLAG),
     (CHANGE_FEED, FLAG),
     (CHECKPOINT_INTERVAL, Kind::Number(1)),
     (CHECKPOINT_POLICY, Kind::OneOf(&["classic", "v2"])),
@@ -63,6 +68,7 @@ const SETTABLE: &[(&str, Kind)] = &[
     (ROW_TRACKING, FLAG),
     (STATS_AS_JSON, FLAG),
     (STATS_AS_STRUCT, FLAG),
+    (TARGET_FILE_SIZE, Kind::Size),
     (TOMBSTONE_RETENTION, Kind::Span),
     (TYPE_WIDENING, FLAG),
     ("delta.dataSkippingNumIndexedCols", Kind::Number(-1)),
@@ -83,6 +89,7 @@ pub(super) fn checked(key: &str, value: &str) -> Result<(String, String), String
             Ok(value)
         }
         Kind::Number(least) => Err(format!("a whole number from {least} up")),
+        Kind::Size => size(value).map(|_| value).ok_or("bytes, or a size like `100mb`".to_owned()),
         Kind::Span => span(value).map(|_| value).ok_or("a span like `interval 7 days`".to_owned()),
         Kind::OneOf(words) => {
             let word = words.iter().find(|word| word.eq_ignore_ascii_case(value));
@@ -108,6 +115,31 @@ pub(super) fn is_on(metadata: &Metadata, key: &str) -> bool {
     is(metadata, key, "true")
 }
 
+pub(crate) fn has_change_feed(metadata: &Metadata) -> bool {
+    is_on(metadata, CHANGE_FEED)
+}
+
+impl Metadata {
+    /// The size that `delta.targetFileSize` asks of data files, in bytes.
+    pub fn target_file_size(&self) -> Option<u64> {
+        size(self.configuration.get(TARGET_FILE_SIZE)?)
+    }
+
+    /// Whether `delta.autoOptimize.autoCompact` asks writers to compact small files.
+    pub fn compacts_after_writes(&self) -> bool {
+        is_on(self, AUTO_COMPACT) || is(self, AUTO_COMPACT, "auto")
+    }
+
+    /// What data files call the columns that keep a row's id and the version that last changed it,
+    /// if the table tracks rows.
+    #[doc(hidden)]
+    pub fn row_tracking_columns(&self) -> Option<[&str; 2]> {
+        let name = |key| self.configuration.get(key).map(String::as_str);
+        is_on(self, ROW_TRACKING)
+            .then(|| Some([name(ROW_ID_COLUMN)?, name(ROW_VERSION_COLUMN)?]))?
+    }
+}
+
 /// `name` or `id`, if columns are mapped.
 pub(super) fn column_mapping(metadata: &Metadata) -> Option<&'static str> {
     ["name", "id"].into_iter().find(|mode| is(metadata, COLUMN_MAPPING, mode))
@@ -124,19 +156,37 @@ pub(super) fn checkpoint_interval(metadata: &Metadata) -> u64 {
 
 /// The time before which commits have expired. `None` keeps them all.
 pub(super) fn log_cutoff(metadata: &Metadata, now: i64) -> Option<i64> {
-    let cutoff = cutoff(metadata, LOG_RETENTION, DEFAULT_LOG_RETENTION, now);
-    cutoff.filter(|_| !is(metadata, LOG_CLEANUP, "false"))
+    let retention = retention(metadata, LOG_RETENTION, DEFAULT_LOG_RETENTION);
+    cutoff(retention?, now).filter(|_| !is(metadata, LOG_CLEANUP, "false"))
 }
 
 /// The time before which tombstones have expired. `None` keeps them all.
 pub(super) fn tombstone_cutoff(metadata: &Metadata, now: i64) -> Option<i64> {
-    cutoff(metadata, TOMBSTONE_RETENTION, DEFAULT_TOMBSTONE_RETENTION, now)
+    cutoff(tombstone_retention(metadata)?, now)
+}
+
+pub(super) fn tombstone_retention(metadata: &Metadata) -> Option<Duration> {
+    retention(metadata, TOMBSTONE_RETENTION, DEFAULT_TOMBSTONE_RETENTION)
 }
 
 /// A span that we cannot read may be longer than the default, so it expires nothing.
-fn cutoff(metadata: &Metadata, key: &str, default: Duration, now: i64) -> Option<i64> {
-    let retention = metadata.configuration.get(key).map_or(Some(default), |text| span(text))?;
+fn retention(metadata: &Metadata, key: &str, default: Duration) -> Option<Duration> {
+    metadata.configuration.get(key).map_or(Some(default), |text| span(text))
+}
+
+fn cutoff(retention: Duration, now: i64) -> Option<i64> {
     now.checked_sub(retention.as_millis().try_into().ok()?)
+}
+
+/// Reads `1048576` or `1mb`. As in Spark, each unit is 1,024 of the last.
+fn size(text: &str) -> Option<u64> {
+    let text = text.to_ascii_lowercase();
+    let (count, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = unit.trim();
+    let power =
+        ["", "k", "m", "g"].iter().position(|&it| it == unit.strip_suffix('b').unwrap_or(unit))?;
+    count.parse::<u64>().ok()?.checked_mul(1 << (10 * power)).filter(|&bytes| bytes > 0)
 }
 
 /// Reads `interval 1 week 2 days`, where the first word is optional. Months have no fixed length.

@@ -1,13 +1,16 @@
 //! What a table demands of each new row. This crate sees no rows, so it only spells the rules out.
 
 use std::fmt;
+use std::iter::from_fn;
 
 use serde_json::Value;
 
 use super::schema_json::SchemaJson;
 use crate::Metadata;
+use crate::schema::same_name;
 
-const CONSTRAINT_PREFIX: &str = "delta.constraints.";
+pub(super) const CONSTRAINT_PREFIX: &str = "delta.constraints.";
+pub(super) const GENERATION: &str = "delta.generationExpression";
 
 /// A rule that every new row must obey.
 ///
@@ -80,6 +83,39 @@ pub(super) fn of(metadata: &Metadata, columns: &SchemaJson) -> Vec<RowRule> {
     checks.chain(columns.flat_map(|(path, field)| of_column(&path, &field["metadata"]))).collect()
 }
 
+/// Whether `expression` has `name` as a word, outside its strings and other than as a function.
+/// That is all that can be told without parsing it, and errs towards yes.
+pub(super) fn names(expression: &str, name: &str) -> bool {
+    let is_part = |c: &char| c.is_alphanumeric() || *c == '_';
+    let mut rest = expression.chars().peekable();
+    while let Some(first) = rest.next() {
+        let mut word = String::new();
+        match first {
+            '\'' | '"' => {
+                while let Some(next) = rest.next().filter(|&next| next != first) {
+                    rest.next_if(|_| next == '\\');
+                }
+            }
+            '`' => {
+                while let Some(next) = rest.next().filter(|&c| c != '`' || rest.peek() == Some(&c))
+                {
+                    word.push(next);
+                    rest.next_if(|_| next == '`');
+                }
+            }
+            _ if is_part(&first) => {
+                word.extend([first].into_iter().chain(from_fn(|| rest.next_if(is_part))));
+            }
+            _ => {}
+        }
+        while rest.next_if(|c| c.is_whitespace()).is_some() {}
+        if same_name(&word, name) && rest.peek() != Some(&'(') {
+            return true;
+        }
+    }
+    false
+}
+
 fn of_column(path: &[&str], metadata: &Value) -> Vec<RowRule> {
     let column = || path.iter().map(|&name| name.to_owned()).collect();
     let text = |key| {
@@ -90,8 +126,7 @@ fn of_column(path: &[&str], metadata: &Value) -> Vec<RowRule> {
     let rules = [
         text("delta.invariants")
             .map(|json| RowRule::Invariant { column: column(), expression: invariant(json) }),
-        text("delta.generationExpression")
-            .map(|expression| RowRule::Generated { column: column(), expression }),
+        text(GENERATION).map(|expression| RowRule::Generated { column: column(), expression }),
         text("CURRENT_DEFAULT").map(|expression| RowRule::Default { column: column(), expression }),
         text("delta.identity.start")
             .map(|_| RowRule::Identity { column: column(), allows_explicit_values }),

@@ -15,6 +15,17 @@ const INNER_TYPES: [&str; 3] = ["elementType", "keyType", "valueType"];
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct SchemaJson(Value);
 
+/// Where a column is, or a part of an array or a map.
+pub(super) struct Place {
+    /// The path to it, as the schema spells it.
+    pub(super) names: Vec<String>,
+    /// The end of that path that lies below the nearest field, such as `element`.
+    pub(super) inner: Vec<String>,
+    /// JSON pointers to that field, and to the type.
+    field: String,
+    data_type: String,
+}
+
 impl SchemaJson {
     pub(super) fn parse(schema_string: &str) -> Result<Self, String> {
         let json = serde_json::from_str(schema_string);
@@ -41,6 +52,63 @@ impl SchemaJson {
     pub(super) fn of_type(&self, name: &str) -> Option<String> {
         let found = self.all().into_iter().find(|(_, field)| holds(&field["type"], name));
         found.map(|(path, _)| path.join("."))
+    }
+
+    pub(super) fn find(&self, path: &[String]) -> Result<Place, String> {
+        let (names, inner, field, data_type) = Default::default();
+        let mut place = Place { names, inner, field, data_type };
+        for name in path {
+            let (parent, part) = (self.type_at(&place), name.to_lowercase());
+            let members = parent["fields"].as_array().into_iter().flatten();
+            let members: Vec<_> = members.filter_map(|member| member["name"].as_str()).collect();
+            if let Some(at) = members.iter().position(|member| same_name(member, name)) {
+                place.names.push(members[at].to_owned());
+                place.inner.clear();
+                place.field = format!("{}/fields/{at}", place.data_type);
+                place.data_type = format!("{}/type", place.field);
+            } else if let Some(key) = INNER_TYPES.iter().find(|key| **key == format!("{part}Type"))
+                && parent.get(key).is_some()
+            {
+                place.data_type = format!("{}/{key}", place.data_type);
+                place.names.push(part.clone());
+                place.inner.push(part);
+            } else {
+                let remedy = match members.join(", ") {
+                    members if members.is_empty() => "check its path".to_owned(),
+                    members => format!("choose one of {members}"),
+                };
+                return Err(format!("there is no column `{}`; {remedy}", path.join(".")));
+            }
+        }
+        if path.is_empty() { Err("a column has no name; give one".to_owned()) } else { Ok(place) }
+    }
+
+    pub(super) fn type_at(&self, place: &Place) -> &Value {
+        self.0.pointer(&place.data_type).unwrap_or(&Value::Null)
+    }
+
+    pub(super) fn type_mut(&mut self, place: &Place) -> &mut Value {
+        self.0.pointer_mut(&place.data_type).expect("the place was found in this schema")
+    }
+
+    pub(super) fn field_mut(&mut self, place: &Place) -> &mut Value {
+        self.0.pointer_mut(&place.field).expect("the place was found in this schema")
+    }
+
+    /// The entry `key` of the field's metadata, which is null if it is new.
+    pub(super) fn metadata_mut(&mut self, place: &Place, key: &str) -> &mut Value {
+        let metadata = &mut self.field_mut(place)["metadata"];
+        if !metadata.is_object() {
+            *metadata = Value::Null;
+        }
+        &mut metadata[key]
+    }
+
+    /// The fields of the struct at `path`, or with none the table's.
+    pub(super) fn members_mut(&mut self, path: &[String]) -> Result<&mut Vec<Value>, String> {
+        let parent = if path.is_empty() { &mut self.0 } else { self.type_mut(&self.find(path)?) };
+        let members = parent.get_mut("fields").and_then(Value::as_array_mut);
+        members.ok_or_else(|| format!("`{}` is not a struct; name one that is", path.join(".")))
     }
 
     /// Appends the fields that are missing, at any depth. Old rows lack them, so they are nullable.

@@ -4,17 +4,16 @@ use std::collections::BTreeMap;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use futures::FutureExt;
+use object_store::path::Path;
 use serde_json::json;
 
 use super::changes::Changes;
 use super::commit::{Commit, Committer};
 use super::conflicts::Reads;
 use super::draft::{Draft, OldFiles};
-use super::{NewFile, Operation, RowRule, features, properties, rules};
+use super::{NewFile, Operation, RowRule, features, properties, rules, vectors};
 use crate::actions::DomainMetadata;
-use crate::{Error, Files, Log, Metadata, Protocol, Result, Snapshot};
-
-const CLUSTERING_DOMAIN: &str = "delta.clustering";
+use crate::{Error, Files, Log, Metadata, Protocol, Result, Snapshot, clustering};
 
 /// A change to a table, which readers see whole or not at all.
 ///
@@ -23,15 +22,16 @@ const CLUSTERING_DOMAIN: &str = "delta.clustering";
 /// transaction must be that of its own snapshot.
 #[derive(Debug)]
 pub struct Transaction {
-    log: Log,
+    pub(super) log: Log,
     /// `None` for a new table.
-    base: Option<Snapshot>,
-    draft: Draft,
+    pub(super) base: Option<Snapshot>,
+    pub(super) draft: Draft,
     /// Whether the old files no longer fit the definition.
-    replaces_table: bool,
+    pub(super) replaces_table: bool,
     enforced: Vec<RowRule>,
     reads: Reads,
-    changes: Changes,
+    pub(super) changes: Changes,
+    pub(super) vector_files: Vec<Path>,
 }
 
 impl Transaction {
@@ -77,6 +77,7 @@ impl Transaction {
             enforced: Vec::new(),
             reads: Reads::default(),
             changes: Changes::new(operation),
+            vector_files: Vec::new(),
         }
     }
 
@@ -96,7 +97,27 @@ impl Transaction {
     ///
     /// After [`Error::OutcomeUnknown`] the table may hold the new files, so they must be kept.
     /// After any other error it does not.
-    pub async fn commit(self) -> Result<Commit> {
+    pub async fn commit(mut self) -> Result<Commit> {
+        let (log, vector_files) = (self.log.clone(), std::mem::take(&mut self.vector_files));
+        let outcome = self.check_and_commit().await;
+        let may_be_in_the_log = match &outcome {
+            Ok(commit) => !commit.is_duplicate,
+            Err(error) => matches!(error, Error::OutcomeUnknown { .. }),
+        };
+        if !may_be_in_the_log && !vector_files.is_empty() {
+            vectors::discard(&log, vector_files).boxed().await;
+        }
+        outcome
+    }
+
+    /// Whether a commit would record nothing but its operation.
+    pub fn is_empty(&self) -> bool {
+        let Draft { protocol, metadata, .. } = &self.draft;
+        let is_same = |base: &Snapshot| base.protocol() == protocol && base.metadata() == metadata;
+        self.changes.is_empty() && self.base.as_ref().is_some_and(is_same)
+    }
+
+    async fn check_and_commit(self) -> Result<Commit> {
         let duplicate = self.base.as_ref().and_then(|base| Commit::duplicate(base, &self.changes));
         if let Some(duplicate) = duplicate {
             return Ok(duplicate);
@@ -108,7 +129,7 @@ impl Transaction {
 
     /// Repeats the checks that callers make early, in case one did not.
     async fn check(&self) -> Result<()> {
-        if !self.changes.adds.is_empty() {
+        if self.changes.has_new_files {
             self.check_rows(|rule| self.changes.only_rearranges || self.enforced.contains(rule))?;
         }
         if let (true, Some(base)) = (self.replaces_table, &self.base)
@@ -119,7 +140,7 @@ impl Transaction {
         Ok(())
     }
 
-    fn invalid(&self, reason: impl Into<String>) -> Error {
+    pub(super) fn invalid(&self, reason: impl Into<String>) -> Error {
         Error::InvalidChange { location: self.log.location().to_string(), reason: reason.into() }
     }
 }
@@ -154,13 +175,17 @@ impl Transaction {
         Ok(())
     }
 
+    /// What the table will demand of each new row.
+    pub fn rules(&self) -> Vec<RowRule> {
+        rules::of(&self.draft.metadata, &self.draft.columns)
+    }
+
     fn check_rows(&self, mut enforces: impl FnMut(&RowRule) -> bool) -> Result<Vec<RowRule>> {
-        let Draft { metadata, columns, .. } = &self.draft;
-        if let Some(column) = columns.of_type("variant") {
+        if let Some(column) = self.draft.columns.of_type("variant") {
             let needs = format!("writer feature `variantType` for column `{column}`");
             return Err(self.log.unsupported(needs));
         }
-        let rules = rules::of(metadata, columns);
+        let rules = self.rules();
         match rules.iter().find(|rule| !enforces(rule)) {
             Some(rule) => Err(self.log.unsupported(rule.to_string())),
             None => Ok(rules),
@@ -169,7 +194,13 @@ impl Transaction {
 
     /// Adds a file. Readers get the files in the order of these calls.
     pub fn add(&mut self, file: NewFile) {
-        self.changes.adds.push(file.into_add(self.log.clock().now_millis()));
+        self.changes.add(file.into_add(self.log.clock().now_millis()));
+    }
+
+    /// Promises that each row that was copied or updated has its id stored in its new file.
+    #[doc(hidden)]
+    pub fn keep_row_ids(&mut self) {
+        self.changes.keeps_row_ids = true;
     }
 
     /// Refuses if the table lets no rows be removed. Call before writing their replacements.
@@ -203,7 +234,7 @@ impl Transaction {
     /// Whether the table has a change feed. Its readers take each added row for an insert and each
     /// removed row for a delete, so a change that copies rows must add change files.
     pub fn has_change_feed(&self) -> bool {
-        properties::is_on(self.metadata(), properties::CHANGE_FEED)
+        properties::has_change_feed(self.metadata())
     }
 
     /// Adds a file of the change feed. If there are any, they must hold all the commit's changes.
@@ -255,13 +286,9 @@ impl Transaction {
     ) -> Result<()> {
         self.redefine(self.draft.replaced(schema, partition_columns, properties))?;
         (self.replaces_table, self.reads.everything) = (true, true);
-        if self.domain(CLUSTERING_DOMAIN).is_some() {
+        if self.domain(clustering::DOMAIN).is_some() {
             // It names columns that are gone.
-            self.write_domain(
-                CLUSTERING_DOMAIN,
-                json!({"clusteringColumns": []}).to_string(),
-                false,
-            );
+            self.write_clustering(clustering::to_json(&[]));
         }
         Ok(())
     }
@@ -277,16 +304,19 @@ impl Transaction {
     /// Removes a property, if it is set.
     pub fn unset_property(&mut self, key: &str) -> Result<()> {
         let mut metadata = self.metadata().clone();
-        metadata.configuration.remove(key);
+        let is_deltas = key.to_ascii_lowercase().starts_with("delta.");
+        metadata
+            .configuration
+            .retain(|it, _| it != key && !(is_deltas && it.eq_ignore_ascii_case(key)));
         self.set_metadata(metadata)
     }
 
     /// Replaces the metadata. You vouch that the files which stay fit its columns and its rules.
     /// If the partitioning changes, none may stay.
     pub fn set_metadata(&mut self, metadata: Metadata) -> Result<()> {
-        let partitioning = self.draft.partitioning();
+        let partitioning = self.draft.schema.partitioning();
         self.redefine(self.draft.changed(metadata, OldFiles::Stay))?;
-        if self.draft.partitioning() != partitioning {
+        if self.draft.schema.partitioning() != partitioning {
             (self.replaces_table, self.reads.everything) = (true, true);
         }
         Ok(())
@@ -305,7 +335,7 @@ impl Transaction {
         Ok(())
     }
 
-    fn redefine(&mut self, draft: Result<Draft, String>) -> Result<()> {
+    pub(super) fn redefine(&mut self, draft: Result<Draft, String>) -> Result<()> {
         self.draft = draft.map_err(|reason| self.invalid(reason))?;
         Ok(())
     }
@@ -335,11 +365,11 @@ impl Transaction {
         Ok(())
     }
 
-    fn domain(&self, domain: &str) -> Option<&str> {
+    pub(super) fn domain(&self, domain: &str) -> Option<&str> {
         self.base.as_ref()?.domain_metadata(domain)
     }
 
-    fn write_domain(&mut self, domain: &str, configuration: String, removed: bool) {
+    pub(super) fn write_domain(&mut self, domain: &str, configuration: String, removed: bool) {
         let action = DomainMetadata { domain: domain.to_owned(), configuration, removed };
         self.changes.domains.insert(domain.to_owned(), action);
     }

@@ -41,11 +41,20 @@ pub(super) fn by_position(batch: &RecordBatch, columns: &Fields) -> Result<Recor
     Ok(RecordBatch::try_from_iter_with_nullable(adapted?)?)
 }
 
+/// `batch` with its last columns ready for the writer to put into `columns`.
+pub(super) fn at_the_end(batch: &RecordBatch, columns: &[Field]) -> Result<RecordBatch, Error> {
+    let mut arrays = batch.columns().to_vec();
+    for (values, to) in arrays.iter_mut().rev().zip(columns.iter().rev()) {
+        *values = adapt(to.name(), values, to.data_type())?;
+    }
+    Ok(RecordBatch::try_from_iter_with_nullable(arrays.into_iter().map(|it| ("", it, true)))?)
+}
+
 /// `values` in exactly the type of `column`.
 pub(super) fn value(values: &ArrayRef, column: &FieldRef) -> Result<ArrayRef, Error> {
     let schema = Arc::new(Schema::new([column.clone()]));
     let given = RecordBatch::try_from_iter_with_nullable([("", values.clone(), true)])?;
-    Ok(photic::conform(&by_position(&given, schema.fields())?, &schema)?.column(0).clone())
+    Ok(photic::host::conform(&by_position(&given, schema.fields())?, &schema)?.column(0).clone())
 }
 
 /// Makes each cell of a `VALUES` list take its column's type by itself, and gives the functions
@@ -67,7 +76,7 @@ pub(super) fn cell_by_cell(
     for row in &mut values.rows {
         check_count(row.content.len(), columns)?;
         let cells = row.content.drain(..).zip(&functions);
-        row.content = cells.map(|(cell, function)| call(function.name(), cell)).collect();
+        row.content = cells.map(|(cell, function)| call(function.name(), [cell])).collect();
     }
     Ok(functions)
 }
@@ -226,8 +235,9 @@ fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, Error> {
     Ok(cast_with_options(values, to, &CastOptions { safe: false, ..CastOptions::default() })?)
 }
 
-fn call(function: &str, argument: Expr) -> Expr {
-    let args = vec![FunctionArg::Unnamed(argument.into())];
+pub(super) fn call(function: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
+    let args =
+        arguments.into_iter().map(|argument| FunctionArg::Unnamed(argument.into())).collect();
     let list = FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() };
     Expr::Function(ast::Function {
         name: vec![Ident::new(function)].into(),

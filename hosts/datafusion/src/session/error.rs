@@ -8,6 +8,7 @@ use datafusion::arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, SchemaError};
 use datafusion::sql::sqlparser::parser::ParserError;
 use photic::ErrorKind;
+use photic::host::PRIVATE_PREFIX;
 
 /// The most columns that an error suggests.
 const MAX_SUGGESTIONS: usize = 20;
@@ -173,7 +174,7 @@ fn describe_name(error: &SchemaError) -> String {
         SchemaError::FieldNotFound { field, valid_fields } => {
             let mut names: Vec<&str> = Vec::new();
             for column in valid_fields {
-                if !names.contains(&column.name()) {
+                if !names.contains(&column.name()) && !column.name().starts_with(PRIVATE_PREFIX) {
                     names.push(column.name());
                 }
             }

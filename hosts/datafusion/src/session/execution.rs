@@ -15,6 +15,7 @@ use datafusion::datasource::empty::EmptyTable;
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::{DdlStatement, Expr as HostExpr, Filter, LogicalPlan};
 use datafusion::physical_plan::execute_stream;
+use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Expr, Ident, ObjectName, Query, SetExpr};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
@@ -25,7 +26,7 @@ use photic::Table;
 use super::names::{self, Names};
 use super::tables::{DeltaTable, Engine};
 use super::versions::Versions;
-use super::{Error, Rows, Session, assign, corrections, rules, time_travel};
+use super::{Error, Rows, Session, assign, corrections, feed, rules, time_travel};
 use crate::translate::Translator;
 
 /// The name of the catalog, and of its one schema, for tables that only one statement sees.
@@ -42,10 +43,7 @@ pub(super) struct Execution<'a> {
 
 impl<'a> Execution<'a> {
     pub(super) fn new(session: &'a Session) -> Self {
-        let started = Instant::now();
-        let mut state = session.context.state();
-        // A Delta table holds microseconds, and would refuse a finer `now()`.
-        state.execution_props_mut().query_execution_start_time = Some(Utc::now().trunc_subsecs(6));
+        let (started, state) = (Instant::now(), state_for_a_statement(&session.context));
         Self { session, state, started, versions: Versions::default(), private: None }
     }
 
@@ -130,9 +128,7 @@ impl<'a> Execution<'a> {
     /// The one value of `expr`, as `field` would hold it.
     pub(super) async fn constant(&mut self, expr: Expr, field: Field) -> Result<ArrayRef, Error> {
         let mut query = template("SELECT 1")?;
-        if let SetExpr::Select(select) = &mut *query.body {
-            select.projection = vec![ast::SelectItem::UnnamedExpr(expr)];
-        }
+        select_of(&mut query).projection = vec![ast::SelectItem::UnnamedExpr(expr)];
         match &self.query(query).await?.collect_batches().await?[..] {
             [row] if row.num_rows() == 1 => assign::value(row.column(0), &field.into()),
             _ => Err(Error::invalid(format!("{} takes one value; give it one", field.name()))),
@@ -147,14 +143,13 @@ impl<'a> Execution<'a> {
         condition: Expr,
     ) -> Result<photic::Expr, Error> {
         let refusal = Error::invalid(format!(
-            "`{condition}` cannot choose rows to replace; \
+            "`{condition}` cannot choose the rows; \
              use the table's columns, with no subquery and nothing random"
         ));
         self.add_private(name, Arc::new(EmptyTable::new(schema.clone())))?;
         let mut query = template("SELECT 1 FROM t")?;
-        if let SetExpr::Select(select) = &mut *query.body
-            && let ast::TableFactor::Table { name: table, .. } = &mut select.from[0].relation
-        {
+        let select = select_of(&mut query);
+        if let ast::TableFactor::Table { name: table, .. } = &mut select.from[0].relation {
             (*table, select.selection) = (private_name(name), Some(condition));
         }
         let (plan, _) = self.plan(as_statement(query)).await?;
@@ -191,19 +186,29 @@ impl<'a> Execution<'a> {
         })
     }
 
-    async fn plan(&mut self, mut statement: Statement) -> Result<(LogicalPlan, Names), Error> {
-        time_travel::resolve(&mut statement, self).await?;
-        let relations = names::relations(&mut statement);
+    /// Opens the tables of `statement`, and gives each name in it one spelling.
+    pub(super) async fn resolve(&mut self, statement: &mut Statement) -> Result<Names, Error> {
+        feed::resolve(statement, self).await?;
+        time_travel::resolve(statement, self).await?;
+        let relations = names::relations(statement);
         let tables = relations.iter().filter_map(|name| DeltaTable::find(name, &self.state));
         self.versions.of(&tables.collect::<Vec<_>>()).await?;
-        let names = Names::resolve(&mut statement, &self.state).await?;
+        Ok(Names::resolve(statement, &self.state).await?)
+    }
+
+    async fn plan(&mut self, mut statement: Statement) -> Result<(LogicalPlan, Names), Error> {
+        let names = self.resolve(&mut statement).await?;
         match self.state.statement_to_plan(statement).await.and_then(corrections::corrected) {
             Ok(plan) => Ok((plan, names)),
             Err(error) => Err(Error::from(error).about(names.mentioned_columns())),
         }
     }
 
-    async fn start(&mut self, mut plan: LogicalPlan, names: &Names) -> Result<Rows, Error> {
+    pub(super) async fn start(
+        &mut self,
+        mut plan: LogicalPlan,
+        names: &Names,
+    ) -> Result<Rows, Error> {
         // This one reads its query at once. A view must keep its tables as they are named.
         if matches!(plan, LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(_))) {
             plan = self.versions.bind(plan, &self.state).await?;
@@ -225,6 +230,13 @@ impl<'a> Execution<'a> {
     }
 }
 
+pub(super) fn state_for_a_statement(context: &SessionContext) -> SessionState {
+    let mut state = context.state();
+    // A Delta table holds microseconds, and would refuse a finer `now()`.
+    state.execution_props_mut().query_execution_start_time = Some(Utc::now().trunc_subsecs(6));
+    state
+}
+
 /// How SQL names a table that was given to [`Execution::add_private`].
 pub(super) fn private_name(name: &str) -> ObjectName {
     [PRIVATE, PRIVATE, name].map(|part| Ident::with_quote('"', part)).to_vec().into()
@@ -238,10 +250,26 @@ fn filter_of(plan: &LogicalPlan) -> Option<&Filter> {
     }
 }
 
-fn template(sql: &str) -> Result<Box<Query>, Error> {
+pub(super) fn template(sql: &str) -> Result<Box<Query>, Error> {
     Ok(Parser::new(&GenericDialect).try_with_sql(sql)?.parse_query()?)
 }
 
-fn as_statement(query: Box<Query>) -> Statement {
+/// The `SELECT` of a query that was made from a [`template`].
+pub(super) fn select_of(query: &mut Query) -> &mut ast::Select {
+    let SetExpr::Select(select) = &mut *query.body else { unreachable!("a template is a SELECT") };
+    select
+}
+
+/// Undoes [`as_statement`], whose result no walk makes into another kind of statement.
+pub(super) fn as_query(statement: Statement) -> Box<Query> {
+    if let Statement::Statement(inner) = statement
+        && let ast::Statement::Query(query) = *inner
+    {
+        return query;
+    }
+    unreachable!("the statement was a query")
+}
+
+pub(super) fn as_statement(query: Box<Query>) -> Statement {
     Statement::Statement(Box::new(ast::Statement::Query(query)))
 }

@@ -4,14 +4,17 @@ mod assign;
 mod baseline;
 mod coercion;
 mod corrections;
+mod decisions;
 mod error;
 mod execution;
+mod feed;
 mod members;
 mod names;
 mod now;
 mod rows;
 mod rules;
 mod script;
+mod spark;
 mod statement;
 mod tables;
 mod time_travel;
@@ -37,6 +40,7 @@ use self::members::Members;
 pub use self::rows::{Rows, Statistics};
 pub(crate) use self::rules::Unfolded;
 pub use self::script::split_script;
+use self::spark::SparkRules;
 use self::statement::{Statement, parse_all};
 use self::tables::{DeltaTable, Engine};
 pub(crate) use self::versions::Versions;
@@ -98,7 +102,8 @@ impl Session {
         let state = SessionStateBuilder::new_with_default_features()
             .with_config(config(executor.threads()))
             .with_runtime_env(memory::runtime_of(executor));
-        Self::build(state, None, Engine::DataFusion)
+        let writing = WriteOptions::new().executor(executor.clone());
+        Self::build(state, None, Engine::DataFusion).with_write_options(writing)
     }
 
     fn build(
@@ -124,10 +129,20 @@ impl Session {
         Self { open: options, ..self }
     }
 
-    /// Starts every write from `options`: its pool, codec and file size, say.
+    /// Starts every write from `options`: its codec and file size, say.
     #[must_use]
     pub fn with_write_options(self, options: WriteOptions) -> Self {
         Self { write: options, ..self }
+    }
+
+    /// The options that this session writes with. They have its executor, and an evaluator of CHECK
+    /// constraints and generated columns, so they also serve for calls on a [`Table`].
+    pub fn write_options(&self) -> WriteOptions {
+        let options = self.write.clone().evaluator(Arc::new(SparkRules(self.context.clone())));
+        match &self.engine {
+            Engine::Photic(executor) => options.executor(executor.clone()),
+            Engine::DataFusion => options,
+        }
     }
 
     /// The DataFusion session underneath, for adding functions and other kinds of table.

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{Fields, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Result, TableReference, not_impl_err};
 use datafusion::execution::SessionState;
@@ -18,7 +18,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::sql::sqlparser::ast::ObjectName;
 use futures::FutureExt;
 use parking_lot::Mutex;
-use photic::{Dataset, Location, Table};
+use photic::{Dataset, Location, Plan, Table};
 use photic_operators::Executor;
 use tokio::sync::OnceCell;
 
@@ -40,10 +40,19 @@ impl Engine {
         dataset: &Dataset,
         state: &dyn Session,
     ) -> Result<Arc<dyn TableProvider>, Error> {
-        let Self::Photic(executor) = self else { return baseline::provider(dataset, state).await };
+        if matches!(self, Self::DataFusion) {
+            return baseline::provider(dataset, state).await;
+        }
         let source = dataset.source().await?.clone().with_name(name);
-        let table = PhoticTable::new(photic::Plan::scan_morsels(Arc::new(source))?);
-        Ok(Arc::new(table.with_executor(executor.clone())))
+        Ok(self.of_plan(Plan::scan_morsels(Arc::new(source))?))
+    }
+
+    /// A table of rows that only Photic can read, whichever engine runs the rest.
+    pub(super) fn of_plan(&self, plan: Plan) -> Arc<dyn TableProvider> {
+        Arc::new(match self {
+            Self::Photic(executor) => PhoticTable::new(plan).with_executor(executor.clone()),
+            Self::DataFusion => PhoticTable::new(plan),
+        })
     }
 }
 
@@ -100,6 +109,11 @@ impl DeltaTable {
 
     pub(super) fn location(&self) -> Location {
         self.current.lock().table.snapshot().location().clone()
+    }
+
+    /// As of the version last seen.
+    pub(super) fn columns(&self) -> Fields {
+        self.schema().fields().clone()
     }
 
     pub(super) fn follows_log(&self) -> bool {

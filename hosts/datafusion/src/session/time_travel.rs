@@ -21,6 +21,7 @@ use datafusion::sql::sqlparser::ast::{
 use datafusion::sql::sqlparser::dialect::Dialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+use photic::{Table, Version};
 
 use super::Error;
 use super::execution::{Execution, private_name};
@@ -28,8 +29,8 @@ use super::statement::is_word;
 use super::tables::DeltaTable;
 use super::walk::{CONTINUE, walk};
 
-const BY_VERSION: &str = "VERSION AS OF";
-const BY_TIME: &str = "TIMESTAMP AS OF";
+pub(super) const BY_VERSION: &str = "VERSION AS OF";
+pub(super) const BY_TIME: &str = "TIMESTAMP AS OF";
 
 /// The words that start a clause, with SQL's own spellings, and what each chooses by.
 const STARTS: [(&str, &str); 4] = [
@@ -59,7 +60,10 @@ pub(super) fn as_arguments(
         let is_alias = is_word(value, "FROM")
             || matches!(value, Token::Comma | Token::RParen | Token::SemiColon);
         // In `RESTORE t TO VERSION AS OF 3` they belong to the statement.
-        if is_alias || is_word(before, "TO") || !matches!(before, Token::Word(_)) {
+        if is_alias
+            || is_word(&tokens[code[0]].token, "RESTORE")
+            || !matches!(before, Token::Word(_))
+        {
             continue;
         }
         let first = if is_word(before, "FOR") { window[0] } else { window[1] };
@@ -84,25 +88,47 @@ pub(super) async fn resolve(
     for Journey { table, clause, value, stand_in } in journeys.0 {
         let named = DeltaTable::named(&table, execution.state())?;
         let newest = execution.version_of(&named).await?;
-        let earlier = if clause == BY_VERSION {
-            let version = execution.constant(value, Field::new(clause, DataType::UInt64, false));
-            let version = version.await.map_err(|cause| misfit(clause, "a count from 0", cause))?;
-            newest.at_version(version.as_primitive::<UInt64Type>().value(0)).await?
-        } else {
-            let in_utc = DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()));
-            let time = execution.constant(value, Field::new(clause, in_utc, false)).await;
-            let example = "a time such as '2026-01-31 12:00:00'";
-            let time = time.map_err(|cause| misfit(clause, example, cause))?;
-            let micros = time.as_primitive::<TimestampMicrosecondType>().value(0);
-            let time = DateTime::from_timestamp_micros(micros);
-            let time = time.ok_or_else(|| Error::invalid(format!("{clause} needs {example}")))?;
-            newest.at_timestamp(SystemTime::from(time)).await?
-        };
+        let earlier = go_back(&newest, clause, value, execution).await?;
         let name = format!("{}@v{}", named.name(), earlier.version());
         let earlier = DeltaTable::new(&name, earlier, execution.session().engine.clone(), false);
         execution.add_private(&stand_in, Arc::new(earlier))?;
     }
     Ok(())
+}
+
+/// `table` as of `value`, which is a version or a time as `clause` says.
+pub(super) async fn go_back(
+    table: &Table,
+    clause: &str,
+    value: Expr,
+    execution: &mut Execution<'_>,
+) -> Result<Table, Error> {
+    Ok(match clause {
+        BY_VERSION => table.at_version(version_of(value, execution).await?).await?,
+        _ => table.at_timestamp(time_of(value, execution).await?).await?,
+    })
+}
+
+pub(super) async fn version_of(
+    value: Expr,
+    execution: &mut Execution<'_>,
+) -> Result<Version, Error> {
+    let version = execution.constant(value, Field::new(BY_VERSION, DataType::UInt64, false)).await;
+    let version = version.map_err(|cause| misfit(BY_VERSION, "a count from 0", cause))?;
+    Ok(version.as_primitive::<UInt64Type>().value(0))
+}
+
+pub(super) async fn time_of(
+    value: Expr,
+    execution: &mut Execution<'_>,
+) -> Result<SystemTime, Error> {
+    let in_utc = DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()));
+    let time = execution.constant(value, Field::new(BY_TIME, in_utc, false)).await;
+    let example = "a time such as '2026-01-31 12:00:00'";
+    let time = time.map_err(|cause| misfit(BY_TIME, example, cause))?;
+    let time =
+        DateTime::from_timestamp_micros(time.as_primitive::<TimestampMicrosecondType>().value(0));
+    time.map(SystemTime::from).ok_or_else(|| Error::invalid(format!("{BY_TIME} needs {example}")))
 }
 
 /// Rewords an error of ours about a value, which speaks of a column. The host's own are clear.

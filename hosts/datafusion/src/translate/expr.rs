@@ -23,6 +23,11 @@ impl Translator<'_> {
         self.predicate(expr, schema).ok().filter(|_| self.needs.parameters.is_empty())
     }
 
+    /// The same for a value of any type.
+    pub(crate) fn lone_expr(mut self, expr: &Expr, schema: &DFSchema) -> Option<TypedExpr> {
+        self.expr(expr, schema).ok().filter(|_| self.needs.parameters.is_empty())
+    }
+
     pub(super) fn exprs<'e>(
         &mut self,
         exprs: impl IntoIterator<Item = &'e Expr>,

@@ -35,7 +35,8 @@ async fn with_table(session: Session, folder: &Path) -> Session {
             let row = record_batch!(("n", Int64, [100])).unwrap();
             // The query holds a thread of the global pool, which may have no other.
             let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
-            let options = WriteOptions::new().pool(pool.into());
+            let options =
+                WriteOptions::new().executor(photic::Executor::new().with_pool(pool.into()));
             Table::open_blocking(&folder).unwrap().append_blocking([row], &options).unwrap();
         };
         std::thread::scope(|scope| scope.spawn(append).join().unwrap());

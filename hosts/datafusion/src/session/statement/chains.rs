@@ -18,7 +18,7 @@ struct Chains {
     queries: usize,
 }
 
-pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<(), Error> {
+pub(in crate::session) fn check(tokens: &[TokenWithSpan]) -> Result<(), Error> {
     let (mut open, mut outer) = (Chains::default(), Vec::new());
     for TokenWithSpan { token, span } in tokens {
         let keyword = if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };

@@ -1,55 +1,114 @@
-//! Columns as Delta declares them, `name TYPE [NOT NULL]`, with Spark's names for the types.
+//! Columns as Delta declares them, with Spark's names for the types.
+//!
+//! ```sql
+//! name TYPE [NOT NULL] [GENERATED ALWAYS AS (value)] [[CONSTRAINT name] CHECK (condition)]
+//! ```
+//!
+//! A constraint may also stand in the list by itself.
 
-use std::sync::Arc;
-
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
-use datafusion::sql::sqlparser::ast::{
-    self, ArrayElemTypeDef, ColumnOption, ExactNumberInfo, TimezoneInfo,
-};
+use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
+use datafusion::sql::sqlparser::ast::{self, ArrayElemTypeDef, ExactNumberInfo, TimezoneInfo};
 use datafusion::sql::sqlparser::dialect::SparkSqlDialect;
 use datafusion::sql::sqlparser::parser::Parser;
-use datafusion::sql::sqlparser::tokenizer::Token;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::parse_list;
+use super::{expect_words, is_word, parse_list, parse_word, parse_words};
 use crate::Error;
+use crate::session::spark;
 
 /// The digits of a bare `DECIMAL`.
 const DEFAULT_PRECISION: u64 = 10;
 
-/// Reads `(column, ...)`.
-pub(super) fn parse_columns(parser: &mut Parser) -> Result<Vec<Field>, Error> {
-    // Only Spark's dialect has `MAP<K, V>`, so the list goes to a parser of its own.
-    let (mut tokens, mut depth) = (Vec::new(), 0);
-    while tokens.is_empty() || depth > 0 && *parser.peek_token_ref() != Token::EOF {
-        let next = parser.next_token();
-        depth += i32::from(next == Token::LParen) - i32::from(next == Token::RParen);
-        tokens.push(next);
-    }
-    parse_list(&mut Parser::new(&SparkSqlDialect).with_tokens_with_locations(tokens), parse_column)
+#[derive(Default)]
+pub(super) struct Columns {
+    pub(super) fields: Vec<Field>,
+    /// Names, and expressions in Spark's SQL.
+    pub(super) constraints: Vec<(String, String)>,
+    pub(super) generated: Vec<(String, String)>,
 }
 
-pub(super) fn parse_column(parser: &mut Parser) -> Result<Field, Error> {
-    let column = parser.parse_column_def()?;
-    let name = column.name.value;
-    let Some(data_type) = data_type(&column.data_type) else {
-        let cause = format!("Delta has no type {}", column.data_type);
-        return Err(Error::invalid(format!("{cause}; give column `{name}` another")));
-    };
-    let mut field = Field::new(&name, data_type, true);
-    for option in column.options {
-        match option.option {
-            ColumnOption::Null => {}
-            ColumnOption::NotNull => field.set_nullable(false),
-            other => {
-                let cause = format!("column `{name}` has `{other}`, which Photic lacks");
+/// Reads `(column, ...)`.
+pub(super) fn parse_columns(parser: &mut Parser) -> Result<Columns, Error> {
+    // Only Spark's dialect has `MAP<K, V>`, so the list goes to a parser of its own.
+    let parser = &mut Parser::new(&SparkSqlDialect).with_tokens_with_locations(bracketed(parser)?);
+    let mut columns = Columns::default();
+    parse_list(parser, |parser| match columns.parse_constraint(parser, "table")? {
+        true => Ok(()),
+        false => columns.parse_column(parser).map(drop),
+    })?;
+    Ok(columns)
+}
+
+impl Columns {
+    /// Adds the column that is next, and returns its name.
+    pub(super) fn parse_column(&mut self, parser: &mut Parser) -> Result<String, Error> {
+        let name = parser.parse_identifier()?.value;
+        let mut field = Field::new(&name, parse_type(parser, &name)?, true);
+        while let Token::Word(option) = parser.peek_token().token {
+            if parse_words(parser, &["NOT", "NULL"]) {
+                field.set_nullable(false);
+            } else if *parser.peek_nth_token_ref(3) == Token::LParen
+                && parse_words(parser, &["GENERATED", "ALWAYS", "AS"])
+            {
+                self.generated.push((name.clone(), parse_rule(parser)?));
+            } else if !parse_word(parser, "NULL") && !self.parse_constraint(parser, &name)? {
+                let cause = format!("column `{name}` has `{option}`, which Photic lacks");
                 return Err(Error::invalid(format!("{cause}; leave it out")));
             }
         }
+        self.fields.push(field);
+        Ok(name)
     }
-    Ok(field)
+
+    /// Adds a constraint, if one is next. One with no name is named after its `subject`.
+    fn parse_constraint(&mut self, parser: &mut Parser, subject: &str) -> Result<bool, Error> {
+        let [first, second, third] = parser.peek_tokens();
+        let name = if is_word(&first, "CHECK") && second == Token::LParen {
+            format!("{subject}_check_{}", self.constraints.len() + 1)
+        } else if is_word(&third, "CHECK") && parse_word(parser, "CONSTRAINT") {
+            parser.parse_identifier()?.value
+        } else {
+            return Ok(false);
+        };
+        self.constraints.push((name, parse_check(parser)?));
+        Ok(true)
+    }
 }
 
-fn data_type(declared: &ast::DataType) -> Option<DataType> {
+/// Reads `CHECK (condition)`.
+pub(super) fn parse_check(parser: &mut Parser) -> Result<String, Error> {
+    expect_words(parser, &["CHECK"])?;
+    parse_rule(parser)
+}
+
+/// Reads `(expression)`, and gives the text that the log is to hold.
+fn parse_rule(parser: &mut Parser) -> Result<String, Error> {
+    let tokens: Vec<_> = bracketed(parser)?.into_iter().map(|token| token.token).collect();
+    Ok(spark::text_of(&tokens[1..tokens.len() - 1]))
+}
+
+/// Takes the tokens from a bracket to the one that closes it.
+fn bracketed(parser: &mut Parser) -> Result<Vec<TokenWithSpan>, Error> {
+    let (mut tokens, mut depth) = (vec![parser.expect_token(&Token::LParen)?], 1);
+    while depth > 0 {
+        let next = parser.next_token();
+        if next == Token::EOF {
+            return Ok(parser.expected(")", next)?);
+        }
+        depth += i32::from(next == Token::LParen) - i32::from(next == Token::RParen);
+        tokens.push(next);
+    }
+    Ok(tokens)
+}
+
+pub(super) fn parse_type(parser: &mut Parser, column: &str) -> Result<DataType, Error> {
+    let declared = parser.parse_data_type()?;
+    data_type(&declared).ok_or_else(|| {
+        Error::invalid(format!("Delta has no type {declared}; give column `{column}` another"))
+    })
+}
+
+pub(in crate::session) fn data_type(declared: &ast::DataType) -> Option<DataType> {
     use ast::DataType::*;
     let timestamp =
         |zone: Option<&str>| DataType::Timestamp(TimeUnit::Microsecond, zone.map(Into::into));
@@ -103,21 +162,4 @@ fn data_type(declared: &ast::DataType) -> Option<DataType> {
         }
         _ => return None,
     })
-}
-
-/// The column that a table takes from a query's `field`. That these rows have no NULL is no rule
-/// for later ones.
-pub(super) fn allowing_nulls(field: &FieldRef) -> FieldRef {
-    let data_type = match field.data_type() {
-        DataType::Struct(members) => DataType::Struct(members.iter().map(allowing_nulls).collect()),
-        DataType::List(element)
-        | DataType::LargeList(element)
-        | DataType::FixedSizeList(element, _) => DataType::List(allowing_nulls(element)),
-        DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
-            let pair = vec![pair[0].clone(), allowing_nulls(&pair[1])];
-            DataType::Map(Field::new_struct(entries.name(), pair, false).into(), false)
-        }
-        other => other.clone(),
-    };
-    Arc::new(Field::new(field.name(), data_type, true))
 }

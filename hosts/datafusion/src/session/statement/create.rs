@@ -1,24 +1,27 @@
 //! ```sql
 //! CREATE [OR REPLACE] TABLE [IF NOT EXISTS] name [(column, ...)] [USING DELTA]
-//!     [PARTITIONED BY (name, ...)] LOCATION '...' [TBLPROPERTIES (key = value, ...)] [AS query]
+//!     [PARTITIONED BY (name, ...) | CLUSTER BY (name, ...)] LOCATION '...'
+//!     [TBLPROPERTIES (key = value, ...)] [AS query]
 //! ```
 //!
 //! With neither columns nor a query, this names a table that exists. With none of Delta's clauses
 //! it is DataFusion's statement, which makes a table in memory.
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{Field, Fields, Schema};
+use datafusion::arrow::datatypes::{Fields, Schema};
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{ObjectName, Query};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use futures::{StreamExt, stream};
+use photic::host::allowing_nulls;
 use photic::{ErrorKind, Location, Table, WriteMode};
 
-use super::columns::{allowing_nulls, parse_column, parse_columns};
+use super::columns::{Columns, parse_columns};
 use super::literals::parse_query;
-use super::{Parsed, is_word, parse_list, parse_string, parse_word};
+use super::properties::parse_property;
+use super::{Parsed, is_word, parse_list, parse_path, parse_string, parse_word};
 use crate::session::assign;
 use crate::session::execution::Execution;
 use crate::session::tables::{self, DeltaTable};
@@ -31,8 +34,9 @@ pub(in crate::session) struct CreateTable {
     name: ObjectName,
     or_replace: bool,
     if_not_exists: bool,
-    columns: Vec<Field>,
+    columns: Columns,
     partition_by: Vec<String>,
+    cluster_by: Vec<Vec<String>>,
     location: Option<String>,
     properties: Vec<(String, String)>,
     query: Option<Box<Query>>,
@@ -55,7 +59,8 @@ impl CreateTable {
             name,
             or_replace,
             if_not_exists,
-            columns: if has_columns { parse_columns(parser)? } else { Vec::new() },
+            columns: if has_columns { parse_columns(parser)? } else { Columns::default() },
+            cluster_by: Vec::new(),
             partition_by: Vec::new(),
             location: None,
             properties: Vec::new(),
@@ -81,8 +86,9 @@ impl CreateTable {
             self.location = Some(parse_string(parser)?);
         } else if self.properties.is_empty() && parse_word(parser, "TBLPROPERTIES") {
             self.properties = parse_list(parser, parse_property)?;
-        } else if parse_word(parser, "CLUSTER") {
-            return Err(Error::invalid("Photic does not cluster tables; use PARTITIONED BY"));
+        } else if self.cluster_by.is_empty() && parse_word(parser, "CLUSTER") {
+            parser.expect_keyword_is(Keyword::BY)?;
+            self.cluster_by = parse_list(parser, parse_path)?;
         } else {
             return Ok(false);
         }
@@ -91,13 +97,12 @@ impl CreateTable {
 
     /// Reads a partition column's name. One with a type is a further column of the table.
     fn parse_partition(&mut self, parser: &mut Parser) -> Result<String, Error> {
-        if self.columns.is_empty() || !matches!(parser.peek_nth_token_ref(1).token, Token::Word(_))
+        if self.columns.fields.is_empty()
+            || !matches!(parser.peek_nth_token_ref(1).token, Token::Word(_))
         {
             return Ok(parser.parse_identifier()?.value);
         }
-        let column = parse_column(parser)?;
-        self.columns.push(column.clone());
-        Ok(column.name().clone())
+        self.columns.parse_column(parser)
     }
 
     pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
@@ -114,7 +119,7 @@ impl CreateTable {
         }
         let named = DeltaTable::find(&self.name, execution.state());
         let (location, existing) = self.target(named.as_ref(), execution).await?;
-        let has_definition = !self.columns.is_empty() || self.query.is_some();
+        let has_definition = !self.columns.fields.is_empty() || self.query.is_some();
         let (table, rows) = match existing {
             Some(table) if self.if_not_exists => (table, execution.no_rows()),
             _ if has_definition => self.write(location, existing, execution).await?,
@@ -165,12 +170,15 @@ impl CreateTable {
         }
     }
 
-    /// Whether the partitioning and properties, where they are given, are those of `table`.
+    /// Whether the layout and properties, where they are given, are those of `table`.
     fn describes(&self, table: &Table) -> bool {
         let snapshot = table.snapshot();
         let lower = |names: &[String]| names.iter().map(|n| n.to_lowercase()).collect::<Vec<_>>();
         let properties = &snapshot.metadata().configuration;
         self.properties.iter().all(|(key, value)| properties.get(key) == Some(value))
+            && (self.cluster_by.is_empty()
+                || lower(&self.cluster_by.concat())
+                    == lower(&snapshot.clustering_columns().concat()))
             && (self.partition_by.is_empty()
                 || lower(&self.partition_by) == lower(snapshot.partition_columns()))
     }
@@ -181,7 +189,7 @@ impl CreateTable {
         existing: Option<Table>,
         execution: &mut Execution<'_>,
     ) -> Result<(Table, Rows), Error> {
-        let mut columns = Fields::from(self.columns);
+        let mut columns = Fields::from(self.columns.fields);
         let mut rows = match self.query {
             Some(query) if columns.is_empty() => execution.query(query).await?,
             Some(query) => execution.query_for(&columns, query).await?,
@@ -190,7 +198,14 @@ impl CreateTable {
         if columns.is_empty() {
             columns = rows.schema().fields().iter().map(allowing_nulls).collect();
         }
-        let mut options = execution.session().write.clone().partition_by(self.partition_by);
+        let mut options = execution.session().write_options();
+        options = options.partition_by(self.partition_by).cluster_by(self.cluster_by);
+        for (name, sql) in self.columns.constraints {
+            options = options.constraint(name, sql);
+        }
+        for (name, sql) in self.columns.generated {
+            options = options.generated(name, sql);
+        }
         for (key, value) in self.properties {
             options = options.property(key, value);
         }
@@ -222,26 +237,4 @@ fn has_delta_clause(parser: &Parser) -> bool {
         **token == Token::EOF || !was_inside && depth == 0 && !matches!(token, Token::Whitespace(_))
     });
     outside.next().is_some_and(|next| CLAUSES.iter().any(|clause| is_word(next, clause)))
-}
-
-/// Reads `'a.key' = 'value'`. The key's quotes, the `=`, and those of a number or word are optional.
-fn parse_property(parser: &mut Parser) -> Result<(String, String), Error> {
-    let mut key = parser.parse_identifier()?.value;
-    while parser.consume_token(&Token::Period) {
-        key = format!("{key}.{}", parser.parse_identifier()?.value);
-    }
-    let _ = parser.consume_token(&Token::Eq);
-    let next = parser.next_token();
-    let value = match next.token {
-        Token::Minus if matches!(parser.peek_token_ref().token, Token::Number(..)) => {
-            format!("-{}", parser.next_token())
-        }
-        ref word if is_word(word, "true") || is_word(word, "false") => {
-            word.to_string().to_lowercase()
-        }
-        Token::SingleQuotedString(value) | Token::Number(value, _) => value,
-        Token::Word(word) => word.value,
-        _ => return Ok(parser.expected("a property's value", next)?),
-    };
-    Ok((key, value))
 }

@@ -14,26 +14,20 @@ use datafusion::arrow::array::{
     ArrayRef, BooleanArray, Int32Array, Int64Array, ListBuilder, MapBuilder, RecordBatch,
     StringArray, StringBuilder, TimestampMicrosecondArray,
 };
-use datafusion::sql::sqlparser::ast::ObjectName;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use photic::{HistoryEntry, TableDetail};
 use serde_json::Value;
 
-use super::{Parsed, parse_string, parse_word};
+use super::subject::Subject;
+use super::{Parsed, parse_word};
 use crate::session::execution::Execution;
-use crate::session::tables::DeltaTable;
 use crate::{Error, Rows};
 
 pub(in crate::session) struct Describe {
     table: Subject,
     aspect: Aspect,
-}
-
-enum Subject {
-    Named(ObjectName),
-    At(String),
 }
 
 enum Aspect {
@@ -50,12 +44,11 @@ impl Describe {
         if !is_history && !parse_word(parser, "DETAIL") {
             return Ok(None);
         }
-        let table = match parser.peek_token_ref().token {
-            Token::SingleQuotedString(_) => Subject::At(parse_string(parser)?),
-            Token::Word(_) => Subject::Named(parser.parse_object_name(false)?),
+        if !matches!(parser.peek_token_ref().token, Token::SingleQuotedString(_) | Token::Word(_)) {
             // That word was a table's name.
-            _ => return Ok(None),
-        };
+            return Ok(None);
+        }
+        let table = Subject::parse(parser)?;
         let has_limit = is_history && parser.parse_keyword(Keyword::LIMIT);
         let limit = has_limit.then(|| parser.parse_literal_uint()).transpose()?;
         let limit = limit.and_then(|limit| limit.try_into().ok());
@@ -64,13 +57,7 @@ impl Describe {
     }
 
     pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
-        let session = execution.session();
-        let table = match self.table {
-            Subject::At(location) => session.open.open(session.locate(&location)?).await?,
-            Subject::Named(name) => {
-                execution.version_of(&DeltaTable::named(&name, execution.state())?).await?
-            }
-        };
+        let table = self.table.to_read(execution).await?;
         Ok(execution.rows(match self.aspect {
             Aspect::History { limit } => history(&table.history(limit).await?)?,
             Aspect::Detail => detail(table.detail().await?)?,
@@ -111,6 +98,7 @@ fn detail(table: TableDetail) -> Result<RecordBatch, Error> {
         ("createdAt", times([table.created_at])),
         ("lastModified", times([Some(table.last_modified)])),
         ("partitionColumns", list(table.partition_columns)),
+        ("clusteringColumns", list(table.clustering_columns)),
         ("numFiles", counts([Some(table.files)])),
         ("sizeInBytes", counts([Some(table.bytes)])),
         ("numRows", counts([table.rows])),

@@ -68,10 +68,12 @@ impl Insert {
 
     pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
         let mut table = execution.target(&self.target).await?;
-        let mut options = execution.session().write.clone();
+        let mut options = execution.session().write_options();
         if let Some(condition) = self.replace_where {
             let (name, schema) = (self.target.name(), table.schema());
-            options = options.replace_where(execution.predicate(name, schema, *condition).await?);
+            options = options
+                .replace_where(execution.predicate(name, schema, *condition).await?)
+                .pinned();
         }
         let all = table.schema().fields();
         let (mut rows, columns) = match self.columns {

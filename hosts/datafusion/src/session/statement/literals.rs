@@ -7,26 +7,25 @@ use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::{self, DataType, Expr, Query, TimezoneInfo, VisitorMut};
+use datafusion::sql::sqlparser::ast::{DataType, Expr, Query, TimezoneInfo, VisitorMut};
 use datafusion::sql::sqlparser::parser::Parser;
 
 use crate::Error;
 use crate::session::assign::parse_timestamp;
+use crate::session::execution::{as_query, as_statement};
 use crate::session::walk::{CONTINUE, walk};
 
 /// The digits of a second that a table holds.
 const PRECISION: u64 = 6;
 
 pub(super) fn parse_query(parser: &mut Parser) -> Result<Box<Query>, Error> {
-    let mut statement =
-        Statement::Statement(Box::new(ast::Statement::Query(parser.parse_query()?)));
-    walk(&mut statement, &mut Timestamps);
-    if let Statement::Statement(inner) = statement
-        && let ast::Statement::Query(query) = *inner
-    {
-        return Ok(query);
-    }
-    unreachable!("the walk changes only expressions")
+    let mut statement = as_statement(parser.parse_query()?);
+    with_table_timestamps(&mut statement);
+    Ok(as_query(statement))
+}
+
+pub(in crate::session) fn with_table_timestamps(statement: &mut Statement) {
+    walk(statement, &mut Timestamps);
 }
 
 struct Timestamps;

@@ -4,12 +4,17 @@
 //! gives None if the text is some other statement, and the last to be tried is DataFusion's own.
 //! A query inside a statement is run by [`Execution::query`], as any other is.
 
-mod chains;
+mod alter;
+pub(super) mod chains;
 mod columns;
 mod create;
 mod describe;
+mod edit;
 mod insert;
 mod literals;
+mod properties;
+mod subject;
+mod upkeep;
 
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::{self, DFParser, DFParserBuilder};
@@ -17,7 +22,10 @@ use datafusion::sql::sqlparser::dialect::{GenericDialect, dialect_from_str};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
-use self::{create::CreateTable, describe::Describe, insert::Insert};
+use self::{
+    alter::AlterTable, create::CreateTable, describe::Describe, insert::Insert, upkeep::Upkeep,
+};
+pub(super) use self::{columns::data_type, edit::EditRows, literals::with_table_timestamps};
 use super::execution::Execution;
 use super::{Error, Rows, time_travel};
 
@@ -27,6 +35,9 @@ pub(super) enum Statement {
     CreateTable(CreateTable),
     Describe(Describe),
     Insert(Insert),
+    EditRows(Box<EditRows>),
+    AlterTable(AlterTable),
+    Upkeep(Upkeep),
     Host(parser::Statement),
 }
 
@@ -40,6 +51,12 @@ impl Statement {
                 Self::Describe(describe)
             } else if let Some(insert) = attempt(parser, |p| Insert::parse(p, state))? {
                 Self::Insert(insert)
+            } else if let Some(edit) = attempt(parser, |p| EditRows::parse(p, state))? {
+                Self::EditRows(edit)
+            } else if let Some(alter) = attempt(parser, |p| AlterTable::parse(p, state))? {
+                Self::AlterTable(alter)
+            } else if let Some(upkeep) = attempt(parser, Upkeep::parse)? {
+                Self::Upkeep(upkeep)
             } else {
                 Self::Host(host.parse_statement()?)
             })
@@ -51,6 +68,9 @@ impl Statement {
             Self::CreateTable(create) => create.run(execution).await,
             Self::Describe(describe) => describe.run(execution).await,
             Self::Insert(insert) => insert.run(execution).await,
+            Self::EditRows(edit) => edit.run(execution).await,
+            Self::AlterTable(alter) => alter.run(execution).await,
+            Self::Upkeep(upkeep) => upkeep.run(execution).await,
             Self::Host(statement) => execution.host(statement).await,
         }
     }
@@ -100,11 +120,31 @@ fn attempt<T>(parser: &mut Parser, mut parse: impl FnMut(&mut Parser) -> Parsed<
 
 /// Takes `word` if it is next. The parser has keywords for only some of Delta's words.
 fn parse_word(parser: &mut Parser, word: &str) -> bool {
-    let is_next = is_word(&parser.peek_token_ref().token, word);
-    if is_next {
-        parser.advance_token();
+    parse_words(parser, &[word])
+}
+
+/// Takes all of `words` if they are next, and else none.
+fn parse_words(parser: &mut Parser, words: &[&str]) -> bool {
+    let is_next = |(at, word): (usize, &&str)| is_word(&parser.peek_nth_token_ref(at).token, word);
+    let are_next = words.iter().enumerate().all(is_next);
+    words.iter().filter(|_| are_next).for_each(|_| parser.advance_token());
+    are_next
+}
+
+fn expect_words(parser: &mut Parser, words: &[&str]) -> Result<(), Error> {
+    match parse_words(parser, words) {
+        true => Ok(()),
+        false => Ok(parser.expected(&words.join(" "), parser.peek_token())?),
     }
-    is_next
+}
+
+/// Reads `name.name`, of any length.
+fn parse_path(parser: &mut Parser) -> Result<Vec<String>, Error> {
+    let mut names = vec![parser.parse_identifier()?.value];
+    while parser.consume_token(&Token::Period) {
+        names.push(parser.parse_identifier()?.value);
+    }
+    Ok(names)
 }
 
 pub(super) fn is_word(token: &Token, word: &str) -> bool {

@@ -1,0 +1,130 @@
+//! Evaluates a table's rules, which the log holds in Spark's SQL.
+//!
+//! Every writer of a table must agree on what they mean. So an expression is [`respell`]ed into
+//! DataFusion's dialect only as far as the two compute the same, and anything else is refused.
+
+mod respell;
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::functions::core::nullif;
+use datafusion::logical_expr::{
+    BinaryExpr, Cast, EmptyRelation, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder,
+    Operator, TryCast, lit,
+};
+use datafusion::prelude::SessionContext;
+use datafusion::sql::sqlparser::ast::ExprWithAlias;
+use datafusion::sql::sqlparser::dialect::{MySqlDialect, SparkSqlDialect};
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+use photic::RuleEvaluator;
+
+use super::execution::state_for_a_statement;
+use super::statement::chains;
+use super::{Error, corrections, rules};
+use crate::translate::Translator;
+
+pub(super) struct SparkRules(pub(super) SessionContext);
+
+impl RuleEvaluator for SparkRules {
+    fn compile(
+        &self,
+        sql: &str,
+        columns: &SchemaRef,
+    ) -> Result<photic::Expr, Box<dyn std::error::Error + Send + Sync>> {
+        Ok(self.translate(sql, columns)?)
+    }
+}
+
+impl SparkRules {
+    fn translate(&self, sql: &str, columns: &SchemaRef) -> Result<photic::Expr, Error> {
+        // MySQL's quotes and backslashes are Spark's, and the parser's own Spark dialect lacks those.
+        let tokens = Tokenizer::new(&MySqlDialect {}, sql).tokenize_with_location();
+        let tokens = tokens.map_err(ParserError::from)?;
+        chains::check(&tokens)?;
+        let mut parser = Parser::new(&SparkSqlDialect).with_tokens_with_locations(tokens);
+        let expr = respell::for_host(parser.parse_expr()?, columns)?;
+        parser.expect_token(&Token::EOF)?;
+
+        let (state, schema) =
+            (state_for_a_statement(&self.0), DFSchema::try_from(columns.clone())?);
+        let expr = state
+            .create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias: None }, &schema)?;
+        let expr = expr.transform_up(|node| divide_as_spark(node, &schema))?.data;
+        let rows = EmptyRelation { produce_one_row: false, schema: Arc::new(schema.clone()) };
+        let plan = LogicalPlanBuilder::from(LogicalPlan::EmptyRelation(rows))
+            .project([expr.alias("rule")])?;
+        let plan = corrections::corrected(plan.build()?)?;
+        let plan = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {})?;
+        let plan = rules::for_every_query().optimize(plan, &state, |_, _| {})?;
+
+        let expr = plan.expressions().swap_remove(0);
+        if expr.exists(|node| spells_unlike_spark(node, &schema))? {
+            return Err(respell::unknown("the text of a float or a time"));
+        }
+        let ours = Translator::new(state.execution_props()).lone_expr(&expr, &schema);
+        ours.map(Into::into).ok_or_else(|| respell::unknown(sql))
+    }
+}
+
+impl fmt::Debug for SparkRules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("SparkRules")
+    }
+}
+
+/// Integers divide as doubles, and a zero divisor gives NULL, never infinity.
+fn divide_as_spark(expr: Expr, schema: &DFSchema) -> datafusion::common::Result<Transformed<Expr>> {
+    let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Divide, right }) = &expr else {
+        return Ok(Transformed::no(expr));
+    };
+    let types = [left.get_type(schema)?, right.get_type(schema)?];
+    if types.iter().any(DataType::is_decimal) && !types.iter().any(DataType::is_floating) {
+        return Ok(Transformed::no(expr));
+    }
+    let double = |side: &Expr| side.clone().cast_to(&DataType::Float64, schema);
+    Ok(Transformed::yes(double(left)? / nullif().call(vec![double(right)?, lit(0.0)])))
+}
+
+fn spells_unlike_spark(expr: &Expr, schema: &DFSchema) -> datafusion::common::Result<bool> {
+    let (Expr::Cast(Cast { expr: value, .. }) | Expr::TryCast(TryCast { expr: value, .. })) = expr
+    else {
+        return Ok(false);
+    };
+    let from = value.get_type(schema)?;
+    Ok(expr.get_type(schema)?.is_string()
+        && (from.is_floating() || matches!(from, DataType::Timestamp(..))))
+}
+
+/// The text in which Spark would read these tokens as a session does.
+pub(super) fn text_of(tokens: &[Token]) -> String {
+    let mut text = String::new();
+    for (at, token) in tokens.iter().enumerate() {
+        let before = at.checked_sub(1).map(|before| &tokens[before]);
+        let is_joined = matches!(token, Token::RParen | Token::Comma | Token::Period)
+            || matches!(before, None | Some(Token::LParen | Token::Period))
+            || *token == Token::LParen
+                && matches!(before, Some(Token::Word(it)) if !is_operator(&it.value));
+        if !is_joined {
+            text.push(' ');
+        }
+        text.push_str(&match token {
+            Token::Word(word) if word.quote_style.is_some() => {
+                format!("`{}`", word.value.replace('`', "``"))
+            }
+            Token::SingleQuotedString(it) => {
+                format!("'{}'", it.replace('\\', r"\\").replace('\'', r"\'"))
+            }
+            other => other.to_string(),
+        });
+    }
+    text
+}
+
+fn is_operator(word: &str) -> bool {
+    ["AND", "OR", "NOT", "IN"].iter().any(|operator| word.eq_ignore_ascii_case(operator))
+}

@@ -1,0 +1,53 @@
+//! The table that a statement is about, by its name or by `'location'`.
+
+use datafusion::sql::sqlparser::ast::ObjectName;
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::Token;
+use photic::Table;
+
+use super::parse_string;
+use crate::Error;
+use crate::session::execution::Execution;
+use crate::session::names::lower_parts;
+use crate::session::tables::DeltaTable;
+
+pub(in crate::session) enum Subject {
+    Named(ObjectName),
+    At(String),
+}
+
+impl Subject {
+    pub(super) fn parse(parser: &mut Parser) -> Result<Self, Error> {
+        Ok(match parser.peek_token_ref().token {
+            Token::SingleQuotedString(_) => Self::At(parse_string(parser)?),
+            _ => Self::Named(parser.parse_object_name(false)?),
+        })
+    }
+
+    /// What the statement's expressions may call it.
+    pub(super) fn name(&self) -> String {
+        match self {
+            Self::Named(name) => lower_parts(name).pop().unwrap_or_default(),
+            Self::At(_) => "target".to_owned(),
+        }
+    }
+
+    pub(super) async fn to_read(&self, execution: &mut Execution<'_>) -> Result<Table, Error> {
+        let session = execution.session();
+        match self {
+            Self::At(location) => Ok(session.open.open(session.locate(location)?).await?),
+            Self::Named(name) => {
+                execution.version_of(&DeltaTable::named(name, execution.state())?).await
+            }
+        }
+    }
+
+    pub(super) async fn to_change(&self, execution: &mut Execution<'_>) -> Result<Table, Error> {
+        match self {
+            Self::At(_) => self.to_read(execution).await,
+            Self::Named(name) => {
+                execution.target(&DeltaTable::named(name, execution.state())?).await
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What changes to a table need of a scan beyond its rows: where each row is, and chosen rows alone.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+use photic_kernels::expr::TypedExpr;
+use photic_kernels::source::ScanRequest;
+use photic_txlog::Files;
+use roaring::RoaringTreemap;
+
+use crate::Result;
+use crate::prune::{Condition, matching_files};
+
+/// Where the values of a column that the table lacks come from.
+#[derive(Clone, Debug)]
+pub enum Extra {
+    /// An array with a value for each file.
+    PerFile(ArrayRef),
+    /// Each row's position in its file, as an `Int64`.
+    Position,
+    /// The column of that name in each file, or NULL if it has none.
+    Stored,
+}
+
+/// Which of a file's live rows to read, by their positions.
+#[derive(Clone, Debug)]
+pub enum Wanted {
+    /// All of them.
+    All,
+    /// All but these.
+    Except(RoaringTreemap),
+    /// Just these.
+    Only(RoaringTreemap),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Overlay {
+    /// For the last columns of the listing.
+    pub(crate) extras: Vec<Extra>,
+    /// If set, just these files are read, and in this order.
+    pub(crate) order: Option<Arc<[usize]>>,
+    pub(crate) wanted: Arc<HashMap<usize, Wanted>>,
+    pub(crate) searches: Option<Searches>,
+}
+
+impl Overlay {
+    /// The positions not to read in a file of `rows` rows, given those that are `deleted`.
+    pub(crate) fn skipped(
+        &self,
+        file: usize,
+        rows: u64,
+        deleted: Option<RoaringTreemap>,
+    ) -> Option<RoaringTreemap> {
+        let unwanted = match self.wanted.get(&file) {
+            None | Some(Wanted::All) => return deleted,
+            Some(Wanted::Except(positions)) => positions.clone(),
+            Some(Wanted::Only(positions)) => {
+                let mut all = RoaringTreemap::new();
+                all.insert_range(0..rows);
+                all - positions
+            }
+        };
+        Some(unwanted | deleted.unwrap_or_default())
+    }
+}
+
+/// What the scans of a source have looked for: their filters, and the keys that joins gave them.
+/// No row outside these has any bearing on their queries. Clones share the record.
+#[derive(Clone, Debug, Default)]
+pub struct Searches(Arc<Mutex<Vec<Arc<Search>>>>);
+
+#[derive(Debug)]
+struct Search {
+    filter: Option<TypedExpr>,
+    condition: Condition,
+}
+
+impl Searches {
+    pub(crate) fn note(&self, request: &ScanRequest) {
+        let filter = request.filter.clone();
+        let condition = Condition::as_it_stands(filter.as_ref(), &request.runtime_filters);
+        self.0.lock().push(Arc::new(Search { filter, condition }));
+    }
+
+    /// Those of `files` that may hold a row that was looked for, in ascending order.
+    pub fn may_match(&self, files: &Files) -> Result<Vec<usize>> {
+        let (searches, mut matching) = (self.0.lock().clone(), Vec::new());
+        for search in searches {
+            matching.extend(matching_files(files, search.filter.as_ref(), &search.condition)?);
+        }
+        matching.sort_unstable();
+        matching.dedup();
+        Ok(matching)
+    }
+}

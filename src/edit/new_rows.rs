@@ -1,0 +1,80 @@
+//! Makes the rows that a clause writes, out of its assignments and the old rows.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StructArray};
+use arrow::datatypes::{DataType, Field, Fields, Schema};
+use photic_txlog::same_name;
+
+use crate::write::masked;
+use crate::{Error, Result};
+
+type Members = Vec<(String, ArrayRef)>;
+
+/// The `old` columns, with each value put at its path. The writer checks the types.
+pub(super) fn assemble<'a>(
+    mut old: Members,
+    values: impl Iterator<Item = (&'a [String], ArrayRef)>,
+    rows: usize,
+) -> Result<RecordBatch> {
+    for (path, value) in values {
+        assign(&mut old, path, value)?;
+    }
+    let (fields, columns) = split(old);
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(Schema::new(fields).into(), columns, &options)?)
+}
+
+/// As in Spark, setting a field of a NULL struct makes a struct whose other fields are NULL.
+fn assign(members: &mut Members, path: &[String], mut value: ArrayRef) -> Result<()> {
+    let (name, rest) = path.split_first().expect("a column has a name");
+    let old = members.iter().position(|(other, _)| same_name(other, name));
+    let old = old.map(|at| members.swap_remove(at).1);
+    if !rest.is_empty() {
+        let mut inner = Members::new();
+        if let Some(old) = old.as_ref().and_then(|old| old.as_struct_opt()) {
+            for (field, member) in old.fields().iter().zip(old.columns()) {
+                inner.push((field.name().clone(), masked(member, old)?));
+            }
+        }
+        assign(&mut inner, rest, value)?;
+        let (fields, columns) = split(inner);
+        value = Arc::new(StructArray::try_new(fields, columns, None)?);
+    }
+    members.push((name.clone(), value));
+    Ok(())
+}
+
+fn split(members: Members) -> (Fields, Vec<ArrayRef>) {
+    let field = |(name, it): &(String, ArrayRef)| Field::new(name, it.data_type().clone(), true);
+    (members.iter().map(field).collect(), members.into_iter().map(|(_, it)| it).collect())
+}
+
+/// A column that holds just a value of `data_type` at `path`.
+pub(super) fn column_for(path: &[String], data_type: &DataType) -> Field {
+    let data_type = match &path[1..] {
+        [] => data_type.clone(),
+        rest => DataType::Struct(vec![column_for(rest, data_type)].into()),
+    };
+    Field::new(&path[0], data_type, true)
+}
+
+/// The field at `path`, under its dotted name.
+pub(super) fn field_at(columns: &Fields, path: &[String]) -> Result<Field> {
+    let (mut fields, mut found, none) = (columns, None, Fields::empty());
+    for name in path {
+        let Some(field) = fields.iter().find(|field| same_name(field.name(), name)) else {
+            let names: Vec<_> = fields.iter().map(|field| field.name().as_str()).collect();
+            let remedy = match names.join(", ") {
+                names if names.is_empty() => "only a struct has fields".to_owned(),
+                names => format!("choose one of {names}"),
+            };
+            let column = path.join(".");
+            return Err(Error::invalid(format!("the table has no column `{column}`; {remedy}")));
+        };
+        found = Some(field.data_type().clone());
+        fields = if let DataType::Struct(members) = field.data_type() { members } else { &none };
+    }
+    let found = found.ok_or_else(|| Error::invalid("a column has no name; give one".into()))?;
+    Ok(Field::new(path.join("."), found, true))
+}

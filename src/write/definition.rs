@@ -1,0 +1,72 @@
+//! What a write's options say of a table that it creates or replaces.
+
+use std::collections::BTreeMap;
+
+use photic_txlog::{RowRule, Snapshot, Transaction, same_name};
+
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Definition {
+    pub(super) partition_by: Vec<String>,
+    pub(super) cluster_by: Vec<Vec<String>>,
+    pub(super) properties: BTreeMap<String, String>,
+    /// Names, and expressions in Spark's SQL.
+    pub(super) constraints: Vec<(String, String)>,
+    pub(super) generated: Vec<(String, String)>,
+}
+
+impl Definition {
+    /// Adds all that starting `transaction` has not.
+    pub(super) fn add_rules(&self, transaction: &mut Transaction) -> Result<()> {
+        self.generated.iter().try_for_each(|(name, sql)| transaction.set_generated(name, sql))?;
+        self.constraints
+            .iter()
+            .try_for_each(|(name, sql)| transaction.add_constraint(name, sql))?;
+        Ok(transaction.cluster_by(&self.cluster_by)?)
+    }
+
+    /// Options may repeat the definition of a table that exists, but say no more.
+    pub(super) fn check_same(&self, snapshot: &Snapshot) -> Result<()> {
+        let location = snapshot.location();
+        let refuse =
+            |cause| Err(Error::invalid(format!("{cause}; leave it out, or alter the table")));
+        let dotted = |paths: &[Vec<String>]| paths.iter().map(|path| path.join(".")).collect();
+        let layouts: [(_, Vec<_>, Vec<_>); 2] = [
+            ("partitioned", self.partition_by.clone(), snapshot.partition_columns().to_vec()),
+            ("clustered", dotted(&self.cluster_by), dotted(&snapshot.clustering_columns())),
+        ];
+        for (how, given, actual) in layouts {
+            let same = given.len() == actual.len()
+                && given.iter().zip(&actual).all(|(a, b)| same_name(a, b));
+            if !given.is_empty() && !same {
+                let cause = format!("{location} is {how} by {actual:?}, not {given:?}");
+                return Err(Error::invalid(format!("{cause}; leave it out, or replace the table")));
+            }
+        }
+        // Delta's own properties are stored in their usual spelling, whichever was given.
+        let has = |key: &str, value: &str| {
+            let is_deltas = key.to_ascii_lowercase().starts_with("delta.");
+            let same = |a: &str, b: &str| a == b || is_deltas && a.eq_ignore_ascii_case(b);
+            snapshot.metadata().configuration.iter().any(|(k, v)| same(k, key) && same(v, value))
+        };
+        if let Some((key, value)) = self.properties.iter().find(|(key, value)| !has(key, value)) {
+            return refuse(format!("{location} lacks the property {key}={value}"));
+        }
+        for (given, sql) in self.constraints.iter().chain(&self.generated) {
+            let is_it = |rule: &RowRule| match rule {
+                RowRule::Check { name, expression, .. } => {
+                    same_name(name, given) && expression == sql
+                }
+                RowRule::Generated { column, expression, .. } => {
+                    same_name(&column[0], given) && expression == sql
+                }
+                _ => false,
+            };
+            if !Transaction::begin(snapshot)?.rules().iter().any(is_it) {
+                return refuse(format!("{location} lacks the rule `{given}` ({sql})"));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! One set of new files: a write's data, or its part of the change feed.
+//!
+//! ```text
+//! partitioned rows -> gather -> encode (rayon, a row group) -> append to a file
+//! ```
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use photic_kernels::memory::Reservation;
+use photic_txlog::NewFile;
+
+use super::WriteOptions;
+use super::encode::{EncodedRowGroup, Encoder};
+use super::files::{DataFiles, FileLayout};
+use super::gather::{Due, Gatherer};
+use super::in_order::InOrder;
+use super::partition::{Partition, Partitioned};
+use crate::Result;
+
+pub(super) struct Output<'a> {
+    options: &'a WriteOptions,
+    gatherer: Gatherer,
+    encoder: Arc<Encoder>,
+    encoding: InOrder<'a, Result<Encoded>>,
+    /// The size of the rows in `encoding`.
+    encoding_bytes: usize,
+    /// Covers the rows that wait, so that a query which feeds the write spills to make room.
+    memory: Reservation,
+    files: DataFiles,
+}
+
+/// What became of a [`Due`].
+struct Encoded {
+    partition: Arc<Partition>,
+    group: Option<EncodedRowGroup>,
+    ends_file: bool,
+    input_bytes: usize,
+}
+
+impl<'a> Output<'a> {
+    /// `schema` has the columns of the files.
+    pub(super) fn new(
+        layout: FileLayout,
+        schema: &SchemaRef,
+        options: &'a WriteOptions,
+    ) -> Result<Self> {
+        let encoder = Arc::new(Encoder::new(schema, options.compression)?);
+        Ok(Self {
+            options,
+            gatherer: Gatherer::new(options, layout.target_bytes),
+            files: DataFiles::new(layout, encoder.clone()),
+            encoder,
+            encoding: InOrder::new(options.thread_pool()),
+            encoding_bytes: 0,
+            memory: Reservation::new(options.executor.memory().pool(), 0),
+        })
+    }
+
+    pub(super) async fn push(&mut self, rows: Partitioned) -> Result<()> {
+        let due = self.gatherer.push(rows)?;
+        self.encode(due).await?;
+        if self.gatherer.is_full() {
+            let mut gatherer = std::mem::take(&mut self.gatherer);
+            let release = move || gatherer.release().map(|due| (gatherer, due));
+            let due;
+            (self.gatherer, due) = InOrder::run(self.options.thread_pool(), release).await?;
+            self.encode(due).await?;
+            // Any of these may keep every batch of the buffer alive.
+            self.drain().await?;
+        }
+        self.memory.resize(self.gatherer.held_bytes() + self.encoding_bytes);
+        Ok(())
+    }
+
+    /// Makes later rows start new files.
+    pub(super) async fn end_files(&mut self) -> Result<()> {
+        let due = self.gatherer.finish();
+        self.encode(due).await
+    }
+
+    /// Writes the rows that wait, and returns the files, now durable, and their size.
+    pub(super) async fn finish(&mut self) -> Result<(Vec<NewFile>, u64)> {
+        self.end_files().await?;
+        self.drain().await?;
+        self.memory.resize(0);
+        Ok((self.files.finish().await?, self.files.bytes()))
+    }
+
+    /// Removes the files, which must be known not to be in the log.
+    pub(super) async fn discard(self) {
+        drop(self.encoding);
+        self.files.discard().await;
+    }
+
+    async fn encode(&mut self, due: Vec<Due>) -> Result<()> {
+        for Due { partition, group, ends_file } in due {
+            let (encoder, input_bytes) = (self.encoder.clone(), group.bytes);
+            let encode = move || {
+                let batches = group.into_batches()?;
+                let group = (!batches.is_empty()).then(|| encoder.encode(&batches)).transpose()?;
+                Ok(Encoded { partition, group, ends_file, input_bytes })
+            };
+            self.encoding_bytes += input_bytes;
+            if let Some(oldest) = self.encoding.push(encode).await {
+                self.store(oldest?).await?;
+            }
+            while self.encoding_bytes > self.options.buffer_bytes()
+                && let Some(oldest) = self.encoding.pop().await
+            {
+                self.store(oldest?).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn drain(&mut self) -> Result<()> {
+        while let Some(oldest) = self.encoding.pop().await {
+            self.store(oldest?).await?;
+        }
+        Ok(())
+    }
+
+    async fn store(&mut self, encoded: Encoded) -> Result<()> {
+        self.encoding_bytes -= encoded.input_bytes;
+        if let Some(group) = encoded.group {
+            self.files.append(&encoded.partition, group).await?;
+        }
+        if encoded.ends_file {
+            self.files.end(&encoded.partition).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! How a change ends: its commit, what it reports, and what becomes of its files.
+
+use photic_txlog::{Operation, Transaction, Version};
+
+use super::WriteOptions;
+use super::pipeline::{NewFiles, Pipeline};
+use crate::{ErrorKind, Result, Table, optimize};
+
+/// What a change did.
+#[derive(Debug, Clone)]
+pub struct Written {
+    table: Table,
+    counts: Counts,
+    outcome: Outcome,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Counts {
+    pub(crate) inserted: u64,
+    pub(crate) updated: u64,
+    pub(crate) deleted: u64,
+    pub(crate) copied: u64,
+    pub(crate) files_added: usize,
+    pub(crate) files_removed: usize,
+    pub(crate) vectors: usize,
+    pub(crate) change_files: usize,
+    pub(crate) bytes_added: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Outcome {
+    Committed,
+    Duplicate,
+    NothingToDo,
+}
+
+impl Counts {
+    /// Adds `files` to the transaction, and to these counts.
+    pub(crate) fn with_files(self, files: &NewFiles, transaction: &mut Transaction) -> Self {
+        files.data.iter().for_each(|file| transaction.add(file.clone()));
+        files.changes.iter().for_each(|file| transaction.add_change_file(file.clone()));
+        Self {
+            inserted: files.inserted,
+            files_added: files.data.len(),
+            change_files: files.changes.len(),
+            bytes_added: files.data_bytes,
+            ..self
+        }
+    }
+}
+
+impl Written {
+    pub(crate) fn duplicate(table: Table) -> Self {
+        Self { table, counts: Counts::default(), outcome: Outcome::Duplicate }
+    }
+
+    pub(crate) fn committed(table: Table, is_duplicate: bool, counts: Counts) -> Self {
+        match is_duplicate {
+            true => Self::duplicate(table),
+            false => Self { table, counts, outcome: Outcome::Committed },
+        }
+    }
+
+    /// Commits a change to `base`, unless it changes nothing.
+    pub(crate) async fn commit(
+        base: &Table,
+        mut transaction: Transaction,
+        operation: Operation,
+        counts: Counts,
+        options: &WriteOptions,
+    ) -> Result<Self> {
+        transaction = options.marking_batch(transaction);
+        if transaction.is_empty() {
+            return Ok(Self { table: base.clone(), counts, outcome: Outcome::NothingToDo });
+        }
+        transaction.set_operation(operation);
+        let commit = Box::pin(transaction.commit()).await?;
+        Ok(Self::committed(base.at_snapshot(commit.snapshot), commit.is_duplicate, counts))
+    }
+
+    /// A version that holds the change.
+    pub fn version(&self) -> Version {
+        self.table.version()
+    }
+
+    /// How many rows were inserted.
+    pub fn rows(&self) -> u64 {
+        self.counts.inserted
+    }
+
+    /// How many rows were updated.
+    pub fn rows_updated(&self) -> u64 {
+        self.counts.updated
+    }
+
+    /// How many rows were deleted or overwritten.
+    pub fn rows_deleted(&self) -> u64 {
+        self.counts.deleted
+    }
+
+    /// How many rows moved to a new file unchanged.
+    pub fn rows_copied(&self) -> u64 {
+        self.counts.copied
+    }
+
+    /// How many data files were added.
+    pub fn files(&self) -> usize {
+        self.counts.files_added
+    }
+
+    /// How many data files were removed. They stay in the store, for earlier versions.
+    pub fn files_removed(&self) -> usize {
+        self.counts.files_removed
+    }
+
+    /// How many files were given a new deletion vector, in place of being rewritten.
+    pub fn deletion_vectors(&self) -> usize {
+        self.counts.vectors
+    }
+
+    /// Whether there is a new version. There is none if nothing needed changing.
+    pub fn is_committed(&self) -> bool {
+        self.outcome == Outcome::Committed
+    }
+
+    /// Whether the [batch](WriteOptions::batch) was in the table already, so nothing was done.
+    pub fn is_duplicate(&self) -> bool {
+        self.outcome == Outcome::Duplicate
+    }
+
+    /// The table at that version.
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// The table at that version.
+    pub fn into_table(self) -> Table {
+        self.table
+    }
+}
+
+/// Removes the files of a change that is known not to be in the log.
+pub(crate) async fn settle(outcome: Result<Written>, pipeline: Pipeline<'_>) -> Result<Written> {
+    let may_be_in_the_log = match &outcome {
+        Ok(written) => written.is_committed(),
+        Err(error) => error.kind() == ErrorKind::OutcomeUnknown,
+    };
+    if !may_be_in_the_log {
+        pipeline.discard().await;
+    }
+    outcome
+}
+
+/// Compacts the table after a change, if it asks for that. The change stands even if this fails.
+pub(crate) async fn tidy(written: Written, options: &WriteOptions) -> Result<Written> {
+    if written.files() > 0
+        && written.table.snapshot().metadata().compacts_after_writes()
+        && let Err(error) = Box::pin(optimize::after_write(&written.table, options)).await
+    {
+        tracing::warn!(%error, "small files were not compacted after a write");
+    }
+    Ok(written)
+}

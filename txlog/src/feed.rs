@@ -1,0 +1,156 @@
+//! Which files hold the changes of some commits.
+//!
+//! | A commit with | Changed |
+//! | --- | --- |
+//! | any change file | the rows of its change files, and no others |
+//! | a file added, or removed | that file's live rows: inserts, or deletes |
+//! | a file removed and added again | the rows that only one of its two deletion vectors has |
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Fields};
+use futures::{StreamExt, TryStreamExt, stream};
+use hashbrown::HashMap;
+use roaring::RoaringTreemap;
+use serde::Deserialize;
+
+use crate::actions::{Add, Remove};
+use crate::commit_file::{CONCURRENT_READS, CommitFile};
+use crate::definition::Definition;
+use crate::recent::identity;
+use crate::writing::has_change_feed;
+use crate::{Error, Files, Result, Snapshot, Version, history, widening};
+
+/// The files that hold a range of changes, oldest first. A path may come more than once.
+#[derive(Debug)]
+pub struct Feed {
+    /// As files of the last version of the range.
+    pub files: Arc<Files>,
+    /// One for each of `files`.
+    pub parts: Vec<FeedPart>,
+}
+
+/// What one file's rows mean.
+#[derive(Debug)]
+pub struct FeedPart {
+    /// The commit that changed them.
+    pub version: Version,
+    /// Its time, in milliseconds since the epoch.
+    pub millis: i64,
+    /// `insert` or `delete`. None for a change file, whose rows say so themselves.
+    pub change_type: Option<&'static str>,
+    /// If set, only the live rows at these positions changed.
+    pub among: Option<RoaringTreemap>,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    add: Option<Add>,
+    remove: Option<Remove>,
+    cdc: Option<Add>,
+}
+
+/// A file, its change type, and the other entry for its path in the same commit.
+type Change = (Add, Option<&'static str>, Option<Add>);
+
+/// The changes of the versions from `first` to that of `last`.
+pub(crate) async fn read(last: &Snapshot, first: Version) -> Result<Feed> {
+    let log = last.log();
+    let (start, times) = futures::try_join!(log.at_version(first), history::Times::of(last))?;
+    let (mut adds, mut parts, mut table) = (Vec::new(), Vec::new(), None::<Definition>);
+    let commits = stream::iter(first..=last.version()).map(|version| last.commit(version));
+    let mut commits = commits.buffered(CONCURRENT_READS);
+    while let Some(commit) = commits.try_next().await? {
+        let version = commit.version;
+        let now = match &table {
+            None => start.definition().clone(),
+            Some(before) => Definition::new(log, version, Some(before), commit.each_action())?,
+        };
+        let refuse = |reason: &str| {
+            let (location, reason) = (log.location().to_string(), reason.to_owned());
+            Err(Error::NoChanges { location, version, reason })
+        };
+        if !has_change_feed(&now.metadata) {
+            return refuse("the feed was off; set delta.enableChangeDataFeed, and start from then");
+        }
+        let changes = changes_of(last, &commit).await?;
+        let has_old_rows = changes.iter().any(|(_, kind, _)| *kind == Some("delete"));
+        if table.is_none() && has_old_rows && commit.redefines_table()? {
+            table = Some(log.at_version(version.saturating_sub(1)).await?.definition().clone());
+        }
+        if table.is_some_and(|before| !carries_over(&before, &now, has_old_rows)) {
+            return refuse("it replaced the table's columns; read up to it, or from the next");
+        }
+        let millis = times.of_commit(&commit)?;
+        for (add, change_type, other) in changes {
+            let among = match other.map(|other| other.deletion_vector) {
+                None => None,
+                Some(None) => continue,
+                Some(Some(vector)) => Some(vector.read(log, &add.path).await?),
+            };
+            parts.push(FeedPart { version, millis, change_type, among });
+            adds.push(add);
+        }
+        table = Some(now);
+    }
+    Ok(Feed { files: Arc::new(Files::from_adds(last, &adds)?), parts })
+}
+
+async fn changes_of(table: &Snapshot, commit: &CommitFile) -> Result<Vec<Change>> {
+    let (mut adds, mut removes, mut change_files) = (Vec::new(), Vec::new(), Vec::new());
+    for Line { add, remove, cdc } in commit.actions()? {
+        adds.extend(add.filter(|add| add.data_change));
+        removes.extend(remove.filter(|remove| remove.data_change));
+        change_files.extend(cdc.map(|file| (file, None, None)));
+    }
+    if !change_files.is_empty() {
+        return Ok(change_files);
+    }
+    let removed = as_they_were_added(table, commit, removes).await?;
+    let key = |file: &Add| identity(table.location(), &file.path).into_owned();
+    let paired = |files: &[Add], kind, others: &[Add]| -> Vec<Change> {
+        let others: HashMap<_, _> = others.iter().map(|other| (key(other), other)).collect();
+        let other = |file| others.get(&key(file)).map(|&other| other.clone());
+        files.iter().map(|file| (file.clone(), Some(kind), other(file))).collect()
+    };
+    Ok([paired(&removed, "delete", &adds), paired(&adds, "insert", &removed)].concat())
+}
+
+/// Old writers leave a file's size and partition out of its remove. The version before has them.
+async fn as_they_were_added(
+    table: &Snapshot,
+    commit: &CommitFile,
+    removes: Vec<Remove>,
+) -> Result<Vec<Add>> {
+    if let Some(adds) = removes.iter().map(Remove::to_add).collect() {
+        return Ok(adds);
+    }
+    let before = table.log().at_version(commit.version.saturating_sub(1)).await?.files().await?;
+    let key = |uri| identity(table.location(), uri);
+    let live: HashMap<_, _> = (0..before.len()).map(|file| (key(before.uri(file)), file)).collect();
+    Ok(removes.iter().filter_map(|it| Some(before.add(*live.get(&key(&it.path))?))).collect())
+}
+
+/// Whether earlier files can be read as the table is `after` a commit. A column that is dropped is
+/// simply not shown, unless the same commit deletes rows: then the table was replaced.
+fn carries_over(before: &Definition, after: &Definition, deletes_rows: bool) -> bool {
+    fn fits(old: &DataType, new: &DataType) -> bool {
+        match (old, new) {
+            (DataType::Struct(old), DataType::Struct(new)) => all_fit(old, new),
+            (DataType::List(old), DataType::List(new))
+            | (DataType::Map(old, _), DataType::Map(new, _)) => {
+                fits(old.data_type(), new.data_type())
+            }
+            _ => widening::is_widening(old, new),
+        }
+    }
+    fn all_fit(old: &Fields, new: &Fields) -> bool {
+        let kept = |old: &Field| {
+            new.find(old.name()).is_some_and(|(_, new)| fits(old.data_type(), new.data_type()))
+        };
+        old.iter().all(|old| kept(old))
+    }
+    let (old, new) = (&before.schema, &after.schema);
+    old.partitioning() == new.partitioning()
+        && (!deletes_rows || all_fit(old.physical.fields(), new.physical.fields()))
+}
