@@ -70,3 +70,7 @@ struct Commits;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/memory.md")]
 struct Memory;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/changes.md")]
+struct Changes;

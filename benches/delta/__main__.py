@@ -1,4 +1,4 @@
-"""Races Photic against deltalake at opening, appending to and writing Delta tables.
+"""Races Photic against deltalake at opening, writing and changing Delta tables.
 
 Run `python3 benches/delta`. It builds Photic, installs deltalake and MinIO, makes the data, checks
 every answer, and prints a table.
@@ -16,12 +16,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import changes
 import contests
 import s3
 from runs import HERE, Engines, Failure, Run
 
 ROOT = HERE.parent.parent
-CONTESTS = ("open", "append", "write", "s3")
+CONTESTS = ("open", "append", "write", "s3", "merge", "compact", "cluster")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -30,6 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", nargs="+", choices=CONTESTS, default=CONTESTS, help="default: all")
     add("--files", type=int, default=1_000_000, help="in the large table (default: a million)")
     add("--scale", default="1", help="of TPC-H's lineitem (default: 1)")
+    add("--orders-scale", default="10", help="of the table that is changed (default: 10)")
     add("--runs", type=int, default=3, help="timed runs after the warm-up (default: 3)")
     add("--work", type=Path, default=ROOT / "target" / "delta", help="for peers, data and results")
     add("--binary", type=Path, help="an existing photic binary (default: build one)")
@@ -76,14 +78,14 @@ def data(engines: Engines, work: Path, kind: str, size: str) -> Path:
     return folder
 
 
-def table_rows(title: str, ours: Run, theirs: Run) -> Iterator[str]:
-    mine, peers = (
-        {"Milliseconds": run.seconds * 1000, "Peak MiB": run.peak_mib, **run.figures}
-        for run in (ours, theirs)
-    )
-    for name in mine:
-        figures = f"{mine[name]:,.0f} | {peers[name]:,.0f} | {peers[name] / mine[name]:.2f}x"
-        yield f"| {title} | {name} | {figures} |"
+def table_rows(title: str, ours: Run, theirs: Run | None) -> Iterator[str]:
+    def measures(run: Run) -> dict[str, float]:
+        return {"Milliseconds": run.seconds * 1000, "Peak MiB": run.peak_mib, **run.figures}
+
+    peers = measures(theirs) if theirs else {}
+    for name, mine in measures(ours).items():
+        beside = f"{peers[name]:,.0f} | {peers[name] / mine:.2f}x" if name in peers else "|"
+        yield f"| {title} | {name} | {mine:,.0f} | {beside} |"
         title = ""
 
 
@@ -106,6 +108,10 @@ def main() -> None:
         races.append(contests.lineitem(engines, lineitem, arguments.scale))
     if "s3" in chosen:
         races.append(contests.slow_storage(engines, install_minio(work / "conda")))
+    edits = {"merge": changes.merges, "compact": changes.compaction, "cluster": changes.clustering}
+    for name, edit in edits.items():
+        if name in chosen:
+            races.append(edit(engines, data(engines, work, "orders", arguments.orders_scale)))
     if arguments.data_only:
         return
 

@@ -1,20 +1,18 @@
-"""The jobs that are raced. Each checks its answers, and yields a title and both engines' runs."""
+"""Races at opening, appending and writing. Each checks its answers."""
 
 import itertools
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import layout
 import s3
-from runs import Engines, Failure, Run
-
-Results = Iterator[tuple[str, Run, Run]]
+from runs import Engines, Failure, Results, Run
 
 DELAY_SECONDS = 0.05
 

@@ -13,6 +13,10 @@ CHECKPOINT_VERSION = 8
 REMOTE_FILES = 100
 REMOTE_COMMITS_AFTER_CHECKPOINT = 5
 
+# `orders` is there twice, in the order of its key: in large files and in small ones.
+LARGE_FILES = 100
+SMALL_FILES = 1000
+
 
 def day_of(file: int) -> date:
     return date(2020, 1, 1) + timedelta(days=file // FILES_A_DAY)

@@ -1,6 +1,6 @@
 """Makes one of the benchmark's inputs. deltalake writes every checkpoint.
 
-Usage: make_data.py large FOLDER FILES | lineitem FOLDER SCALE | remote URL
+Usage: make_data.py large FOLDER FILES | lineitem FOLDER SCALE | orders FOLDER SCALE | remote URL
 """
 
 import json
@@ -12,8 +12,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, convert_to_deltalake, write_deltalake
 
 import layout
 from layout import ROWS_A_FILE
@@ -83,10 +84,44 @@ def large(folder: Path, files: int) -> None:
     pq.write_table(rows_of(files), folder / "batch.parquet")
 
 
-def lineitem(folder: Path, scale: str) -> None:
+def tpch(table: str, folder: Path, scale: str) -> Path:
     generator = Path(sys.executable).parent / "tpchgen-cli"
-    options = ["--scale-factor", scale, "--tables", "lineitem", "--quiet"]
+    options = ["--scale-factor", scale, "--tables", table, "--quiet"]
     subprocess.run([generator, "parquet", *options, "--output-dir", folder], check=True)
+    return folder / f"{table}.parquet"
+
+
+def orders(folder: Path, scale: str) -> None:
+    """The table, a source that has 1% as many rows, and the table as that should leave it."""
+
+    def save(name: str, rows: pa.Table, files: int) -> None:
+        (folder / name).mkdir()
+        for file in range(files):
+            start, end = (len(rows) * at // files for at in (file, file + 1))
+            pq.write_table(rows[start:end], folder / name / f"part-{file:04}.parquet")
+        convert_to_deltalake(folder / name)
+
+    generated = tpch("orders", folder, scale)
+    rows = pq.read_table(generated)
+    generated.unlink()
+    rows = rows.cast(
+        pa.schema(
+            (field.name, pa.string() if field.type == pa.string_view() else field.type)
+            for field in rows.schema
+        )
+    )
+    save("large", rows, layout.LARGE_FILES)
+    save("small", rows, layout.SMALL_FILES)
+
+    # Each has another order's values. One in ten has a new key too, since TPC-H's are positive.
+    chance, count = random.Random(0), len(rows) // 100
+    keys = rows["o_orderkey"].take(chance.sample(range(len(rows)), count))
+    keys = pc.multiply(keys, [1 if at % 10 else -1 for at in range(count)])
+    source = rows.take(chance.sample(range(len(rows)), count)).set_column(0, "o_orderkey", keys)
+    pq.write_table(source, folder / "source.parquet")
+    pq.write_table(source[1:2], folder / "one.parquet")
+    kept = rows.filter(pc.invert(pc.is_in(rows["o_orderkey"], keys.combine_chunks())))
+    save("merged", pa.concat_tables([kept, source]), layout.LARGE_FILES)
 
 
 def remote(url: str) -> None:
@@ -107,7 +142,9 @@ if __name__ == "__main__":
         case ["large", folder, files]:
             large(Path(folder), int(files))
         case ["lineitem", folder, scale]:
-            lineitem(Path(folder), scale)
+            tpch("lineitem", Path(folder), scale)
+        case ["orders", folder, scale]:
+            orders(Path(folder), scale)
         case ["remote", url]:
             remote(url)
         case _:

@@ -20,6 +20,8 @@ from deltalake import DeltaTable, QueryBuilder, WriterProperties, write_deltalak
 
 Rows = list[dict[str, Any]]
 
+SNAPPY = WriterProperties(compression="SNAPPY")
+
 JOBS: dict[str, Callable[..., Rows | None]] = {}
 
 
@@ -67,14 +69,39 @@ def append_and_checkpoint(table: str, file: str) -> None:
 @job
 def write(table: str, file: str, reading: str) -> None:
     rows = ds.dataset(file).scanner().to_reader() if reading == "stream" else pq.read_table(file)
-    write_deltalake(table, rows, writer_properties=WriterProperties(compression="SNAPPY"))
+    write_deltalake(table, rows, writer_properties=SNAPPY)
+
+
+@job
+def upsert(table: str, file: str, key: str, reading: str) -> Rows:
+    """Only a source that is not streamed has its range of keys used to skip files."""
+    merge = DeltaTable(table).merge(
+        pq.read_table(file),
+        f"t.{key} = s.{key}",
+        source_alias="s",
+        target_alias="t",
+        writer_properties=SNAPPY,
+        streamed_exec=reading == "stream",
+    )
+    metrics = merge.when_matched_update_all().when_not_matched_insert_all().execute()
+    return [{"files_read": metrics["num_target_files_scanned"]}]
+
+
+@job
+def optimize(table: str, file_bytes: str, *z_order: str) -> None:
+    optimizer = DeltaTable(table).optimize
+    if z_order:
+        optimizer.z_order(z_order, target_size=int(file_bytes), writer_properties=SNAPPY)
+    else:
+        optimizer.compact(target_size=int(file_bytes), writer_properties=SNAPPY)
 
 
 @job
 def describe_files(table: str) -> Rows:
     files = [Path(uri) for uri in DeltaTable(table).file_uris()]
     codecs = {pq.read_metadata(file).row_group(0).column(0).compression for file in files}
-    return [{"bytes": sum(file.stat().st_size for file in files), "codecs": sorted(codecs)}]
+    size = sum(file.stat().st_size for file in files)
+    return [{"count": len(files), "bytes": size, "codecs": sorted(codecs)}]
 
 
 @job

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,8 @@ class Run:
     seconds: float
     peak_mib: float
     rows: list[dict[str, Any]]
+    # The lines of standard error.
+    log: list[str]
     # Whatever else the contest measures, by name.
     figures: dict[str, float] = field(default_factory=dict)
 
@@ -30,6 +32,10 @@ class Run:
         if self.rows != rows:
             raise Failure(f"got {self.rows}, not {rows}")
         return self
+
+
+# For each job, its title, Photic's run, and deltalake's if it can do the job.
+Results = Iterator[tuple[str, Run, Run | None]]
 
 
 @dataclass(frozen=True)
@@ -43,15 +49,15 @@ class Engines:
 
     def photic(self, *arguments: str | Path) -> Run:
         """The time is that of the whole process."""
-        return self._run([self.binary, *arguments])[0]
+        return self._run([self.binary, *arguments])
 
-    def photic_sql(self, table: str | Path, query: str) -> Run:
-        return self.photic("sql", "--format=json", "-t", f"t={table}", query)
+    def photic_sql(self, table: str | Path, query: str, *flags: str) -> Run:
+        return self.photic("sql", "--format=json", "-t", f"t={table}", *flags, query)
 
     def deltalake(self, *arguments: str | Path) -> Run:
         """The time is that of the job alone."""
-        run, log = self._run([self.python, HERE / "peer.py", *arguments])
-        return replace(run, seconds=json.loads(log[-1])["seconds"])
+        run = self._run([self.python, HERE / "peer.py", *arguments])
+        return replace(run, seconds=json.loads(run.log[-1])["seconds"])
 
     def make_data(self, *arguments: str | Path) -> None:
         self._run([self.python, HERE / "make_data.py", *arguments])
@@ -62,7 +68,7 @@ class Engines:
         runs = sorted((fastest() for _ in range(self.runs)), key=lambda run: run.seconds)
         return runs[len(runs) // 2]
 
-    def _run(self, command: Sequence[str | Path]) -> tuple[Run, list[str]]:
+    def _run(self, command: Sequence[str | Path]) -> Run:
         with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
             environment = os.environ | self.environment
             started = time.perf_counter()
@@ -76,4 +82,4 @@ class Engines:
             if process.returncode != 0:
                 raise Failure(" ".join(lines[-2:]) or f"exit status {process.returncode}")
             peak_mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-            return Run(seconds, peak_mib, [json.loads(line) for line in output]), lines
+            return Run(seconds, peak_mib, [json.loads(line) for line in output], lines)

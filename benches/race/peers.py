@@ -30,8 +30,9 @@ def duckdb(tables: Tables, threads: int, limit: str | None = None) -> Run:
         connection.read_parquet(files).create_view(name)
     if limit is None:
         return lambda sql: connection.sql(sql).to_arrow_table()
-    # Without its caches of files, it runs out of memory less often.
+    # Without its caches of files, and with rows in any order, it runs out of memory less often.
     connection.execute("set parquet_metadata_cache = false; set enable_external_file_cache = false")
+    connection.execute("set preserve_insertion_order = false")
     connection.execute("set memory_limit = ?", [limit])
     connection.execute("set temp_directory = ?", [str(Path(tempfile.gettempdir(), "duckdb-spill"))])
     # Batches are dropped as they come, since a whole result may itself exceed the limit.

@@ -50,8 +50,7 @@ pub fn scan(choices: u16, codec: Compression, rows: u8, pages: &[u8]) -> Result<
     };
     let column =
         format!("{} {}", ["optional", "required"][choose(2)], COLUMNS[choose(COLUMNS.len())]);
-    let location = folder([("a.parquet".into(), file(&column, codec, rows.into(), pages))]);
-    let source = IO.block_on(ParquetSource::from_location(&location, IO.handle().clone())).unwrap();
+    let source = open(file(&column, codec, rows.into(), pages)).unwrap();
     let (schema, levels) = (source.schema(), SimdLevel::available());
 
     let mut switches = Switches::default();
@@ -79,6 +78,22 @@ pub fn scan(choices: u16, codec: Compression, rows: u8, pages: &[u8]) -> Result<
         }
     }
     Ok(())
+}
+
+/// Reads the footer of a file.
+pub fn open(file: Vec<u8>) -> photic_scan::Result<ParquetSource> {
+    let location = folder([("a.parquet".into(), file)]);
+    IO.block_on(ParquetSource::from_location(&location, IO.handle().clone()))
+}
+
+/// A sound footer, with `bytes` in place of `len` of its own from `start` on.
+pub fn with_footer_changed(column: usize, start: usize, len: usize, bytes: &[u8]) -> Vec<u8> {
+    let column = format!("optional {}", COLUMNS[column % COLUMNS.len()]);
+    let sound = file(&column, Compression::UNCOMPRESSED, 0, &[]);
+    let mut footer = sound[MAGIC.len()..sound.len() - 8].to_vec();
+    let start = start % footer.len();
+    footer.splice(start..footer.len().min(start + len), bytes.iter().copied());
+    [MAGIC, &footer, &(footer.len() as u32).to_le_bytes(), MAGIC].concat()
 }
 
 fn file(column: &str, codec: Compression, rows: i64, pages: &[u8]) -> Vec<u8> {

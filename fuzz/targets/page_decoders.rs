@@ -13,6 +13,9 @@ const PLAIN: usize = 0;
 const RUNS: usize = 3;
 const CODES: usize = 8;
 
+/// The `DELTA_` encodings and BYTE_STREAM_SPLIT, which go to the Arrow reader after our checks.
+const OTHERS: [usize; 4] = [5, 6, 7, 9];
+
 /// Thrift fields that are numbered from one, and are all integers.
 fn integers(values: &[usize]) -> Vec<u8> {
     let field = |&value: &usize| {
@@ -33,7 +36,7 @@ type Input<'a> = (u16, [u8; 4], &'a [u8], &'a [u8]);
 libfuzzer_sys::fuzz_target!(init: allow_caught_panics(), |input: Input<'_>| {
     let (choices, counts, dictionary, data) = input;
     let [layout, rows, entries, level_bytes] = counts.map(usize::from);
-    let encoding = [PLAIN, CODES][layout % 2];
+    let encoding = if layout < 192 { [PLAIN, CODES][layout % 2] } else { OTHERS[layout / 4 % 4] };
     let data = match layout / 2 % 2 {
         0 => page(DATA_V1, &[rows, encoding, RUNS, RUNS], data),
         _ => page(DATA_V2, &[rows, 0, rows, encoding, level_bytes, 0], data),

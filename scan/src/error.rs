@@ -6,6 +6,7 @@ use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
 use parquet::errors::ParquetError;
 use photic_kernels::decode::Malformed;
+use photic_txlog::parquet_guard::Refusal;
 
 /// The result of opening or scanning files.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -115,6 +116,15 @@ macro_rules! faults {
             }
         }
     )*};
+}
+
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Damaged(cause) => Self::corrupt(cause),
+            Refusal::PastLimit(what) => Self::PastLimit(what),
+        }
+    }
 }
 
 faults!(Storage: std::io::Error, object_store::Error, tokio::task::JoinError);

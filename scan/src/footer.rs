@@ -9,9 +9,9 @@ use parquet::basic::Type as Physical;
 use parquet::file::metadata::{ColumnChunkMetaData, FooterTail};
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
+use photic_txlog::parquet_guard::check_schema;
 
 use crate::adapt::Matching;
-use crate::column::header::{Input, LIST};
 use crate::error::{Fault, guarded};
 use crate::quirks::parse_footer;
 use crate::storage::{Stamp, Stored};
@@ -22,13 +22,6 @@ const TAIL_BYTES: usize = 8;
 /// How much of a file's end is requested in the hope that the footer is in it, in bytes. A second
 /// request to an object store costs far more than these bytes do; on disk it costs nothing.
 pub(crate) const REMOTE_GUESS_BYTES: u64 = 64 << 10;
-
-/// The deepest schema, in groups. A list or a map takes two. The `parquet` crate recurses on them.
-const MAX_SCHEMA_DEPTH: usize = 100;
-
-/// The Thrift fields of a footer's schema, and of a group's number of children.
-const SCHEMA: i32 = 2;
-const CHILDREN: usize = 5;
 
 /// A parsed footer. Invariant: each row group has a chunk for every leaf, and a count of rows that
 /// is not negative.
@@ -189,32 +182,4 @@ fn with_safe_int96<'a>(
         },
     };
     Arc::new(field.as_ref().clone().with_data_type(data_type))
-}
-
-/// Walks the schema, a tree that is listed depth first, before the `parquet` crate trusts its shape.
-fn check_schema(encoded: &[u8]) -> Result<(), Fault> {
-    let mut fault = None;
-    // A footer that cannot be walked is left for the crate to describe.
-    Input { bytes: encoded, at: 0 }.fields(|input, number, kind| {
-        if (number, kind) != (SCHEMA, LIST) {
-            return input.skip(kind, 0);
-        }
-        // For each open group, the children that are still to come.
-        let (mut open, (len, _)) = (Vec::<u64>::new(), input.list()?);
-        for left in (0..len).rev() {
-            let children = input.small_fields()?[CHILDREN].map_or(0, |count| count as u64);
-            open.last_mut().into_iter().for_each(|siblings| *siblings -= 1);
-            open.push(children);
-            if children > left {
-                fault = Some(Fault::corrupt("a group in its schema has too few columns"));
-                break;
-            } else if open.len() > MAX_SCHEMA_DEPTH {
-                fault = Some(Fault::PastLimit("a schema of over 100 levels"));
-                break;
-            }
-            while open.pop_if(|children| *children == 0).is_some() {}
-        }
-        None
-    });
-    fault.map_or(Ok(()), Err)
 }

@@ -25,6 +25,29 @@ const MAX_WINDOW_BATCHES: usize = 8;
 /// windows spill a handful of rows into a second batch.
 const TARGET_FILL: f64 = 0.9;
 
+/// About the most bytes of one column in a batch, and of all. Long values come in short batches, since
+/// an operator can spill only between batches.
+const COLUMN_BYTES_A_BATCH: f64 = (2 << 20) as f64;
+const BYTES_A_BATCH: f64 = (16 << 20) as f64;
+
+impl Fetched {
+    /// The size of a table column's values before they are compressed, on average.
+    fn bytes_per_row(&self, column: usize) -> f64 {
+        let Self { file, group, .. } = self;
+        let leaves = file.stored_column(column).map_or(0..0, |stored| stored.leaves.clone());
+        let bytes = leaves.map(|leaf| file.footer.chunk(*group, leaf).uncompressed_size() as f64);
+        bytes.sum::<f64>().max(0.0) / file.footer.rows_in(*group) as f64
+    }
+
+    /// The most rows that are decoded at once.
+    fn most_rows(&self) -> usize {
+        let sizes = self.file.scan.columns.iter().map(|&column| self.bytes_per_row(column));
+        let (widest, all) =
+            sizes.fold((0.0, 0.0), |(widest, all), size| (size.max(widest), all + size));
+        ((COLUMN_BYTES_A_BATCH / widest).min(BYTES_A_BATCH / all) as usize).max(1)
+    }
+}
+
 /// A row group, or part of one.
 pub(crate) struct RowGroupMorsel {
     claim: Arc<Claim>,
@@ -54,6 +77,7 @@ struct Decoding {
     claim: Arc<Claim>,
     filter: Filter,
     window: Window,
+    most_rows: usize,
     /// The stretches of rows that no window has taken yet, last first.
     remaining: Vec<Range<usize>>,
     /// The last window's survivors, and which of them have yet to be handed on.
@@ -63,15 +87,12 @@ struct Decoding {
 
 impl Decoding {
     fn new(cx: &Context, fetched: &Arc<Fetched>, claim: Arc<Claim>) -> Result<Self> {
-        let (file, group) = (&fetched.file, fetched.group);
-        let bytes_per_row = |column| {
-            let leaves = file.stored_column(column).map_or(0..0, |stored| stored.leaves.clone());
-            let bytes =
-                leaves.map(|leaf| file.footer.chunk(group, leaf).uncompressed_size() as f64);
-            bytes.sum::<f64>().max(0.0) / file.footer.rows_in(group) as f64
+        let (file, most_rows) = (&fetched.file, fetched.most_rows());
+        let batch_rows = most_rows.min(cx.switches().batch_rows);
+        let column = |&column| Column {
+            reader: ColumnReader::new(cx, fetched, column, batch_rows),
+            decoded: None,
         };
-        let column =
-            |&column| Column { reader: ColumnReader::new(cx, fetched, column), decoded: None };
         let own = claim.rows();
         let clipped = fetched.rows.iter().map(|r| r.start.max(own.start)..r.end.min(own.end));
         let remaining: Vec<_> = clipped.filter(|stretch| !stretch.is_empty()).rev().collect();
@@ -82,7 +103,8 @@ impl Decoding {
             rows_ahead: remaining.iter().map(Range::len).sum(),
         };
         Ok(Self {
-            filter: Filter::new(&file.scan.tests, bytes_per_row)?,
+            filter: Filter::new(&file.scan.tests, |column| fetched.bytes_per_row(column))?,
+            most_rows,
             window,
             remaining,
             claim,
@@ -114,7 +136,8 @@ impl Decoding {
     /// Returns false if there are no rows left.
     fn decode_window(&mut self, cx: &Context) -> Result<bool> {
         let Some(stretch) = self.remaining.last_mut() else { return Ok(false) };
-        let len = self.window.next_len(cx.switches().batch_rows).min(stretch.len());
+        let len =
+            self.window.next_len(cx.switches().batch_rows).min(self.most_rows).min(stretch.len());
         let rows = self.claim.take(stretch.start..stretch.start + len);
         if rows.is_empty() {
             return Ok(false);

@@ -5,8 +5,7 @@ use parquet::file::metadata::{
     ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
     ParquetStatisticsPolicy::SkipAll,
 };
-
-use crate::column::header::{Input, LIST, STRUCT};
+use photic_txlog::parquet_guard::thrift::{Input, LIST, STRUCT};
 
 /// The Thrift fields that lead from a footer to its row groups, their chunks, and their metadata.
 const PATH_TO_CHUNKS: [i32; 3] = [4, 1, 3];

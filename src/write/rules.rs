@@ -152,8 +152,7 @@ impl Rules {
             let lacks_identity =
                 matches!(rule, RowRule::Identity { .. }) && rows[column.as_str()].null_count() > 0;
             if !has_column(given, column) || lacks_identity {
-                let cause = format!("Photic computes no values by {rule}");
-                return Err(Error::new(ErrorKind::Unsupported, format!("{cause}; give them")));
+                return Err(unenforceable(rule, "Photic computes no such values; give them"));
             }
         }
         self.lengths.iter().try_for_each(|(path, most)| check_length(rows, path, *most))?;
@@ -164,15 +163,13 @@ impl Rules {
 impl Demand {
     /// The demand of a CHECK constraint or an invariant.
     pub(crate) fn of(rule: &RowRule, schema: &SchemaRef, options: &WriteOptions) -> Result<Self> {
-        let (name, sql) = match rule {
-            RowRule::Check { name, expression, .. } => (format!("constraint `{name}`"), expression),
-            RowRule::Invariant { column, expression, .. } => {
-                (format!("the invariant of `{}`", column.join(".")), expression)
-            }
-            _ => unreachable!("other rules are not conditions"),
+        let (RowRule::Check { expression: sql, .. } | RowRule::Invariant { expression: sql, .. }) =
+            rule
+        else {
+            unreachable!("other rules are not conditions")
         };
         let condition = Condition::new(&compile(rule, sql, schema, options)?, schema)?;
-        let complaint = format!("breaks {name} ({sql}); correct the row, or do without the rule");
+        let complaint = format!("breaks {rule}; correct the row, or do without the rule");
         Ok(Self { condition, complaint })
     }
 
@@ -189,11 +186,16 @@ impl Demand {
 }
 
 fn compile(rule: &RowRule, sql: &str, schema: &SchemaRef, options: &WriteOptions) -> Result<Expr> {
-    let refusal = |why| Error::new(ErrorKind::Unsupported, format!("cannot enforce {rule}: {why}"));
     let Some(evaluator) = &options.evaluator else {
-        return Err(refusal("the write has no evaluator of SQL; give its options one".into()));
+        return Err(unenforceable(rule, "the write has no evaluator of SQL; give its options one"));
     };
-    evaluator.compile(sql, schema).map_err(refusal)
+    evaluator.compile(sql, schema).map_err(|why| unenforceable(rule, why))
+}
+
+fn unenforceable(rule: &RowRule, why: impl std::fmt::Display) -> Error {
+    let feature = rule.feature().map(|it| format!(", of writer feature `{it}`"));
+    let message = format!("cannot enforce {rule}{}: {why}", feature.unwrap_or_default());
+    Error::new(ErrorKind::Unsupported, message)
 }
 
 fn has_column(schema: &Schema, name: &str) -> bool {

@@ -17,7 +17,7 @@ const EXTENSIONS: [&str; 3] = ["parquet", "parq", "pq"];
 
 pub(super) async fn check(location: &Location) -> Result<()> {
     let (store, root) = (location.store(), location.root());
-    let remedy = "CONVERT TO DELTA makes a table of a folder, or else choose another";
+    let remedy = "CONVERT TO DELTA makes a table of a folder, or else choose another folder";
     if is_parquet(root) && store.head(root).await.is_ok() {
         return Err(Error::invalid(format!("{location} is a Parquet file; {remedy}")));
     }

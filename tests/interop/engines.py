@@ -55,7 +55,9 @@ class Photic:
         return [pa.ipc.open_stream(streams).read_all() for _ in queries]
 
     def sql(self, table: Table, script: str, *flags: str) -> bytes:
-        return self.run(self.command(table, "sql", "-t", f"t={table.location}", *flags), script)
+        """With no location, there is no `t` until the script makes one."""
+        tables = ["-t", f"t={table.location}"] if table.location else []
+        return self.run(self.command(table, "sql", *tables, *flags), script)
 
     def write(self, table: Table, rows: pa.Table, *flags: str) -> None:
         self.run(self.write_command(table, rows, *flags))

@@ -101,3 +101,33 @@ def test_racing_overwrites_leave_the_rows_of_one(photic, deltalake, table):
     assert deltalake.open(table).version() == len(winners) > 0
     queries = [f"select id from t version as of {at + 1}" for at in range(len(winners))]
     assert sorted(rows["id"].to_pylist() for rows in photic.select(table, queries)) == winners
+
+
+@rounds
+@pytest.mark.parametrize("vectors", ["false", "true"])
+def test_racing_increments_lose_no_acknowledged_update(photic, deltalake, table, rounds, vectors):
+    statements = [
+        "update t set part = part + 1 where id = 0",
+        """merge into t using (select 0 as id) s on t.id = s.id
+            when matched then update set part = part + 1""",
+    ]
+
+    def status(statement):
+        command = photic.command(table, "sql", "-t", f"t={table.location}", statement)
+        return subprocess.run(command, timeout=TIMEOUT_SECONDS, check=False).returncode
+
+    def work(writer):
+        """One writer compacts and one appends, while the others add one to the same row."""
+        others = {0: "optimize t", 1: "insert into t values (9, 0, 'more')"}
+        statuses = [status(others.get(writer, statements[writer % 2])) for _ in range(rounds)]
+        assert set(statuses) <= {0, LOST_TO_A_CONFLICT}
+        assert writer != 1 or set(statuses) == {0}, "an append was refused"
+        return 0 if writer in others else statuses.count(0)
+
+    photic.write(table, numbered(range(3)), f"--property=delta.enableDeletionVectors={vectors}")
+    acknowledged = sum(race(work))
+    assert acknowledged > 0
+    query = "select sum(part) filter (where id = 0) as part, count(*) as n from t"
+    for reader in (photic, deltalake):
+        [answer] = reader.select(table, [query])
+        assert answer.to_pylist() == [{"part": acknowledged, "n": 3 + rounds}]

@@ -2,24 +2,31 @@
 
 mod appends;
 mod bad_input;
+mod conversion;
 mod corpus;
 mod data_files;
+mod edits;
 mod failing_store;
 mod foreign_tables;
 mod history;
+mod model;
+mod optimize;
 mod overwrites;
 mod partitions;
 mod round_trip;
 mod schema_changes;
 mod schema_enforcement;
 mod table_rules;
+mod vacuum;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use photic::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use photic::arrow::util::display::{ArrayFormatter, FormatOptions};
-use photic::{Dataset, ErrorKind, Executor, Location, Plan, Result, Table, WriteOptions, col, lit};
+use photic::{
+    Dataset, ErrorKind, Executor, Location, Plan, Result, Table, WriteOptions, block_on, col, lit,
+};
 
 /// A batch whose columns all allow NULL.
 fn batch<const N: usize>(columns: [(&str, ArrayRef); N]) -> RecordBatch {
@@ -45,6 +52,10 @@ fn memory() -> Location {
 
 fn create(at: impl photic::IntoLocation, rows: &RecordBatch, options: &WriteOptions) -> Table {
     Table::create_blocking(at, &rows.schema(), input(rows), options).unwrap()
+}
+
+fn plan_of(rows: &RecordBatch) -> Plan {
+    Plan::from_batches(rows.schema(), vec![rows.clone()]).unwrap()
 }
 
 fn collect(plan: &Plan) -> Result<Vec<RecordBatch>> {

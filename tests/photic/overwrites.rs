@@ -80,7 +80,7 @@ fn only_files_with_a_matching_row_are_rewritten() {
         append(&mut table, rows).unwrap();
     }
     let written = table.overwrite_blocking([ids([5])], &replacing(col("id").eq(lit(5)))).unwrap();
-    assert_eq!((written.files(), written.files_removed()), (1, 2));
+    assert_eq!((written.files(), written.files_removed()), (2, 2));
     assert_eq!(read(&table), ["0", "9", "20", "5", "1", "9"]);
 }
 

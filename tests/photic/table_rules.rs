@@ -104,12 +104,19 @@ fn an_append_only_table_is_not_overwritten() {
 }
 
 #[test]
-fn a_change_feed_allows_an_overwrite_of_whole_files_only() {
-    let options = WriteOptions::new().property("delta.enableChangeDataFeed", "true");
-    let mut table = create(memory(), &ids([1, 2]), &options);
-    let below = |end: i64| WriteOptions::new().replace_where(col("id").lt(lit(end)));
-    let part = table.overwrite_blocking(unread(), &below(2));
-    assert_fails(part, ErrorKind::Unsupported, &["changeDataFeed", "id < 2"]);
-    table.overwrite_blocking([ids([0])], &below(3)).unwrap();
-    assert_eq!(read(&table), ["0"]);
+fn rows_can_be_deleted_and_moved_whatever_the_rules() {
+    let (folder, mut table) = declared(json!("long"), json!({}), &["checkConstraints"], json!({}));
+    table.append_blocking([ids([1, 2, 3])], &WriteOptions::new()).unwrap();
+    table.append_blocking([ids([4])], &WriteOptions::new()).unwrap();
+    let mut rule = photic::txlog::Transaction::begin(table.snapshot()).unwrap();
+    rule.add_constraint("positive", "id > 0").unwrap();
+    block_on(rule.commit()).unwrap();
+
+    let (options, before) = (WriteOptions::new(), files_on_disk(folder.path()).len());
+    let update = block_on(table.update(lit(true), [("id", lit(-1))], &options));
+    assert_fails(update, ErrorKind::Unsupported, &["positive", "no evaluator"]);
+    assert_eq!(files_on_disk(folder.path()).len(), before);
+    block_on(table.delete(col("id").eq(lit(2)), &options)).unwrap();
+    assert_eq!(block_on(table.optimize(&photic::Optimize::new(), &options)).unwrap().files(), 1);
+    assert_eq!(sorted(read(&table)), ["1|NULL", "3|NULL", "4|NULL"]);
 }

@@ -19,17 +19,21 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta};
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-    ParquetRecordBatchReaderBuilder, RowSelection,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, RowGroups, RowSelection,
 };
-use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
 use parquet::basic::Type as Physical;
-use parquet::file::metadata::{ColumnChunkMetaData, FooterTail, ParquetMetaDataReader};
+use parquet::column::page::PageIterator;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{
+    ColumnChunkMetaData, FooterTail, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
+};
 use parquet::file::reader::ChunkReader;
 use parquet::schema::types::ColumnDescPtr;
 
 use crate::error::Cause;
 use crate::fetched::{self, Fetched};
+use crate::parquet_guard::{check_schema, checked_pages};
 use crate::{Error, Location, Result};
 
 /// Bytes fetched from the end of a file. They should hold its footer, and they hold the whole
@@ -206,16 +210,46 @@ impl Group {
     ) -> Result<ParquetRecordBatchReader, Cause> {
         let footer = &self.part.footer;
         let leaves = ProjectionMask::leaves(footer.parquet_schema(), leaves.iter().copied());
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, footer.clone())
-            .with_row_groups(vec![self.index])
-            .with_projection(leaves)
-            .with_row_selection(rows)
-            .with_batch_size(batch_rows);
-        guarded(|| Ok(builder.build()?))
+        let pages = Pages { group: self, bytes: Arc::new(bytes) };
+        guarded(|| {
+            let fields = Some(footer.schema().fields());
+            let levels = parquet_to_arrow_field_levels(footer.parquet_schema(), leaves, fields)?;
+            let batch_rows = batch_rows.min(self.rows());
+            Ok(ParquetRecordBatchReader::try_new_with_row_groups(
+                &levels,
+                &pages,
+                batch_rows,
+                Some(rows),
+            )?)
+        })
     }
 
     fn chunks(&self) -> &[ColumnChunkMetaData] {
         self.part.footer.metadata().row_group(self.index).columns()
+    }
+}
+
+/// A row group as the Arrow reader takes it.
+struct Pages<'a, R> {
+    group: &'a Group,
+    bytes: Arc<R>,
+}
+
+impl<R: ChunkReader + 'static> RowGroups for Pages<'_, R> {
+    fn num_rows(&self) -> usize {
+        self.group.rows()
+    }
+
+    fn column_chunks(&self, leaf: usize) -> Result<Box<dyn PageIterator>, ParquetError> {
+        checked_pages(self.bytes.clone(), &self.group.chunks()[leaf], self.num_rows(), None)
+    }
+
+    fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
+        Box::new(std::iter::once(self.metadata().row_group(self.group.index)))
+    }
+
+    fn metadata(&self) -> &ParquetMetaData {
+        self.group.part.footer.metadata()
     }
 }
 
@@ -252,6 +286,7 @@ fn byte_range(chunk: &ColumnChunkMetaData) -> Option<Range<u64>> {
 }
 
 fn parse_footer(encoded: &[u8], file_size: u64) -> Result<ArrowReaderMetadata, Cause> {
+    check_schema(encoded)?;
     let footer = ParquetMetaDataReader::decode_metadata(encoded)?;
     for group in footer.row_groups() {
         let is_sound = |chunk: &ColumnChunkMetaData| {

@@ -27,6 +27,8 @@ mod history;
 mod json;
 mod location;
 mod log;
+#[doc(hidden)]
+pub mod parquet_guard;
 mod reader_features;
 mod recent;
 mod replay;

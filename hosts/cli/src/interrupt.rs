@@ -1,4 +1,4 @@
-//! Ctrl-C. The work is dropped first, so that DataFusion removes the folders that it spills to.
+//! Ctrl-C and SIGTERM. The work is dropped first, so that DataFusion removes the folders that it spills to.
 
 use std::future::pending;
 
@@ -8,7 +8,7 @@ pub(crate) fn interrupted() -> impl Future<Output = ()> {
     use std::thread;
     use std::time::Duration;
 
-    use signal_hook::consts::SIGINT;
+    use signal_hook::consts::{SIGINT, SIGTERM};
     use signal_hook::iterator::Signals;
 
     /// Long enough for every worker's batch, and short for one who waits at a terminal.
@@ -17,11 +17,11 @@ pub(crate) fn interrupted() -> impl Future<Output = ()> {
     let (sender, receiver) = futures::channel::oneshot::channel();
     // Made on its thread, so that Ctrl-C still kills the process if there can be no thread.
     let _ = thread::Builder::new().spawn(move || {
-        let Ok(mut signals) = Signals::new([SIGINT]) else { return };
-        signals.forever().next();
+        let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else { return };
+        let signal = signals.forever().next().unwrap_or(SIGINT);
         let _ = sender.send(());
         thread::sleep(GRACE);
-        let _ = signal_hook::low_level::emulate_default_handler(SIGINT);
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
     });
     async {
         if receiver.await.is_err() {

@@ -22,3 +22,4 @@ pub use op::{Arithmetic, Comparison, DatePart, Op, ScalarFunction};
 pub use order::SortKey;
 pub use scalar::{Scalar, Value};
 pub use typed::TypedExpr;
+pub use typing::check_nesting;

@@ -29,6 +29,7 @@ impl TypedExpr {
         if args.iter().any(|arg| arg.depth() >= MAX_DEPTH) {
             return Err(too_deep());
         }
+        args.iter().try_for_each(|arg| check_nesting(arg.data_type()))?;
         let (args, data_type) = match &op {
             Op::Column(_) | Op::Parameter(_) => {
                 return Err(Error::Internal(format!("{op:?} was built without its type")));
@@ -73,6 +74,30 @@ impl TypedExpr {
         };
         Ok(Self::new(op, args, data_type))
     }
+}
+
+/// Refuses a type that Arrow, which walks types by recursion, could overflow a worker's stack on.
+pub fn check_nesting(data_type: &DataType) -> Result<()> {
+    fn is_within(data_type: &DataType, levels: usize) -> bool {
+        let fits = |inner: &DataType| levels > 0 && is_within(inner, levels - 1);
+        match data_type {
+            List(item) | LargeList(item) | ListView(item) | LargeListView(item) => {
+                fits(item.data_type())
+            }
+            FixedSizeList(item, _) | Map(item, _) | RunEndEncoded(_, item) => {
+                fits(item.data_type())
+            }
+            Struct(fields) => fields.iter().all(|field| fits(field.data_type())),
+            Union(fields, _) => fields.iter().all(|(_, field)| fits(field.data_type())),
+            Dictionary(_, values) => fits(values),
+            _ => true,
+        }
+    }
+    const MAX_NESTING: usize = 100;
+    if is_within(data_type, MAX_NESTING) {
+        return Ok(());
+    }
+    Err(Error::Unsupported(format!("a type is nested over {MAX_NESTING} deep; flatten it")))
 }
 
 pub(super) fn too_deep() -> Error {

@@ -108,7 +108,8 @@ impl FlatBuilder {
             (Growing::Bytes(to), Values::Bytes(from)) => to.extend(from),
             (Growing::Opaque(to), Values::Opaque(from)) => {
                 self.opaque_bytes += copied_bytes(from);
-                to.push(from.clone());
+                // It only saves memory, so a failure costs nothing else.
+                to.push(super::without_excess(from).unwrap_or_else(|_| from.clone()));
             }
             _ => unreachable!("a column keeps its layout"),
         }

@@ -25,6 +25,6 @@ pub use builder::{FlatBuilder, Growing};
 pub use encoded::Vector;
 pub use flat::{Flat, Int, Values};
 pub use layout::{Layout, Width, float_order, int_bounds};
-pub use size::copied_bytes;
+pub use size::{copied_bytes, without_excess};
 pub use strings::{MAX_INLINE, Strings, make_view, view_bytes, view_len};
 pub use strings_builder::{Block, StringsBuilder};

@@ -1,11 +1,15 @@
 //! How much memory a vector takes.
 
-use arrow::array::{Array, AsArray, GenericListArray, OffsetSizeTrait};
+use arrow::array::{
+    Array, ArrayData, ArrayRef, AsArray, GenericListArray, OffsetSizeTrait, UInt32Array, make_array,
+};
 use arrow::buffer::Buffer;
+use arrow::compute::take;
 use arrow::datatypes::DataType;
+use arrow_select::dictionary::garbage_collect_any_dictionary;
 
 use super::{Flat, MAX_INLINE, Values, view_len};
-use crate::match_ints;
+use crate::{Result, match_ints};
 
 impl Flat {
     /// The memory that the vector keeps allocated, in bytes, whoever else shares it.
@@ -46,4 +50,34 @@ pub fn copied_bytes(array: &dyn Array) -> usize {
         flat if let Some(width) = flat.primitive_width() => width * array.len(),
         _ => array.to_data().get_slice_memory_size().unwrap_or(array.get_buffer_memory_size()),
     }
+}
+
+/// `array` without the bytes and entries that only other arrays need. Strings as views, and
+/// dictionaries, keep all of theirs through any slice or gather, and Arrow writes them all out.
+pub fn without_excess(array: &ArrayRef) -> Result<ArrayRef> {
+    fn has_excess(data: &ArrayData) -> bool {
+        matches!(
+            data.data_type(),
+            DataType::Utf8View | DataType::BinaryView | DataType::Dictionary(..)
+        ) || data.child_data().iter().any(has_excess)
+    }
+    fn trimmed(data: &ArrayData) -> Result<ArrayData> {
+        let array = make_array(data.clone());
+        let data = match data.data_type() {
+            DataType::Utf8View => return Ok(array.as_string_view().gc().into_data()),
+            DataType::BinaryView => return Ok(array.as_binary_view().gc().into_data()),
+            DataType::Dictionary(..) => {
+                garbage_collect_any_dictionary(array.as_any_dictionary())?.into_data()
+            }
+            _ => data.clone(),
+        };
+        let children = data.child_data().iter().map(trimmed).collect::<Result<_>>()?;
+        Ok(data.into_builder().child_data(children).build()?)
+    }
+    if !has_excess(&array.to_data()) {
+        return Ok(array.clone());
+    }
+    // A gather leaves out the items of the lists that a slice has dropped.
+    let own = take(array, &UInt32Array::from_iter_values(0..array.len() as u32), None)?;
+    Ok(make_array(trimmed(&own.into_data())?))
 }

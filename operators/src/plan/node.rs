@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use photic_kernels::expr::TypedExpr;
+use photic_kernels::expr::{TypedExpr, check_nesting};
 use photic_kernels::source::MorselSource;
 use photic_kernels::vector::Layout;
 
@@ -315,7 +315,9 @@ impl Plan {
                 "a plan is over {MAX_DEPTH} steps deep; write part of its result to a table first"
             )));
         }
-        let nullable = node.fields()?.into_iter().map(|field| field.with_nullable(true));
+        let fields = node.fields()?;
+        fields.iter().try_for_each(|field| check_nesting(field.data_type()))?;
+        let nullable = fields.into_iter().map(|field| field.with_nullable(true));
         let schema = Arc::new(Schema::new(nullable.collect::<Vec<_>>()));
         Ok(Self { schema, node: node.into(), depth })
     }

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
@@ -26,6 +26,8 @@ pub(crate) struct Query {
     pub(crate) switches: Switches,
     pub(crate) memory: MemoryBudget,
     spill_dir: Option<Arc<Path>>,
+    /// What its spilled sorts keep in memory.
+    pub(crate) fence_bytes: AtomicUsize,
     /// The values of the scalar subqueries that have run.
     pub(super) parameters: Mutex<HashMap<usize, Scalar>>,
     /// The rows of the shared subplans that have run.
@@ -48,6 +50,7 @@ impl Query {
             switches,
             memory: memory.clone(),
             spill_dir: spill_dir.map(Arc::from),
+            fence_bytes: AtomicUsize::new(0),
             parameters: Mutex::default(),
             shared: Mutex::default(),
             idle: Mutex::default(),

@@ -14,12 +14,14 @@
 //! then by place in it, which lets a fence fall within a key that holds half the rows.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::DataType;
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use photic_kernels::context::Context;
 use photic_kernels::expr::Value;
+use photic_kernels::memory::Reservation;
 use photic_kernels::source::{Morsel, Morsels};
 use photic_kernels::vector::{Batch, Flat, FlatBuilder, Values};
 
@@ -37,15 +39,26 @@ const BYTES_A_RUN: usize = 16 * BLOCK_BYTES;
 /// The least that it makes do with. With more runs than that allows, some are merged beforehand.
 const LEAST_BYTES_A_RUN: usize = 6 * BLOCK_BYTES;
 
+/// The fences of a query's sorts may take one part in this many of the memory limit.
+const LIMIT_PER_FENCE_BYTE: usize = 2;
+
 /// Rows on disk, in order.
-#[derive(Default)]
 pub(super) struct Run {
     blocks: Vec<Block>,
     /// The keys of the first row of each block.
     fences: Vec<Vec<Value>>,
+    /// The size of the fences, and of their copy while they are sorted.
+    fence_bytes: usize,
+    memory: Reservation,
+    query: Arc<Query>,
 }
 
 impl Run {
+    pub(super) fn new(query: &Arc<Query>) -> Self {
+        let (memory, query) = (query.memory.reserve(0), query.clone());
+        Self { blocks: Vec::new(), fences: Vec::new(), fence_bytes: 0, memory, query }
+    }
+
     /// Adds rows, in the given order.
     pub(super) fn append(
         &mut self,
@@ -56,13 +69,26 @@ impl Run {
         keys: &[SortColumn],
     ) -> Result<()> {
         spiller.write(cx, &rows.columns, order, &mut self.blocks)?;
-        let mut first = 0;
+        let (mut first, mut bytes) = (0, 0);
         for block in &self.blocks[self.fences.len()..] {
             let value = |key: &SortColumn| rows.columns[key.column].value(order[first] as usize);
-            self.fences.push(keys.iter().map(value).collect());
+            let fence: Vec<_> = keys.iter().map(value).collect();
+            let text =
+                fence.iter().map(|key| if let Value::Bytes(it) = key { it.len() } else { 0 });
+            bytes += 2 * (size_of_val(&fence[..]) + text.sum::<usize>());
+            self.fences.push(fence);
             first += block.rows;
         }
-        Ok(())
+        self.fence_bytes += bytes;
+        self.memory.resize(self.fence_bytes);
+        let all = self.query.fence_bytes.fetch_add(bytes, Relaxed) + bytes;
+        self.query.memory.check_fits("a sort by keys this long", all * LIMIT_PER_FENCE_BYTE)
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.query.fence_bytes.fetch_sub(self.fence_bytes, Relaxed);
     }
 }
 
@@ -115,7 +141,7 @@ impl Merger {
     }
 
     async fn into_one(self: Arc<Self>, runs: Vec<Run>, mut spiller: Spiller) -> Result<Run> {
-        let (query, mut merged) = (self.spiller.query(), Run::default());
+        let (query, mut merged) = (self.spiller.query(), Run::new(self.spiller.query()));
         for range in self.ranges(&runs)? {
             query.workers.give_way().await;
             let cx = query.context();

@@ -77,7 +77,7 @@ impl Spill for SortSink {
         let (rows, limit) = (self.rows.take(cx)?, self.top.as_ref().map(|(k, _)| *k));
         if rows.len > 0 {
             let order = sorted_rows(self.spiller.query(), &rows, &self.keys, limit)?;
-            let mut run = Run::default();
+            let mut run = Run::new(self.spiller.query());
             run.append(cx, &mut self.spiller, &rows, &order, &self.keys)?;
             self.runs.push(run);
         }

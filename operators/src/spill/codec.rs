@@ -14,7 +14,9 @@ use arrow::ipc::writer::StreamWriter;
 use bytemuck::{Pod, cast_slice};
 use photic_kernels::context::Context;
 use photic_kernels::slice::prefetch;
-use photic_kernels::vector::{Bitmap, Flat, MAX_INLINE, Strings, Values, view_bytes, view_len};
+use photic_kernels::vector::{
+    Bitmap, Flat, MAX_INLINE, Strings, Values, view_bytes, view_len, without_excess,
+};
 
 use crate::{Error, Result};
 
@@ -84,7 +86,7 @@ fn put_strings(cx: &Context, strings: &Strings, out: &mut Vec<u8>) {
 }
 
 fn to_stream(array: &ArrayRef) -> Result<Vec<u8>> {
-    let batch = RecordBatch::try_from_iter_with_nullable([("", array.clone(), true)])?;
+    let batch = RecordBatch::try_from_iter_with_nullable([("", without_excess(array)?, true)])?;
     let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
     writer.write(&batch)?;
     Ok(writer.into_inner()?)

@@ -62,3 +62,13 @@ fn a_deep_plan_runs_and_a_deeper_one_is_refused() {
     let error = (0..100_000).try_fold(numbers(), step).unwrap_err().to_string();
     assert!(error.starts_with("a plan is over 1000 steps deep"), "{error}");
 }
+
+#[test]
+fn a_deep_type_runs_and_a_deeper_one_is_refused() {
+    use arrow::datatypes::DataType;
+    let nested = |depth| (0..depth).fold(DataType::Int32, |item, _| DataType::new_list(item, true));
+    let nulls =
+        |depth| numbers().project([col("x"), lit(photic_operators::Scalar::null(nested(depth)))]);
+    assert_eq!(count(nulls(100).and_then(|plan| plan.sort([col("x")]))), 10);
+    assert!(nulls(101).unwrap_err().to_string().starts_with("a type is nested over 100 deep"));
+}

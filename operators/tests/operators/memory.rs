@@ -125,6 +125,34 @@ fn groups_spill() {
 }
 
 #[test]
+fn lists_of_strings_spill_no_more_than_they_hold() {
+    let lists = [array_agg(col("text")).alias("texts")];
+    let groups = rows(ROWS).aggregate([col("id") % photic_operators::lit(10_000)], lists).unwrap();
+    let stream = Executor::new().with_memory(MemoryBudget::new(LIMIT)).run(&groups).unwrap();
+    let profile = stream.profile();
+    let items = |batch: Result<RecordBatch>| {
+        batch.unwrap()["texts"].as_list::<i32>().offsets().lengths().sum::<usize>()
+    };
+    assert_eq!(stream.blocking().map(items).sum::<usize>(), ROWS as usize);
+    let input = ROWS as u64 * TEXT_BYTES as u64;
+    assert!((input..4 * input).contains(&profile.spilled_bytes()), "{profile}");
+}
+
+#[test]
+fn a_sort_whose_keys_alone_would_pass_the_limit_is_an_error() {
+    let long = "x".repeat(130_000);
+    let batch = |row| StringViewArray::from_iter_values([format!("{row}{long}")]);
+    let batch = |row| RecordBatch::try_from_iter([("key", Arc::new(batch(row)) as ArrayRef)]);
+    let batches: Vec<_> = (0..200).map(|row| batch(row).unwrap()).collect();
+    let sorted = Plan::from_batches(batches[0].schema(), batches).unwrap().sort([col("key")]);
+    let executor = Executor::new().with_memory(MemoryBudget::new(LIMIT));
+    let error = executor.collect(&sorted.unwrap()).unwrap_err();
+    assert!(matches!(error, Error::OutOfMemory { .. }), "{error}");
+    assert!(error.to_string().contains("keys this long"), "{error}");
+    becomes_free(executor.memory());
+}
+
+#[test]
 fn distinct_values_spill_when_one_group_has_half_of_them() {
     let texts = count(col("text")).distinct().alias("texts");
     let groups = rows(ROWS).aggregate([col("skewed")], [texts]).unwrap();

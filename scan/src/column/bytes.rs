@@ -4,16 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::buffer::Buffer;
+use parquet::basic::CompressionCodec;
 use photic_kernels::context::Context;
+use photic_txlog::parquet_guard::Header;
 
-use super::codec::Codec;
-use super::header::{Header, PageKind};
 use crate::error::Fault;
 use crate::footer::chunk_bytes;
 use crate::schedule::Fetched;
-
-/// The largest page, stored or decoded. Writers aim for a thousandth of it.
-const MAX_PAGE_BYTES: usize = 1 << 30;
 
 /// Bytes read beyond what is needed, to have the next header without another call. Headers with
 /// statistics can be longer, and are then read again.
@@ -27,14 +24,16 @@ const MIN_READ_BYTES: usize = 4 << 10;
 pub(super) struct ChunkBytes {
     pub(super) fetched: Arc<Fetched>,
     pub(super) range: Range<u64>,
+    codec: CompressionCodec,
     /// The latest read, and where it starts.
     last_read: (u64, Buffer),
 }
 
 impl ChunkBytes {
     pub(super) fn new(fetched: &Arc<Fetched>, leaf: usize) -> Result<Self, Fault> {
-        let range = chunk_bytes(fetched.file.footer.chunk(fetched.group, leaf))?;
-        Ok(Self { fetched: fetched.clone(), range, last_read: (0, Buffer::default()) })
+        let chunk = fetched.file.footer.chunk(fetched.group, leaf);
+        let (range, codec) = (chunk_bytes(chunk)?, chunk.compression_codec());
+        Ok(Self { fetched: fetched.clone(), range, codec, last_read: (0, Buffer::default()) })
     }
 
     pub(super) fn header(&mut self, cx: &Context, offset: u64) -> Result<Header, Fault> {
@@ -62,7 +61,7 @@ impl ChunkBytes {
         offset: u64,
     ) -> Result<Buffer, Fault> {
         let (start, len) = (offset + header.len as u64, header.stored_bytes);
-        check_limit(header)?;
+        header.check_sizes(self.codec)?;
         let mut bytes = self.held_from(start);
         if bytes.len() < len {
             bytes = self.read(cx, start, (len + HEADER_BYTES).max(MIN_READ_BYTES))?;
@@ -71,9 +70,7 @@ impl ChunkBytes {
             return Err(Fault::corrupt("a page runs past the end of its column"));
         }
         let body = bytes.slice_with_length(0, len);
-        if header.checksum.is_some_and(|checksum| checksum != crc32fast::hash(&body)) {
-            return Err(Fault::corrupt("a page does not match its checksum"));
-        }
+        header.verify(&body)?;
         Ok(body)
     }
 
@@ -90,40 +87,4 @@ impl ChunkBytes {
         self.last_read = (offset, self.fetched.bytes.read(cx, offset, len)?);
         Ok(self.last_read.1.clone())
     }
-}
-
-/// Checks the pages of a chunk for the Arrow reader, which ignores checksums and allocates whatever
-/// a header asks for. A header that is missing is left for it to report, should it need that page.
-pub(super) fn check_pages(cx: &Context, fetched: &Arc<Fetched>, leaf: usize) -> Result<(), Fault> {
-    let codec = Codec::of(fetched.file.footer.chunk(fetched.group, leaf).compression_codec());
-    let mut bytes = ChunkBytes::new(fetched, leaf)?;
-    let indexed = fetched.locations.get(&leaf).into_iter().flatten().map(|page| page.offset as u64);
-    let mut checked_to = 0;
-    // Between the pages of an index, only those that were fetched have a header.
-    for start in [bytes.range.start].into_iter().chain(indexed) {
-        let mut offset = start.max(checked_to);
-        while let Ok(header) = bytes.header(cx, offset) {
-            check_limit(&header)?;
-            let ratio = codec.map_or(usize::MAX, Codec::max_ratio);
-            let is_dictionary = header.kind == PageKind::Dictionary;
-            if header.decoded_bytes > header.stored_bytes.saturating_mul(ratio)
-                || is_dictionary && header.values / 8 > header.decoded_bytes
-            {
-                return Err(Fault::corrupt("a page is not the size that its header says"));
-            }
-            if header.checksum.is_some() {
-                bytes.body(cx, &header, offset)?;
-            }
-            offset += (header.len + header.stored_bytes) as u64;
-        }
-        checked_to = offset;
-    }
-    Ok(())
-}
-
-fn check_limit(header: &Header) -> Result<(), Fault> {
-    if header.stored_bytes.max(header.decoded_bytes) > MAX_PAGE_BYTES {
-        return Err(Fault::PastLimit("a page of over 1 GiB"));
-    }
-    Ok(())
 }

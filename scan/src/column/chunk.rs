@@ -10,12 +10,12 @@ use arrow::datatypes::DataType;
 use parquet::basic::Encoding as Listed;
 use photic_kernels::context::Context;
 use photic_kernels::vector::Vector;
+use photic_txlog::parquet_guard::{Encoding, Header, PageKind};
 
 use super::Rows;
 use super::bytes::ChunkBytes;
 use super::codec::Codec;
 use super::concat::concat;
-use super::header::{Encoding, Header, PageKind};
 use super::page::{Dictionary, Page};
 use super::plain::Form;
 use crate::error::Fault;

@@ -35,17 +35,7 @@ impl Codec {
         }
     }
 
-    /// The most bytes that the format can make from one. A header that claims more is wrong.
-    pub(super) fn max_ratio(self) -> usize {
-        match self {
-            Self::None => 1,
-            Self::Snappy => 22,
-            Self::Lz4 => 255,
-            Self::Zstd => 32 << 10,
-        }
-    }
-
-    /// The `len` bytes that `stored` stands for.
+    /// The `len` bytes that `stored` stands for. The page's header has been checked.
     pub(super) fn decompress(
         self,
         cx: &Context,
@@ -56,15 +46,13 @@ impl Codec {
         if len == 0 {
             return Ok(Buffer::default());
         }
-        if len > stored.len().saturating_mul(self.max_ratio()) {
-            return Err(wrong_size());
-        }
         let fill = |decompress: &dyn Fn(&mut [u8]) -> Result<usize, Fault>| {
             let mut page = cx.draft(len);
             let written = decompress(&mut page)?;
             if written == len { Ok(page.freeze().into_inner()) } else { Err(wrong_size()) }
         };
         match self {
+            Self::None if len > stored.len() => Err(wrong_size()),
             Self::None => Ok(stored),
             Self::Snappy if snappy_in_place(&stored).is_some_and(|page| page.len() == len) => {
                 Ok(stored.slice(stored.len() - len))

@@ -6,15 +6,14 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, new_empty_array};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
-use parquet::column::page::{PageIterator, PageReader};
+use parquet::column::page::PageIterator;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
-use parquet::file::serialized_reader::SerializedPageReader;
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Vector};
+use photic_txlog::parquet_guard::checked_pages;
 
 use super::Rows;
-use super::bytes::check_pages;
 use crate::adapt::{adapt, rename};
 use crate::error::{Fault, guarded};
 use crate::footer::FileColumn;
@@ -29,6 +28,7 @@ pub(crate) struct GeneralReader {
     stored: FileColumn,
     /// The table's column.
     column: usize,
+    batch_rows: usize,
     reader: Option<ParquetRecordBatchReader>,
     /// The rows that `reader` has yet to hand on, and the first of them if they are decoded.
     ahead: Range<usize>,
@@ -36,13 +36,18 @@ pub(crate) struct GeneralReader {
 }
 
 impl GeneralReader {
-    pub(super) fn new(fetched: &Arc<Fetched>, stored: &FileColumn, column: usize) -> Self {
+    pub(super) fn new(
+        fetched: &Arc<Fetched>,
+        stored: &FileColumn,
+        column: usize,
+        batch_rows: usize,
+    ) -> Self {
         let (fetched, stored) = (fetched.clone(), stored.clone());
-        Self { fetched, stored, column, reader: None, ahead: 0..0, surplus: None }
+        Self { fetched, stored, column, batch_rows, reader: None, ahead: 0..0, surplus: None }
     }
 
     pub(super) fn read(&mut self, cx: &Context, rows: &Rows) -> Result<Vector, Fault> {
-        let array = guarded(|| self.decode(cx, rows))?;
+        let array = guarded(|| self.decode(rows))?;
         let listing = &self.fetched.file.scan.listing;
         let physical = listing.physical_schema.field(self.column).data_type();
         // Unwanted rows go first, so that a value that does not fit the table's type is an error
@@ -62,21 +67,15 @@ impl GeneralReader {
     }
 
     /// Every row of `rows`, wanted or not.
-    fn decode(&mut self, cx: &Context, rows: &Rows) -> Result<ArrayRef, Fault> {
+    fn decode(&mut self, rows: &Rows) -> Result<ArrayRef, Fault> {
         let span = rows.span();
         let reader = match &mut self.reader {
             Some(reader) if span.start < self.ahead.end => reader,
             _ => {
-                if self.reader.is_none() {
-                    self.stored
-                        .leaves
-                        .clone()
-                        .try_for_each(|leaf| check_pages(cx, &self.fetched, leaf))?;
-                }
                 let stretches = &self.fetched.rows;
                 let stretch = &stretches[stretches.partition_point(|rows| rows.end <= span.start)];
                 (self.ahead, self.surplus) = (span.start..stretch.end, None);
-                let reader = self.open(cx.switches().batch_rows)?;
+                let reader = self.open()?;
                 self.reader.insert(reader)
             }
         };
@@ -109,7 +108,7 @@ impl GeneralReader {
         })
     }
 
-    fn open(&self, batch_rows: usize) -> Result<ParquetRecordBatchReader, Fault> {
+    fn open(&self) -> Result<ParquetRecordBatchReader, Fault> {
         let footer = &self.fetched.file.footer;
         let schema = footer.metadata.file_metadata().schema_descr();
         let leaves = ProjectionMask::leaves(schema, self.stored.leaves.clone());
@@ -117,7 +116,7 @@ impl GeneralReader {
         let selection =
             RowSelection::from_consecutive_ranges([self.ahead.clone()].into_iter(), self.ahead.end);
         let group = self.fetched.as_ref();
-        let batch_rows = batch_rows.min(group.num_rows());
+        let batch_rows = self.batch_rows.min(group.num_rows());
         Ok(ParquetRecordBatchReader::try_new_with_row_groups(
             &levels,
             group,
@@ -135,13 +134,7 @@ impl RowGroups for Fetched {
     fn column_chunks(&self, leaf: usize) -> Result<Box<dyn PageIterator>, ParquetError> {
         let (chunk, locations) =
             (self.file.footer.chunk(self.group, leaf), self.locations.get(&leaf));
-        let pages = SerializedPageReader::new(
-            self.bytes.clone(),
-            chunk,
-            self.num_rows(),
-            locations.cloned(),
-        )?;
-        Ok(Box::new(OneChunk(Some(Box::new(pages)))))
+        checked_pages(self.bytes.clone(), chunk, self.num_rows(), locations.cloned())
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
@@ -152,15 +145,3 @@ impl RowGroups for Fetched {
         &self.file.footer.metadata
     }
 }
-
-struct OneChunk(Option<Box<dyn PageReader>>);
-
-impl Iterator for OneChunk {
-    type Item = Result<Box<dyn PageReader>, ParquetError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.0.take().map(Ok)
-    }
-}
-
-impl PageIterator for OneChunk {}

@@ -9,7 +9,6 @@ mod chunk;
 mod codec;
 mod concat;
 mod general;
-pub(crate) mod header;
 mod page;
 mod plain;
 mod rows;
@@ -39,7 +38,12 @@ pub(crate) enum ColumnReader {
 
 impl ColumnReader {
     /// A reader of the table's `column`.
-    pub(crate) fn new(cx: &Context, fetched: &Arc<Fetched>, column: usize) -> Self {
+    pub(crate) fn new(
+        cx: &Context,
+        fetched: &Arc<Fetched>,
+        column: usize,
+        batch_rows: usize,
+    ) -> Self {
         let scan = &fetched.file.scan;
         let wanted = scan.data_type(column);
         match &fetched.file.origins[scan.slot(column)] {
@@ -51,7 +55,7 @@ impl ColumnReader {
                 let own = || ChunkReader::new(fetched, stored, wanted).map(Box::new);
                 Self::Stored {
                     own: cx.allows(Shortcut::OwnDecoders).then(own).flatten(),
-                    general: Box::new(GeneralReader::new(fetched, stored, column)),
+                    general: Box::new(GeneralReader::new(fetched, stored, column, batch_rows)),
                 }
             }
         }

@@ -15,10 +15,10 @@ use photic_kernels::context::Context;
 use photic_kernels::decode::{Hybrid, Malformed, check_codes, spread};
 use photic_kernels::vector::{Bitmap, Flat, Int, Values, Vector};
 use photic_kernels::{match_ints, slice};
+use photic_txlog::parquet_guard::{Encoding, Header, PageKind};
 
 use super::Rows;
 use super::codec::Codec;
-use super::header::{Encoding, Header, PageKind};
 use super::plain::{Form, Plain};
 use crate::error::Fault;
 

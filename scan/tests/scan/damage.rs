@@ -134,6 +134,63 @@ fn a_schema_that_is_too_deep_or_misshapen_is_refused() {
 }
 
 #[test]
+fn a_schema_cannot_hide_behind_another_type() {
+    let deep = nested_footer(100_000, 1);
+    let list = deep.iter().position(|&byte| byte == 0x19).unwrap();
+    // The version as a string, the schema as a set, and the root's name as an integer.
+    let name = deep.iter().position(|&byte| byte == 0x48).unwrap();
+    for (at, other_type) in [(4, 0x18), (list, 0x1a), (name, 0x45)] {
+        let (folder, mut file) = (Folder::new(false), deep.clone());
+        file[at] = other_type;
+        folder.put("a.parquet", file);
+        assert!(read(&folder).unwrap_err().contains("schema in its footer is malformed"));
+    }
+}
+
+#[test]
+fn a_count_inside_a_page_of_delta_strings_is_held_to_its_header() {
+    use parquet::basic::Encoding::{DELTA_BYTE_ARRAY, DELTA_LENGTH_BYTE_ARRAY};
+    let texts = (0..100).map(|row| format!("{}{row}", "abc".repeat(row % 7)));
+    let rows = table([("a", Arc::new(arrow::array::StringViewArray::from_iter_values(texts)))]);
+    // Blocks of 128 in 4 miniblocks, and 100 values.
+    let start = [0x80, 1, 4, 100];
+    for (encoding, lists) in [(DELTA_LENGTH_BYTE_ARRAY, 1), (DELTA_BYTE_ARRAY, 2)] {
+        let options = WriterProperties::builder().set_dictionary_enabled(false);
+        let sound = encode(&rows, options.set_encoding(encoding).build());
+        let starts: Vec<_> = memchr::memmem::find_iter(&sound, &start).collect();
+        assert_eq!(starts.len(), lists);
+        let folder = Folder::new(false);
+        folder.put("a.parquet", sound.clone());
+        assert_eq!(read(&folder), Ok(100));
+        for at in starts {
+            let mut file = sound.clone();
+            file[at + 3..][..8].copy_from_slice(&[0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 1, 2]);
+            folder.put("a.parquet", file);
+            assert!(read(&folder).unwrap_err().contains("more values than its header says"));
+        }
+    }
+}
+
+#[test]
+fn long_values_come_in_short_batches() {
+    let texts = (0..300).map(|row| format!("{row}{}", "x".repeat(50_000)));
+    let rows = table([("a", Arc::new(arrow::array::StringViewArray::from_iter_values(texts)))]);
+    let folder = Folder::new(false);
+    folder.put("a.parquet", encode(&rows, WriterProperties::builder().build()));
+    let source = folder.open().unwrap();
+    let (cx, mut batch, mut lengths) = (Default::default(), Default::default(), Vec::new());
+    let morsels = photic_kernels::source::MorselSource::scan(&source, request(&source, None));
+    for morsel in futures::executor::block_on_stream(morsels.unwrap()) {
+        let mut morsel = morsel.unwrap();
+        while morsel.next(&cx, &mut batch).unwrap() {
+            lengths.push(batch.len);
+        }
+    }
+    assert_eq!(lengths.iter().sum::<usize>(), 300);
+    assert!(lengths.iter().all(|rows| rows * 50_000 < 4 << 20), "{lengths:?}");
+}
+
+#[test]
 fn both_readers_check_a_pages_size_and_checksum() {
     let rows = table([("a", Arc::new(Int64Array::from(vec![7])))]);
     let plain = WriterProperties::builder().set_dictionary_enabled(false);

@@ -41,7 +41,7 @@ pub enum RowRule {
 
 impl RowRule {
     /// The table feature that the rule belongs to. Lengths are older than features.
-    pub(super) fn feature(&self) -> Option<&'static str> {
+    pub fn feature(&self) -> Option<&'static str> {
         match self {
             Self::Invariant { .. } => Some("invariants"),
             Self::Check { .. } => Some("checkConstraints"),
@@ -55,17 +55,18 @@ impl RowRule {
 
 impl fmt::Display for RowRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(feature) = self.feature() {
-            write!(f, "writer feature `{feature}` for ")?;
-        }
         match self {
             Self::Check { name, expression } => write!(f, "constraint `{name}` ({expression})"),
-            Self::Invariant { column, expression }
-            | Self::Generated { column, expression }
-            | Self::Default { column, expression } => {
-                write!(f, "column `{}` ({expression})", column.join("."))
+            Self::Invariant { column, expression } => {
+                write!(f, "the invariant of `{}` ({expression})", column.join("."))
             }
-            Self::Identity { column, .. } => write!(f, "column `{}`", column.join(".")),
+            Self::Generated { column, expression } => {
+                write!(f, "generated column `{}` ({expression})", column.join("."))
+            }
+            Self::Default { column, expression } => {
+                write!(f, "the default of `{}` ({expression})", column.join("."))
+            }
+            Self::Identity { column, .. } => write!(f, "identity column `{}`", column.join(".")),
             Self::Length { column, declared_type } => {
                 write!(f, "a check that column `{}` fits {declared_type}", column.join("."))
             }

@@ -186,10 +186,11 @@ impl Transaction {
             return Err(self.log.unsupported(needs));
         }
         let rules = self.rules();
-        match rules.iter().find(|rule| !enforces(rule)) {
-            Some(rule) => Err(self.log.unsupported(rule.to_string())),
-            None => Ok(rules),
-        }
+        let Some(rule) = rules.iter().find(|rule| !enforces(rule)) else { return Ok(rules) };
+        Err(self.log.unsupported(match rule.feature() {
+            Some(feature) => format!("writer feature `{feature}` for {rule}"),
+            None => rule.to_string(),
+        }))
     }
 
     /// Adds a file. Readers get the files in the order of these calls.

@@ -118,6 +118,30 @@ fn ctrl_c_ends_an_endless_query() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_signal_removes_the_files_that_a_fallback_has_spilled() {
+    use std::os::unix::process::ExitStatusExt;
+
+    let sql = "select row_number() over (order by value % 7) from range(9e18::bigint)";
+    for signal in [2, 15] {
+        let folder = Folder::new();
+        fs::create_dir(folder.path("spill")).unwrap();
+        let flags = ["sql", "--memory-limit=32MiB", "--spill-dir=spill", "--threads=1", sql];
+        let mut child = folder.command(&flags).spawn().unwrap();
+        let has_files = || fs::read_dir(folder.path("spill")).unwrap().next().is_some();
+        while !has_files() {
+            assert_eq!(child.try_wait().unwrap(), None);
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        let kill =
+            Command::new("kill").args([format!("-{signal}"), child.id().to_string()]).status();
+        assert!(kill.unwrap().success());
+        assert_eq!(child.wait().unwrap().signal(), Some(signal));
+        assert!(!has_files());
+    }
+}
+
+#[test]
 fn prints_each_format() {
     let (folder, all) = (Folder::new(), "select * from sales order by amount");
     assert_eq!(folder.sql("csv", all), "Region,amount\neast,1\n\"a,\"\"b\",30\neast,\n");
@@ -337,7 +361,7 @@ fn describe_and_history_show_what_sql_wrote() {
                   tblproperties ('team' = 'x'); insert into t values (1, ['a', 'b']); select * from t";
     let output = folder.ok(&["sql", "--format=csv", script]);
     assert_eq!(text(&output.stdout), "id,tags\n1,\"[a, b]\"\n");
-    assert!(text(&output.stderr).ends_with("/t: 1 row in 1 file\n"));
+    assert!(text(&output.stderr).ends_with("/t: 1 row inserted, 1 file added\n"));
 
     let words = |command| {
         let shown = text(&folder.ok(&[command, "t"]).stdout);

@@ -6,9 +6,11 @@ use datafusion::functions_window::expr_fn::row_number;
 use datafusion::logical_expr::{Expr, ExprFunctionExt, Join, LogicalPlan, LogicalPlanBuilder, col};
 
 use super::coercion::{coerce, merge_zeros};
+use super::size;
 
 /// `plan` is as the SQL planner made it, before any rule.
 pub(super) fn corrected(plan: LogicalPlan) -> Result<LogicalPlan> {
+    size::check_plan(&plan)?;
     let mut types_changed = false;
     let corrected = plan.transform_up_with_subqueries(|node| {
         let mut node = coerce(node)?;

@@ -26,7 +26,7 @@ use photic::Table;
 use super::names::{self, Names};
 use super::tables::{DeltaTable, Engine};
 use super::versions::Versions;
-use super::{Error, Rows, Session, assign, corrections, feed, rules, time_travel};
+use super::{Error, Rows, Session, assign, corrections, feed, rules, size, time_travel};
 use crate::translate::Translator;
 
 /// The name of the catalog, and of its one schema, for tables that only one statement sees.
@@ -188,6 +188,7 @@ impl<'a> Execution<'a> {
 
     /// Opens the tables of `statement`, and gives each name in it one spelling.
     pub(super) async fn resolve(&mut self, statement: &mut Statement) -> Result<Names, Error> {
+        size::check_syntax(statement)?;
         feed::resolve(statement, self).await?;
         time_travel::resolve(statement, self).await?;
         let relations = names::relations(statement);

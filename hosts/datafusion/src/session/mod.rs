@@ -14,6 +14,7 @@ mod now;
 mod rows;
 mod rules;
 mod script;
+mod size;
 mod spark;
 mod statement;
 mod tables;

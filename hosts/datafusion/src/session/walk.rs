@@ -25,7 +25,8 @@ impl VisitorMut for AnyVisitor<'_> {
     type Break = Infallible;
 
     forward! {
-        pre_visit_query(Query), post_visit_select(Select), pre_visit_table_factor(TableFactor),
+        pre_visit_query(Query), post_visit_query(Query),
+        post_visit_select(Select), pre_visit_table_factor(TableFactor),
         pre_visit_relation(ObjectName), post_visit_relation(ObjectName), post_visit_expr(Expr),
         pre_visit_ident(Ident)
     }

@@ -1,49 +1,94 @@
 //! Refuses chains of operators that are too long to plan.
 //!
 //! The parser limits nested brackets, but makes `a + b + c` a tree as deep as it is long. Planning
-//! that takes quadratic time and dropping it recurses, so chains are measured before parsing.
+//! that takes quadratic time and dropping it recurses, so chains are measured before parsing. One
+//! inside brackets or a `CASE` lengthens the chain around it.
 
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::Error;
 
-const MAX_CHAIN: usize = 10_000;
+/// The kinds of chain, and the longest of each.
+const LIMITS: [(&str, usize); 4] = [
+    ("words and symbols in one term", 2000),
+    ("conditions", 10_000),
+    ("queries in set operations", 10_000),
+    ("tables in a FROM or a WITH", 1000),
+];
+const TERM: usize = 0;
+const CONDITIONS: usize = 1;
+const QUERIES: usize = 2;
+const TABLES: usize = 3;
 
-/// The lengths of the chains that are under way inside one pair of brackets.
-#[derive(Clone, Copy, Default)]
-struct Chains {
-    tokens: usize,
-    conditions: usize,
-    queries: usize,
+/// The chains inside one pair of brackets.
+#[derive(Default)]
+struct Level {
+    /// Of each chain that is under way, its own length, and that of the longest inside it.
+    own: [usize; 4],
+    inner: [usize; 4],
+    longest: [usize; 4],
+    is_case: bool,
+    /// Whether a comma here comes between tables.
+    lists_tables: bool,
+}
+
+impl Level {
+    /// Lengthens one kind of chain, which ends the kinds that it is made of.
+    fn link(&mut self, kind: usize) {
+        self.own[kind] += 1;
+        self.end(kind.min(QUERIES));
+    }
+
+    fn end(&mut self, kinds: usize) {
+        self.own[..kinds].fill(0);
+        self.inner[..kinds].fill(0);
+    }
 }
 
 pub(in crate::session) fn check(tokens: &[TokenWithSpan]) -> Result<(), Error> {
-    let (mut open, mut outer) = (Chains::default(), Vec::new());
+    use Keyword::{AND, CASE, END, EXCEPT, FROM, GROUP, INTERSECT, JOIN, MINUS, OR, ORDER};
+    use Keyword::{DISTINCT, SELECT, SET, TIMESTAMP, UNION, VALUES, WHEN, WITH};
+    let (mut open, mut outer, mut before) = (Level::default(), Vec::new(), Keyword::NoKeyword);
     for TokenWithSpan { token, span } in tokens {
         let keyword = if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
-        open = match (token, keyword) {
+        match (token, keyword) {
             (Token::Whitespace(_), _) => continue,
-            (Token::LParen | Token::LBracket, _) => {
-                outer.push(Chains { tokens: open.tokens + 1, ..open });
-                Chains::default()
+            (Token::LParen | Token::LBracket, _) | (_, CASE) => {
+                open.link(TERM);
+                let inner = Level { is_case: keyword == CASE, ..Level::default() };
+                outer.push(std::mem::replace(&mut open, inner));
             }
-            (Token::RParen | Token::RBracket, _) => outer.pop().unwrap_or_default(),
-            (_, Keyword::UNION | Keyword::INTERSECT | Keyword::EXCEPT | Keyword::JOIN) => {
-                Chains { queries: open.queries + 1, ..Chains::default() }
+            _ if matches!(token, Token::RParen | Token::RBracket)
+                || keyword == END && open.is_case =>
+            {
+                let closed = std::mem::replace(&mut open, outer.pop().unwrap_or_default());
+                open.inner = std::array::from_fn(|kind| open.inner[kind].max(closed.longest[kind]));
             }
-            (Token::Comma, _) | (_, Keyword::WHEN) => Chains { tokens: 0, conditions: 0, ..open },
-            (_, Keyword::AND | Keyword::OR) => {
-                Chains { tokens: 0, conditions: open.conditions + 1, ..open }
+            (_, UNION | INTERSECT | EXCEPT | MINUS) => {
+                open.link(QUERIES);
+                (open.own[TABLES], open.inner[TABLES]) = (0, 0);
             }
-            _ => Chains { tokens: open.tokens + 1, ..open },
+            (Token::Comma, _) if open.lists_tables => open.link(TABLES),
+            (_, JOIN) => open.link(TABLES),
+            (Token::Comma, _) | (_, WHEN) => open.end(QUERIES),
+            (_, AND | OR) => open.link(CONDITIONS),
+            _ => open.link(TERM),
+        }
+        open.lists_tables = match keyword {
+            // Not in `IS DISTINCT FROM`, nor in `TIMESTAMP WITH TIME ZONE`.
+            FROM if before != DISTINCT => true,
+            WITH if before != TIMESTAMP => true,
+            SELECT | GROUP | ORDER | SET | VALUES => false,
+            _ => open.lists_tables,
         };
-        if open.tokens.max(open.conditions).max(open.queries) > MAX_CHAIN {
-            return Err(Error::invalid(format!(
-                "a chain of operators passes {MAX_CHAIN} parts on line {}; use an IN list, or \
-                 split it up with views",
-                span.start.line
-            )));
+        before = keyword;
+        for (kind, (parts, most)) in LIMITS.into_iter().enumerate() {
+            open.longest[kind] = open.longest[kind].max(open.own[kind] + open.inner[kind]);
+            if open.longest[kind] > most {
+                let cause = format!("a chain of {parts} passes {most} on line {}", span.start.line);
+                return Err(Error::invalid(format!("{cause}; use an IN list, or split it up")));
+            }
         }
     }
     Ok(())

@@ -1,21 +1,16 @@
-//! Writers and readers of a table with one column, `key`.
-//!
-//! No data file exists. Each has one key, told by its statistics, and its size is its amount.
+//! Those who write, read and vacuum the table.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use arrow::array::AsArray;
-use arrow::datatypes::{DataType, Field, Int64Type, Schema};
-use photic_txlog::{Commit, Error, Files, NewFile, Operation, Result, Snapshot, Transaction};
-use serde_json::json;
+use arrow::datatypes::{DataType, Field, Schema};
+use object_store::ObjectStoreExt;
+use photic_txlog::{Error, Result, Snapshot, Transaction, VacuumOptions};
 
-use super::oracle::{Change, Contents, Outcome, Sighting};
-use super::world::{RETENTION, STALL, Sabotage, World};
-
-const KEYS: u64 = 3;
-const APP_ID: &str = "loader";
-const COUNTER: &str = "counter";
+use super::changes::{self, APP_ID, key_of, live_rows};
+use super::oracle::{Change, Contents, Loss, Outcome, Sighting};
+use super::world::{FILE_RETENTION_MILLIS, RETENTION, Sabotage, World};
 
 pub(super) async fn create_table(world: &Arc<World>) {
     let properties = [
@@ -23,6 +18,9 @@ pub(super) async fn create_table(world: &Arc<World>) {
         ("delta.logRetentionDuration", RETENTION.to_owned()),
         ("delta.enableInCommitTimestamps", world.chance(50).to_string()),
         ("delta.enableRowTracking", world.chance(50).to_string()),
+        ("delta.enableDeletionVectors", world.chance(70).to_string()),
+        ("delta.columnMapping.mode", if world.chance(50) { "name" } else { "none" }.to_owned()),
+        ("delta.deletedFileRetentionDuration", format!("{FILE_RETENTION_MILLIS} milliseconds")),
     ];
     let properties = BTreeMap::from(properties.map(|(key, value)| (key.to_owned(), value)));
     let schema = Schema::new(vec![Field::new("key", DataType::Int64, true)]);
@@ -31,7 +29,8 @@ pub(super) async fn create_table(world: &Arc<World>) {
 
 pub(super) async fn write(world: &Arc<World>) {
     let (log, mut known) = (world.log(), None::<Snapshot>);
-    for _ in 0..world.pick(3..7) {
+    for _ in 0..world.pick(2..5) {
+        let recent = world.record().newest_landed();
         let most_millis = if world.chance(60) { 30 } else { 2500 };
         world.wait(most_millis).await;
         let snapshot = match known.take() {
@@ -41,9 +40,9 @@ pub(super) async fn write(world: &Arc<World>) {
         };
         let Some(snapshot) = expect_only_outages(world, snapshot) else { continue };
 
-        let (change, amount) = (choose(world, &snapshot), world.pick(1..1 << 20));
+        let (change, amount) = (changes::choose(world, &snapshot, recent), world.pick(1..1 << 20));
         let id = world.record().began(change, amount);
-        let committed = transact(world, &snapshot, id, change, amount).await;
+        let committed = changes::transact(world, &snapshot, id, change, amount).await;
         let (event, outcome) = match &committed {
             Ok(commit) if commit.is_duplicate => ("duplicate batch", Outcome::Duplicate),
             Ok(commit) => ("commit", Outcome::Committed(commit.snapshot.version())),
@@ -55,7 +54,16 @@ pub(super) async fn write(world: &Arc<World>) {
             Err(Error::Expired { wanted, .. }) if *wanted == snapshot.version() => {
                 ("writer too stale", Outcome::Failed)
             }
+            Err(Error::Expired { .. } | Error::MissingCommit { .. })
+                if matches!(change, Change::Restore { .. }) =>
+            {
+                ("version expired", Outcome::Failed)
+            }
             Err(Error::Conflict { .. }) => ("conflict", Outcome::Failed),
+            Err(error) if is_loss(error) => {
+                note_loss(world, &snapshot);
+                ("file lost", Outcome::Failed)
+            }
             Err(Error::Storage { .. }) => ("storage error", Outcome::Failed),
             Err(error) => panic!("{change:?} failed: {error}"),
         };
@@ -65,105 +73,20 @@ pub(super) async fn write(world: &Arc<World>) {
     }
 }
 
-fn choose(world: &World, snapshot: &Snapshot) -> Change {
-    let (key, other) = (world.pick(0..KEYS), world.pick(0..KEYS));
-    match world.pick(0..20) {
-        0..5 => Change::Append { key },
-        // The next batch, which others race for too, or a retry of the last.
-        5..9 => {
-            let batch = snapshot.last_batch(APP_ID).unwrap_or(0) + i64::from(world.chance(80));
-            Change::Load { key, batch }
-        }
-        9..13 => Change::Derive { from: other, key },
-        13..16 => Change::Update { key },
-        16..18 => Change::Compact { key },
-        18 => Change::Overwrite { key },
-        _ => Change::Count,
+pub(super) async fn vacuum(world: &Arc<World>) {
+    world.wait(3000).await;
+    let mut options = VacuumOptions::new();
+    if world.sabotage == Some(Sabotage::VacuumAtOnce) {
+        options = options.retain(Duration::ZERO).force(true);
     }
-}
-
-async fn transact(
-    world: &World,
-    snapshot: &Snapshot,
-    id: usize,
-    change: Change,
-    amount: u64,
-) -> Result<Commit> {
-    let mut transaction = Transaction::append(snapshot)?;
-    transaction.set_operation(Operation::new("WRITE").with_parameter("id", id.to_string()));
-    let written = match change {
-        Change::Append { key } => Some((key, amount)),
-        Change::Load { key, batch } => {
-            transaction = transaction.with_batch(APP_ID, batch);
-            Some((key, amount))
-        }
-        Change::Derive { from, key } => {
-            let found = search(world, &mut transaction, snapshot, Some(from), false).await?;
-            Some((key, found + amount))
-        }
-        Change::Update { key } => Some((
-            key,
-            2 * search(world, &mut transaction, snapshot, Some(key), true).await? + amount,
-        )),
-        Change::Compact { key } => {
-            transaction.rearrange_only();
-            Some((key, search(world, &mut transaction, snapshot, Some(key), true).await?))
-        }
-        Change::Overwrite { key } => {
-            Some((key, search(world, &mut transaction, snapshot, None, true).await? + amount))
-        }
-        Change::Count => {
-            transaction.set_property(COUNTER, &(counter(snapshot) + 1).to_string())?;
-            None
-        }
-    };
-    // Two files, so that half a commit would show.
-    for (key, total) in written.into_iter().filter(|(_, total)| *total > 0) {
-        for (part, size) in [total / 2, total - total / 2].into_iter().enumerate() {
-            let bound = json!({"key": key});
-            let stats = json!({"numRecords": 5, "minValues": bound, "maxValues": bound});
-            let file = NewFile::new(&format!("{id}-{part}"), size);
-            transaction.add(file.with_statistics(stats.to_string()));
-        }
+    for _ in expect_only_outages(world, world.log().vacuum(&options).await).unwrap_or_default() {
+        world.note("file vacuumed");
     }
-    if world.chance(8) {
-        tokio::time::sleep(STALL).await;
-    }
-    transaction.commit().await
-}
-
-/// Sums the files of one key or of all, and removes them if asked.
-async fn search(
-    world: &World,
-    transaction: &mut Transaction,
-    snapshot: &Snapshot,
-    key: Option<u64>,
-    removes: bool,
-) -> Result<u64> {
-    let matching = move |files: &Files| -> Vec<usize> {
-        (0..files.len()).filter(|&file| key.is_none_or(|key| key_of(files, file) == key)).collect()
-    };
-    let is_blind = world.sabotage == Some(Sabotage::IgnoreAddedRows);
-    match key {
-        Some(_) => transaction.read_where(move |added| !is_blind && !matching(added).is_empty()),
-        None => transaction.read_all(),
-    }
-    let files = snapshot.files().await?;
-    let mut sum = 0;
-    for file in matching(&files) {
-        sum += files.size(file);
-        if removes {
-            transaction.remove(&files, file)?;
-        } else if world.sabotage != Some(Sabotage::IgnoreRemovedFiles) {
-            transaction.read_file(&files, file);
-        }
-    }
-    Ok(sum)
 }
 
 pub(super) async fn read(world: &Arc<World>) {
     let (log, mut known) = (world.log(), None::<Snapshot>);
-    for _ in 0..3 {
+    for _ in 0..2 {
         world.wait(3000).await;
         let mut at_least = world.record().newest_acknowledged();
         let snapshot = match known.take() {
@@ -189,10 +112,20 @@ pub(super) async fn read_last(world: &Arc<World>) {
 
 async fn look(world: &World, snapshot: &Snapshot, at_least: u64) -> Result<()> {
     let files = snapshot.files().await?;
-    let (counter, batch) = (counter(snapshot), snapshot.last_batch(APP_ID));
-    let mut contents = Contents { sums: BTreeMap::new(), counter, batch };
+    let added_columns = snapshot.schema().fields().len() - 1;
+    let mut contents =
+        Contents { sums: BTreeMap::new(), added_columns, batch: snapshot.last_batch(APP_ID) };
     for file in 0..files.len() {
-        *contents.sums.entry(key_of(&files, file)).or_default() += files.size(file);
+        let is_there = world.files.head(&files.path(file)?).await.is_ok();
+        let rows = live_rows(world, &files, file).await;
+        if !is_there || rows.as_ref().is_err_and(is_loss) {
+            note_loss(world, snapshot);
+            return Ok(());
+        }
+        let sum: u64 = rows?.into_iter().map(|row| row.amount).sum();
+        if sum > 0 {
+            *contents.sums.entry(key_of(&files, file)).or_default() += sum;
+        }
     }
     world.note("read");
     world.record().sightings.push(Sighting { version: snapshot.version(), at_least, contents });
@@ -210,11 +143,15 @@ fn expect_only_outages<T>(world: &World, outcome: Result<T>) -> Option<T> {
     None
 }
 
-fn key_of(files: &Files, file: usize) -> u64 {
-    let keys = files.statistics(0).min.as_primitive::<Int64Type>();
-    keys.iter().nth(file).flatten().expect("the statistics are lost") as u64
+fn is_loss(error: &Error) -> bool {
+    match error {
+        Error::Storage { file, cause, .. } => {
+            !file.contains("_delta_log") && matches!(**cause, object_store::Error::NotFound { .. })
+        }
+        error => error.to_string().contains("as after VACUUM"),
+    }
 }
 
-fn counter(snapshot: &Snapshot) -> u64 {
-    snapshot.metadata().configuration.get(COUNTER).map_or(0, |count| count.parse().unwrap())
+fn note_loss(world: &World, snapshot: &Snapshot) {
+    world.record().losses.push(Loss { version: snapshot.version(), millis: world.now_millis() });
 }

@@ -1,9 +1,10 @@
 //! Writers and readers race over a store that fails, stalls and loses acknowledgements, while
-//! checkpoints and cleanup run. Time is virtual and all chance comes from one seed.
+//! checkpoints, cleanup and vacuums run. Time is virtual and all chance comes from one seed.
 //!
 //! `PHOTIC_SCHEDULES=10000` runs that many, and `PHOTIC_SEED=n` starts at the seed `n`.
 
 mod actors;
+mod changes;
 mod oracle;
 mod store;
 mod world;
@@ -25,9 +26,13 @@ fn run(seed: u64, sabotage: Option<Sabotage>) -> Result<BTreeMap<&'static str, u
         let world = Arc::new(World::new(seed, sabotage));
         actors::create_table(&world).await;
         world.set_faults(true);
-        let writers = (0..world.pick(2..6)).map(|_| actors::write(&world));
-        let readers = (0..2).map(|_| actors::read(&world));
-        futures::join!(join_all(writers), join_all(readers));
+        // What the first round removes comes of age around the second.
+        for most_millis in [1, 2 * world::FILE_RETENTION_MILLIS] {
+            world.wait(most_millis).await;
+            let writers = (0..world.pick(2..6)).map(|_| actors::write(&world));
+            let readers = (0..2).map(|_| actors::read(&world));
+            futures::join!(join_all(writers), join_all(readers), actors::vacuum(&world));
+        }
         world.set_faults(false);
         tokio::time::sleep(world::STALL * 2).await;
         actors::read_last(&world).await;
@@ -57,9 +62,12 @@ fn every_schedule_equals_a_serial_order() {
         "conflict",
         "duplicate batch",
         "file cleaned",
+        "file vacuumed",
         "late put",
         "lost acknowledgement",
         "outcome unknown",
+        "restore",
+        "vector read",
         "writer too stale",
     ];
     for case in hard_cases.into_iter().filter(|_| count >= QUICK_SCHEDULES) {
@@ -78,6 +86,7 @@ fn checks_that_are_broken_on_purpose_are_caught() {
         (Sabotage::IgnoreAddedRows, "the serial order"),
         (Sabotage::IgnoreRemovedFiles, "the serial order"),
         (Sabotage::OverwriteCommits, "was acknowledged"),
+        (Sabotage::VacuumAtOnce, "lacks a file"),
     ] {
         let broken = (0..1000).find_map(|seed| run(seed, Some(sabotage)).err());
         let broken = broken.unwrap_or_else(|| panic!("{sabotage:?} went unnoticed"));

@@ -7,6 +7,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::changes::ROWS;
+use super::world::FILE_RETENTION_MILLIS;
+
 /// What a transaction means to do. Most also add an amount of their own.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Change {
@@ -23,8 +26,11 @@ pub(super) enum Change {
         from: u64,
         key: u64,
     },
-    /// Doubles a key's sum.
-    Update {
+    /// Doubles a key's sum, or inserts the key.
+    Merge {
+        key: u64,
+    },
+    Delete {
         key: u64,
     },
     /// Changes only the files.
@@ -35,8 +41,12 @@ pub(super) enum Change {
     Overwrite {
         key: u64,
     },
-    /// Adds one to a property.
-    Count,
+    /// Adds a column, and perhaps renames one.
+    Alter,
+    /// Takes the sums and columns of an earlier version.
+    Restore {
+        version: u64,
+    },
 }
 
 /// What its writer was told.
@@ -51,7 +61,7 @@ pub(super) enum Outcome {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Contents {
     pub(super) sums: BTreeMap<u64, u64>,
-    pub(super) counter: u64,
+    pub(super) added_columns: usize,
     pub(super) batch: Option<i64>,
 }
 
@@ -62,6 +72,13 @@ pub(super) struct Sighting {
     /// The version that it asked for, or that had been acknowledged before it began.
     pub(super) at_least: u64,
     pub(super) contents: Contents,
+}
+
+/// A file of a version was found to be gone.
+#[derive(Debug)]
+pub(super) struct Loss {
+    pub(super) version: u64,
+    pub(super) millis: i64,
 }
 
 #[derive(Debug)]
@@ -75,9 +92,11 @@ struct Attempt {
 pub(super) struct Record {
     /// The lines of the first file ever written for each version, which cleanup does not touch.
     log: BTreeMap<u64, Vec<Value>>,
+    landed_millis: BTreeMap<u64, i64>,
     /// By id.
     attempts: Vec<Attempt>,
     pub(super) sightings: Vec<Sighting>,
+    pub(super) losses: Vec<Loss>,
     pub(super) events: BTreeMap<&'static str, u64>,
 }
 
@@ -92,7 +111,8 @@ impl Record {
     }
 
     /// Returns whether the version is new.
-    pub(super) fn landed(&mut self, version: u64, text: &[u8]) -> bool {
+    pub(super) fn landed(&mut self, version: u64, millis: i64, text: &[u8]) -> bool {
+        self.landed_millis.entry(version).or_insert(millis);
         let is_new = !self.log.contains_key(&version);
         let lines = serde_json::Deserializer::from_slice(text).into_iter().map(Result::unwrap);
         self.log.entry(version).or_insert_with(|| lines.collect());
@@ -113,12 +133,12 @@ impl Record {
 }
 
 macro_rules! require {
-    ($promise:expr, $($broken:tt)*) => {
+    ($promise:expr, $($broken:tt)*) => {{
         let is_kept: bool = $promise;
         if !is_kept {
             return Err(format!($($broken)*));
         }
-    };
+    }};
 }
 
 pub(super) fn check(record: &Record) -> Result<(), String> {
@@ -129,10 +149,11 @@ pub(super) fn check(record: &Record) -> Result<(), String> {
     let order: Vec<usize> = record.log.values().skip(1).map(id).collect();
     check_outcomes(record, &order)?;
     check_numbering(record)?;
+    check_losses(record)?;
 
     let mut versions = vec![Contents::default()];
     for &id in &order {
-        versions.push(apply(versions[versions.len() - 1].clone(), &record.attempts[id])?);
+        versions.push(apply(&versions, &record.attempts[id])?);
     }
     for Sighting { version, at_least, contents } in &record.sightings {
         require!(version >= at_least, "a reader got version {version} after {at_least}");
@@ -168,21 +189,42 @@ fn check_outcomes(record: &Record, order: &[usize]) -> Result<(), String> {
     Ok(())
 }
 
-/// In-commit timestamps rise, and no row id is given twice.
+/// In-commit timestamps rise, no row id is given twice, and a file that returns keeps its ids.
 fn check_numbering(record: &Record) -> Result<(), String> {
     let lines = || record.log.values().flatten();
     let times: Vec<_> =
         lines().filter_map(|l| l["commitInfo"]["inCommitTimestamp"].as_i64()).collect();
     require!(times.is_sorted_by(|a, b| a < b), "the commit times are {times:?}");
-    let ids: Vec<_> = lines().filter_map(|line| line["add"]["baseRowId"].as_i64()).collect();
-    require!(ids.is_sorted_by(|a, b| a + 5 <= *b), "files of 5 rows start at the ids {ids:?}");
+    let (mut first_ids, mut next) = (BTreeMap::new(), 0);
+    for add in lines().map(|line| &line["add"]) {
+        let (Some(path), Some(id)) = (add["path"].as_str(), add["baseRowId"].as_u64()) else {
+            continue;
+        };
+        match first_ids.insert(path, id) {
+            Some(old) => require!(old == id, "the rows of {path} moved from id {old} to {id}"),
+            None => require!(id >= next, "{path} starts at id {id}, not {next} or later"),
+        }
+        next = next.max(id + ROWS);
+    }
+    Ok(())
+}
+
+/// Only a version that was replaced long ago may lack a file. A remove is dated before its commit
+/// lands, by a clock that is a little wrong, so half of the retention is all that is sure.
+fn check_losses(record: &Record) -> Result<(), String> {
+    for Loss { version, millis } in &record.losses {
+        let age = record.landed_millis.get(&(version + 1)).map_or(0, |end| millis - end);
+        let is_old = age > FILE_RETENTION_MILLIS as i64 / 2;
+        require!(is_old, "{version} lacks a file {age} ms after it was current");
+    }
     Ok(())
 }
 
 fn apply(
-    mut table: Contents,
+    versions: &[Contents],
     &Attempt { change, amount, .. }: &Attempt,
 ) -> Result<Contents, String> {
+    let mut table = versions[versions.len() - 1].clone();
     let sum = |key| table.sums.get(&key).copied().unwrap_or(0);
     let (key, added) = match change {
         Change::Append { key } => (key, amount),
@@ -192,12 +234,19 @@ fn apply(
             (key, amount)
         }
         Change::Derive { from, key } => (key, sum(from) + amount),
-        Change::Update { key } => (key, sum(key) + amount),
+        Change::Merge { key } => (key, sum(key) + amount),
         Change::Overwrite { key } => {
             (key, std::mem::take(&mut table.sums).values().sum::<u64>() + amount)
         }
         Change::Compact { .. } => return Ok(table),
-        Change::Count => return Ok(Contents { counter: table.counter + 1, ..table }),
+        Change::Delete { key } => {
+            table.sums.remove(&key);
+            return Ok(table);
+        }
+        Change::Alter => return Ok(Contents { added_columns: table.added_columns + 1, ..table }),
+        Change::Restore { version } => {
+            return Ok(Contents { batch: table.batch, ..versions[version as usize].clone() });
+        }
     };
     *table.sums.entry(key).or_default() += added;
     Ok(table)

@@ -37,7 +37,7 @@ impl UnreliableStore {
         let reply = world.files.put_opts(path, data.clone(), how).await?;
         world.written.lock().unwrap().insert(path.clone(), world.now_millis());
         if let Some(version) = commit_version(path) {
-            if !world.record().landed(version, &bytes::Bytes::from(data)) {
+            if !world.record().landed(version, world.now_millis(), &bytes::Bytes::from(data)) {
                 world.note("commit under a freed name");
             }
         } else if path.extension() == Some("parquet") {
@@ -58,6 +58,8 @@ impl UnreliableStore {
         let before = list().await?;
         self.0.wait(LATENCY_MILLIS).await;
         let mut files = list().await?;
+        // The names of vector files are random, and must not steer the schedule.
+        files.sort_by_cached_key(|file| self.in_virtual_time(file.clone()).last_modified);
         files.retain(|file| before.contains(file) || self.0.chance(50));
         files.sort_by_cached_key(|_| self.0.pick(0..1000));
         Ok(files.into_iter().map(|file| self.in_virtual_time(file)).collect())
@@ -121,8 +123,13 @@ impl ObjectStore for UnreliableStore {
         let delete = move |path: Path| {
             let store = store.clone();
             async move {
-                store.request(store.0.files.delete(&path)).await?;
-                store.0.note("file cleaned");
+                if path.as_ref().contains("_delta_log") {
+                    store.request(store.0.files.delete(&path)).await?;
+                    store.0.note("file cleaned");
+                } else {
+                    // With no delay or fault, since these come in the order of their names.
+                    store.0.files.delete(&path).await?;
+                }
                 Ok(path)
             }
         };

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use object_store::ObjectStoreExt;
 use object_store::memory::InMemory;
 use object_store::path::Path;
 use photic_txlog::{Clock, Location, Log};
@@ -23,6 +24,9 @@ pub(super) const RETENTION: &str = "interval 1 second";
 /// Long enough for the others to commit, checkpoint and clean up meanwhile.
 pub(super) const STALL: Duration = Duration::from_secs(6);
 
+/// How long a vacuum keeps files: longer than any transaction, stalls and all.
+pub(super) const FILE_RETENTION_MILLIS: u64 = 60_000;
+
 const START_MILLIS: i64 = 1_800_000_000_000;
 
 /// A safeguard that a schedule does without, to show that the oracle notices.
@@ -34,6 +38,8 @@ pub(super) enum Sabotage {
     IgnoreRemovedFiles,
     /// The store takes put-if-absent for a plain put.
     OverwriteCommits,
+    /// A vacuum is forced to retain nothing.
+    VacuumAtOnce,
 }
 
 #[derive(Debug)]
@@ -73,6 +79,12 @@ impl World {
 
     pub(super) fn now_millis(&self) -> i64 {
         START_MILLIS + self.start.elapsed().as_millis() as i64
+    }
+
+    /// Stores a file that counts only by being there.
+    pub(super) async fn touch(&self, path: Path) {
+        self.files.put(&path, "".into()).await.unwrap();
+        self.written.lock().unwrap().insert(path, self.now_millis());
     }
 
     pub(super) fn pick(&self, range: Range<u64>) -> u64 {

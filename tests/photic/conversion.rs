@@ -1,0 +1,79 @@
+//! A folder of Parquet files becomes a table in place, or is refused whole.
+
+use std::fs::{self, File};
+
+use parquet::arrow::ArrowWriter;
+use photic::arrow::array::{Float64Array, StringArray, TimestampNanosecondArray};
+use photic::arrow::datatypes::{DataType, Field};
+use tempfile::TempDir;
+
+use super::*;
+
+fn folder_of(files: &[(&str, RecordBatch)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, rows) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let mut writer =
+            ArrowWriter::try_new(File::create(path).unwrap(), rows.schema(), None).unwrap();
+        writer.write(rows).unwrap();
+        writer.close().unwrap();
+    }
+    folder
+}
+
+fn convert(folder: &TempDir, partition_by: &[Field]) -> Result<Table> {
+    block_on(Table::convert(folder.path(), partition_by, &WriteOptions::new()))
+        .map(|it| it.into_table())
+}
+
+#[test]
+fn folders_become_partitions_and_footers_statistics() {
+    let wider = batch([("id", longs([7])), ("x", Arc::new(Float64Array::from(vec![f64::NAN])))]);
+    let folder = folder_of(&[
+        ("year=2025/zip=007/day=2025-01-31/a b.parquet", ids([1, 2])),
+        ("year=__HIVE_DEFAULT_PARTITION__/zip=a%2Fb/day=2026-02-01/b.parquet", wider),
+    ]);
+    fs::write(folder.path().join("_SUCCESS"), "").unwrap();
+    let table = convert(&folder, &[]).unwrap();
+    let types: Vec<_> =
+        table.schema().fields().iter().map(|it| it.data_type().to_string()).collect();
+    assert_eq!(types, ["Int64", "Float64", "Int32", "Utf8View", "Date32"]);
+    let rows =
+        ["1|NULL|2025|007|2025-01-31", "2|NULL|2025|007|2025-01-31", "7|NaN|NULL|a/b|2026-02-01"];
+    assert_eq!(sorted(read(&table)), rows);
+    for filter in [col("id").gt(lit(2)), col("x").gt(lit(1.0))] {
+        let found =
+            Executor::new().run(&table.query_blocking().unwrap().filter(filter).unwrap()).unwrap();
+        let profile = found.profile();
+        assert_eq!(text(&found.blocking().map(Result::unwrap).collect::<Vec<_>>()), rows[2..]);
+        assert_eq!(profile.files_read(), 1);
+    }
+    assert_fails(convert(&folder, &[]), ErrorKind::AlreadyExists, &["exists"]);
+}
+
+#[test]
+fn declared_types_are_held_to_the_folders() {
+    let folder = folder_of(&[("p=007/a.parquet", ids([1])), ("p=300/a.parquet", ids([2]))]);
+    let declared = |name, data_type| convert(&folder, &[Field::new(name, data_type, true)]);
+    assert_fails(declared("p", DataType::Int8), ErrorKind::InvalidInput, &["`p`", "Int8"]);
+    assert_fails(declared("q", DataType::Int64), ErrorKind::InvalidInput, &["(p)"]);
+    assert_eq!(sorted(read(&declared("P", DataType::Int64).unwrap())), ["1|7", "2|300"]);
+}
+
+#[test]
+fn what_would_lose_rows_or_digits_is_refused() {
+    let texts = batch([("id", Arc::new(StringArray::from(vec!["a"])))]);
+    let times = batch([("at", Arc::new(TimestampNanosecondArray::from(vec![1])))]);
+    for (name, rows, word) in [
+        ("000000_0", ids([2]), "000000_0"),
+        ("p=1/b.parquet", ids([2]), "same partition columns"),
+        ("b.parquet", texts, "`id`"),
+        ("b.parquet", times, "nanoseconds"),
+    ] {
+        let folder = folder_of(&[("a.parquet", ids([1])), (name, rows)]);
+        let error = convert(&folder, &[]).unwrap_err().to_string();
+        assert!(error.contains(word), "{error}");
+        assert!(!folder.path().join("_delta_log").exists());
+    }
+}
