@@ -61,7 +61,10 @@ def run(photic, table, script):
 
 
 def rows_of(engine, table):
-    return engine.select(table, ["select * from t"])[0]
+    """pyarrow cannot sort string views."""
+    [rows] = engine.select(table, ["select * from t"])
+    plain = {pa.string_view(): pa.string()}
+    return rows.cast(pa.schema((it.name, plain.get(it.type, it.type)) for it in rows.schema))
 
 
 def tally(changes):
@@ -101,10 +104,10 @@ def test_edits_do_what_sparks_do(photic, spark, on_disk, tmp_path, layout, prope
 
     # Each takes over the other's table.
     for table in (on_disk, twin):
-        run(photic, table, "optimize {t}")
+        run(photic, table, "optimize {t}" if "cluster" in layout else "optimize {t} zorder by (id)")
         assert {each["dataChange"] for each in logs.actions(table, "add")} == {False}
     assert_reads(spark, twin, rows)
-    spark.sql(on_disk, "update {t} set text = 'last' where id = 2; optimize {t}")
+    spark.sql(on_disk, "update {t} set text = 'last' where id = 2; optimize {t}; select 1")
     assert_reads(photic, on_disk, rows_of(spark, on_disk))
     assert our_feed(photic, on_disk) == sparks_feed(spark, on_disk)
     if ids:

@@ -138,8 +138,8 @@ fn a_schema_cannot_hide_behind_another_type() {
     let deep = nested_footer(100_000, 1);
     let list = deep.iter().position(|&byte| byte == 0x19).unwrap();
     // The version as a string, the schema as a set, and the root's name as an integer.
-    let name = deep.iter().position(|&byte| byte == 0x48).unwrap();
-    for (at, other_type) in [(4, 0x18), (list, 0x1a), (name, 0x45)] {
+    let name = deep.iter().position(|&byte| byte == 0x18).unwrap();
+    for (at, other_type) in [(4, 0x18), (list, 0x1a), (name, 0x15)] {
         let (folder, mut file) = (Folder::new(false), deep.clone());
         file[at] = other_type;
         folder.put("a.parquet", file);

@@ -141,6 +141,30 @@ async fn every_layout_gives_the_same_table() {
 }
 
 #[tokio::test]
+async fn a_checkpoint_is_guarded_as_a_data_file_is() {
+    let sound = checkpoint_of(3);
+    let footer = sound.len()
+        - 8
+        - usize::from(u16::from_le_bytes(*sound[sound.len() - 8..].first_chunk().unwrap()));
+    // The footer's second field is its schema: a list, here made a set, which the reader would take.
+    let mut hidden = sound.clone();
+    assert_eq!(hidden[footer + 2], 0x19);
+    hidden[footer + 2] = 0x1a;
+    // Each page starts with its type and then its size, here made 2 GiB.
+    let mut huge = sound.clone();
+    let parts = parquet::file::metadata::ParquetMetaDataReader::decode_metadata(&sound[footer..]);
+    for chunk in parts.unwrap().row_group(0).columns() {
+        let size = chunk.byte_range().0 as usize + 3;
+        huge[size..][..7].copy_from_slice(&[0xfe, 0xff, 0xff, 0xff, 0x0f, 0x15, 2]);
+    }
+    for (file, symptom) in [(hidden, "schema in its footer"), (huge, "page")] {
+        let log = empty_log();
+        put(&log, &format!("{:020}.checkpoint.parquet", 0), file).await;
+        assert_fails(log.latest().await, &["checkpoint.parquet", symptom]);
+    }
+}
+
+#[tokio::test]
 async fn a_missing_sidecar_is_never_taken_for_empty() {
     let log = log_with(&[]).await;
     let sidecar = json!({"sidecar": {"path": "lost.parquet", "sizeInBytes": 99}});

@@ -54,7 +54,11 @@ async fn rows_are_refused_unless_the_caller_enforces_each_rule() {
     )];
     for (key, value, message) in [
         ("delta.invariants", json!(invariant), "`invariants` for the invariant of `s.n` (s.n > 0)"),
-        ("delta.generationExpression", json!("1"), "`generatedColumns` for generated column `s.n` (1)"),
+        (
+            "delta.generationExpression",
+            json!("1"),
+            "`generatedColumns` for generated column `s.n` (1)",
+        ),
         ("CURRENT_DEFAULT", json!("7"), "`allowColumnDefaults` for the default of `s.n` (7)"),
         ("delta.identity.start", json!(1), "`identityColumns` for identity column `s.n`"),
         ("__CHAR_VARCHAR_TYPE_STRING", json!("char(2)"), "column `s.n` fits char(2)"),

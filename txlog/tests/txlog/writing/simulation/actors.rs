@@ -29,7 +29,7 @@ pub(super) async fn create_table(world: &Arc<World>) {
 
 pub(super) async fn write(world: &Arc<World>) {
     let (log, mut known) = (world.log(), None::<Snapshot>);
-    for _ in 0..world.pick(2..5) {
+    for _ in 0..world.pick(3..7) {
         let recent = world.record().newest_landed();
         let most_millis = if world.chance(60) { 30 } else { 2500 };
         world.wait(most_millis).await;

@@ -84,7 +84,7 @@ impl fmt::Display for UnreliableStore {
 impl ObjectStore for UnreliableStore {
     async fn put_opts(&self, path: &Path, data: PutPayload, how: PutOptions) -> Result<PutResult> {
         let world = &self.0;
-        if commit_version(path).is_some() && world.fault(1) {
+        if commit_version(path).is_some() && world.fault(2) {
             // The writer's machine sleeps between its look at the log and its put.
             tokio::time::sleep(STALL).await;
         }
