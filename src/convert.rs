@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, StringArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Fields, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, TimeUnit};
 use futures::TryStreamExt;
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use object_store::path::Path;
 use percent_encoding::percent_decode_str;
-use photic_kernels::source::MorselSource;
 use photic_scan::ParquetSource;
 use photic_txlog::{Error as LogError, Location, Log, NewFile, Operation, Transaction, same_name};
 use serde_json::json;
@@ -32,20 +31,19 @@ pub(crate) async fn run(log: &Log, declared: &[Field], options: &WriteOptions) -
     let source = ParquetSource::from_location(location, runtime.clone()).await?;
     let (paths, layouts): (Vec<_>, Vec<_>) = source.layouts()?.into_iter().unzip();
     check_no_others(location, &paths).await?;
+    check_distinct(location, &paths)?;
     let partitions = partition_values(location, folders(location, &paths)?, declared)?;
 
     let is_partition = |name: &str| partitions.iter().any(|(it, _)| same_name(it.name(), name));
-    let stored = source.schema();
-    let stored = stored.fields().iter().filter(|field| !is_partition(field.name()));
+    let names: Vec<_> = partitions.iter().map(|(field, _)| field.name().clone()).collect();
+    let mut seen = HashSet::new();
+    let layouts = paths.iter().zip(layouts).filter(|(_, layout)| seen.insert(layout.clone()));
+    let stored = common_columns(log, layouts)?;
+    let stored = stored.iter().filter(|field| !is_partition(field.name()));
     let columns = stored.cloned().chain(partitions.iter().map(|(field, _)| field.clone().into()));
     let schema =
         Schema::new(columns.map(|field| write::allowing_nulls(&field)).collect::<Fields>());
-    let names: Vec<_> = partitions.iter().map(|(field, _)| field.name().clone()).collect();
     let mut transaction = Transaction::create(log, &schema, &names, &Default::default())?;
-    for layout in layouts.into_iter().collect::<HashSet<_>>() {
-        check_times(&layout)?;
-        transaction.merge_schema(&Schema::new(layout))?;
-    }
     let data = transaction.schema().fields().iter().filter(|field| !is_partition(field.name()));
     let data = Schema::new(data.cloned().collect::<Fields>());
     options.define_converted(&mut transaction)?;
@@ -94,6 +92,58 @@ async fn check_no_others(location: &Location, adopted: &[Path]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A link to a file or a folder that is there too would give its rows twice.
+fn check_distinct(location: &Location, files: &[Path]) -> Result<()> {
+    let mut seen = HashMap::new();
+    for file in files {
+        let real = location.disk_path(file).and_then(|it| it.canonicalize().ok());
+        if let Some(first) = real.and_then(|real| seen.insert(real, file)) {
+            let [first, second] = [first, file].map(|it| location.describe(it));
+            return Err(Error::invalid(format!(
+                "{first} and {second} are one file; remove the link"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Every column that any of these files has. Other engines read a column only under the name and in
+/// the type that the table declares, so the files must agree on both.
+fn common_columns<'a>(
+    log: &Log,
+    layouts: impl Iterator<Item = (&'a Path, Fields)>,
+) -> Result<Fields> {
+    let mut all = None::<Transaction>;
+    for (file, layout) in layouts {
+        check_times(&layout)?;
+        let layout = Schema::new(layout.iter().map(write::allowing_nulls).collect::<Fields>());
+        let create = || Transaction::create(log, &layout, &[], &Default::default());
+        let (own, all) = (create()?, all.get_or_insert(create()?));
+        all.merge_schema(&layout)?;
+        if let Some(column) =
+            own.schema().fields().iter().find(|it| !is_among(it, all.schema().fields()))
+        {
+            let (name, file) = (column.name(), log.location().describe(file));
+            let cause =
+                format!("column `{name}` has another type or spelling in {file} than before");
+            return Err(Error::invalid(format!("{cause}; write the rows to a new table instead")));
+        }
+    }
+    Ok(all.map(|all| all.schema().fields().clone()).unwrap_or_default())
+}
+
+fn is_among(field: &Field, all: &[FieldRef]) -> bool {
+    use DataType::{List, Map, Struct};
+    let same = all.iter().find(|it| it.name() == field.name());
+    same.is_some_and(|same| match (field.data_type(), same.data_type()) {
+        (Struct(own), Struct(all)) => own.iter().all(|it| is_among(it, all)),
+        (List(own), List(all)) | (Map(own, _), Map(all, _)) => {
+            is_among(own, std::slice::from_ref(all))
+        }
+        (own, all) => own == all,
+    })
 }
 
 /// Delta keeps microseconds, and a reader would cut the rest without a word.

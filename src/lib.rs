@@ -20,6 +20,7 @@ mod feed;
 mod open;
 mod optimize;
 mod runtime;
+mod splits;
 mod table;
 mod upkeep;
 mod write;
@@ -29,7 +30,8 @@ mod write;
 pub mod host {
     pub use crate::address::PRIVATE_PREFIX;
     pub use crate::edit::{Action, Clause, Edit, Statement, When, join_kind};
-    pub use crate::write::{allowing_nulls, conform};
+    pub use crate::splits::{read_split, splits};
+    pub use crate::write::{StagedWrite, allowing_nulls, conform};
 }
 
 // Plans, expressions and the executor. Our own `Error` and `Result` take the place of theirs.

@@ -67,6 +67,18 @@ impl Table {
         Ok(within(self.runtime(), self.snapshot().log().vacuum(options)).await?)
     }
 
+    /// Writes a checkpoint of the newest version, so that opening it reads no commit. Commits do this
+    /// by themselves at every `delta.checkpointInterval`.
+    pub async fn checkpoint(&self) -> Result<()> {
+        Ok(within(self.runtime(), self.snapshot().log().checkpoint()).await.map(drop)?)
+    }
+
+    /// How many files a plain [`optimize`](Self::optimize) would rewrite.
+    #[doc(hidden)]
+    pub async fn files_to_optimize(&self) -> Result<usize> {
+        within(self.runtime(), optimize::count_candidates(self)).await
+    }
+
     /// Makes a table of a folder of Parquet files, in place. Folders such as `year=2026` become
     /// partition columns: those of `partition_by`, or with none, of types that fit their names.
     pub async fn convert(

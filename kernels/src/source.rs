@@ -121,6 +121,8 @@ pub struct ColumnStatistics {
 pub struct ScanCounters {
     /// Files in the table.
     pub files_total: AtomicU64,
+    /// Files that were not ruled out when the scan began.
+    pub files_chosen: AtomicU64,
     /// Files that were not ruled out unopened.
     pub files_read: AtomicU64,
     /// Row groups in the files read.

@@ -23,6 +23,16 @@ pub struct Executor {
     switches: Switches,
     memory: MemoryBudget,
     spill_dir: Option<PathBuf>,
+    watcher: Option<Watcher>,
+}
+
+#[derive(Clone)]
+struct Watcher(Arc<dyn Fn(&Profile) + Send + Sync>);
+
+impl fmt::Debug for Watcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Watcher")
+    }
 }
 
 impl Executor {
@@ -72,6 +82,13 @@ impl Executor {
         Self { switches, ..self }
     }
 
+    /// The same executor, showing `watcher` the profile of each query as it starts.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_watcher(self, watcher: impl Fn(&Profile) + Send + Sync + 'static) -> Self {
+        Self { watcher: Some(Watcher(Arc::new(watcher))), ..self }
+    }
+
     /// The switches that queries run under.
     #[doc(hidden)]
     pub fn switches(&self) -> &Switches {
@@ -97,6 +114,7 @@ impl Executor {
     #[doc(hidden)]
     pub fn run_as_is(&self, plan: &Plan) -> Result<QueryStream> {
         let profile = Profile::of(plan);
+        self.watcher.iter().for_each(|Watcher(show)| show(&profile));
         let query = Query::new(&self.workers, self.switches, &self.memory, self.spill_dir())?;
         let batches = run::start(query, &profile);
         let (schema, workers) = (plan.schema().clone(), self.workers.clone());

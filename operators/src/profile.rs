@@ -77,6 +77,15 @@ impl Profile {
         self.all().map(|node| node.0.spilled.load(Relaxed)).sum()
     }
 
+    /// About what part of its scans the query has done, if any has begun. Skipping makes it too low.
+    #[doc(hidden)]
+    pub fn progress(&self) -> Option<f64> {
+        let part = |done, all| Some(all).filter(|&all| all > 0).map(|all| done as f64 / all as f64);
+        let files = part(self.files_read(), self.total(|scan| &scan.files_chosen))?;
+        let groups = self.total(|scan| &scan.row_groups_read);
+        Some(files * part(groups, self.total(|scan| &scan.row_groups_total))?)
+    }
+
     fn total(&self, counter: fn(&ScanCounters) -> &AtomicU64) -> u64 {
         self.all().map(|node| counter(&node.0.scan).load(Relaxed)).sum()
     }

@@ -31,7 +31,9 @@ pub enum Error {
     HoldsTable { location: String, table: String },
 
     /// Storage failed, or no longer has the file.
-    #[error("cannot read {file}: {cause}; check that it exists and is readable")]
+    #[error(
+        "cannot read {file}: {cause}; check that it is readable, and that VACUUM has not taken it"
+    )]
     Storage { file: String, cause: Cause },
 
     /// The file is not what it was when its footer was read.

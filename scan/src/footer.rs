@@ -91,11 +91,20 @@ impl Footer {
             return Err(Fault::corrupt("its schema has a column without values"));
         }
         let field = |(field, leaves): (&FieldRef, &Range<usize>)| {
-            let field = with_safe_int96(field, &mut schema.columns()[leaves.clone()].iter());
+            let field = with_safe_int96(field, &mut schema.columns()[leaves.clone()].iter(), None);
             field.as_ref().clone().with_data_type(preferred(field.data_type()))
         };
         let fields = arrow.fields().iter().zip(&leaves).map(field).collect();
         Ok(Arc::new(Self { metadata, fields, leaves, stamp }))
+    }
+
+    /// The columns as a Delta table would have them. To Delta's engines an INT96 is an instant.
+    pub(crate) fn fields_for_a_table(&self) -> Fields {
+        let all = self.metadata.file_metadata().schema_descr().columns();
+        let field = |(field, leaves): (&FieldRef, &Range<usize>)| {
+            with_safe_int96(field, &mut all[leaves.clone()].iter(), Some("UTC"))
+        };
+        self.fields.iter().zip(&self.leaves).map(field).collect()
     }
 
     pub(crate) fn column(&self, wanted: &Field, matching: Matching) -> Option<FileColumn> {
@@ -164,19 +173,22 @@ fn preferred(data_type: &DataType) -> DataType {
 fn with_safe_int96<'a>(
     field: &FieldRef,
     leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>,
+    usual_zone: Option<&str>,
 ) -> FieldRef {
     use DataType::*;
     let data_type = match field.data_type() {
         Struct(fields) => {
-            Struct(fields.iter().map(|field| with_safe_int96(field, leaves)).collect())
+            Struct(fields.iter().map(|field| with_safe_int96(field, leaves, usual_zone)).collect())
         }
-        List(element) => List(with_safe_int96(element, leaves)),
-        LargeList(element) => LargeList(with_safe_int96(element, leaves)),
-        FixedSizeList(element, len) => FixedSizeList(with_safe_int96(element, leaves), *len),
-        Map(entries, sorted) => Map(with_safe_int96(entries, leaves), *sorted),
+        List(element) => List(with_safe_int96(element, leaves, usual_zone)),
+        LargeList(element) => LargeList(with_safe_int96(element, leaves, usual_zone)),
+        FixedSizeList(element, len) => {
+            FixedSizeList(with_safe_int96(element, leaves, usual_zone), *len)
+        }
+        Map(entries, sorted) => Map(with_safe_int96(entries, leaves, usual_zone), *sorted),
         leaf => match (leaves.next().map(|leaf| leaf.physical_type()), leaf) {
             (Some(Physical::INT96), Timestamp(_, zone)) => {
-                Timestamp(TimeUnit::Microsecond, zone.clone())
+                Timestamp(TimeUnit::Microsecond, zone.clone().or(usual_zone.map(Into::into)))
             }
             _ => leaf.clone(),
         },

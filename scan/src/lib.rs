@@ -33,6 +33,8 @@ pub use error::{Error, Result};
 #[doc(hidden)]
 pub use overlay::{Extra, Searches, Wanted};
 #[doc(hidden)]
+pub use prune::files_that_may_match;
+#[doc(hidden)]
 pub use source::ParquetSource;
 #[doc(hidden)]
 pub use summary::{ColumnSummary, FileSummary};

@@ -94,6 +94,7 @@ impl Scan {
                 logged.sort_oldest_first(&mut files);
             }
         }
+        scan.request.counters.files_chosen.fetch_add(files.len() as u64, Relaxed);
         Ok(Arc::new(scan).morsels(files))
     }
 

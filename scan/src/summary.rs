@@ -39,8 +39,9 @@ pub struct ColumnSummary {
 
 /// Each file's path and own columns.
 pub(crate) fn layouts(listing: &Listing) -> Result<Vec<(Path, Fields)>> {
-    let layout =
-        |(file, footer): (usize, &Footer)| Ok((listing.identity(file)?.0, footer.fields.clone()));
+    let layout = |(file, footer): (usize, &Footer)| {
+        Ok((listing.identity(file)?.0, footer.fields_for_a_table()))
+    };
     footers(listing).map(layout).collect()
 }
 

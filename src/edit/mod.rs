@@ -122,6 +122,12 @@ impl Edit {
         let columns = self.transaction.schema().fields();
         let fields = assignments().map(|(path, _)| new_rows::field_at(columns, path));
         let fields = fields.collect::<Result<_>>()?;
+        let updates = clauses.iter().filter(|clause| clause.action == Action::Update);
+        for (path, value) in updates.flat_map(|clause| &clause.assignments) {
+            if let Ok(old) = new_rows::field_at(self.table.schema().fields(), path) {
+                new_rows::check_whole(old.name(), old.data_type(), &type_of(value))?;
+            }
+        }
 
         let (width, kept) = (self.table.schema().fields().len(), |it| self.kept_by(it));
         let kept: Vec<_> = clauses.iter().map(kept).collect();

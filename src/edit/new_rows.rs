@@ -50,6 +50,20 @@ fn split(members: Members) -> (Fields, Vec<ArrayRef>) {
     (members.iter().map(field).collect(), members.into_iter().map(|(_, it)| it).collect())
 }
 
+/// Refuses a struct that lacks some of the `old` one's fields, which would be wiped.
+pub(super) fn check_whole(name: &str, old: &DataType, new: &DataType) -> Result<()> {
+    let (DataType::Struct(old), DataType::Struct(new)) = (old, new) else { return Ok(()) };
+    old.iter().try_for_each(|old| {
+        let name = format!("{name}.{}", old.name());
+        match new.iter().find(|new| same_name(new.name(), old.name())) {
+            Some(new) => check_whole(&name, old.data_type(), new.data_type()),
+            None => Err(Error::invalid(format!(
+                "the new value lacks `{name}`; give it every field, or set the others one by one"
+            ))),
+        }
+    })
+}
+
 /// A column that holds just a value of `data_type` at `path`.
 pub(super) fn column_for(path: &[String], data_type: &DataType) -> Field {
     let data_type = match &path[1..] {

@@ -15,7 +15,7 @@ use futures::TryStreamExt;
 use hashbrown::HashMap;
 use photic_operators::{Executor, Expr, col};
 use photic_scan::Wanted;
-use photic_txlog::{Operation, Transaction, same_name};
+use photic_txlog::{Files, Operation, Transaction, same_name};
 use serde_json::json;
 
 use self::curve::Curve;
@@ -86,6 +86,40 @@ impl Optimize {
             _ => refuse(&format!("ZORDER BY takes at most {MAX_COLUMNS} columns; give fewer")),
         }
     }
+
+    /// Those of `chosen` that are worth rewriting, by partition. `columns` are the curve's.
+    fn groups(
+        &self,
+        files: &Files,
+        chosen: Vec<usize>,
+        curve: Option<Curve>,
+        columns: &[String],
+        target: u64,
+    ) -> Result<Vec<Vec<usize>>> {
+        let select = |mut group: Vec<usize>| match curve {
+            Some(Curve::ZOrder) => group,
+            Some(Curve::Hilbert) => select::to_cluster(files, group, columns, target, self.is_full),
+            None if self.is_automatic => {
+                group.retain(|&file| {
+                    files.size(file) < target && files.clustering(file).0.is_none()
+                });
+                select::to_compact(files, group, target, AUTO_COMPACTION_FILES)
+            }
+            None => select::to_compact(files, group, target, 2),
+        };
+        let groups = select::by_partition(files, chosen)?.into_iter().map(select);
+        Ok(groups.filter(|group| !group.is_empty()).collect())
+    }
+}
+
+pub(crate) async fn count_candidates(table: &Table) -> Result<usize> {
+    let snapshot = table.snapshot();
+    let columns: Vec<_> = snapshot.clustering_columns().iter().map(|it| it.join(".")).collect();
+    let (files, curve) = (snapshot.files().await?, columns.first().map(|_| Curve::Hilbert));
+    let target = WriteOptions::new().file_bytes(snapshot.metadata()) as u64;
+    let groups =
+        Optimize::new().groups(&files, (0..files.len()).collect(), curve, &columns, target)?;
+    Ok(groups.iter().map(Vec::len).sum())
 }
 
 /// Compacts the partitions that have many small files.
@@ -115,17 +149,8 @@ pub(crate) async fn run(table: &Table, how: &Optimize, options: &WriteOptions) -
         })?;
         operation = operation.with_parameter("predicate", condition.text);
     }
-    let select = |mut group: Vec<usize>| match &layout {
-        Some((Curve::ZOrder, _)) => group,
-        Some((Curve::Hilbert, _)) => select::to_cluster(files, group, &names, target, how.is_full),
-        None if how.is_automatic => {
-            group.retain(|&file| files.size(file) < target && files.clustering(file).0.is_none());
-            select::to_compact(files, group, target, AUTO_COMPACTION_FILES)
-        }
-        None => select::to_compact(files, group, target, 2),
-    };
-    let groups = select::by_partition(files, chosen)?.into_iter().map(select);
-    let groups: Vec<_> = groups.filter(|group| !group.is_empty()).collect();
+    let curve = layout.as_ref().map(|(curve, _)| *curve);
+    let groups = how.groups(files, chosen, curve, &names, target)?;
     groups.iter().flatten().try_for_each(|&file| transaction.remove(files, file))?;
 
     let purpose =

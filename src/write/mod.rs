@@ -20,6 +20,7 @@ mod removal;
 mod row_group;
 mod rules;
 mod spill;
+mod staged;
 mod statistics;
 mod vacancy;
 mod written;
@@ -37,10 +38,12 @@ pub(crate) use self::conform::masked;
 pub use self::conform::{allowing_nulls, conform};
 pub use self::options::{Compression, WriteMode, WriteOptions};
 pub(crate) use self::partition::{NULL_FOLDER, text as partition_text};
+use self::pipeline::NewFiles;
 pub(crate) use self::pipeline::{CHANGE_TYPE, Fate, Pipeline, Purpose};
 pub(crate) use self::removal::{Positions, Removal, live_rows, numbers};
 pub use self::rules::RuleEvaluator;
 pub(crate) use self::rules::{Demand, Rules};
+pub use self::staged::StagedWrite;
 pub(crate) use self::statistics::summary_to_json;
 pub(crate) use self::vacancy::is_hidden;
 pub use self::written::Written;
@@ -59,7 +62,7 @@ async fn write(
         Err(LogError::NotATable { .. }) => {
             let change = Change::of_missing(log, mode, schema, options)?;
             Box::pin(vacancy::check(log.location())).await?;
-            run(change, batches.map(IntoBatch::into_batch)).await
+            run(change, batches.map(IntoBatch::into_batch), NewFiles::default()).await
         }
         latest => {
             let table = Table::new(latest?, runtime::current()?);
@@ -87,12 +90,14 @@ pub(crate) async fn write_to(
     };
     let schema = schema.or(first.as_ref().map(|batch| batch.schema_ref().as_ref()));
     let change = Box::pin(Change::of_existing(table, mode, schema, options)).await?;
-    run(change, stream::iter(first.map(Ok)).chain(batches)).await
+    run(change, stream::iter(first.map(Ok)).chain(batches), NewFiles::default()).await
 }
 
+/// `files` are any that have been written for the change already.
 async fn run(
     mut change: Change<'_>,
     batches: impl Stream<Item = Result<RecordBatch>>,
+    mut files: NewFiles,
 ) -> Result<Written> {
     let (options, runtime) = (change.options, runtime::current()?);
     let (rules, removal) = (std::mem::take(&mut change.rules), change.removal.take());
@@ -111,7 +116,8 @@ async fn run(
             }
             None => Counts::default(),
         };
-        let (commit, counts) = change.commit(&pipeline.finish().await?, counts).await?;
+        files.extend(pipeline.finish().await?);
+        let (commit, counts) = change.commit(&files, counts).await?;
         Ok(Written::committed(Table::new(commit.snapshot, runtime), commit.is_duplicate, counts))
     };
     tidy(settle(Box::pin(outcome).await, pipeline).await?, options).await

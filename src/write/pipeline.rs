@@ -79,11 +79,21 @@ pub(crate) struct Pipeline<'a> {
 }
 
 /// The files of a pipeline.
+#[derive(Default)]
 pub(crate) struct NewFiles {
     pub(crate) data: Vec<NewFile>,
     pub(crate) changes: Vec<NewFile>,
     pub(crate) data_bytes: u64,
     pub(crate) inserted: u64,
+}
+
+impl NewFiles {
+    pub(super) fn extend(&mut self, more: Self) {
+        self.data.extend(more.data);
+        self.changes.extend(more.changes);
+        self.data_bytes += more.data_bytes;
+        self.inserted += more.inserted;
+    }
 }
 
 struct Splitter {

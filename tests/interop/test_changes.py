@@ -173,7 +173,9 @@ def test_spark_follows_changes_of_columns(photic, spark, on_disk, tmp_path):
     spark.sql(twin, script)
     assert_reads(spark, on_disk, rows_of(spark, twin))
 
-    last = "alter table {t} add columns (more int); update {t} set more = 1, label = 'a' where id = 1"
+    last = (
+        "alter table {t} add columns (more int); update {t} set more = 1, label = 'a' where id = 1"
+    )
     for table in (on_disk, twin):
         spark.sql(table, last)
     assert_reads(photic, on_disk, rows_of(spark, twin))
@@ -204,6 +206,49 @@ def test_rules_bind_both_engines(photic, spark, on_disk, tmp_path):
     run(photic, on_disk, "update {t} set id = 9, at = at + interval '1 day' where id = 1")
     [row] = spark.sql(on_disk, "select string(day), label, half from {t} where id = 9").to_pylist()
     assert list(row.values()) == ["2026-02-01", "2026-02É", 4.5]
+
+
+@full
+def test_rules_are_computed_as_spark_does(photic, spark, on_disk):
+    rules = {
+        "third decimal(14, 6)": "price / 3",
+        "share decimal(21, 13)": "price / n",
+        "part decimal(17, 6)": "n / 0.7",
+        "month timestamp": "date_trunc('MM', at)",
+        "day date": "to_date(dated)",
+        "is_word boolean": r"text rlike '^\w.\d$'",
+    }
+    columns = "price decimal(10, 2), n int, at timestamp, dated string, text string"
+    generated = (f"{column} generated always as ({rule})" for column, rule in rules.items())
+    photic.sql(
+        Table(""),
+        f"""create table t ({columns}, {", ".join(generated)}) location '{on_disk.location}';
+        insert into t (price, n, at, dated, text) values
+            (2, 7, '2026-01-31 23:00:00', '2026-01-31T23:00:00-05:00', 'ab1' || chr(10)),
+            (-0.05, 3, null, ' 2026-02-03 ', 'ab٣'), (1, -9, null, null, 'a' || chr(13) || '1')""",
+    )
+    stored = ", ".join(column.split()[0] for column in rules)
+    # Spark reads backslashes in its strings.
+    computed = ", ".join(rules.values()).replace("\\", "\\\\")
+    ours, theirs = (spark.sql(on_disk, f"select {it} from {{t}}") for it in (stored, computed))
+    assert [*ours.to_pydict().values()] == [*theirs.to_pydict().values()]
+
+
+@full
+def test_spark_goes_on_from_columns_with_spaces(photic, spark, on_disk):
+    photic.write(on_disk, pa.table({"Order ID": [1, 2]}))
+    spark.sql(on_disk, "insert into {t} values (3); delete from {t} where `Order ID` = 1")
+    assert sorted(rows_of(photic, on_disk)["Order ID"].to_pylist()) == [2, 3]
+
+
+@full
+def test_sparks_own_parquet_keeps_its_instants(photic, spark, on_disk):
+    rows = spark.session.sql("select timestamp '2026-01-31 12:00:00' as at")
+    rows.write.mode("append").parquet(on_disk.location)
+    photic.sql(Table(""), f"convert to delta '{on_disk.location}'")
+    for reader in (photic, spark):
+        assert_same(rows_of(reader, on_disk), rows.toArrow())
+    assert rows_of(spark, on_disk).schema.field("at").type.tz
 
 
 @full

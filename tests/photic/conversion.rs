@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 
 use parquet::arrow::ArrowWriter;
-use photic::arrow::array::{Float64Array, StringArray, TimestampNanosecondArray};
+use photic::arrow::array::{Float64Array, Int32Array, StringArray, TimestampNanosecondArray};
 use photic::arrow::datatypes::{DataType, Field};
 use tempfile::TempDir;
 
@@ -69,6 +69,8 @@ fn what_would_lose_rows_or_digits_is_refused() {
         ("000000_0", ids([2]), "000000_0"),
         ("p=1/b.parquet", ids([2]), "same partition columns"),
         ("b.parquet", texts, "`id`"),
+        ("b.parquet", batch([("id", Arc::new(Int32Array::from(vec![2])))]), "another type"),
+        ("b.parquet", batch([("ID", longs([2]))]), "spelling"),
         ("b.parquet", times, "nanoseconds"),
     ] {
         let folder = folder_of(&[("a.parquet", ids([1])), (name, rows)]);
@@ -76,4 +78,12 @@ fn what_would_lose_rows_or_digits_is_refused() {
         assert!(error.contains(word), "{error}");
         assert!(!folder.path().join("_delta_log").exists());
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_file_that_a_link_gives_twice_is_refused() {
+    let folder = folder_of(&[("p=1/a.parquet", ids([1]))]);
+    std::os::unix::fs::symlink("p=1", folder.path().join("p=2")).unwrap();
+    assert_fails(convert(&folder, &[]), ErrorKind::InvalidInput, &["are one file"]);
 }

@@ -120,3 +120,22 @@ fn rows_can_be_deleted_and_moved_whatever_the_rules() {
     assert_eq!(block_on(table.optimize(&photic::Optimize::new(), &options)).unwrap().files(), 1);
     assert_eq!(sorted(read(&table)), ["1|NULL", "3|NULL", "4|NULL"]);
 }
+
+#[test]
+fn a_restore_lets_no_identity_be_given_twice() {
+    let mut table = create(memory(), &ids([1]), &WriteOptions::new());
+    for mark in [1, 7] {
+        let identity = serde_json::json!({
+            "delta.identity.start": 1, "delta.identity.step": 1, "delta.identity.highWaterMark": mark,
+        });
+        let id = serde_json::json!({"name": "id", "type": "long", "nullable": true, "metadata": identity});
+        let mut change = photic::txlog::Transaction::begin(table.snapshot()).unwrap();
+        let mut metadata = change.metadata().clone();
+        metadata.schema_string = serde_json::json!({"type": "struct", "fields": [id]}).to_string();
+        change.set_metadata(metadata).unwrap();
+        block_on(change.commit()).unwrap();
+        block_on(table.refresh()).unwrap();
+    }
+    block_on(table.restore(1)).unwrap();
+    assert!(table.snapshot().metadata().schema_string.contains(r#"highWaterMark":7"#));
+}

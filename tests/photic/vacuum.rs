@@ -78,7 +78,22 @@ fn a_long_retention_counts_the_removes_that_a_checkpoint_has_forgotten() {
     block_on(table.alter(&Alter::new().set_property("a", "b"), &WriteOptions::new())).unwrap();
     files_on_disk(folder.path()).iter().for_each(|file| age(file, 30 * DAY));
     assert_eq!(vacuum(&table, VacuumOptions::new().retain(DAY)), [""; 0]);
-    assert_eq!(vacuum(&table, VacuumOptions::new()).len(), 1);
+    assert_eq!(vacuum(&table, VacuumOptions::new().dry_run(true)).len(), 1);
+
+    let raised = Alter::new().unset_property("delta.deletedFileRetentionDuration");
+    block_on(table.alter(&raised, &WriteOptions::new())).unwrap();
+    assert_eq!(vacuum(&table, VacuumOptions::new()), [""; 0]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_live_file_that_is_a_link_keeps_its_target() {
+    let folder = tempfile::tempdir().unwrap();
+    let table = create(folder.path(), &ids([1]), &WriteOptions::new());
+    let file = files_on_disk(folder.path()).remove(0);
+    fs::rename(&file, folder.path().join("moved")).unwrap();
+    std::os::unix::fs::symlink("moved", &file).unwrap();
+    assert_eq!(vacuum(&table, everything()), [""; 0]);
 }
 
 #[test]

@@ -8,7 +8,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Fields};
+use arrow::datatypes::{DataType, Fields};
 use futures::{StreamExt, TryStreamExt, stream};
 use hashbrown::HashMap;
 use roaring::RoaringTreemap;
@@ -134,23 +134,25 @@ async fn as_they_were_added(
 /// Whether earlier files can be read as the table is `after` a commit. A column that is dropped is
 /// simply not shown, unless the same commit deletes rows: then the table was replaced.
 fn carries_over(before: &Definition, after: &Definition, deletes_rows: bool) -> bool {
-    fn fits(old: &DataType, new: &DataType) -> bool {
-        match (old, new) {
-            (DataType::Struct(old), DataType::Struct(new)) => all_fit(old, new),
-            (DataType::List(old), DataType::List(new))
-            | (DataType::Map(old, _), DataType::Map(new, _)) => {
-                fits(old.data_type(), new.data_type())
-            }
-            _ => widening::is_widening(old, new),
-        }
-    }
-    fn all_fit(old: &Fields, new: &Fields) -> bool {
-        let kept = |old: &Field| {
-            new.find(old.name()).is_some_and(|(_, new)| fits(old.data_type(), new.data_type()))
-        };
-        old.iter().all(|old| kept(old))
-    }
     let (old, new) = (&before.schema, &after.schema);
     old.partitioning() == new.partitioning()
-        && (!deletes_rows || all_fit(old.physical.fields(), new.physical.fields()))
+        && all_fit(old.physical.fields(), new.physical.fields(), !deletes_rows)
+}
+
+fn all_fit(old: &Fields, new: &Fields, may_drop: bool) -> bool {
+    old.iter().all(|old| {
+        let new = new.find(old.name());
+        new.map_or(may_drop, |(_, new)| fits(old.data_type(), new.data_type(), may_drop))
+    })
+}
+
+fn fits(old: &DataType, new: &DataType, may_drop: bool) -> bool {
+    match (old, new) {
+        (DataType::Struct(old), DataType::Struct(new)) => all_fit(old, new, may_drop),
+        (DataType::List(old), DataType::List(new))
+        | (DataType::Map(old, _), DataType::Map(new, _)) => {
+            fits(old.data_type(), new.data_type(), may_drop)
+        }
+        _ => widening::is_widening(old, new),
+    }
 }

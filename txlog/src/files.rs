@@ -259,6 +259,21 @@ impl Files {
         chunk.adds.add(row)
     }
 
+    /// The entries of `files`, which must ascend, for [`from_json`](Self::from_json) in another process.
+    #[doc(hidden)]
+    pub fn to_json(&self, files: &[usize]) -> Result<String> {
+        serde_json::to_string(&self.adds(files)?)
+            .map_err(|it| Error::corrupt(self.log.location(), it))
+    }
+
+    /// Some of the files of `snapshot`.
+    #[doc(hidden)]
+    pub fn from_json(snapshot: &Snapshot, json: &str) -> Result<Self> {
+        let adds: Vec<Add> =
+            serde_json::from_str(json).map_err(|it| Error::corrupt(snapshot.location(), it))?;
+        Self::from_adds(snapshot, &adds)
+    }
+
     /// The actions that added `files`, which must ascend, with their statistics.
     pub(crate) fn adds(&self, files: &[usize]) -> Result<Vec<Add>> {
         let mut adds = Vec::with_capacity(files.len());

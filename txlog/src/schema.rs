@@ -279,9 +279,13 @@ pub(crate) fn to_json(fields: &Fields) -> Result<Value, String> {
             return Err(format!("two columns are named `{name}`, ignoring case; rename one"));
         }
         let data_type = type_to_json(name, field.data_type())?;
+        // Other metadata may be another table's rules or ids.
+        let metadata =
+            field.metadata().get("comment").map_or(json!({}), |it| json!({"comment": it}));
         let nullable = field.is_nullable();
-        columns
-            .push(json!({"name": name, "type": data_type, "nullable": nullable, "metadata": {}}));
+        columns.push(
+            json!({"name": name, "type": data_type, "nullable": nullable, "metadata": metadata}),
+        );
     }
     Ok(json!({"type": "struct", "fields": columns}))
 }

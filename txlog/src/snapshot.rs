@@ -284,6 +284,12 @@ impl Snapshot {
         }))
     }
 
+    /// How many commits have come since the last checkpoint.
+    #[doc(hidden)]
+    pub fn commits_to_replay(&self) -> usize {
+        self.0.commits.len()
+    }
+
     /// Whether this very version has a checkpoint.
     pub(crate) fn is_checkpointed(&self) -> bool {
         self.0.commits.is_empty()

@@ -25,6 +25,11 @@ pub(crate) fn matching_files(
     Ok(files.select(&candidates, may_hold))
 }
 
+/// The files whose partitions and statistics allow a row that passes `filter`, in ascending order.
+pub fn files_that_may_match(files: &Files, filter: Option<&TypedExpr>) -> Result<Vec<usize>> {
+    matching_files(files, filter, &Condition::new(filter, &[]))
+}
+
 /// The zones of some columns in every file.
 #[derive(Debug, Default)]
 pub(crate) struct LogZones {

@@ -12,6 +12,7 @@ mod zone;
 
 pub(crate) use bloom::passes_bloom_filters;
 pub(crate) use condition::Condition;
+pub use files::files_that_may_match;
 pub(crate) use files::{LogZones, matching_files, matching_partitions};
 pub(crate) use pages::{matching_rows, page_locations, page_rows};
 pub(crate) use zone::Zone;

@@ -128,6 +128,12 @@ impl Transaction {
             let cause = format!("column `{}` exists, so it cannot be generated", place.names[0]);
             return Err(self.invalid(format!("{cause}; replace the table")));
         }
+        if rules::reads_clock(&expression) {
+            let cause = format!("generated column `{}` reads the clock", place.names[0]);
+            return Err(
+                self.invalid(format!("{cause}, so no later check could pass; give its value"))
+            );
+        }
         self.edit_columns(|columns, _| {
             *columns.metadata_mut(&place, GENERATION) = expression.into();
             Ok(())

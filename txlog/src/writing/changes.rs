@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use object_store::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -14,7 +15,7 @@ use uuid::Uuid;
 use super::draft::Draft;
 use super::{Operation, features, properties};
 use crate::actions::{Add, DomainMetadata, Remove, TextMap, Txn};
-use crate::{Metadata, Protocol, Snapshot, Version};
+use crate::{Log, Metadata, Protocol, Snapshot, Version};
 
 const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
 const HIGHEST_ROW_ID: &str = "rowIdHighWaterMark";
@@ -60,6 +61,24 @@ impl NewFile {
     #[must_use]
     pub fn clustered(self, provider: &str, tags: BTreeMap<String, Option<String>>) -> Self {
         Self { clustering: Some((provider.to_owned(), tags)), ..self }
+    }
+
+    /// A file that is not clustered, for [`from_json`](Self::from_json) in another process.
+    #[doc(hidden)]
+    pub fn to_json(&self) -> String {
+        json!([self.uri, self.size, self.partition_values, self.statistics]).to_string()
+    }
+
+    #[doc(hidden)]
+    pub fn from_json(json: &str) -> serde_json::Result<Self> {
+        let (uri, size, partition_values, statistics) = serde_json::from_str(json)?;
+        Ok(Self { uri, size, partition_values, statistics, clustering: None })
+    }
+
+    /// Where it is in the store of `log`.
+    #[doc(hidden)]
+    pub fn path(&self, log: &Log) -> crate::Result<Path> {
+        log.data_path(&self.uri)
     }
 
     pub(super) fn into_add(self, now: i64) -> Add {

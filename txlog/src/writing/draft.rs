@@ -67,6 +67,11 @@ impl Draft {
         Self::complete(features::plainest(), metadata, fresh_name)
     }
 
+    /// From the metadata of another draft, which lacks nothing.
+    pub(super) fn exactly(protocol: Protocol, metadata: Metadata) -> Result<Self, String> {
+        Self::complete(protocol, metadata, fresh_name)
+    }
+
     /// The same table with other columns and properties, for none of its old files.
     pub(super) fn replaced(
         &self,
@@ -110,6 +115,10 @@ impl Draft {
         metadata.configuration.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
         if earlier.column_mapping() == ColumnMapping::None && column_mapping(&metadata).is_some() {
             metadata.configuration.remove(properties::COLUMN_MAPPING);
+        }
+        let mut columns = SchemaJson::parse(&metadata.schema_string)?;
+        if columns.keep_identity_marks(&self.columns) {
+            metadata.schema_string = columns.to_schema_string();
         }
         let mut protocol = self.protocol.clone();
         // Another engine may have dropped a feature since.
@@ -155,6 +164,7 @@ impl Draft {
         physical_name: fn(&str) -> String,
     ) -> Result<Self, String> {
         let mut columns = SchemaJson::parse(&metadata.schema_string)?;
+        metadata.configuration.retain(|key, _| !properties::PROTOCOL_VERSIONS.contains(&&**key));
         if column_mapping(&metadata).is_some() {
             let max_id =
                 metadata.configuration.entry(properties::MAX_COLUMN_ID.into()).or_default();
@@ -197,7 +207,8 @@ impl Draft {
             return Err("every column is a partition column; leave one for the data files".into());
         }
         if !columns.is_empty() && features::has(&self.protocol, "clustering") {
-            return Err("a table with `clustering` has no partitions; leave them out".into());
+            let cause = "a table that has had `clustering` can never have partitions";
+            return Err(format!("{cause}; leave them out, or copy the rows to a new table"));
         }
         Ok(())
     }

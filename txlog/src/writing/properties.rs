@@ -29,6 +29,10 @@ const LOG_CLEANUP: &str = "delta.enableExpiredLogCleanup";
 const LOG_RETENTION: &str = "delta.logRetentionDuration";
 const TARGET_FILE_SIZE: &str = "delta.targetFileSize";
 
+/// Scripts for Spark give these beside a feature. They are not stored: the feature raises the protocol.
+pub(super) const PROTOCOL_VERSIONS: [&str; 2] =
+    ["delta.minReaderVersion", "delta.minWriterVersion"];
+
 // Writers keep these up to date, and users never set them.
 pub(super) const MAX_COLUMN_ID: &str = "delta.columnMapping.maxColumnId";
 pub(super) const ROW_ID_COLUMN: &str = "delta.rowTracking.materializedRowIdColumnName";
@@ -65,6 +69,8 @@ const SETTABLE: &[(&str, Kind)] = &[
     (ISOLATION_LEVEL, Kind::OneOf(&["Serializable", "WriteSerializable"])),
     (LOG_CLEANUP, FLAG),
     (LOG_RETENTION, Kind::Span),
+    (PROTOCOL_VERSIONS[0], Kind::Number(1)),
+    (PROTOCOL_VERSIONS[1], Kind::Number(1)),
     (ROW_TRACKING, FLAG),
     (STATS_AS_JSON, FLAG),
     (STATS_AS_STRUCT, FLAG),

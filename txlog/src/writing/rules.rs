@@ -87,6 +87,18 @@ pub(super) fn of(metadata: &Metadata, columns: &SchemaJson) -> Vec<RowRule> {
 /// Whether `expression` has `name` as a word, outside its strings and other than as a function.
 /// That is all that can be told without parsing it, and errs towards yes.
 pub(super) fn names(expression: &str, name: &str) -> bool {
+    has_word(expression, |word, is_call| !is_call && same_name(word, name))
+}
+
+pub(super) fn reads_clock(expression: &str) -> bool {
+    has_word(expression, |word, is_call| {
+        is_call && same_name(word, "now")
+            || ["current_date", "current_timestamp"].iter().any(|it| same_name(word, it))
+    })
+}
+
+/// `is_it` is told whether a bracket follows the word.
+fn has_word(expression: &str, is_it: impl Fn(&str, bool) -> bool) -> bool {
     let is_part = |c: &char| c.is_alphanumeric() || *c == '_';
     let mut rest = expression.chars().peekable();
     while let Some(first) = rest.next() {
@@ -110,7 +122,7 @@ pub(super) fn names(expression: &str, name: &str) -> bool {
             _ => {}
         }
         while rest.next_if(|c| c.is_whitespace()).is_some() {}
-        if same_name(&word, name) && rest.peek() != Some(&'(') {
+        if is_it(&word, rest.peek() == Some(&'(')) {
             return true;
         }
     }

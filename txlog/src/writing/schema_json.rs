@@ -7,6 +7,7 @@ use crate::schema::{self, same_name};
 
 const ID: &str = "delta.columnMapping.id";
 const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
+const IDENTITY_MARK: &str = "delta.identity.highWaterMark";
 
 /// Where an array or a map keeps the types inside it.
 const INNER_TYPES: [&str; 3] = ["elementType", "keyType", "valueType"];
@@ -114,6 +115,27 @@ impl SchemaJson {
     /// Appends the fields that are missing, at any depth. Old rows lack them, so they are nullable.
     pub(super) fn merge(&mut self, fields: &Fields) -> Result<(), String> {
         merge_type(&mut self.0, &DataType::Struct(fields.clone()))
+    }
+
+    /// Makes each identity column go on from where it is in `later`. Returns whether any moved.
+    pub(super) fn keep_identity_marks(&mut self, later: &Self) -> bool {
+        let identity =
+            |field: &Value| field["metadata"].get(PHYSICAL_NAME).unwrap_or(&field["name"]).clone();
+        let (later, mut has_moved) = (later.all(), false);
+        edit_fields(&mut self.0, &mut |field| {
+            let step = field["metadata"]["delta.identity.step"].as_i64();
+            let same =
+                later.iter().find(|(path, it)| path.len() == 1 && identity(it) == identity(field));
+            let mark = same.and_then(|(_, it)| it["metadata"][IDENTITY_MARK].as_i64());
+            let own = field["metadata"][IDENTITY_MARK].as_i64();
+            if let Some((step, mark)) = step.zip(mark)
+                && own.is_none_or(|own| mark.cmp(&own) == step.cmp(&0))
+            {
+                field["metadata"][IDENTITY_MARK] = mark.into();
+                has_moved = true;
+            }
+        });
+        has_moved
     }
 
     /// Gives each field that has none an id above `max_id` and a physical name, made from its own

@@ -48,6 +48,26 @@ impl Transaction {
         Ok(Self::new(log, None, draft))
     }
 
+    /// A table of this definition, to lay out files for a transaction that another process commits.
+    #[doc(hidden)]
+    pub fn defined_as(log: &Log, metadata: Metadata) -> Result<Self> {
+        let draft = Draft::exactly(features::plainest(), metadata);
+        Ok(Self::new(log, None, draft.map_err(|reason| Error::InvalidSchema { reason })?))
+    }
+
+    /// Takes the definition that another process has reached by the same steps as this one, and
+    /// with it the ids and names that were chosen at random.
+    #[doc(hidden)]
+    pub fn assume(&mut self, metadata: Metadata) -> Result<()> {
+        if self.base.as_ref().is_some_and(|base| base.metadata().id != metadata.id) {
+            return Err(self.invalid("the table was made anew during this write; rerun it"));
+        }
+        if metadata == self.draft.metadata {
+            return Ok(());
+        }
+        self.redefine(Draft::exactly(self.protocol().clone(), metadata))
+    }
+
     /// Starts any change, or refuses a table with a writer feature that we lack.
     pub fn begin(snapshot: &Snapshot) -> Result<Self> {
         let log = snapshot.log();

@@ -80,7 +80,7 @@ pub(crate) async fn run(log: &Log, options: &VacuumOptions) -> Result<Vec<Vacuum
     let mut found = list(location).await?;
     // After the listing, so that whatever was committed meanwhile counts as live.
     let table = table.refresh().await?;
-    let (retention, own) = retention(&table, options)?;
+    let retention = retention(&table, options)?;
     let cutoff = now.saturating_sub(retention.as_millis().try_into().unwrap_or(i64::MAX));
 
     let mut uses = Uses { location, until: HashMap::new(), strays: HashSet::new() };
@@ -88,9 +88,10 @@ pub(crate) async fn run(log: &Log, options: &VacuumOptions) -> Result<Vec<Vacuum
     while let Some(batch) = actions.try_next().await? {
         uses.note_batch(batch)?;
     }
-    if Some(retention) > own {
+    if found.iter().any(|it| it.modified_millis <= cutoff && uses.last(&it.file.path).is_none()) {
         uses.note_removes_since(log, cutoff).await?;
     }
+    uses.note_links(&found, cutoff).await?;
     found.retain(|it| uses.last(&it.file.path).unwrap_or(it.modified_millis) <= cutoff);
     found.sort_unstable_by(|a, b| a.file.path.cmp(&b.file.path));
     if !options.is_dry_run {
@@ -99,14 +100,13 @@ pub(crate) async fn run(log: &Log, options: &VacuumOptions) -> Result<Vec<Vacuum
     Ok(found.into_iter().map(|found| found.file).collect())
 }
 
-/// The retention to go by, and the table's own if it can be read.
-fn retention(table: &Snapshot, options: &VacuumOptions) -> Result<(Duration, Option<Duration>)> {
+fn retention(table: &Snapshot, options: &VacuumOptions) -> Result<Duration> {
     features::check_writer(table.protocol()).map_err(|needs| table.log().unsupported(needs))?;
     let own = properties::tombstone_retention(table.metadata());
     let hours = |span: Duration| span.as_secs_f64() / 3600.0;
     let reason = match (options.retention.or(own), own) {
-        (Some(retention), _) if options.is_forced => return Ok((retention, own)),
-        (Some(retention), Some(least)) if retention >= least => return Ok((retention, own)),
+        (Some(retention), _) if options.is_forced => return Ok(retention),
+        (Some(retention), Some(least)) if retention >= least => return Ok(retention),
         (Some(retention), Some(least)) => format!(
             "a retention of {} hours is under the table's {}, so running readers and writers could \
              lose files; retain more, or FORCE it if there are none",
@@ -146,7 +146,7 @@ impl Uses<'_> {
         Ok(())
     }
 
-    /// A checkpoint forgets removes that are older than the table's own retention.
+    /// A checkpoint forgets removes that are older than the retention which the table had then.
     async fn note_removes_since(&mut self, log: &Log, cutoff: i64) -> Result<()> {
         let commits = Listing::from_version(log, 0).await?.commits;
         let recent = commits.iter().filter(|(_, it)| it.last_modified.timestamp_millis() >= cutoff);
@@ -158,6 +158,23 @@ impl Uses<'_> {
                 self.note(&remove.path, remove.deletion_vector, remove.deletion_timestamp)?;
             }
         }
+        Ok(())
+    }
+
+    /// A file that is needed, and was not found, may be a link to one that was.
+    async fn note_links(&mut self, found: &[Found], cutoff: i64) -> Result<()> {
+        let found: HashSet<_> = found.iter().map(|it| &it.file.path).collect();
+        let missing =
+            self.until.iter().filter(|&(path, &until)| until > cutoff && !found.contains(path));
+        let missing: Vec<_> =
+            missing.filter_map(|(path, _)| self.location.disk_path(path)).collect();
+        let real_name =
+            |path: &PathBuf| Some(path.canonicalize().ok()?.file_name()?.to_str()?.to_owned());
+        let names =
+            blocking(move || Ok(missing.iter().filter_map(real_name).collect::<Vec<_>>())).await;
+        let root = self.location.root();
+        self.strays
+            .extend(names.map_err(|it| self.location.storage_error("list", root, failed(it)))?);
         Ok(())
     }
 

@@ -12,12 +12,13 @@ use std::sync::Arc;
 use chrono::{FixedOffset, Timelike, Utc};
 use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, ListArray, MapArray, PrimitiveArray, RecordBatch, StructArray,
+    new_null_array,
 };
-use datafusion::arrow::compute::kernels::cast_utils::{Parser, string_to_datetime};
+use datafusion::arrow::compute::kernels::cast_utils::{Parser, parse_decimal, string_to_datetime};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::{
-    ArrowPrimitiveType, DataType, Date32Type, Field, FieldRef, Fields, Float32Type, Float64Type,
-    Int64Type, Schema, TimeUnit, TimestampMicrosecondType,
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Field, FieldRef, Fields, Float32Type,
+    Float64Type, Int64Type, Schema, TimeUnit, TimestampMicrosecondType,
 };
 use datafusion::common::Result as HostResult;
 use datafusion::logical_expr::{
@@ -163,6 +164,16 @@ fn adapt(name: &str, values: &ArrayRef, to: &DataType) -> Result<ArrayRef, Error
             let whole = |text: &str| without_zeros(text).parse().ok();
             column.parse::<Int64Type>(whole)?
         }
+        // A text file gives its numbers as doubles, and a column with no values as text.
+        (Float64, Float32) => column.parse::<Float32Type>(narrow)?,
+        (Float32 | Float64, &Decimal128(precision, scale)) => {
+            let decimals =
+                column.parse::<Decimal128Type>(|text| decimal(text, precision, scale))?;
+            Arc::new(decimals.as_primitive::<Decimal128Type>().clone().with_data_type(to.clone()))
+        }
+        _ if from.is_string() && !to.is_string() && values.null_count() == values.len() => {
+            new_null_array(to, values.len())
+        }
         (_, Date32) if from.is_string() => column.parse::<Date32Type>(parse_date)?,
         (_, Timestamp(_, zone)) if from.is_string() => {
             let micros = |text: &str| parse_timestamp(text, zone.is_some());
@@ -210,6 +221,20 @@ fn float<T: FromStr + Display>(decimal: &str) -> Option<T> {
     let places = decimal.split_once('.').map_or(0, |(_, fraction)| fraction.len());
     (float.to_string() == without_zeros(decimal) || format!("{float:.places$}") == decimal)
         .then_some(float)
+}
+
+/// The float that is `double`, or that prints as it does.
+fn narrow(double: &str) -> Option<f32> {
+    let wide: f64 = double.parse().ok()?;
+    let float = wide as f32;
+    (wide.is_nan() || wide == f64::from(float) || float.to_string().parse() == Ok(wide))
+        .then_some(float)
+}
+
+/// The decimal that a float prints as.
+fn decimal(float: &str, precision: u8, scale: i8) -> Option<i128> {
+    let digits = parse_decimal::<Decimal128Type>(float, precision, scale).ok()?;
+    (format!("{digits}e{}", -scale).parse::<f64>() == float.parse()).then_some(digits)
 }
 
 fn without_zeros(decimal: &str) -> &str {

@@ -95,6 +95,7 @@ fn expressions<E>(clauses: &[Clause<E>]) -> impl Iterator<Item = (When, &E)> {
 /// `SELECT 1, expressions FROM target [JOIN source]`, in which every name can be given its spelling.
 fn all_in_one_query(syntax: &EditRows) -> Result<Parsed, Error> {
     let mut query = template("SELECT 1 FROM t JOIN s ON true")?;
+    query.with.clone_from(&syntax.with);
     let select = select_of(&mut query);
     let item = |(at, (_, expr)): (usize, (When, &ast::Expr))| SelectItem::ExprWithAlias {
         expr: expr.clone(),

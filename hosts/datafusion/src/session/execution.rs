@@ -24,7 +24,7 @@ use futures::future::BoxFuture;
 use photic::Table;
 
 use super::names::{self, Names};
-use super::tables::{DeltaTable, Engine};
+use super::tables::{DeltaTable, Engine, Moves};
 use super::versions::Versions;
 use super::{Error, Rows, Session, assign, corrections, feed, rules, size, time_travel};
 use crate::translate::Translator;
@@ -63,7 +63,9 @@ impl<'a> Execution<'a> {
     /// The version of `table` that a change starts from. Ask before running the change's queries,
     /// so that it is no newer than what they read under another name.
     pub(super) async fn target(&mut self, table: &DeltaTable) -> Result<Table, Error> {
-        if !table.follows_log() {
+        if table.moves() == Moves::WhenChanged {
+            table.catch_up().await?;
+        } else if table.moves() == Moves::Never {
             let cause = format!("`{}` is fixed at one version", table.name());
             return Err(Error::invalid(format!("{cause}; register its location to change it")));
         }

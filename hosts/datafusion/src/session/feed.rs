@@ -74,7 +74,13 @@ async fn changes(
     let first = match version_of(start.clone(), execution).await {
         Ok(version) => version,
         Err(_) => {
-            table.first_version_since(time_of(start, execution).await.map_err(|_| usage())?).await?
+            let time = time_of(start.clone(), execution).await.map_err(|_| usage())?;
+            Some(table.first_version_since(time).await?)
+                .filter(|&it| it <= table.version())
+                .ok_or_else(|| {
+                    let cause = format!("version {} was committed before {start}", table.version());
+                    Error::invalid(format!("{cause}, so there are no changes yet; start earlier"))
+                })?
         }
     };
     Ok(table.changes_since(first).await?)

@@ -43,7 +43,7 @@ pub(crate) use self::rules::Unfolded;
 pub use self::script::split_script;
 use self::spark::SparkRules;
 use self::statement::{Statement, parse_all};
-use self::tables::{DeltaTable, Engine};
+use self::tables::{DeltaTable, Engine, Moves};
 pub(crate) use self::versions::Versions;
 use crate::{PhoticPlanner, memory};
 
@@ -154,12 +154,29 @@ impl Session {
     /// Names a Delta table, a Parquet file or a folder of them, in place of any table of that
     /// name. Each statement sees the newest version of a Delta table.
     pub async fn register(&self, name: &str, location: impl IntoLocation) -> Result<(), Error> {
-        self.name_dataset(name, &self.open.open_dataset(location).await?, true).await
+        self.name_dataset(name, &self.open.open_dataset(location).await?, Moves::WithEachStatement)
+            .await
     }
 
     /// Names what is already open. A Delta table stays at its version, and takes no changes.
     pub async fn register_fixed(&self, name: &str, dataset: &Dataset) -> Result<(), Error> {
-        self.name_dataset(name, dataset, false).await
+        self.name_dataset(name, dataset, Moves::Never).await
+    }
+
+    /// Names a table that stays at its version until a statement changes it, from the newest.
+    #[doc(hidden)]
+    pub fn register_table(&self, name: &str, table: Table) -> Result<(), Error> {
+        self.name_table(TableReference::bare(name.to_lowercase()), table, Moves::WhenChanged)
+    }
+
+    /// Names any of DataFusion's tables, as [`register`](Self::register) would.
+    #[doc(hidden)]
+    pub fn register_provider(
+        &self,
+        name: &str,
+        table: Arc<dyn TableProvider>,
+    ) -> Result<(), Error> {
+        self.name_provider(TableReference::bare(name.to_lowercase()), table)
     }
 
     /// Runs one statement. A query runs as its rows are read, and a change is committed before
@@ -183,26 +200,23 @@ impl Session {
         })
     }
 
-    fn locate(&self, location: &str) -> Result<Location, Error> {
+    /// `location`, reached with the session's storage options.
+    #[doc(hidden)]
+    pub fn locate(&self, location: &str) -> Result<Location, Error> {
         Ok(Location::parse_with(location, &self.storage).map_err(photic::Error::from)?)
     }
 
-    async fn name_dataset(
-        &self,
-        name: &str,
-        dataset: &Dataset,
-        follows: bool,
-    ) -> Result<(), Error> {
+    async fn name_dataset(&self, name: &str, dataset: &Dataset, moves: Moves) -> Result<(), Error> {
         let name = TableReference::bare(name.to_lowercase());
         if let Some(table) = dataset.as_table() {
-            return self.name_table(name, table.clone(), follows);
+            return self.name_table(name, table.clone(), moves);
         }
         let provider = self.engine.provider(name.table(), dataset, &self.context.state()).await?;
         self.name_provider(name, provider)
     }
 
-    fn name_table(&self, name: TableReference, table: Table, follows: bool) -> Result<(), Error> {
-        let table = DeltaTable::new(name.table(), table, self.engine.clone(), follows);
+    fn name_table(&self, name: TableReference, table: Table, moves: Moves) -> Result<(), Error> {
+        let table = DeltaTable::new(name.table(), table, self.engine.clone(), moves);
         self.name_provider(name, Arc::new(table))
     }
 

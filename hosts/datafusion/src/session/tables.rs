@@ -61,9 +61,16 @@ impl Engine {
 pub(super) struct DeltaTable {
     name: Arc<str>,
     engine: Engine,
-    /// False if it stays at the version it was named at.
-    follows_log: bool,
+    moves: Moves,
     current: Arc<Mutex<TableVersion>>,
+}
+
+/// When a table leaves the version that it was named at.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Moves {
+    WithEachStatement,
+    WhenChanged,
+    Never,
 }
 
 /// One version of a table, and its scan once a statement has needed that.
@@ -74,9 +81,9 @@ pub(super) struct TableVersion {
 }
 
 impl DeltaTable {
-    pub(super) fn new(name: &str, table: Table, engine: Engine, follows_log: bool) -> Self {
+    pub(super) fn new(name: &str, table: Table, engine: Engine, moves: Moves) -> Self {
         let current = Arc::new(Mutex::new(TableVersion { table, provider: Arc::default() }));
-        Self { name: name.into(), engine, follows_log, current }
+        Self { name: name.into(), engine, moves, current }
     }
 
     /// The table of this name, if there is one and it is a Delta table.
@@ -116,20 +123,26 @@ impl DeltaTable {
         self.schema().fields().clone()
     }
 
-    pub(super) fn follows_log(&self) -> bool {
-        self.follows_log
+    pub(super) fn moves(&self) -> Moves {
+        self.moves
     }
 
     pub(super) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.current, &other.current)
     }
 
-    /// Reads the commits that are new, if the table follows its log.
+    /// The version for a new statement.
     pub(super) async fn newest(&self) -> Result<TableVersion, Error> {
-        let mut table = self.current.lock().table.clone();
-        if self.follows_log {
-            table.refresh().await?;
+        if self.moves == Moves::WithEachStatement {
+            return self.catch_up().await;
         }
+        Ok(self.current.lock().clone())
+    }
+
+    /// Reads the commits that are new.
+    pub(super) async fn catch_up(&self) -> Result<TableVersion, Error> {
+        let mut table = self.current.lock().table.clone();
+        table.refresh().await?;
         Ok(self.move_to(table))
     }
 

@@ -26,7 +26,7 @@ use photic::{Table, Version};
 use super::Error;
 use super::execution::{Execution, private_name};
 use super::statement::is_word;
-use super::tables::DeltaTable;
+use super::tables::{DeltaTable, Moves};
 use super::walk::{CONTINUE, walk};
 
 pub(super) const BY_VERSION: &str = "VERSION AS OF";
@@ -90,7 +90,8 @@ pub(super) async fn resolve(
         let newest = execution.version_of(&named).await?;
         let earlier = go_back(&newest, clause, value, execution).await?;
         let name = format!("{}@v{}", named.name(), earlier.version());
-        let earlier = DeltaTable::new(&name, earlier, execution.session().engine.clone(), false);
+        let earlier =
+            DeltaTable::new(&name, earlier, execution.session().engine.clone(), Moves::Never);
         execution.add_private(&stand_in, Arc::new(earlier))?;
     }
     Ok(())

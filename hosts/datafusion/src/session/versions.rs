@@ -11,7 +11,7 @@ use futures::future::try_join_all;
 use photic::Table;
 
 use super::Error;
-use super::tables::{DeltaTable, TableVersion, same_table};
+use super::tables::{DeltaTable, Moves, TableVersion, same_table};
 
 #[derive(Default)]
 pub(crate) struct Versions {
@@ -58,7 +58,7 @@ impl Versions {
         let each = || tables.iter().zip(&versions);
         let providers =
             try_join_all(each().map(|(table, version)| table.provider(version, state))).await?;
-        let read = each().filter(|(table, _)| table.follows_log());
+        let read = each().filter(|(table, _)| table.moves() != Moves::Never);
         self.read.extend(read.map(|(_, version)| version.table.clone()));
 
         let bound = plan.transform_up_with_subqueries(|node| {

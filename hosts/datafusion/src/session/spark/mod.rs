@@ -3,19 +3,17 @@
 //! Every writer of a table must agree on what they mean. So an expression is [`respell`]ed into
 //! DataFusion's dialect only as far as the two compute the same, and anything else is refused.
 
+mod patterns;
 mod respell;
+mod typed;
 
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::DFSchema;
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::functions::core::nullif;
-use datafusion::logical_expr::{
-    BinaryExpr, Cast, EmptyRelation, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder,
-    Operator, TryCast, lit,
-};
+use datafusion::common::tree_node::TreeNode;
+use datafusion::logical_expr::{EmptyRelation, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::SessionContext;
 use datafusion::sql::sqlparser::ast::ExprWithAlias;
 use datafusion::sql::sqlparser::dialect::{MySqlDialect, SparkSqlDialect};
@@ -54,7 +52,7 @@ impl SparkRules {
             (state_for_a_statement(&self.0), DFSchema::try_from(columns.clone())?);
         let expr = state
             .create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias: None }, &schema)?;
-        let expr = expr.transform_up(|node| divide_as_spark(node, &schema))?.data;
+        let expr = expr.transform_up(|node| typed::as_spark(node, &schema))?.data;
         let rows = EmptyRelation { produce_one_row: false, schema: Arc::new(schema.clone()) };
         let plan = LogicalPlanBuilder::from(LogicalPlan::EmptyRelation(rows))
             .project([expr.alias("rule")])?;
@@ -63,7 +61,7 @@ impl SparkRules {
         let plan = rules::for_every_query().optimize(plan, &state, |_, _| {})?;
 
         let expr = plan.expressions().swap_remove(0);
-        if expr.exists(|node| spells_unlike_spark(node, &schema))? {
+        if expr.exists(|node| typed::spells_unlike_spark(node, &schema))? {
             return Err(respell::unknown("the text of a float or a time"));
         }
         let ours = Translator::new(state.execution_props()).lone_expr(&expr, &schema);
@@ -75,29 +73,6 @@ impl fmt::Debug for SparkRules {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("SparkRules")
     }
-}
-
-/// Integers divide as doubles, and a zero divisor gives NULL, never infinity.
-fn divide_as_spark(expr: Expr, schema: &DFSchema) -> datafusion::common::Result<Transformed<Expr>> {
-    let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Divide, right }) = &expr else {
-        return Ok(Transformed::no(expr));
-    };
-    let types = [left.get_type(schema)?, right.get_type(schema)?];
-    if types.iter().any(DataType::is_decimal) && !types.iter().any(DataType::is_floating) {
-        return Ok(Transformed::no(expr));
-    }
-    let double = |side: &Expr| side.clone().cast_to(&DataType::Float64, schema);
-    Ok(Transformed::yes(double(left)? / nullif().call(vec![double(right)?, lit(0.0)])))
-}
-
-fn spells_unlike_spark(expr: &Expr, schema: &DFSchema) -> datafusion::common::Result<bool> {
-    let (Expr::Cast(Cast { expr: value, .. }) | Expr::TryCast(TryCast { expr: value, .. })) = expr
-    else {
-        return Ok(false);
-    };
-    let from = value.get_type(schema)?;
-    Ok(expr.get_type(schema)?.is_string()
-        && (from.is_floating() || matches!(from, DataType::Timestamp(..))))
 }
 
 /// The text in which Spark would read these tokens as a session does.

@@ -6,10 +6,11 @@ use std::ops::ControlFlow;
 use datafusion::arrow::datatypes::Schema;
 use datafusion::sql::sqlparser::ast::{
     self, BinaryOperator, CastKind, DateTimeField, Expr, FunctionArg, FunctionArgExpr,
-    FunctionArguments, Ident, SelectItem, UnaryOperator, Value, VisitorMut,
+    FunctionArguments, Ident, SelectItem, TimezoneInfo, UnaryOperator, Value, VisitorMut,
 };
 use photic::txlog::same_name;
 
+use super::patterns;
 use crate::Error;
 use crate::session::assign::call;
 use crate::session::execution::{as_query, as_statement, select_of, template};
@@ -37,7 +38,6 @@ const SAME_FUNCTIONS: &[&str] = &[
     "contains",
     "current_date",
     "current_timestamp",
-    "date_trunc",
     "exp",
     "greatest",
     "isnan",
@@ -50,7 +50,6 @@ const SAME_FUNCTIONS: &[&str] = &[
     "nullif",
     "pow",
     "power",
-    "regexp_like",
     "round",
     "rpad",
     "upper",
@@ -69,9 +68,9 @@ const DATE_PARTS: &[(&str, &str)] = &[
     ("year", "year"),
 ];
 
-/// The fields of a pattern of `date_format`.
-const DATE_FIELDS: &[(&str, &str)] =
-    &[("yyyy", "%Y"), ("MM", "%m"), ("dd", "%d"), ("HH", "%H"), ("mm", "%M"), ("ss", "%S")];
+/// The two dialects differ on what a type's name means, and on nothing that Arrow's says.
+pub(super) const CAST: &str = "arrow_cast";
+pub(super) const TRY_CAST: &str = "arrow_try_cast";
 
 pub(super) fn for_host(expr: Expr, columns: &Schema) -> Result<Expr, Error> {
     let mut query = template("SELECT 1")?;
@@ -87,7 +86,7 @@ pub(super) fn for_host(expr: Expr, columns: &Schema) -> Result<Expr, Error> {
 
 pub(super) fn unknown(what: &str) -> Error {
     let cause = format!("Photic cannot be sure to compute {what} as Spark does");
-    Error::invalid(format!("{cause}; put the rule another way, or write with Spark"))
+    Error::invalid(format!("{cause}; put the rule another way in Spark's SQL, or write with Spark"))
 }
 
 struct Respeller<'a> {
@@ -118,7 +117,7 @@ impl Respeller<'_> {
             Expr::Value(literal) => match &literal.value {
                 Value::DoubleQuotedString(it) => *expr = text(it),
                 Value::Number(digits, _) if digits.contains(['e', 'E']) => {
-                    *expr = cast(text(digits), &ast::DataType::DoublePrecision, "arrow_cast")?;
+                    *expr = cast(text(digits), &ast::DataType::DoublePrecision, CAST)?;
                 }
                 Value::Number(..)
                 | Value::SingleQuotedString(_)
@@ -126,12 +125,11 @@ impl Respeller<'_> {
                 | Value::Null => {}
                 _ => return None,
             },
-            Expr::TypedString(it) => {
-                *expr = cast(text(&it.value.clone().into_string()?), &it.data_type, "arrow_cast")?;
+            Expr::TypedString(it) if is_sparks(&it.data_type) => {
+                *expr = cast(text(&it.value.clone().into_string()?), &it.data_type, CAST)?;
             }
-            Expr::Cast { kind, expr: value, data_type, format: None } => {
-                let function =
-                    if *kind == CastKind::TryCast { "arrow_try_cast" } else { "arrow_cast" };
+            Expr::Cast { kind, expr: value, data_type, format: None } if is_sparks(data_type) => {
+                let function = if *kind == CastKind::TryCast { TRY_CAST } else { CAST };
                 *expr = cast(*boxed(value), data_type, function)?;
             }
             Expr::BinaryOp { left, op: Spaceship, right } => {
@@ -139,7 +137,7 @@ impl Respeller<'_> {
             }
             Expr::UnaryOp { op: op @ UnaryOperator::BangNot, .. } => *op = UnaryOperator::Not,
             Expr::RLike { negated, expr: value, pattern, .. } => {
-                let matches = call("regexp_like", [*boxed(value), *boxed(pattern)]);
+                let matches = regex_match(value, pattern)?;
                 let negation = |it: Expr| Expr::UnaryOp { op: UnaryOperator::Not, expr: it.into() };
                 *expr = if *negated { negation(matches) } else { matches };
             }
@@ -212,13 +210,17 @@ fn respell_call(function: &ast::Function) -> Option<Expr> {
             call("date_part", [text(part), time.clone()])
         }
         ("ltrim" | "rtrim", [_]) | ("replace", [_, _, _]) => call(&name, arguments),
-        ("date" | "to_date", [value]) => cast(value.clone(), &ast::DataType::Date, "arrow_cast")?,
+        ("date" | "to_date", [value]) => cast(value.clone(), &ast::DataType::Date, CAST)?,
         ("isnull", [value]) => Expr::IsNull(value.clone().into()),
         ("isnotnull", [value]) => Expr::IsNotNull(value.clone().into()),
-        ("date_format", [time, Expr::Value(pattern)]) => {
-            let time = cast(time.clone(), &ast::DataType::TimestampNtz(None), "arrow_cast")?;
-            call("to_char", [time, text(&date_pattern(&pattern.clone().into_string()?)?)])
+        ("date_format", [time, pattern]) => {
+            let time = cast(time.clone(), &ast::DataType::TimestampNtz(None), CAST)?;
+            call("to_char", [time, respelt(pattern, patterns::date_format)?])
         }
+        ("date_trunc", [unit, time]) => {
+            call(&name, [respelt(unit, patterns::date_unit)?, time.clone()])
+        }
+        ("regexp_like" | "rlike", [value, pattern]) => regex_match(value, pattern)?,
         // DataFusion's own passes over NULL.
         ("concat", _) => arguments.into_iter().reduce(|left, right| Expr::BinaryOp {
             left: left.into(),
@@ -229,19 +231,44 @@ fn respell_call(function: &ast::Function) -> Option<Expr> {
     })
 }
 
-fn date_pattern(mut java: &str) -> Option<String> {
-    let mut pattern = String::new();
-    while let Some(first) = java.chars().next() {
-        let run = java.len() - java.trim_start_matches(first).len();
-        let (piece, rest) = java.split_at(run);
-        let field = DATE_FIELDS.iter().find(|(letters, _)| *letters == piece).map(|it| it.1);
-        pattern.push_str(field.or("-/:._ ".contains(first).then_some(piece))?);
-        java = rest;
-    }
-    Some(pattern)
+/// Whether Spark can read the type as it is written. It has to parse the rule too.
+fn is_sparks(declared: &ast::DataType) -> bool {
+    use ast::DataType::*;
+    matches!(
+        declared,
+        Boolean
+            | Date
+            | Real
+            | Float(_)
+            | Double(_)
+            | Decimal(_)
+            | Dec(_)
+            | Numeric(_)
+            | Custom(..)
+            | TinyInt(None)
+            | SmallInt(None)
+            | Int(None)
+            | Integer(None)
+            | BigInt(None)
+            | String(None)
+            | Varchar(Some(_))
+            | Char(Some(_))
+            | Binary(None)
+            | Timestamp(None, TimezoneInfo::None)
+            | TimestampNtz(None)
+    )
 }
 
-/// The two dialects differ on what a type's name means, and on nothing that Arrow's says.
+fn regex_match(value: &Expr, pattern: &Expr) -> Option<Expr> {
+    Some(call("regexp_like", [value.clone(), respelt(pattern, patterns::regex)?]))
+}
+
+/// A literal pattern in its other spelling.
+fn respelt(literal: &Expr, respell: fn(&str) -> Option<String>) -> Option<Expr> {
+    let Expr::Value(literal) = literal else { return None };
+    Some(text(&respell(&literal.clone().into_string()?)?))
+}
+
 fn cast(value: Expr, to: &ast::DataType, function: &str) -> Option<Expr> {
     let to = data_type(to).filter(|to| !to.is_nested())?;
     Some(call(function, [value, text(&to.to_string())]))

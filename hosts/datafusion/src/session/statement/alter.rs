@@ -1,5 +1,5 @@
 //! ```sql
-//! ALTER TABLE name ADD COLUMN[S] {column type | (column type, ...)}
+//! ALTER TABLE name ADD COLUMN[S] [IF NOT EXISTS] {column type [COMMENT 'text'], ... | (...)}
 //! ALTER TABLE name RENAME COLUMN column TO name
 //! ALTER TABLE name DROP COLUMN[S] [IF EXISTS] {column, ... | (column, ...)}
 //! ALTER TABLE name ALTER [COLUMN] column {TYPE type | SET NOT NULL | DROP NOT NULL}
@@ -9,28 +9,41 @@
 //! ALTER TABLE name SET TBLPROPERTIES (key = value, ...)
 //! ALTER TABLE name UNSET TBLPROPERTIES [IF EXISTS] (key, ...)
 //! ```
+//!
+//! Several changes may be joined by commas.
 
 use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::dialect::SparkSqlDialect;
 use datafusion::sql::sqlparser::parser::Parser;
-use datafusion::sql::sqlparser::tokenizer::Token;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use photic::Alter;
 use photic::txlog::same_name;
 
-use super::columns::{parse_check, parse_type};
+use super::columns::{parse_check, parse_comment, parse_type};
 use super::properties::{parse_key, parse_property};
-use super::{Parsed, expect_words, parse_list, parse_path, parse_word, parse_words};
+use super::{Parsed, expect_words, is_word, parse_list, parse_path, parse_word, parse_words};
 use crate::session::execution::Execution;
 use crate::session::tables::DeltaTable;
 use crate::{Error, Rows};
 
 pub(in crate::session) struct AlterTable {
     target: DeltaTable,
-    change: Alter,
-    /// Columns to drop if they are there when the statement runs.
-    if_present: Vec<Vec<String>>,
+    /// The words after its name. They are parsed once the table's columns are known.
+    changes: Vec<TokenWithSpan>,
 }
+
+/// The words that start a change, so that a list of columns ends before them.
+const NEXT_CHANGE: [[&str; 2]; 8] = [
+    ["ADD", "COLUMN"],
+    ["ADD", "COLUMNS"],
+    ["ADD", "CONSTRAINT"],
+    ["DROP", "COLUMN"],
+    ["DROP", "COLUMNS"],
+    ["DROP", "CONSTRAINT"],
+    ["ALTER", "COLUMN"],
+    ["RENAME", "COLUMN"],
+];
 
 impl AlterTable {
     pub(super) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
@@ -38,85 +51,94 @@ impl AlterTable {
             return Ok(None);
         }
         let target = DeltaTable::named(&parser.parse_object_name(false)?, state)?;
-        // Only Spark's dialect has `MAP<K, V>`, so the rest goes to a parser of its own.
         let is_end = |parser: &Parser| {
             matches!(parser.peek_token_ref().token, Token::SemiColon | Token::EOF)
         };
-        let rest = std::iter::from_fn(|| (!is_end(parser)).then(|| parser.next_token())).collect();
-        let parser = &mut Parser::new(&SparkSqlDialect).with_tokens_with_locations(rest);
-        let mut alter = Self { target, change: Alter::new(), if_present: Vec::new() };
-        alter.change = alter.parse_change(parser)?;
-        if !is_end(parser) {
-            return Ok(parser.expected("end of statement", parser.peek_token())?);
-        }
-        Ok(Some(alter))
-    }
-
-    fn parse_change(&mut self, parser: &mut Parser) -> Result<Alter, Error> {
-        let alter = Alter::new();
-        let parse_columns =
-            |parser: &mut Parser| parse_word(parser, "COLUMN") || parse_word(parser, "COLUMNS");
-        Ok(if parse_words(parser, &["ADD", "CONSTRAINT"]) {
-            alter.add_constraint(parser.parse_identifier()?.value, parse_check(parser)?)
-        } else if parse_word(parser, "ADD") {
-            parse_columns(parser);
-            let columns = parse_some(parser, parse_new_column)?;
-            columns
-                .into_iter()
-                .fold(alter, |alter, (parent, column)| alter.add_field(parent, column))
-        } else if parse_words(parser, &["RENAME", "COLUMN"]) {
-            let column = parse_path(parser)?;
-            expect_words(parser, &["TO"])?;
-            alter.rename_column(column, parser.parse_identifier()?.value)
-        } else if parse_words(parser, &["DROP", "CONSTRAINT", "IF", "EXISTS"]) {
-            alter.drop_constraint_if_exists(parser.parse_identifier()?.value)
-        } else if parse_words(parser, &["DROP", "CONSTRAINT"]) {
-            alter.drop_constraint(parser.parse_identifier()?.value)
-        } else if parse_word(parser, "DROP") {
-            parse_columns(parser);
-            if parse_words(parser, &["IF", "EXISTS"]) {
-                self.if_present = parse_some(parser, parse_path)?;
-                return Ok(alter);
-            }
-            parse_some(parser, parse_path)?.into_iter().fold(alter, Alter::drop_column)
-        } else if parse_word(parser, "ALTER") || parse_word(parser, "CHANGE") {
-            parse_columns(parser);
-            parse_column_change(parser)?
-        } else if parse_words(parser, &["CLUSTER", "BY"]) {
-            let is_none = parse_word(parser, "NONE");
-            alter.cluster_by(if is_none { Vec::new() } else { parse_list(parser, parse_path)? })
-        } else if parse_words(parser, &["SET", "TBLPROPERTIES"]) {
-            let properties = parse_list(parser, parse_property)?.into_iter();
-            properties.fold(alter, |alter, (key, value)| alter.set_property(key, value))
-        } else if parse_words(parser, &["UNSET", "TBLPROPERTIES"]) {
-            parse_words(parser, &["IF", "EXISTS"]);
-            parse_list(parser, parse_key)?.into_iter().fold(alter, Alter::unset_property)
-        } else {
-            let changes =
-                "ADD, RENAME COLUMN, DROP, ALTER COLUMN, CLUSTER BY, or SET TBLPROPERTIES";
-            return Ok(parser.expected(changes, parser.peek_token())?);
-        })
+        let changes =
+            std::iter::from_fn(|| (!is_end(parser)).then(|| parser.next_token())).collect();
+        Ok(Some(Self { target, changes }))
     }
 
     pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
         let mut table = execution.target(&self.target).await?;
-        let columns = DataType::Struct(table.schema().fields().clone());
-        let present = self.if_present.into_iter().filter(|path| has_path(&columns, path));
-        let change = present.fold(self.change, Alter::drop_column);
-        let written = table.alter(&change, &execution.session().write_options().pinned()).await?;
+        let changes =
+            parse_changes(self.changes, &DataType::Struct(table.schema().fields().clone()))?;
+        let written = table.alter(&changes, &execution.session().write_options().pinned()).await?;
         self.target.move_to(table);
         Ok(execution.no_rows().wrote(written))
     }
 }
 
-fn parse_column_change(parser: &mut Parser) -> Result<Alter, Error> {
+fn parse_changes(tokens: Vec<TokenWithSpan>, table: &DataType) -> Result<Alter, Error> {
+    // Only Spark's dialect has `MAP<K, V>`.
+    let parser = &mut Parser::new(&SparkSqlDialect).with_tokens_with_locations(tokens);
+    let mut alter = parse_change(parser, Alter::new(), table)?;
+    while parser.consume_token(&Token::Comma) {
+        alter = parse_change(parser, alter, table)?;
+    }
+    match parser.peek_token() {
+        next if next == Token::EOF => Ok(alter),
+        next if is_word(&next.token, "FIRST") || is_word(&next.token, "AFTER") => {
+            Err(Error::invalid(format!("a new column always comes last; leave out {next}")))
+        }
+        next => Ok(parser.expected("end of statement", next)?),
+    }
+}
+
+fn parse_change(parser: &mut Parser, alter: Alter, table: &DataType) -> Result<Alter, Error> {
+    let parse_columns =
+        |parser: &mut Parser| parse_word(parser, "COLUMN") || parse_word(parser, "COLUMNS");
+    Ok(if parse_words(parser, &["ADD", "CONSTRAINT"]) {
+        alter.add_constraint(parser.parse_identifier()?.value, parse_check(parser)?)
+    } else if parse_word(parser, "ADD") {
+        parse_columns(parser);
+        let if_absent = parse_words(parser, &["IF", "NOT", "EXISTS"]);
+        let mut columns = parse_some(parser, parse_new_column)?;
+        columns.retain(|(parent, column)| {
+            !if_absent
+                || has_path(table, &[parent, &[column.name().clone()][..]].concat()) != Some(true)
+        });
+        columns.into_iter().fold(alter, |alter, (parent, column)| alter.add_field(parent, column))
+    } else if parse_words(parser, &["RENAME", "COLUMN"]) {
+        let column = parse_path(parser)?;
+        expect_words(parser, &["TO"])?;
+        alter.rename_column(column, parser.parse_identifier()?.value)
+    } else if parse_words(parser, &["DROP", "CONSTRAINT", "IF", "EXISTS"]) {
+        alter.drop_constraint_if_exists(parser.parse_identifier()?.value)
+    } else if parse_words(parser, &["DROP", "CONSTRAINT"]) {
+        alter.drop_constraint(parser.parse_identifier()?.value)
+    } else if parse_word(parser, "DROP") {
+        parse_columns(parser);
+        let if_present = parse_words(parser, &["IF", "EXISTS"]);
+        let mut columns = parse_some(parser, parse_path)?;
+        columns.retain(|path| !if_present || has_path(table, path) != Some(false));
+        columns.into_iter().fold(alter, Alter::drop_column)
+    } else if parse_word(parser, "ALTER") || parse_word(parser, "CHANGE") {
+        parse_columns(parser);
+        parse_column_change(parser, alter)?
+    } else if parse_words(parser, &["CLUSTER", "BY"]) {
+        let is_none = parse_word(parser, "NONE");
+        alter.cluster_by(if is_none { Vec::new() } else { parse_list(parser, parse_path)? })
+    } else if parse_words(parser, &["SET", "TBLPROPERTIES"]) {
+        let properties = parse_list(parser, parse_property)?.into_iter();
+        properties.fold(alter, |alter, (key, value)| alter.set_property(key, value))
+    } else if parse_words(parser, &["UNSET", "TBLPROPERTIES"]) {
+        parse_words(parser, &["IF", "EXISTS"]);
+        parse_list(parser, parse_key)?.into_iter().fold(alter, Alter::unset_property)
+    } else {
+        let changes = "ADD, RENAME COLUMN, DROP, ALTER COLUMN, CLUSTER BY, or SET TBLPROPERTIES";
+        return Ok(parser.expected(changes, parser.peek_token())?);
+    })
+}
+
+fn parse_column_change(parser: &mut Parser, alter: Alter) -> Result<Alter, Error> {
     let column = parse_path(parser)?;
     if parse_word(parser, "TYPE") || parse_words(parser, &["SET", "DATA", "TYPE"]) {
         let to = parse_type(parser, &column.join("."))?;
-        return Ok(Alter::new().widen_column(column, to));
+        return Ok(alter.widen_column(column, to));
     }
     match ["SET", "DROP"].into_iter().find(|verb| parse_words(parser, &[verb, "NOT", "NULL"])) {
-        Some(verb) => Ok(Alter::new().set_nullable(column, verb == "DROP")),
+        Some(verb) => Ok(alter.set_nullable(column, verb == "DROP")),
         None => Ok(parser.expected("TYPE, SET NOT NULL or DROP NOT NULL", parser.peek_token())?),
     }
 }
@@ -126,7 +148,8 @@ fn parse_new_column(parser: &mut Parser) -> Result<(Vec<String>, Field), Error> 
     let mut path = parse_path(parser)?;
     let data_type = parse_type(parser, &path.join("."))?;
     let name = path.pop().unwrap_or_default();
-    Ok((path, Field::new(name, data_type, !parse_words(parser, &["NOT", "NULL"]))))
+    let field = Field::new(name, data_type, !parse_words(parser, &["NOT", "NULL"]));
+    Ok((path, field.with_metadata(parse_comment(parser)?.unwrap_or_default())))
 }
 
 /// Reads `item, ...`, in brackets or not.
@@ -138,19 +161,24 @@ fn parse_some<T>(
         return parse_list(parser, item);
     }
     let mut items = vec![item(parser)?];
-    while parser.consume_token(&Token::Comma) {
+    let ends_list = |parser: &Parser| {
+        let [_, verb, noun] = parser.peek_tokens();
+        NEXT_CHANGE.iter().any(|words| is_word(&verb, words[0]) && is_word(&noun, words[1]))
+    };
+    while !ends_list(parser) && parser.consume_token(&Token::Comma) {
         items.push(item(parser)?);
     }
     Ok(items)
 }
 
-/// Within an array or a map, that is for the table to say.
-fn has_path(data_type: &DataType, path: &[String]) -> bool {
+/// None within an array or a map, where that is for the table to say.
+fn has_path(data_type: &DataType, path: &[String]) -> Option<bool> {
     match (data_type, path) {
-        (_, []) => true,
+        (_, []) => Some(true),
         (DataType::Struct(fields), [name, rest @ ..]) => {
-            fields.iter().any(|it| same_name(it.name(), name) && has_path(it.data_type(), rest))
+            let field = fields.iter().find(|it| same_name(it.name(), name));
+            field.map_or(Some(false), |field| has_path(field.data_type(), rest))
         }
-        _ => data_type.is_nested(),
+        _ => (!data_type.is_nested()).then_some(false),
     }
 }

@@ -2,9 +2,12 @@
 //!
 //! ```sql
 //! name TYPE [NOT NULL] [GENERATED ALWAYS AS (value)] [[CONSTRAINT name] CHECK (condition)]
+//!     [COMMENT 'text']
 //! ```
 //!
 //! A constraint may also stand in the list by itself.
+
+use std::collections::HashMap;
 
 use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
 use datafusion::sql::sqlparser::ast::{self, ArrayElemTypeDef, ExactNumberInfo, TimezoneInfo};
@@ -12,7 +15,7 @@ use datafusion::sql::sqlparser::dialect::SparkSqlDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::{expect_words, is_word, parse_list, parse_word, parse_words};
+use super::{Parsed, expect_words, is_word, parse_list, parse_string, parse_word, parse_words};
 use crate::Error;
 use crate::session::spark;
 
@@ -51,6 +54,8 @@ impl Columns {
                 && parse_words(parser, &["GENERATED", "ALWAYS", "AS"])
             {
                 self.generated.push((name.clone(), parse_rule(parser)?));
+            } else if let Some(comment) = parse_comment(parser)? {
+                field.set_metadata(comment);
             } else if !parse_word(parser, "NULL") && !self.parse_constraint(parser, &name)? {
                 let cause = format!("column `{name}` has `{option}`, which Photic lacks");
                 return Err(Error::invalid(format!("{cause}; leave it out")));
@@ -73,6 +78,12 @@ impl Columns {
         self.constraints.push((name, parse_check(parser)?));
         Ok(true)
     }
+}
+
+/// Reads `COMMENT 'text'`, if it is next, as a field's metadata.
+pub(super) fn parse_comment(parser: &mut Parser) -> Parsed<HashMap<String, String>> {
+    let text = parse_word(parser, "COMMENT").then(|| parse_string(parser)).transpose()?;
+    Ok(text.map(|text| [("comment".to_owned(), text)].into()))
 }
 
 /// Reads `CHECK (condition)`.

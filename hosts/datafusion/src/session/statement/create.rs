@@ -24,7 +24,7 @@ use super::properties::parse_property;
 use super::{Parsed, is_word, parse_list, parse_path, parse_string, parse_word};
 use crate::session::assign;
 use crate::session::execution::Execution;
-use crate::session::tables::{self, DeltaTable};
+use crate::session::tables::{self, DeltaTable, Moves};
 use crate::{Error, Rows};
 
 /// The words that start a clause which only a Delta table has.
@@ -140,7 +140,7 @@ impl CreateTable {
             Some(named) if named.location().url() == table.snapshot().location().url() => {
                 named.move_to(table);
             }
-            _ => session.name_table(name, table, true)?,
+            _ => session.name_table(name, table, Moves::WithEachStatement)?,
         }
         Ok(rows)
     }

@@ -1,4 +1,5 @@
 //! ```sql
+//! TRUNCATE [TABLE] name
 //! DELETE FROM name [[AS] alias] [WHERE condition]
 //! UPDATE name [[AS] alias] SET column = value, ... [WHERE condition]
 //! MERGE [WITH SCHEMA EVOLUTION] INTO name [[AS] alias] USING source [[AS] alias] ON condition
@@ -7,21 +8,23 @@
 //!     WHEN NOT MATCHED BY SOURCE [AND condition] THEN {UPDATE SET column = value, ... | DELETE}
 //! ```
 //!
-//! A change to any other kind of table is DataFusion's statement.
+//! Each may follow a `WITH`. A change to any other kind of table is DataFusion's statement.
 
 use datafusion::execution::SessionState;
-use datafusion::sql::sqlparser::ast::{Expr, Ident, TableFactor};
+use datafusion::sql::sqlparser::ast::{Expr, Ident, TableFactor, With};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use photic::host::{Action, Clause, When};
 use photic::txlog::same_name;
 
-use super::{Parsed, expect_words, parse_list, parse_path, parse_word, parse_words};
+use super::{Parsed, expect_words, is_word, parse_list, parse_path, parse_word, parse_words};
 use crate::session::decisions;
 use crate::session::execution::Execution;
 use crate::session::tables::DeltaTable;
 use crate::{Error, Rows};
+
+const VERBS: [&str; 4] = ["DELETE", "UPDATE", "MERGE", "TRUNCATE"];
 
 /// Words that follow a table's name, and so are not its alias.
 const NOT_ALIASES: [Keyword; 6] = [
@@ -36,6 +39,7 @@ const NOT_ALIASES: [Keyword; 6] = [
 pub(in crate::session) struct EditRows {
     pub(in crate::session) target: DeltaTable,
     pub(in crate::session) alias: Ident,
+    pub(in crate::session) with: Option<With>,
     /// None unless it is a MERGE.
     pub(in crate::session) source: Option<TableFactor>,
     /// The `ON` or the `WHERE`.
@@ -47,24 +51,32 @@ pub(in crate::session) struct EditRows {
 
 impl EditRows {
     pub(super) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Box<Self>> {
-        let Some(verb) =
-            ["DELETE", "UPDATE", "MERGE"].into_iter().find(|it| parse_word(parser, it))
-        else {
+        let has_verb = |parser: &Parser| {
+            let tokens = (parser.index()..).map(|at| &parser.token_at(at).token);
+            tokens
+                .take_while(|it| **it != Token::EOF)
+                .any(|it| VERBS.iter().any(|verb| is_word(it, verb)))
+        };
+        // Most that start so are queries, which should not be parsed twice.
+        let has_with = is_word(&parser.peek_token_ref().token, "WITH") && has_verb(parser);
+        let with = has_with.then(|| parse_with(parser)).transpose()?;
+        let Some(verb) = VERBS.into_iter().find(|it| parse_word(parser, it)) else {
             return Ok(None);
         };
         let evolves_schema =
             verb == "MERGE" && parse_words(parser, &["WITH", "SCHEMA", "EVOLUTION"]);
-        let _ = parser.parse_one_of_keywords(&[Keyword::FROM, Keyword::INTO]);
+        let _ = parser.parse_one_of_keywords(&[Keyword::FROM, Keyword::INTO, Keyword::TABLE]);
         let name = parser.parse_object_name(false)?;
         let target = match DeltaTable::find(&name, state) {
             Some(target) => target,
             None if verb == "MERGE" => DeltaTable::named(&name, state)?,
             None => return Ok(None),
         };
-        let alias = parser.parse_optional_alias(&NOT_ALIASES)?;
+        let has_clauses = verb != "TRUNCATE";
+        let alias = if has_clauses { parser.parse_optional_alias(&NOT_ALIASES)? } else { None };
         let alias = alias.unwrap_or_else(|| Ident::with_quote('"', target.name()));
         let (source, condition, clauses) = Default::default();
-        let mut edit = Self { target, alias, source, condition, clauses, evolves_schema };
+        let mut edit = Self { target, alias, with, source, condition, clauses, evolves_schema };
         if verb == "MERGE" {
             edit.parse_merge(parser)?;
             return Ok(Some(edit.into()));
@@ -79,8 +91,8 @@ impl EditRows {
                 "{verb} joins no other table; use a subquery, or MERGE"
             )));
         }
-        edit.condition =
-            parser.parse_keyword(Keyword::WHERE).then(|| parser.parse_expr()).transpose()?;
+        let has_condition = has_clauses && parser.parse_keyword(Keyword::WHERE);
+        edit.condition = has_condition.then(|| parser.parse_expr()).transpose()?;
         edit.clauses.push(clause);
         Ok(Some(edit.into()))
     }
@@ -199,6 +211,11 @@ impl EditRows {
         let read = predicate.bind(schema).ok()?.columns();
         read.iter().all(|&at| partitions.contains(schema.field(at).name())).then_some(predicate)
     }
+}
+
+fn parse_with(parser: &mut Parser) -> Result<With, Error> {
+    let (with_token, recursive) = (parser.next_token().into(), parse_word(parser, "RECURSIVE"));
+    Ok(With { with_token, recursive, cte_tables: parser.parse_comma_separated(Parser::parse_cte)? })
 }
 
 type Assignments = Vec<(Vec<String>, Expr)>;

@@ -45,6 +45,7 @@ impl Statement {
     pub(super) fn parse(sql: &str, state: &SessionState) -> Result<Self, Error> {
         parse_all(sql, state, |host| {
             let parser = &mut host.parser;
+            attempt(parser, |p| refuse_explained_edit(p, state))?;
             Ok(if let Some(create) = attempt(parser, |p| CreateTable::parse(p, state))? {
                 Self::CreateTable(create)
             } else if let Some(describe) = attempt(parser, Describe::parse)? {
@@ -74,6 +75,17 @@ impl Statement {
             Self::Host(statement) => execution.host(statement).await,
         }
     }
+}
+
+/// DataFusion would take it for a statement of its own, and say that the table cannot be changed.
+fn refuse_explained_edit(parser: &mut Parser, state: &SessionState) -> Parsed<()> {
+    if !parse_word(parser, "EXPLAIN") {
+        return Ok(None);
+    }
+    while parse_word(parser, "ANALYZE") || parse_word(parser, "VERBOSE") {}
+    EditRows::parse(parser, state)?.map_or(Ok(None), |_| {
+        Err(Error::invalid("a change cannot be explained; EXPLAIN a SELECT of its rows instead"))
+    })
 }
 
 /// Reads all of `sql` with `parse`, in the session's dialect.

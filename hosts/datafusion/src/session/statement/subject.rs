@@ -42,6 +42,13 @@ impl Subject {
         }
     }
 
+    /// Moves the name, if it is one, to the version that the statement has made.
+    pub(super) fn move_to(&self, table: Table, execution: &Execution<'_>) {
+        if let Self::Named(name) = self {
+            DeltaTable::find(name, execution.state()).map(|named| named.move_to(table));
+        }
+    }
+
     pub(super) async fn to_change(&self, execution: &mut Execution<'_>) -> Result<Table, Error> {
         match self {
             Self::At(_) => self.to_read(execution).await,

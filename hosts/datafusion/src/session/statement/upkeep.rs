@@ -2,6 +2,7 @@
 //! OPTIMIZE {name | 'location'} [FULL] [WHERE partitions] [ZORDER BY (column, ...)]
 //! VACUUM   {name | 'location'} [RETAIN n {HOURS | DAYS}] [FORCE] [DRY RUN]
 //! RESTORE [TABLE] {name | 'location'} [TO] {VERSION | TIMESTAMP} AS OF value
+//! CHECKPOINT {name | 'location'}
 //! CONVERT TO DELTA 'location' [PARTITIONED BY (column type, ...)]
 //! ```
 
@@ -31,6 +32,7 @@ pub(in crate::session) enum Task {
     Optimize(Optimize, Option<Expr>),
     Vacuum(VacuumOptions),
     Restore(&'static str, Expr),
+    Checkpoint,
 }
 
 impl Upkeep {
@@ -47,8 +49,9 @@ impl Upkeep {
                 partition_by: columns.unwrap_or_default().fields,
             }));
         }
-        let Some(verb) =
-            ["OPTIMIZE", "VACUUM", "RESTORE"].into_iter().find(|it| parse_word(parser, it))
+        let Some(verb) = ["OPTIMIZE", "VACUUM", "RESTORE", "CHECKPOINT"]
+            .into_iter()
+            .find(|it| parse_word(parser, it))
         else {
             return Ok(None);
         };
@@ -57,7 +60,8 @@ impl Upkeep {
         let task = match verb {
             "OPTIMIZE" => parse_optimize(parser)?,
             "VACUUM" => parse_vacuum(parser)?,
-            _ => parse_restore(parser)?,
+            "RESTORE" => parse_restore(parser)?,
+            _ => Task::Checkpoint,
         };
         Ok(Some(Self::Of(subject, task.into())))
     }
@@ -86,11 +90,15 @@ impl Upkeep {
             Task::Vacuum(options) => {
                 return Ok(execution.rows(listing(&table, &table.vacuum(&options).await?)?));
             }
+            Task::Checkpoint => {
+                return Ok(table.checkpoint().await.map(|()| execution.no_rows())?);
+            }
             Task::Restore(clause, value) => {
                 let earlier = time_travel::go_back(&table, clause, value, execution).await?;
                 table.restore(earlier.version()).await?
             }
         };
+        subject.move_to(table, execution);
         Ok(execution.no_rows().wrote(written))
     }
 }

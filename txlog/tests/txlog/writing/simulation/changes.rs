@@ -96,7 +96,7 @@ impl Writer<'_> {
                 let sums = self.search(Some(key), Take::Rows(30)).await?;
                 self.add(key, sums.taken + sums.found + amount).await;
             }
-            Change::Delete { key } => drop(self.search(Some(key), Take::Rows(100)).await?),
+            Change::Delete { key } => _ = self.search(Some(key), Take::Rows(100)).await?,
             Change::Compact { key } => {
                 self.transaction.rearrange_only();
                 let sums = self.search(Some(key), Take::Files).await?;
