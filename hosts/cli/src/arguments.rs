@@ -5,13 +5,40 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
 use photic::StorageOptions;
 
 use crate::Error;
+use crate::text::TextOptions;
 
-/// Query and write Delta Lake tables.
+const EXAMPLES: &str = "\
+Examples:
+  photic write data/sales may.csv            make a table of a file
+  photic sql -t sales=data/sales             query it at a prompt
+  photic describe data/sales                 see its columns, and what upkeep it needs";
+
+const SQL_EXAMPLES: &str = r#"Examples:
+  photic sql -t sales=data/sales "select region, sum(amount) from sales group by region"
+  photic sql -t sales=data/sales "select * from sales version as of 3" --format csv -o old.csv
+  photic sql -t sales=data/sales -t late=late.csv.gz \
+    "merge into sales using late on sales.id = late.id when not matched then insert *"
+  photic sql -t sales=data/sales "optimize sales zorder by (id); vacuum sales dry run""#;
+
+const WRITE_EXAMPLES: &str = "\
+Examples:
+  photic write data/sales may.csv --partition-by region
+  photic write data/sales june.csv.gz july.parquet --mode append --day-first
+  photic write data/sales east.csv --mode overwrite --replace-where \"region = 'east'\"";
+
+const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  photic completions bash > ~/.local/share/bash-completion/completions/photic
+  photic completions fish > ~/.config/fish/completions/photic.fish";
+
+/// Query and change Delta Lake tables.
 #[derive(Parser)]
-#[command(name = "photic", version)]
+#[command(name = "photic", version, after_help = EXAMPLES)]
+#[command(next_help_heading = "Options of every command")]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -38,6 +65,13 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
+    pub(crate) fn text(&self) -> TextOptions {
+        match &self.command {
+            Command::Sql(Sql { text, .. }) | Command::Write(Write { text, .. }) => text.clone(),
+            _ => TextOptions::default(),
+        }
+    }
+
     /// These are split here, since the parser's own errors would repeat a secret.
     pub(crate) fn storage(&self) -> Result<StorageOptions, Error> {
         let options = self.storage_options.iter().map(|option| pair(option));
@@ -48,13 +82,11 @@ impl Arguments {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Run SQL from the argument, a file or standard input
-    #[command(
-        after_help = "Example:\n  photic sql -t sales=data/sales 'select count(*) from sales'"
-    )]
+    /// Run SQL from the argument, a file, standard input or a prompt
+    #[command(after_help = SQL_EXAMPLES)]
     Sql(Sql),
     /// Write rows to a Delta table in one commit, creating the table if it is missing
-    #[command(after_help = "Example:\n  photic write data/sales may.parquet --mode append")]
+    #[command(after_help = WRITE_EXAMPLES)]
     Write(Write),
     /// Show a Delta table's version, size, features, properties and columns
     #[command(after_help = "Example:\n  photic describe data/sales")]
@@ -62,6 +94,9 @@ pub(crate) enum Command {
     /// List a Delta table's commits, newest first
     #[command(after_help = "Example:\n  photic history data/sales --limit 5")]
     History(History),
+    /// Print a script that makes a shell complete these commands
+    #[command(after_help = COMPLETIONS_EXAMPLES)]
+    Completions { shell: Shell },
 }
 
 #[derive(Args)]
@@ -86,6 +121,10 @@ pub(crate) struct Sql {
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
 
+    /// The most rows of a table to show on a terminal
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    pub(crate) max_rows: usize,
+
     /// What runs the query
     #[arg(long, value_enum, default_value_t = Engine::Photic)]
     pub(crate) engine: Engine,
@@ -93,6 +132,9 @@ pub(crate) struct Sql {
     /// Print a JSON line of statistics for each statement on standard error
     #[arg(long)]
     pub(crate) stats: bool,
+
+    #[command(flatten)]
+    text: TextOptions,
 }
 
 #[derive(Args)]
@@ -135,6 +177,9 @@ pub(crate) struct Write {
     /// Write nothing if the app has committed this batch or a later one
     #[arg(long, value_name = "N", requires = "app_id")]
     pub(crate) batch_id: Option<i64>,
+
+    #[command(flatten)]
+    text: TextOptions,
 }
 
 #[derive(Args)]

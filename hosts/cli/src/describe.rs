@@ -9,11 +9,18 @@ use serde_json::Value;
 use crate::Result;
 use crate::arguments::{Describe, Engine, Format, History};
 use crate::output::Output;
+use crate::screen::printable;
 use crate::setup::Setup;
 
 /// The columns of a history that are printed as a table. The rest would not fit on a screen.
 const BRIEF_HISTORY: [&str; 5] =
     ["version", "timestamp", "operation", "operationParameters", "operationMetrics"];
+
+/// Fewer than this are not worth a command.
+const MANY_FILES: usize = 10;
+
+/// Five times the usual interval between checkpoints.
+const LONG_LOG: usize = 50;
 
 pub(crate) async fn detail(arguments: Describe, setup: &Setup) -> Result<()> {
     let (table, mut rows) = describe(&arguments.table, "describe detail t", setup).await?;
@@ -32,8 +39,30 @@ pub(crate) async fn detail(arguments: Describe, setup: &Setup) -> Result<()> {
     let schema: Value =
         serde_json::from_str(&table.snapshot().metadata().schema_string).unwrap_or_default();
     let columns: Vec<_> = members(&schema).collect();
-    output
-        .write(format!("{}\ncolumns\n{}", aligned(&facts, ""), aligned(&columns, "  ")).as_bytes())
+    let mut text = format!("{}\ncolumns\n{}", aligned(&facts, ""), aligned(&columns, "  "));
+    for (finding, verb) in upkeep(&table).await? {
+        let location = shlex::try_quote(&arguments.table).unwrap_or_default();
+        text += &format!("\n{finding}; run\n  photic sql --table=t={location} '{verb} t'\n");
+    }
+    output.write(text.as_bytes())
+}
+
+/// What slows the table down, each with the statement that mends it.
+async fn upkeep(table: &Table) -> Result<Vec<(String, &'static str)>> {
+    let (files, commits) = (table.files_to_optimize().await?, table.snapshot().commits_to_replay());
+    let kind = match table.snapshot().clustering_columns().is_empty() {
+        true => "are small or have deleted rows",
+        false => "need clustering",
+    };
+    let findings = [
+        (files >= MANY_FILES, format!("{files} files {kind}, which slows queries"), "optimize"),
+        (
+            commits >= LONG_LOG,
+            format!("{commits} commits have no checkpoint, which slows opening"),
+            "checkpoint",
+        ),
+    ];
+    Ok(findings.into_iter().filter(|it| it.0).map(|(_, finding, verb)| (finding, verb)).collect())
 }
 
 pub(crate) async fn history(arguments: History, setup: &Setup) -> Result<()> {
@@ -49,7 +78,8 @@ pub(crate) async fn history(arguments: History, setup: &Setup) -> Result<()> {
     let mut batches = rows.collect_batches().await?;
     batches.push(RecordBatch::new_empty(rows.schema().clone()));
     let batches = batches.iter().map(|batch| batch.project(&brief));
-    output.table(&batches.collect::<Result<Vec<_>, _>>()?)
+    let batches = batches.collect::<Result<Vec<_>, _>>()?;
+    output.table(&batches, batches.iter().map(RecordBatch::num_rows).sum())
 }
 
 /// Runs `statement` with the table at `location` as `t`.
@@ -86,5 +116,8 @@ fn type_name(of: &Value) -> String {
 
 fn aligned(pairs: &[(String, String)], indent: &str) -> String {
     let width = pairs.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
-    pairs.iter().map(|(name, value)| format!("{indent}{name:width$}  {value}\n")).collect()
+    let line = |(name, value): &(String, String)| {
+        format!("{indent}{:width$}  {}\n", printable(name), printable(value))
+    };
+    pairs.iter().map(line).collect()
 }

@@ -6,6 +6,9 @@ mod error;
 mod interrupt;
 mod json_maps;
 mod output;
+mod progress;
+mod prompt;
+mod screen;
 mod setup;
 mod sql;
 mod tables;
@@ -18,14 +21,16 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use futures::future::{self, Either};
 use photic::OpenOptions;
 use photic::operators::{Executor, MemoryBudget};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::arguments::{Arguments, Command};
+use crate::arguments::{Arguments, Command, Format};
 use crate::error::{Error, Result};
+use crate::output::Output;
+use crate::progress::Progress;
 use crate::setup::Setup;
 
 #[global_allocator]
@@ -59,7 +64,7 @@ fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<()> {
     let open = OpenOptions::new().allow_external_files(arguments.allow_external_files);
-    let storage = arguments.storage()?;
+    let (storage, text, progress) = (arguments.storage()?, arguments.text(), Progress::new());
     let Arguments { command, threads, memory_limit, spill_dir, .. } = arguments;
     let threads = threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let pool = ThreadPoolBuilder::new().num_threads(threads).build();
@@ -70,13 +75,19 @@ fn run(arguments: Arguments) -> Result<()> {
     let memory = memory_limit.map_or_else(MemoryBudget::default, MemoryBudget::new);
     let executor = Executor::new().with_pool(pool.clone()).with_memory(memory);
     let executor = spill_dir.into_iter().fold(executor, Executor::with_spill_dir);
-    let setup = Setup { executor, open: open.pool(pool), storage };
+    let executor = progress.watching(executor);
+    let setup = Setup { executor, open: open.pool(pool), storage, text, progress };
     let work = async {
         match command {
             Command::Sql(arguments) => sql::run(arguments, &setup).await,
             Command::Write(arguments) => write::run(arguments, &setup).await,
             Command::Describe(arguments) => describe::detail(arguments, &setup).await,
             Command::History(arguments) => describe::history(arguments, &setup).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "photic", &mut script);
+                Output::new(Format::None, None).write(&script)
+            }
         }
     };
     let race = future::select(Box::pin(work), Box::pin(interrupt::interrupted()));

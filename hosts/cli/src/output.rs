@@ -4,7 +4,7 @@
 //! from a value that the format cannot hold.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -19,7 +19,8 @@ use photic_datafusion::Rows;
 
 use crate::arguments::Format;
 use crate::json_maps::AnyKeys;
-use crate::{Error, Result};
+use crate::progress::Bar;
+use crate::{Error, Result, screen};
 
 /// Where rows go, and in what form.
 pub(crate) struct Output<'a> {
@@ -27,11 +28,24 @@ pub(crate) struct Output<'a> {
     path: Option<&'a Path>,
     /// Opened for the first bytes, so that a statement that fails early leaves an old file alone.
     file: Option<File>,
+    /// The most rows of a table that go to a terminal.
+    max_rows: usize,
+    /// It ends when rows first go to the terminal.
+    bar: Option<Bar>,
 }
 
 impl<'a> Output<'a> {
     pub(crate) fn new(format: Format, path: Option<&'a Path>) -> Self {
-        Self { format, path, file: None }
+        Self { format, path, file: None, max_rows: usize::MAX, bar: None }
+    }
+
+    pub(crate) fn max_rows(self, max_rows: usize) -> Self {
+        Self { max_rows, ..self }
+    }
+
+    /// Keeps `bar` until it would be in the way, and ends the last.
+    pub(crate) fn hold(&mut self, bar: Option<Bar>) {
+        self.bar = bar;
     }
 
     /// Reads `rows` to their end. A statement without columns, such as `CREATE VIEW`, prints nothing.
@@ -40,9 +54,14 @@ impl<'a> Output<'a> {
         match if no_rows.num_columns() == 0 { Format::None } else { self.format } {
             Format::None => while rows.try_next().await?.is_some() {},
             Format::Table => {
-                let mut batches = rows.collect_batches().await?;
-                batches.push(no_rows);
-                self.table(&batches)?;
+                let most = if self.window_width().is_some() { self.max_rows } else { usize::MAX };
+                let (mut batches, mut count) = (vec![no_rows], 0);
+                while let Some(batch) = rows.try_next().await? {
+                    let wanted = batch.num_rows().min(most.saturating_sub(count));
+                    batches.extend((wanted > 0).then(|| batch.slice(0, wanted)));
+                    count += batch.num_rows();
+                }
+                self.table(&batches, count)?;
             }
             Format::Csv => {
                 let mut batch = rows.try_next().await?.unwrap_or(no_rows);
@@ -78,14 +97,28 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
-    /// Prints `batches`, of which there must be one, as aligned columns.
-    pub(crate) fn table(&mut self, batches: &[RecordBatch]) -> Result<()> {
+    /// Prints `batches`, of which there must be one, as aligned columns. They are the first of
+    /// `count` rows.
+    pub(crate) fn table(&mut self, batches: &[RecordBatch], count: usize) -> Result<()> {
         let options = FormatOptions::new().with_null("NULL");
-        let table = pretty_format_batches_with_options(batches, &options)?;
-        self.write(format!("{table}\n").as_bytes())
+        let table = match (screen::plan(batches), self.window_width()) {
+            (Some(plan), _) => plan,
+            (_, Some(width)) => screen::table(batches, count, width, &options)?,
+            (_, None) => format!("{}\n", pretty_format_batches_with_options(batches, &options)?),
+        };
+        self.write(table.as_bytes())
+    }
+
+    /// None unless rows go to a terminal.
+    fn window_width(&self) -> Option<usize> {
+        let is_terminal = self.path.is_none() && io::stdout().is_terminal();
+        is_terminal.then(|| console::Term::stdout().size().1.into())
     }
 
     pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.bar.is_some() && self.window_width().is_some() {
+            self.bar = None;
+        }
         let Some(path) = self.path else {
             let mut stdout = io::stdout().lock();
             let written = stdout.write_all(bytes).and_then(|()| stdout.flush());

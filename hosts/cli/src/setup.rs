@@ -6,11 +6,15 @@ use photic_datafusion::Session;
 
 use crate::Result;
 use crate::arguments::Engine;
+use crate::progress::Progress;
+use crate::text::TextOptions;
 
 pub(crate) struct Setup {
     pub(crate) executor: Executor,
     pub(crate) storage: StorageOptions,
     pub(crate) open: OpenOptions,
+    pub(crate) text: TextOptions,
+    pub(crate) progress: Progress,
 }
 
 impl Setup {

@@ -1,14 +1,17 @@
 //! `photic sql`.
 
 use std::collections::HashSet;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
+use futures::future::{self, Either};
 use photic_datafusion::{Rows, Session, split_script};
 
 use crate::arguments::Sql;
 use crate::output::Output;
+use crate::progress::Progress;
+use crate::prompt::Prompt;
 use crate::setup::Setup;
-use crate::{Error, Result, report, tables, write};
+use crate::{Error, Result, interrupt, report, tables, write};
 
 pub(crate) async fn run(arguments: Sql, setup: &Setup) -> Result<()> {
     let mut names = HashSet::new();
@@ -22,33 +25,47 @@ pub(crate) async fn run(arguments: Sql, setup: &Setup) -> Result<()> {
         .tables
         .iter()
         .map(|(name, location)| tables::register(&session, name, location, setup));
-    futures::future::try_join_all(tables).await?;
+    let bar = setup.progress.start();
+    future::try_join_all(tables).await?;
+    drop(bar);
 
-    let output = Output::new(arguments.format, arguments.output.as_deref());
-    let mut runner = Runner { session, output, stats: arguments.stats };
+    let output =
+        Output::new(arguments.format, arguments.output.as_deref()).max_rows(arguments.max_rows);
+    let mut runner = Runner { session, output, stats: arguments.stats, progress: &setup.progress };
     let script = match (arguments.sql, &arguments.file) {
         (Some(script), _) => script,
         (_, Some(file)) => std::fs::read_to_string(file).map_err(unreadable(file.display()))?,
         _ if io::stdin().is_terminal() => return runner.prompt().await,
         _ => io::read_to_string(io::stdin()).map_err(unreadable("standard input"))?,
     };
-    let (statements, last) = split_script(script.trim_start_matches('\u{feff}'));
-    for statement in statements.into_iter().chain(last) {
-        runner.statement(statement).await?;
-    }
-    Ok(())
+    runner.script(script.trim_start_matches('\u{feff}')).await
 }
 
 struct Runner<'a> {
     session: Session,
     output: Output<'a>,
     stats: bool,
+    progress: &'a Progress,
 }
 
 impl Runner<'_> {
+    async fn script(&mut self, script: &str) -> Result<()> {
+        let (statements, last) = split_script(script);
+        for statement in statements.into_iter().chain(last) {
+            self.statement(statement).await?;
+        }
+        Ok(())
+    }
+
     async fn statement(&mut self, sql: &str) -> Result<()> {
-        let mut rows = self.session.sql(sql).await?;
-        self.output.print(&mut rows).await?;
+        self.output.hold(Some(self.progress.start()));
+        let outcome = async {
+            let mut rows = self.session.sql(sql).await?;
+            self.output.print(&mut rows).await.map(|()| rows)
+        };
+        let outcome = outcome.await;
+        self.output.hold(None);
+        let rows = outcome?;
         if self.stats {
             report(statistics(&rows));
         } else if let Some(written) = rows.written() {
@@ -57,27 +74,27 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// Runs statements as they are typed, and outlives errors.
+    /// Runs statements as they are typed. An error or Ctrl-C drops only the rest of its entry.
     async fn prompt(&mut self) -> Result<()> {
-        report("End each statement with `;`, and the session with Ctrl-D.");
-        let mut typed = String::new();
-        loop {
-            let _ =
-                write!(io::stderr(), "{}", if typed.is_empty() { "photic> " } else { "   ...> " });
-            if io::stdin().read_line(&mut typed).map_err(unreadable("the terminal"))? == 0 {
-                report("");
-                return Ok(());
+        report(
+            "End each statement with `;`, and the session with Ctrl-D. `show tables;` lists them.",
+        );
+        let mut prompt = Prompt::new()?;
+        while let Some(script) = prompt.read()? {
+            let entry = Box::pin(self.script(&script));
+            let outcome = match future::select(entry, Box::pin(interrupt::caught())).await {
+                Either::Left((outcome, _)) => Some(outcome),
+                Either::Right(_) => None,
+            };
+            self.output.hold(None);
+            match outcome {
+                Some(Err(error)) if error.is_closed_pipe() => return Err(error),
+                Some(Err(error)) => report(format_args!("error: {error}")),
+                Some(Ok(())) => {}
+                None => report("cancelled"),
             }
-            let (statements, unfinished) = split_script(&typed);
-            for statement in statements {
-                match self.statement(statement).await {
-                    Err(error) if error.is_closed_pipe() => return Err(error),
-                    Err(error) => report(format_args!("error: {error}")),
-                    Ok(()) => {}
-                }
-            }
-            typed = unfinished.unwrap_or_default().to_owned();
         }
+        Ok(())
     }
 }
 

@@ -19,7 +19,7 @@ pub(crate) async fn register(
     setup: &Setup,
 ) -> Result<()> {
     let place = setup.locate(location)?;
-    match TextFile::at(&place, location) {
+    match TextFile::at(&place, location, setup) {
         Some(file) => TextTables::default().with(name, file).await?.register(session),
         None => Ok(session.register(name, place).await?),
     }
@@ -39,7 +39,7 @@ pub(crate) async fn register_inputs(
     }
     for (name, location) in inputs {
         let place = setup.locate(location)?;
-        if let Some(file) = TextFile::at(&place, location) {
+        if let Some(file) = TextFile::at(&place, location, setup) {
             texts = texts.with(name, file).await?;
             continue;
         }

@@ -15,7 +15,7 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
     if arguments.replace_where.is_some() && arguments.mode != Mode::Overwrite {
         return Err(Error::Usage("--replace-where overwrites rows; add --mode overwrite".into()));
     }
-    let location = setup.locate(&arguments.table)?;
+    let (location, bar) = (setup.locate(&arguments.table)?, setup.progress.start());
     let existing = match setup.open.open(&location).await {
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         opened => Some(opened?),
@@ -64,6 +64,7 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
         Some(mut table) => table.write(mode, &schema, batches, &options).await?,
         None => options.write(&location, mode, &schema, batches).await?,
     };
+    drop(bar);
     report(match arguments.batch_id.filter(|_| written.is_duplicate()) {
         Some(batch) => format!("batch {batch} is already committed to {location}; wrote nothing"),
         None => summary(&written),

@@ -43,3 +43,7 @@ pub use {datafusion, photic};
 pub fn install(context: &datafusion::prelude::SessionContext) {
     PhoticPlanner::new().install(context);
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/datafusion.md")]
+struct Manual;

@@ -24,7 +24,7 @@ const CANDIDATES: [Candidate; 7] = {
     [Integer, Double, Decimal, Boolean, Date, LocalTime, Instant]
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Inference {
     ruled_out: [bool; CANDIDATES.len()],
     /// The most digits that a number has had before its point, and after it.

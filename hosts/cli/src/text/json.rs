@@ -5,7 +5,6 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::io::BufRead;
 use std::sync::Arc;
 
 use photic::arrow::array::{ArrayRef, ListArray, MapArray, RecordBatch, StructArray};
@@ -13,18 +12,22 @@ use photic::arrow::buffer::{NullBuffer, OffsetBuffer};
 use photic::arrow::datatypes::{DataType, FieldRef, Fields, SchemaRef};
 
 use super::json_value::Json;
+use super::lines::{Line, Lines};
 use super::shape::Members;
 use super::values::{quoted, typed};
-use super::{BATCH_ROWS, Batches, Fault, Place, Text};
+use super::{BATCH_ROWS, Batches, Fault, Findings, Place};
 
 /// A value, and the number of its line.
 type Cell<'a> = (&'a Json<'a>, u64);
 
 /// Shows each value to `columns`, and gives those that the file has, in the order of its keys.
-pub(super) fn survey(text: Text, file: usize, columns: &mut Members) -> Result<Vec<usize>, Fault> {
+pub(super) fn survey(
+    mut lines: Lines,
+    file: usize,
+    columns: &mut Members,
+) -> Result<Findings, Fault> {
     let (mut found, mut is_found) = (Vec::new(), Vec::new());
-    for line in lines(text) {
-        let (text, line) = line?;
+    while let Some((text, line)) = next_line(&mut lines)? {
         for (nth, (key, value)) in pairs(&object(&text, line)?).iter().enumerate() {
             let at = columns.position(key, found.get(nth).copied().unwrap_or(nth));
             is_found.resize(is_found.len().max(at + 1), false);
@@ -37,11 +40,11 @@ pub(super) fn survey(text: Text, file: usize, columns: &mut Members) -> Result<V
     if found.is_empty() {
         return Err(Fault("it has no object with a key; check what wrote it".into()));
     }
-    Ok(found)
+    Ok(Findings { shared: found, columns: Vec::new(), notes: Vec::from_iter(lines.note()) })
 }
 
-pub(super) fn batches(text: Text, schema: SchemaRef) -> Batches {
-    let mut lines = lines(text);
+pub(super) fn batches(mut lines: Lines, schema: SchemaRef) -> Batches {
+    let mut lines = std::iter::from_fn(move || next_line(&mut lines).transpose()).fuse();
     let mut next = move || {
         let lines: Vec<_> = lines.by_ref().take(BATCH_ROWS).collect::<Result<_, _>>()?;
         if lines.is_empty() {
@@ -55,12 +58,15 @@ pub(super) fn batches(text: Text, schema: SchemaRef) -> Batches {
     Box::new(std::iter::from_fn(move || next().transpose()))
 }
 
-/// The lines that are not blank, with their numbers.
-fn lines(text: Text) -> impl Iterator<Item = Result<(String, u64), Fault>> {
-    let lines = BufRead::split(text, b'\n').zip(1..).map(|(bytes, line)| -> Result<_, Fault> {
-        Ok((String::from_utf8(bytes?).map_err(|_| Fault::not_utf8(line))?, line))
-    });
-    lines.filter(|line| !matches!(line, Ok((text, _)) if text.trim_ascii().is_empty())).fuse()
+/// The next line that is not blank, and its number.
+fn next_line(lines: &mut Lines) -> Result<Option<(String, u64)>, Fault> {
+    let mut line = Line::default();
+    while lines.take(&mut line)? {
+        if !line.text.trim_ascii().is_empty() {
+            return Ok(Some((line.text, line.number)));
+        }
+    }
+    Ok(None)
 }
 
 fn object(text: &str, line: u64) -> Result<Json<'_>, Fault> {

@@ -7,14 +7,18 @@ mod csv;
 mod inference;
 mod json;
 mod json_value;
+mod layout;
+mod lines;
 mod numbers;
+mod options;
 mod records;
 mod shape;
+mod spelling;
 mod values;
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
@@ -32,14 +36,16 @@ use photic_datafusion::datafusion::physical_plan::stream::RecordBatchReceiverStr
 use photic_datafusion::datafusion::physical_plan::streaming::PartitionStream;
 use tokio::runtime::Handle;
 
+use self::lines::Lines;
+pub(crate) use self::options::TextOptions;
 use self::records::Records;
 use self::shape::Members;
-use crate::{Error, Result, report};
+use crate::progress::Progress;
+use crate::setup::Setup;
+use crate::{Error, Result};
 
 const BATCH_ROWS: usize = 8192;
-const BUFFER_BYTES: usize = 256 << 10;
 
-type Text = Box<dyn BufRead + Send>;
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch, Fault>>>;
 
 /// What is wrong with a file, as "cause; remedy".
@@ -48,12 +54,6 @@ struct Fault(String);
 impl<E: std::error::Error> From<E> for Fault {
     fn from(cause: E) -> Self {
         Self(format!("{cause}; check the path and the contents"))
-    }
-}
-
-impl Fault {
-    fn not_utf8(line: u64) -> Self {
-        Self(format!("line {line} is not UTF-8; save the file as UTF-8"))
     }
 }
 
@@ -71,14 +71,20 @@ pub(crate) struct TextTables {
     files: Vec<Surveyed>,
 }
 
-/// What the first reading of a file found.
 struct Surveyed {
     table: String,
     file: TextFile,
+    findings: Findings,
+}
+
+/// What the first reading of a file found.
+struct Findings {
     /// Which of the shared columns it has.
-    columns: Vec<usize>,
-    /// Where each of those is in a record of CSV.
-    positions: Vec<usize>,
+    shared: Vec<usize>,
+    /// How to read each of those from CSV.
+    columns: Vec<csv::Column>,
+    /// What the user should hear about how it was understood.
+    notes: Vec<String>,
 }
 
 impl TextTables {
@@ -92,8 +98,8 @@ impl TextTables {
         let table = name.to_lowercase();
         let survey = tokio::task::spawn_blocking(move || {
             let found = file.survey(self.files.len(), &mut self.columns);
-            let (columns, positions) = found.map_err(|fault| file.blame(fault))?;
-            self.files.push(Surveyed { table, file, columns, positions });
+            let findings = found.map_err(|fault| file.blame(fault))?;
+            self.files.push(Surveyed { table, file, findings });
             Ok(self)
         });
         survey.await.map_err(|bug| Error::Bug(bug.to_string()))?
@@ -101,12 +107,14 @@ impl TextTables {
 
     pub(crate) fn register(self, session: &Session) -> Result<()> {
         for (file, note) in self.columns.notes("") {
-            report(format_args!("note: {}: {note}", self.files[file].file.name));
+            self.files[file].file.note(&note);
         }
-        for Surveyed { table, file, columns, positions } in self.files {
-            let fields: Fields = columns.into_iter().map(|at| self.columns.field(at)).collect();
+        for Surveyed { table, file, findings } in self.files {
+            findings.notes.iter().for_each(|note| file.note(note));
+            let fields: Fields =
+                findings.shared.into_iter().map(|at| self.columns.field(at)).collect();
             let schema = Arc::new(Schema::new(fields));
-            let rows = Arc::new(Rows { file, schema: schema.clone(), positions });
+            let rows = Arc::new(Rows { file, schema: schema.clone(), columns: findings.columns });
             let named = StreamingTable::try_new(schema, vec![rows]).and_then(|rows| {
                 session.context().register_table(TableReference::bare(table), Arc::new(rows))
             });
@@ -119,7 +127,7 @@ impl TextTables {
 #[derive(Clone, Copy)]
 enum Format {
     /// With its separator, if the extension gives it.
-    Csv(Option<u8>),
+    Csv(Option<char>),
     JsonLines,
 }
 
@@ -129,63 +137,71 @@ pub(crate) struct TextFile {
     /// The location as the user gave it.
     name: String,
     format: Format,
+    options: TextOptions,
+    progress: Progress,
 }
 
 impl TextFile {
     /// The file at `location`, if its extension says that it is text.
-    pub(crate) fn at(location: &Location, name: &str) -> Option<Self> {
-        let format = match &*location.root().extension()?.to_ascii_lowercase() {
-            "csv" => Format::Csv(None),
-            "tsv" => Format::Csv(Some(b'\t')),
+    pub(crate) fn at(location: &Location, name: &str, setup: &Setup) -> Option<Self> {
+        let file_name = location.root().filename()?.to_ascii_lowercase();
+        let format = match file_name.trim_end_matches(".gz").rsplit_once('.')?.1 {
+            "csv" | "txt" => Format::Csv(None),
+            "tsv" => Format::Csv(Some('\t')),
             "json" | "jsonl" | "ndjson" => Format::JsonLines,
             _ => return None,
         };
         let is_folder = location.disk_path(location.root()).is_some_and(|path| path.is_dir());
-        (!is_folder).then(|| Self { location: location.clone(), name: name.to_owned(), format })
-    }
-
-    fn survey(
-        &self,
-        number: usize,
-        columns: &mut Members,
-    ) -> Result<(Vec<usize>, Vec<usize>), Fault> {
-        let text = self.open()?;
-        match self.format {
-            Format::Csv(separator) => csv::survey(Records::new(text, separator)?, number, columns),
-            Format::JsonLines => Ok((json::survey(text, number, columns)?, Vec::new())),
-        }
-    }
-
-    fn batches(&self, schema: SchemaRef, positions: Vec<usize>) -> Result<Batches, Fault> {
-        let text = self.open()?;
-        Ok(match self.format {
-            Format::Csv(separator) => {
-                csv::batches(Records::new(text, separator)?, schema, positions)
-            }
-            Format::JsonLines => json::batches(text, schema),
+        (!is_folder).then(|| Self {
+            location: location.clone(),
+            name: name.to_owned(),
+            format,
+            options: setup.text.clone(),
+            progress: setup.progress.clone(),
         })
     }
 
-    /// The text after any byte order mark. This blocks.
-    fn open(&self) -> Result<Text, Fault> {
+    fn survey(&self, number: usize, columns: &mut Members) -> Result<Findings, Fault> {
+        let open = || self.open("checking");
+        match self.format {
+            Format::Csv(separator) => {
+                let records = || Records::new(open()?, separator, &self.options);
+                csv::survey(records, number, columns, &self.options)
+            }
+            Format::JsonLines => json::survey(open()?, number, columns),
+        }
+    }
+
+    fn batches(&self, schema: SchemaRef, columns: Vec<csv::Column>) -> Result<Batches, Fault> {
+        let lines = self.open("reading")?;
+        Ok(match self.format {
+            Format::Csv(separator) => {
+                let records = Records::new(lines, separator, &self.options)?;
+                csv::batches(records, schema, columns, self.options.clone())
+            }
+            Format::JsonLines => json::batches(lines, schema),
+        })
+    }
+
+    /// This blocks.
+    fn open(&self, verb: &str) -> Result<Lines, Fault> {
         let (store, path) = (self.location.store(), self.location.root());
-        let mut text: Text = match self.location.disk_path(path) {
-            Some(path) => Box::new(BufReader::with_capacity(BUFFER_BYTES, File::open(path)?)),
+        let (size, bytes): (_, Box<dyn Read + Send>) = match self.location.disk_path(path) {
+            Some(path) => (path.metadata()?.len(), Box::new(File::open(path)?)),
             None => {
-                let chunks = Handle::current().block_on(store.get(path))?.into_stream();
-                let download = Download { chunks, chunk: Bytes::new() };
-                Box::new(BufReader::with_capacity(BUFFER_BYTES, download))
+                let found = Handle::current().block_on(store.get(path))?;
+                (
+                    found.meta.size,
+                    Box::new(Download { chunks: found.into_stream(), chunk: Bytes::new() }),
+                )
             }
         };
-        match text.fill_buf()? {
-            [] => return Err(Fault("it is empty; check what wrote it".into())),
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..] => {
-                return Err(Fault("it is UTF-16 or UTF-32; save it as UTF-8".into()));
-            }
-            [0xef, 0xbb, 0xbf, ..] => text.consume(3),
-            _ => {}
-        }
-        Ok(text)
+        let label = format!("{verb} {}", self.name);
+        Lines::new(self.progress.reading(label, size, bytes), self.options.encoding)
+    }
+
+    fn note(&self, note: &str) {
+        self.progress.report(format_args!("note: {}: {note}", self.name));
     }
 
     fn blame(&self, Fault(fault): Fault) -> Error {
@@ -212,7 +228,7 @@ impl Read for Download {
 struct Rows {
     file: TextFile,
     schema: SchemaRef,
-    positions: Vec<usize>,
+    columns: Vec<csv::Column>,
 }
 
 impl PartitionStream for Rows {
@@ -223,10 +239,10 @@ impl PartitionStream for Rows {
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let mut rows = RecordBatchReceiverStreamBuilder::new(self.schema().clone(), 2);
         let (file, sender) = (self.file.clone(), rows.tx());
-        let (schema, positions) = (self.schema.clone(), self.positions.clone());
+        let (schema, columns) = (self.schema.clone(), self.columns.clone());
         rows.spawn_blocking(move || {
             let failed = |fault| DataFusionError::External(Box::new(file.blame(fault)));
-            for batch in file.batches(schema, positions).map_err(failed)? {
+            for batch in file.batches(schema, columns).map_err(failed)? {
                 if sender.blocking_send(Ok(batch.map_err(failed)?)).is_err() {
                     break;
                 }

@@ -5,77 +5,89 @@
 
 use csv::StringRecord;
 
-use super::{Fault, Text};
-
-/// In the order in which they win a tie.
-const SEPARATORS: [u8; 4] = *b",;\t|";
+use super::layout::{Layout, SAMPLE_LINES};
+use super::lines::{Line, Lines};
+use super::{Fault, TextOptions};
 
 /// The records after the header, each as long as it.
 pub(super) struct Records {
-    text: Text,
+    lines: Lines,
     pub(super) header: StringRecord,
     separator: char,
     /// In `a, b, c` the spaces belong to the separators.
     is_spaced: bool,
-    /// The last line that was read, without its `ending`, and its number.
-    line: String,
-    ending: &'static str,
-    number: u64,
+    /// The last that was read.
+    line: Line,
+    /// The line of the header, if there is a title above it.
+    titled: Option<u64>,
+    /// How many rows had nothing but separators.
+    empty_rows: u64,
 }
 
 impl Records {
-    /// Without a `separator`, the header shows it.
-    pub(super) fn new(mut text: Text, separator: Option<u8>) -> Result<Self, Fault> {
-        let start = text.fill_buf()?;
-        // Excel's way to name the separator.
-        let (named, start) = match start {
-            [b's', b'e', b'p', b'=', named, b'\r' | b'\n', rest @ ..] => (Some(*named), rest),
-            _ => (None, start),
-        };
-        let header = unquoted_line(start);
-        let count = |separator: &u8| header.iter().filter(|byte| *byte == separator).count();
-        let commonest = SEPARATORS.into_iter().rev().max_by_key(count);
-        let separator = named.or(separator).or(commonest).unwrap_or(b',');
-        let spaced = header.windows(2).filter(|pair| *pair == [separator, b' ']).count();
+    /// `separator` is what the file's extension says, if anything.
+    pub(super) fn new(
+        mut lines: Lines,
+        separator: Option<char>,
+        options: &TextOptions,
+    ) -> Result<Self, Fault> {
+        let mut line = Line::default();
+        while line.number < options.skip_rows.unwrap_or(0) && lines.take(&mut line)? {}
+        let Layout { separator, skipped, has_title } = Layout::of(
+            lines.peek(SAMPLE_LINES)?,
+            options.delimiter.or(separator),
+            options.skip_rows.is_some(),
+        );
+        for _ in 0..=skipped {
+            lines.take(&mut line)?;
+        }
+        let unquoted: String = line.text.split('"').step_by(2).collect();
+        let mut later_names = unquoted.split(separator).skip(1).peekable();
         let mut records = Self {
-            text,
+            lines,
             header: StringRecord::new(),
-            separator: separator.into(),
-            is_spaced: spaced > 0 && spaced == count(&separator),
-            line: String::new(),
-            ending: "",
-            number: 0,
+            separator,
+            is_spaced: later_names.peek().is_some() && later_names.all(|it| it.starts_with(' ')),
+            titled: has_title.then_some(line.number),
+            line,
+            empty_rows: 0,
         };
-        if named.is_some() {
-            records.next_line()?;
-        }
-        while records.next_line()? {
-            if !records.line.is_empty() {
-                let mut header = StringRecord::new();
-                records.split(&mut header)?;
-                return Ok(Self { header, ..records });
-            }
-        }
-        Ok(records)
+        let mut header = StringRecord::new();
+        records.split(&mut header)?;
+        Ok(Self { header, ..records })
     }
 
     /// Gives the number of the record's first line, or None at the end.
     pub(super) fn read(&mut self, record: &mut StringRecord) -> Result<Option<u64>, Fault> {
-        while self.next_line()? {
-            let line = self.number;
+        while self.lines.take(&mut self.line)? {
+            let line = self.line.number;
             self.split(record)?;
             let (found, wanted) = (record.len(), self.header.len());
-            if found == wanted {
+            if wanted > 1 && record.as_slice().trim().is_empty() {
+                self.empty_rows += u64::from(found > 1);
+            } else if found == wanted {
                 return Ok(Some(line));
-            }
-            if found > 1 || !record.as_slice().trim().is_empty() {
+            } else {
                 return Err(Fault(format!(
-                    "line {line} has {found} fields, but the header has {wanted}; \
-                     start the file with its header, and put quotes around a value with a separator"
+                    "line {line} has {found} fields, but the header has {wanted}; put quotes around \
+                     a value with a separator, or give --delimiter or --skip-rows"
                 )));
             }
         }
         Ok(None)
+    }
+
+    /// What the user should hear, once every record has been read.
+    pub(super) fn notes(&self) -> Vec<String> {
+        let title = self.titled.map(|line| {
+            format!("line {line} is read as the header, under a title; --skip-rows chooses another")
+        });
+        let empty = match self.empty_rows {
+            0 => None,
+            1 => Some("1 row with no values is left out".to_owned()),
+            rows => Some(format!("{rows} rows with no values are left out")),
+        };
+        [self.lines.note(), title, empty].into_iter().flatten().collect()
     }
 
     /// Reads the record that starts with the present line.
@@ -84,16 +96,16 @@ impl Records {
         let (mut at, mut value) = (0, String::new());
         loop {
             let start = if self.is_spaced { self.after_spaces(at) } else { at };
-            if self.line[start..].starts_with('"') {
+            if self.line.text[start..].starts_with('"') {
                 at = self.quoted(start + 1, &mut value)?;
                 record.push_field(&value);
             } else {
-                let rest = &self.line[start..];
+                let rest = &self.line.text[start..];
                 let field = &rest[..rest.find(self.separator).unwrap_or(rest.len())];
                 record.push_field(if self.is_spaced { field.trim_ascii() } else { field });
                 at = start + field.len();
             }
-            if at == self.line.len() {
+            if at == self.line.text.len() {
                 return Ok(());
             }
             at += self.separator.len_utf8();
@@ -102,17 +114,17 @@ impl Records {
 
     /// Reads `value` from after its opening quote, and gives where its field ends in its last line.
     fn quoted(&mut self, mut at: usize, value: &mut String) -> Result<usize, Fault> {
-        let opened = self.number;
+        let opened = self.line.number;
         let fault = |what: &str| {
             let remedy = "close it, or write it twice inside a quoted value";
             Fault(format!("a quote on line {opened} {what}; {remedy}"))
         };
         value.clear();
         loop {
-            let rest = &self.line[at..];
+            let rest = &self.line.text[at..];
             let Some(quote) = rest.find('"') else {
-                value.extend([rest, self.ending]);
-                if !self.next_line()? {
+                value.extend([rest, self.line.ending]);
+                if !self.lines.take(&mut self.line)? {
                     return Err(fault("is never closed"));
                 }
                 at = 0;
@@ -120,16 +132,16 @@ impl Records {
             };
             value.push_str(&rest[..quote]);
             at += quote + 1;
-            if !self.line[at..].starts_with('"') {
+            if !self.line.text[at..].starts_with('"') {
                 break;
             }
             value.push('"');
             at += 1;
         }
         let end = self.after_spaces(at);
-        match self.line[end..].chars().next() {
+        match self.line.text[end..].chars().next() {
             Some(next) if next != self.separator => {
-                Err(fault(&format!("ends on line {} with text after it", self.number)))
+                Err(fault(&format!("ends on line {} with text after it", self.line.number)))
             }
             _ => Ok(end),
         }
@@ -137,43 +149,6 @@ impl Records {
 
     fn after_spaces(&self, at: usize) -> usize {
         let is_space = |c: char| matches!(c, ' ' | '\t') && c != self.separator;
-        self.line.len() - self.line[at..].trim_start_matches(is_space).len()
+        self.line.text.len() - self.line.text[at..].trim_start_matches(is_space).len()
     }
-
-    /// False at the end. A line ends with CR, LF or both.
-    fn next_line(&mut self) -> Result<bool, Fault> {
-        let mut line = std::mem::take(&mut self.line).into_bytes();
-        line.clear();
-        self.ending = loop {
-            let buffer = self.text.fill_buf()?;
-            let end = buffer.iter().position(is_line_end).unwrap_or(buffer.len());
-            line.extend(&buffer[..end]);
-            let ending = buffer.get(end).copied();
-            self.text.consume(end + usize::from(ending.is_some()));
-            match ending {
-                Some(b'\n') => break "\n",
-                Some(_) if self.text.fill_buf()?.starts_with(b"\n") => {
-                    self.text.consume(1);
-                    break "\r\n";
-                }
-                Some(_) => break "\r",
-                None if end == 0 => break "",
-                None => {}
-            }
-        };
-        self.number += 1;
-        self.line = String::from_utf8(line).map_err(|_| Fault::not_utf8(self.number))?;
-        Ok(!self.line.is_empty() || !self.ending.is_empty())
-    }
-}
-
-fn is_line_end(byte: &u8) -> bool {
-    matches!(byte, b'\r' | b'\n')
-}
-
-/// What the first line that is not blank has outside quotes.
-fn unquoted_line(text: &[u8]) -> Vec<u8> {
-    let outside = text.split(|byte| *byte == b'"').step_by(2).flatten().copied();
-    let blank = text.iter().take_while(|byte| is_line_end(byte)).count();
-    outside.skip(blank).take_while(|byte| !is_line_end(byte)).collect()
 }

@@ -3,7 +3,7 @@
 //! All the files of a write share one set of columns, so `5` in one and `0.10` in the next make a
 //! float, as they would in a single file.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use photic::arrow::datatypes::{DataType, Field, Fields};
@@ -13,7 +13,7 @@ use super::json_value::Json;
 use super::values::{is_readable, quoted};
 use super::{Fault, Place};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) enum Shape {
     /// Only NULLs so far.
     #[default]
@@ -27,7 +27,7 @@ pub(super) enum Shape {
 }
 
 /// Columns or a struct's members, in the order in which they were first seen.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Members {
     all: Vec<(String, Shape)>,
     by_lower_name: HashMap<String, usize>,
@@ -177,6 +177,36 @@ impl Members {
             self.all.push((name.to_owned(), Shape::Unseen));
             self.all.len() - 1
         })
+    }
+
+    /// Where the columns of a header are, adding the new ones. `Order ID` stands for a known
+    /// `order_id` or `OrderId`, if that is all that it could.
+    pub(super) fn positions(&mut self, names: &[&str]) -> Vec<usize> {
+        let bare = |name: &str| name.to_lowercase().replace([' ', '_', '-', '\u{a0}'], "");
+        let known = |name: &str| self.by_lower_name.get(&name.to_lowercase()).copied();
+        let named: HashSet<_> = names.iter().filter_map(|name| known(name)).collect();
+        let mut others = HashMap::<_, Vec<_>>::new();
+        for (at, (name, _)) in self.all.iter().enumerate().filter(|(at, _)| !named.contains(at)) {
+            others.entry(bare(name)).or_default().push(at);
+        }
+        let alike =
+            |name: &str| others.get(&bare(name)).filter(|all| all.len() == 1).map(|all| all[0]);
+        let found: Vec<_> = names.iter().map(|name| known(name).or_else(|| alike(name))).collect();
+        names
+            .iter()
+            .zip(found)
+            .map(|(name, at)| at.unwrap_or_else(|| self.position(name, 0)))
+            .collect()
+    }
+
+    /// The type that a table has given a member.
+    pub(super) fn fixed(&self, at: usize) -> Option<&DataType> {
+        if let Shape::Fixed(data_type) = &self.all[at].1 { Some(data_type) } else { None }
+    }
+
+    /// Forgets what a member has seen since `before`.
+    pub(super) fn revert(&mut self, at: usize, before: &Self) {
+        self.all[at].1 = before.all.get(at).map(|(_, shape)| shape.clone()).unwrap_or_default();
     }
 
     pub(super) fn see(&mut self, at: usize, value: &Json, place: Place) -> Result<(), Clash> {

@@ -1,5 +1,8 @@
 //! The command as a user meets it: its output, its messages and its exit status.
 
+mod spellings;
+#[cfg(target_os = "linux")]
+mod terminal;
 mod text_files;
 
 use std::fs;
@@ -376,6 +379,55 @@ fn describe_and_history_show_what_sql_wrote() {
     let newest: serde_json::Value = serde_json::from_slice(&newest).unwrap();
     assert_eq!((&newest["version"], &newest["isBlindAppend"]), (&1.into(), &true.into()));
     folder.fails(&["describe", "missing"], 1, "not a Delta table");
+}
+
+#[test]
+fn describe_gives_the_commands_that_a_table_needs() {
+    let folder = Folder::new();
+    let create =
+        "create table t (n int) location 'a b' tblproperties (delta.checkpointInterval = 99)";
+    folder.ok(&["sql", &format!("{create}{}", "; insert into t values (1)".repeat(50))]);
+    let advice = || {
+        let shown = text(&folder.ok(&["describe", "a b"]).stdout);
+        Vec::from_iter(
+            shown.lines().filter_map(|line| shlex::split(line.strip_prefix("  photic ")?)),
+        )
+    };
+    let commands = advice();
+    assert_eq!(Vec::from_iter(commands.iter().map(|it| &it[2])), ["optimize t", "checkpoint t"]);
+    for command in commands {
+        folder.ok(&Vec::from_iter(command.iter().map(String::as_str)));
+    }
+    assert!(advice().is_empty());
+}
+
+#[test]
+fn explain_analyze_is_a_tree_of_rows_time_pruning_and_fallbacks() {
+    let sql = "explain analyze select reverse(region) from sales where region = 'east'";
+    let tree = Folder::new().sql("table", sql);
+    for part in ["\n  ", "rows=2", "time=", "files=1/2", "fallback", "reverse"] {
+        assert!(tree.contains(part), "no {part} in {tree}");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn the_manuals_example_runs() {
+    let blocks = include_str!("../../../../docs/cli.md").split("```sh\n").skip(1);
+    let blocks = blocks.filter_map(|block| block.split("```").next());
+    let script: String = blocks.filter(|block| !block.starts_with("cargo")).collect();
+    let (folder, script) = (Folder::new(), format!("photic() {{ \"$0\" \"$@\"; }}\n{script}"));
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", &script, env!("CARGO_BIN_EXE_photic")]).current_dir(folder.0.path());
+    let output = shell.output().unwrap();
+    assert!(output.status.success(), "{}", text(&output.stderr));
+    assert!(text(&output.stdout).contains("| east   | 10.0 "), "{}", text(&output.stdout));
+}
+
+#[test]
+fn completions_know_the_flags() {
+    let script = text(&Folder::new().ok(&["completions", "bash"]).stdout);
+    assert!(script.contains("--day-first") && script.contains("--memory-limit"));
 }
 
 #[test]

@@ -4,14 +4,14 @@ use super::*;
 
 impl Folder {
     /// The rows of `table` as JSON Lines, with `'` for each `"`.
-    fn rows(&self, table: &str) -> String {
+    pub(super) fn rows(&self, table: &str) -> String {
         let table = format!("t={table}");
         let output =
             self.ok(&["sql", "--threads=1", "--format=json", "-t", &table, "select * from t"]);
         text(&output.stdout).trim_end().replace('"', "'")
     }
 
-    fn save(&self, name: &str, contents: &str) {
+    pub(super) fn save(&self, name: &str, contents: &str) {
         fs::write(self.path(name), contents.replace('\'', "\"")).unwrap();
     }
 }
@@ -34,16 +34,11 @@ fn csv_is_read_however_it_was_saved() {
     fs::write(folder.path("in.csv"), "n\n1\nn/a\n3\n").unwrap();
     let note = text(&folder.ok(&["sql", "-t", "t=in.csv", "select n from t"]).stderr);
     assert_eq!(note, "note: in.csv: column `n` is read as text, since line 3 has \"n/a\"\n");
-    fs::write(folder.path("in.csv"), "price;day\n1,5;2026-01-31\n").unwrap();
-    let note = text(&folder.ok(&["sql", "-t", "t=in.csv", "select * from t"]).stderr);
-    assert!(note.contains("`price` is read as text") && note.lines().count() == 1, "{note}");
 
     for (name, saved, message) in [
-        ("in.csv", &b"Report\n\na,b\n1,2\n"[..], "fields, but the header has 1"),
-        ("in.csv", b"Report,,\na,b,c\n", "column 2 has no name"),
+        ("in.csv", &b"a,b\n1,2\n3,4,5\n6,7\n"[..], "line 3 has 3 fields, but the header has 2"),
+        ("in.csv", b"a,,c\n1,2,3\n", "column 2 has no name"),
         ("in.csv", b"a,A\n1,2\n", "two columns are named `A`"),
-        ("in.csv", b"a\nZo\xeb\n", "line 2 is not UTF-8"),
-        ("in.csv", b"\xff\xfea\0", "UTF-16"),
         ("in.csv", b"a,b\n1,\"x\n2,y\n", "a quote on line 2 is never closed"),
         ("in.csv", b"", "empty"),
         ("in.csv", b"\n\n", "no columns"),

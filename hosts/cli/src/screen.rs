@@ -1,0 +1,114 @@
+//! Lays rows out for a window of a given width.
+
+use std::borrow::Cow;
+
+use console::{Alignment, measure_text_width, pad_str, truncate_str};
+use photic::arrow::array::{AsArray, RecordBatch};
+use photic::arrow::error::ArrowError;
+use photic::arrow::util::display::{ArrayFormatter, FormatOptions};
+
+/// A column is left out rather than cut below this width.
+const LEAST_WIDTH: usize = 12;
+
+/// What a column takes beside its text: `| ` and a space.
+const FRAME: usize = 3;
+
+struct Column {
+    /// Its name, and then its values.
+    cells: Vec<String>,
+    width: usize,
+    alignment: Alignment,
+}
+
+/// `batches`, which are the first of `count` rows, and a last line that says what is not shown.
+///
+/// The widest columns are cut first. If that is not enough, the last ones are left out.
+pub(crate) fn table(
+    batches: &[RecordBatch],
+    count: usize,
+    window: usize,
+    options: &FormatOptions,
+) -> Result<String, ArrowError> {
+    let all = batches[0].num_columns();
+    let mut columns =
+        (0..all).map(|at| column(batches, at, options)).collect::<Result<Vec<_>, _>>()?;
+    let fits = |columns: &[Column], most: usize| {
+        columns.iter().map(|column| column.width.min(most) + FRAME).sum::<usize>() < window
+    };
+    columns.truncate(
+        (1..=all).take_while(|&shown| fits(&columns[..shown], LEAST_WIDTH)).count().max(1),
+    );
+    let most = (1..window).rev().find(|&most| fits(&columns, most)).unwrap_or(1);
+    columns.iter_mut().for_each(|column| column.width = column.width.min(most));
+
+    let rule: String = columns.iter().map(|it| format!("+{}", "-".repeat(it.width + 2))).collect();
+    let line = |row: usize| -> String {
+        columns.iter().map(|column| format!("| {} ", column.cell(row))).collect()
+    };
+    let shown = columns[0].cells.len() - 1;
+    let rows: String = (1..=shown).map(|row| line(row) + "|\n").collect();
+    let mut footer = format!("{count} row{}", if count == 1 { "" } else { "s" });
+    if shown < count {
+        footer += &format!(" ({shown} shown; see --max-rows)");
+    }
+    if columns.len() < all {
+        footer += &format!(", {all} columns ({} shown)", columns.len());
+    }
+    Ok(format!("{rule}+\n{}|\n{rule}+\n{rows}{rule}+\n{footer}\n", line(0)))
+}
+
+fn column(
+    batches: &[RecordBatch],
+    at: usize,
+    options: &FormatOptions,
+) -> Result<Column, ArrowError> {
+    let field = batches[0].schema_ref().field(at);
+    let mut cells = vec![printable(field.name()).into_owned()];
+    for batch in batches {
+        let values = ArrayFormatter::try_new(batch.column(at), options)?;
+        for row in 0..batch.num_rows() {
+            cells.push(printable(&values.value(row).try_to_string()?).into_owned());
+        }
+    }
+    let width = cells.iter().map(|cell| measure_text_width(cell)).max().unwrap_or(0);
+    let alignment = if field.data_type().is_numeric() { Alignment::Right } else { Alignment::Left };
+    Ok(Column { cells, width, alignment })
+}
+
+impl Column {
+    fn cell(&self, row: usize) -> String {
+        let text = match &self.cells[row] {
+            text if measure_text_width(text) > self.width => truncate_str(text, self.width, "…"),
+            text => text.into(),
+        };
+        pad_str(&text, self.width, self.alignment, None).into_owned()
+    }
+}
+
+/// The result of an `EXPLAIN` as plain text, since a frame would break up its tree.
+pub(crate) fn plan(batches: &[RecordBatch]) -> Option<String> {
+    let names = batches[0].schema_ref().fields().iter().map(|field| field.name());
+    if !names.eq(["plan_type", "plan"]) {
+        return None;
+    }
+    let mut text = String::new();
+    for batch in batches {
+        let [kinds, plans] = [0, 1].map(|at| batch.column(at).as_string_opt::<i32>());
+        for (kind, plan) in kinds?.iter().zip(plans?) {
+            let lines: Vec<_> = plan?.trim_end().lines().map(printable).collect();
+            let separator = if lines.len() > 1 { "\n" } else { " " };
+            text += &format!("{}:{separator}{}\n", printable(kind?), lines.join("\n"));
+        }
+    }
+    Some(text)
+}
+
+/// `text` with escapes for the characters that a terminal would obey.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    let escaped =
+        |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
+    text.chars().map(escaped).collect::<String>().into()
+}

@@ -1,0 +1,41 @@
+"""Query and change Delta Lake tables. Rows come and go as Arrow data, without copies."""
+
+from photic._engine import configure
+from photic._merge import Merge
+from photic._native import VERSION as __version__
+from photic._result import Result, Written
+from photic._statements import convert, sql, write
+from photic._table import Detail, Table
+from photic.errors import (
+    AlreadyExistsError,
+    ConflictError,
+    InvalidInputError,
+    NotFoundError,
+    OutcomeUnknownError,
+    OutOfResourcesError,
+    PhoticError,
+    StorageError,
+    UnsupportedError,
+)
+
+__all__ = [
+    "AlreadyExistsError",
+    "ConflictError",
+    "Detail",
+    "InvalidInputError",
+    "Merge",
+    "NotFoundError",
+    "OutOfResourcesError",
+    "OutcomeUnknownError",
+    "PhoticError",
+    "Result",
+    "StorageError",
+    "Table",
+    "UnsupportedError",
+    "Written",
+    "__version__",
+    "configure",
+    "convert",
+    "sql",
+    "write",
+]

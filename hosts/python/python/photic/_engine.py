@@ -1,0 +1,84 @@
+"""The process's threads and memory budget, and what the native half is given."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias, runtime_checkable
+
+from photic import _native
+from photic.errors import InvalidInputError
+
+Location: TypeAlias = str | os.PathLike[str]
+
+
+@runtime_checkable
+class Frame(Protocol):
+    """Rows in Arrow's form: a table or frame of pyarrow, Polars, pandas or DuckDB, say."""
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
+@dataclass(frozen=True)
+class WriteSpec:
+    location: str
+    storage: dict[str, str] = field(repr=False)
+    mode: str
+    merge_schema: bool
+    partition_by: list[str]
+    cluster_by: list[str]
+    configuration: dict[str, str]
+    predicate: str | None
+    target_file_size: int | None
+    batch: tuple[str, int] | None
+
+
+_settings: tuple[int | None, int | None, str | None, bool] = (None, None, None, False)
+# By process id, since threads do not survive a fork.
+_engines: dict[int, _native.Engine] = {}
+
+
+def configure(
+    *,
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    spill_dir: Location | None = None,
+    allow_external_files: bool = False,
+) -> None:
+    """Sets how later calls run. Whatever is left out goes back to its default.
+
+    Args:
+        threads: How many to compute on. The default is one a core.
+        memory_limit: What all queries together may hold before they spill, in bytes or as text such
+            as "512MiB". The default is 80% of the machine's memory.
+        spill_dir: Where they spill. The default is the system's temporary folder.
+        allow_external_files: Lets a table's log name files outside its folder.
+    """
+    global _settings
+    if threads is not None and threads < 1:
+        raise InvalidInputError(f"cannot compute on {threads} threads; give one or more")
+    limit = None if memory_limit is None else size_in_bytes(memory_limit)
+    folder = None if spill_dir is None else os.path.abspath(spill_dir)
+    _settings = (threads, limit, folder, allow_external_files)
+    _engines.pop(os.getpid(), None)
+
+
+def engine() -> _native.Engine:
+    process = os.getpid()
+    return _engines.get(process) or _engines.setdefault(process, _native.Engine(*_settings))
+
+
+def size_in_bytes(size: int | str) -> int:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower())
+    if not found:
+        raise InvalidInputError(f"{size!r} is no size; give bytes, or text such as '512MiB'")
+    count, prefix, is_binary = found.groups()
+    return int(float(count) * (1024 if is_binary else 1000) ** " kmgt".index(prefix or " "))
+
+
+def as_frame(rows: object, name: str) -> Frame:
+    if isinstance(rows, Frame):
+        return rows
+    raise TypeError(
+        f"{name} is a {type(rows).__name__}, which has no __arrow_c_stream__; "
+        "give a table of pyarrow, Polars, pandas or DuckDB"
+    )

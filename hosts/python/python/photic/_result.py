@@ -1,0 +1,76 @@
+"""What a statement gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from photic import _native
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+    import pyarrow
+
+# A result of up to this size is kept, and can be read again.
+KEPT_BYTES = 64 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Written:
+    """What a change did."""
+
+    version: int
+    committed: bool
+    """False if there was nothing to do, or the batch was in the table already."""
+    rows_inserted: int = 0
+    rows_updated: int = 0
+    rows_deleted: int = 0
+    rows_copied: int = 0
+    files_added: int = 0
+    files_removed: int = 0
+    deletion_vectors: int = 0
+
+
+def written_from(figures: dict[str, int]) -> Written:
+    return Written(committed=bool(figures.pop("committed")), **figures)
+
+
+class Readable:
+    """Rows that any library can take which knows Arrow's PyCapsule interface."""
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        raise NotImplementedError
+
+    def to_pyarrow_table(self) -> pyarrow.Table:
+        import pyarrow
+
+        return pyarrow.table(self)
+
+    def to_pandas(self) -> pandas.DataFrame:
+        return self.to_pyarrow_table().to_pandas()
+
+    def to_polars(self) -> polars.DataFrame:
+        import polars
+
+        return polars.DataFrame(self)
+
+
+class Result(Readable):
+    """The rows of a statement. Past the first 64 MiB they are computed as they are read, once."""
+
+    written: Written | None
+    """What the statement committed, if it changed a table."""
+
+    def __init__(self, rows: _native.Rows) -> None:
+        self._rows, report = rows, rows.written()
+        self.written = None if report is None else written_from(report[1])
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._rows.stream()
+
+    def __arrow_c_schema__(self) -> object:
+        return self._rows.schema()
+
+    def __repr__(self) -> str:
+        return f"<photic.Result {self.written or 'with rows for to_polars(), to_pandas() and the like'}>"

@@ -1,0 +1,71 @@
+"""Puts names and values into SQL, so that they stay what they are."""
+
+import math
+from collections.abc import Iterable
+from datetime import date, datetime, timezone
+from decimal import Decimal
+
+from photic.errors import InvalidInputError
+
+
+def name(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def names(all: str | Iterable[str]) -> str:
+    return ", ".join(map(name, as_list(all)))
+
+
+def column(text: str, columns: Iterable[str]) -> str:
+    """A name is a column's if one has it. Otherwise its dots lead into structs."""
+    is_whole = text.lower() in map(str.lower, columns)
+    return ".".join(map(name, [text] if is_whole else text.split(".")))
+
+
+def expression(sql: str) -> str:
+    """The line break ends any comment."""
+    return f"({sql}\n)"
+
+
+def where(predicate: str | None) -> str:
+    return "" if predicate is None else f"where {expression(predicate)}"
+
+
+def literal(value: object) -> str:
+    match value:
+        case None:
+            return "null"
+        case bool() | int():
+            return str(value)
+        case float():
+            return f"cast('{float(value)!r}' as double)"
+        case Decimal() if math.isfinite(value):
+            return f"{value:f}"
+        case str():
+            return "'" + value.replace("'", "''") + "'"
+        case bytes():
+            return f"x'{value.hex()}'"
+        case datetime():
+            return f"timestamp '{value.isoformat()}'"
+        case date():
+            return f"date '{value.isoformat()}'"
+        case list() | tuple():
+            return f"[{', '.join(map(literal, value))}]"
+        case dict():
+            pairs = (f"{literal(key)}, {literal(member)}" for key, member in value.items())
+            return f"named_struct({', '.join(pairs)})"
+    raise InvalidInputError(f"{value!r} has no spelling in SQL; give an expression instead")
+
+
+def as_list(names: str | Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def instant(time: datetime | str) -> datetime:
+    """A time with no zone is in UTC."""
+    try:
+        if isinstance(time, str):
+            time = datetime.fromisoformat(time.replace("Z", "+00:00"))
+    except ValueError:
+        raise InvalidInputError(f"{time!r} is no time; write it as 2026-01-31T12:00:00Z") from None
+    return time if time.tzinfo else time.replace(tzinfo=timezone.utc)

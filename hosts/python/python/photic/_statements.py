@@ -1,0 +1,121 @@
+"""The calls that need no open table."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from photic import _native
+from photic import _spelling as spell
+from photic._engine import Frame, Location, WriteSpec, as_frame, engine
+from photic._result import KEPT_BYTES, Result, Written, written_from
+from photic._table import Table
+from photic.errors import AlreadyExistsError, InvalidInputError
+
+
+def sql(
+    query: str,
+    /,
+    *,
+    storage_options: Mapping[str, str] | None = None,
+    **tables: Table | Frame | Location,
+) -> Result:
+    """Runs statements, separated by `;`, and gives the rows of the last.
+
+    Each keyword names a `Table`, a frame, or the location of a Delta table or of Parquet files.
+    `storage_options` are for the locations, here and in the statements.
+    """
+    if len({name.lower() for name in tables}) < len(tables):
+        raise InvalidInputError("two tables have one name, ignoring case; rename one")
+    named = {name: _named(name, table) for name, table in tables.items()}
+    rows, reports = engine().sql(query, named, dict(storage_options or {}), KEPT_BYTES, False)
+    for changed, _ in filter(None, [*reports, rows.written()]):
+        for table in tables.values():
+            if isinstance(table, Table):
+                table._follow(changed)
+    return Result(rows)
+
+
+def _named(name: str, table: object) -> str | Frame | tuple[_native.Table, bool]:
+    if isinstance(table, Table):
+        return table._named()
+    if isinstance(table, str | os.PathLike):
+        return os.fsdecode(table)
+    return as_frame(table, f"table `{name}`")
+
+
+def write(
+    table_or_uri: Table | Location,
+    data: Frame,
+    *,
+    mode: Literal["error", "append", "overwrite", "ignore"] = "error",
+    schema_mode: Literal["merge", "overwrite"] | None = None,
+    predicate: str | None = None,
+    partition_by: str | Iterable[str] | None = None,
+    cluster_by: str | Iterable[str] | None = None,
+    configuration: Mapping[str, str] | None = None,
+    target_file_size: int | None = None,
+    app_id: str | None = None,
+    batch_id: int | None = None,
+    storage_options: Mapping[str, str] | None = None,
+) -> Written:
+    """Writes `data` in one commit, a batch at a time. A missing table is created.
+
+    Args:
+        mode: What to do if the table exists.
+        schema_mode: "merge" adds new columns to it. "overwrite" replaces its whole definition.
+        predicate: Makes an overwrite replace only these rows. All the new ones must meet it.
+        partition_by, cluster_by, configuration: The layout and properties of a new table.
+        app_id, batch_id: Make a retry safe: a batch that the app has reached is not written again.
+    """
+    table = table_or_uri if isinstance(table_or_uri, Table) else None
+    location = table_or_uri.table_uri if isinstance(table_or_uri, Table) else table_or_uri
+    storage = dict(storage_options or (table._storage if table else {}))
+    if (app_id is None) != (batch_id is None):
+        raise InvalidInputError("app_id and batch_id go together; give both or neither")
+    spec = WriteSpec(
+        location=os.fspath(location),
+        storage=storage,
+        mode=native_mode(mode, schema_mode),
+        merge_schema=schema_mode == "merge",
+        partition_by=spell.as_list(partition_by),
+        cluster_by=spell.as_list(cluster_by),
+        configuration=dict(configuration or {}),
+        predicate=predicate,
+        target_file_size=target_file_size,
+        batch=None if app_id is None or batch_id is None else (app_id, batch_id),
+    )
+    try:
+        changed, figures = _native.Write(engine(), spec).run(as_frame(data, "the data"))
+    except AlreadyExistsError:
+        if mode != "ignore":
+            raise
+        return Written(version=Table(location, None, storage).version(), committed=False)
+    if table:
+        table._follow(changed)
+    return written_from(figures)
+
+
+def native_mode(mode: str, schema_mode: str | None) -> str:
+    if mode not in ("error", "append", "overwrite", "ignore"):
+        raise InvalidInputError(
+            f"there is no mode {mode!r}; give error, append, overwrite or ignore"
+        )
+    if schema_mode not in (None, "merge", "overwrite"):
+        raise InvalidInputError(f"there is no schema_mode {schema_mode!r}; give merge or overwrite")
+    if schema_mode == "overwrite" and mode != "overwrite":
+        raise InvalidInputError("the old rows would not fit a new schema; add mode='overwrite'")
+    return "replace" if schema_mode == "overwrite" else "error" if mode == "ignore" else mode
+
+
+def convert(
+    uri: Location,
+    partition_by: Mapping[str, str] | None = None,
+    storage_options: Mapping[str, str] | None = None,
+) -> Table:
+    """Makes a table of a folder of Parquet files, in place. `partition_by` has SQL types by name."""
+    statement = f"convert to delta {spell.literal(os.fspath(uri))}"
+    if partition_by:
+        columns = (f"{spell.name(column)} {declared}" for column, declared in partition_by.items())
+        statement += f" partitioned by ({', '.join(columns)})"
+    engine().sql(statement, {}, dict(storage_options or {}), KEPT_BYTES, True)
+    return Table(uri, storage_options=storage_options)

@@ -1,0 +1,236 @@
+"""A Delta table."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from photic import _native
+from photic import _spelling as spell
+from photic._engine import Frame, Location, as_frame, engine
+from photic._merge import Merge
+from photic._result import KEPT_BYTES, Readable, Result, Written
+from photic._upkeep import Alterer, Optimizer
+from photic.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    import pyarrow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detail:
+    """What a table is and holds at one version."""
+
+    id: str
+    name: str | None
+    description: str | None
+    location: str
+    version: int
+    partition_columns: list[str]
+    clustering_columns: list[str]
+    files: int
+    bytes: int
+    rows: int | None
+    """None unless the log has a count for every file."""
+    configuration: dict[str, str]
+    features: list[str]
+
+
+class Table(Readable):
+    """A Delta table at one version. Other writers never change what it returns.
+
+    Its own changes start from the newest version, and move it to the result. One that was opened at
+    a `version`, which is a number or a time, takes none until it is refreshed.
+    """
+
+    def __init__(
+        self,
+        table_uri: Location,
+        version: int | datetime | str | None = None,
+        storage_options: Mapping[str, str] | None = None,
+    ) -> None:
+        self._storage = dict(storage_options or {})
+        self._open(os.fspath(table_uri), version)
+
+    @property
+    def table_uri(self) -> str:
+        return self._opened.location()
+
+    def version(self) -> int:
+        return self._opened.version()
+
+    def schema(self) -> pyarrow.Schema:
+        import pyarrow
+
+        return pyarrow.schema(self)
+
+    def detail(self) -> Detail:
+        return Detail(**self._snapshot.detail())
+
+    def history(self, limit: int | None = None) -> list[dict[str, Any]]:
+        """Each commit's `commitInfo`, newest first, with its `version`, and `timestamp` in ms."""
+        return [
+            (json.loads(info) or {}) | {"version": at, "timestamp": round(time.timestamp() * 1000)}
+            for at, time, info in self._snapshot.history(limit)
+        ]
+
+    def transaction_version(self, app_id: str) -> int | None:
+        """The last `batch_id` that `app_id` has written."""
+        return self._opened.last_batch(app_id)
+
+    def refresh(self) -> None:
+        """Moves to the newest version."""
+        self._opened, self._is_fixed = self._snapshot.newest(), False
+
+    def load_as_version(self, version: int | datetime | str) -> None:
+        """Moves to a version, or to the last that was committed by a time."""
+        self._open(self.table_uri, version)
+
+    def scan(
+        self, columns: str | Iterable[str] | None = None, predicate: str | None = None
+    ) -> Result:
+        """Some columns of the rows for which `predicate`, in SQL, is true."""
+        chosen = "*" if columns is None else spell.names(columns)
+        return self._run(f"select {chosen} from t {spell.where(predicate)}")
+
+    def load_cdf(
+        self,
+        starting_version: int = 0,
+        ending_version: int | None = None,
+        starting_timestamp: datetime | str | None = None,
+        ending_timestamp: datetime | str | None = None,
+    ) -> Result:
+        """The change data feed. Both ends are included, and a time wins over a version."""
+        ends = ((starting_version, starting_timestamp), (ending_version, ending_timestamp))
+        chosen = (spell.instant(time).isoformat() if time else version for version, time in ends)
+        arguments = ", ".join(spell.literal(end) for end in chosen if end is not None)
+        return self._run(f"select * from table_changes('t', {arguments})")
+
+    def delete(self, predicate: str | None = None) -> Written:
+        """Deletes the rows for which `predicate` is true, or all."""
+        return self._change(f"delete from t {spell.where(predicate)}")
+
+    def update(
+        self,
+        updates: Mapping[str, str] | None = None,
+        new_values: Mapping[str, object] | None = None,
+        predicate: str | None = None,
+    ) -> Written:
+        """Sets columns to the SQL expressions of `updates`, and to the Python `new_values`."""
+        values = [(key, spell.expression(sql)) for key, sql in (updates or {}).items()]
+        values += [(key, spell.literal(value)) for key, value in (new_values or {}).items()]
+        if not values:
+            raise InvalidInputError("the update sets nothing; give updates or new_values")
+        assignments = ", ".join(f"t.{self._column(key)} = {sql}" for key, sql in values)
+        return self._change(f"update t set {assignments} {spell.where(predicate)}")
+
+    def merge(
+        self,
+        source: Frame,
+        predicate: str,
+        source_alias: str | None = None,
+        target_alias: str | None = None,
+        merge_schema: bool = False,
+    ) -> Merge:
+        """Starts a MERGE. The aliases are `source` and `target` unless given."""
+        aliases = (target_alias or "target", source_alias or "source")
+        return Merge(self, as_frame(source, "the source"), predicate, aliases, merge_schema)
+
+    @property
+    def optimize(self) -> Optimizer:
+        """Has `compact` and `z_order`. Calling it is `compact`."""
+        return Optimizer(self)
+
+    @property
+    def alter(self) -> Alterer:
+        """Has the changes of columns, constraints and properties."""
+        return Alterer(self)
+
+    def vacuum(
+        self,
+        retention_hours: float | None = None,
+        dry_run: bool = True,
+        enforce_retention_duration: bool = True,
+    ) -> list[str]:
+        """Lists the files that no recent version needs, and deletes them unless it is a dry run."""
+        if retention_hours is not None and retention_hours < 0:
+            raise InvalidInputError(f"cannot retain {retention_hours} hours; give 0 or more")
+        retention = None if retention_hours is None else timedelta(hours=retention_hours)
+        return self._snapshot.vacuum(retention, dry_run, not enforce_retention_duration)
+
+    def restore(self, target: int | datetime | str) -> Written:
+        """Gives the table what it had at a version or a time, in a new commit."""
+        self.refresh()
+        if isinstance(target, int):
+            return self._change(f"restore t to version as of {target}")
+        return self._change(f"restore t to timestamp as of '{spell.instant(target).isoformat()}'")
+
+    def create_checkpoint(self) -> None:
+        self._run("checkpoint t")
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._run("select * from t", kept_bytes=0).__arrow_c_stream__()
+
+    def __arrow_c_schema__(self) -> object:
+        return self._opened.schema()
+
+    def __repr__(self) -> str:
+        return f"photic.Table({self.table_uri!r}, version={self.version()})"
+
+    def __getstate__(self) -> tuple[str, int, bool, dict[str, str]]:
+        return self.table_uri, self.version(), self._is_fixed, self._storage
+
+    def __setstate__(self, state: tuple[str, int, bool, dict[str, str]]) -> None:
+        location, version, is_fixed, self._storage = state
+        self._open(location, version)
+        self._is_fixed = is_fixed
+
+    def _open(self, location: str, version: int | datetime | str | None) -> None:
+        if isinstance(version, int) and version < 0:
+            raise InvalidInputError(f"there is no version {version}; they start at 0")
+        number = version if isinstance(version, int) else None
+        opened = engine().open(location, number, self._storage)
+        if version is not None and not isinstance(version, int):
+            opened = opened.at_time(spell.instant(version))
+        self._opened, self._is_fixed, self._process = opened, version is not None, os.getpid()
+
+    @property
+    def _snapshot(self) -> _native.Table:
+        """One that came through a fork is opened again, since its threads stayed behind."""
+        if self._process != os.getpid():
+            _inherited.append(self._opened)
+            self.__setstate__(self.__getstate__())
+        return self._opened
+
+    def _named(self) -> tuple[_native.Table, bool]:
+        return self._snapshot, not self._is_fixed
+
+    def _follow(self, changed: _native.Table) -> None:
+        is_later = changed.version() > self.version() and changed.id() == self._opened.id()
+        if is_later and changed.location() == self.table_uri and not self._is_fixed:
+            self._opened = changed
+
+    def _column(self, name: str) -> str:
+        return spell.column(name, self._opened.column_names())
+
+    def _run(self, statement: str, kept_bytes: int = KEPT_BYTES, **others: Frame) -> Result:
+        tables: dict[str, Frame | tuple[_native.Table, bool]] = {"t": self._named(), **others}
+        rows, _ = engine().sql(statement, tables, self._storage, kept_bytes, True)
+        if report := rows.written():
+            self._opened = report[0]
+        return Result(rows)
+
+    def _change(self, statement: str, **others: Frame) -> Written:
+        if self._is_fixed:
+            raise InvalidInputError(f"the table is fixed at version {self.version()}; refresh() it")
+        written = self._run(statement, KEPT_BYTES, **others).written
+        assert written is not None
+        return written
+
+
+# To drop these would touch locks that a thread of the parent may have held.
+_inherited: list[_native.Table] = []

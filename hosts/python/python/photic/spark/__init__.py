@@ -1,0 +1,13 @@
+"""Photic on Spark's executors. The driver and every executor need this package installed."""
+
+from pyspark.sql import SparkSession
+
+from photic.spark._aggregate import aggregate
+from photic.spark._source import PhoticSource
+
+__all__ = ["aggregate", "register"]
+
+
+def register(spark: SparkSession) -> None:
+    """Adds the format "photic", for `spark.read` and `DataFrame.write`."""
+    spark.dataSource.register(PhoticSource)

@@ -1,0 +1,117 @@
+"""Reads one version of a table. The driver prunes its files, and each task scans some of them.
+
+Spark's `pushFilters` is not used: what it pushes for one query stays with the DataFrame, and would
+drop rows from the next.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+import pyarrow as pa
+from pyspark.sql.datasource import DataSourceReader, InputPartition
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.types import StructType
+
+from photic import _native
+from photic import _spelling as spell
+from photic._result import Result
+from photic.errors import ConflictError, InvalidInputError
+from photic.spark._options import Options
+
+OPTIONS = ("versionAsOf", "timestampAsOf", "predicate", "columns", "sql", "splitSize")
+
+# Enough that starting a task, which takes Python some tens of milliseconds, is a small part of it.
+SPLIT_BYTES = 256 << 20
+
+NO_FILES = "[]"
+
+
+@dataclass
+class Split(InputPartition):
+    value: str
+
+
+class Reader(DataSourceReader):
+    def __init__(self, given: Mapping[str, str]) -> None:
+        self._options = options = Options(given, OPTIONS)
+        version, time = options.number("versionAsOf"), options.text("timestampAsOf")
+        if version is not None and time:
+            raise InvalidInputError("versionAsOf and timestampAsOf are both given; keep one")
+        table = options.engine().open(options.path, version, options.storage)
+        table = table.at_time(spell.instant(time)) if time else table
+        self._pin = (table.location(), table.version(), table.id())
+
+        columns = spell.names(options.names("columns")) or "*"
+        self._script = f"select {columns} from split {spell.where(options.text('predicate'))}"
+        if query := options.text("sql"):
+            self._script = f"create view t as {self._script}; {query}"
+        fields = map(_plain, pa.schema(self._scan(table, NO_FILES)))
+        self.schema = from_arrow_schema(pa.schema(fields), prefer_timestamp_ntz=True)
+
+    def expecting(self, schema: StructType) -> Reader:
+        if schema.simpleString() != self.schema.simpleString():
+            cause = f"the rows are {self.schema.simpleString()}"
+            raise InvalidInputError(f"{cause}; give no schema, or cast them after the read")
+        return self
+
+    def partitions(self) -> list[Split]:
+        options = self._options
+        size = options.size("splitSize") or SPLIT_BYTES
+        splits = options.engine().splits(self._table(), options.text("predicate"), size)
+        return [Split(split) for split in splits]
+
+    def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
+        wanted = to_arrow_schema(self.schema, timezone="UTC")
+        for batch in pa.RecordBatchReader.from_stream(self._scan(self._table(), partition.value)):
+            yield batch.cast(wanted)
+
+    def _scan(self, table: _native.Table, split: str) -> Result:
+        tables = {"split": (table, split)}
+        rows, _ = self._options.engine().sql(self._script, tables, {}, 0, False)
+        return Result(rows)
+
+    def _table(self) -> _native.Table:
+        storage = tuple(self._options.storage.items())
+        return _open(os.getpid(), self._options.engine(), *self._pin, storage)
+
+
+@lru_cache(maxsize=8)
+def _open(
+    _process: int,
+    engine: _native.Engine,
+    location: str,
+    version: int,
+    table_id: str,
+    storage: tuple[tuple[str, str], ...],
+) -> _native.Table:
+    """Spark reuses its Python workers, so each reads the log once for all its tasks."""
+    table = engine.open(location, version, dict(storage))
+    if table.id() != table_id:
+        raise ConflictError(f"{location} has been made anew since it was loaded; load it again")
+    return table
+
+
+# Types that Spark lacks, with one that holds their values.
+_WIDER = {
+    pa.string_view(): pa.string(),
+    pa.binary_view(): pa.binary(),
+    pa.uint8(): pa.int16(),
+    pa.uint16(): pa.int32(),
+    pa.uint32(): pa.int64(),
+    pa.uint64(): pa.decimal128(20, 0),
+}
+
+
+def _plain(field: pa.Field) -> pa.Field:
+    own = field.type
+    if pa.types.is_struct(own):
+        own = pa.struct(map(_plain, own))
+    elif pa.types.is_map(own):
+        own = pa.map_(_plain(own.key_field), _plain(own.item_field))
+    elif pa.types.is_list(own):
+        own = pa.list_(_plain(own.value_field))
+    return pa.field(field.name, _WIDER.get(own, own), field.nullable)

@@ -1,0 +1,81 @@
+"""Writes a DataFrame. Each task makes files, and the driver commits those of the ones that won."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+from pyspark.sql.datasource import DataSourceArrowWriter, WriterCommitMessage
+from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import StructType
+
+from photic import _native
+from photic._engine import WriteSpec
+from photic._statements import native_mode
+from photic.errors import InvalidInputError
+from photic.spark._options import PROPERTY, Options
+
+OPTIONS = (
+    "partitionBy",
+    "clusterBy",
+    "mergeSchema",
+    "overwriteSchema",
+    "targetFileSize",
+    "txnAppId",
+    "txnVersion",
+    PROPERTY,
+)
+
+
+@dataclass
+class Part(WriterCommitMessage):
+    files: str
+
+
+class Writer(DataSourceArrowWriter):
+    def __init__(self, given: Mapping[str, str], schema: StructType, overwrite: bool) -> None:
+        self._options = options = Options(given, OPTIONS)
+        app_id, batch_id = options.text("txnAppId"), options.number("txnVersion")
+        if (app_id is None) != (batch_id is None):
+            raise InvalidInputError("txnAppId and txnVersion go together; give both or neither")
+        schema_mode = "overwrite" if options.flag("overwriteSchema") else None
+        self._spec = WriteSpec(
+            location=options.path,
+            storage=options.storage,
+            mode=native_mode("overwrite" if overwrite else "append", schema_mode),
+            merge_schema=options.flag("mergeSchema"),
+            partition_by=options.names("partitionBy"),
+            cluster_by=options.names("clusterBy"),
+            configuration={PROPERTY + key: it for key, it in options.under(PROPERTY).items()},
+            predicate=None,
+            target_file_size=options.size("targetFileSize"),
+            batch=None if app_id is None or batch_id is None else (app_id, batch_id),
+        )
+        self._schema = to_arrow_schema(schema, timezone="UTC")
+        write = self._write()
+        # An executor has a working folder of its own.
+        self._spec = replace(self._spec, location=write.location())
+        self._plan = write.plan(self._schema.empty_table())
+
+    def write(self, iterator: Iterator[pa.RecordBatch]) -> Part:
+        batches = (batch.cast(self._schema) for batch in iterator)
+        rows = pa.RecordBatchReader.from_batches(self._schema, batches)
+        return Part(self._write().part(self._plan, rows))
+
+    def commit(self, messages: Sequence[WriterCommitMessage | None]) -> None:
+        parts = _parts(messages)
+        if len(parts) < len(messages):
+            raise InvalidInputError("a task has reported no files; run the write again")
+        self._write().commit(self._plan, self._schema.empty_table(), parts)
+
+    def abort(self, messages: Sequence[WriterCommitMessage | None]) -> None:
+        """If every task finished, it is the commit that failed, and that may yet have landed."""
+        parts = _parts(messages)
+        if len(parts) < len(messages):
+            self._write().discard(parts)
+
+    def _write(self) -> _native.Write:
+        return _native.Write(self._options.engine(), self._spec)
+
+
+def _parts(messages: Sequence[WriterCommitMessage | None]) -> list[str]:
+    return [message.files for message in messages if isinstance(message, Part)]

@@ -1,0 +1,185 @@
+//! Threads and a memory budget, and the calls that compute on them.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use photic::arrow::array::{RecordBatch, RecordBatchReader};
+use photic::arrow::datatypes::SchemaRef;
+use photic::{Executor, Location, MemoryBudget, OpenOptions, StorageOptions, Version};
+use photic_datafusion::datafusion::datasource::MemTable;
+use photic_datafusion::{PhoticTable, Session, split_script};
+use pyo3::prelude::*;
+use rayon::ThreadPoolBuilder;
+
+use crate::capsule;
+use crate::error::{Error, Result};
+use crate::rows::{Report, Rows, report};
+use crate::table::Table;
+use crate::task::{no_threads, run};
+
+pub(crate) type Storage = HashMap<String, String>;
+
+#[pyclass(frozen, from_py_object, module = "photic._native")]
+#[derive(Clone)]
+pub(crate) struct Engine {
+    executor: Executor,
+    open: OpenOptions,
+}
+
+/// What a name in SQL stands for.
+enum Named {
+    Location(String),
+    /// With whether it takes changes.
+    Table(Table, bool),
+    Split(Table, String),
+    /// Rows of Python's. SQL may scan them more than once, so they are all taken first.
+    Frame(SchemaRef, Vec<RecordBatch>),
+}
+
+#[pymethods]
+impl Engine {
+    #[new]
+    fn new(
+        threads: Option<NonZeroUsize>,
+        memory_limit: Option<usize>,
+        spill_dir: Option<PathBuf>,
+        allow_external_files: bool,
+    ) -> Result<Self> {
+        let pool = ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get));
+        let pool = Arc::new(pool.thread_name(|_| "photic".into()).build().map_err(no_threads)?);
+        let memory = memory_limit.map_or_else(MemoryBudget::default, MemoryBudget::new);
+        let executor = Executor::new().with_pool(pool.clone()).with_memory(memory);
+        let executor = spill_dir.into_iter().fold(executor, Executor::with_spill_dir);
+        Ok(Self {
+            executor,
+            open: OpenOptions::new().pool(pool).allow_external_files(allow_external_files),
+        })
+    }
+
+    fn open(
+        &self,
+        py: Python<'_>,
+        location: &str,
+        version: Option<Version>,
+        storage: Storage,
+    ) -> PyResult<Table> {
+        let open = version.into_iter().fold(self.open.clone(), OpenOptions::version);
+        let location = locate(location, storage)?;
+        run(py, async move { Ok(Table(open.open(location).await?)) })
+    }
+
+    /// Runs each statement of `script`. Gives the last one's rows, and what the others committed.
+    fn sql(
+        &self,
+        py: Python<'_>,
+        script: String,
+        tables: HashMap<String, Bound<'_, PyAny>>,
+        storage: Storage,
+        kept_bytes: usize,
+        is_one_statement: bool,
+    ) -> PyResult<(Rows, Vec<Report>)> {
+        let named = |(name, table): (String, Bound<'_, PyAny>)| Ok((name, Named::of(&table)?));
+        let tables = tables.into_iter().map(named).collect::<PyResult<Vec<_>>>()?;
+        let session = self.session().with_storage_options(StorageOptions::from_iter(storage));
+        let executor = self.executor.clone();
+        run(py, async move {
+            let (mut inputs, mut reports) = (Vec::new(), Vec::new());
+            for (name, table) in tables {
+                inputs.extend(table.register(&name, &session, &executor).await?);
+            }
+            let (mut statements, last) =
+                if is_one_statement { (Vec::new(), None) } else { split_script(&script) };
+            let last = last.or_else(|| statements.pop()).unwrap_or(&script);
+            for statement in statements {
+                let mut rows = session.sql(statement).await?;
+                while futures::TryStreamExt::try_next(&mut rows).await?.is_some() {}
+                reports.extend(rows.written().cloned().map(report));
+            }
+            Ok((Rows::start(session.sql(last).await?, kept_bytes, inputs).await?, reports))
+        })
+    }
+
+    /// The files of `table` that may have a row for `predicate`, in splits of about `bytes`.
+    fn splits(
+        &self,
+        py: Python<'_>,
+        table: Table,
+        predicate: Option<String>,
+        bytes: u64,
+    ) -> PyResult<Vec<String>> {
+        let (session, Table(table)) = (self.session(), table);
+        run(py, async move {
+            let predicate = match predicate {
+                Some(sql) => Some(session.predicate(table.schema(), &sql).await?),
+                None => None,
+            };
+            Ok(photic::host::splits(&table, predicate.as_ref(), bytes).await?)
+        })
+    }
+}
+
+impl Engine {
+    pub(crate) fn session(&self) -> Session {
+        Session::with_executor(self.executor.clone()).with_open_options(self.open.clone())
+    }
+
+    pub(crate) fn open_options(&self) -> &OpenOptions {
+        &self.open
+    }
+}
+
+impl Named {
+    fn of(table: &Bound<'_, PyAny>) -> PyResult<Self> {
+        if table.hasattr("__arrow_c_stream__")? {
+            let (py, mut batches) = (table.py(), Vec::new());
+            let mut rows = capsule::import(py, table)?;
+            while let Some(batch) = py.detach(|| rows.next()) {
+                py.check_signals()?;
+                batches.push(batch.map_err(Error::from)?);
+            }
+            return Ok(Self::Frame(rows.schema(), batches));
+        }
+        Ok(if let Ok(location) = table.extract() {
+            Self::Location(location)
+        } else if let Ok((table, split)) = table.extract() {
+            Self::Split(table, split)
+        } else {
+            let (table, takes_changes) = table.extract()?;
+            Self::Table(table, takes_changes)
+        })
+    }
+
+    /// Gives back any batches of Python's.
+    async fn register(
+        self,
+        name: &str,
+        session: &Session,
+        executor: &Executor,
+    ) -> Result<Vec<RecordBatch>> {
+        match self {
+            Self::Location(location) => session.register(name, session.locate(&location)?).await?,
+            Self::Table(Table(table), true) => session.register_table(name, table)?,
+            Self::Table(Table(table), false) => session.register_fixed(name, &table.into()).await?,
+            Self::Split(Table(table), split) => {
+                let rows = PhoticTable::new(photic::host::read_split(&table, &split)?);
+                session.register_provider(name, Arc::new(rows.with_executor(executor.clone())))?;
+            }
+            Self::Frame(schema, batches) => {
+                let rows = MemTable::try_new(schema, vec![batches.clone()]);
+                session.register_provider(
+                    name,
+                    Arc::new(rows.map_err(photic_datafusion::Error::from)?),
+                )?;
+                return Ok(batches);
+            }
+        }
+        Ok(Vec::new())
+    }
+}
+
+pub(crate) fn locate(location: &str, storage: Storage) -> Result<Location> {
+    Ok(Location::parse_with(location, &StorageOptions::from_iter(storage))
+        .map_err(photic::Error::from)?)
+}

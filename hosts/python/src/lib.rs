@@ -1,0 +1,35 @@
+//! The native half of the `photic` package: `photic._native`, which `_native.pyi` describes.
+//!
+//! It is thin. It runs SQL and writes, and carries Arrow data across. The Python half has the
+//! public names, and spells most of them as SQL.
+
+mod capsule;
+mod engine;
+mod error;
+mod rows;
+mod table;
+mod task;
+mod write;
+
+use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{engine::Engine, rows::Rows, table::Table, write::Write};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        // Every panic comes back as an exception, and the Parquet decoder's only mean a damaged file.
+        if std::env::var_os("RUST_BACKTRACE").is_none_or(|wanted| wanted == "0") {
+            std::panic::set_hook(Box::new(|_| {}));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,182 @@
+//! A statement's result.
+//!
+//! Its start is read at once and kept. So most errors are raised by the call that caused them, and a
+//! result of modest size can be read any number of times. The rest streams to the first that asks.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::thread::{self, ThreadId};
+
+use futures::TryStreamExt;
+use parking_lot::Mutex;
+use photic::Written;
+use photic::arrow::array::{RecordBatch, RecordBatchReader};
+use photic::arrow::datatypes::SchemaRef;
+use photic::arrow::error::ArrowError;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+
+use crate::capsule;
+use crate::error::{Error, Result};
+use crate::table::Table;
+use crate::task::Task;
+
+/// A reader gets batches in runs of about this size, since each run costs a trip between threads.
+const RUN_BYTES: usize = 1 << 20;
+
+#[pyclass(frozen, module = "photic._native")]
+pub(crate) struct Rows(Arc<Shared>);
+
+struct Shared {
+    schema: SchemaRef,
+    start: Vec<RecordBatch>,
+    /// None if the start is all. Empty once a reader has taken it.
+    rest: Option<Mutex<Option<photic_datafusion::Rows>>>,
+    written: Option<Written>,
+    /// Freeing Python's buffers takes the GIL, which a reader may hold while it waits for a worker.
+    /// So no worker may hold the last reference to them.
+    _inputs: Vec<RecordBatch>,
+}
+
+type Run = (Vec<RecordBatch>, Option<photic_datafusion::Rows>);
+
+/// Reads about `bytes`, and gives `rows` back unless they have ended.
+async fn read(mut rows: photic_datafusion::Rows, bytes: usize) -> Result<Run> {
+    let (mut batches, mut size) = (Vec::new(), 0);
+    while size < bytes {
+        let Some(batch) = rows.try_next().await? else { return Ok((batches, None)) };
+        // Batches may be slices of one array, and are not charged for all of it.
+        let sizes = batch.columns().iter().map(|it| it.to_data().get_slice_memory_size());
+        size += sizes.sum::<Result<usize, _>>()?.max(batch.num_rows());
+        batches.push(batch);
+    }
+    Ok((batches, Some(rows)))
+}
+
+impl Rows {
+    /// Reads about `kept_bytes` of `rows`, whose query reads `inputs`.
+    pub(crate) async fn start(
+        rows: photic_datafusion::Rows,
+        kept_bytes: usize,
+        inputs: Vec<RecordBatch>,
+    ) -> Result<Self> {
+        let (schema, written) = (rows.schema().clone(), rows.written().cloned());
+        let (start, rest) = read(rows, kept_bytes).await?;
+        let _inputs = if rest.is_some() { inputs } else { Vec::new() };
+        let rest = rest.map(|rest| Some(rest).into());
+        Ok(Self(Arc::new(Shared { schema, start, rest, written, _inputs })))
+    }
+}
+
+#[pymethods]
+impl Rows {
+    fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        capsule::of_schema(py, &self.0.schema)
+    }
+
+    fn stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        let (batches, rest) = (self.0.start.clone().into_iter(), Rest::Untouched);
+        let owner = thread::current().id();
+        capsule::of_stream(py, Reader { batches, rest, owner, shared: self.0.clone() })
+    }
+
+    fn written(&self) -> Option<Report> {
+        self.0.written.clone().map(report)
+    }
+}
+
+/// The table after a change, and the fields of Python's `Written`.
+pub(crate) type Report = (Table, HashMap<&'static str, u64>);
+
+pub(crate) fn report(written: Written) -> Report {
+    let figures = [
+        ("version", written.version()),
+        ("committed", written.is_committed().into()),
+        ("rows_inserted", written.rows()),
+        ("rows_updated", written.rows_updated()),
+        ("rows_deleted", written.rows_deleted()),
+        ("rows_copied", written.rows_copied()),
+        ("files_added", written.files() as u64),
+        ("files_removed", written.files_removed() as u64),
+        ("deletion_vectors", written.deletion_vectors() as u64),
+    ];
+    (Table(written.into_table()), figures.into())
+}
+
+struct Reader {
+    batches: std::vec::IntoIter<RecordBatch>,
+    rest: Rest,
+    /// The thread of Python's that asked for the stream. Any other might wait for the GIL for ever.
+    owner: ThreadId,
+    shared: Arc<Shared>,
+}
+
+enum Rest {
+    Untouched,
+    Reading(Task<Run>),
+    Ended,
+    Failed(Error),
+}
+
+impl Reader {
+    /// Takes the next run. False at the end.
+    fn refill(&mut self) -> Result<bool> {
+        let task = match (std::mem::replace(&mut self.rest, Rest::Ended), &self.shared.rest) {
+            (Rest::Failed(error), _) => return Err(error),
+            (Rest::Ended, _) | (_, None) => return Ok(false),
+            (Rest::Reading(task), _) => task,
+            (Rest::Untouched, Some(rest)) => {
+                let cause = "this result was too large to keep, and has been read";
+                let taken = || Error::invalid(format!("{cause}; run the query again"));
+                Task::spawn(read(rest.lock().take().ok_or_else(taken)?, RUN_BYTES))?
+            }
+        };
+        let (batches, rest) = self.wait(task)?;
+        self.batches = batches.into_iter();
+        if let Some(rest) = rest {
+            self.rest = Rest::Reading(Task::spawn(read(rest, RUN_BYTES))?);
+        }
+        Ok(true)
+    }
+
+    fn wait(&self, mut task: Task<Run>) -> Result<Run> {
+        if thread::current().id() != self.owner {
+            return task.join();
+        }
+        Python::attach(|py| {
+            py.check_signals().and_then(|()| task.wait(py)).unwrap_or_else(|raised| {
+                // Only text crosses the interface, so Ctrl-C is left to be raised once more.
+                if raised.is_instance_of::<pyo3::exceptions::PyKeyboardInterrupt>(py) {
+                    let _ = py.import("_thread").and_then(|it| it.call_method0("interrupt_main"));
+                }
+                Err(Error::new(photic::ErrorKind::Other, raised))
+            })
+        })
+    }
+}
+
+impl Iterator for Reader {
+    type Item = Result<RecordBatch, ArrowError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.batches.len() == 0 {
+            match self.refill() {
+                Ok(true) => {}
+                Ok(false) => return None,
+                Err(error) => {
+                    // The interface's messages end at a NUL.
+                    let message = error.message.replace('\0', r"\0");
+                    self.rest = Rest::Failed(error);
+                    return Some(Err(ArrowError::ExternalError(message.into())));
+                }
+            }
+        }
+        self.batches.next().map(Ok)
+    }
+}
+
+impl RecordBatchReader for Reader {
+    fn schema(&self) -> SchemaRef {
+        self.shared.schema.clone()
+    }
+}

@@ -1,0 +1,112 @@
+//! One version of a table. Python's `Table` moves from one of these to the next.
+
+use std::time::SystemTime;
+
+use photic::Version;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+
+use crate::capsule;
+use crate::task::run;
+
+#[pyclass(frozen, from_py_object, module = "photic._native")]
+#[derive(Clone)]
+pub(crate) struct Table(pub(crate) photic::Table);
+
+#[pymethods]
+impl Table {
+    fn version(&self) -> Version {
+        self.0.version()
+    }
+
+    fn id(&self) -> &str {
+        &self.0.snapshot().metadata().id
+    }
+
+    fn location(&self) -> String {
+        self.0.snapshot().location().to_string()
+    }
+
+    fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        capsule::of_schema(py, self.0.schema())
+    }
+
+    fn column_names(&self) -> Vec<String> {
+        self.0.schema().fields().iter().map(|field| field.name().clone()).collect()
+    }
+
+    fn last_batch(&self, app_id: &str) -> Option<i64> {
+        self.0.snapshot().last_batch(app_id)
+    }
+
+    fn newest(&self, py: Python<'_>) -> PyResult<Self> {
+        let mut table = self.0.clone();
+        run(py, async move { Ok(table.refresh().await.map(|()| Self(table))?) })
+    }
+
+    fn at_time(&self, py: Python<'_>, time: SystemTime) -> PyResult<Self> {
+        let table = self.0.clone();
+        run(py, async move { Ok(Self(table.at_timestamp(time).await?)) })
+    }
+
+    /// Each commit's version, time, and `commitInfo` as JSON.
+    fn history(
+        &self,
+        py: Python<'_>,
+        limit: Option<usize>,
+    ) -> PyResult<Vec<(Version, SystemTime, String)>> {
+        let table = self.0.clone();
+        let entries = run(py, async move { Ok(table.history(limit).await?) })?;
+        Ok(entries.iter().map(|it| (it.version(), it.timestamp(), it.json().to_owned())).collect())
+    }
+
+    fn detail(&self, py: Python<'_>) -> PyResult<Detail> {
+        let table = self.0.clone();
+        let it = run(py, async move { Ok(table.detail().await?) })?;
+        Ok(Detail {
+            id: it.id,
+            name: it.name,
+            description: it.description,
+            location: it.location,
+            version: it.version,
+            partition_columns: it.partition_columns,
+            clustering_columns: it.clustering_columns,
+            files: it.files,
+            bytes: it.bytes,
+            rows: it.rows,
+            configuration: it.properties,
+            features: it.features,
+        })
+    }
+
+    fn vacuum(
+        &self,
+        py: Python<'_>,
+        retention: Option<std::time::Duration>,
+        dry_run: bool,
+        force: bool,
+    ) -> PyResult<Vec<String>> {
+        let options = photic::VacuumOptions::new().dry_run(dry_run).force(force);
+        let (table, options) =
+            (self.0.clone(), retention.into_iter().fold(options, photic::VacuumOptions::retain));
+        let files = run(py, async move { Ok(table.vacuum(&options).await?) })?;
+        Ok(files.iter().map(|file| self.0.snapshot().location().describe(&file.path)).collect())
+    }
+}
+
+/// The fields of Python's `Detail`, as a dictionary.
+#[derive(IntoPyObject)]
+struct Detail {
+    id: String,
+    name: Option<String>,
+    description: Option<String>,
+    location: String,
+    version: Version,
+    partition_columns: Vec<String>,
+    clustering_columns: Vec<String>,
+    files: u64,
+    bytes: u64,
+    rows: Option<u64>,
+    configuration: std::collections::BTreeMap<String, String>,
+    features: Vec<String>,
+}

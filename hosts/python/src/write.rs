@@ -1,0 +1,178 @@
+//! A write: whole, or in the stages that a cluster takes.
+
+use std::collections::HashMap;
+
+use futures::channel::mpsc;
+use futures::{SinkExt, Stream, StreamExt, stream};
+use photic::arrow::array::{RecordBatch, RecordBatchReader};
+use photic::arrow::datatypes::{Fields, Schema, SchemaRef};
+use photic::arrow::error::ArrowError;
+use photic::host::{StagedWrite, allowing_nulls};
+use photic::txlog::{Log, Transaction};
+use photic::{ErrorKind, Location, WriteMode, WriteOptions};
+use pyo3::prelude::*;
+
+use crate::capsule;
+use crate::engine::{Engine, Storage, locate};
+use crate::error::{Error, Result};
+use crate::rows::{Report, report};
+use crate::task::{Task, run};
+
+/// Batches that may wait for the writer.
+const QUEUED_BATCHES: usize = 4;
+
+/// The attributes of Python's `WriteSpec`.
+#[derive(Clone, FromPyObject)]
+struct Spec {
+    location: String,
+    storage: Storage,
+    mode: String,
+    merge_schema: bool,
+    partition_by: Vec<String>,
+    cluster_by: Vec<String>,
+    configuration: HashMap<String, String>,
+    predicate: Option<String>,
+    target_file_size: Option<usize>,
+    batch: Option<(String, i64)>,
+}
+
+#[pyclass(frozen, module = "photic._native")]
+#[derive(Clone)]
+pub(crate) struct Write {
+    engine: Engine,
+    location: Location,
+    mode: WriteMode,
+    options: WriteOptions,
+    predicate: Option<String>,
+}
+
+#[pymethods]
+impl Write {
+    #[new]
+    fn new(engine: Engine, spec: Spec) -> Result<Self> {
+        let mode = match spec.mode.as_str() {
+            "error" => WriteMode::ErrorIfExists,
+            "append" => WriteMode::Append,
+            "overwrite" => WriteMode::Overwrite,
+            "replace" => WriteMode::Replace,
+            other => return Err(Error::invalid(format!("there is no mode `{other}`; check it"))),
+        };
+        let mut options = engine.session().write_options().merge_schema(spec.merge_schema);
+        options = options.partition_by(spec.partition_by).cluster_by(spec.cluster_by);
+        options = spec
+            .configuration
+            .into_iter()
+            .fold(options, |it, (key, value)| it.property(key, value));
+        options = spec.target_file_size.into_iter().fold(options, WriteOptions::target_file_size);
+        options = spec.batch.into_iter().fold(options, |it, (app, batch)| it.batch(app, batch));
+        let location = locate(&spec.location, spec.storage)?;
+        Ok(Self { engine, location, mode, options, predicate: spec.predicate })
+    }
+
+    fn location(&self) -> String {
+        self.location.to_string()
+    }
+
+    fn run(&self, py: Python<'_>, rows: &Bound<'_, PyAny>) -> PyResult<Report> {
+        let write = self.clone();
+        feed(
+            py,
+            rows,
+            |schema, batches| async move { Ok(report(write.whole(schema, batches).await?)) },
+        )
+    }
+
+    /// `like` has the columns of the rows, here and in the later stages.
+    fn plan(&self, py: Python<'_>, like: &Bound<'_, PyAny>) -> PyResult<String> {
+        let write = self.staged(&capsule::import(py, like)?.schema());
+        run(py, async move { Ok(write.plan().await?) })
+    }
+
+    fn part(&self, py: Python<'_>, plan: String, rows: &Bound<'_, PyAny>) -> PyResult<String> {
+        feed(py, rows, |schema, batches| {
+            let write = self.staged(&schema);
+            async move { Ok(write.part(&plan, batches).await?) }
+        })
+    }
+
+    fn commit(
+        &self,
+        py: Python<'_>,
+        plan: String,
+        like: &Bound<'_, PyAny>,
+        parts: Vec<String>,
+    ) -> PyResult<Report> {
+        let write = self.staged(&capsule::import(py, like)?.schema());
+        run(py, async move { Ok(report(write.commit(&plan, &parts).await?)) })
+    }
+
+    fn discard(&self, py: Python<'_>, parts: Vec<String>) -> PyResult<()> {
+        let write = self.staged(&Schema::empty());
+        run(py, async move { Ok(write.discard(&parts).await?) })
+    }
+}
+
+impl Write {
+    fn staged(&self, schema: &Schema) -> StagedWrite {
+        let columns = Schema::new(schema.fields().iter().map(allowing_nulls).collect::<Fields>());
+        StagedWrite::new(self.location.clone(), self.mode, columns, self.options.clone())
+    }
+
+    async fn whole(self, schema: SchemaRef, batches: Batches) -> Result<photic::Written> {
+        let Self { engine, location, mode, options, predicate } = self;
+        let existing = match engine.open_options().open(&location).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            opened => Some(opened?),
+        };
+        let mut options = options.pinned();
+        if let Some(sql) = predicate {
+            let columns = match &existing {
+                Some(table) => table.schema().clone(),
+                None => {
+                    let new = Transaction::create(
+                        &Log::new(location.clone()),
+                        &schema,
+                        &[],
+                        &Default::default(),
+                    );
+                    new.map_err(photic::Error::from)?.schema().clone()
+                }
+            };
+            options = options.replace_where(engine.session().predicate(&columns, &sql).await?);
+        }
+        Ok(match existing {
+            Some(mut table) => table.write(mode, &schema, batches, &options).await?,
+            None => options.write(location, mode, &schema, batches).await?,
+        })
+    }
+}
+
+type Batches = std::pin::Pin<Box<dyn Stream<Item = Result<RecordBatch, ArrowError>> + Send>>;
+
+/// Runs `work` on the batches of `rows`. They are read on this thread, since a Python generator or a
+/// database's cursor may be behind them.
+fn feed<T: Send + 'static, Work: Future<Output = Result<T>> + Send + 'static>(
+    py: Python<'_>,
+    rows: &Bound<'_, PyAny>,
+    work: impl FnOnce(SchemaRef, Batches) -> Work,
+) -> PyResult<T> {
+    let mut rows = capsule::import(py, rows)?;
+    let (mut sender, receiver) = mpsc::channel(QUEUED_BATCHES);
+    // None marks the end. Input that merely stops must never pass for the whole.
+    let cut_short =
+        stream::once(async { Some(Err(ArrowError::CDataInterface("interrupted".into()))) });
+    let batches = receiver.chain(cut_short).scan((), |(), item| std::future::ready(item));
+    let mut task = Task::spawn(work(rows.schema(), Box::pin(batches)))?;
+    let mut send_next = || {
+        let next = rows.next();
+        let is_last = !matches!(next, Some(Ok(_)));
+        futures::executor::block_on(sender.send(next)).is_ok() && !is_last
+    };
+    while py.detach(&mut send_next) {
+        py.check_signals()?;
+    }
+    let outcome = task.wait(py)?;
+    // A reader of ours that was interrupted has left that to be raised.
+    py.check_signals()?;
+    Ok(outcome?)
+}

@@ -1,0 +1,97 @@
+"""Rows cross in both directions, with each library."""
+
+import sqlite3
+from datetime import date, datetime, timezone
+from decimal import Decimal
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import photic
+from helpers import ids, rows
+
+RECORD = {
+    "id": 1,
+    "text": "long enough not to fit in a view",
+    "price": Decimal("1.25"),
+    "day": date(2026, 1, 31),
+    "at": datetime(2026, 1, 31, 12, tzinfo=timezone.utc),
+    "tags": ["a", None],
+    "point": {"x": 0.5},
+}
+ROWS = pa.Table.from_pylist([RECORD, {"id": 2}])
+
+MAKERS = {
+    "pyarrow": lambda: ROWS,
+    "polars": lambda: pl.DataFrame(ROWS),
+    "pandas": ROWS.to_pandas,
+    "duckdb": lambda: duckdb.from_arrow(ROWS),
+}
+
+
+@pytest.mark.parametrize("library", MAKERS)
+def test_each_librarys_frames_are_written_and_queried(path, library):
+    assert photic.write(path, MAKERS[library]()).rows_inserted == 2
+    assert rows(photic.Table(path)) == rows(ROWS)
+    query = "select t.id, d.text from t join d using (id) where d.price > 1"
+    assert rows(photic.sql(query, t=path, d=MAKERS[library]())) == [(1, RECORD["text"])]
+
+
+def test_each_library_reads_tables_and_results(path):
+    photic.write(path, ROWS)
+    table = photic.Table(path)
+    for source in (table, table.scan()):
+        assert pl.DataFrame(source).sort("id").row(0, named=True) == RECORD
+        assert sorted(pd.DataFrame.from_arrow(source)["id"]) == [1, 2]
+        assert duckdb.sql("select sum(id), max(text) from source").fetchall() == [
+            (3, RECORD["text"])
+        ]
+        assert len(source.to_pandas()) == len(source.to_polars()) == 2
+
+
+def test_categories_and_slices_keep_their_values(path):
+    frame = pl.DataFrame({"kind": ["a", "b", "a"], "n": [1, 2, 3]})
+    frame = frame.cast({"kind": pl.Categorical, "n": pl.UInt8})[1:]
+    photic.write(path, frame)
+    query = "select kind, sum(n) from t group by kind"
+    assert rows(photic.sql(query, t=frame)) == rows(photic.Table(path)) == [("a", 3), ("b", 2)]
+
+
+def test_buffers_cross_without_a_copy():
+    given = ids(*range(1000))
+    back = pa.table(photic.sql("select * from t", t=given))
+    assert back["id"].chunk(0).buffers()[1].address == given["id"].chunk(0).buffers()[1].address
+
+
+def test_a_large_result_streams_once_and_says_so():
+    result = photic.sql("select * from range(10000000)")
+    assert duckdb.sql("select count(*) from result").fetchall() == [(10_000_000,)]
+    with pytest.raises(Exception, match="run the query again"):
+        pa.table(result)
+
+
+def test_a_result_feeds_a_write(path):
+    written = photic.write(path, photic.sql("select value % 7 n from range(9000000)"))
+    assert written.rows_inserted == 9_000_000
+
+
+def test_a_generator_is_read_on_the_calling_thread(path):
+    cursor = sqlite3.connect(":memory:").execute("select 1 union all select 2")
+    batches = (ids(*row).to_batches()[0] for row in cursor)
+    photic.write(path, pa.RecordBatchReader.from_batches(ids().schema, batches))
+    assert rows(photic.Table(path)) == [(1,), (2,)]
+
+
+def test_input_that_fails_commits_nothing(table):
+    def batches():
+        yield from ids(7).to_batches()
+        raise RuntimeError("the source broke")
+
+    with pytest.raises(photic.PhoticError, match="the source broke"):
+        photic.write(
+            table, pa.RecordBatchReader.from_batches(ids().schema, batches()), mode="append"
+        )
+    assert photic.Table(table.table_uri).version() == 0
