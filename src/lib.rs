@@ -31,7 +31,7 @@ pub mod host {
     pub use crate::address::PRIVATE_PREFIX;
     pub use crate::edit::{Action, Clause, Edit, Statement, When, join_kind};
     pub use crate::splits::{read_split, splits};
-    pub use crate::write::{StagedWrite, allowing_nulls, conform};
+    pub use crate::write::{StagedWrite, allowing_nulls, columns_of_write, conform};
 }
 
 // Plans, expressions and the executor. Our own `Error` and `Result` take the place of theirs.

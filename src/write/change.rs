@@ -1,8 +1,8 @@
 //! The log's side of a write: what it redefines and removes before its rows, and its commit after.
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::Schema;
-use photic_txlog::{Commit, Error as LogError, Log, Operation, Transaction};
+use arrow::datatypes::{Schema, SchemaRef};
+use photic_txlog::{Commit, Error as LogError, Location, Log, Operation, Transaction};
 use serde_json::json;
 
 use super::definition::Definition;
@@ -56,19 +56,19 @@ impl<'a> Change<'a> {
         }
         if let Some(schema) = schema {
             if mode == WriteMode::Replace {
-                let Definition { partition_by, properties, .. } = &options.definition;
-                transaction.replace_definition(schema, partition_by, properties)?;
-                options.definition.add_rules(&mut transaction)?;
+                let kept = options
+                    .keeps_definition
+                    .then(|| options.definition.or_that_of(snapshot, schema));
+                let new = kept.as_ref().unwrap_or(&options.definition);
+                transaction.replace_definition(schema, &new.partition_by, &new.properties)?;
+                new.add_rules(&mut transaction)?;
                 name = "CREATE OR REPLACE TABLE";
             } else if options.merge_schema {
                 transaction.merge_schema(schema)?;
             }
         }
-        // The old files are searched too, so a column that they have keeps its type.
         let old = snapshot.schema().fields();
-        let columns = old.iter().chain(transaction.schema().fields().iter().skip(old.len()));
-        let predicate =
-            predicate(mode, &Schema::new(columns.cloned().collect::<Vec<_>>()), options)?;
+        let predicate = predicate(mode, &searched_columns(table, &transaction), options)?;
         if options.input_reads_table {
             transaction.read_all();
         }
@@ -168,6 +168,33 @@ impl<'a> Change<'a> {
         }
         operation
     }
+}
+
+/// The columns that a `replace_where` can read, in their Delta types, when rows of `schema` go to the
+/// `table` at `location` or to a new one.
+pub fn columns_of_write(
+    location: &Location,
+    table: Option<&Table>,
+    schema: &Schema,
+    merges_schema: bool,
+) -> Result<SchemaRef> {
+    let Some(table) = table else {
+        let create =
+            Transaction::create(&Log::new(location.clone()), schema, &[], &Default::default());
+        return Ok(create?.schema().clone());
+    };
+    let mut change = Transaction::begin(table.snapshot())?;
+    if merges_schema {
+        change.merge_schema(schema)?;
+    }
+    Ok(searched_columns(table, &change).into())
+}
+
+/// The old files are searched too, so a column that they have keeps its type.
+fn searched_columns(table: &Table, change: &Transaction) -> Schema {
+    let old = table.schema().fields();
+    let all = old.iter().chain(change.schema().fields().iter().skip(old.len()));
+    Schema::new(all.cloned().collect::<Vec<_>>())
 }
 
 fn predicate(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use arrow::datatypes::Schema;
 use photic_txlog::{RowRule, Snapshot, Transaction, same_name};
 
 use crate::{Error, Result};
@@ -17,6 +18,22 @@ pub(super) struct Definition {
 }
 
 impl Definition {
+    /// This, with what `table` has wherever it is silent and the columns of `schema` allow.
+    pub(super) fn or_that_of(&self, table: &Snapshot, schema: &Schema) -> Self {
+        let mut all = self.clone();
+        let is_there = |name: &String| schema.fields().iter().any(|it| same_name(it.name(), name));
+        if self.partition_by.is_empty() && self.cluster_by.is_empty() {
+            all.partition_by = table.partition_columns().to_vec();
+            all.partition_by.retain(is_there);
+            all.cluster_by = table.clustering_columns();
+            all.cluster_by.retain(|path| is_there(&path[0]));
+        }
+        let mut old = table.metadata().configuration.clone();
+        old.retain(|key, _| !self.properties.keys().any(|new| new.eq_ignore_ascii_case(key)));
+        all.properties.extend(old);
+        all
+    }
+
     /// Adds all that starting `transaction` has not.
     pub(super) fn add_rules(&self, transaction: &mut Transaction) -> Result<()> {
         self.generated.iter().try_for_each(|(name, sql)| transaction.set_generated(name, sql))?;

@@ -33,6 +33,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use photic_txlog::{Error as LogError, Log};
 
 use self::change::Change;
+pub use self::change::columns_of_write;
 pub(crate) use self::condition::{Condition, describe_row};
 pub(crate) use self::conform::masked;
 pub use self::conform::{allowing_nulls, conform};

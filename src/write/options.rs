@@ -72,6 +72,7 @@ pub struct WriteOptions {
     pub(crate) merge_schema: bool,
     pub(crate) input_reads_table: bool,
     pub(crate) is_pinned: bool,
+    pub(super) keeps_definition: bool,
     file_bytes: Option<usize>,
     row_group_rows: Option<usize>,
     pub(super) compression: Compression,
@@ -150,6 +151,12 @@ impl WriteOptions {
     #[doc(hidden)]
     pub fn pinned(self) -> Self {
         Self { is_pinned: true, ..self }
+    }
+
+    /// Makes [`WriteMode::Replace`] keep the properties and the layout that these options do not give.
+    #[doc(hidden)]
+    pub fn keeping_definition(self) -> Self {
+        Self { keeps_definition: true, ..self }
     }
 
     /// Ends a file with the row group that brings it to `bytes`. The default is the table's

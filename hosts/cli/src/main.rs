@@ -2,6 +2,7 @@
 
 mod arguments;
 mod describe;
+mod destination;
 mod error;
 mod interrupt;
 mod json_maps;

@@ -3,7 +3,6 @@
 //! Each batch is formatted in memory and then written, so that a failure to write is told apart
 //! from a value that the format cannot hold.
 
-use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -18,6 +17,7 @@ use photic::arrow::{csv, ipc, json};
 use photic_datafusion::Rows;
 
 use crate::arguments::Format;
+use crate::destination::Destination;
 use crate::json_maps::AnyKeys;
 use crate::progress::Bar;
 use crate::{Error, Result, screen};
@@ -26,8 +26,9 @@ use crate::{Error, Result, screen};
 pub(crate) struct Output<'a> {
     format: Format,
     path: Option<&'a Path>,
-    /// Opened for the first bytes, so that a statement that fails early leaves an old file alone.
-    file: Option<File>,
+    /// Opened for the first bytes.
+    file: Option<Destination>,
+
     /// The most rows of a table that go to a terminal.
     max_rows: usize,
     /// It ends when rows first go to the terminal.
@@ -46,6 +47,12 @@ impl<'a> Output<'a> {
     /// Keeps `bar` until it would be in the way, and ends the last.
     pub(crate) fn hold(&mut self, bar: Option<Bar>) {
         self.bar = bar;
+    }
+
+    /// Gives the file its name, if the rows go to one.
+    pub(crate) fn publish(&mut self) -> Result<()> {
+        let Some((file, path)) = self.file.as_mut().zip(self.path) else { return Ok(()) };
+        file.publish().map_err(|cause| Error::Output { name: path.display().to_string(), cause })
     }
 
     /// Reads `rows` to their end. A statement without columns, such as `CREATE VIEW`, prints nothing.
@@ -128,9 +135,9 @@ impl<'a> Output<'a> {
         let failed = |cause| Error::Output { name: path.display().to_string(), cause };
         let file = match &mut self.file {
             Some(file) => file,
-            unopened => unopened.insert(File::create(path).map_err(failed)?),
+            unopened => unopened.insert(Destination::new(path).map_err(failed)?),
         };
-        file.write_all(bytes).map_err(failed)
+        file.write(bytes).map_err(failed)
     }
 }
 

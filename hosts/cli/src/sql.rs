@@ -52,9 +52,13 @@ impl Runner<'_> {
     async fn script(&mut self, script: &str) -> Result<()> {
         let (statements, last) = split_script(script);
         for statement in statements.into_iter().chain(last) {
-            self.statement(statement).await?;
+            match self.statement(statement).await {
+                // The reader has all it wants, but later statements may be changes.
+                Err(error) if error.is_closed_pipe() => {}
+                outcome => outcome?,
+            }
         }
-        Ok(())
+        self.output.publish()
     }
 
     async fn statement(&mut self, sql: &str) -> Result<()> {
@@ -88,7 +92,6 @@ impl Runner<'_> {
             };
             self.output.hold(None);
             match outcome {
-                Some(Err(error)) if error.is_closed_pipe() => return Err(error),
                 Some(Err(error)) => report(format_args!("error: {error}")),
                 Some(Ok(())) => {}
                 None => report("cancelled"),

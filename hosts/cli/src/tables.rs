@@ -1,10 +1,7 @@
 //! Turns a location on the command line into a table of the session.
 
-use std::sync::Arc;
-
-use photic::arrow::datatypes::Schema;
-use photic::txlog::{Log, Transaction};
-use photic::{Location, Table};
+use photic::Table;
+use photic::host::columns_of_write;
 use photic_datafusion::Session;
 
 use crate::Result;
@@ -47,16 +44,10 @@ pub(crate) async fn register_inputs(
         session.register_fixed(name, &dataset).await?;
         tables.extend(dataset.as_table().cloned());
         // Columns that no table can have are for the writer to refuse.
-        if let Ok(columns) = as_created(&place, &dataset.schema()) {
+        if let Ok(columns) = columns_of_write(&place, None, &dataset.schema(), false) {
             texts.adopt(columns.fields());
         }
     }
     texts.register(session)?;
     Ok(tables)
-}
-
-/// The columns, in their Delta types, of a table that would be made from `schema`.
-pub(crate) fn as_created(location: &Location, schema: &Schema) -> photic::Result<Arc<Schema>> {
-    let create = Transaction::create(&Log::new(location.clone()), schema, &[], &Default::default());
-    Ok(create?.schema().clone())
 }

@@ -1,10 +1,9 @@
 //! `photic write`.
 
-use std::sync::Arc;
-
 use futures::{StreamExt, TryStreamExt, stream};
 use photic::arrow::datatypes::{Field, Schema, SchemaRef};
-use photic::txlog::{Transaction, same_name};
+use photic::host::columns_of_write;
+use photic::txlog::same_name;
 use photic::{ErrorKind, Table, WriteMode, Written};
 
 use crate::arguments::{Engine, Mode, Write};
@@ -47,11 +46,8 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
         options = options.batch(app_id, batch_id);
     }
     if let Some(condition) = &arguments.replace_where {
-        let columns = match &existing {
-            Some(table) if arguments.merge_schema => with_new_columns(table, &schema)?,
-            Some(table) => table.schema().clone(),
-            None => tables::as_created(&location, &schema)?,
-        };
+        let columns =
+            columns_of_write(&location, existing.as_ref(), &schema, arguments.merge_schema)?;
         options = options.replace_where(session.predicate(&columns, condition).await?).pinned();
     }
     let mode = match arguments.mode {
@@ -108,13 +104,4 @@ fn columns(inputs: &[SchemaRef], merged: bool) -> Schema {
         }
     }
     Schema::new(columns)
-}
-
-/// The table's columns, and then those that a merge of `schema` adds, in their Delta types.
-fn with_new_columns(table: &Table, schema: &Schema) -> photic::Result<SchemaRef> {
-    let mut merge = Transaction::begin(table.snapshot())?;
-    merge.merge_schema(schema)?;
-    let old = table.schema().fields();
-    let all = old.iter().chain(merge.schema().fields().iter().skip(old.len()));
-    Ok(Arc::new(Schema::new(all.cloned().collect::<Vec<_>>())))
 }

@@ -2,10 +2,11 @@
 
 use std::ffi::CStr;
 
-use photic::arrow::array::RecordBatchReader;
-use photic::arrow::datatypes::Schema;
+use photic::arrow::array::{RecordBatch, RecordBatchReader};
+use photic::arrow::datatypes::{Schema, SchemaRef};
 use photic::arrow::ffi::FFI_ArrowSchema;
 use photic::arrow::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -14,15 +15,46 @@ use crate::error::Error;
 const STREAM: &CStr = c"arrow_array_stream";
 const SCHEMA: &CStr = c"arrow_schema";
 
-/// The rows of an object that has `__arrow_c_stream__`.
+/// The rows behind what `__arrow_c_stream__` has returned.
+///
+/// The Python half makes that call. A producer may let go of the GIL in it and read a stream of ours,
+/// while PyO3 would still take this thread for attached.
 #[expect(unsafe_code, reason = "the interface is C's")]
-pub(crate) fn import(py: Python<'_>, rows: &Bound<'_, PyAny>) -> PyResult<RecordBatchStreamReader> {
-    let capsule = rows.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
+pub(crate) fn import(capsule: &Bound<'_, PyCapsule>) -> PyResult<RecordBatchStreamReader> {
     let pointer = capsule.pointer_checked(Some(STREAM))?.cast().as_ptr();
     // SAFETY: A capsule of this name points to an aligned, initialized stream, for as long as
     // `capsule` lives. This moves it out and leaves a released one, as the interface prescribes.
     let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer) };
-    Ok(py.detach(|| RecordBatchStreamReader::try_new(stream)).map_err(Error::from)?)
+    Ok(capsule.py().detach(|| RecordBatchStreamReader::try_new(stream)).map_err(Error::from)?)
+}
+
+/// The next of the imported `rows`. Ctrl-C is an exception, even if their producer has caught it.
+pub(crate) fn next(
+    py: Python<'_>,
+    rows: &mut RecordBatchStreamReader,
+) -> PyResult<Option<RecordBatch>> {
+    let next = py.detach(|| rows.next()).transpose();
+    py.check_signals()?;
+    next.map_err(|error| match error.to_string().contains("KeyboardInterrupt") {
+        true => PyKeyboardInterrupt::new_err(()),
+        false => Error::from(error).into(),
+    })
+}
+
+/// All the rows of a frame, for SQL to scan any number of times.
+#[pyclass(frozen, from_py_object, module = "photic._native")]
+#[derive(Clone)]
+pub(crate) struct Batches(pub(crate) SchemaRef, pub(crate) Vec<RecordBatch>);
+
+#[pymethods]
+impl Batches {
+    #[new]
+    fn new(stream: &Bound<'_, PyCapsule>) -> PyResult<Self> {
+        let mut rows = import(stream)?;
+        let all = std::iter::from_fn(|| next(stream.py(), &mut rows).transpose());
+        let all = all.collect::<PyResult<_>>()?;
+        Ok(Self(rows.schema(), all))
+    }
 }
 
 pub(crate) fn of_stream(

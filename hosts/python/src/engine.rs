@@ -5,16 +5,17 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use photic::arrow::array::{RecordBatch, RecordBatchReader};
-use photic::arrow::datatypes::SchemaRef;
-use photic::{Executor, Location, MemoryBudget, OpenOptions, StorageOptions, Version};
+use photic::arrow::array::RecordBatch;
+use photic::{
+    Executor, Location, MemoryBudget, OpenOptions, StorageOptions, Version, WriteOptions,
+};
 use photic_datafusion::datafusion::datasource::MemTable;
 use photic_datafusion::{PhoticTable, Session, split_script};
 use pyo3::prelude::*;
 use rayon::ThreadPoolBuilder;
 
-use crate::capsule;
-use crate::error::{Error, Result};
+use crate::capsule::Batches;
+use crate::error::Result;
 use crate::rows::{Report, Rows, report};
 use crate::table::Table;
 use crate::task::{no_threads, run};
@@ -26,16 +27,17 @@ pub(crate) type Storage = HashMap<String, String>;
 pub(crate) struct Engine {
     executor: Executor,
     open: OpenOptions,
+    write: WriteOptions,
 }
 
 /// What a name in SQL stands for.
+#[derive(FromPyObject)]
 enum Named {
     Location(String),
+    Frame(Batches),
     /// With whether it takes changes.
     Table(Table, bool),
     Split(Table, String),
-    /// Rows of Python's. SQL may scan them more than once, so they are all taken first.
-    Frame(SchemaRef, Vec<RecordBatch>),
 }
 
 #[pymethods]
@@ -54,8 +56,13 @@ impl Engine {
         let executor = spill_dir.into_iter().fold(executor, Executor::with_spill_dir);
         Ok(Self {
             executor,
+            write: WriteOptions::new(),
             open: OpenOptions::new().pool(pool).allow_external_files(allow_external_files),
         })
+    }
+
+    fn with_file_size(&self, bytes: usize) -> Self {
+        Self { write: self.write.clone().target_file_size(bytes), ..self.clone() }
     }
 
     fn open(
@@ -75,13 +82,11 @@ impl Engine {
         &self,
         py: Python<'_>,
         script: String,
-        tables: HashMap<String, Bound<'_, PyAny>>,
+        tables: HashMap<String, Named>,
         storage: Storage,
         kept_bytes: usize,
         is_one_statement: bool,
     ) -> PyResult<(Rows, Vec<Report>)> {
-        let named = |(name, table): (String, Bound<'_, PyAny>)| Ok((name, Named::of(&table)?));
-        let tables = tables.into_iter().map(named).collect::<PyResult<Vec<_>>>()?;
         let session = self.session().with_storage_options(StorageOptions::from_iter(storage));
         let executor = self.executor.clone();
         run(py, async move {
@@ -122,7 +127,9 @@ impl Engine {
 
 impl Engine {
     pub(crate) fn session(&self) -> Session {
-        Session::with_executor(self.executor.clone()).with_open_options(self.open.clone())
+        Session::with_executor(self.executor.clone())
+            .with_open_options(self.open.clone())
+            .with_write_options(self.write.clone())
     }
 
     pub(crate) fn open_options(&self) -> &OpenOptions {
@@ -131,26 +138,6 @@ impl Engine {
 }
 
 impl Named {
-    fn of(table: &Bound<'_, PyAny>) -> PyResult<Self> {
-        if table.hasattr("__arrow_c_stream__")? {
-            let (py, mut batches) = (table.py(), Vec::new());
-            let mut rows = capsule::import(py, table)?;
-            while let Some(batch) = py.detach(|| rows.next()) {
-                py.check_signals()?;
-                batches.push(batch.map_err(Error::from)?);
-            }
-            return Ok(Self::Frame(rows.schema(), batches));
-        }
-        Ok(if let Ok(location) = table.extract() {
-            Self::Location(location)
-        } else if let Ok((table, split)) = table.extract() {
-            Self::Split(table, split)
-        } else {
-            let (table, takes_changes) = table.extract()?;
-            Self::Table(table, takes_changes)
-        })
-    }
-
     /// Gives back any batches of Python's.
     async fn register(
         self,
@@ -166,7 +153,7 @@ impl Named {
                 let rows = PhoticTable::new(photic::host::read_split(&table, &split)?);
                 session.register_provider(name, Arc::new(rows.with_executor(executor.clone())))?;
             }
-            Self::Frame(schema, batches) => {
+            Self::Frame(Batches(schema, batches)) => {
                 let rows = MemTable::try_new(schema, vec![batches.clone()]);
                 session.register_provider(
                     name,

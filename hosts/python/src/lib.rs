@@ -19,7 +19,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::{engine::Engine, rows::Rows, table::Table, write::Write};
+    use crate::{capsule::Batches, engine::Engine, rows::Rows, table::Table, write::Write};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

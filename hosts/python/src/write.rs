@@ -7,15 +7,16 @@ use futures::{SinkExt, Stream, StreamExt, stream};
 use photic::arrow::array::{RecordBatch, RecordBatchReader};
 use photic::arrow::datatypes::{Fields, Schema, SchemaRef};
 use photic::arrow::error::ArrowError;
-use photic::host::{StagedWrite, allowing_nulls};
-use photic::txlog::{Log, Transaction};
+use photic::host::{StagedWrite, allowing_nulls, columns_of_write};
 use photic::{ErrorKind, Location, WriteMode, WriteOptions};
 use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
 
 use crate::capsule;
 use crate::engine::{Engine, Storage, locate};
 use crate::error::{Error, Result};
 use crate::rows::{Report, report};
+use crate::table::Table;
 use crate::task::{Task, run};
 
 /// Batches that may wait for the writer.
@@ -44,6 +45,7 @@ pub(crate) struct Write {
     mode: WriteMode,
     options: WriteOptions,
     predicate: Option<String>,
+    merge_schema: bool,
 }
 
 #[pymethods]
@@ -58,7 +60,10 @@ impl Write {
             other => return Err(Error::invalid(format!("there is no mode `{other}`; check it"))),
         };
         let mut options = engine.session().write_options().merge_schema(spec.merge_schema);
-        options = options.partition_by(spec.partition_by).cluster_by(spec.cluster_by);
+        options = options
+            .keeping_definition()
+            .partition_by(spec.partition_by)
+            .cluster_by(spec.cluster_by);
         options = spec
             .configuration
             .into_iter()
@@ -66,29 +71,40 @@ impl Write {
         options = spec.target_file_size.into_iter().fold(options, WriteOptions::target_file_size);
         options = spec.batch.into_iter().fold(options, |it, (app, batch)| it.batch(app, batch));
         let location = locate(&spec.location, spec.storage)?;
-        Ok(Self { engine, location, mode, options, predicate: spec.predicate })
+        Ok(Self {
+            engine,
+            location,
+            mode,
+            options,
+            predicate: spec.predicate,
+            merge_schema: spec.merge_schema,
+        })
     }
 
     fn location(&self) -> String {
         self.location.to_string()
     }
 
-    fn run(&self, py: Python<'_>, rows: &Bound<'_, PyAny>) -> PyResult<Report> {
+    /// The rows were computed from `read`.
+    fn run(
+        &self,
+        py: Python<'_>,
+        rows: &Bound<'_, PyCapsule>,
+        read: Vec<Table>,
+    ) -> PyResult<Report> {
         let write = self.clone();
-        feed(
-            py,
-            rows,
-            |schema, batches| async move { Ok(report(write.whole(schema, batches).await?)) },
-        )
+        feed(py, rows, |schema, batches| async move {
+            Ok(report(write.whole(schema, batches, read).await?))
+        })
     }
 
     /// `like` has the columns of the rows, here and in the later stages.
-    fn plan(&self, py: Python<'_>, like: &Bound<'_, PyAny>) -> PyResult<String> {
-        let write = self.staged(&capsule::import(py, like)?.schema());
+    fn plan(&self, py: Python<'_>, like: &Bound<'_, PyCapsule>) -> PyResult<String> {
+        let write = self.staged(&capsule::import(like)?.schema());
         run(py, async move { Ok(write.plan().await?) })
     }
 
-    fn part(&self, py: Python<'_>, plan: String, rows: &Bound<'_, PyAny>) -> PyResult<String> {
+    fn part(&self, py: Python<'_>, plan: String, rows: &Bound<'_, PyCapsule>) -> PyResult<String> {
         feed(py, rows, |schema, batches| {
             let write = self.staged(&schema);
             async move { Ok(write.part(&plan, batches).await?) }
@@ -99,10 +115,10 @@ impl Write {
         &self,
         py: Python<'_>,
         plan: String,
-        like: &Bound<'_, PyAny>,
+        like: &Bound<'_, PyCapsule>,
         parts: Vec<String>,
     ) -> PyResult<Report> {
-        let write = self.staged(&capsule::import(py, like)?.schema());
+        let write = self.staged(&capsule::import(like)?.schema());
         run(py, async move { Ok(report(write.commit(&plan, &parts).await?)) })
     }
 
@@ -118,26 +134,29 @@ impl Write {
         StagedWrite::new(self.location.clone(), self.mode, columns, self.options.clone())
     }
 
-    async fn whole(self, schema: SchemaRef, batches: Batches) -> Result<photic::Written> {
-        let Self { engine, location, mode, options, predicate } = self;
+    async fn whole(
+        self,
+        schema: SchemaRef,
+        batches: Batches,
+        read: Vec<Table>,
+    ) -> Result<photic::Written> {
+        let Self { engine, location, mode, options, predicate, merge_schema } = self;
         let existing = match engine.open_options().open(&location).await {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             opened => Some(opened?),
         };
-        let mut options = options.pinned();
+        let id = |table: &photic::Table| table.snapshot().metadata().id.clone();
+        let mut read = read.into_iter().map(|Table(table)| table);
+        let own =
+            read.find(|it| mode != WriteMode::Append && existing.as_ref().map(id) == Some(id(it)));
+        let mut options = options.pinned().input_reads_table(own.is_some());
+        let existing = match existing.as_ref().zip(own) {
+            // At this location, since a copy of a table has its id.
+            Some((newest, own)) => Some(newest.at_version(own.version()).await?),
+            None => existing,
+        };
         if let Some(sql) = predicate {
-            let columns = match &existing {
-                Some(table) => table.schema().clone(),
-                None => {
-                    let new = Transaction::create(
-                        &Log::new(location.clone()),
-                        &schema,
-                        &[],
-                        &Default::default(),
-                    );
-                    new.map_err(photic::Error::from)?.schema().clone()
-                }
-            };
+            let columns = columns_of_write(&location, existing.as_ref(), &schema, merge_schema)?;
             options = options.replace_where(engine.session().predicate(&columns, &sql).await?);
         }
         Ok(match existing {
@@ -153,26 +172,21 @@ type Batches = std::pin::Pin<Box<dyn Stream<Item = Result<RecordBatch, ArrowErro
 /// database's cursor may be behind them.
 fn feed<T: Send + 'static, Work: Future<Output = Result<T>> + Send + 'static>(
     py: Python<'_>,
-    rows: &Bound<'_, PyAny>,
+    rows: &Bound<'_, PyCapsule>,
     work: impl FnOnce(SchemaRef, Batches) -> Work,
 ) -> PyResult<T> {
-    let mut rows = capsule::import(py, rows)?;
+    let mut rows = capsule::import(rows)?;
     let (mut sender, receiver) = mpsc::channel(QUEUED_BATCHES);
     // None marks the end. Input that merely stops must never pass for the whole.
     let cut_short =
         stream::once(async { Some(Err(ArrowError::CDataInterface("interrupted".into()))) });
     let batches = receiver.chain(cut_short).scan((), |(), item| std::future::ready(item));
     let mut task = Task::spawn(work(rows.schema(), Box::pin(batches)))?;
-    let mut send_next = || {
-        let next = rows.next();
-        let is_last = !matches!(next, Some(Ok(_)));
-        futures::executor::block_on(sender.send(next)).is_ok() && !is_last
-    };
-    while py.detach(&mut send_next) {
-        py.check_signals()?;
+    loop {
+        let next = capsule::next(py, &mut rows)?.map(Ok);
+        let is_last = next.is_none();
+        if py.detach(|| futures::executor::block_on(sender.send(next))).is_err() || is_last {
+            return Ok(task.wait(py)??);
+        }
     }
-    let outcome = task.wait(py)?;
-    // A reader of ours that was interrupted has left that to be raised.
-    py.check_signals()?;
-    Ok(outcome?)
 }

@@ -85,13 +85,28 @@ def test_a_generator_is_read_on_the_calling_thread(path):
     assert rows(photic.Table(path)) == [(1,), (2,)]
 
 
-def test_input_that_fails_commits_nothing(table):
+@pytest.mark.parametrize(
+    ("raised", "seen"), [(RuntimeError, photic.PhoticError), (KeyboardInterrupt, KeyboardInterrupt)]
+)
+def test_input_that_fails_commits_nothing(table, raised, seen):
     def batches():
         yield from ids(7).to_batches()
-        raise RuntimeError("the source broke")
+        raise raised
 
-    with pytest.raises(photic.PhoticError, match="the source broke"):
+    with pytest.raises(seen):
         photic.write(
             table, pa.RecordBatchReader.from_batches(ids().schema, batches()), mode="append"
         )
     assert photic.Table(table.table_uri).version() == 0
+
+
+def test_duckdb_may_read_a_table_while_photic_reads_duckdb(path):
+    photic.write(path, photic.sql("select * from range(300000)"))
+    relation = duckdb.from_arrow(photic.Table(path))
+    for _ in range(8):
+        assert rows(photic.sql("select count(*) from r", r=relation)) == [(300_000,)]
+
+
+def test_pyarrow_can_compute_on_our_text(table):
+    text = table.to_pyarrow_table(columns=["Part Name"]).sort_by("Part Name")
+    assert text.column(0).to_pylist() == ["a", "a", "b"]

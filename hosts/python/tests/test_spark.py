@@ -148,5 +148,19 @@ def test_every_kind_of_column_goes_there_and_back(spark, path):
     assert (table.detail().partition_columns, rows(table)) == (["day"], rows(given))
 
 
+def test_a_null_struct_may_have_a_field_that_is_never_null(spark, path):
+    frame = spark.sql("select if(id = 0, null, struct(id)) s from range(2)")
+    frame.write.format("photic").mode("append").save(str(path))
+    assert rows(photic.Table(path)) == [(None,), ({"id": 1},)]
+
+
+def test_a_session_that_overwrites_by_partition_is_refused(spark, path):
+    session = spark.newSession()
+    session.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
+    photic.spark.register(session)
+    with pytest.raises(Exception, match="overwrites whole tables"):
+        session.range(1).write.format("photic").mode("overwrite").save(str(path))
+
+
 def test_the_spark_page(spark, tmp_path):
     run_examples("spark.md", spark=spark, lake=str(tmp_path))

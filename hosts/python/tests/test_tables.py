@@ -130,6 +130,7 @@ def test_errors_have_a_class_and_a_remedy(table, path):
         (photic.InvalidInputError, "no mode", lambda: photic.write(path, ids(), mode="add")),
         (photic.InvalidInputError, "`regoin`", lambda: photic.Table(path, None, {"regoin": "x"})),
         (photic.InvalidInputError, "no size", lambda: photic.configure(memory_limit="plenty")),
+        (TypeError, "in SQL", lambda: table.alter.add_columns({"n": pa.int8()})),
         (TypeError, "__arrow_c_stream__", lambda: photic.write(path, [1])),
     ]:
         with pytest.raises(error, match=message):
@@ -148,3 +149,33 @@ def test_a_write_that_loses_is_a_conflict(table):
     with pytest.raises(photic.ConflictError):
         source = pa.RecordBatchReader.from_batches(ids().schema, batches())
         photic.write(table, source, mode="overwrite")
+
+
+def test_rows_of_a_table_overwrite_only_the_version_that_they_came_from(table, path):
+    kept = photic.sql("select * from t where id > 1", t=table)
+    photic.write(path, ids(4), mode="append")
+    with pytest.raises(photic.ConflictError):
+        photic.write(path, kept, mode="overwrite")
+    with pytest.raises(photic.InvalidInputError, match="fixed at"):
+        photic.write(photic.Table(path, 0), ids(5), mode="overwrite")
+
+
+def test_a_new_schema_keeps_the_properties_and_the_layout(path):
+    retention = {"delta.logRetentionDuration": "interval 365 days"}
+    photic.write(path, pa.table({"a": [1], "p": [1]}), partition_by="p", configuration=retention)
+    new = pa.table({"b": ["x", "y"], "p": [1, 2]})
+    photic.write(path, new, mode="overwrite", schema_mode="overwrite")
+    table = photic.Table(path)
+    assert (table.detail().configuration, table.detail().partition_columns) == (retention, ["p"])
+
+    photic.write(table, new, mode="append")
+    assert table.optimize.compact([("p", "in", ["2"])], target_size=1).files_removed == 0
+    assert table.optimize.compact([("p", "in", ["2"])]).files_removed == 2
+
+
+def test_a_merge_can_be_run_again(table):
+    source = pa.table({"id": [1], "Part Name": ["x"]}).to_reader()
+    merge = table.merge(source, "target.id = source.id").when_not_matched_by_source_delete()
+    merge.when_matched_update_all(except_cols=["part name"])
+    assert [merge.execute().rows_deleted for _ in range(2)] == [2, 0]
+    assert rows(table) == [(1, "a")]

@@ -90,7 +90,7 @@ pub(super) fn survey(
         return Err(bad_header(&format!("two columns are named `{}`", columns[at].name)));
     }
 
-    let spellings = spelling::settle(&spellings)?;
+    let spellings = spelling::settle(&spellings, records.separator == ';')?;
     columns.iter_mut().zip(spellings).for_each(|(column, spelling)| column.spelling = spelling);
     let respelt: Vec<_> =
         columns.iter().zip(&found).filter(|(it, _)| it.spelling.is_some()).collect();
@@ -137,9 +137,13 @@ fn see<'a>(
 pub(super) fn batches(
     mut records: Records,
     schema: SchemaRef,
-    columns: Vec<Column>,
+    mut columns: Vec<Column>,
     options: TextOptions,
 ) -> Batches {
+    // What has come to be text, perhaps by another file, stays as it was written.
+    for (column, field) in columns.iter_mut().zip(schema.fields()) {
+        column.spelling.take_if(|_| field.data_type().is_string());
+    }
     let mut rows = vec![StringRecord::new(); BATCH_ROWS];
     let mut next = move || {
         let mut lines = Vec::new();

@@ -32,6 +32,8 @@ pub(super) struct Inference {
     places: i64,
     /// Without such a number the column is of ids or counts, which are never floats.
     has_point_or_exponent: bool,
+    /// With one, the column is text by rights, and no number in it needs a note.
+    has_code: bool,
     values: u64,
     /// How many of the values look like numbers or dates, however they are spelt.
     figures: u64,
@@ -56,7 +58,8 @@ impl Inference {
         let is_figure =
             is_number || text.contains(char::is_numeric) && !text.contains(char::is_alphabetic);
         self.figures += u64::from(is_figure);
-        if self.found().is_none() && !(is_number && is_code(text)) {
+        self.has_code |= is_number && is_code(text);
+        if self.found().is_none() && !(is_number && self.has_code) {
             self.misfit.get_or_insert_with(|| (place, quoted(text)));
         }
     }

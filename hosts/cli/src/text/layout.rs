@@ -31,6 +31,8 @@ pub(super) struct Layout {
 struct Row {
     line: usize,
     fields: Vec<String>,
+    /// Whether a space follows a separator, as one does a comma in prose.
+    is_spaced: bool,
 }
 
 impl Layout {
@@ -84,7 +86,11 @@ fn rows(sample: &[Line], separator: char) -> Vec<Row> {
     let (mut rows, mut is_quoted) = (Vec::<Row>::new(), false);
     for (line, Line { text, .. }) in sample.iter().enumerate() {
         if !is_quoted {
-            rows.push(Row { line, fields: vec![String::new()] });
+            rows.push(Row {
+                line,
+                fields: vec![String::new()],
+                is_spaced: text.contains(&format!("{separator} ")),
+            });
         }
         let Some(Row { fields, .. }) = rows.last_mut() else { break };
         // A quote opens only at the start of a field, or as the second of a pair.
@@ -133,11 +139,23 @@ fn title_rows(rows: &[Row]) -> Option<usize> {
             && rows[at].filled() > 0
             && (1..width).all(|column| !header[column].is_empty() || !is_used(column))
     };
-    let header = (0..rows.len().min(MAX_TITLE_ROWS)).find(|&at| names_all(at))?;
+    // Such as `Exported,2026-01-31`, and then a gap.
+    let is_caption = |at: usize| match &rows[at..] {
+        [own, gap, next, ..] => own.has_figure() && gap.filled() == 0 && !next.has_figure(),
+        _ => false,
+    };
+    let header =
+        (0..rows.len().min(MAX_TITLE_ROWS)).find(|&at| names_all(at) && !is_caption(at))?;
     let (title, table) = rows.split_at(header);
     let is_set_apart = title.last()?.filled() == 0;
-    let is_only_words = title.iter().all(|row| row.filled() <= 1)
-        && (title[0].fields.len() == width || table[1..].iter().any(Row::has_figure));
+    let is_in_one_column = title.iter().all(|row| row.filled() <= 1);
+    let is_above_names = table[1..].iter().any(Row::has_figure)
+        || title.len() == 1 && (title[0].fields.len() == width || !table[0].is_spaced);
     let is_remark = title.iter().all(|row| row.fields[0].starts_with('#'));
-    ((is_set_apart || is_only_words || is_remark) && !table[0].has_figure()).then_some(header)
+    let is_title = match table[0].has_figure() {
+        // Years can name columns.
+        true => is_set_apart && is_in_one_column,
+        false => is_set_apart || is_in_one_column && is_above_names || is_remark,
+    };
+    is_title.then_some(header)
 }

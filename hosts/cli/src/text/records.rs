@@ -13,7 +13,7 @@ use super::{Fault, TextOptions};
 pub(super) struct Records {
     lines: Lines,
     pub(super) header: StringRecord,
-    separator: char,
+    pub(super) separator: char,
     /// In `a, b, c` the spaces belong to the separators.
     is_spaced: bool,
     /// The last that was read.

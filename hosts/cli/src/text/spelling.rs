@@ -140,13 +140,19 @@ impl Survey {
 
     /// The column's spelling of one pair, unless its values are plain or are text. `usual` is the
     /// one that the file keeps to, if any.
-    fn settle(&self, pair: usize, usual: Option<usize>) -> Result<Option<Spelling>, Fault> {
+    fn settle(
+        &self,
+        pair: usize,
+        usual: Option<usize>,
+        has_semicolons: bool,
+    ) -> Result<Option<Spelling>, Fault> {
         let (contest, rivals) = (&self.contests[pair], RIVALS[pair]);
         let is_number = rivals[0] == Spelling::DecimalPoint;
         let side = match (contest.failed_at, &contest.dispute) {
             ([None, None], Some((line, text))) => match usual {
                 // As programs write them: `1.234`, in a file with no sign of decimal commas.
-                None | Some(0) if is_number && !contest.is_needed[0] => 0,
+                None if is_number && !contest.is_needed[0] && !has_semicolons => 0,
+                Some(0) if is_number => 0,
                 Some(side) if !is_number || contest.has_comma => side,
                 _ => {
                     let cause = format!("{text} in column `{}` can be read in two ways", self.name);
@@ -167,12 +173,20 @@ impl Survey {
 }
 
 /// The spelling of each column of a file. None for one whose values are to stay as they are.
-pub(super) fn settle(columns: &[Survey]) -> Result<Vec<Option<Spelling>>, Fault> {
+///
+/// Semicolons are what spreadsheets part fields by where the comma is decimal.
+pub(super) fn settle(
+    columns: &[Survey],
+    has_semicolons: bool,
+) -> Result<Vec<Option<Spelling>>, Fault> {
     let usual = [0, 1].map(|pair| {
         let mut shown = columns.iter().filter_map(|column| column.evidence(pair));
         shown.next().filter(|&first| shown.all(|other| other == first))
     });
-    let settle = |column: &Survey| Ok(column.settle(0, usual[0])?.or(column.settle(1, usual[1])?));
+    let settle = |column: &Survey| {
+        let [number, date] = [0, 1].map(|pair| column.settle(pair, usual[pair], has_semicolons));
+        Ok(number?.or(date?))
+    };
     columns.iter().map(settle).collect()
 }
 

@@ -309,19 +309,26 @@ fn a_damaged_checkpoint_is_an_ordinary_error() {
 fn a_failed_statement_leaves_the_output_file_alone() {
     let folder = Folder::new();
     fs::write(folder.path("out"), "precious").unwrap();
-    folder.fails(&["sql", "--format=csv", "-o", "out", "select 1 / 0"], 1, "division by zero");
+    let script = "select 1; select 1 / 0";
+    folder.fails(&["sql", "--format=csv", "-o", "out", script], 1, "division by zero");
     assert_eq!(fs::read_to_string(folder.path("out")).unwrap(), "precious");
+
+    let rows = format!("n\n{}", "1234567\n".repeat(100_000));
+    folder.save("in.csv", &rows);
+    folder.ok(&["sql", "--format=csv", "-t", "t=in.csv", "-o", "in.csv", "select * from t"]);
+    assert!(fs::read_to_string(folder.path("in.csv")).unwrap() == rows);
 }
 
 #[test]
 fn a_closed_pipe_ends_the_query_quietly() {
     let folder = Folder::new();
-    let mut command =
-        folder.command(&["sql", "--format=csv", "select * from range(1000000000000)"]);
+    let script = "select * from range(1000000000000); copy (select 1 n) to 'later.csv'";
+    let mut command = folder.command(&["sql", "--format=csv", script]);
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdout.take().unwrap().read_exact(&mut [0; 100]).unwrap();
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), String::new()));
+    assert!(folder.path("later.csv").exists());
 }
 
 #[test]

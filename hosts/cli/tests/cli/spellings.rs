@@ -55,6 +55,7 @@ fn what_could_mean_two_things_waits_for_a_flag() {
         ("id,at\n1,01/02/2026\n", "--day-first", "{'id':1,'at':'2026-02-01'}"),
         ("id,at\n1,01/02/2026\n", "--month-first", "{'id':1,'at':'2026-01-02'}"),
         ("id;at\n1;1,234\n", "--decimal-comma", "{'id':1,'at':1.234}"),
+        ("id;at\n1;1.234\n", "--decimal-comma", "{'id':1,'at':1234}"),
         ("id;at\n1;1,234\n", "--decimal-point", "{'id':1,'at':1234}"),
     ]
     .into_iter()
@@ -88,4 +89,30 @@ fn a_file_that_is_cut_short_or_of_two_encodings_is_refused() {
     folder.fails(&["write", "t", "in.csv.gz"], 1, "cannot read in.csv.gz");
     fs::write(folder.path("in.csv"), b"a\nZo\xc3\xab\nZo\xeb\n").unwrap();
     folder.fails(&["write", "t", "in.csv"], 1, "line 3 is not UTF-8");
+}
+
+#[test]
+fn a_title_is_told_from_a_header() {
+    let folder = Folder::new();
+    for (saved, row) in [
+        ("Exported:,2026-01-31\n\nid,n\n1,2\n", "{'id':1,'n':2}"),
+        ("Sales report\nname,city\nann,rome\n", "{'name':'ann','city':'rome'}"),
+        ("Sales report\n\nregion,2026\neast,1\n", "{'region':'east','2026':1}"),
+    ] {
+        folder.save("in.csv", saved);
+        assert_eq!(folder.rows("in.csv"), row);
+    }
+    for saved in ["name,\nann,\nbob,y\ncid,z\n", "name\nDoe, J\nRoe, K\n"] {
+        folder.save("in.csv", saved);
+        folder.fails(&["write", "t", "in.csv"], 1, "--skip-rows");
+    }
+}
+
+#[test]
+fn a_column_that_ends_up_as_text_is_as_it_was_written() {
+    let folder = Folder::new();
+    folder.save("a.csv", "id,v\n1,31/01/2026\n");
+    folder.save("b.csv", "id,v\n2,soon\n");
+    folder.ok(&["write", "t", "a.csv", "b.csv"]);
+    assert!(folder.rows("t").starts_with("{'id':1,'v':'31/01/2026'}"));
 }

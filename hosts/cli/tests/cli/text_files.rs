@@ -30,6 +30,7 @@ fn csv_is_read_however_it_was_saved() {
         let output = folder.ok(&["sql", "--format=json", "-t", "t=in.csv", "select * from t"]);
         let rows = "{'id':1,'zip':'01234','price':1.5}\n{'id':2,'zip':'99501','price':null}\n";
         assert_eq!(text(&output.stdout), rows.replace('\'', "\""), "{saved:?}");
+        assert_eq!(text(&output.stderr), "");
     }
     fs::write(folder.path("in.csv"), "n\n1\nn/a\n3\n").unwrap();
     let note = text(&folder.ok(&["sql", "-t", "t=in.csv", "select n from t"]).stderr);

@@ -37,10 +37,17 @@ pub(super) async fn run(
     with_table_timestamps(&mut query);
     let names = execution.resolve(&mut query).await?;
     let about = |error: Error| error.about(names.mentioned_columns());
-    let (input, mut clauses) =
-        plan_clauses(&syntax, *as_query(query), execution).await.map_err(about)?;
-
     let text = syntax.condition.as_ref().map_or("true".to_owned(), ToString::to_string);
+    let joins_by_subquery = syntax.source.is_some() && text.contains("(SELECT ");
+    let planned = plan_clauses(&syntax, *as_query(query), execution).await;
+    let (input, mut clauses) = planned.map_err(|error| match error.unknown_column() {
+        Some(name) if joins_by_subquery && table.schema().index_of(name).is_ok() => {
+            let cause = format!("a subquery in ON cannot read the target's column `{name}`");
+            Error::invalid(format!("{cause}; move it to the source, or to WHEN MATCHED AND"))
+        }
+        _ => about(error),
+    })?;
+
     let (statement, input, in_source) = match (input, &syntax.source) {
         (LogicalPlan::Join(join), Some(_)) => {
             expand_stars(&mut clauses, &join.right, &edit)?;

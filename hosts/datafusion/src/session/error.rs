@@ -53,6 +53,18 @@ impl Error {
         DataFusionError::External(Box::new(Invalid(message.into()))).into()
     }
 
+    /// The column that was not found, if that is the fault.
+    pub(super) fn unknown_column(&self) -> Option<&str> {
+        match self.cause.find_root() {
+            DataFusionError::SchemaError(error, _)
+                if let SchemaError::FieldNotFound { field, .. } = &**error =>
+            {
+                Some(field.name())
+            }
+            _ => None,
+        }
+    }
+
     pub(super) fn about(self, columns: Fields) -> Self {
         Self { columns, ..self }
     }
@@ -147,7 +159,14 @@ fn describe(error: &DataFusionError) -> String {
         Plan(cause) if cause.starts_with("table '") && cause.ends_with("not found") => {
             (cause.replace("datafusion.public.", ""), "SHOW TABLES lists those there are")
         }
+        Plan(cause) if cause.starts_with("Correlated scalar subquery must be aggregated") => {
+            (cause.clone(), "select max(...) of the value, or write it as a join")
+        }
         Plan(cause) => (without_signatures(cause).into(), "check the statement's names and types"),
+        NotImplemented(cause) if cause.contains("ScalarSubquery(") => {
+            let cause = "a subquery that gives a value can be tied to its row only by equalities";
+            (cause.into(), "write it as a join")
+        }
         NotImplemented(cause) => (format!("not supported: {cause}"), "write it another way"),
         ArrowError(error, _) => match &**error {
             self::ArrowError::DivideByZero => {

@@ -1,9 +1,10 @@
 """The process's threads and memory budget, and what the native half is given."""
 
+import operator
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Protocol, SupportsIndex, TypeAlias, runtime_checkable
 
 from photic import _native
 from photic.errors import InvalidInputError
@@ -75,9 +76,15 @@ def size_in_bytes(size: int | str) -> int:
     return int(float(count) * (1024 if is_binary else 1000) ** " kmgt".index(prefix or " "))
 
 
-def as_frame(rows: object, name: str) -> Frame:
+def whole_number(value: SupportsIndex, name: str) -> int:
+    if (number := operator.index(value)) < 0:
+        raise InvalidInputError(f"{name} is {number}; give 0 or more")
+    return number
+
+
+def stream_of(rows: object, name: str) -> object:
     if isinstance(rows, Frame):
-        return rows
+        return rows.__arrow_c_stream__()
     raise TypeError(
         f"{name} is a {type(rows).__name__}, which has no __arrow_c_stream__; "
         "give a table of pyarrow, Polars, pandas or DuckDB"

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from photic import _spelling as spell
-from photic._engine import Frame
 from photic._result import Written
+from photic.errors import InvalidInputError
 
 if TYPE_CHECKING:
-    from photic._table import Table
+    from photic._table import Named, Table
 
 
 class Merge:
@@ -20,9 +20,10 @@ class Merge:
     """
 
     def __init__(
-        self, table: Table, source: Frame, on: str, aliases: tuple[str, str], merge_schema: bool
+        self, table: Table, source: Named, on: str, aliases: tuple[str, str], merge_schema: bool
     ) -> None:
-        self._table, self._source, self._target = table, source, aliases[0]
+        self._table, self._source = table, source
+        self._target, self._source_alias = aliases
         self._words = [
             "merge with schema evolution" if merge_schema else "merge",
             f"into t as {spell.name(aliases[0])} using s as {spell.name(aliases[1])}",
@@ -34,7 +35,11 @@ class Merge:
     ) -> Merge:
         return self._when("matched", predicate, self._update(updates))
 
-    def when_matched_update_all(self, predicate: str | None = None) -> Merge:
+    def when_matched_update_all(
+        self, predicate: str | None = None, except_cols: Iterable[str] | None = None
+    ) -> Merge:
+        if except_cols:
+            return self.when_matched_update(self._all_but(except_cols), predicate)
         return self._when("matched", predicate, "update set *")
 
     def when_matched_delete(self, predicate: str | None = None) -> Merge:
@@ -47,7 +52,11 @@ class Merge:
         values = ", ".join(map(spell.expression, updates.values()))
         return self._when("not matched", predicate, f"insert ({columns}) values ({values})")
 
-    def when_not_matched_insert_all(self, predicate: str | None = None) -> Merge:
+    def when_not_matched_insert_all(
+        self, predicate: str | None = None, except_cols: Iterable[str] | None = None
+    ) -> Merge:
+        if except_cols:
+            return self.when_not_matched_insert(self._all_but(except_cols), predicate)
         return self._when("not matched", predicate, "insert *")
 
     def when_not_matched_by_source_update(
@@ -65,6 +74,13 @@ class Merge:
         condition = "" if predicate is None else f"and {spell.expression(predicate)}"
         self._words.append(f"when {rows} {condition} then {action}")
         return self
+
+    def _all_but(self, left_out: Iterable[str]) -> dict[str, str]:
+        columns = {name.lower(): name for name in self._table._opened.column_names()}
+        for name in spell.as_list(left_out):
+            if columns.pop(name.lower(), None) is None:
+                raise InvalidInputError(f"the table has no column `{name}`; check except_cols")
+        return {it: f"{spell.name(self._source_alias)}.{spell.name(it)}" for it in columns.values()}
 
     def _update(self, updates: Mapping[str, str]) -> str:
         pairs = (f"{self._column(key)} = {spell.expression(sql)}" for key, sql in updates.items())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -42,10 +43,22 @@ class Readable:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         raise NotImplementedError
 
-    def to_pyarrow_table(self) -> pyarrow.Table:
-        import pyarrow
+    def _sources(self) -> list[_native.Table]:
+        """The tables whose present rows these are computed from."""
+        raise NotImplementedError
 
-        return pyarrow.table(self)
+    def to_pyarrow_table(self) -> pyarrow.Table:
+        """With text copied into plain strings, since many of pyarrow's functions take no views."""
+        import pyarrow as pa
+
+        rows, plain = (
+            pa.table(self),
+            {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()},
+        )
+        for at, field in enumerate(rows.schema):
+            if (to := plain.get(field.type)) is not None:
+                rows = rows.set_column(at, field.with_type(to), rows.column(at).cast(to))
+        return rows
 
     def to_pandas(self) -> pandas.DataFrame:
         return self.to_pyarrow_table().to_pandas()
@@ -62,8 +75,8 @@ class Result(Readable):
     written: Written | None
     """What the statement committed, if it changed a table."""
 
-    def __init__(self, rows: _native.Rows) -> None:
-        self._rows, report = rows, rows.written()
+    def __init__(self, rows: _native.Rows, sources: Iterable[_native.Table] = ()) -> None:
+        self._rows, self._read, report = rows, list(sources), rows.written()
         self.written = None if report is None else written_from(report[1])
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -71,6 +84,9 @@ class Result(Readable):
 
     def __arrow_c_schema__(self) -> object:
         return self._rows.schema()
+
+    def _sources(self) -> list[_native.Table]:
+        return self._read
 
     def __repr__(self) -> str:
         return f"<photic.Result {self.written or 'with rows for to_polars(), to_pandas() and the like'}>"

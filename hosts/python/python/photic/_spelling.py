@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from datetime import date, datetime, timezone
 from decimal import Decimal
+from numbers import Integral
 
 from photic.errors import InvalidInputError
 
@@ -35,7 +36,7 @@ def literal(value: object) -> str:
     match value:
         case None:
             return "null"
-        case bool() | int():
+        case bool() | Integral():
             return str(value)
         case float():
             return f"cast('{float(value)!r}' as double)"
@@ -57,6 +58,13 @@ def literal(value: object) -> str:
     raise InvalidInputError(f"{value!r} has no spelling in SQL; give an expression instead")
 
 
+def declared(column: str, sql_type: str) -> str:
+    """Arrow's types print as names that SQL takes for others, as `int8` does."""
+    if not isinstance(sql_type, str):
+        raise TypeError(f"the type of {column} is {sql_type!r}; give it in SQL, as in 'bigint'")
+    return f"{column} {sql_type}"
+
+
 def as_list(names: str | Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
@@ -68,4 +76,6 @@ def instant(time: datetime | str) -> datetime:
             time = datetime.fromisoformat(time.replace("Z", "+00:00"))
     except ValueError:
         raise InvalidInputError(f"{time!r} is no time; write it as 2026-01-31T12:00:00Z") from None
+    if not isinstance(time, datetime):
+        raise TypeError(f"{time!r} is no version or time; give a number, a datetime or its text")
     return time if time.tzinfo else time.replace(tzinfo=timezone.utc)

@@ -6,9 +6,9 @@ from typing import Literal
 
 from photic import _native
 from photic import _spelling as spell
-from photic._engine import Frame, Location, WriteSpec, as_frame, engine
-from photic._result import KEPT_BYTES, Result, Written, written_from
-from photic._table import Table
+from photic._engine import Frame, Location, WriteSpec, engine, stream_of
+from photic._result import KEPT_BYTES, Readable, Result, Written, written_from
+from photic._table import Table, named
 from photic.errors import AlreadyExistsError, InvalidInputError
 
 
@@ -26,21 +26,13 @@ def sql(
     """
     if len({name.lower() for name in tables}) < len(tables):
         raise InvalidInputError("two tables have one name, ignoring case; rename one")
-    named = {name: _named(name, table) for name, table in tables.items()}
-    rows, reports = engine().sql(query, named, dict(storage_options or {}), KEPT_BYTES, False)
+    names = {name: named(table, f"table `{name}`") for name, table in tables.items()}
+    rows, reports = engine().sql(query, names, dict(storage_options or {}), KEPT_BYTES, False)
+    opened = [table for table in tables.values() if isinstance(table, Table)]
     for changed, _ in filter(None, [*reports, rows.written()]):
-        for table in tables.values():
-            if isinstance(table, Table):
-                table._follow(changed)
-    return Result(rows)
-
-
-def _named(name: str, table: object) -> str | Frame | tuple[_native.Table, bool]:
-    if isinstance(table, Table):
-        return table._named()
-    if isinstance(table, str | os.PathLike):
-        return os.fsdecode(table)
-    return as_frame(table, f"table `{name}`")
+        for table in opened:
+            table._follow(changed)
+    return Result(rows, (source for table in opened for source in table._sources()))
 
 
 def write(
@@ -62,7 +54,7 @@ def write(
 
     Args:
         mode: What to do if the table exists.
-        schema_mode: "merge" adds new columns to it. "overwrite" replaces its whole definition.
+        schema_mode: "merge" adds new columns to it. "overwrite" gives it just those of `data`.
         predicate: Makes an overwrite replace only these rows. All the new ones must meet it.
         partition_by, cluster_by, configuration: The layout and properties of a new table.
         app_id, batch_id: Make a retry safe: a batch that the app has reached is not written again.
@@ -70,6 +62,8 @@ def write(
     table = table_or_uri if isinstance(table_or_uri, Table) else None
     location = table_or_uri.table_uri if isinstance(table_or_uri, Table) else table_or_uri
     storage = dict(storage_options or (table._storage if table else {}))
+    if table:
+        table._check_not_fixed()
     if (app_id is None) != (batch_id is None):
         raise InvalidInputError("app_id and batch_id go together; give both or neither")
     spec = WriteSpec(
@@ -84,8 +78,9 @@ def write(
         target_file_size=target_file_size,
         batch=None if app_id is None or batch_id is None else (app_id, batch_id),
     )
+    sources = data._sources() if isinstance(data, Readable) else []
     try:
-        changed, figures = _native.Write(engine(), spec).run(as_frame(data, "the data"))
+        changed, figures = _native.Write(engine(), spec).run(stream_of(data, "the data"), sources)
     except AlreadyExistsError:
         if mode != "ignore":
             raise
@@ -115,7 +110,7 @@ def convert(
     """Makes a table of a folder of Parquet files, in place. `partition_by` has SQL types by name."""
     statement = f"convert to delta {spell.literal(os.fspath(uri))}"
     if partition_by:
-        columns = (f"{spell.name(column)} {declared}" for column, declared in partition_by.items())
+        columns = (spell.declared(spell.name(column), it) for column, it in partition_by.items())
         statement += f" partitioned by ({', '.join(columns)})"
     engine().sql(statement, {}, dict(storage_options or {}), KEPT_BYTES, True)
     return Table(uri, storage_options=storage_options)

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
 from photic import _native
 from photic import _spelling as spell
-from photic._engine import Frame, Location, as_frame, engine
+from photic._engine import Frame, Location, engine, stream_of, whole_number
 from photic._merge import Merge
 from photic._result import KEPT_BYTES, Readable, Result, Written
 from photic._upkeep import Alterer, Optimizer
 from photic.errors import InvalidInputError
 
 if TYPE_CHECKING:
+    import pandas
     import pyarrow
+
+Named: TypeAlias = str | _native.Batches | tuple[_native.Table, bool]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +77,7 @@ class Table(Readable):
 
     def history(self, limit: int | None = None) -> list[dict[str, Any]]:
         """Each commit's `commitInfo`, newest first, with its `version`, and `timestamp` in ms."""
+        limit = None if limit is None else whole_number(limit, "the limit")
         return [
             (json.loads(info) or {}) | {"version": at, "timestamp": round(time.timestamp() * 1000)}
             for at, time, info in self._snapshot.history(limit)
@@ -94,8 +99,13 @@ class Table(Readable):
         self, columns: str | Iterable[str] | None = None, predicate: str | None = None
     ) -> Result:
         """Some columns of the rows for which `predicate`, in SQL, is true."""
-        chosen = "*" if columns is None else spell.names(columns)
-        return self._run(f"select {chosen} from t {spell.where(predicate)}")
+        return self._select("t", columns, predicate)
+
+    def to_pyarrow_table(self, *, columns: Iterable[str] | None = None) -> pyarrow.Table:
+        return self.scan(columns).to_pyarrow_table()
+
+    def to_pandas(self, *, columns: Iterable[str] | None = None) -> pandas.DataFrame:
+        return self.scan(columns).to_pandas()
 
     def load_cdf(
         self,
@@ -103,12 +113,14 @@ class Table(Readable):
         ending_version: int | None = None,
         starting_timestamp: datetime | str | None = None,
         ending_timestamp: datetime | str | None = None,
+        columns: Iterable[str] | None = None,
+        predicate: str | None = None,
     ) -> Result:
         """The change data feed. Both ends are included, and a time wins over a version."""
         ends = ((starting_version, starting_timestamp), (ending_version, ending_timestamp))
         chosen = (spell.instant(time).isoformat() if time else version for version, time in ends)
         arguments = ", ".join(spell.literal(end) for end in chosen if end is not None)
-        return self._run(f"select * from table_changes('t', {arguments})")
+        return self._select(f"table_changes('t', {arguments})", columns, predicate)
 
     def delete(self, predicate: str | None = None) -> Written:
         """Deletes the rows for which `predicate` is true, or all."""
@@ -130,7 +142,7 @@ class Table(Readable):
 
     def merge(
         self,
-        source: Frame,
+        source: Frame | Location,
         predicate: str,
         source_alias: str | None = None,
         target_alias: str | None = None,
@@ -138,7 +150,7 @@ class Table(Readable):
     ) -> Merge:
         """Starts a MERGE. The aliases are `source` and `target` unless given."""
         aliases = (target_alias or "target", source_alias or "source")
-        return Merge(self, as_frame(source, "the source"), predicate, aliases, merge_schema)
+        return Merge(self, named(source, "the source"), predicate, aliases, merge_schema)
 
     @property
     def optimize(self) -> Optimizer:
@@ -159,14 +171,15 @@ class Table(Readable):
         """Lists the files that no recent version needs, and deletes them unless it is a dry run."""
         if retention_hours is not None and retention_hours < 0:
             raise InvalidInputError(f"cannot retain {retention_hours} hours; give 0 or more")
+        if not dry_run:
+            self._check_not_fixed()
         retention = None if retention_hours is None else timedelta(hours=retention_hours)
         return self._snapshot.vacuum(retention, dry_run, not enforce_retention_duration)
 
     def restore(self, target: int | datetime | str) -> Written:
         """Gives the table what it had at a version or a time, in a new commit."""
-        self.refresh()
-        if isinstance(target, int):
-            return self._change(f"restore t to version as of {target}")
+        if isinstance(target, SupportsIndex):
+            return self._change(f"restore t to version as of {whole_number(target, 'the version')}")
         return self._change(f"restore t to timestamp as of '{spell.instant(target).isoformat()}'")
 
     def create_checkpoint(self) -> None:
@@ -190,12 +203,11 @@ class Table(Readable):
         self._is_fixed = is_fixed
 
     def _open(self, location: str, version: int | datetime | str | None) -> None:
-        if isinstance(version, int) and version < 0:
-            raise InvalidInputError(f"there is no version {version}; they start at 0")
-        number = version if isinstance(version, int) else None
-        opened = engine().open(location, number, self._storage)
-        if version is not None and not isinstance(version, int):
-            opened = opened.at_time(spell.instant(version))
+        if isinstance(version, SupportsIndex):
+            opened = engine().open(location, whole_number(version, "the version"), self._storage)
+        else:
+            opened = engine().open(location, None, self._storage)
+            opened = opened if version is None else opened.at_time(spell.instant(version))
         self._opened, self._is_fixed, self._process = opened, version is not None, os.getpid()
 
     @property
@@ -206,8 +218,8 @@ class Table(Readable):
             self.__setstate__(self.__getstate__())
         return self._opened
 
-    def _named(self) -> tuple[_native.Table, bool]:
-        return self._snapshot, not self._is_fixed
+    def _sources(self) -> list[_native.Table]:
+        return [] if self._is_fixed else [self._snapshot]
 
     def _follow(self, changed: _native.Table) -> None:
         is_later = changed.version() > self.version() and changed.id() == self._opened.id()
@@ -217,19 +229,48 @@ class Table(Readable):
     def _column(self, name: str) -> str:
         return spell.column(name, self._opened.column_names())
 
-    def _run(self, statement: str, kept_bytes: int = KEPT_BYTES, **others: Frame) -> Result:
-        tables: dict[str, Frame | tuple[_native.Table, bool]] = {"t": self._named(), **others}
-        rows, _ = engine().sql(statement, tables, self._storage, kept_bytes, True)
+    def _select(self, rows: str, columns: Iterable[str] | None, predicate: str | None) -> Result:
+        chosen = "*" if columns is None else spell.names(columns)
+        return self._run(f"select {chosen} from {rows} {spell.where(predicate)}")
+
+    def _run(
+        self,
+        statement: str,
+        kept_bytes: int = KEPT_BYTES,
+        on: _native.Engine | None = None,
+        **others: Named,
+    ) -> Result:
+        tables = {"t": named(self, "t"), **others}
+        rows, _ = (on or engine()).sql(statement, tables, self._storage, kept_bytes, True)
         if report := rows.written():
             self._opened = report[0]
-        return Result(rows)
+        return Result(rows, self._sources())
 
-    def _change(self, statement: str, **others: Frame) -> Written:
-        if self._is_fixed:
-            raise InvalidInputError(f"the table is fixed at version {self.version()}; refresh() it")
-        written = self._run(statement, KEPT_BYTES, **others).written
+    def _change(self, statement: str, on: _native.Engine | None = None, **others: Named) -> Written:
+        self._check_not_fixed()
+        written = self._run(statement, KEPT_BYTES, on, **others).written
         assert written is not None
         return written
+
+    def _check_not_fixed(self) -> None:
+        if self._is_fixed:
+            raise InvalidInputError(f"the table is fixed at version {self.version()}; refresh() it")
+
+
+def named(table: object, name: str) -> Named:
+    """What the native half takes for a name in SQL."""
+    if isinstance(table, Table):
+        return table._snapshot, not table._is_fixed
+    if not isinstance(table, str | os.PathLike):
+        return _native.Batches(stream_of(table, name))
+    location = os.fsdecode(table)
+    if re.search(r"\.(csv|tsv|txt|json|jsonl|ndjson)(\.gz)?$", location) and os.path.isfile(
+        location
+    ):
+        raise InvalidInputError(
+            f"{location} is text; read it into a frame, or use the photic command"
+        )
+    return location
 
 
 # To drop these would touch locks that a thread of the parent may have held.

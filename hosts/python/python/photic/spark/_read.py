@@ -111,7 +111,7 @@ def _plain(field: pa.Field) -> pa.Field:
     if pa.types.is_struct(own):
         own = pa.struct(map(_plain, own))
     elif pa.types.is_map(own):
-        own = pa.map_(_plain(own.key_field), _plain(own.item_field))
+        own = pa.map_(_plain(own.key_field).with_nullable(False), _plain(own.item_field))
     elif pa.types.is_list(own):
         own = pa.list_(_plain(own.value_field))
-    return pa.field(field.name, _WIDER.get(own, own), field.nullable)
+    return pa.field(field.name, _WIDER.get(own, own))

@@ -3,6 +3,7 @@
 from pyspark.sql.datasource import DataSource
 from pyspark.sql.types import StructType
 
+from photic.errors import UnsupportedError
 from photic.spark._read import Reader
 from photic.spark._write import Writer
 
@@ -24,3 +25,13 @@ class PhoticSource(DataSource):
 
     def writer(self, schema: StructType, overwrite: bool) -> Writer:
         return Writer(self.options, schema, overwrite)
+
+
+class NeverOverwriting(PhoticSource):
+    """For a session that expects an overwrite to spare the partitions that get no rows."""
+
+    def writer(self, schema: StructType, overwrite: bool) -> Writer:
+        if overwrite:
+            cause = "Photic overwrites whole tables, but partitionOverwriteMode is dynamic"
+            raise UnsupportedError(f"{cause}; set it to static, and register Photic again")
+        return super().writer(schema, overwrite)

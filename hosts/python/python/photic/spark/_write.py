@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 import pyarrow as pa
 from pyspark.sql.datasource import DataSourceArrowWriter, WriterCommitMessage
@@ -54,18 +55,20 @@ class Writer(DataSourceArrowWriter):
         write = self._write()
         # An executor has a working folder of its own.
         self._spec = replace(self._spec, location=write.location())
-        self._plan = write.plan(self._schema.empty_table())
+        self._plan = write.plan(self._schema.empty_table().__arrow_c_stream__())
 
     def write(self, iterator: Iterator[pa.RecordBatch]) -> Part:
-        batches = (batch.cast(self._schema) for batch in iterator)
-        rows = pa.RecordBatchReader.from_batches(self._schema, batches)
-        return Part(self._write().part(self._plan, rows))
+        # Spark's batches may spell their types another way than its schema does.
+        first = list(islice(iterator, 1))
+        schema = first[0].schema if first else self._schema
+        rows = pa.RecordBatchReader.from_batches(schema, chain(first, iterator))
+        return Part(self._write().part(self._plan, rows.__arrow_c_stream__()))
 
     def commit(self, messages: Sequence[WriterCommitMessage | None]) -> None:
         parts = _parts(messages)
         if len(parts) < len(messages):
             raise InvalidInputError("a task has reported no files; run the write again")
-        self._write().commit(self._plan, self._schema.empty_table(), parts)
+        self._write().commit(self._plan, self._schema.empty_table().__arrow_c_stream__(), parts)
 
     def abort(self, messages: Sequence[WriterCommitMessage | None]) -> None:
         """If every task finished, it is the commit that failed, and that may yet have landed."""
