@@ -92,14 +92,14 @@ def merges(engines: Engines, folder: Path) -> Results:
         return [bench.deltalake("upsert", folder / file, KEY, way) for way in ("stream", "whole")]
 
     bench = Bench(engines, folder / "large", folder / "merged")
-    upsert = partial(bench.photic, UPSERT, f"-ts={folder / 'source.parquet'}")
+    upsert = partial(bench.photic, UPSERT, f"--table=s={folder / 'source.parquet'}")
     theirs = bench.race(*ways(bench, "source.parquet"), measure=bench.files)
     yield "Upsert 1% of `orders`, rewriting", bench.race(upsert(), measure=bench.files), theirs
     yield "The same with deletion vectors", bench.race(upsert(), after=VECTORS), theirs
     yield "Rewriting, under 512 MiB", bench.race(upsert(LIMIT)), None
 
     bench = Bench(engines, folder / "large", None)
-    ours = bench.race(bench.photic(UPSERT, f"-ts={folder / 'one.parquet'}"))
+    ours = bench.race(bench.photic(UPSERT, f"--table=s={folder / 'one.parquet'}"))
     theirs = bench.race(*ways(bench, "one.parquet"))
     [stats] = _statistics(ours)
     if (stats["rows_updated"], stats["rows_written"], stats["files_removed"]) != (1, 0, 1):

@@ -1,5 +1,6 @@
 //! The command line. These comments are its `--help`.
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -65,6 +66,10 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
+    pub(crate) fn of_process() -> Self {
+        Self::parse_from(std::env::args_os().map(unlike_an_option))
+    }
+
     pub(crate) fn text(&self) -> TextOptions {
         match &self.command {
             Command::Sql(Sql { text, .. }) | Command::Write(Write { text, .. }) => text.clone(),
@@ -102,7 +107,7 @@ pub(crate) enum Command {
 #[derive(Args)]
 pub(crate) struct Sql {
     /// Statements, separated by `;`
-    #[arg(conflicts_with = "file", allow_hyphen_values = true, value_parser = statements)]
+    #[arg(conflicts_with = "file")]
     pub(crate) sql: Option<String>,
 
     /// Read the statements from this file
@@ -250,10 +255,11 @@ fn size(text: &str) -> Result<usize, &'static str> {
     Ok(size.as_u64().try_into().unwrap_or(usize::MAX))
 }
 
-/// SQL may start with a `--` comment, but one line that starts with `-` is a mistyped option.
-fn statements(text: &str) -> Result<String, &'static str> {
-    if text.starts_with('-') && !text.contains('\n') {
-        return Err("there is no such option");
+/// SQL that starts with a `--` comment gets a space before it, so that it is not taken for an option.
+fn unlike_an_option(argument: OsString) -> OsString {
+    let is_option = |line: &str| line.split_once('=').is_some_and(|(name, _)| !name.contains(' '));
+    match argument.to_str().and_then(|it| it.strip_prefix("--")?.split_once('\n')) {
+        Some((line, _)) if !is_option(line) => format!(" {}", argument.display()).into(),
+        _ => argument,
     }
-    Ok(text.to_owned())
 }

@@ -22,7 +22,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use futures::future::{self, Either};
 use photic::OpenOptions;
 use photic::operators::{Executor, MemoryBudget};
@@ -42,7 +42,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const PLANNER_STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = Arguments::of_process();
     // Every panic comes back as an error, and the Parquet decoder's only mean a damaged file.
     if std::env::var_os("RUST_BACKTRACE").is_none_or(|wanted| wanted == "0") {
         std::panic::set_hook(Box::new(|_| {}));

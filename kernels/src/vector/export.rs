@@ -23,6 +23,19 @@ const MAX_BUFFER_BYTES: usize = i32::MAX as usize;
 /// How many rows ahead a long string's bytes are requested. Sorted and joined rows are scattered.
 const PREFETCH_ROWS: usize = 16;
 
+/// Strings this close are copied as one piece. In a Parquet page, only a length lies between them.
+const MAX_GAP: usize = 4;
+
+/// By length, the bits of a view that hold that length and a value.
+const INLINE_MASKS: [u128; MAX_INLINE + 1] = {
+    let (mut masks, mut len) = ([0; _], 0);
+    while len <= MAX_INLINE {
+        masks[len] = u128::MAX >> (8 * (MAX_INLINE - len));
+        len += 1;
+    }
+    masks
+};
+
 impl Flat {
     /// The vector as an Arrow array of `data_type`, whose layout it must have.
     pub fn export(&self, cx: &Context, data_type: &DataType) -> Result<ArrayRef> {
@@ -93,32 +106,18 @@ fn export_views(
     if let Some(validity) = validity {
         validity.not(cx).ones().for_each(|row| views[row] = 0);
     }
-    let long_len = |view: u128| if view_len(view) > MAX_INLINE { view_len(view) } else { 0 };
-    let mut remaining: usize = views.iter().map(|&view| long_len(view)).sum();
-
-    let mut blocks: Vec<Vec<u8>> = Vec::new();
-    let mut inline_bits = 0;
-    for row in 0..views.len() {
-        if let Some(ahead) = strings.views.get(row + PREFETCH_ROWS) {
-            slice::prefetch(view_bytes(ahead, &strings.buffers), 0);
+    let (mut inline_bits, mut room) = (0, 0);
+    for view in views.iter_mut() {
+        match view_len(*view) {
+            // Cut to the value alone, so that the padding is certain to be zero.
+            len @ ..=MAX_INLINE => {
+                *view &= INLINE_MASKS[len];
+                inline_bits |= *view;
+            }
+            len => room += len + MAX_GAP,
         }
-        let view = views[row];
-        let len = view_len(view);
-        if len <= MAX_INLINE {
-            // Rebuilt from the value alone, so that the padding is certain to be zero.
-            views[row] = view & (u128::MAX >> (8 * (MAX_INLINE - len)));
-            inline_bits |= view;
-            continue;
-        }
-        if blocks.last().is_none_or(|block| block.capacity() - block.len() < len) {
-            blocks.push(Vec::with_capacity(remaining.min(MAX_BUFFER_BYTES).max(len)));
-        }
-        let (number, value) = (blocks.len() - 1, strings.get(row));
-        let offset = blocks[number].len();
-        blocks[number].extend_from_slice(value);
-        views[row] = super::make_view(&blocks[number], number as u32, offset, len);
-        remaining -= len;
     }
+    let blocks = if room > 0 { copy_long_values(&mut views, strings, room) } else { Vec::new() };
 
     const HIGH_BITS: u128 = u128::from_le_bytes([0x80; 16]) << 32;
     let is_ascii = || inline_bits & HIGH_BITS == 0 && blocks.iter().all(|block| block.is_ascii());
@@ -132,7 +131,7 @@ fn export_views(
     let buffers = blocks.into_iter().map(Buffer::from_vec).collect();
     let nulls = validity.map(|validity| NullBuffer::new(validity.export()));
     assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == views.len()));
-    // SAFETY: the loop above made every view from bytes that it copied or padded itself, text was
+    // SAFETY: every view was made above from bytes that were copied or padded there, text was
     // just checked to be UTF-8, and there is one validity bit a view.
     Ok(unsafe {
         if is_text {
@@ -141,4 +140,41 @@ fn export_views(
             Arc::new(BinaryViewArray::new_unchecked(views.freeze(), buffers, nulls))
         }
     })
+}
+
+/// Copies the values that are not inline, which take at most `room`, and points `views` at the copies.
+fn copy_long_values(views: &mut [u128], strings: &Strings, mut room: usize) -> Vec<Vec<u8>> {
+    let (mut blocks, mut block) = (Vec::new(), Vec::with_capacity(room.min(MAX_BUFFER_BYTES)));
+    // A piece of one buffer that comes next in `block`, and is not there yet.
+    let (mut source, mut start, mut end): (&[u8], _, _) = (&[], 0, 0);
+    for (row, view) in views.iter_mut().enumerate() {
+        let len = view_len(*view);
+        if len <= MAX_INLINE {
+            continue;
+        }
+        let (buffer, offset): (&[u8], _) =
+            (&strings.buffers[(*view >> 64) as u32 as usize], (*view >> 96) as usize);
+        let is_full = block.len() + (end - start) + MAX_GAP + len > MAX_BUFFER_BYTES;
+        if is_full || !std::ptr::eq(buffer, source) || offset.wrapping_sub(end) > MAX_GAP {
+            if let Some(ahead) = strings.views.get(row + PREFETCH_ROWS) {
+                slice::prefetch(view_bytes(ahead, &strings.buffers), 0);
+            }
+            block.extend_from_slice(&source[start..end]);
+            if is_full {
+                room = room.saturating_sub(block.len());
+                blocks.push(std::mem::replace(
+                    &mut block,
+                    Vec::with_capacity(room.min(MAX_BUFFER_BYTES)),
+                ));
+            }
+            (source, start) = (buffer, offset);
+        }
+        end = offset + len;
+        let prefix = u32::from_le_bytes(*buffer[offset..end].first_chunk().expect("it is long"));
+        let place = blocks.len() as u128 | ((block.len() + offset - start) as u128) << 32;
+        *view = len as u128 | u128::from(prefix) << 32 | place << 64;
+    }
+    block.extend_from_slice(&source[start..end]);
+    blocks.push(block);
+    blocks
 }

@@ -1,6 +1,8 @@
 //! Every type survives import, slicing, gathering, compaction, building and export.
 
-use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, BooleanArray, StringViewBuilder, UInt32Array};
 use arrow::compute::{concat, filter, take};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit::*;
@@ -116,4 +118,28 @@ fn a_null_decimal_is_exported_as_one_that_arrow_can_cast() {
     let exported = flat.export(&Context::default(), &Decimal128(5, 0)).unwrap();
     let wider = arrow::compute::cast(&exported, &Decimal32(9, 2)).unwrap();
     assert_eq!(values_of(&wider), [Value::Null, Value::Int(500)]);
+}
+
+#[test]
+fn strings_are_exported_whole_however_they_lie_in_their_buffers() {
+    let mut views = StringViewBuilder::new();
+    let texts = ["abcdefghijklmnopqrstuvwxyz".repeat(9), "0123456789".repeat(20)];
+    let blocks = texts.map(|text| views.append_block(text.into_bytes().into()));
+    // Adjacent, a length apart, further apart, overlapping, inline, and at the same place in another.
+    for (block, offset, len) in [
+        (0, 0, 13),
+        (0, 13, 20),
+        (0, 37, 14),
+        (0, 56, 13),
+        (0, 60, 30),
+        (0, 90, 3),
+        (1, 90, 13),
+        (0, 0, 13),
+    ] {
+        views.try_append_view(blocks[block], offset, len).unwrap();
+    }
+    let (cx, given): (_, ArrayRef) = (Context::default(), Arc::new(views.finish()));
+    let exported = Flat::import(&cx, &given).unwrap().export(&cx, given.data_type()).unwrap();
+    exported.to_data().validate_full().unwrap();
+    assert_eq!(&exported, &given);
 }

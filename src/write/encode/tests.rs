@@ -13,7 +13,7 @@ use rand::prelude::*;
 
 use super::*;
 
-const KINDS: usize = 14;
+const KINDS: usize = 15;
 
 /// `len` values of one kind, over the whole range of its type.
 fn random_values(rng: &mut StdRng, kind: usize, len: usize) -> ArrayRef {
@@ -50,7 +50,8 @@ fn random_values(rng: &mut StdRng, kind: usize, len: usize) -> ArrayRef {
         11 => Arc::new(StringViewArray::from(of(len, || text(rng, 6)))),
         12 => Arc::new(StringViewArray::from(of(len, || text(rng, 40)))),
         _ => Arc::new(BinaryViewArray::from_iter_values(of(len, || {
-            of(rng.random_range(0..80), || [0, 1, 0xfe, 0xff][rng.random_range(0..4)])
+            let lengths = if kind == 13 { 0..80 } else { 0..16 };
+            of(rng.random_range(lengths), || [0, 1, 0xfe, 0xff][rng.random_range(0..4)])
         }))),
     }
 }

@@ -99,11 +99,14 @@ fn encode_bytes(rows: Rows, arrays: &[BinaryViewArray]) -> Result<FlatChunk> {
         }
         values
     }
-    let mut lengths = arrays.iter().flat_map(BinaryViewArray::lengths);
-    if lengths.all(|length| length <= MAX_INLINE_VIEW_LEN) {
-        return rows.encode(&gather(arrays, |_, _, view| Short::new(view)));
+    let longest = arrays.iter().flat_map(BinaryViewArray::lengths).fold(0, u32::max);
+    if longest <= MAX_INLINE_VIEW_LEN {
+        rows.encode(&gather(arrays, |_, _, view| Short::inline(view)))
+    } else if longest <= Short::MAX_LEN {
+        rows.encode(&gather(arrays, |array, row, view| Short::new(view, array.value(row))))
+    } else {
+        rows.encode(&gather(arrays, |array, row, view| Long::new(view, array.value(row))))
     }
-    rows.encode(&gather(arrays, |array, row, view| Long::new(view, array.value(row))))
 }
 
 fn extend_with_valid<S: Copy, V>(
@@ -175,17 +178,30 @@ macro_rules! float {
 float!(Float(i32) as f32);
 float!(Double(i64) as f64);
 
-/// Up to 12 bytes as one integer: the bytes from the top down, and the length at the bottom.
+/// A few bytes as one integer: the bytes from the top down, and the length in the last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Short(u128);
 
 impl Short {
-    fn new(view: u128) -> Self {
+    const MAX_LEN: u32 = 15;
+
+    fn inline(view: u128) -> Self {
         Self((view >> 32).swap_bytes() | u128::from(view as u32))
     }
 
+    fn new(view: u128, bytes: &[u8]) -> Self {
+        let len = bytes.len();
+        match (bytes.first_chunk(), bytes.last_chunk()) {
+            (Some(&head), Some(&tail)) if len > MAX_INLINE_VIEW_LEN as usize => {
+                let rest = u64::from_be_bytes(tail) << (8 * (size_of::<u128>() - len));
+                Self(u128::from(u64::from_be_bytes(head)) << 64 | u128::from(rest | len as u64))
+            }
+            _ => Self::inline(view),
+        }
+    }
+
     fn len(self) -> usize {
-        self.0 as u32 as usize
+        (self.0 as u8).into()
     }
 }
 
@@ -196,10 +212,10 @@ impl Value for Short {
 
     fn write_plain(values: &[Self], out: &mut Vec<u8>) {
         for value in values {
-            // A view starts with its value's PLAIN encoding, and a whole one is quicker to copy.
-            let view = value.0.swap_bytes() << 32 | value.len() as u128;
+            // The whole integer is quicker to copy than a part.
             let end = out.len() + value.plain_len();
-            out.extend_from_slice(&view.to_le_bytes());
+            out.extend_from_slice(&(value.len() as u32).to_le_bytes());
+            out.extend_from_slice(&value.0.to_be_bytes());
             out.truncate(end);
         }
     }

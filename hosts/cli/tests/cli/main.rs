@@ -46,7 +46,7 @@ impl Folder {
 
     /// What `sql` prints over the table `sales`.
     fn sql(&self, format: &str, sql: &str) -> String {
-        text(&self.ok(&["sql", "-t", "sales=sales", "--format", format, sql]).stdout)
+        text(&self.ok(&["sql", "-tsales=sales", "--format", format, sql]).stdout)
     }
 
     #[track_caller]
