@@ -13,10 +13,14 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 # SQL text to its whole result, as anything that has `__arrow_c_stream__`.
 Run = Callable[[str], Any]
 Tables = dict[str, list[str]]
+
+# A peer that runs out of memory tries again on a new connection. Only the last try is timed.
+TRIES = 4
 
 
 def duckdb(tables: Tables, threads: int, limit: str | None = None) -> Run:
@@ -34,7 +38,9 @@ def duckdb(tables: Tables, threads: int, limit: str | None = None) -> Run:
     connection.execute("set parquet_metadata_cache = false; set enable_external_file_cache = false")
     connection.execute("set preserve_insertion_order = false")
     connection.execute("set memory_limit = ?", [limit])
-    connection.execute("set temp_directory = ?", [str(Path(tempfile.gettempdir(), "duckdb-spill"))])
+    connection.execute(
+        "set temp_directory = ?", [str(Path(tempfile.gettempdir(), f"duckdb-{uuid4()}"))]
+    )
     # Batches are dropped as they come, since a whole result may itself exceed the limit.
     return lambda sql: sum(batch.num_rows for batch in connection.sql(sql).to_arrow_reader(2**16))
 
@@ -89,8 +95,15 @@ def main() -> None:
     files = {name: sorted(map(str, Path(at).glob("*.parquet"))) for name, at in folders.items()}
     run = peers[arguments.peer](files, arguments.threads)
     for sql in sys.stdin.read().split(";\n"):
-        started = time.perf_counter()
-        result = run(sql)
+        for tries_left in reversed(range(TRIES)):
+            started = time.perf_counter()
+            try:
+                result = run(sql)
+                break
+            except Exception as error:
+                if not (tries_left and arguments.memory_limit and "Out of Memory" in str(error)):
+                    raise
+            run = peers[arguments.peer](files, arguments.threads)
         elapsed = time.perf_counter() - started
         print(json.dumps({"elapsed_ms": elapsed * 1000}), file=sys.stderr)
         if arguments.output:
