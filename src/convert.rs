@@ -64,8 +64,9 @@ pub(crate) async fn run(log: &Log, declared: &[Field], options: &WriteOptions) -
         .with_parameter("partitionedBy", json!(names).to_string())
         .with_metric("numConvertedFiles", paths.len() as u64);
     transaction.set_operation(operation);
-    let table = Table::new(Box::pin(transaction.commit()).await?.snapshot, runtime);
-    Ok(Written::committed(table, false, counts))
+    let table =
+        Table::new(Box::pin(options.signing(transaction).commit()).await?.snapshot, runtime);
+    Ok(Written::committed(table, false, counts, options).await)
 }
 
 fn relative(location: &Location, file: &Path) -> Vec<String> {

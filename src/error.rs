@@ -28,7 +28,9 @@ pub enum ErrorKind {
     Conflict,
     /// The write may have landed. Retry it only with a batch id.
     OutcomeUnknown,
-    /// The store failed. Nothing was changed.
+    /// A catalog refused the user. Nothing was changed.
+    PermissionDenied,
+    /// The store or the catalog failed. Nothing was changed.
     Storage,
     /// The memory limit is too low, or rows could not be spilled to disk. Nothing was changed.
     OutOfResources,
@@ -53,7 +55,9 @@ impl Error {
         self.cause.downcast_ref()
     }
 
-    pub(crate) fn new(kind: ErrorKind, cause: impl Into<Cause>) -> Self {
+    /// An error of one of our own crates.
+    #[doc(hidden)]
+    pub fn new(kind: ErrorKind, cause: impl Into<Cause>) -> Self {
         Self { kind, cause: cause.into() }
     }
 
@@ -96,9 +100,11 @@ fn kind_of_log(error: &photic_txlog::Error) -> ErrorKind {
             ErrorKind::NotFound
         }
         TableExists { .. } => ErrorKind::AlreadyExists,
-        InvalidLocation { .. } | InvalidSchema { .. } | InvalidChange { .. } | NoChanges { .. } => {
-            ErrorKind::InvalidInput
-        }
+        InvalidLocation { .. }
+        | InvalidSchema { .. }
+        | InvalidChange { .. }
+        | NoChanges { .. }
+        | StreamStopped { .. } => ErrorKind::InvalidInput,
         Unsupported { .. } | ExternalFile { .. } | UnsafeStore { .. } => ErrorKind::Unsupported,
         MissingCommit { .. } | Corrupt { .. } => ErrorKind::Corrupt,
         Conflict { .. } => ErrorKind::Conflict,

@@ -6,7 +6,8 @@ use arrow::array::{ArrayRef, Int64Array, StringViewArray, TimestampMicrosecondAr
 use arrow::datatypes::DataType;
 use photic_operators::{Plan, col};
 use photic_scan::{Extra, ParquetSource, Wanted};
-use photic_txlog::{Feed, Version};
+use photic_txlog::{Feed, Snapshot, Version};
+use tokio::runtime::Handle;
 
 use crate::address::columns_of;
 use crate::table::plan_over;
@@ -25,7 +26,10 @@ pub(crate) async fn since(table: &Table, first: Version) -> Result<Plan> {
         let cause = format!("the changes cannot start at version {first} and end at {last}");
         return Err(Error::invalid(format!("{cause}; start no later than the end")));
     }
-    let Feed { files, parts } = snapshot.feed_since(first).await?;
+    plan(snapshot, snapshot.feed_since(first).await?, table.runtime())
+}
+
+pub(crate) fn plan(snapshot: &Snapshot, Feed { files, parts }: Feed, io: &Handle) -> Result<Plan> {
     let types: StringViewArray = parts.iter().map(|part| part.change_type).collect();
     let versions = Int64Array::from_iter_values(parts.iter().map(|it| it.version.cast_signed()));
     let times = parts.iter().map(|part| part.millis.saturating_mul(1000));
@@ -36,7 +40,7 @@ pub(crate) async fn since(table: &Table, first: Version) -> Result<Plan> {
         (COMMIT_TIMESTAMP, Arc::new(times)),
     ];
 
-    let mut source = ParquetSource::from_files(snapshot, files, table.runtime().clone());
+    let mut source = ParquetSource::from_files(snapshot, files, io.clone());
     let own = columns_of(&plan_over(&source)?);
     for (name, values) in per_file {
         source = source.with_column(name, values.data_type().clone(), Extra::PerFile(values));

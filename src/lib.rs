@@ -21,6 +21,7 @@ mod open;
 mod optimize;
 mod runtime;
 mod splits;
+mod stream;
 mod table;
 mod upkeep;
 mod write;
@@ -39,7 +40,8 @@ pub use photic_operators::*;
 #[doc(hidden)]
 pub use photic_scan as scan;
 pub use photic_txlog::{
-    HistoryEntry, Location, Snapshot, StorageOptions, VacuumOptions, VacuumedFile, Version,
+    HistoryEntry, Location, Snapshot, StorageOptions, StreamMode, TableRead, VacuumOptions,
+    VacuumedFile, Version,
 };
 pub use {
     object_store, photic_kernels as kernels, photic_operators as operators, photic_txlog as txlog,
@@ -54,8 +56,11 @@ pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::open::OpenOptions;
 pub use crate::optimize::Optimize;
 pub use crate::runtime::block_on;
+pub use crate::stream::{MicroBatch, StreamOptions, TableStream};
 pub use crate::table::Table;
-pub use crate::write::{Compression, RuleEvaluator, WriteMode, WriteOptions, Written};
+pub use crate::write::{
+    CommitHook, Compression, HookFuture, RuleEvaluator, WriteMode, WriteOptions, Written,
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
@@ -76,3 +81,7 @@ struct Memory;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/changes.md")]
 struct Changes;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/streams.md")]
+struct Streams;

@@ -55,10 +55,10 @@ impl Table {
     }
 
     /// Gives the table the rows, columns and properties that it had at `version`.
-    pub async fn restore(&mut self, version: Version) -> Result<Written> {
-        let options = WriteOptions::new();
-        let base = self.base_for(&options).await?;
-        self.take(&base, &options, restore(&base, version, &options)).await
+    pub async fn restore(&mut self, version: Version, options: &WriteOptions) -> Result<Written> {
+        options.check_no_definition()?;
+        let base = self.base_for(options).await?;
+        self.take(&base, options, restore(&base, version, options)).await
     }
 
     /// Deletes the files that no recent version needs, and lists them. Older versions can then no

@@ -83,6 +83,11 @@ impl Edit {
         &self.target
     }
 
+    /// Changes the options, once it is known what the query reads.
+    pub fn amend(&mut self, change: impl FnOnce(WriteOptions) -> WriteOptions) {
+        self.options = change(std::mem::take(&mut self.options));
+    }
+
     /// The columns of `source` that `*` assigns, each to its namesake.
     pub fn star(&self, source: &Fields) -> Result<Vec<usize>> {
         let optional = self.transaction.rules().into_iter().filter_map(|rule| match rule {

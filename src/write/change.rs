@@ -112,7 +112,7 @@ impl<'a> Change<'a> {
         let Self { log, options, transaction, mode, .. } = self;
         let commit = |mut transaction: Transaction, operation| {
             transaction.set_operation(operation);
-            Box::pin(options.marking_batch(transaction).commit())
+            Box::pin(options.signing(transaction).commit())
         };
         let layout = |of: &Transaction| {
             (of.schema().clone(), of.physical_schema().clone(), of.partition_columns().to_vec())

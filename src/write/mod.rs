@@ -11,6 +11,7 @@ mod definition;
 mod encode;
 mod files;
 mod gather;
+mod hook;
 mod in_order;
 mod options;
 mod output;
@@ -37,6 +38,7 @@ pub use self::change::columns_of_write;
 pub(crate) use self::condition::{Condition, describe_row};
 pub(crate) use self::conform::masked;
 pub use self::conform::{allowing_nulls, conform};
+pub use self::hook::{CommitHook, HookFuture};
 pub use self::options::{Compression, WriteMode, WriteOptions};
 pub(crate) use self::partition::{NULL_FOLDER, text as partition_text};
 use self::pipeline::NewFiles;
@@ -119,7 +121,8 @@ async fn run(
         };
         files.extend(pipeline.finish().await?);
         let (commit, counts) = change.commit(&files, counts).await?;
-        Ok(Written::committed(Table::new(commit.snapshot, runtime), commit.is_duplicate, counts))
+        let table = Table::new(commit.snapshot, runtime);
+        Ok(Written::committed(table, commit.is_duplicate, counts, options).await)
     };
     tidy(settle(Box::pin(outcome).await, pipeline).await?, options).await
 }

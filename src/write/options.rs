@@ -1,18 +1,20 @@
 //! What a caller says about a write, and hears back.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::Schema;
 use futures::Stream;
 use parquet::basic::{Compression as Codec, ZstdLevel};
 use photic_kernels::Expr;
 use photic_operators::Executor;
-use photic_txlog::{Location, Log, Metadata, Snapshot, Transaction};
+use photic_txlog::{Location, Log, Metadata, Snapshot, TableRead, Transaction, Version};
 use rayon::ThreadPool;
 
 use super::definition::Definition;
 use crate::runtime::{self, within};
-use crate::{ColumnPath, Error, IntoBatch, IntoLocation, Result, RuleEvaluator, Written};
+use crate::{
+    ColumnPath, CommitHook, Error, IntoBatch, IntoLocation, Result, RuleEvaluator, Table, Written,
+};
 
 /// Large enough that opening a file costs little beside reading it, and small enough to skip.
 const DEFAULT_FILE_BYTES: usize = 128 << 20;
@@ -78,6 +80,11 @@ pub struct WriteOptions {
     pub(super) compression: Compression,
     buffer_bytes: Option<usize>,
     batch: Option<(String, i64)>,
+    /// A stream's offset.
+    pub(crate) marks: Vec<(String, i64)>,
+    user: Option<String>,
+    inputs: Vec<TableRead>,
+    pub(super) hooks: Vec<Arc<dyn CommitHook>>,
     pub(crate) executor: Executor,
     pub(super) evaluator: Option<Arc<dyn RuleEvaluator>>,
 }
@@ -96,7 +103,7 @@ impl WriteOptions {
         self
     }
 
-    /// Gives a new or replaced table up to four columns for [`Table::optimize`](crate::Table::optimize)
+    /// Gives a new or replaced table up to four columns for [`Table::optimize`]
     /// to cluster by. Any other must have the same.
     pub fn cluster_by(mut self, columns: impl IntoIterator<Item = impl Into<ColumnPath>>) -> Self {
         self.definition.cluster_by = columns.into_iter().map(|it| it.into().into_names()).collect();
@@ -141,7 +148,7 @@ impl WriteOptions {
         Self { merge_schema: merge, ..self }
     }
 
-    /// Says that the rows were computed from the [`Table`](crate::Table) that they are written to. The write then
+    /// Says that the rows were computed from the [`Table`] that they are written to. The write then
     /// starts from that `Table`'s version, and fails if another writer has changed rows since.
     pub fn input_reads_table(self, reads: bool) -> Self {
         Self { input_reads_table: reads, ..self }
@@ -188,6 +195,30 @@ impl WriteOptions {
         Self { batch: Some((app_id.into(), batch_id)), ..self }
     }
 
+    /// Says in the history who made the change. The default is the process's user. It is the
+    /// writer's own word, which nothing checks.
+    pub fn user(self, name: impl Into<String>) -> Self {
+        Self { user: Some(name.into()), ..self }
+    }
+
+    /// Says in the history that the rows were computed from this version of `table`.
+    pub fn input(self, table: &Table) -> Self {
+        self.input_at(table, table.version())
+    }
+
+    pub(crate) fn input_at(mut self, table: &Table, version: Version) -> Self {
+        let mut read = TableRead::from(table.snapshot());
+        read.version = version;
+        self.inputs.push(read);
+        self
+    }
+
+    /// Calls `hook` after each commit, after any that were given before.
+    pub fn after_commit(mut self, hook: Arc<dyn CommitHook>) -> Self {
+        self.hooks.push(hook);
+        self
+    }
+
     /// Computes on the threads of `executor`, within its memory budget, and spills to its folder.
     pub fn executor(self, executor: Executor) -> Self {
         Self { executor, ..self }
@@ -213,7 +244,14 @@ impl WriteOptions {
         batch.is_some_and(|(app_id, batch_id)| snapshot.last_batch(app_id) >= Some(*batch_id))
     }
 
-    pub(super) fn marking_batch(&self, transaction: Transaction) -> Transaction {
+    /// Gives `transaction` its batch, its user and its inputs.
+    pub(crate) fn signing(&self, mut transaction: Transaction) -> Transaction {
+        static OWN_USER: LazyLock<Option<String>> = LazyLock::new(|| whoami::username().ok());
+        if let Some(user) = self.user.as_ref().or_else(|| OWN_USER.as_ref()) {
+            transaction.set_user(user);
+        }
+        self.inputs.iter().for_each(|input| transaction.add_input(input.clone()));
+        transaction.set_marks(self.marks.clone());
         self.batch.iter().fold(transaction, |it, (app_id, batch)| it.with_batch(app_id, *batch))
     }
 
@@ -242,7 +280,8 @@ impl WriteOptions {
 
     /// The same way of writing files, for a change that follows this one.
     pub(crate) fn for_upkeep(&self) -> Self {
-        Self { definition: Definition::default(), predicate: None, batch: None, ..self.clone() }
+        let (definition, predicate, batch, marks, inputs) = Default::default();
+        Self { definition, predicate, batch, marks, inputs, ..self.clone() }
     }
 
     pub(crate) fn log_at(&self, location: Location) -> Log {

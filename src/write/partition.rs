@@ -81,19 +81,28 @@ pub(super) struct Run {
 }
 
 impl Partitioner {
-    /// `physical` is `schema` with the names that files and the log use.
-    pub(super) fn new(schema: &Schema, physical: &Schema, key_columns: &[String]) -> Result<Self> {
-        let key_columns = key_columns.iter().map(|name| schema.index_of(name));
-        let key_columns = key_columns.collect::<Result<Vec<_>, _>>()?;
+    /// `physical` is `schema` with the names that files and the log use. The files hold
+    /// `stored_keys` too.
+    pub(super) fn new(
+        schema: &Schema,
+        physical: &Schema,
+        key_columns: &[String],
+        stored_keys: &[String],
+    ) -> Result<Self> {
+        let places = |names: &[String]| -> Result<Vec<_>, _> {
+            names.iter().map(|name| schema.index_of(name)).collect()
+        };
+        let key_columns = places(key_columns)?;
         // A `void` column is NULL in every row, and has no place in a file.
         let in_files = |at: &usize| {
             !key_columns.contains(at) && schema.field(*at).data_type() != &DataType::Null
         };
-        let data_columns: Vec<usize> = (0..schema.fields().len()).filter(in_files).collect();
+        let mut data_columns: Vec<usize> = (0..schema.fields().len()).filter(in_files).collect();
         if data_columns.is_empty() {
             let problem = "the table has no column that a data file could hold; add one";
             return Err(Error::new(ErrorKind::Unsupported, problem));
         }
+        data_columns.extend(places(stored_keys)?);
         let key_field = |&at: &usize| SortField::new(schema.field(at).data_type().clone());
         Ok(Self {
             keys: RowConverter::new(key_columns.iter().map(key_field).collect())?,

@@ -132,7 +132,7 @@ impl<'a> Pipeline<'a> {
             folder: "",
             target_bytes: target_bytes.saturating_mul(if purpose.is_clustered { 2 } else { 1 }),
             indexed_columns: indexed_columns(transaction.metadata()).filter(|_| !is_clustered),
-            private_columns: tracking.len(),
+            private_columns: tracking.len() + stored_keys(transaction).len(),
         };
 
         let (schema, data) = with_columns(transaction, &tracking)?;
@@ -291,6 +291,12 @@ fn field(name: &str, data_type: DataType) -> FieldRef {
 fn with_columns(table: &Transaction, more: &[FieldRef]) -> Result<(SchemaRef, Partitioner)> {
     let extended = |schema: &Schema| Schema::new([&schema.fields()[..], more].concat());
     let (schema, physical) = (extended(table.schema()), extended(table.physical_schema()));
-    let partitioner = Partitioner::new(&schema, &physical, table.partition_columns())?;
+    let partitioner =
+        Partitioner::new(&schema, &physical, table.partition_columns(), stored_keys(table))?;
     Ok((schema.into(), partitioner))
+}
+
+/// The partition columns that files hold too, after all the others.
+fn stored_keys(table: &Transaction) -> &[String] {
+    if table.metadata().stores_partition_columns() { table.partition_columns() } else { &[] }
 }

@@ -12,6 +12,7 @@ pub struct Written {
     table: Table,
     counts: Counts,
     outcome: Outcome,
+    warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -50,15 +51,38 @@ impl Counts {
 }
 
 impl Written {
-    pub(crate) fn duplicate(table: Table) -> Self {
-        Self { table, counts: Counts::default(), outcome: Outcome::Duplicate }
+    fn new(table: Table, counts: Counts, outcome: Outcome) -> Self {
+        Self { table, counts, outcome, warnings: Vec::new() }
     }
 
-    pub(crate) fn committed(table: Table, is_duplicate: bool, counts: Counts) -> Self {
-        match is_duplicate {
-            true => Self::duplicate(table),
-            false => Self { table, counts, outcome: Outcome::Committed },
+    pub(crate) fn duplicate(table: Table) -> Self {
+        Self::new(table, Counts::default(), Outcome::Duplicate)
+    }
+
+    /// Follows a commit with its hooks.
+    pub(crate) async fn committed(
+        table: Table,
+        is_duplicate: bool,
+        counts: Counts,
+        options: &WriteOptions,
+    ) -> Self {
+        if is_duplicate {
+            return Self::duplicate(table);
         }
+        let mut written = Self::new(table, counts, Outcome::Committed);
+        for hook in &options.hooks {
+            if let Err(error) = hook.committed(&written.table).await {
+                written.warn(error.to_string());
+            }
+        }
+        written
+    }
+
+    /// Notes a failure that came after the commit.
+    #[doc(hidden)]
+    pub fn warn(&mut self, warning: String) {
+        tracing::warn!(version = self.version(), "{warning}");
+        self.warnings.push(warning);
     }
 
     /// Commits a change to `base`, unless it changes nothing.
@@ -69,13 +93,14 @@ impl Written {
         counts: Counts,
         options: &WriteOptions,
     ) -> Result<Self> {
-        transaction = options.marking_batch(transaction);
+        transaction = options.signing(transaction);
         if transaction.is_empty() {
-            return Ok(Self { table: base.clone(), counts, outcome: Outcome::NothingToDo });
+            return Ok(Self::new(base.clone(), counts, Outcome::NothingToDo));
         }
         transaction.set_operation(operation);
         let commit = Box::pin(transaction.commit()).await?;
-        Ok(Self::committed(base.at_snapshot(commit.snapshot), commit.is_duplicate, counts))
+        let table = base.at_snapshot(commit.snapshot);
+        Ok(Self::committed(table, commit.is_duplicate, counts, options).await)
     }
 
     /// A version that holds the change.
@@ -128,6 +153,11 @@ impl Written {
         self.outcome == Outcome::Duplicate
     }
 
+    /// What failed after the commit, which stands all the same.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     /// The table at that version.
     pub fn table(&self) -> &Table {
         &self.table
@@ -152,12 +182,12 @@ pub(crate) async fn settle(outcome: Result<Written>, pipeline: Pipeline<'_>) -> 
 }
 
 /// Compacts the table after a change, if it asks for that. The change stands even if this fails.
-pub(crate) async fn tidy(written: Written, options: &WriteOptions) -> Result<Written> {
+pub(crate) async fn tidy(mut written: Written, options: &WriteOptions) -> Result<Written> {
     if written.files() > 0
         && written.table.snapshot().metadata().compacts_after_writes()
         && let Err(error) = Box::pin(optimize::after_write(&written.table, options)).await
     {
-        tracing::warn!(%error, "small files were not compacted after a write");
+        written.warn(format!("small files were not compacted: {error}"));
     }
     Ok(written)
 }

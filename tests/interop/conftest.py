@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import s3
+import unity
 from engines import Deltalake, Photic, Spark, Table
 
 
@@ -40,6 +41,13 @@ def minio(tmp_path_factory):
     binary = setting("PHOTIC_PEERS") / "conda" / "bin" / "minio"
     with s3.minio(binary, tmp_path_factory.mktemp("minio")) as port:
         yield port
+
+
+@pytest.fixture(scope="session")
+def catalog(tmp_path_factory, minio):
+    jars = setting("PHOTIC_PEERS") / "catalog"
+    with unity.server(jars, tmp_path_factory.mktemp("catalog"), minio) as server:
+        yield server
 
 
 @pytest.fixture

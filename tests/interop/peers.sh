@@ -1,6 +1,6 @@
 # Sourced in the repository's root. Installs the other engines in $PHOTIC_PEERS, and sets $target.
 
-for tool in python3 java mvn micromamba; do
+for tool in python3 java mvn micromamba curl; do
     if ! command -v "$tool" >/dev/null; then
         echo "error: $tool is not on the PATH; docs/testing.md lists what these tests need" >&2
         exit 1
@@ -12,15 +12,17 @@ target="$(cargo metadata --format-version 1 --no-deps |
 export PHOTIC_PEERS="${PHOTIC_PEERS:-$target/interop}"
 
 # The peers are installed anew when a pin changes, or when an installation was cut short.
-pins() { cat tests/interop/{requirements.txt,pom.xml} benches/delta/conda.txt; }
+pins() { cat tests/interop/{requirements.txt,pom.xml,catalog/pom.xml} benches/delta/conda.txt; }
 if ! pins | cmp -s - "$PHOTIC_PEERS/pins"; then
-    rm -rf "$PHOTIC_PEERS"/{pins,python,jars,conda}
+    rm -rf "$PHOTIC_PEERS"/{pins,python,jars,catalog,conda}
     python3 -m venv "$PHOTIC_PEERS/python"
     "$PHOTIC_PEERS/python/bin/pip" install --quiet --no-compile -r tests/interop/requirements.txt
     # Spark has its own versions of all that Delta's jars depend on.
     mvn --batch-mode --quiet --file tests/interop/pom.xml dependency:copy-dependencies \
         -DincludeGroupIds=io.delta,io.unitycatalog \
         -Dmaven.repo.local="$PHOTIC_PEERS/maven" -DoutputDirectory="$PHOTIC_PEERS/jars"
+    mvn --batch-mode --quiet --file tests/interop/catalog/pom.xml dependency:copy-dependencies \
+        -Dmaven.repo.local="$PHOTIC_PEERS/maven" -DoutputDirectory="$PHOTIC_PEERS/catalog"
     micromamba create --yes --quiet --prefix "$PHOTIC_PEERS/conda" \
         --channel conda-forge --file benches/delta/conda.txt
     pins >"$PHOTIC_PEERS/pins"

@@ -116,7 +116,7 @@ fn a_change_conflicts_with_just_the_rows_that_it_looked_for() {
         (|table| table.append_blocking([pairs([99], 0)], &WriteOptions::new()), false),
         (|table| block_on(table.delete(col("k").eq(lit(4)), &WriteOptions::new())), false),
         (|table| block_on(table.optimize(&Optimize::new(), &WriteOptions::new())), false),
-        (|table| block_on(table.restore(1)), false),
+        (|table| block_on(table.restore(1, &WriteOptions::new())), false),
     ];
     for vectors in ["false", "true"] {
         for (at, (rival, is_harmless)) in rivals.into_iter().enumerate() {
@@ -195,7 +195,7 @@ fn rows_keep_their_ids_through_every_change() {
         let mut expected = first[..49].to_vec();
         (expected[3][2], expected[25][2]) = (5, 5);
         assert_eq!(tracked(&table), expected);
-        block_on(table.restore(4)).unwrap();
+        block_on(table.restore(4, &WriteOptions::new())).unwrap();
         assert_eq!(tracked(&table), first);
     }
 }

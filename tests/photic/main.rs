@@ -16,6 +16,7 @@ mod partitions;
 mod round_trip;
 mod schema_changes;
 mod schema_enforcement;
+mod streams;
 mod table_rules;
 mod vacuum;
 

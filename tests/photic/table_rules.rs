@@ -136,6 +136,6 @@ fn a_restore_lets_no_identity_be_given_twice() {
         block_on(change.commit()).unwrap();
         block_on(table.refresh()).unwrap();
     }
-    block_on(table.restore(1)).unwrap();
+    block_on(table.restore(1, &WriteOptions::new())).unwrap();
     assert!(table.snapshot().metadata().schema_string.contains(r#"highWaterMark":7"#));
 }

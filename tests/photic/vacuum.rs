@@ -60,11 +60,11 @@ fn removed_files_go_by_their_tombstones_and_others_by_their_own_time() {
     assert_eq!(read(&Table::open_blocking(folder.path()).unwrap()), ["2|a b/c%+"]);
     assert!(spared.iter().all(|name| folder.path().join(name).exists()));
     assert_fails(
-        block_on(table.restore(1)),
+        block_on(table.restore(1, &WriteOptions::new())),
         ErrorKind::InvalidInput,
         &["deletion_vector", "VACUUM"],
     );
-    assert_eq!(block_on(table.restore(0)).unwrap().files(), 1);
+    assert_eq!(block_on(table.restore(0, &WriteOptions::new())).unwrap().files(), 1);
 }
 
 #[test]

@@ -46,6 +46,11 @@ pub enum Error {
     #[non_exhaustive]
     NoChanges { location: String, version: Version, reason: String },
 
+    /// A stream cannot go on without losing or misreading rows.
+    #[error("cannot stream {location}: {reason}")]
+    #[non_exhaustive]
+    StreamStopped { location: String, reason: String },
+
     /// The log has a gap, so no later version is known.
     #[error("commit {version} is missing from the log of {location}; restore it from a backup")]
     #[non_exhaustive]

@@ -50,8 +50,8 @@ struct Line {
     cdc: Option<Add>,
 }
 
-/// A file, its change type, and the other entry for its path in the same commit.
-type Change = (Add, Option<&'static str>, Option<Add>);
+pub(crate) const INSERT: &str = "insert";
+const DELETE: &str = "delete";
 
 /// The changes of the versions from `first` to that of `last`.
 pub(crate) async fn read(last: &Snapshot, first: Version) -> Result<Feed> {
@@ -73,59 +73,92 @@ pub(crate) async fn read(last: &Snapshot, first: Version) -> Result<Feed> {
         if !has_change_feed(&now.metadata) {
             return refuse("the feed was off; set delta.enableChangeDataFeed, and start from then");
         }
-        let changes = changes_of(last, &commit).await?;
-        let has_old_rows = changes.iter().any(|(_, kind, _)| *kind == Some("delete"));
+        let changes = FileChanges::of(&commit)?;
+        let has_old_rows = changes.removes_rows() && changes.change_files.is_empty();
         if table.is_none() && has_old_rows && commit.redefines_table()? {
             table = Some(log.at_version(version.saturating_sub(1)).await?.definition().clone());
         }
         if table.is_some_and(|before| !carries_over(&before, &now, has_old_rows)) {
             return refuse("it replaced the table's columns; read up to it, or from the next");
         }
-        let millis = times.of_commit(&commit)?;
-        for (add, change_type, other) in changes {
-            let among = match other.map(|other| other.deletion_vector) {
-                None => None,
-                Some(None) => continue,
-                Some(Some(vector)) => Some(vector.read(log, &add.path).await?),
-            };
-            parts.push(FeedPart { version, millis, change_type, among });
+        for (add, part) in changes.into_parts(last, version, times.of_commit(&commit)?).await? {
             adds.push(add);
+            parts.push(part);
         }
         table = Some(now);
     }
     Ok(Feed { files: Arc::new(Files::from_adds(last, &adds)?), parts })
 }
 
-async fn changes_of(table: &Snapshot, commit: &CommitFile) -> Result<Vec<Change>> {
-    let (mut adds, mut removes, mut change_files) = (Vec::new(), Vec::new(), Vec::new());
-    for Line { add, remove, cdc } in commit.actions()? {
-        adds.extend(add.filter(|add| add.data_change));
-        removes.extend(remove.filter(|remove| remove.data_change));
-        change_files.extend(cdc.map(|file| (file, None, None)));
+/// The file actions of one commit, but for those that only rearrange rows.
+#[derive(Default)]
+pub(crate) struct FileChanges {
+    pub(crate) adds: Vec<Add>,
+    removes: Vec<Remove>,
+    change_files: Vec<Add>,
+}
+
+impl FileChanges {
+    pub(crate) fn of(commit: &CommitFile) -> Result<Self> {
+        let mut changes = Self::default();
+        for Line { add, remove, cdc } in commit.actions()? {
+            changes.adds.extend(add.filter(|add| add.data_change));
+            changes.removes.extend(remove.filter(|remove| remove.data_change));
+            changes.change_files.extend(cdc);
+        }
+        Ok(changes)
     }
-    if !change_files.is_empty() {
-        return Ok(change_files);
+
+    pub(crate) fn removes_rows(&self) -> bool {
+        !self.removes.is_empty()
     }
-    let removed = as_they_were_added(table, commit, removes).await?;
-    let key = |file: &Add| identity(table.location(), &file.path).into_owned();
-    let paired = |files: &[Add], kind, others: &[Add]| -> Vec<Change> {
-        let others: HashMap<_, _> = others.iter().map(|other| (key(other), other)).collect();
-        let other = |file| others.get(&key(file)).map(|&other| other.clone());
-        files.iter().map(|file| (file.clone(), Some(kind), other(file))).collect()
-    };
-    Ok([paired(&removed, "delete", &adds), paired(&adds, "insert", &removed)].concat())
+
+    /// The files that hold the changed rows, each with what its rows mean.
+    pub(crate) async fn into_parts(
+        self,
+        table: &Snapshot,
+        version: Version,
+        millis: i64,
+    ) -> Result<Vec<(Add, FeedPart)>> {
+        let part = |change_type, among| FeedPart { version, millis, change_type, among };
+        if !self.change_files.is_empty() {
+            return Ok(self
+                .change_files
+                .into_iter()
+                .map(|file| (file, part(None, None)))
+                .collect());
+        }
+        let removed = as_they_were_added(table, version, self.removes).await?;
+        let key = |file: &Add| identity(table.location(), &file.path).into_owned();
+        let mut parts = Vec::new();
+        for (files, kind, others) in
+            [(&removed, DELETE, &self.adds), (&self.adds, INSERT, &removed)]
+        {
+            let vectors: HashMap<_, _> =
+                others.iter().map(|other| (key(other), &other.deletion_vector)).collect();
+            for file in files {
+                let among = match vectors.get(&key(file)) {
+                    None => None,
+                    Some(None) => continue,
+                    Some(Some(vector)) => Some(vector.read(table.log(), &file.path).await?),
+                };
+                parts.push((file.clone(), part(Some(kind), among)));
+            }
+        }
+        Ok(parts)
+    }
 }
 
 /// Old writers leave a file's size and partition out of its remove. The version before has them.
 async fn as_they_were_added(
     table: &Snapshot,
-    commit: &CommitFile,
+    version: Version,
     removes: Vec<Remove>,
 ) -> Result<Vec<Add>> {
     if let Some(adds) = removes.iter().map(Remove::to_add).collect() {
         return Ok(adds);
     }
-    let before = table.log().at_version(commit.version.saturating_sub(1)).await?.files().await?;
+    let before = table.log().at_version(version.saturating_sub(1)).await?.files().await?;
     let key = |uri| identity(table.location(), uri);
     let live: HashMap<_, _> = (0..before.len()).map(|file| (key(before.uri(file)), file)).collect();
     Ok(removes.iter().filter_map(|it| Some(before.add(*live.get(&key(&it.path))?))).collect())
@@ -133,7 +166,7 @@ async fn as_they_were_added(
 
 /// Whether earlier files can be read as the table is `after` a commit. A column that is dropped is
 /// simply not shown, unless the same commit deletes rows: then the table was replaced.
-fn carries_over(before: &Definition, after: &Definition, deletes_rows: bool) -> bool {
+pub(crate) fn carries_over(before: &Definition, after: &Definition, deletes_rows: bool) -> bool {
     let (old, new) = (&before.schema, &after.schema);
     old.partitioning() == new.partitioning()
         && all_fit(old.physical.fields(), new.physical.fields(), !deletes_rows)

@@ -9,12 +9,34 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use chrono::{DateTime, SecondsFormat};
 use futures::{StreamExt, stream};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::commit_file::{CONCURRENT_READS, CommitFile};
 use crate::segment::Listing;
 use crate::{Error, Result, Snapshot, Version};
+
+/// Where a `commitInfo` lists its [`TableRead`]s.
+pub(crate) const TABLES_READ: &str = "tablesRead";
+
+/// A version of a table that a commit's rows were computed from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TableRead {
+    /// Its path or URL.
+    pub location: String,
+    /// Its [`Metadata::id`](crate::Metadata::id), which tells it from others that were there.
+    pub id: String,
+    /// The newest version that was read.
+    pub version: Version,
+}
+
+impl From<&Snapshot> for TableRead {
+    fn from(table: &Snapshot) -> Self {
+        let (location, id) = (table.location().to_string(), table.metadata().id.clone());
+        Self { location, id, version: table.version() }
+    }
+}
 
 /// One version of a table, as its writer described it. Writers need not say anything.
 #[derive(Debug, Clone, PartialEq)]
@@ -60,6 +82,11 @@ impl HistoryEntry {
     /// Who did it.
     pub fn user(&self) -> Option<&str> {
         self.info["userName"].as_str().or_else(|| self.info["userId"].as_str())
+    }
+
+    /// The tables that its rows were computed from. Only Photic records them.
+    pub fn tables_read(&self) -> Vec<TableRead> {
+        Vec::deserialize(&self.info[TABLES_READ]).unwrap_or_default()
     }
 
     /// The program that did it.
@@ -209,7 +236,7 @@ fn times_in(listing: &Listing, newest: Version) -> Vec<(Version, i64)> {
 }
 
 /// Milliseconds since the epoch, rounded down.
-fn millis(time: SystemTime) -> i64 {
+pub(crate) fn millis(time: SystemTime) -> i64 {
     let clamp = |millis: u128| i64::try_from(millis).unwrap_or(i64::MAX);
     match time.duration_since(UNIX_EPOCH) {
         Ok(since) => clamp(since.as_millis()),

@@ -37,6 +37,7 @@ mod segment;
 mod snapshot;
 mod statistics;
 mod stats_text;
+mod tail;
 mod values;
 mod widening;
 mod workers;
@@ -49,7 +50,7 @@ pub use error::{Error, Result};
 #[doc(hidden)]
 pub use feed::{Feed, FeedPart};
 pub use files::Files;
-pub use history::HistoryEntry;
+pub use history::{HistoryEntry, TableRead};
 pub use location::{Location, StorageOptions};
 pub use log::Log;
 pub use schema::ColumnMapping;
@@ -59,6 +60,9 @@ pub use snapshot::Snapshot;
 pub use statistics::ColumnStatistics;
 #[doc(hidden)]
 pub use statistics::string_after_prefix;
+pub use tail::StreamMode;
+#[doc(hidden)]
+pub use tail::{Offset, Stretch, Tail, TailOptions};
 pub use writing::{Commit, NewFile, Operation, RowRule, Transaction, VacuumOptions, VacuumedFile};
 pub use {arrow, object_store};
 

@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{
-    DECIMAL128_MAX_PRECISION, DataType, Field, Fields, Schema, SchemaRef, TimeUnit,
+    DECIMAL128_MAX_PRECISION, DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit,
 };
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use serde_json::{Value, json};
@@ -19,6 +19,9 @@ use crate::{Metadata, widening};
 
 /// The entry in a field's metadata by which Arrow marks a variant.
 const VARIANT_MARK: (&str, &str) = ("ARROW:extension:name", "arrow.parquet.variant");
+
+/// Where a field keeps the ids of its elements, keys and values, by their physical paths.
+pub(crate) const INNER_IDS: &str = "delta.columnMapping.nested.ids";
 
 /// How deep structs, arrays and maps may nest. Schemas and statistics are walked by recursion.
 const MAX_DEPTH: usize = 32;
@@ -156,6 +159,26 @@ fn with_views(field: Field) -> Field {
     }
 }
 
+fn with_inner_ids(data_type: &DataType, path: &str, ids: &Value) -> DataType {
+    let numbered = |inner: &FieldRef| {
+        let path = format!("{path}.{}", inner.name());
+        let mut field =
+            Field::clone(inner).with_data_type(with_inner_ids(inner.data_type(), &path, ids));
+        if let Some(id) = ids[&path].as_i64() {
+            field.metadata_mut().insert(PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string());
+        }
+        Arc::new(field)
+    };
+    match data_type {
+        DataType::List(element) => DataType::List(numbered(element)),
+        DataType::Map(entries, sorted) if let DataType::Struct(pair) = entries.data_type() => {
+            let pair = DataType::Struct(pair.iter().map(numbered).collect());
+            DataType::Map(Field::clone(entries).with_data_type(pair).into(), *sorted)
+        }
+        other => other.clone(),
+    }
+}
+
 struct Parser {
     /// Set to parse the physical schema.
     stored_by: Option<ColumnMapping>,
@@ -190,7 +213,9 @@ impl Parser {
             }
             None => {}
         }
-        Ok(field.with_name(metadata["delta.columnMapping.physicalName"].as_str().unwrap_or(name)))
+        let name = metadata["delta.columnMapping.physicalName"].as_str().unwrap_or(name);
+        let data_type = with_inner_ids(field.data_type(), name, &metadata[INNER_IDS]);
+        Ok(field.with_name(name).with_data_type(data_type))
     }
 
     /// A field called `name` of the type `json`, which is `column` or a part of it.

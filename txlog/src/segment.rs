@@ -15,11 +15,17 @@ use std::future::ready;
 use std::ops::RangeInclusive;
 
 use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::{ObjectMeta, ObjectStoreExt};
 
 use crate::checkpoint::Checkpoint;
 use crate::{Error, Log, Result, Version};
+
+/// Past this many new commits, to list a disk's folder is quicker than to try each name.
+const MAX_NAMES_TRIED: Version = 32;
+
+/// How many names must be free after the last commit, so that it is not just the last before a gap.
+const FREE_NAMES: Version = 16;
 
 /// The files to replay for one version.
 pub(crate) struct Segment {
@@ -84,6 +90,38 @@ impl Listing {
             listing.note(file);
         }
         Ok(listing)
+    }
+
+    /// The same for a `known` version, which is likely to be among the newest.
+    ///
+    /// A disk reads a whole folder to list its end, so there each commit would cost more than the
+    /// last. Names are tried in turn instead, unless the log looks cleaned or damaged.
+    pub(crate) async fn since(log: &Log, known: Version) -> Result<Self> {
+        match Self::by_name(log, known).boxed().await {
+            Some(listing) => Ok(listing),
+            None => Self::from_version(log, known).await,
+        }
+    }
+
+    async fn by_name(log: &Log, known: Version) -> Option<Self> {
+        let (folder, store) = (log.location().disk_path(&log.folder())?, log.location().store());
+        let exists =
+            |version: Version| folder.join(format!("{version:020}.json")).try_exists().ok();
+        let end = (known..known + MAX_NAMES_TRIED).find(|&it| exists(it) != Some(true))?;
+        if end == known || (end..end + FREE_NAMES).any(|it| exists(it) != Some(false)) {
+            return None;
+        }
+        // Cleanup removes only commits that a checkpoint follows.
+        let hint = last_checkpoint(log).await.filter(|&hint| hint >= known);
+        if hint.is_some_and(|hint| hint >= end) {
+            return None;
+        }
+        let checkpoint = hint.map(|it| log.folder().join(format!("{it:020}.checkpoint.parquet")));
+        let mut listing = Self::default();
+        for path in (known..end).map(|version| log.commit_path(version)).chain(checkpoint) {
+            listing.note(store.head(&path).await.ok()?);
+        }
+        Some(listing)
     }
 
     pub(crate) fn note(&mut self, file: ObjectMeta) {

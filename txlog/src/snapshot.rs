@@ -105,7 +105,7 @@ impl Snapshot {
     /// `None` if the log no longer leads on from this version, or a checkpoint is the shorter way.
     async fn catch_up(&self) -> Result<Option<Self>> {
         let State { log, version, tip, .. } = self.0.as_ref();
-        let listing = Listing::from_version(log, *version).await?;
+        let listing = Listing::since(log, *version).await?;
         let (Some(latest), Some(own)) = (listing.latest, listing.commits.get(version)) else {
             return Ok(None);
         };

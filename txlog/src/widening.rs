@@ -38,7 +38,7 @@ pub(crate) fn was_float(field: &Value) -> bool {
     changes(field).any(|change| change["fromType"] == "float")
 }
 
-fn changes(field: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn changes(field: &Value) -> impl Iterator<Item = &Value> {
     field["metadata"][CHANGES].as_array().into_iter().flatten()
 }
 

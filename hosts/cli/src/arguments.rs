@@ -31,6 +31,13 @@ Examples:
   photic write data/sales june.csv.gz july.parquet --mode append --day-first
   photic write data/sales east.csv --mode overwrite --replace-where \"region = 'east'\"";
 
+const STREAM_EXAMPLES: &str = r#"Examples:
+  photic stream data/raw data/clicks --app-id clicks --sql "select * from source where kind = 'click'"
+  photic stream data/clicks data/totals --app-id totals --once --sql \
+    "merge into target using (select page, count(*) n from source group by page) new
+     on target.page = new.page
+     when matched then update set n = target.n + new.n when not matched then insert *""#;
+
 const COMPLETIONS_EXAMPLES: &str = "\
 Examples:
   photic completions bash > ~/.local/share/bash-completion/completions/photic
@@ -63,6 +70,20 @@ pub(crate) struct Arguments {
     /// Let a table's log name files outside its folder, as a shallow clone's does
     #[arg(long, global = true)]
     pub(crate) allow_external_files: bool,
+
+    /// The Unity Catalog server of names like catalog.schema.table. Its token is read from
+    /// PHOTIC_CATALOG_TOKEN [default: PHOTIC_CATALOG]
+    #[cfg(feature = "unity")]
+    #[arg(long, global = true, value_name = "URL")]
+    pub(crate) catalog: Option<String>,
+
+    /// Append OpenLineage events to this file, for each statement and micro-batch
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) lineage: Option<PathBuf>,
+
+    /// Whom the history names for each commit [default: this process's user]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(crate) user: Option<String>,
 }
 
 impl Arguments {
@@ -72,7 +93,9 @@ impl Arguments {
 
     pub(crate) fn text(&self) -> TextOptions {
         match &self.command {
-            Command::Sql(Sql { text, .. }) | Command::Write(Write { text, .. }) => text.clone(),
+            Command::Sql(Sql { text, .. })
+            | Command::Write(Write { text, .. })
+            | Command::Stream(Stream { text, .. }) => text.clone(),
             _ => TextOptions::default(),
         }
     }
@@ -93,6 +116,9 @@ pub(crate) enum Command {
     /// Write rows to a Delta table in one commit, creating the table if it is missing
     #[command(after_help = WRITE_EXAMPLES)]
     Write(Write),
+    /// Feed one Delta table's rows through SQL into another, exactly once
+    #[command(after_help = STREAM_EXAMPLES)]
+    Stream(Stream),
     /// Show a Delta table's version, size, features, properties and columns
     #[command(after_help = "Example:\n  photic describe data/sales")]
     Describe(Describe),
@@ -188,6 +214,62 @@ pub(crate) struct Write {
 }
 
 #[derive(Args)]
+pub(crate) struct Stream {
+    /// The path or URL of the Delta table to follow
+    pub(crate) source: String,
+
+    /// That of the one to write to, which is created if it is missing
+    pub(crate) target: String,
+
+    /// A query of `source`, whose rows are appended, or a MERGE INTO target
+    #[arg(long, default_value = "select * from source")]
+    pub(crate) sql: String,
+
+    /// The name under which the target keeps the stream's place
+    #[arg(long, value_name = "ID")]
+    pub(crate) app_id: String,
+
+    /// Exit when the backlog is drained, instead of waiting for more
+    #[arg(long)]
+    pub(crate) once: bool,
+
+    /// What to read of the source
+    #[arg(long, value_enum, default_value_t = Reading::Appends)]
+    pub(crate) mode: Reading,
+
+    /// The most files in a micro-batch [default: 1000]
+    #[arg(long, value_name = "N")]
+    pub(crate) max_files: Option<NonZeroUsize>,
+
+    /// The most bytes of files in a micro-batch [default: 256MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub(crate) max_bytes: Option<usize>,
+
+    /// Go on when the source's columns change, and add new ones to the target
+    #[arg(long)]
+    pub(crate) allow_schema_changes: bool,
+
+    /// How long to wait before looking again for new commits
+    #[arg(long, value_name = "MS", default_value_t = 500)]
+    pub(crate) poll_ms: u64,
+
+    /// Name another table that the SQL reads
+    #[arg(short, long = "table", value_name = "NAME=LOCATION", value_parser = pair)]
+    pub(crate) tables: Vec<(String, String)>,
+
+    /// Partition a new target by these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub(crate) partition_by: Vec<String>,
+
+    /// Give a new target a property
+    #[arg(long = "property", value_name = "KEY=VALUE", value_parser = pair)]
+    pub(crate) properties: Vec<(String, String)>,
+
+    #[command(flatten)]
+    text: TextOptions,
+}
+
+#[derive(Args)]
 pub(crate) struct Describe {
     /// The Delta table's path or URL
     pub(crate) table: String,
@@ -241,6 +323,18 @@ pub(crate) enum Mode {
     Append,
     /// Put the rows in place of its own
     Overwrite,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Reading {
+    /// Its rows, and then those that are added. An update or a delete is an error
+    Appends,
+    /// The same, leaving out the commits that update or delete rows
+    SkipChanges,
+    /// Its rows as inserts, and then its change feed
+    ChangeFeed,
+    /// All its rows after each change. A query's rows then replace the target's
+    Complete,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

@@ -13,8 +13,15 @@ use crate::screen::printable;
 use crate::setup::Setup;
 
 /// The columns of a history that are printed as a table. The rest would not fit on a screen.
-const BRIEF_HISTORY: [&str; 5] =
-    ["version", "timestamp", "operation", "operationParameters", "operationMetrics"];
+const BRIEF_HISTORY: [&str; 7] = [
+    "version",
+    "timestamp",
+    "userName",
+    "operation",
+    "operationParameters",
+    "operationMetrics",
+    "tablesRead",
+];
 
 /// Fewer than this are not worth a command.
 const MANY_FILES: usize = 10;
@@ -85,7 +92,7 @@ pub(crate) async fn history(arguments: History, setup: &Setup) -> Result<()> {
 /// Runs `statement` with the table at `location` as `t`.
 async fn describe(location: &str, statement: &str, setup: &Setup) -> Result<(Table, Rows)> {
     let table = setup.open.open(setup.locate(location)?).await?;
-    let session = setup.session(Engine::Photic);
+    let session = setup.inner_session(Engine::Photic);
     session.register_fixed("t", &table.clone().into()).await?;
     Ok((table, session.sql(statement).await?))
 }

@@ -12,6 +12,7 @@ mod prompt;
 mod screen;
 mod setup;
 mod sql;
+mod stream;
 mod tables;
 mod text;
 mod write;
@@ -24,8 +25,9 @@ use std::thread;
 
 use clap::CommandFactory;
 use futures::future::{self, Either};
-use photic::OpenOptions;
 use photic::operators::{Executor, MemoryBudget};
+use photic::{OpenOptions, WriteOptions};
+use photic_datafusion::integrations::lineage::LineageFile;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::arguments::{Arguments, Command, Format};
@@ -66,7 +68,9 @@ fn main() -> ExitCode {
 fn run(arguments: Arguments) -> Result<()> {
     let open = OpenOptions::new().allow_external_files(arguments.allow_external_files);
     let (storage, text, progress) = (arguments.storage()?, arguments.text(), Progress::new());
-    let Arguments { command, threads, memory_limit, spill_dir, .. } = arguments;
+    #[cfg(feature = "unity")]
+    let catalog = setup::catalog(arguments.catalog.clone(), &storage)?;
+    let Arguments { command, threads, memory_limit, spill_dir, lineage, user, .. } = arguments;
     let threads = threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let pool = ThreadPoolBuilder::new().num_threads(threads).build();
     let pool: Arc<ThreadPool> = pool.map_err(|cause| Error::Threads(cause.into()))?.into();
@@ -77,11 +81,24 @@ fn run(arguments: Arguments) -> Result<()> {
     let executor = Executor::new().with_pool(pool.clone()).with_memory(memory);
     let executor = spill_dir.into_iter().fold(executor, Executor::with_spill_dir);
     let executor = progress.watching(executor);
-    let setup = Setup { executor, open: open.pool(pool), storage, text, progress };
+    let setup = Setup {
+        write: user
+            .into_iter()
+            .fold(WriteOptions::new().executor(executor.clone()), WriteOptions::user),
+        executor,
+        open: open.pool(pool),
+        storage,
+        #[cfg(feature = "unity")]
+        catalog,
+        lineage: lineage.map(LineageFile::open).transpose()?,
+        text,
+        progress,
+    };
     let work = async {
         match command {
             Command::Sql(arguments) => sql::run(arguments, &setup).await,
             Command::Write(arguments) => write::run(arguments, &setup).await,
+            Command::Stream(arguments) => stream::run(arguments, &setup).await,
             Command::Describe(arguments) => describe::detail(arguments, &setup).await,
             Command::History(arguments) => describe::history(arguments, &setup).await,
             Command::Completions { shell } => {

@@ -1,8 +1,11 @@
 //! What the options that every command takes come to.
 
 use photic::operators::Executor;
-use photic::{Location, OpenOptions, StorageOptions};
+use photic::{Location, OpenOptions, StorageOptions, WriteOptions};
 use photic_datafusion::Session;
+use photic_datafusion::integrations::lineage::LineageFile;
+#[cfg(feature = "unity")]
+use photic_datafusion::integrations::unity::Catalog;
 
 use crate::Result;
 use crate::arguments::Engine;
@@ -13,6 +16,10 @@ pub(crate) struct Setup {
     pub(crate) executor: Executor,
     pub(crate) storage: StorageOptions,
     pub(crate) open: OpenOptions,
+    pub(crate) write: WriteOptions,
+    #[cfg(feature = "unity")]
+    pub(crate) catalog: Option<Catalog>,
+    pub(crate) lineage: Option<LineageFile>,
     pub(crate) text: TextOptions,
     pub(crate) progress: Progress,
 }
@@ -22,11 +29,30 @@ impl Setup {
         Ok(Location::parse_with(location, &self.storage).map_err(photic::Error::from)?)
     }
 
+    /// A session for the user's own statements.
     pub(crate) fn session(&self, engine: Engine) -> Session {
+        let session = self.inner_session(engine);
+        #[cfg(feature = "unity")]
+        let session = self.catalog.iter().cloned().fold(session, Session::with_catalog);
+        self.lineage.iter().cloned().fold(session, Session::with_lineage)
+    }
+
+    /// One for the statements that a command makes up, which are no part of the lineage.
+    pub(crate) fn inner_session(&self, engine: Engine) -> Session {
         let session = match engine {
             Engine::Photic => Session::with_executor(self.executor.clone()),
             Engine::Datafusion => Session::without_photic_like(&self.executor),
         };
-        session.with_storage_options(self.storage.clone()).with_open_options(self.open.clone())
+        let session = session.with_storage_options(self.storage.clone());
+        session.with_open_options(self.open.clone()).with_write_options(self.write.clone())
     }
+}
+
+/// The token is never an argument, which other users of the machine could see.
+#[cfg(feature = "unity")]
+pub(crate) fn catalog(url: Option<String>, storage: &StorageOptions) -> Result<Option<Catalog>> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let Some(url) = url.or_else(|| variable("PHOTIC_CATALOG")) else { return Ok(None) };
+    let catalog = Catalog::new(&url, variable("PHOTIC_CATALOG_TOKEN").as_deref())?;
+    Ok(Some(catalog.with_storage_options(storage.clone())))
 }

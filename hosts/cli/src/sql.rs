@@ -1,6 +1,5 @@
 //! `photic sql`.
 
-use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 
 use futures::future::{self, Either};
@@ -14,20 +13,8 @@ use crate::setup::Setup;
 use crate::{Error, Result, interrupt, report, tables, write};
 
 pub(crate) async fn run(arguments: Sql, setup: &Setup) -> Result<()> {
-    let mut names = HashSet::new();
-    if let Some((name, _)) =
-        arguments.tables.iter().find(|(name, _)| !names.insert(name.to_lowercase()))
-    {
-        return Err(Error::Usage(format!("two tables are named `{name}`; rename one")));
-    }
     let session = setup.session(arguments.engine);
-    let tables = arguments
-        .tables
-        .iter()
-        .map(|(name, location)| tables::register(&session, name, location, setup));
-    let bar = setup.progress.start();
-    future::try_join_all(tables).await?;
-    drop(bar);
+    tables::register_all(&session, &arguments.tables, setup).await?;
 
     let output =
         Output::new(arguments.format, arguments.output.as_deref()).max_rows(arguments.max_rows);
@@ -72,6 +59,7 @@ impl Runner<'_> {
         let rows = outcome?;
         if self.stats {
             report(statistics(&rows));
+            rows.written().into_iter().flat_map(write::warnings).for_each(report);
         } else if let Some(written) = rows.written() {
             report(write::summary(written));
         }

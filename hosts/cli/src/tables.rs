@@ -1,25 +1,38 @@
 //! Turns a location on the command line into a table of the session.
 
+use std::collections::HashSet;
+
+use futures::future::try_join_all;
 use photic::Table;
 use photic::host::columns_of_write;
 use photic_datafusion::Session;
 
-use crate::Result;
 use crate::setup::Setup;
 use crate::text::{TextFile, TextTables};
+use crate::{Error, Result};
 
-/// Names a table for `photic sql`.
-pub(crate) async fn register(
+/// Names the tables of `--table`, given as names and locations.
+pub(crate) async fn register_all(
     session: &Session,
-    name: &str,
-    location: &str,
+    tables: &[(String, String)],
     setup: &Setup,
 ) -> Result<()> {
-    let place = setup.locate(location)?;
-    match TextFile::at(&place, location, setup) {
-        Some(file) => TextTables::default().with(name, file).await?.register(session),
-        None => Ok(session.register(name, place).await?),
+    let mut names = HashSet::new();
+    if let Some((name, _)) = tables.iter().find(|(name, _)| !names.insert(name.to_lowercase())) {
+        return Err(Error::Usage(format!("two tables are named `{name}`; rename one")));
     }
+    let _bar = setup.progress.start();
+    let tables = tables.iter().map(|(name, location)| register(session, name, location, setup));
+    try_join_all(tables).await.map(drop)
+}
+
+async fn register(session: &Session, name: &str, location: &str, setup: &Setup) -> Result<()> {
+    let place = setup.locate(location)?;
+    let Some(file) = TextFile::at(&place, location, setup) else {
+        return Ok(session.register(name, place).await?);
+    };
+    session.note_location(name, &place);
+    TextTables::default().with(name, file).await?.register(session)
 }
 
 /// Names the inputs of `photic write`, given as names and locations, and gives back those that are

@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use photic::arrow::datatypes::{Field, Schema, SchemaRef};
 use photic::host::columns_of_write;
 use photic::txlog::same_name;
-use photic::{ErrorKind, Table, WriteMode, Written};
+use photic::{ErrorKind, Table, WriteMode, WriteOptions, Written};
 
 use crate::arguments::{Engine, Mode, Write};
 use crate::setup::Setup;
@@ -20,7 +20,7 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
         opened => Some(opened?),
     };
 
-    let session = setup.session(Engine::Photic);
+    let session = setup.inner_session(Engine::Photic);
     let names: Vec<_> = (0..arguments.inputs.len()).map(|at| format!("input{at}")).collect();
     let inputs = names.iter().zip(&arguments.inputs);
     let read = tables::register_inputs(&session, inputs, existing.as_ref(), setup).await?;
@@ -39,6 +39,7 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
         .cluster_by(arguments.cluster_by)
         .merge_schema(arguments.merge_schema)
         .input_reads_table(reads_table);
+    options = read.iter().fold(options, WriteOptions::input);
     for (key, value) in arguments.properties {
         options = options.property(key, value);
     }
@@ -86,7 +87,12 @@ pub(crate) fn summary(written: &Written) -> String {
         |(count, noun, verb)| format!("{count} {noun}{} {verb}", if count == 1 { "" } else { "s" });
     let phrases: Vec<_> = counts.into_iter().filter(|(count, ..)| *count > 0).map(phrase).collect();
     let colon = if phrases.is_empty() { "" } else { ": " };
-    format!("committed version {version} of {location}{colon}{}", phrases.join(", "))
+    let commit = format!("committed version {version} of {location}{colon}{}", phrases.join(", "));
+    [commit].into_iter().chain(warnings(written)).collect::<Vec<_>>().join("\n")
+}
+
+pub(crate) fn warnings(written: &Written) -> impl Iterator<Item = String> {
+    written.warnings().iter().map(|warning| format!("warning: {warning}"))
 }
 
 /// The first input's columns, or if they are `merged` every input's, with room for all the NULLs.

@@ -32,10 +32,10 @@ mod translate;
 
 pub use planner::PhoticPlanner;
 pub use provider::PhoticTable;
-pub use session::{Error, Rows, Session, Statistics, split_script};
+pub use session::{Error, Rows, Session, SqlStream, Statistics, split_script};
 #[doc(hidden)]
 pub use session::{parse_date, parse_timestamp};
-pub use {datafusion, photic};
+pub use {datafusion, photic, photic_integrations as integrations};
 
 /// Makes Photic run the queries of `context`, on rayon's global pool.
 ///

@@ -10,6 +10,8 @@ use photic::{
     Executor, Location, MemoryBudget, OpenOptions, StorageOptions, Version, WriteOptions,
 };
 use photic_datafusion::datafusion::datasource::MemTable;
+use photic_datafusion::integrations::lineage::LineageFile;
+use photic_datafusion::integrations::unity::Catalog;
 use photic_datafusion::{PhoticTable, Session, split_script};
 use pyo3::prelude::*;
 use rayon::ThreadPoolBuilder;
@@ -28,11 +30,26 @@ pub(crate) struct Engine {
     executor: Executor,
     open: OpenOptions,
     write: WriteOptions,
+    catalog: Option<Catalog>,
+    lineage: Option<LineageFile>,
+}
+
+/// The attributes of Python's `Settings`.
+#[derive(FromPyObject)]
+struct Settings {
+    threads: Option<NonZeroUsize>,
+    memory_limit: Option<usize>,
+    spill_dir: Option<PathBuf>,
+    allow_external_files: bool,
+    catalog: Option<String>,
+    catalog_token: Option<String>,
+    lineage: Option<PathBuf>,
+    user: Option<String>,
 }
 
 /// What a name in SQL stands for.
 #[derive(FromPyObject)]
-enum Named {
+pub(crate) enum Named {
     Location(String),
     Frame(Batches),
     /// With whether it takes changes.
@@ -43,12 +60,9 @@ enum Named {
 #[pymethods]
 impl Engine {
     #[new]
-    fn new(
-        threads: Option<NonZeroUsize>,
-        memory_limit: Option<usize>,
-        spill_dir: Option<PathBuf>,
-        allow_external_files: bool,
-    ) -> Result<Self> {
+    fn new(settings: Settings) -> Result<Self> {
+        let Settings { threads, memory_limit, spill_dir, allow_external_files, .. } = settings;
+        let connect = |url: String| Catalog::new(&url, settings.catalog_token.as_deref());
         let pool = ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get));
         let pool = Arc::new(pool.thread_name(|_| "photic".into()).build().map_err(no_threads)?);
         let memory = memory_limit.map_or_else(MemoryBudget::default, MemoryBudget::new);
@@ -56,7 +70,9 @@ impl Engine {
         let executor = spill_dir.into_iter().fold(executor, Executor::with_spill_dir);
         Ok(Self {
             executor,
-            write: WriteOptions::new(),
+            write: settings.user.into_iter().fold(WriteOptions::new(), WriteOptions::user),
+            catalog: settings.catalog.map(connect).transpose()?,
+            lineage: settings.lineage.map(LineageFile::open).transpose()?,
             open: OpenOptions::new().pool(pool).allow_external_files(allow_external_files),
         })
     }
@@ -87,13 +103,10 @@ impl Engine {
         kept_bytes: usize,
         is_one_statement: bool,
     ) -> PyResult<(Rows, Vec<Report>)> {
-        let session = self.session().with_storage_options(StorageOptions::from_iter(storage));
-        let executor = self.executor.clone();
+        let (engine, session) =
+            (self.clone(), self.session_with(StorageOptions::from_iter(storage)));
         run(py, async move {
-            let (mut inputs, mut reports) = (Vec::new(), Vec::new());
-            for (name, table) in tables {
-                inputs.extend(table.register(&name, &session, &executor).await?);
-            }
+            let (inputs, mut reports) = (engine.register(tables, &session).await?, Vec::new());
             let (mut statements, last) =
                 if is_one_statement { (Vec::new(), None) } else { split_script(&script) };
             let last = last.or_else(|| statements.pop()).unwrap_or(&script);
@@ -130,6 +143,30 @@ impl Engine {
         Session::with_executor(self.executor.clone())
             .with_open_options(self.open.clone())
             .with_write_options(self.write.clone())
+    }
+
+    /// A session for the user's own statements.
+    pub(crate) fn session_with(&self, storage: StorageOptions) -> Session {
+        let catalog = self.catalog.clone().map(|it| it.with_storage_options(storage.clone()));
+        let session = catalog.into_iter().fold(self.session(), Session::with_catalog);
+        self.lineage
+            .iter()
+            .cloned()
+            .fold(session, Session::with_lineage)
+            .with_storage_options(storage)
+    }
+
+    /// Names `tables`, and gives back any batches of Python's among them.
+    pub(crate) async fn register(
+        &self,
+        tables: HashMap<String, Named>,
+        session: &Session,
+    ) -> Result<Vec<RecordBatch>> {
+        let mut frames = Vec::new();
+        for (name, table) in tables {
+            frames.extend(table.register(&name, session, &self.executor).await?);
+        }
+        Ok(frames)
     }
 
     pub(crate) fn open_options(&self) -> &OpenOptions {

@@ -48,6 +48,7 @@ impl From<Error> for PyErr {
             ErrorKind::AlreadyExists => "AlreadyExistsError",
             ErrorKind::InvalidInput => "InvalidInputError",
             ErrorKind::Unsupported => "UnsupportedError",
+            ErrorKind::PermissionDenied => "PermissionDeniedError",
             ErrorKind::Conflict => "ConflictError",
             ErrorKind::OutcomeUnknown => "OutcomeUnknownError",
             ErrorKind::Storage | ErrorKind::Corrupt => "StorageError",

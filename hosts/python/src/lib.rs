@@ -7,6 +7,7 @@ mod capsule;
 mod engine;
 mod error;
 mod rows;
+mod stream;
 mod table;
 mod task;
 mod write;
@@ -19,7 +20,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::{capsule::Batches, engine::Engine, rows::Rows, table::Table, write::Write};
+    use crate::{
+        capsule::Batches, engine::Engine, rows::Rows, stream::Stream, table::Table, write::Write,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -85,8 +85,8 @@ impl Rows {
     }
 }
 
-/// The table after a change, and the fields of Python's `Written`.
-pub(crate) type Report = (Table, HashMap<&'static str, u64>);
+/// The table after a change, the fields of Python's `Written`, and what failed after the commit.
+pub(crate) type Report = (Table, HashMap<&'static str, u64>, Vec<String>);
 
 pub(crate) fn report(written: Written) -> Report {
     let figures = [
@@ -100,7 +100,7 @@ pub(crate) fn report(written: Written) -> Report {
         ("files_removed", written.files_removed() as u64),
         ("deletion_vectors", written.deletion_vectors() as u64),
     ];
-    (Table(written.into_table()), figures.into())
+    (Table(written.table().clone()), figures.into(), written.warnings().to_vec())
 }
 
 struct Reader {

@@ -146,6 +146,7 @@ impl Write {
             opened => Some(opened?),
         };
         let id = |table: &photic::Table| table.snapshot().metadata().id.clone();
+        let options = read.iter().fold(options, |options, Table(table)| options.input(table));
         let mut read = read.into_iter().map(|Table(table)| table);
         let own =
             read.find(|it| mode != WriteMode::Append && existing.as_ref().map(id) == Some(id(it)));

@@ -165,7 +165,7 @@ impl World {
 
     fn restore(&mut self, state: &mut State) -> Option<Written> {
         let version = self.random.random_range(0..=self.table.version());
-        let outcome = block_on(self.table.restore(version));
+        let outcome = block_on(self.table.restore(version, &WriteOptions::new()));
         if outcome.is_err() && version < self.vacuumed_at {
             assert_fails(outcome, ErrorKind::InvalidInput, &["VACUUM"]);
             return None;

@@ -14,7 +14,7 @@ use crate::{Result, Snapshot};
 const FINGERPRINT_BYTES: usize = 4096;
 
 /// Whether the file that gave `snapshot` its version is unchanged.
-pub(super) async fn holds(snapshot: &Snapshot) -> Result<bool> {
+pub(crate) async fn holds(snapshot: &Snapshot) -> Result<bool> {
     let (location, commit) = (snapshot.location(), snapshot.log().commit_path(snapshot.version()));
     let store = location.store().as_ref();
     let (path, is_same) = match (snapshot.tip_text(), snapshot.tip_file()) {

@@ -15,7 +15,8 @@ use uuid::Uuid;
 use super::draft::Draft;
 use super::{Operation, features, properties};
 use crate::actions::{Add, DomainMetadata, Remove, TextMap, Txn};
-use crate::{Log, Metadata, Protocol, Snapshot, Version};
+use crate::history::TABLES_READ;
+use crate::{Log, Metadata, Protocol, Snapshot, TableRead, Version};
 
 const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
 const HIGHEST_ROW_ID: &str = "rowIdHighWaterMark";
@@ -102,7 +103,11 @@ pub(super) struct Changes {
     /// Makes the text unlike that of any other commit.
     pub(super) id: Uuid,
     pub(super) operation: Operation,
+    pub(super) user: Option<String>,
+    pub(super) tables_read: Vec<TableRead>,
     pub(super) batch: Option<(String, i64)>,
+    /// More names and numbers to store as the batch is stored.
+    pub(super) marks: Vec<(String, i64)>,
     pub(super) domains: BTreeMap<String, DomainMetadata>,
     /// By path, since a commit may not remove one twice.
     pub(super) removes: BTreeMap<String, Remove>,
@@ -157,7 +162,10 @@ impl Changes {
         Self {
             id: Uuid::new_v4(),
             operation,
+            user: None,
+            tables_read: Vec::new(),
             batch: None,
+            marks: Vec::new(),
             domains: BTreeMap::new(),
             removes: BTreeMap::new(),
             adds: Vec::new(),
@@ -213,11 +221,8 @@ impl Changes {
         let tracks_rows = features::assigns_row_ids(&table.protocol, &table.metadata);
         let row_ids = if tracks_rows { self.assign_row_ids(attempt)? } else { None };
         let (info, metadata) = (self.commit_info(table, attempt), metadata_at(table, attempt));
-        let txn = self.batch.clone().map(|(app_id, version)| Txn {
-            app_id,
-            version,
-            last_updated: Some(attempt.time),
-        });
+        let txn = |(app_id, version)| Txn { app_id, version, last_updated: Some(attempt.time) };
+        let txns: Vec<_> = self.batch.iter().chain(&self.marks).cloned().map(txn).collect();
 
         let mut actions = vec![Action::CommitInfo(&info)];
         if attempt.previous.map(Snapshot::protocol) != Some(&table.protocol) {
@@ -226,7 +231,7 @@ impl Changes {
         if attempt.previous.map(Snapshot::metadata) != Some(&metadata) {
             actions.push(Action::MetaData(&metadata));
         }
-        actions.extend(txn.iter().map(Action::Txn));
+        actions.extend(txns.iter().map(Action::Txn));
         actions.extend(self.domains.values().chain(&row_ids).map(Action::DomainMetadata));
         actions.extend(self.removes.values().map(Action::Remove));
         actions.extend(self.numbered.iter().chain(&self.adds).map(Action::Add));
@@ -251,6 +256,12 @@ impl Changes {
         info["isBlindAppend"] = attempt.is_blind_append.into();
         info["engineInfo"] = concat!("Photic/", env!("CARGO_PKG_VERSION")).into();
         info["txnId"] = self.id.to_string().into();
+        if let Some(user) = &self.user {
+            info["userName"] = user.as_str().into();
+        }
+        if !self.tables_read.is_empty() {
+            info[TABLES_READ] = json!(self.tables_read);
+        }
         if let Some(version) = attempt.read_version {
             info["readVersion"] = version.into();
         }

@@ -94,7 +94,7 @@ impl Committer {
     async fn catch_up(&self, mut known: Snapshot) -> Result<(Vec<CommitFile>, Result<Snapshot>)> {
         let (log, version) = (&self.log, known.version());
         let (listing, holds) =
-            futures::try_join!(Listing::from_version(log, version), anchor::holds(&known))?;
+            futures::try_join!(Listing::since(log, version), anchor::holds(&known))?;
         let latest = listing.latest.ok_or_else(|| self.conflict(version, "was deleted"))?;
         if !holds {
             known = self.reload(&known).boxed().await?;

@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use arrow::datatypes::Schema;
 use uuid::Uuid;
 
-use super::features;
 use super::properties::{self, column_mapping, is_on};
 use super::schema_json::SchemaJson;
+use super::{features, iceberg};
 use crate::actions::Format;
 use crate::schema::{ColumnMapping, TableSchema, same_name};
 use crate::{Metadata, Protocol, Snapshot};
@@ -54,7 +54,7 @@ impl Draft {
         now: i64,
     ) -> Result<Self, String> {
         let properties = properties.iter().map(|(key, value)| properties::checked(key, value));
-        let metadata = Metadata {
+        let mut metadata = Metadata {
             id: Uuid::new_v4().to_string(),
             name: None,
             description: None,
@@ -64,6 +64,7 @@ impl Draft {
             configuration: properties.collect::<Result<_, _>>()?,
             created_time: Some(now),
         };
+        iceberg::imply(&mut metadata);
         Self::complete(features::plainest(), metadata, fresh_name)
     }
 
@@ -134,6 +135,7 @@ impl Draft {
         }
         let kept = old.configuration.iter().filter(|(key, _)| properties::is_bookkeeping(key));
         new.configuration.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
+        iceberg::imply(&mut new);
 
         let tracks_rows = |metadata| is_on(metadata, properties::ROW_TRACKING);
         let has_row_ids = tracks_rows(old) && features::has(&self.protocol, "rowTracking");
@@ -155,6 +157,10 @@ impl Draft {
                 return Err(format!("{cause}; copy the rows to a new table"));
             }
         };
+        let suits_iceberg = |metadata| is_on(metadata, properties::ICEBERG_COMPATIBLE);
+        if suits_iceberg(old) && suits_iceberg(&new) && old_files == OldFiles::Go {
+            iceberg::check_partitioning(old, &new)?;
+        }
         Self::complete(self.protocol.clone(), new, physical_name)
     }
 
@@ -165,11 +171,17 @@ impl Draft {
     ) -> Result<Self, String> {
         let mut columns = SchemaJson::parse(&metadata.schema_string)?;
         metadata.configuration.retain(|key, _| !properties::PROTOCOL_VERSIONS.contains(&&**key));
+        iceberg::check(&metadata, &columns)?;
+        let suits_iceberg = is_on(&metadata, properties::ICEBERG_COMPATIBLE);
         if column_mapping(&metadata).is_some() {
             let max_id =
                 metadata.configuration.entry(properties::MAX_COLUMN_ID.into()).or_default();
             let unmapped = columns.clone();
-            *max_id = columns.map(max_id.parse().unwrap_or(0), physical_name).to_string();
+            let mut highest = columns.map(max_id.parse().unwrap_or(0), physical_name);
+            if suits_iceberg {
+                highest = columns.number_inner_types(highest);
+            }
+            *max_id = highest.to_string();
             if columns != unmapped {
                 metadata.schema_string = columns.to_schema_string();
             }

@@ -25,11 +25,12 @@ const IMPLIED: [(&str, u32); 7] = [
 ];
 
 /// The other features that bind writers alone.
-const FOR_WRITERS: [&str; 6] = [
+const FOR_WRITERS: [&str; 7] = [
     "allowColumnDefaults",
     "checkpointProtection",
     "clustering",
     "domainMetadata",
+    "icebergCompatV2",
     "inCommitTimestamp",
     "rowTracking",
 ];
@@ -108,6 +109,7 @@ pub(super) fn in_use(metadata: &Metadata, columns: &SchemaJson) -> Vec<&'static 
         ("changeDataFeed", is_on(metadata, properties::CHANGE_FEED)),
         ("columnMapping", properties::column_mapping(metadata).is_some()),
         ("deletionVectors", is_on(metadata, properties::DELETION_VECTORS)),
+        ("icebergCompatV2", is_on(metadata, properties::ICEBERG_COMPATIBLE)),
         ("inCommitTimestamp", is_on(metadata, properties::IN_COMMIT_TIMESTAMPS)),
         ("rowTracking", is_on(metadata, properties::ROW_TRACKING)),
         ("timestampNtz", columns.of_type("timestamp_ntz").is_some()),

@@ -4,7 +4,7 @@
 //! table is to become (`draft`). Then `commit` races for the next version.
 
 mod alter;
-mod anchor;
+pub(crate) mod anchor;
 mod changes;
 mod checkpoint;
 mod checkpoint_rows;
@@ -13,6 +13,7 @@ mod commit;
 mod conflicts;
 mod draft;
 mod features;
+mod iceberg;
 mod json_arrays;
 mod operation;
 mod properties;

@@ -13,6 +13,7 @@ pub(super) const CHANGE_FEED: &str = "delta.enableChangeDataFeed";
 pub(super) const CHECKPOINT_POLICY: &str = "delta.checkpointPolicy";
 pub(super) const COLUMN_MAPPING: &str = "delta.columnMapping.mode";
 pub(super) const DELETION_VECTORS: &str = "delta.enableDeletionVectors";
+pub(super) const ICEBERG_COMPATIBLE: &str = "delta.enableIcebergCompatV2";
 pub(super) const IN_COMMIT_TIMESTAMPS: &str = "delta.enableInCommitTimestamps";
 pub(super) const ROW_TRACKING: &str = "delta.enableRowTracking";
 pub(super) const ROW_TRACKING_SUSPENDED: &str = "delta.rowTrackingSuspended";
@@ -21,6 +22,7 @@ pub(super) const STATS_AS_STRUCT: &str = "delta.checkpoint.writeStatsAsStruct";
 pub(super) const STATS_COLUMNS: &str = "delta.dataSkippingStatsColumns";
 pub(super) const TOMBSTONE_RETENTION: &str = "delta.deletedFileRetentionDuration";
 pub(super) const TYPE_WIDENING: &str = "delta.enableTypeWidening";
+pub(super) const UNIVERSAL_FORMATS: &str = "delta.universalFormat.enabledFormats";
 
 const AUTO_COMPACT: &str = "delta.autoOptimize.autoCompact";
 const CHECKPOINT_INTERVAL: &str = "delta.checkpointInterval";
@@ -65,6 +67,7 @@ const SETTABLE: &[(&str, Kind)] = &[
     (CHECKPOINT_POLICY, Kind::OneOf(&["classic", "v2"])),
     (COLUMN_MAPPING, Kind::OneOf(&["none", "name", "id"])),
     (DELETION_VECTORS, FLAG),
+    (ICEBERG_COMPATIBLE, FLAG),
     (IN_COMMIT_TIMESTAMPS, FLAG),
     (ISOLATION_LEVEL, Kind::OneOf(&["Serializable", "WriteSerializable"])),
     (LOG_CLEANUP, FLAG),
@@ -77,6 +80,7 @@ const SETTABLE: &[(&str, Kind)] = &[
     (TARGET_FILE_SIZE, Kind::Size),
     (TOMBSTONE_RETENTION, Kind::Span),
     (TYPE_WIDENING, FLAG),
+    (UNIVERSAL_FORMATS, Kind::OneOf(&["iceberg"])),
     ("delta.dataSkippingNumIndexedCols", Kind::Number(-1)),
     ("delta.setTransactionRetentionDuration", Kind::Span),
 ];

@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, FieldRef, Fields};
 use serde_json::Value;
 
-use crate::schema::{self, same_name};
+use crate::schema::{self, INNER_IDS, same_name};
 
 const ID: &str = "delta.columnMapping.id";
 const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
@@ -155,6 +155,37 @@ impl SchemaJson {
         });
         max_id
     }
+
+    /// Gives each element, key and value that has none an id above `max_id`. Returns the highest.
+    pub(super) fn number_inner_types(&mut self, max_id: u64) -> u64 {
+        let given =
+            self.all().into_iter().filter_map(|(_, it)| it["metadata"][INNER_IDS].as_object());
+        let mut max_id = given.flatten().filter_map(|(_, id)| id.as_u64()).fold(max_id, u64::max);
+        edit_fields(&mut self.0, &mut |field| {
+            let name = field["metadata"][PHYSICAL_NAME].as_str().unwrap_or_default();
+            let mut ids = field["metadata"][INNER_IDS].as_object().cloned().unwrap_or_default();
+            for path in inner_paths(name, &field["type"]) {
+                ids.entry(path).or_insert_with(|| {
+                    max_id += 1;
+                    max_id.into()
+                });
+            }
+            if !ids.is_empty() {
+                field["metadata"][INNER_IDS] = ids.into();
+            }
+        });
+        max_id
+    }
+}
+
+/// Such as `name.value` and `name.value.element`, down to the next struct.
+fn inner_paths(path: &str, data_type: &Value) -> Vec<String> {
+    let paths = INNER_TYPES.iter().filter_map(|key| {
+        let path = format!("{path}.{}", key.trim_end_matches("Type"));
+        let deeper = inner_paths(&path, data_type.get(key)?);
+        Some([path].into_iter().chain(deeper))
+    });
+    paths.flatten().collect()
 }
 
 fn collect_fields<'a>(

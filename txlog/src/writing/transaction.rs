@@ -13,7 +13,7 @@ use super::conflicts::Reads;
 use super::draft::{Draft, OldFiles};
 use super::{NewFile, Operation, RowRule, features, properties, rules, vectors};
 use crate::actions::DomainMetadata;
-use crate::{Error, Files, Log, Metadata, Protocol, Result, Snapshot, clustering};
+use crate::{Error, Files, Log, Metadata, Protocol, Result, Snapshot, TableRead, clustering};
 
 /// A change to a table, which readers see whole or not at all.
 ///
@@ -108,6 +108,24 @@ impl Transaction {
         self
     }
 
+    /// Stores more names and numbers with the batch, for [`Snapshot::last_batch`] to give back.
+    #[doc(hidden)]
+    pub fn set_marks(&mut self, marks: Vec<(String, i64)>) {
+        self.changes.marks = marks;
+    }
+
+    /// Says in the table's history who made the change. Nothing checks it.
+    pub fn set_user(&mut self, user: impl Into<String>) {
+        self.changes.user = Some(user.into());
+    }
+
+    /// Says in the table's history that the rows were computed from `table`.
+    pub fn add_input(&mut self, table: TableRead) {
+        if !self.changes.tables_read.contains(&table) {
+            self.changes.tables_read.push(table);
+        }
+    }
+
     /// Names the change in the table's history. It is an append or a creation unless you say so.
     pub fn set_operation(&mut self, operation: Operation) {
         self.changes.operation = operation;
@@ -156,6 +174,15 @@ impl Transaction {
             && base.files().boxed().await?.len() != self.changes.removes.len()
         {
             return Err(self.invalid("the old files do not fit the new columns; remove them all"));
+        }
+        let suits_iceberg = |metadata| properties::is_on(metadata, properties::ICEBERG_COMPATIBLE);
+        if let Some(base) = self.base.as_ref().filter(|base| !suits_iceberg(base.metadata()))
+            && suits_iceberg(self.metadata())
+            && self.changes.removes.is_empty()
+            && base.files().boxed().await?.has_deletion_vectors()
+        {
+            let cause = "a table that Iceberg can read has no deletion vectors";
+            return Err(self.invalid(format!("{cause}; run OPTIMIZE first")));
         }
         Ok(())
     }

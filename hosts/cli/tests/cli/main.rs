@@ -1,6 +1,7 @@
 //! The command as a user meets it: its output, its messages and its exit status.
 
 mod spellings;
+mod streams;
 #[cfg(target_os = "linux")]
 mod terminal;
 mod text_files;
@@ -419,16 +420,21 @@ fn explain_analyze_is_a_tree_of_rows_time_pruning_and_fallbacks() {
 
 #[test]
 #[cfg(unix)]
-fn the_manuals_example_runs() {
-    let blocks = include_str!("../../../../docs/cli.md").split("```sh\n").skip(1);
-    let blocks = blocks.filter_map(|block| block.split("```").next());
-    let script: String = blocks.filter(|block| !block.starts_with("cargo")).collect();
-    let (folder, script) = (Folder::new(), format!("photic() {{ \"$0\" \"$@\"; }}\n{script}"));
-    let mut shell = Command::new("sh");
-    shell.args(["-ec", &script, env!("CARGO_BIN_EXE_photic")]).current_dir(folder.0.path());
-    let output = shell.output().unwrap();
-    assert!(output.status.success(), "{}", text(&output.stderr));
-    assert!(text(&output.stdout).contains("| east   | 10.0 "), "{}", text(&output.stdout));
+fn the_manuals_examples_run() {
+    for (page, expected) in [
+        (include_str!("../../../../docs/cli.md"), "| east   | 10.0 "),
+        (include_str!("../../../../docs/streams.md"), "totals: 2 rows inserted"),
+        (include_str!("../../../../docs/iceberg.md"), "shared: 2 rows inserted"),
+    ] {
+        let blocks = page.split("```sh\n").skip(1).filter_map(|block| block.split("```").next());
+        let script: String = blocks.filter(|block| !block.starts_with("cargo")).collect();
+        let (folder, script) = (Folder::new(), format!("photic() {{ \"$0\" \"$@\"; }}\n{script}"));
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", &script, env!("CARGO_BIN_EXE_photic")]).current_dir(folder.0.path());
+        let output = shell.output().unwrap();
+        let printed = text(&[output.stdout, output.stderr].concat());
+        assert!(output.status.success() && printed.contains(expected), "{printed}");
+    }
 }
 
 #[test]

@@ -16,6 +16,7 @@ use datafusion::sql::parser::Statement as Parsed;
 use datafusion::sql::sqlparser::ast::{self, Ident, Query, SelectItem, TableAlias, TableFactor};
 use futures::StreamExt;
 use photic::host::{Action, Clause, Edit, PRIVATE_PREFIX, Statement, When, join_kind};
+use photic::txlog::same_name;
 use photic::{JoinKind, Table, WriteOptions};
 
 use super::execution::{Execution, as_query, as_statement, private_name, select_of, template};
@@ -33,6 +34,7 @@ pub(super) async fn run(
 ) -> Result<Rows, Error> {
     let (mut edit, width) = (Edit::begin(table, options).await?, table.schema().fields().len());
     execution.add_private(TARGET, execution.session().engine.of_plan(edit.target().clone()))?;
+    execution.note_stand_in(TARGET, table, table.version());
     let mut query = all_in_one_query(&syntax)?;
     with_table_timestamps(&mut query);
     let names = execution.resolve(&mut query).await?;
@@ -64,6 +66,12 @@ pub(super) async fn run(
     let schema = input.schema().clone();
     let type_of = |value: &Expr| value.get_type(&schema).unwrap_or(DataType::Null);
     let (carried, fields) = edit.prepare(&statement, &mut clauses, type_of)?;
+    let spelt = |name: &String| {
+        let mut columns = table.schema().fields().iter().map(|column| column.name());
+        columns.find(|column| same_name(column, name)).unwrap_or(name).clone()
+    };
+    let assignments = clauses.iter().flat_map(|clause| &clause.assignments);
+    execution.note_assigned(&input, assignments.map(|(path, it)| (spelt(&path[0]), it)).collect());
 
     let in_target = columns_of(&input).swap_remove(width);
     let is_for = |when| match (when, in_source.clone()) {
@@ -87,6 +95,7 @@ pub(super) async fn run(
     let adapt = |batch: &RecordBatch| assign::at_the_end(batch, &fields);
     let schema = adapt(&RecordBatch::new_empty(rows.schema().clone()))?.schema();
     let decisions = (&mut rows).map(|batch| adapt(&batch?));
+    edit.amend(|options| execution.audited(options));
     let written = edit.apply(statement, &schema, decisions, execution.has_read(table)).await?;
     Ok(rows.wrote(written))
 }

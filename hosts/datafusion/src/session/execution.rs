@@ -1,5 +1,6 @@
 //! One statement, from its syntax tree to its rows.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -7,13 +8,13 @@ use chrono::{SubsecRound, Utc};
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use datafusion::catalog::{
-    CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
-    MemorySchemaProvider, SchemaProvider, TableProvider,
+    CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList, MemorySchemaProvider,
+    TableProvider,
 };
 use datafusion::common::tree_node::TreeNode;
 use datafusion::datasource::empty::EmptyTable;
 use datafusion::execution::{FunctionRegistry, SessionState};
-use datafusion::logical_expr::{DdlStatement, Expr as HostExpr, Filter, LogicalPlan};
+use datafusion::logical_expr::{DdlStatement, Expr as HostExpr, Filter, LogicalPlan, TableScan};
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
@@ -21,16 +22,18 @@ use datafusion::sql::sqlparser::ast::{self, Expr, Ident, ObjectName, Query, SetE
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use futures::future::BoxFuture;
-use photic::Table;
+use photic::{Table, Version, WriteOptions};
+use photic_integrations::lineage::Dataset;
 
+use super::lineage::{self, Lineage};
 use super::names::{self, Names};
 use super::tables::{DeltaTable, Engine, Moves};
 use super::versions::Versions;
-use super::{Error, Rows, Session, assign, corrections, feed, rules, size, time_travel};
+use super::{Error, Rows, Session, assign, catalog, corrections, feed, rules, size, time_travel};
 use crate::translate::Translator;
 
 /// The name of the catalog, and of its one schema, for tables that only one statement sees.
-const PRIVATE: &str = "photic statement";
+pub(super) const PRIVATE: &str = "photic statement";
 
 pub(super) struct Execution<'a> {
     session: &'a Session,
@@ -38,13 +41,20 @@ pub(super) struct Execution<'a> {
     state: SessionState,
     started: Instant,
     versions: Versions,
-    private: Option<Arc<MemorySchemaProvider>>,
+    /// Whether `state` has a list of catalogs of its own.
+    has_own_catalogs: bool,
+    /// The tables that plans of their rows stand in for, by the names of those plans.
+    stand_ins: HashMap<String, (Table, Version)>,
+    /// The tables whose change feeds are read.
+    feeds: Vec<Table>,
+    lineage: Option<Lineage>,
 }
 
 impl<'a> Execution<'a> {
     pub(super) fn new(session: &'a Session) -> Self {
         let (started, state) = (Instant::now(), state_for_a_statement(&session.context));
-        Self { session, state, started, versions: Versions::default(), private: None }
+        let (versions, has_own_catalogs, stand_ins, feeds, lineage) = Default::default();
+        Self { session, state, started, versions, has_own_catalogs, stand_ins, feeds, lineage }
     }
 
     pub(super) fn session(&self) -> &'a Session {
@@ -83,20 +93,29 @@ impl<'a> Execution<'a> {
         name: &str,
         table: Arc<dyn TableProvider>,
     ) -> Result<(), Error> {
-        if self.private.is_none() {
+        self.add_for_now([PRIVATE, PRIVATE, name], table)
+    }
+
+    /// Names `table` for this statement alone, in a catalog that the session lacks.
+    pub(super) fn add_for_now(
+        &mut self,
+        [catalog, schema, name]: [&str; 3],
+        table: Arc<dyn TableProvider>,
+    ) -> Result<(), Error> {
+        if !std::mem::replace(&mut self.has_own_catalogs, true) {
             let (shared, all) = (self.state.catalog_list(), MemoryCatalogProviderList::new());
             for name in shared.catalog_names() {
                 shared.catalog(&name).and_then(|catalog| all.register_catalog(name, catalog));
             }
-            let catalog = MemoryCatalogProvider::new();
-            catalog.register_schema(PRIVATE, self.private.insert(Arc::default()).clone())?;
-            all.register_catalog(PRIVATE.into(), Arc::new(catalog));
             self.state.register_catalog_list(Arc::new(all));
         }
-        if let Some(private) = &self.private {
-            private.deregister_table(name)?;
-            private.register_table(name.into(), table)?;
-        }
+        let catalogs = self.state.catalog_list();
+        let schemas = catalogs.catalog(catalog).unwrap_or(Arc::new(MemoryCatalogProvider::new()));
+        let tables = schemas.schema(schema).unwrap_or(Arc::new(MemorySchemaProvider::new()));
+        tables.deregister_table(name)?;
+        tables.register_table(name.into(), table)?;
+        schemas.register_schema(schema, tables)?;
+        catalogs.register_catalog(catalog.into(), schemas);
         Ok(())
     }
 
@@ -191,6 +210,9 @@ impl<'a> Execution<'a> {
     /// Opens the tables of `statement`, and gives each name in it one spelling.
     pub(super) async fn resolve(&mut self, statement: &mut Statement) -> Result<Names, Error> {
         size::check_syntax(statement)?;
+        for name in names::relations(statement) {
+            catalog::open_to_read(&name, self).await?;
+        }
         feed::resolve(statement, self).await?;
         time_travel::resolve(statement, self).await?;
         let relations = names::relations(statement);
@@ -199,7 +221,10 @@ impl<'a> Execution<'a> {
         Ok(Names::resolve(statement, &self.state).await?)
     }
 
-    async fn plan(&mut self, mut statement: Statement) -> Result<(LogicalPlan, Names), Error> {
+    pub(super) async fn plan(
+        &mut self,
+        mut statement: Statement,
+    ) -> Result<(LogicalPlan, Names), Error> {
         let names = self.resolve(&mut statement).await?;
         match self.state.statement_to_plan(statement).await.and_then(corrections::corrected) {
             Ok(plan) => Ok((plan, names)),
@@ -219,7 +244,12 @@ impl<'a> Execution<'a> {
         if matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Statement(_)) {
             plan = self.session.context.execute_logical_plan(plan).await?.into_unoptimized_plan();
         }
-        let (plan, state) = (self.versions.bind(plan, &self.state).await?, &self.state);
+        let unbound = self.lineage.is_some().then(|| plan.clone());
+        let plan = self.versions.bind(plan, &self.state).await?;
+        if let Some(unbound) = unbound {
+            self.trace(|lineage, identify| lineage.note_query(&unbound, identify));
+        }
+        let state = &self.state;
         let (physical, fallbacks) = match &self.session.planner {
             Some(planner) => {
                 let (physical, fallbacks) = planner.plan(&state.optimize(&plan)?, state).await?;
@@ -230,6 +260,61 @@ impl<'a> Execution<'a> {
         let batches = execute_stream(physical.clone(), state.task_ctx())?;
         let schema = names.restore(&physical.schema());
         Ok(Rows::new(batches, schema, physical, fallbacks, self.started))
+    }
+}
+
+/// What a statement tells of itself, in the table's history and in its lineage.
+impl Execution<'_> {
+    /// `options`, with the versions that the statement's queries have read.
+    pub(super) fn audited(&self, options: WriteOptions) -> WriteOptions {
+        self.versions.bound().chain(&self.feeds).fold(options, WriteOptions::input)
+    }
+
+    /// Says that the table called `name` has rows of this version of `table`.
+    pub(super) fn note_stand_in(&mut self, name: &str, table: &Table, version: Version) {
+        self.stand_ins.insert(name.to_owned(), (table.clone(), version));
+    }
+
+    /// Says that the table called `name` is a change feed that ends at `table`.
+    pub(super) fn note_feed(&mut self, name: &str, table: Table) {
+        self.note_stand_in(name, &table, table.version());
+        self.feeds.push(table);
+    }
+
+    pub(super) fn start_lineage(&mut self, job: Option<&str>, sql: &str) -> Result<(), Error> {
+        let file = self.session.lineage.as_ref();
+        self.lineage = file.map(|file| Lineage::start(file, job, sql)).transpose()?;
+        Ok(())
+    }
+
+    /// Says that the last query's columns go into `columns`, in order.
+    pub(super) fn note_filled(&mut self, columns: &Fields) {
+        self.lineage.iter_mut().for_each(|lineage| lineage.note_filled(columns));
+    }
+
+    /// Says that each of these columns is set to an expression over `input`.
+    pub(super) fn note_assigned(&mut self, input: &LogicalPlan, values: Vec<(String, &HostExpr)>) {
+        self.trace(|lineage, identify| lineage.note_assigned(input, values, identify));
+    }
+
+    pub(super) fn finish(self, outcome: Result<Rows, Error>) -> Result<Rows, Error> {
+        self.lineage.into_iter().fold(outcome, |outcome, lineage| lineage.finish(outcome))
+    }
+
+    fn trace(&mut self, note: impl FnOnce(&mut Lineage, &dyn Fn(&TableScan) -> Dataset)) {
+        let Self { lineage: Some(lineage), versions, stand_ins, session, .. } = self else {
+            return;
+        };
+        note(lineage, &|scan| {
+            let name = scan.table_name.table();
+            if let Some(table) = versions.scanned_by(scan) {
+                lineage::dataset(table, table.version())
+            } else if let Some((table, version)) = stand_ins.get(name) {
+                lineage::dataset(table, *version)
+            } else {
+                session.places.lock().get(name).map_or_else(|| Dataset::named(name), Dataset::at)
+            }
+        });
     }
 }
 

@@ -7,14 +7,14 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, TableAlias, TableFactor, VisitorMut,
 };
-use photic::Plan;
+use photic::{Plan, Table};
 
-use super::Error;
 use super::execution::{Execution, private_name};
 use super::names::lower_parts;
 use super::tables::DeltaTable;
 use super::time_travel::{time_of, version_of};
 use super::walk::{CONTINUE, walk};
+use super::{Error, catalog};
 
 const FUNCTION: &str = "table_changes";
 
@@ -26,7 +26,8 @@ pub(super) async fn resolve(
     let mut calls = Calls::default();
     walk(statement, &mut calls);
     for (number, arguments) in calls.0.into_iter().enumerate() {
-        let changes = changes(arguments, execution).await?;
+        let (table, changes) = changes(arguments, execution).await?;
+        execution.note_feed(&stand_in(number), table);
         execution.add_private(&stand_in(number), execution.session().engine.of_plan(changes))?;
     }
     Ok(())
@@ -35,7 +36,7 @@ pub(super) async fn resolve(
 async fn changes(
     arguments: Vec<FunctionArg>,
     execution: &mut Execution<'_>,
-) -> Result<Plan, Error> {
+) -> Result<(Table, Plan), Error> {
     let usage = || {
         let cause = format!("{FUNCTION} takes a table's name, a start and perhaps an end");
         Error::invalid(format!("{cause}; write {FUNCTION}('t', 2, 5), with versions or times"))
@@ -60,8 +61,10 @@ async fn changes(
             }
         }
         Expr::Identifier(name) => vec![name].into(),
+        Expr::CompoundIdentifier(parts) => parts.into(),
         _ => return Err(usage()),
     };
+    catalog::open_to_read(&name, execution).await?;
     let mut table = execution.version_of(&DeltaTable::named(&name, execution.state())?).await?;
     if let Some(end) = end {
         table = match version_of(end.clone(), execution).await {
@@ -83,7 +86,8 @@ async fn changes(
                 })?
         }
     };
-    Ok(table.changes_since(first).await?)
+    let changes = table.changes_since(first).await?;
+    Ok((table, changes))
 }
 
 fn stand_in(number: usize) -> String {

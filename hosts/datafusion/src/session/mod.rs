@@ -2,12 +2,15 @@
 
 mod assign;
 mod baseline;
+#[cfg_attr(not(feature = "unity"), path = "catalog/absent.rs")]
+mod catalog;
 mod coercion;
 mod corrections;
 mod decisions;
 mod error;
 mod execution;
 mod feed;
+mod lineage;
 mod members;
 mod names;
 mod now;
@@ -17,11 +20,13 @@ mod script;
 mod size;
 mod spark;
 mod statement;
+mod stream;
 mod tables;
 mod time_travel;
 mod versions;
 mod walk;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -31,7 +36,10 @@ use datafusion::common::TableReference;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use photic::{Dataset, IntoLocation, Location, OpenOptions, StorageOptions, Table, WriteOptions};
+use photic_integrations::iceberg::UniForm;
+use photic_integrations::lineage::LineageFile;
 use photic_operators::Executor;
 
 pub use self::assign::{parse_date, parse_timestamp};
@@ -43,6 +51,7 @@ pub(crate) use self::rules::Unfolded;
 pub use self::script::split_script;
 use self::spark::SparkRules;
 use self::statement::{Statement, parse_all};
+pub use self::stream::SqlStream;
 use self::tables::{DeltaTable, Engine, Moves};
 pub(crate) use self::versions::Versions;
 use crate::{PhoticPlanner, memory};
@@ -69,6 +78,11 @@ pub struct Session {
     storage: StorageOptions,
     open: OpenOptions,
     write: WriteOptions,
+    #[cfg(feature = "unity")]
+    catalog: Option<photic_integrations::unity::Catalog>,
+    lineage: Option<LineageFile>,
+    /// Where the named tables are that have no log.
+    places: Mutex<HashMap<String, Location>>,
 }
 
 impl Session {
@@ -114,8 +128,18 @@ impl Session {
     ) -> Self {
         state.expr_planners().get_or_insert_default().insert(0, Arc::new(Members));
         state.scalar_functions().get_or_insert_default().push(Arc::new(now::now()));
-        let (storage, open, write) = Default::default();
-        Self { context: state.build().into(), planner, engine, storage, open, write }
+        Self {
+            context: state.build().into(),
+            planner,
+            engine,
+            storage: StorageOptions::new(),
+            open: OpenOptions::new(),
+            write: WriteOptions::new(),
+            #[cfg(feature = "unity")]
+            catalog: None,
+            lineage: None,
+            places: Mutex::default(),
+        }
     }
 
     /// Reaches the locations that statements give with `options`.
@@ -136,10 +160,17 @@ impl Session {
         Self { write: options, ..self }
     }
 
-    /// The options that this session writes with. They have its executor, and an evaluator of CHECK
-    /// constraints and generated columns, so they also serve for calls on a [`Table`].
+    /// Writes an OpenLineage run to `file` for each statement.
+    #[must_use]
+    pub fn with_lineage(self, file: LineageFile) -> Self {
+        Self { lineage: Some(file), ..self }
+    }
+
+    /// The options that this session writes with. They have its executor, an evaluator of CHECK
+    /// constraints and generated columns, and [`UniForm`], so they also serve for calls on a [`Table`].
     pub fn write_options(&self) -> WriteOptions {
         let options = self.write.clone().evaluator(Arc::new(SparkRules(self.context.clone())));
+        let options = options.after_commit(Arc::new(UniForm::new()));
         match &self.engine {
             Engine::Photic(executor) => options.executor(executor.clone()),
             Engine::DataFusion => options,
@@ -179,6 +210,12 @@ impl Session {
         self.name_provider(TableReference::bare(name.to_lowercase()), table)
     }
 
+    /// Says where a table that has been named by other means is, for lineage.
+    #[doc(hidden)]
+    pub fn note_location(&self, name: &str, location: &Location) {
+        self.places.lock().insert(name.to_lowercase(), location.clone());
+    }
+
     /// Runs one statement. A query runs as its rows are read, and a change is committed before
     /// this returns. See [`split_script`] for several.
     pub async fn sql(&self, sql: &str) -> Result<Rows, Error> {
@@ -196,7 +233,15 @@ impl Session {
     fn run<'a>(&'a self, sql: &'a str) -> BoxFuture<'a, Result<Rows, Error>> {
         Box::pin(async move {
             let mut execution = Execution::new(self);
-            Statement::parse(sql, execution.state())?.run(&mut execution).await
+            execution.start_lineage(None, sql)?;
+            let outcome = async {
+                match catalog::prepare(sql, &mut execution).await? {
+                    Some(rows) => Ok(rows),
+                    None => Statement::parse(sql, execution.state())?.run(&mut execution).await,
+                }
+            };
+            let outcome = outcome.await;
+            execution.finish(outcome)
         })
     }
 
@@ -212,7 +257,9 @@ impl Session {
             return self.name_table(name, table.clone(), moves);
         }
         let provider = self.engine.provider(name.table(), dataset, &self.context.state()).await?;
-        self.name_provider(name, provider)
+        self.name_provider(name.clone(), provider)?;
+        self.note_location(name.table(), dataset.location());
+        Ok(())
     }
 
     fn name_table(&self, name: TableReference, table: Table, moves: Moves) -> Result<(), Error> {
@@ -225,6 +272,7 @@ impl Session {
         name: TableReference,
         table: Arc<dyn TableProvider>,
     ) -> Result<(), Error> {
+        self.places.lock().remove(name.table());
         self.context.deregister_table(name.clone())?;
         self.context.register_table(name, table)?;
         Ok(())

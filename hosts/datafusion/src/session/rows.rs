@@ -13,6 +13,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use photic::Written;
+use photic_integrations::lineage::Run;
 
 use super::Error;
 use crate::exec::PhoticExec;
@@ -31,6 +32,8 @@ pub struct Rows {
     /// The columns that the statement names, for its errors.
     columns: Fields,
     written: Option<Written>,
+    /// The run in the lineage that ends with these rows.
+    run: Option<Run>,
 }
 
 impl Rows {
@@ -42,7 +45,17 @@ impl Rows {
         started: Instant,
     ) -> Self {
         let (plan, columns) = (Some(plan), Fields::empty());
-        Self { batches, schema, plan, fallbacks, started, finished: None, columns, written: None }
+        Self {
+            batches,
+            schema,
+            plan,
+            fallbacks,
+            started,
+            finished: None,
+            columns,
+            written: None,
+            run: None,
+        }
     }
 
     /// A result that took no query.
@@ -51,7 +64,17 @@ impl Rows {
         let batches = stream::iter((batch.num_rows() > 0).then_some(Ok(batch)));
         let batches = Box::pin(RecordBatchStreamAdapter::new(schema.clone(), batches));
         let (plan, fallbacks) = (None, is_on_photic.then_some(0));
-        Self { batches, schema, plan, fallbacks, started, finished: None, columns, written: None }
+        Self {
+            batches,
+            schema,
+            plan,
+            fallbacks,
+            started,
+            finished: None,
+            columns,
+            written: None,
+            run: None,
+        }
     }
 
     /// The result of the statement that wrote these rows: no rows, and their query's statistics.
@@ -63,6 +86,14 @@ impl Rows {
 
     pub(super) fn about(self, columns: Fields) -> Self {
         Self { columns, ..self }
+    }
+
+    pub(super) fn ending(self, run: Run) -> Self {
+        Self { run: Some(run), ..self }
+    }
+
+    pub(super) fn written_mut(&mut self) -> Option<&mut Written> {
+        self.written.as_mut()
     }
 
     /// The names and types of the columns. A statement that returns no rows has none.
@@ -117,7 +148,17 @@ impl Stream for Rows {
             self.finished.get_or_insert_with(Instant::now);
         }
         let failed = |error| Error::from(error).about(self.columns.clone());
-        Poll::Ready(batch.map(|batch| self.renamed(batch.map_err(failed)?)))
+        let batch = batch.map(|batch| self.renamed(batch.map_err(failed)?));
+        let run = self.run.take_if(|_| !matches!(batch, Some(Ok(_))));
+        Poll::Ready(match (run, batch) {
+            (Some(run), None) => run.complete().err().map(|error| Err(error.into())),
+            (Some(run), Some(Err(error))) => {
+                // The query's own failure is the one to report.
+                let _ = run.fail(&error);
+                Some(Err(error))
+            }
+            (_, batch) => batch,
+        })
     }
 }
 

@@ -16,8 +16,8 @@ use super::tables::{DeltaTable, Moves, TableVersion, same_table};
 #[derive(Default)]
 pub(crate) struct Versions {
     seen: Vec<(DeltaTable, TableVersion)>,
-    /// The tables whose newest rows the bound plans read.
-    read: Vec<Table>,
+    /// The tables that the bound plans read, each with whether it is the newest version.
+    read: Vec<(Table, bool)>,
 }
 
 impl Versions {
@@ -37,7 +37,18 @@ impl Versions {
 
     /// Whether a bound plan depends on the present rows of `table`, even through a view.
     pub(super) fn has_read(&self, table: &Table) -> bool {
-        self.read.iter().any(|read| same_table(read, table))
+        self.read.iter().any(|(read, is_newest)| *is_newest && same_table(read, table))
+    }
+
+    /// The versions that the bound plans read.
+    pub(super) fn bound(&self) -> impl Iterator<Item = &Table> {
+        self.read.iter().map(|(table, _)| table)
+    }
+
+    /// The version that `scan` reads, if it is of a Delta table and has one yet.
+    pub(super) fn scanned_by(&self, scan: &TableScan) -> Option<&Table> {
+        let table = scanned(scan)?;
+        self.seen.iter().find(|(seen, _)| seen.is(&table)).map(|(_, version)| &version.table)
     }
 
     /// Swaps each Delta table in `plan` for a scan of its version.
@@ -58,8 +69,8 @@ impl Versions {
         let each = || tables.iter().zip(&versions);
         let providers =
             try_join_all(each().map(|(table, version)| table.provider(version, state))).await?;
-        let read = each().filter(|(table, _)| table.moves() != Moves::Never);
-        self.read.extend(read.map(|(_, version)| version.table.clone()));
+        let read = each().map(|(named, it)| (it.table.clone(), named.moves() != Moves::Never));
+        self.read.extend(read);
 
         let bound = plan.transform_up_with_subqueries(|node| {
             let at = delta_table(&node).and_then(|ours| tables.iter().position(|t| t.is(&ours)));
@@ -77,6 +88,10 @@ impl Versions {
 
 fn delta_table(node: &LogicalPlan) -> Option<DeltaTable> {
     let LogicalPlan::TableScan(scan) = node else { return None };
+    scanned(scan)
+}
+
+fn scanned(scan: &TableScan) -> Option<DeltaTable> {
     source_as_provider(&scan.source).ok()?.downcast_ref().cloned()
 }
 

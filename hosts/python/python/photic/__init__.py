@@ -5,6 +5,7 @@ from photic._merge import Merge
 from photic._native import VERSION as __version__
 from photic._result import Result, Written
 from photic._statements import convert, sql, write
+from photic._stream import Stream
 from photic._table import Detail, Table
 from photic.errors import (
     AlreadyExistsError,
@@ -13,6 +14,7 @@ from photic.errors import (
     NotFoundError,
     OutcomeUnknownError,
     OutOfResourcesError,
+    PermissionDeniedError,
     PhoticError,
     StorageError,
     UnsupportedError,
@@ -27,9 +29,11 @@ __all__ = [
     "NotFoundError",
     "OutOfResourcesError",
     "OutcomeUnknownError",
+    "PermissionDeniedError",
     "PhoticError",
     "Result",
     "StorageError",
+    "Stream",
     "Table",
     "UnsupportedError",
     "Written",

@@ -33,7 +33,34 @@ class WriteSpec:
     batch: tuple[str, int] | None
 
 
-_settings: tuple[int | None, int | None, str | None, bool] = (None, None, None, False)
+@dataclass(frozen=True)
+class StreamSpec:
+    source: str
+    target: str
+    storage: dict[str, str] = field(repr=False)
+    sql: str
+    app_id: str
+    mode: str
+    max_files: int | None
+    max_bytes: int | None
+    allow_schema_changes: bool
+    partition_by: list[str]
+    configuration: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Settings:
+    threads: int | None = None
+    memory_limit: int | None = None
+    spill_dir: str | None = None
+    allow_external_files: bool = False
+    catalog: str | None = None
+    catalog_token: str | None = field(default=None, repr=False)
+    lineage: str | None = None
+    user: str | None = None
+
+
+_settings = Settings()
 # By process id, since threads do not survive a fork.
 _engines: dict[int, _native.Engine] = {}
 
@@ -44,6 +71,10 @@ def configure(
     memory_limit: int | str | None = None,
     spill_dir: Location | None = None,
     allow_external_files: bool = False,
+    catalog: str | None = None,
+    catalog_token: str | None = None,
+    lineage: Location | None = None,
+    user: str | None = None,
 ) -> None:
     """Sets how later calls run. Whatever is left out goes back to its default.
 
@@ -53,19 +84,29 @@ def configure(
             as "512MiB". The default is 80% of the machine's memory.
         spill_dir: Where they spill. The default is the system's temporary folder.
         allow_external_files: Lets a table's log name files outside its folder.
+        catalog, catalog_token: The Unity Catalog server of names like `catalog.schema.table` in SQL.
+        lineage: A file to append OpenLineage events to, for each statement and micro-batch.
+        user: Whom the history names for each commit. The default is this process's user.
     """
     global _settings
     if threads is not None and threads < 1:
         raise InvalidInputError(f"cannot compute on {threads} threads; give one or more")
-    limit = None if memory_limit is None else size_in_bytes(memory_limit)
-    folder = None if spill_dir is None else os.path.abspath(spill_dir)
-    _settings = (threads, limit, folder, allow_external_files)
-    _engines.pop(os.getpid(), None)
+    settings = Settings(
+        threads=threads,
+        memory_limit=None if memory_limit is None else size_in_bytes(memory_limit),
+        spill_dir=None if spill_dir is None else os.path.abspath(spill_dir),
+        allow_external_files=allow_external_files,
+        catalog=catalog,
+        catalog_token=catalog_token,
+        lineage=None if lineage is None else os.path.abspath(lineage),
+        user=user,
+    )
+    _engines[os.getpid()], _settings = _native.Engine(settings), settings
 
 
 def engine() -> _native.Engine:
     process = os.getpid()
-    return _engines.get(process) or _engines.setdefault(process, _native.Engine(*_settings))
+    return _engines.get(process) or _engines.setdefault(process, _native.Engine(_settings))
 
 
 def size_in_bytes(size: int | str) -> int:

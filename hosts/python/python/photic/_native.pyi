@@ -2,12 +2,12 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, TypeAlias, final
 
-from photic._engine import WriteSpec
+from photic._engine import Settings, StreamSpec, WriteSpec
 
 VERSION: str
 
-# The table after a change, and the fields of `Written`.
-_Report: TypeAlias = tuple[Table, dict[str, int]]
+# The table after a change, the fields of `Written`, and what failed after the commit.
+_Report: TypeAlias = tuple[Table, dict[str, int], list[str]]
 
 # What `__arrow_c_stream__` returns.
 _Stream: TypeAlias = object
@@ -18,13 +18,7 @@ class Batches:
 
 @final
 class Engine:
-    def __init__(
-        self,
-        threads: int | None,
-        memory_limit: int | None,
-        spill_dir: str | None,
-        allow_external_files: bool,
-    ) -> None: ...
+    def __init__(self, settings: Settings) -> None: ...
     def with_file_size(self, bytes: int) -> Engine: ...
     def open(self, location: str, version: int | None, storage: dict[str, str]) -> Table: ...
     def sql(
@@ -43,6 +37,16 @@ class Rows:
     def schema(self) -> object: ...
     def stream(self) -> object: ...
     def written(self) -> _Report | None: ...
+
+@final
+class Stream:
+    def __init__(
+        self,
+        engine: Engine,
+        spec: StreamSpec,
+        tables: Mapping[str, str | Batches | tuple[Table, bool]],
+    ) -> None: ...
+    def step(self) -> tuple[_Report | None, bool]: ...
 
 @final
 class Table:

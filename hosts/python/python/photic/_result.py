@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -33,7 +34,14 @@ class Written:
     deletion_vectors: int = 0
 
 
-def written_from(figures: dict[str, int]) -> Written:
+def warn_of(report: _native._Report) -> None:
+    for failure in report[2]:
+        warnings.warn(failure, RuntimeWarning, stacklevel=2)
+
+
+def written_from(report: _native._Report) -> Written:
+    warn_of(report)
+    figures = dict(report[1])
     return Written(committed=bool(figures.pop("committed")), **figures)
 
 
@@ -77,7 +85,7 @@ class Result(Readable):
 
     def __init__(self, rows: _native.Rows, sources: Iterable[_native.Table] = ()) -> None:
         self._rows, self._read, report = rows, list(sources), rows.written()
-        self.written = None if report is None else written_from(report[1])
+        self.written = None if report is None else written_from(report)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._rows.stream()

@@ -7,7 +7,7 @@ from typing import Literal
 from photic import _native
 from photic import _spelling as spell
 from photic._engine import Frame, Location, WriteSpec, engine, stream_of
-from photic._result import KEPT_BYTES, Readable, Result, Written, written_from
+from photic._result import KEPT_BYTES, Readable, Result, Written, warn_of, written_from
 from photic._table import Table, named
 from photic.errors import AlreadyExistsError, InvalidInputError
 
@@ -29,7 +29,9 @@ def sql(
     names = {name: named(table, f"table `{name}`") for name, table in tables.items()}
     rows, reports = engine().sql(query, names, dict(storage_options or {}), KEPT_BYTES, False)
     opened = [table for table in tables.values() if isinstance(table, Table)]
-    for changed, _ in filter(None, [*reports, rows.written()]):
+    for report in reports:
+        warn_of(report)
+    for changed, _, _ in filter(None, [*reports, rows.written()]):
         for table in opened:
             table._follow(changed)
     return Result(rows, (source for table in opened for source in table._sources()))
@@ -80,14 +82,14 @@ def write(
     )
     sources = data._sources() if isinstance(data, Readable) else []
     try:
-        changed, figures = _native.Write(engine(), spec).run(stream_of(data, "the data"), sources)
+        report = _native.Write(engine(), spec).run(stream_of(data, "the data"), sources)
     except AlreadyExistsError:
         if mode != "ignore":
             raise
         return Written(version=Table(location, None, storage).version(), committed=False)
     if table:
-        table._follow(changed)
-    return written_from(figures)
+        table._follow(report[0])
+    return written_from(report)
 
 
 def native_mode(mode: str, schema_mode: str | None) -> str:

@@ -21,6 +21,10 @@ class UnsupportedError(PhoticError):
     """The table or the statement needs something that Photic lacks."""
 
 
+class PermissionDeniedError(PhoticError):
+    """The catalog refused the user."""
+
+
 class ConflictError(PhoticError):
     """Another writer won. Nothing was changed, and the call can be made again."""
 

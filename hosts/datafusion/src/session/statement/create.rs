@@ -22,9 +22,9 @@ use super::columns::{Columns, parse_columns};
 use super::literals::parse_query;
 use super::properties::parse_property;
 use super::{Parsed, is_word, parse_list, parse_path, parse_string, parse_word};
-use crate::session::assign;
 use crate::session::execution::Execution;
 use crate::session::tables::{self, DeltaTable, Moves};
+use crate::session::{assign, catalog};
 use crate::{Error, Rows};
 
 /// The words that start a clause which only a Delta table has.
@@ -51,7 +51,8 @@ impl CreateTable {
         }
         let if_not_exists = parser.parse_keywords(&[IF, NOT, EXISTS]);
         let name = parser.parse_object_name(false)?;
-        if !has_delta_clause(parser) && DeltaTable::find(&name, state).is_none() {
+        let is_local = tables::reference(&name).is_ok_and(|it| state.schema_for_ref(it).is_ok());
+        if is_local && !has_delta_clause(parser) && DeltaTable::find(&name, state).is_none() {
             return Ok(None);
         }
         let has_columns = *parser.peek_token_ref() == Token::LParen;
@@ -110,15 +111,22 @@ impl CreateTable {
         if self.or_replace && self.if_not_exists {
             return Err(Error::invalid("OR REPLACE contradicts IF NOT EXISTS; keep one"));
         }
-        if session.context.table_exist(name.clone())? && !self.or_replace {
+        let schema = execution.state().schema_for_ref(name.clone());
+        if schema.is_ok_and(|tables| tables.table_exist(name.table())) && !self.or_replace {
             if self.if_not_exists {
                 return Ok(execution.no_rows());
             }
             let remedy = "choose another name, or write CREATE OR REPLACE TABLE";
             return Err(Error::invalid(format!("there is a table `{name}` already; {remedy}")));
         }
+        let is_remote = catalog::has_name(&self.name, session);
+        if !is_remote {
+            // Before anything is written, since its catalog or schema may be missing.
+            session.context.table_exist(name.clone())?;
+        }
         let named = DeltaTable::find(&self.name, execution.state());
         let (location, existing) = self.target(named.as_ref(), execution).await?;
+        let spelling = self.name.clone();
         let has_definition = !self.columns.fields.is_empty() || self.query.is_some();
         let (table, rows) = match existing {
             Some(table) if self.if_not_exists => (table, execution.no_rows()),
@@ -140,6 +148,7 @@ impl CreateTable {
             Some(named) if named.location().url() == table.snapshot().location().url() => {
                 named.move_to(table);
             }
+            _ if is_remote => catalog::register(&spelling, &table, session).await?,
             _ => session.name_table(name, table, Moves::WithEachStatement)?,
         }
         Ok(rows)
@@ -158,6 +167,12 @@ impl CreateTable {
             let location = named.location();
             if given.as_ref().is_none_or(|given| given.url() == location.url()) {
                 return Ok((location, Some(execution.target(named).await?)));
+            }
+            if catalog::has_name(&self.name, session) {
+                let cause = format!("`{}` is at {location}", self.name);
+                return Err(Error::invalid(format!(
+                    "{cause}; leave out LOCATION, or drop it first"
+                )));
             }
         }
         let Some(location) = given else {
@@ -198,7 +213,8 @@ impl CreateTable {
         if columns.is_empty() {
             columns = rows.schema().fields().iter().map(allowing_nulls).collect();
         }
-        let mut options = execution.session().write_options();
+        execution.note_filled(&columns);
+        let mut options = execution.audited(execution.session().write_options());
         options = options.partition_by(self.partition_by).cluster_by(self.cluster_by);
         for (name, sql) in self.columns.constraints {
             options = options.constraint(name, sql);

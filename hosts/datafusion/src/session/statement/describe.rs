@@ -3,7 +3,7 @@
 //! DESCRIBE DETAIL  {name | 'location'}
 //! ```
 //!
-//! The results' columns have the names that Delta on Spark gives them.
+//! The results' columns have the names that Delta on Spark gives them, where it has them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -83,7 +83,17 @@ fn history(entries: &[HistoryEntry]) -> Result<RecordBatch, Error> {
         ("operationMetrics", maps(each().map(HistoryEntry::metrics))?),
         ("userMetadata", texts(field("userMetadata").map(Value::as_str))),
         ("engineInfo", texts(each().map(HistoryEntry::engine))),
+        ("tablesRead", lists(each().map(tables_read))),
     ])
+}
+
+/// Each as `location@v3`.
+fn tables_read(entry: &HistoryEntry) -> Vec<String> {
+    entry
+        .tables_read()
+        .iter()
+        .map(|table| format!("{}@v{}", table.location, table.version))
+        .collect()
 }
 
 fn detail(table: TableDetail) -> Result<RecordBatch, Error> {
@@ -97,15 +107,15 @@ fn detail(table: TableDetail) -> Result<RecordBatch, Error> {
         ("version", counts([Some(table.version)])),
         ("createdAt", times([table.created_at])),
         ("lastModified", times([Some(table.last_modified)])),
-        ("partitionColumns", list(table.partition_columns)),
-        ("clusteringColumns", list(table.clustering_columns)),
+        ("partitionColumns", lists([table.partition_columns])),
+        ("clusteringColumns", lists([table.clustering_columns])),
         ("numFiles", counts([Some(table.files)])),
         ("sizeInBytes", counts([Some(table.bytes)])),
         ("numRows", counts([table.rows])),
         ("properties", maps([table.properties])?),
         ("minReaderVersion", protocol(table.min_reader_version)),
         ("minWriterVersion", protocol(table.min_writer_version)),
-        ("tableFeatures", list(table.features)),
+        ("tableFeatures", lists([table.features])),
     ])
 }
 
@@ -136,9 +146,9 @@ fn times(values: impl IntoIterator<Item = Option<SystemTime>>) -> ArrayRef {
     Arc::new(TimestampMicrosecondArray::from_iter(values).with_timezone("UTC"))
 }
 
-fn list(values: Vec<String>) -> ArrayRef {
+fn lists(values: impl IntoIterator<Item = Vec<String>>) -> ArrayRef {
     let mut lists = ListBuilder::new(StringBuilder::new());
-    lists.append_value(values.into_iter().map(Some));
+    values.into_iter().for_each(|list| lists.append_value(list.into_iter().map(Some)));
     Arc::new(lists.finish())
 }
 

@@ -13,8 +13,9 @@
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{Expr, Ident, TableFactor, With};
 use datafusion::sql::sqlparser::keywords::Keyword;
-use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
+use photic::WriteOptions;
 use photic::host::{Action, Clause, When};
 use photic::txlog::same_name;
 
@@ -179,15 +180,23 @@ impl EditRows {
     }
 
     pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
+        self.run_with(execution.session().write_options().pinned(), execution).await
+    }
+
+    pub(in crate::session) async fn run_with(
+        self,
+        options: WriteOptions,
+        execution: &mut Execution<'_>,
+    ) -> Result<Rows, Error> {
         let (target, mut table) = (self.target.clone(), execution.target(&self.target).await?);
-        let options = execution.session().write_options().pinned();
         let rows = match self.whole_partitions(&table, execution).await {
             Some(predicate) => {
                 let written = table.delete(predicate, &options).await?;
                 execution.no_rows().wrote(written)
             }
             None => {
-                let options = options.merge_schema(self.evolves_schema);
+                let options =
+                    if self.evolves_schema { options.merge_schema(true) } else { options };
                 Box::pin(decisions::run(self, &table, &options, execution)).await?
             }
         };
@@ -213,7 +222,7 @@ impl EditRows {
     }
 }
 
-fn parse_with(parser: &mut Parser) -> Result<With, Error> {
+pub(in crate::session) fn parse_with(parser: &mut Parser) -> Result<With, ParserError> {
     let (with_token, recursive) = (parser.next_token().into(), parse_word(parser, "RECURSIVE"));
     Ok(With { with_token, recursive, cte_tables: parser.parse_comma_separated(Parser::parse_cte)? })
 }

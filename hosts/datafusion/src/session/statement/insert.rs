@@ -91,7 +91,8 @@ impl Insert {
         let no_rows = RecordBatch::new_empty(rows.schema().clone());
         let schema = assign::by_position(&no_rows, &columns)?.schema();
         let batches = (&mut rows).map(|batch| assign::by_position(&batch?, &columns));
-        let options = options.input_reads_table(execution.has_read(&table));
+        execution.note_filled(&columns);
+        let options = execution.audited(options).input_reads_table(execution.has_read(&table));
         let written = table.write(self.mode, &schema, batches, &options).await?;
         self.target.move_to(table);
         Ok(rows.wrote(written))

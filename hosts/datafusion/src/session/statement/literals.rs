@@ -18,7 +18,7 @@ use crate::session::walk::{CONTINUE, walk};
 /// The digits of a second that a table holds.
 const PRECISION: u64 = 6;
 
-pub(super) fn parse_query(parser: &mut Parser) -> Result<Box<Query>, Error> {
+pub(in crate::session) fn parse_query(parser: &mut Parser) -> Result<Box<Query>, Error> {
     let mut statement = as_statement(parser.parse_query()?);
     with_table_timestamps(&mut statement);
     Ok(as_query(statement))

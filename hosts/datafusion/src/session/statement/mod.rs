@@ -22,10 +22,12 @@ use datafusion::sql::sqlparser::dialect::{GenericDialect, dialect_from_str};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
+pub(super) use self::columns::data_type;
+pub(super) use self::edit::{EditRows, parse_with};
+pub(super) use self::literals::{parse_query, with_table_timestamps};
 use self::{
     alter::AlterTable, create::CreateTable, describe::Describe, insert::Insert, upkeep::Upkeep,
 };
-pub(super) use self::{columns::data_type, edit::EditRows, literals::with_table_timestamps};
 use super::execution::Execution;
 use super::{Error, Rows, time_travel};
 
@@ -117,7 +119,10 @@ pub(super) fn parse_all<T>(
 }
 
 /// Runs `parse`, and goes back to where it began if the text is some other statement.
-fn attempt<T>(parser: &mut Parser, mut parse: impl FnMut(&mut Parser) -> Parsed<T>) -> Parsed<T> {
+pub(super) fn attempt<T>(
+    parser: &mut Parser,
+    mut parse: impl FnMut(&mut Parser) -> Parsed<T>,
+) -> Parsed<T> {
     let mut parsed = Ok(None);
     // The parser goes back on an error.
     let _ = parser.try_parse(|parser| {
@@ -131,19 +136,19 @@ fn attempt<T>(parser: &mut Parser, mut parse: impl FnMut(&mut Parser) -> Parsed<
 }
 
 /// Takes `word` if it is next. The parser has keywords for only some of Delta's words.
-fn parse_word(parser: &mut Parser, word: &str) -> bool {
+pub(super) fn parse_word(parser: &mut Parser, word: &str) -> bool {
     parse_words(parser, &[word])
 }
 
 /// Takes all of `words` if they are next, and else none.
-fn parse_words(parser: &mut Parser, words: &[&str]) -> bool {
+pub(super) fn parse_words(parser: &mut Parser, words: &[&str]) -> bool {
     let is_next = |(at, word): (usize, &&str)| is_word(&parser.peek_nth_token_ref(at).token, word);
     let are_next = words.iter().enumerate().all(is_next);
     words.iter().filter(|_| are_next).for_each(|_| parser.advance_token());
     are_next
 }
 
-fn expect_words(parser: &mut Parser, words: &[&str]) -> Result<(), Error> {
+pub(super) fn expect_words(parser: &mut Parser, words: &[&str]) -> Result<(), Error> {
     match parse_words(parser, words) {
         true => Ok(()),
         false => Ok(parser.expected(&words.join(" "), parser.peek_token())?),
@@ -151,7 +156,7 @@ fn expect_words(parser: &mut Parser, words: &[&str]) -> Result<(), Error> {
 }
 
 /// Reads `name.name`, of any length.
-fn parse_path(parser: &mut Parser) -> Result<Vec<String>, Error> {
+pub(super) fn parse_path(parser: &mut Parser) -> Result<Vec<String>, Error> {
     let mut names = vec![parser.parse_identifier()?.value];
     while parser.consume_token(&Token::Period) {
         names.push(parser.parse_identifier()?.value);

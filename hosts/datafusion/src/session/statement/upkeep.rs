@@ -95,7 +95,7 @@ impl Upkeep {
             }
             Task::Restore(clause, value) => {
                 let earlier = time_travel::go_back(&table, clause, value, execution).await?;
-                table.restore(earlier.version()).await?
+                table.restore(earlier.version(), &options).await?
             }
         };
         subject.move_to(table, execution);

@@ -7,7 +7,7 @@ from functools import cache
 from pyspark import TaskContext
 
 from photic import _native
-from photic._engine import size_in_bytes
+from photic._engine import Settings, size_in_bytes
 from photic.errors import InvalidInputError
 
 STORAGE, PROPERTY = "storage.", "delta."
@@ -70,4 +70,4 @@ def _is_named(key: str, name: str) -> bool:
 def _engine(
     _process: int, threads: int | None, memory_limit: int | None, spill_dir: str | None
 ) -> _native.Engine:
-    return _native.Engine(threads, memory_limit, spill_dir, False)
+    return _native.Engine(Settings(threads, memory_limit, spill_dir))

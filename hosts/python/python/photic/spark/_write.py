@@ -11,6 +11,7 @@ from pyspark.sql.types import StructType
 
 from photic import _native
 from photic._engine import WriteSpec
+from photic._result import warn_of
 from photic._statements import native_mode
 from photic.errors import InvalidInputError
 from photic.spark._options import PROPERTY, Options
@@ -68,7 +69,8 @@ class Writer(DataSourceArrowWriter):
         parts = _parts(messages)
         if len(parts) < len(messages):
             raise InvalidInputError("a task has reported no files; run the write again")
-        self._write().commit(self._plan, self._schema.empty_table().__arrow_c_stream__(), parts)
+        like = self._schema.empty_table().__arrow_c_stream__()
+        warn_of(self._write().commit(self._plan, like, parts))
 
     def abort(self, messages: Sequence[WriterCommitMessage | None]) -> None:
         """If every task finished, it is the commit that failed, and that may yet have landed."""

@@ -1,0 +1,165 @@
+//! Names of three parts, which are Unity Catalog's.
+//!
+//! Each statement asks the server anew and keeps the table to itself, so a grant that is revoked
+//! holds from the next statement on.
+
+mod statements;
+
+use std::sync::Arc;
+
+use datafusion::sql::sqlparser::ast::ObjectName;
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::Token;
+use photic::Table;
+use photic_integrations::unity::{Access, Catalog};
+
+use self::statements::CatalogStatement;
+use super::execution::{Execution, PRIVATE};
+use super::names::lower_parts;
+use super::statement::{attempt, is_word, parse_all, parse_with, parse_word, parse_words};
+use super::tables::{DeltaTable, Moves};
+use super::{Error, Rows, Session};
+
+const CHANGES: [&str; 10] = [
+    "INSERT",
+    "DELETE",
+    "UPDATE",
+    "MERGE",
+    "TRUNCATE",
+    "ALTER",
+    "OPTIMIZE",
+    "VACUUM",
+    "RESTORE",
+    "CHECKPOINT",
+];
+
+/// What may come between a statement's verb and the name of its table.
+const FILLERS: [&str; 9] =
+    ["WITH", "SCHEMA", "EVOLUTION", "OVERWRITE", "INTO", "FROM", "TABLE", "HISTORY", "DETAIL"];
+
+impl Session {
+    /// Looks up each `catalog.schema.table` in `catalog`, and runs `GRANT` and the like on it.
+    #[must_use]
+    pub fn with_catalog(self, catalog: Catalog) -> Self {
+        Self { catalog: Some(catalog), ..self }
+    }
+}
+
+/// Runs `sql` if it is the catalog's own. If not, opens the table that it is about, whose columns
+/// its parser needs.
+pub(super) async fn prepare(
+    sql: &str,
+    execution: &mut Execution<'_>,
+) -> Result<Option<Rows>, Error> {
+    let session = execution.session();
+    let first = sql.split_whitespace().next().unwrap_or_default();
+    if session.catalog.is_none()
+        && !["GRANT", "REVOKE"].iter().any(|it| it.eq_ignore_ascii_case(first))
+    {
+        return Ok(None);
+    }
+    let (own, subject) = parse_all(sql, execution.state(), |host| {
+        let parser = &mut host.parser;
+        let own = attempt(parser, |parser| CatalogStatement::parse(parser, session))?;
+        let subject = own.is_none().then(|| parse_subject(parser));
+        while own.is_none() && parser.next_token() != Token::EOF {}
+        Ok((own, subject.flatten()))
+    })?;
+    if let Some(own) = own {
+        let catalog = session.catalog.as_ref().ok_or_else(|| {
+            Error::invalid("privileges are kept by a catalog, and there is none; give its URL")
+        })?;
+        return own.run(catalog, execution).await.map(Some);
+    }
+    let Some((name, purpose)) = subject else { return Ok(None) };
+    let Some((catalog, full_name)) = remote(&name, session) else { return Ok(None) };
+    let access = match purpose {
+        Purpose::Read => Access::Read,
+        Purpose::Change => Access::Write,
+        Purpose::Create | Purpose::Replace if !catalog.has_table(&full_name).await? => {
+            return Ok(None);
+        }
+        Purpose::Create => Access::Read,
+        Purpose::Replace => Access::Write,
+    };
+    open(&name, access, execution).await.map(|()| None)
+}
+
+enum Purpose {
+    Read,
+    Change,
+    Create,
+    Replace,
+}
+
+fn parse_subject(parser: &mut Parser) -> Option<(ObjectName, Purpose)> {
+    if is_word(&parser.peek_token_ref().token, "WITH") {
+        parse_with(parser).ok()?;
+    }
+    let purpose = if CHANGES.iter().any(|verb| parse_word(parser, verb)) {
+        Purpose::Change
+    } else if parse_word(parser, "DESCRIBE") || parse_word(parser, "DESC") {
+        Purpose::Read
+    } else if parse_words(parser, &["CREATE", "OR", "REPLACE", "TABLE"]) {
+        Purpose::Replace
+    } else {
+        parse_words(parser, &["CREATE", "TABLE"]).then_some(Purpose::Create)?
+    };
+    parse_words(parser, &["IF", "NOT", "EXISTS"]);
+    while *parser.peek_nth_token_ref(1) != Token::Period
+        && FILLERS.iter().any(|word| parse_word(parser, word))
+    {}
+    Some((parser.parse_object_name(false).ok()?, purpose))
+}
+
+/// Opens the table for this statement, if the name is the catalog's and it is not open yet.
+pub(super) async fn open_to_read(
+    name: &ObjectName,
+    execution: &mut Execution<'_>,
+) -> Result<(), Error> {
+    open(name, Access::Read, execution).await
+}
+
+async fn open(
+    name: &ObjectName,
+    access: Access,
+    execution: &mut Execution<'_>,
+) -> Result<(), Error> {
+    let session = execution.session();
+    let Some((catalog, full_name)) = remote(name, session) else { return Ok(()) };
+    if DeltaTable::find(name, execution.state()).is_some() {
+        return Ok(());
+    }
+    let table = session.open.open(catalog.locate(&full_name, access).await?).await?;
+    let [catalog, schema, own_name] = &lower_parts(name)[..] else { return Ok(()) };
+    let table = DeltaTable::new(own_name, table, session.engine.clone(), Moves::WithEachStatement);
+    execution.add_for_now([catalog, schema, own_name], Arc::new(table))
+}
+
+/// Whether the name is one for the catalog to keep.
+pub(super) fn has_name(name: &ObjectName, session: &Session) -> bool {
+    remote(name, session).is_some()
+}
+
+pub(super) async fn register(
+    name: &ObjectName,
+    table: &Table,
+    session: &Session,
+) -> Result<(), Error> {
+    let Some((catalog, full_name)) = remote(name, session) else { return Ok(()) };
+    catalog.register(&full_name, table).await.map_err(|error| {
+        let location = table.snapshot().location();
+        let remedy = format!("then register the table at {location} by its LOCATION alone");
+        photic::Error::new(error.kind(), format!("{error}, {remedy}")).into()
+    })
+}
+
+fn remote<'a>(name: &ObjectName, session: &'a Session) -> Option<(&'a Catalog, String)> {
+    let parts = lower_parts(name);
+    let catalog = session.catalog.as_ref()?;
+    (parts.len() == 3 && is_remote(&parts[0], session)).then(|| (catalog, parts.join(".")))
+}
+
+fn is_remote(catalog: &str, session: &Session) -> bool {
+    catalog != PRIVATE && session.context.catalog(catalog).is_none()
+}

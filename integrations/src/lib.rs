@@ -1,0 +1,14 @@
+//! Ties Photic's tables to the rest of a lakehouse. Each module has a cargo feature of its name.
+//!
+//! - `unity` is a client of Unity Catalog.
+//! - `lineage` writes OpenLineage events.
+//! - `iceberg` keeps Iceberg metadata over a Delta table's files, which Delta calls UniForm.
+
+#[cfg(feature = "iceberg")]
+pub mod iceberg;
+#[cfg(feature = "lineage")]
+pub mod lineage;
+#[cfg(feature = "unity")]
+pub mod unity;
+
+pub use photic;

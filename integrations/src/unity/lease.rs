@@ -1,0 +1,161 @@
+//! A table's store, reached with keys that the catalog lends for a while.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryFutureExt};
+use http::Method;
+use photic::object_store::path::Path;
+use photic::object_store::{
+    CopyOptions, Error as StoreError, GetOptions, GetResult, ListResult, MultipartUpload,
+    ObjectMeta, ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
+};
+use photic::{Location, StorageOptions};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use super::api::Call;
+use super::{Access, Catalog};
+
+/// Where a reply has each key, and the storage option that takes it.
+const KEYS: [(&str, &str); 5] = [
+    ("/aws_temp_credentials/access_key_id", "aws_access_key_id"),
+    ("/aws_temp_credentials/secret_access_key", "aws_secret_access_key"),
+    ("/aws_temp_credentials/session_token", "aws_session_token"),
+    ("/azure_user_delegation_sas/sas_token", "azure_storage_sas_key"),
+    ("/gcp_oauth_token/oauth_token", "google_bearer_token"),
+];
+
+/// Keys that seem to have expired already, as by a wrong clock, are still used for this long.
+const LEAST_USE: Duration = Duration::from_secs(1);
+
+/// What to ask the catalog for.
+pub(super) struct Loan {
+    pub(super) catalog: Catalog,
+    pub(super) name: String,
+    pub(super) table_id: String,
+    pub(super) url: String,
+    pub(super) access: Access,
+}
+
+struct Lease {
+    location: Location,
+    /// Halfway to the end, which leaves an upload that has begun time to finish.
+    renew_at: Option<SystemTime>,
+}
+
+impl Loan {
+    /// The table's location. Even one that takes no keys is asked for, so that the server decides.
+    pub(super) async fn locate(self) -> photic::Result<Location> {
+        let lease = self.lease().await?;
+        if lease.renew_at.is_none() {
+            return Ok(lease.location);
+        }
+        let url = self.url.clone();
+        let store = Renewing(Arc::new((self, Mutex::new(lease))));
+        Ok(Location::in_store(Arc::new(store), &url)?)
+    }
+
+    async fn lease(&self) -> photic::Result<Lease> {
+        let operation = if self.access == Access::Read { "READ" } else { "READ_WRITE" };
+        let purpose = format!("get keys for {}", self.name);
+        let call = Call {
+            body: json!({"table_id": self.table_id, "operation": operation}),
+            ..Call::new(Method::POST, &["temporary-table-credentials"], &purpose)
+        };
+        let reply = self.catalog.api.call(&call).await?;
+        let key =
+            |(pointer, option)| Some((option, reply.pointer(pointer).and_then(Value::as_str)?));
+        let keys: Vec<_> = KEYS.into_iter().filter_map(key).collect();
+        let with_key = |all: StorageOptions, (option, key): &(&str, &str)| all.set(option, *key);
+        let options = keys.iter().fold(self.catalog.storage.clone(), with_key);
+
+        let now = SystemTime::now();
+        let end = reply["expiration_time"].as_u64().filter(|_| !keys.is_empty());
+        let end = end.and_then(|millis| UNIX_EPOCH.checked_add(Duration::from_millis(millis)));
+        let life = end.map(|end| end.duration_since(now).unwrap_or_default());
+        let renew_at = life.map(|life| now + (life / 2).max(LEAST_USE));
+        Ok(Lease { location: Location::parse_with(&self.url, &options)?, renew_at })
+    }
+}
+
+#[derive(Clone)]
+struct Renewing(Arc<(Loan, Mutex<Lease>)>);
+
+type Items<T> = BoxStream<'static, Result<T>>;
+
+impl Renewing {
+    async fn store(&self) -> Result<Arc<dyn ObjectStore>> {
+        let (loan, lease) = &*self.0;
+        let mut lease = lease.lock().await;
+        if lease.renew_at.is_some_and(|time| time <= SystemTime::now()) {
+            let failed = |cause| StoreError::Generic { store: "catalog", source: Box::new(cause) };
+            *lease = loan.lease().await.map_err(failed)?;
+        }
+        Ok(lease.location.store().clone())
+    }
+
+    fn items<T: Send + 'static>(
+        &self,
+        start: impl FnOnce(&dyn ObjectStore) -> Items<T> + Send + 'static,
+    ) -> Items<T> {
+        let this = self.clone();
+        async move { Ok(start(this.store().await?.as_ref())) }.try_flatten_stream().boxed()
+    }
+}
+
+#[async_trait]
+impl ObjectStore for Renewing {
+    async fn put_opts(&self, at: &Path, bytes: PutPayload, how: PutOptions) -> Result<PutResult> {
+        self.store().await?.put_opts(at, bytes, how).await
+    }
+
+    async fn put_multipart_opts(
+        &self,
+        at: &Path,
+        how: PutMultipartOptions,
+    ) -> Result<Box<dyn MultipartUpload>> {
+        self.store().await?.put_multipart_opts(at, how).await
+    }
+
+    async fn get_opts(&self, at: &Path, how: GetOptions) -> Result<GetResult> {
+        self.store().await?.get_opts(at, how).await
+    }
+
+    fn delete_stream(&self, paths: Items<Path>) -> Items<Path> {
+        self.items(|store| store.delete_stream(paths))
+    }
+
+    fn list(&self, prefix: Option<&Path>) -> Items<ObjectMeta> {
+        let prefix = prefix.cloned();
+        self.items(move |store| store.list(prefix.as_ref()))
+    }
+
+    fn list_with_offset(&self, prefix: Option<&Path>, offset: &Path) -> Items<ObjectMeta> {
+        let (prefix, offset) = (prefix.cloned(), offset.clone());
+        self.items(move |store| store.list_with_offset(prefix.as_ref(), &offset))
+    }
+
+    async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
+        self.store().await?.list_with_delimiter(prefix).await
+    }
+
+    async fn copy_opts(&self, from: &Path, to: &Path, how: CopyOptions) -> Result<()> {
+        self.store().await?.copy_opts(from, to, how).await
+    }
+}
+
+impl fmt::Display for Renewing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the store of {}", self.0.0.name)
+    }
+}
+
+impl fmt::Debug for Renewing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

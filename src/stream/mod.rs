@@ -1,0 +1,249 @@
+//! Streams one table into another, exactly once.
+//!
+//! Each micro-batch is one commit, which holds its rows and the [`offset`] at which it ends. Each
+//! starts from the offset that the target has then, so there is no other state to lose.
+
+mod offset;
+
+use arrow::datatypes::Schema;
+use futures::Stream;
+use photic_operators::Plan;
+use photic_scan::ParquetSource;
+use photic_txlog::{Location, Offset, StreamMode, Stretch, Tail, TailOptions, Version};
+
+use crate::runtime::within;
+use crate::table::plan_over;
+use crate::{
+    Error, ErrorKind, IntoBatch, IntoLocation, Merge, Result, Table, WriteMode, WriteOptions,
+    Written, feed,
+};
+
+/// Spark's default.
+const DEFAULT_MAX_FILES: usize = 1000;
+
+/// A few files' worth: about a second of work, which is all that a crash can waste.
+const DEFAULT_MAX_BYTES: u64 = 256 << 20;
+
+/// How to stream a table.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct StreamOptions {
+    app_id: String,
+    tail: TailOptions,
+}
+
+impl StreamOptions {
+    /// `app_id` names the stream in its target. Run it again under the same name to go on.
+    pub fn new(app_id: impl Into<String>) -> Self {
+        let tail = TailOptions {
+            mode: StreamMode::default(),
+            max_files: DEFAULT_MAX_FILES,
+            max_bytes: DEFAULT_MAX_BYTES,
+            allows_schema_changes: false,
+        };
+        Self { app_id: app_id.into(), tail }
+    }
+
+    /// The stream's name.
+    pub fn app_id(&self) -> &str {
+        &self.app_id
+    }
+
+    /// Sets what is read of the source.
+    pub fn mode(mut self, mode: StreamMode) -> Self {
+        self.tail.mode = mode;
+        self
+    }
+
+    /// Puts at most this many files in a micro-batch. The default is 1,000.
+    pub fn max_files(mut self, files: usize) -> Self {
+        self.tail.max_files = files.max(1);
+        self
+    }
+
+    /// Puts files of at most this size in all in a micro-batch. The default is 256 MiB.
+    ///
+    /// Neither limit splits a file, a commit's updates and deletes, or [`StreamMode::Complete`].
+    pub fn max_bytes(mut self, bytes: u64) -> Self {
+        self.tail.max_bytes = bytes;
+        self
+    }
+
+    /// Goes on when the source's columns change, and adds new ones to the target.
+    pub fn allow_schema_changes(mut self, allowed: bool) -> Self {
+        self.tail.allows_schema_changes = allowed;
+        self
+    }
+}
+
+/// The rows of a source table that a target table has yet to take. See [`Table::stream_to`].
+#[derive(Debug)]
+pub struct TableStream {
+    options: StreamOptions,
+    source: Table,
+    tail: Tail,
+    location: Location,
+    /// None until it exists.
+    target: Option<Table>,
+}
+
+impl Table {
+    /// Starts a stream of this table into the one at `target`, or goes on with it.
+    pub fn stream_to(
+        &self,
+        target: impl IntoLocation,
+        options: &StreamOptions,
+    ) -> Result<TableStream> {
+        if options.app_id.is_empty() {
+            return Err(Error::invalid("a stream's app id is empty; give it a name".into()));
+        }
+        let (source, tail) = (self.clone(), Tail::new(options.tail.clone()));
+        let (location, options) = (target.into_location()?, options.clone());
+        Ok(TableStream { options, source, tail, location, target: None })
+    }
+}
+
+impl TableStream {
+    /// The next micro-batch, or None if the target has all that there is for now.
+    ///
+    /// One that is dropped, or that fails to commit, comes again.
+    pub async fn next_batch(&mut self) -> Result<Option<MicroBatch<'_>>> {
+        let next = within(&self.source.runtime().clone(), self.read()).await?;
+        let Some((number, Stretch { table, feed, end })) = next else { return Ok(None) };
+        let rows = match self.options.tail.mode {
+            StreamMode::ChangeFeed => feed::plan(&table, feed, self.source.runtime())?,
+            _ => {
+                let runtime = self.source.runtime().clone();
+                plan_over(&ParquetSource::from_files(&table, feed.files, runtime))?
+            }
+        };
+        Ok(Some(MicroBatch { stream: self, number, rows, end }))
+    }
+
+    async fn read(&mut self) -> Result<Option<(i64, Stretch)>> {
+        self.refresh_target().await?;
+        // A backlog is read to its end first, so that a busy source cannot put that end off.
+        let offset = self.stored().ok().flatten();
+        if offset.is_none_or(|(_, offset)| offset.version > self.source.version()) {
+            self.source.refresh().await?;
+        }
+        let (last, offset) = self.stored()?.unzip();
+        let stretch = self.tail.read(self.source.snapshot(), offset).await?;
+        Ok(stretch.map(|stretch| (last.map_or(0, |last| last.saturating_add(1)), stretch)))
+    }
+
+    async fn refresh_target(&mut self) -> Result<()> {
+        if let Some(target) = &mut self.target {
+            return target.refresh().await;
+        }
+        self.target = match Table::open(&self.location).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            opened => Some(opened?),
+        };
+        Ok(())
+    }
+
+    fn stored(&self) -> Result<Option<(i64, Offset)>> {
+        let Some(target) = &self.target else { return Ok(None) };
+        let (source, target) = (self.source.snapshot(), target.snapshot());
+        if source.metadata().id == target.metadata().id
+            && source.location().url() == target.location().url()
+        {
+            let cause = format!("{} cannot be streamed into itself", self.location);
+            return Err(Error::invalid(format!("{cause}; choose another target")));
+        }
+        offset::stored(&self.options.app_id, source, target)
+    }
+}
+
+/// Some of a source's rows, and the right to commit once for them.
+#[derive(Debug)]
+#[must_use = "a micro-batch comes again until it is committed"]
+pub struct MicroBatch<'a> {
+    stream: &'a mut TableStream,
+    number: i64,
+    rows: Plan,
+    end: Offset,
+}
+
+impl MicroBatch<'_> {
+    /// A plan that reads the rows, to build a query on. There may be none.
+    pub fn query(&self) -> Plan {
+        self.rows.clone()
+    }
+
+    /// The last version of the source that it reads from.
+    pub fn source_version(&self) -> Version {
+        self.end.last_read()
+    }
+
+    /// Whether it ends the backlog: all that the source had when the last one ended.
+    pub fn is_last(&self) -> bool {
+        self.end.version > self.stream.source.version()
+    }
+
+    /// Appends the rows of `plan` to the target, which is created if it is missing. In
+    /// [`StreamMode::Complete`] they overwrite it.
+    pub async fn write(self, plan: &Plan, options: &WriteOptions) -> Result<Written> {
+        let fields = plan.schema().fields().iter().map(crate::write::allowing_nulls);
+        let schema = Schema::new(fields.collect::<Vec<_>>());
+        self.write_batches(&schema, options.executor.run(plan)?, options).await
+    }
+
+    /// [`write`](Self::write), for rows that something else has computed.
+    pub async fn write_batches(
+        self,
+        schema: &Schema,
+        batches: impl Stream<Item = impl IntoBatch>,
+        options: &WriteOptions,
+    ) -> Result<Written> {
+        let mode = match self.mode() {
+            StreamMode::Complete => WriteMode::Overwrite,
+            _ => WriteMode::Append,
+        };
+        let options = self.marking(options);
+        if let Some(target) = &mut self.stream.target {
+            return target.write(mode, schema, batches, &options).await;
+        }
+        let write = options.write(&self.stream.location, mode, schema, batches);
+        let written = within(self.stream.source.runtime(), write).await?;
+        self.stream.target = Some(written.table().clone());
+        Ok(written)
+    }
+
+    /// Merges into the target, which must exist.
+    pub async fn merge(self, merge: &Merge, options: &WriteOptions) -> Result<Written> {
+        let options = self.marking(options);
+        let Some(target) = &mut self.stream.target else {
+            let message = format!("{} is not a Delta table; create it first", self.stream.location);
+            return Err(Error::new(ErrorKind::NotFound, message));
+        };
+        target.merge(merge, &options).await
+    }
+}
+
+/// For a host that commits by its own statements.
+#[doc(hidden)]
+impl MicroBatch<'_> {
+    pub fn mode(&self) -> StreamMode {
+        self.stream.options.tail.mode
+    }
+
+    pub fn source(&self) -> &Table {
+        &self.stream.source
+    }
+
+    /// The version that the offset was read from, and that the change must start from.
+    pub fn target(&self) -> Option<&Table> {
+        self.stream.target.as_ref()
+    }
+
+    /// `options`, made to commit this micro-batch at most once.
+    pub fn marking(&self, options: &WriteOptions) -> WriteOptions {
+        let TableStream { options: own, source, .. } = &*self.stream;
+        let mut options = options.clone().batch(&own.app_id, self.number).pinned();
+        options.marks = offset::marks(&own.app_id, source.snapshot(), self.end);
+        options.merge_schema |= own.tail.allows_schema_changes;
+        options.input_at(source, self.source_version())
+    }
+}

@@ -1,0 +1,113 @@
+"""pyiceberg reads a UniForm table as Photic does."""
+
+import datetime as dt
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+from pyiceberg.table import StaticTable
+
+from engines import Refusal
+
+UNIFORM = "--property=delta.universalFormat.enabledFormats=iceberg"
+
+
+def sales(ids):
+    return pa.table(
+        {
+            "id": pa.array(ids, pa.int32()),
+            "region": [["east", "a/b c", None][n % 3] for n in ids],
+            "day": [dt.date(2026, 1, 1 + n % 2) for n in ids],
+            "price": pa.array([Decimal(n - 20) / 4 for n in ids], pa.decimal128(9, 2)),
+            "weight": [n / 2 if n % 5 else None for n in ids],
+            "seen": pa.array([n * 1_000_123 for n in ids], pa.timestamp("us", "UTC")),
+            "note": ["x" * 100 + str(n) for n in ids],
+            "tags": [[n, None] for n in ids],
+            "extra": pa.array(
+                [[("k", {"a": [n]})] for n in ids],
+                pa.map_(pa.string(), pa.struct([("a", pa.list_(pa.int64()))])),
+            ),
+        }
+    )
+
+
+def iceberg(table):
+    names = {
+        "aws_endpoint": "s3.endpoint",
+        "aws_access_key_id": "s3.access-key-id",
+        "aws_secret_access_key": "s3.secret-access-key",
+        "aws_region": "s3.region",
+    }
+    options = {theirs: table.options[ours] for ours, theirs in names.items() if table.options}
+    return StaticTable.from_metadata(table.location, options)
+
+
+def assert_same(photic, table, *filters):
+    ours = photic.select(table, [f"select * from t where {it}" for it in ["true", *filters]])
+    for condition, expected in zip(["true", *filters], ours, strict=True):
+        found = iceberg(table).scan(condition).to_arrow().to_pylist()
+        assert expected.num_rows > 0, condition
+        assert sorted(found, key=repr) == sorted(expected.to_pylist(), key=repr), condition
+
+
+def test_rows_and_filters_after_each_kind_of_change(photic, table):
+    photic.write(table, sales(range(20)), "--partition-by=region,day", UNIFORM)
+    photic.write(table, sales(range(20, 40)), "--mode=append")
+    filters = [
+        "id >= 35",
+        "day = '2026-01-02'",
+        "price < -1.25",
+        "weight is null",
+        "weight > 19.0",
+        "seen >= '1970-01-01T00:00:39.004797+00:00'",
+        f"note = '{'x' * 100}39'",
+    ]
+    assert_same(photic, table, *filters, "region = 'a/b c'", "region is null")
+    # Of twelve files, by bounds and by partitions.
+    assert len(list(iceberg(table).scan("id >= 39").plan_files())) == 1
+    assert len(list(iceberg(table).scan("region = 'east'").plan_files())) == 4
+
+    photic.sql(table, "delete from t where id % 7 = 0")
+    assert_same(photic, table, *filters)
+    photic.sql(table, "alter table t rename column region to area")
+    photic.sql(table, "alter table t rename column tags to labels")
+    assert_same(photic, table, *filters, "area = 'east'")
+    photic.sql(table, "optimize t")
+    assert_same(photic, table, *filters, "area = 'east'")
+    assert len(list(iceberg(table).scan().plan_files())) == 6
+
+    widen = "alter table t set tblproperties (delta.enableTypeWidening = true)"
+    photic.sql(table, f"{widen}; alter table t alter column id type bigint")
+    photic.sql(table, "alter table t add column more array<int>; update t set more = [id]")
+    photic.sql(table, "vacuum t retain 0 hours force")
+    assert_same(photic, table, *filters)
+
+
+@pytest.mark.parametrize("column", ["price", "seen", "id"])
+def test_other_types_of_partition(photic, on_disk, column):
+    photic.write(on_disk, sales([1, 30]), f"--partition-by={column}", UNIFORM)
+    assert_same(photic, on_disk, "price < 0.00", "id = 30", "seen > '1970-01-01T00:00:09+00:00'")
+
+
+def test_a_table_that_has_files_already(photic, on_disk):
+    vectors = "delta.enableDeletionVectors"
+    photic.write(on_disk, sales(range(9)), "--partition-by=region", f"--property={vectors}=true")
+    photic.sql(on_disk, "delete from t where id = 3")
+    enable = "alter table t set tblproperties (delta.universalFormat.enabledFormats = 'iceberg')"
+    with pytest.raises(Refusal, match=f"set {vectors} to false"):
+        photic.sql(on_disk, enable)
+    with pytest.raises(Refusal, match="run OPTIMIZE first"):
+        photic.sql(on_disk, f"alter table t set tblproperties ({vectors} = false); {enable}")
+    photic.sql(on_disk, f"optimize t; {enable}; alter table t rename column price to cost")
+    photic.sql(on_disk, "insert into t (id, region) values (50, 'west')")
+    assert_same(photic, on_disk, "region = 'east'", "cost < -4.00")
+    photic.sql(on_disk, "restore t to version as of 5")
+    assert iceberg(on_disk).scan().to_arrow().num_rows == 8
+
+
+@pytest.mark.full
+def test_spark_reads_it_as_delta(photic, spark, on_disk):
+    photic.write(on_disk, sales(range(9)), "--partition-by=region", UNIFORM)
+    query = "select id, region, tags from t where region = 'east' order by id"
+    [ours], [theirs] = photic.select(on_disk, [query]), spark.select(on_disk, [query])
+    assert ours.to_pylist() == theirs.to_pylist()
