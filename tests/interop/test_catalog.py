@@ -96,7 +96,9 @@ def test_tables_are_registered_listed_changed_and_dropped(sql, catalog, tmp_path
         show tables in {schema};
         show schemas in {schema.split(".")[0]}"""
     assert sql(admin, script) == [(1, "x"), ("again",), ("gold",)]
-    assert sql(admin, f"create or replace table {again} as select 2 as n; from {again}") == [(2,)]
+    assert sql(
+        admin, f"create or replace table {again} as select 2 as n; select n from {again}"
+    ) == [(2,)]
     assert len(sql(admin, f"describe history {again}")) == 5
     assert (schema.split(".")[0],) in sql(admin, "show catalogs")
     with pytest.raises(Refusal, match="not found.*check the name"):

@@ -99,7 +99,9 @@ def test_a_table_that_has_files_already(photic, on_disk):
     with pytest.raises(Refusal, match="run OPTIMIZE first"):
         photic.sql(on_disk, f"alter table t set tblproperties ({vectors} = false); {enable}")
     photic.sql(on_disk, f"optimize t; {enable}; alter table t rename column price to cost")
-    photic.sql(on_disk, "insert into t (id, region) values (50, 'west')")
+    photic.sql(
+        on_disk, "insert into t select * replace (50 as id, 'west' as region) from t limit 1"
+    )
     assert_same(photic, on_disk, "region = 'east'", "cost < -4.00")
     photic.sql(on_disk, "restore t to version as of 5")
     assert iceberg(on_disk).scan().to_arrow().num_rows == 8

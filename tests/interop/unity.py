@@ -7,13 +7,9 @@ import urllib.request
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
-
-import jwt
-from cryptography.hazmat.primitives.serialization import load_der_private_key
 
 import s3
 
@@ -29,6 +25,7 @@ server.env=dev
 server.authorization=enable
 server.allowed-issuers=http://127.0.0.1
 server.audiences=photic
+server.external-local-roots={disk}
 aws.region=us-east-1
 aws.accessKey=dummy
 aws.secretKey=dummy
@@ -41,14 +38,17 @@ s3.sessionToken.0={token}
 """
 
 
-@dataclass(frozen=True)
 class Server:
-    url: str
-    settings: Path
+    def __init__(self, url: str, launcher: subprocess.Popen[str], log: Path) -> None:
+        self.url, self.launcher, self.log = url, launcher, log
+        self.admin = self.token("admin")
 
-    @property
-    def admin(self) -> str:
-        return (self.settings / "token.txt").read_text().strip()
+    def token(self, user: str) -> str:
+        """As the server gives after a sign-in."""
+        print(user, file=self.launcher.stdin, flush=True)
+        reply = next((line for line in self.launcher.stdout if line.startswith("token ")), None)
+        assert reply, self.log.read_text()
+        return reply.split()[1]
 
     def post(self, path: str, body: dict[str, Any]) -> None:
         headers = {"Authorization": f"Bearer {self.admin}", "Content-Type": "application/json"}
@@ -64,13 +64,11 @@ class Server:
         return f"{catalog}.gold"
 
     def new_user(self) -> tuple[str, str]:
-        """A name and a token. That is signed with this server's key, as its own sign-in would do."""
+        """A name and a token."""
         name = f"{uuid.uuid4().hex}@example.com"
         user = {"displayName": name, "emails": [{"value": name, "primary": True}]}
         self.post("1.0/unity-control/scim2/Users", user)
-        key = load_der_private_key((self.settings / "private_key.der").read_bytes(), None)
-        claims = {"sub": name, "iss": "internal", "type": "ACCESS", "jti": str(uuid.uuid4())}
-        return name, jwt.encode(claims, key, "RS512", jwt.get_unverified_header(self.admin))
+        return name, self.token(name)
 
 
 def lent_keys(store: str) -> dict[str, str]:
@@ -89,18 +87,17 @@ def server(jars: Path, folder: Path, minio: int) -> Iterator[Server]:
     settings.mkdir(parents=True)
     (settings / "hibernate.properties").write_text(DATABASE)
     (settings / "server.properties").write_text(
-        SETTINGS.format(bucket=s3.BUCKET, **lent_keys(store))
+        SETTINGS.format(bucket=s3.BUCKET, disk=folder.parent.as_uri(), **lent_keys(store))
     )
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    main = Path(__file__).with_name("catalog") / "Server.java"
+    main = Path(__file__).with_name("catalog") / "Launcher.java"
     cloud = ["-Daws.disableEc2Metadata=true", f"-Daws.endpointUrl={store}"]
     java = ["java", "-XX:TieredStopAtLevel=1", *cloud, "-cp", f"{jars}/*"]
     with (folder / "log").open("w") as log:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
         with subprocess.Popen([*java, main, str(port)], cwd=folder, text=True, **pipes) as process:
-            assert "ready\n" in process.stdout, (folder / "log").read_text()
             try:
-                yield Server(f"http://127.0.0.1:{port}", settings)
+                yield Server(f"http://127.0.0.1:{port}", process, folder / "log")
             finally:
                 process.kill()

@@ -72,7 +72,7 @@ fn what_would_differ_from_the_batch_query_is_refused_unless_it_is_recomputed() {
     folder.stream(count, &["--mode=complete"]);
     folder.sql("csv", "delete from sales where amount = 30");
     folder.stream(count, &["--mode=complete"]);
-    assert_eq!(folder.copy("from copy"), "n\n2\n");
+    assert_eq!(folder.copy("select n from copy"), "n\n2\n");
 }
 
 #[test]

@@ -41,9 +41,10 @@ pub(super) async fn run(
     let about = |error: Error| error.about(names.mentioned_columns());
     let text = syntax.condition.as_ref().map_or("true".to_owned(), ToString::to_string);
     let joins_by_subquery = syntax.source.is_some() && text.contains("(SELECT ");
+    let is_own = |name: &str| table.schema().fields().iter().any(|it| same_name(it.name(), name));
     let planned = plan_clauses(&syntax, *as_query(query), execution).await;
     let (input, mut clauses) = planned.map_err(|error| match error.unknown_column() {
-        Some(name) if joins_by_subquery && table.schema().index_of(name).is_ok() => {
+        Some(name) if joins_by_subquery && is_own(name) => {
             let cause = format!("a subquery in ON cannot read the target's column `{name}`");
             Error::invalid(format!("{cause}; move it to the source, or to WHEN MATCHED AND"))
         }

@@ -78,7 +78,7 @@ async fn a_raised_protocol_names_what_the_old_versions_implied() {
     // Without reader version 2, this implies no column mapping.
     let old = json!({"protocol": {"minReaderVersion": 1, "minWriterVersion": 6}});
     let mut change = Transaction::begin(&log_with(&[old]).await.latest().await.unwrap()).unwrap();
-    assert_fails(change.require_feature("icebergCompatV2"), &["`icebergCompatV2`"]);
+    assert_fails(change.require_feature("icebergCompatV1"), &["`icebergCompatV1`"]);
     change.require_feature("deletionVectors").unwrap();
     change.set_property("delta.columnMapping.mode", "name").unwrap();
     let new = "deletionVectors,columnMapping";
@@ -110,7 +110,7 @@ fn a_table_that_delta_cannot_hold_is_not_created() {
     }
     assert_fails(create_with(&[("delta.checkpointInterval", "0")]), &["from 1 up"]);
     assert_fails(create_with(&[("delta.appendOnly", "yes")]), &["one of true, false"]);
-    for key in ["delta.enableIcebergCompatV2", "delta.columnMapping.maxColumnId"] {
+    for key in ["delta.enableIcebergCompatV1", "delta.columnMapping.maxColumnId"] {
         assert_fails(create_with(&[(key, "1")]), &["does not set", key]);
     }
     let mut feed = create_with(&[("delta.enableChangeDataFeed", "true")]).unwrap();

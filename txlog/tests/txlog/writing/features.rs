@@ -34,7 +34,7 @@ async fn a_feature_that_we_lack_is_refused_by_name() {
     let idle =
         ["invariants", "checkConstraints", "generatedColumns", "identityColumns", "clustering"];
     Transaction::append(&table(&[writer_features(&idle)]).await).unwrap();
-    for feature in ["icebergCompatV1", "icebergCompatV2", "collations", "notInventedYet"] {
+    for feature in ["icebergCompatV1", "icebergCompatV3", "collations", "notInventedYet"] {
         let base = table(&[writer_features(&["appendOnly", feature])]).await;
         let name = format!("writer feature `{feature}`");
         assert_fails(Transaction::begin(&base), &[&name]);

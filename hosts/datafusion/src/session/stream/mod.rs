@@ -232,7 +232,7 @@ impl Form {
             }
         });
         let Ok(with) = with else {
-            let is_query = ["SELECT", "WITH", "FROM"].iter().any(|word| is_next(parser, word));
+            let is_query = ["SELECT", "WITH"].iter().any(|word| is_next(parser, word));
             if !is_query && *parser.peek_token_ref() != Token::LParen {
                 return Err(neither_form());
             }

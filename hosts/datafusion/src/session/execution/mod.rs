@@ -1,5 +1,7 @@
 //! One statement, from its syntax tree to its rows.
 
+mod audit;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,7 +16,7 @@ use datafusion::catalog::{
 use datafusion::common::tree_node::TreeNode;
 use datafusion::datasource::empty::EmptyTable;
 use datafusion::execution::{FunctionRegistry, SessionState};
-use datafusion::logical_expr::{DdlStatement, Expr as HostExpr, Filter, LogicalPlan, TableScan};
+use datafusion::logical_expr::{DdlStatement, Expr as HostExpr, Filter, LogicalPlan};
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
@@ -22,10 +24,9 @@ use datafusion::sql::sqlparser::ast::{self, Expr, Ident, ObjectName, Query, SetE
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use futures::future::BoxFuture;
-use photic::{Table, Version, WriteOptions};
-use photic_integrations::lineage::Dataset;
+use photic::{Table, Version};
 
-use super::lineage::{self, Lineage};
+use super::lineage::Lineage;
 use super::names::{self, Names};
 use super::tables::{DeltaTable, Engine, Moves};
 use super::versions::Versions;
@@ -260,61 +261,6 @@ impl<'a> Execution<'a> {
         let batches = execute_stream(physical.clone(), state.task_ctx())?;
         let schema = names.restore(&physical.schema());
         Ok(Rows::new(batches, schema, physical, fallbacks, self.started))
-    }
-}
-
-/// What a statement tells of itself, in the table's history and in its lineage.
-impl Execution<'_> {
-    /// `options`, with the versions that the statement's queries have read.
-    pub(super) fn audited(&self, options: WriteOptions) -> WriteOptions {
-        self.versions.bound().chain(&self.feeds).fold(options, WriteOptions::input)
-    }
-
-    /// Says that the table called `name` has rows of this version of `table`.
-    pub(super) fn note_stand_in(&mut self, name: &str, table: &Table, version: Version) {
-        self.stand_ins.insert(name.to_owned(), (table.clone(), version));
-    }
-
-    /// Says that the table called `name` is a change feed that ends at `table`.
-    pub(super) fn note_feed(&mut self, name: &str, table: Table) {
-        self.note_stand_in(name, &table, table.version());
-        self.feeds.push(table);
-    }
-
-    pub(super) fn start_lineage(&mut self, job: Option<&str>, sql: &str) -> Result<(), Error> {
-        let file = self.session.lineage.as_ref();
-        self.lineage = file.map(|file| Lineage::start(file, job, sql)).transpose()?;
-        Ok(())
-    }
-
-    /// Says that the last query's columns go into `columns`, in order.
-    pub(super) fn note_filled(&mut self, columns: &Fields) {
-        self.lineage.iter_mut().for_each(|lineage| lineage.note_filled(columns));
-    }
-
-    /// Says that each of these columns is set to an expression over `input`.
-    pub(super) fn note_assigned(&mut self, input: &LogicalPlan, values: Vec<(String, &HostExpr)>) {
-        self.trace(|lineage, identify| lineage.note_assigned(input, values, identify));
-    }
-
-    pub(super) fn finish(self, outcome: Result<Rows, Error>) -> Result<Rows, Error> {
-        self.lineage.into_iter().fold(outcome, |outcome, lineage| lineage.finish(outcome))
-    }
-
-    fn trace(&mut self, note: impl FnOnce(&mut Lineage, &dyn Fn(&TableScan) -> Dataset)) {
-        let Self { lineage: Some(lineage), versions, stand_ins, session, .. } = self else {
-            return;
-        };
-        note(lineage, &|scan| {
-            let name = scan.table_name.table();
-            if let Some(table) = versions.scanned_by(scan) {
-                lineage::dataset(table, table.version())
-            } else if let Some((table, version)) = stand_ins.get(name) {
-                lineage::dataset(table, *version)
-            } else {
-                session.places.lock().get(name).map_or_else(|| Dataset::named(name), Dataset::at)
-            }
-        });
     }
 }
 
