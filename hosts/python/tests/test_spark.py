@@ -155,11 +155,14 @@ def test_a_null_struct_may_have_a_field_that_is_never_null(spark, path):
 
 
 def test_a_session_that_overwrites_by_partition_is_refused(spark, path):
-    session = spark.newSession()
-    session.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
-    photic.spark.register(session)
-    with pytest.raises(Exception, match="overwrites whole tables"):
-        session.range(1).write.format("photic").mode("overwrite").save(str(path))
+    spark.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
+    photic.spark.register(spark)
+    try:
+        with pytest.raises(Exception, match="overwrites whole tables"):
+            spark.range(1).write.format("photic").mode("overwrite").save(str(path))
+    finally:
+        spark.conf.unset("spark.sql.sources.partitionOverwriteMode")
+        photic.spark.register(spark)
 
 
 def test_the_spark_page(spark, tmp_path):

@@ -40,16 +40,8 @@ pub(super) async fn run(
     let names = execution.resolve(&mut query).await?;
     let about = |error: Error| error.about(names.mentioned_columns());
     let text = syntax.condition.as_ref().map_or("true".to_owned(), ToString::to_string);
-    let joins_by_subquery = syntax.source.is_some() && text.contains("(SELECT ");
-    let is_own = |name: &str| table.schema().fields().iter().any(|it| same_name(it.name(), name));
     let planned = plan_clauses(&syntax, *as_query(query), execution).await;
-    let (input, mut clauses) = planned.map_err(|error| match error.unknown_column() {
-        Some(name) if joins_by_subquery && is_own(name) => {
-            let cause = format!("a subquery in ON cannot read the target's column `{name}`");
-            Error::invalid(format!("{cause}; move it to the source, or to WHEN MATCHED AND"))
-        }
-        _ => about(error),
-    })?;
+    let (input, mut clauses) = planned.map_err(about)?;
 
     let (statement, input, in_source) = match (input, &syntax.source) {
         (LogicalPlan::Join(join), Some(_)) => {
@@ -90,8 +82,15 @@ pub(super) async fn run(
     };
     let plan = decide(input, &clauses, &carried, is_for, |at, value| is_safe(value, &fields[at]))?;
     let plan = corrections::corrected(plan).map_err(Error::from).map_err(about)?;
-    let mut rows =
-        execution.start(plan, &names).await.map_err(about)?.about(names.mentioned_columns());
+    let started = execution.start(plan, &names).await.map_err(|error| match error.unknown_column() {
+        // Every name was found, so this is the host's failure to tie a subquery to a join.
+        Some(name) if matches!(&statement, Statement::Merge(on, _) if on.contains("(SELECT ")) => {
+            let cause = format!("a subquery in ON cannot read the outer column `{name}`");
+            Error::invalid(format!("{cause}; move it into the source, or to WHEN MATCHED AND"))
+        }
+        _ => about(error),
+    });
+    let mut rows = started?.about(names.mentioned_columns());
 
     let adapt = |batch: &RecordBatch| assign::at_the_end(batch, &fields);
     let schema = adapt(&RecordBatch::new_empty(rows.schema().clone()))?.schema();
