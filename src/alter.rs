@@ -7,7 +7,7 @@ use photic_txlog::{Operation, RowRule, Transaction, same_name};
 use serde_json::json;
 
 use crate::write::{Counts, Demand, conform};
-use crate::{Error, Result, Table, WriteOptions, Written};
+use crate::{Error, Result, Table, WriteOptions, Written, stray_columns};
 
 /// Changes to a table's columns, rules and properties. They are made in order, all or none.
 ///
@@ -162,6 +162,7 @@ pub(crate) async fn run(table: &Table, alter: &Alter, options: &WriteOptions) ->
             step.check_old_rows(table, &transaction, options).await?;
         }
     }
+    stray_columns::check(table, &transaction).await?;
     let mut names = alter.0.iter().map(Step::name);
     let name = names.next().filter(|&first| names.all(|name| name == first));
     let changes: Vec<_> = alter.0.iter().map(Step::describe).collect();

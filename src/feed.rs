@@ -17,6 +17,9 @@ use crate::{Error, Result, Table};
 const COMMIT_VERSION: &str = "_commit_version";
 const COMMIT_TIMESTAMP: &str = "_commit_timestamp";
 
+/// The columns that a feed has after the table's own.
+pub const FEED_COLUMNS: [&str; 3] = [CHANGE_TYPE, COMMIT_VERSION, COMMIT_TIMESTAMP];
+
 /// The type of change of every row of a data file. A change file has a column for it.
 const FILES_TYPE: &str = "__photic_change_type";
 

@@ -21,6 +21,7 @@ mod open;
 mod optimize;
 mod runtime;
 mod splits;
+mod stray_columns;
 mod stream;
 mod table;
 mod upkeep;
@@ -31,6 +32,7 @@ mod write;
 pub mod host {
     pub use crate::address::PRIVATE_PREFIX;
     pub use crate::edit::{Action, Clause, Edit, Statement, When, join_kind};
+    pub use crate::feed::FEED_COLUMNS;
     pub use crate::splits::{read_split, splits};
     pub use crate::write::{StagedWrite, allowing_nulls, columns_of_write, conform};
 }

@@ -75,12 +75,14 @@ impl Listing {
             entries: Entries::Bare(files),
             io,
         };
-        let opening = stream::iter(0..listing.len()).map(|file| listing.open(file, Arc::default()));
-        let footers: Vec<_> =
-            opening.buffered(FOOTERS_AHEAD).map_ok(|(_, footer)| footer).try_collect().await?;
-        listing.schema = merged_schema(&footers);
+        listing.schema = merged_schema(&listing.read_footers().await?);
         listing.physical_schema = listing.schema.clone();
         Ok(listing)
+    }
+
+    pub(crate) async fn read_footers(&self) -> Result<Vec<Arc<Footer>>> {
+        let opening = stream::iter(0..self.len()).map(|file| self.open(file, Arc::default()));
+        opening.buffered(FOOTERS_AHEAD).map_ok(|(_, footer)| footer).try_collect().await
     }
 
     /// Just `files`, which must ascend.

@@ -84,7 +84,12 @@ impl ParquetSource {
         self.overlaid(|listing| listing.overlay.searches = Some(searches.clone()))
     }
 
-    /// The path and the own columns of each file of a folder.
+    /// Reads every file's footer. A folder's are read from the start.
+    pub async fn read_footers(&self) -> Result<()> {
+        self.listing.read_footers().await.map(drop)
+    }
+
+    /// The path and the own columns of each file, once the footers are read.
     pub fn layouts(&self) -> Result<Vec<(Path, Fields)>> {
         summary::layouts(&self.listing)
     }

@@ -69,7 +69,7 @@ pub(crate) fn summarize(listing: &Listing, schema: &Schema) -> Result<Vec<FileSu
 }
 
 fn footers(listing: &Listing) -> impl Iterator<Item = (usize, &Footer)> {
-    (0..listing.len()).map(|file| (file, &**listing.footer(file).expect("a folder's are all read")))
+    (0..listing.len()).map(|file| (file, &**listing.footer(file).expect("the footers are read")))
 }
 
 fn of_column(footer: &Footer, stored: &FileColumn, wanted: &DataType) -> ColumnSummary {

@@ -29,6 +29,7 @@ pub use self::clause::{Action, Clause, When, join_kind};
 pub use self::merge::Merge;
 pub(crate) use self::merge::{merge, update};
 use crate::address::{Addressed, columns_of};
+use crate::feed::FEED_COLUMNS;
 use crate::runtime::within;
 use crate::write::{
     self, Condition, Counts, Fate, Pipeline, Positions, Purpose, Removal, Rules, numbers,
@@ -97,7 +98,14 @@ impl Edit {
             _ => None,
         });
         let (optional, merged) = (optional.collect::<Vec<_>>(), self.options.merge_schema);
-        clause::star(self.table.schema().fields(), source, &optional, merged)
+        let mut assigned = clause::star(self.table.schema().fields(), source, &optional, merged)?;
+        // A stream's target gains its source's new columns, which those of the feed are not.
+        let is_stream = !self.options.marks.is_empty();
+        let is_foreign = |name: &str| {
+            FEED_COLUMNS.contains(&name) && self.table.schema().index_of(name).is_err()
+        };
+        assigned.retain(|&at| !(is_stream && is_foreign(source[at].name())));
+        Ok(assigned)
     }
 
     /// Settles what decisions hold. Returns the target's columns that they start with, and the

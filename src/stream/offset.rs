@@ -1,7 +1,7 @@
 //! A stream's place in its source, as its target stores it.
 //!
 //! Every Delta engine keeps `txn` actions, each a name and a number, with no table feature. A
-//! micro-batch commits four of them with its rows:
+//! micro-batch commits five of them with its rows:
 //!
 //! | Name | Number |
 //! | --- | --- |
@@ -9,19 +9,21 @@
 //! | `APP/SOURCE_ID/version` | the source's first version that is not wholly read |
 //! | `APP/SOURCE_ID/files` | how many of its files are read |
 //! | `APP/SOURCE_ID/snapshot` | 1 if those are of its snapshot, and 0 if of its commit |
+//! | `APP/SOURCE_ID/checksum` | the CRC-32 of the last commit read, or 0 |
 
 use photic_txlog::{Offset, Snapshot};
 
 use crate::{Error, Result};
 
-const PARTS: [&str; 3] = ["version", "files", "snapshot"];
+const PARTS: [&str; 4] = ["version", "files", "snapshot", "checksum"];
 
 /// Lets other engines drop old `txn` actions.
 const EXPIRY: &str = "delta.setTransactionRetentionDuration";
 
 /// The names and numbers that store `offset`.
 pub(super) fn marks(app_id: &str, source: &Snapshot, offset: Offset) -> Vec<(String, i64)> {
-    let numbers = [offset.version.cast_signed(), offset.files as i64, offset.in_snapshot.into()];
+    let Offset { version, files, in_snapshot, checksum } = offset;
+    let numbers = [version.cast_signed(), files as i64, in_snapshot.into(), checksum.into()];
     names(app_id, source).into_iter().zip(numbers).collect()
 }
 
@@ -38,14 +40,15 @@ pub(super) fn stored(
     }
     let Some(batch) = target.last_batch(app_id) else { return Ok(None) };
     let numbers = names(app_id, source).map(|name| u64::try_from(target.last_batch(&name)?).ok());
-    let [Some(version), Some(files), Some(in_snapshot)] = numbers else {
+    let [Some(version), Some(files), Some(in_snapshot), Some(checksum)] = numbers else {
         let cause = format!("`{app_id}` has written to {to}, but not from the table now at {from}");
         let remedy = "stream into a new target, or choose a new app id to add all its rows";
         return Err(Error::invalid(format!("{cause}; if that was replaced, {remedy}")));
     };
-    Ok(Some((batch, Offset { version, files: files as usize, in_snapshot: in_snapshot > 0 })))
+    let (files, in_snapshot, checksum) = (files as usize, in_snapshot > 0, checksum as u32);
+    Ok(Some((batch, Offset { version, files, in_snapshot, checksum })))
 }
 
-fn names(app_id: &str, source: &Snapshot) -> [String; 3] {
+fn names(app_id: &str, source: &Snapshot) -> [String; 4] {
     PARTS.map(|part| format!("{app_id}/{}/{part}", source.metadata().id))
 }

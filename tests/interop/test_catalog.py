@@ -105,6 +105,24 @@ def test_tables_are_registered_listed_changed_and_dropped(sql, catalog, tmp_path
         sql(admin, f"select * from {first}")
 
 
+def test_a_name_that_is_refused_costs_no_rows(sql, catalog, tmp_path):
+    schema, (user, token), admin = catalog.new_schema(), catalog.new_user(), catalog.admin
+    place = f"location '{tmp_path}/sales'"
+    sql(admin, f"create table {schema}.sales {place} as select 7 as n")
+    sql(admin, f"grant use catalog on {schema.split('.')[0]} to '{user}'")
+    sql(admin, f"grant use schema on {schema} to '{user}'")
+    for name in [f"{schema}.sales", f"{schema}.other", f"{schema}_typo.sales"]:
+        with pytest.raises(Refusal):
+            sql(token, f"create or replace table {name} {place} as select 0 as n")
+    assert sql(admin, f"select n from {schema}.sales") == [(7,)]
+
+    new = f"create table {schema}.new location '{tmp_path}/new'"
+    with pytest.raises(Refusal, match=f"CREATE TABLE on {schema}"):
+        sql(token, f"{new} as select 1 as n")
+    sql(admin, f"grant create table on {schema} to '{user}'")
+    assert sql(token, f"{new}; select n from {schema}.new") == [(1,)]
+
+
 def test_a_list_of_several_pages(sql, catalog):
     parent = catalog.new_schema().split(".")[0]
     for number in range(120):

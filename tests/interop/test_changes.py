@@ -243,7 +243,7 @@ def test_spark_goes_on_from_columns_with_spaces(photic, spark, on_disk):
 
 @full
 def test_sparks_own_parquet_keeps_its_instants(photic, spark, on_disk):
-    rows = spark.session.sql("select timestamp '2026-01-31 12:00:00' as at")
+    rows = spark.session.sql("select 1 as id, timestamp '2026-01-31 12:00:00' as at")
     rows.write.mode("append").parquet(on_disk.location)
     photic.sql(Table(""), f"convert to delta '{on_disk.location}'")
     for reader in (photic, spark):

@@ -10,6 +10,7 @@ from pyiceberg.table import StaticTable
 from engines import Refusal
 
 UNIFORM = "--property=delta.universalFormat.enabledFormats=iceberg"
+ENABLE = "alter table t set tblproperties (delta.universalFormat.enabledFormats = 'iceberg')"
 
 
 def sales(ids):
@@ -93,18 +94,46 @@ def test_a_table_that_has_files_already(photic, on_disk):
     vectors = "delta.enableDeletionVectors"
     photic.write(on_disk, sales(range(9)), "--partition-by=region", f"--property={vectors}=true")
     photic.sql(on_disk, "delete from t where id = 3")
-    enable = "alter table t set tblproperties (delta.universalFormat.enabledFormats = 'iceberg')"
     with pytest.raises(Refusal, match=f"set {vectors} to false"):
-        photic.sql(on_disk, enable)
+        photic.sql(on_disk, ENABLE)
     with pytest.raises(Refusal, match="run OPTIMIZE first"):
-        photic.sql(on_disk, f"alter table t set tblproperties ({vectors} = false); {enable}")
-    photic.sql(on_disk, f"optimize t; {enable}; alter table t rename column price to cost")
+        photic.sql(on_disk, f"alter table t set tblproperties ({vectors} = false); {ENABLE}")
+    photic.sql(on_disk, f"optimize t; {ENABLE}; alter table t rename column price to cost")
     photic.sql(
         on_disk, "insert into t select * replace (50 as id, 'west' as region) from t limit 1"
     )
     assert_same(photic, on_disk, "region = 'east'", "cost < -4.00")
+    photic.sql(on_disk, "alter table t drop column weight; alter table t drop column extra")
+    assert_same(photic, on_disk)
     photic.sql(on_disk, "restore t to version as of 5")
     assert iceberg(on_disk).scan().to_arrow().num_rows == 8
+
+    photic.sql(on_disk, "create or replace table t as select 1 as id")
+    assert_same(photic, on_disk)
+    photic.sql(on_disk, "restore t to version as of 0")
+    with pytest.raises(FileNotFoundError):
+        iceberg(on_disk)
+
+
+def test_old_files_that_iceberg_would_misread_must_be_rewritten(photic, deltalake, on_disk):
+    ids = [
+        pa.field(name, pa.int64(), metadata={"PARQUET:field_id": id}) for name, id in ["a2", "b1"]
+    ]
+    deltalake.append(on_disk, pa.table([[1], [100]], schema=pa.schema(ids)))
+    with pytest.raises(Refusal, match="misread the column `a`"):
+        photic.sql(on_disk, ENABLE)
+    mapped = "alter table t set tblproperties (delta.columnMapping.mode = 'name')"
+    rewrite = "insert overwrite t select * from t"
+    with pytest.raises(Refusal, match="misread the column `b`"):
+        photic.sql(on_disk, f"{rewrite}; {mapped}; alter table t drop column b; {ENABLE}")
+    photic.sql(on_disk, f"{rewrite}; {ENABLE}")
+    assert_same(photic, on_disk)
+
+
+def test_rows_that_keep_their_ids(photic, on_disk):
+    photic.write(on_disk, sales(range(4)), UNIFORM, "--property=delta.enableRowTracking=true")
+    photic.sql(on_disk, "update t set note = 'z' where id = 1; alter table t drop column price")
+    assert_same(photic, on_disk, "note = 'z'")
 
 
 @pytest.mark.full

@@ -103,6 +103,8 @@ fn a_delete_stops_the_stream_after_all_before_it_unless_it_is_skipped() {
         assert_fails(outcome, ErrorKind::InvalidInput, &["version 2 updated or deleted", FEED]);
         assert_eq!(rows_at(&target), ["1", "2", "3"]);
     }
+    block_on(source.delete(col("id").eq(lit(4)), &options())).unwrap();
+    block_on(source.restore(3, &options())).unwrap();
     drain(&source, &target, &app().mode(StreamMode::SkipChanges)).unwrap();
     assert_eq!(rows_at(&target), ["1", "2", "3", "4"]);
 }
@@ -165,11 +167,18 @@ fn new_columns_stop_the_stream_until_they_are_allowed() {
     let lenient = app().allow_schema_changes(true);
     drain(&source, &target, &lenient).unwrap();
     assert_eq!(rows_at(&target), ["1|NULL", "2|NULL", "3|30"]);
+}
 
-    let other = batch([("other", longs([1]))]);
-    let rows = futures::stream::iter(input(&other));
-    block_on(source.write(WriteMode::Replace, &other.schema(), rows, &options())).unwrap();
-    assert_fails(drain(&source, &target, &lenient), ErrorKind::InvalidInput, &["replaced"]);
+#[test]
+fn a_source_that_is_replaced_stops_the_stream_whatever_its_columns() {
+    for new in [ids([7]), batch([("other", longs([1]))])] {
+        let (mut source, target) = (create(memory(), &ids([1]), &options()), memory());
+        drain(&source, &target, &app()).unwrap();
+        let rows = futures::stream::iter(input(&new));
+        block_on(source.write(WriteMode::Replace, &new.schema(), rows, &options())).unwrap();
+        let lenient = app().allow_schema_changes(true).mode(StreamMode::SkipChanges);
+        assert_fails(drain(&source, &target, &lenient), ErrorKind::InvalidInput, &["replaced"]);
+    }
 }
 
 #[test]
@@ -182,6 +191,9 @@ fn a_source_that_is_made_anew_or_put_back_stops_the_stream() {
 
     std::fs::remove_file(folder.path().join("_delta_log/00000000000000000001.json")).unwrap();
     assert_fails(step(&mut running), ErrorKind::InvalidInput, &["the log now ends at 0"]);
+    let mut source = Table::open_blocking(folder.path()).unwrap();
+    (3..5).for_each(|id| append(&mut source, [id]));
+    assert_fails(step(&mut running), ErrorKind::InvalidInput, &["1 is not the one that was read"]);
 
     std::fs::remove_dir_all(folder.path()).unwrap();
     let mut source = create(folder.path(), &ids([7]), &options());
@@ -197,7 +209,10 @@ fn an_offset_that_has_expired_from_the_log_stops_the_stream() {
     let (mut source, target) = (create(memory(), &ids([1]), &brief), memory());
     let mut running = source.stream_to(&target, &app()).unwrap();
     step(&mut running).unwrap();
-    (2..5).for_each(|id| append(&mut source, [id]));
+    (2..4).for_each(|id| append(&mut source, [id]));
+    let keeps_up = memory();
+    drain(&source, &keeps_up, &app()).unwrap();
+    append(&mut source, [4]);
     block_on(source.checkpoint()).unwrap();
     std::thread::sleep(Duration::from_millis(5));
     assert!(block_on(source.snapshot().log().remove_expired()).unwrap() > 0);
@@ -205,6 +220,7 @@ fn an_offset_that_has_expired_from_the_log_stops_the_stream() {
     let words = ["no longer leads on from version 0", "delta.logRetentionDuration"];
     assert_fails(step(&mut running), ErrorKind::InvalidInput, &words);
     assert_fails(drain(&source, &target, &app()), ErrorKind::InvalidInput, &words);
+    assert_eq!(drain(&source, &keeps_up, &app()).unwrap(), [1]);
 }
 
 #[test]

@@ -214,7 +214,7 @@ pub(crate) fn stamp_of(commit: &CommitFile) -> Result<i64> {
     stamp.ok_or_else(|| commit.corrupt("it lacks its in-commit timestamp"))
 }
 
-fn commit_info(commit: &CommitFile) -> Result<Value> {
+pub(crate) fn commit_info(commit: &CommitFile) -> Result<Value> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Line {

@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use crate::actions::{Add, TableAction};
 use crate::commit_file::{CONCURRENT_READS, CommitFile};
 use crate::feed::{self, FileChanges, INSERT};
-use crate::history::{Times, millis};
+use crate::history::{Times, commit_info, millis};
 use crate::writing::{anchor, has_change_feed};
 use crate::{Error, Feed, FeedPart, Files, Result, Snapshot, Version};
 
@@ -42,11 +42,14 @@ pub struct Offset {
     pub files: usize,
     /// Whether those are of the version's whole snapshot, or only of its commit.
     pub in_snapshot: bool,
+    /// The CRC-32 of the last commit read, which tells if the log has been cut back and has grown
+    /// again. It is 0 if the log lacked that commit.
+    pub checksum: u32,
 }
 
 impl Offset {
     fn after(version: Version) -> Self {
-        Self { version: version + 1, files: 0, in_snapshot: false }
+        Self { version: version + 1, files: 0, in_snapshot: false, checksum: 0 }
     }
 
     /// The last version of which anything has been read.
@@ -106,7 +109,13 @@ impl Tail {
         if from.is_some_and(|from| from.version > newest.version()) {
             return Ok(None);
         }
-        let stretch = match from {
+        if let Some(from) = from.filter(|from| from.checksum != 0)
+            && ![0, from.checksum].contains(&checksum(newest, from.last_read()).await?)
+        {
+            let cause = format!("version {} is not the one that was read", from.last_read());
+            return Err(stopped(newest, format!("{cause}; restore the log, or {START_OVER}")));
+        }
+        let mut stretch = match from {
             Some(from) if self.options.mode != StreamMode::Complete => {
                 self.resume(newest, from).await.map_err(|error| expired(newest, from, error))?
             }
@@ -115,6 +124,7 @@ impl Tail {
                 self.of_snapshot(newest.clone(), 0).await?
             }
         };
+        stretch.end.checksum = checksum(newest, stretch.end.last_read()).await?;
         // Otherwise what was read by name could be of another table.
         if !anchor::holds(newest).await? {
             let (location, version) = (newest.location().to_string(), newest.version());
@@ -129,7 +139,7 @@ impl Tail {
             Some((version, table)) if version == from.last_read() => table,
             _ => {
                 self.ordered.clear();
-                newest.log().at_version(from.last_read()).await?
+                defined_at(newest, from).await?
             }
         };
         match from.in_snapshot {
@@ -148,7 +158,7 @@ impl Tail {
             StreamMode::Complete => rest.to_vec(),
             _ => rest.iter().copied().take_while(|&file| room.take(files.size(file))).collect(),
         };
-        let mut end = Offset { version, files: done + taken.len(), in_snapshot: true };
+        let mut end = Offset { version, files: done + taken.len(), in_snapshot: true, checksum: 0 };
         if taken.len() == rest.len() {
             (end, self.ordered) = (Offset::after(version), Vec::new());
         }
@@ -175,15 +185,20 @@ impl Tail {
         while let Some(commit) = commits.try_next().await? {
             let (version, is_first) = (commit.version, end == from);
             let changes = FileChanges::of(&commit)?;
-            if end.files == 0 && redefines(&commit)? {
+            let info = commit_info(&commit)?;
+            let operation = info["operation"].as_str().unwrap_or_default();
+            let replaces = operation.contains("REPLACE TABLE");
+            if end.files == 0 && (replaces || redefines(&commit)?) {
                 if !is_first {
                     break;
                 }
-                table = self.redefined(&table, version, changes.removes_rows()).await?;
+                table = self.redefined(&table, version, replaces, changes.removes_rows()).await?;
             }
             let millis = times.as_ref().map_or(Ok(0), |times| times.of_commit(&commit))?;
 
-            if !changes.removes_rows() {
+            if self.options.mode == StreamMode::SkipChanges && operation == "RESTORE" {
+                // It may only add rows, but those would be the ones whose delete was skipped.
+            } else if !changes.removes_rows() {
                 // The same files in every mode, so that the mode can change within a commit.
                 for add in changes.adds.into_iter().skip(end.files) {
                     if !room.take(size(&add)) {
@@ -225,11 +240,12 @@ impl Tail {
         &self,
         before: &Snapshot,
         version: Version,
+        replaces: bool,
         removes_rows: bool,
     ) -> Result<Snapshot> {
         let after = before.log().at_version(version).await?;
         let keeps_files = feed::carries_over(before.definition(), after.definition(), true);
-        let refusal = if removes_rows && !keeps_files {
+        let refusal = if replaces || removes_rows && !keeps_files {
             format!("version {version} replaced the table; {START_OVER}")
         } else if before.schema() != after.schema() && !self.options.allows_schema_changes {
             let remedy = "check that the query still suits them, and allow schema changes";
@@ -289,6 +305,25 @@ fn lasting_order(files: &Files) -> Vec<usize> {
     let mut order = Vec::from_iter(0..files.len());
     order.sort_by_cached_key(|&file| (times[file], files.uri(file)));
     order
+}
+
+/// A version that is defined as the last one read was. Cleanup may have left only the next.
+async fn defined_at(newest: &Snapshot, offset: Offset) -> Result<Snapshot> {
+    match newest.log().at_version(offset.last_read()).await {
+        Err(Error::Expired { oldest, .. })
+            if oldest == offset.version && !redefines(&newest.commit(oldest).await?)? =>
+        {
+            newest.log().at_version(oldest).await
+        }
+        outcome => outcome,
+    }
+}
+
+async fn checksum(table: &Snapshot, version: Version) -> Result<u32> {
+    match table.commit(version).await {
+        Err(Error::MissingCommit { .. }) => Ok(0),
+        commit => Ok(crc32fast::hash(&commit?.text)),
+    }
 }
 
 fn redefines(commit: &CommitFile) -> Result<bool> {

@@ -26,6 +26,13 @@ pub(crate) struct Setup {
 
 impl Setup {
     pub(crate) fn locate(&self, location: &str) -> Result<Location> {
+        #[cfg(feature = "unity")]
+        if self.catalog.is_some() && is_like_a_name(location) {
+            let cause = format!("`{location}` is a name in the catalog, which only SQL takes");
+            return Err(crate::Error::Usage(format!(
+                "{cause}; give a URL, or a path such as ./{location}"
+            )));
+        }
         Ok(Location::parse_with(location, &self.storage).map_err(photic::Error::from)?)
     }
 
@@ -55,4 +62,11 @@ pub(crate) fn catalog(url: Option<String>, storage: &StorageOptions) -> Result<O
     let Some(url) = url.or_else(|| variable("PHOTIC_CATALOG")) else { return Ok(None) };
     let catalog = Catalog::new(&url, variable("PHOTIC_CATALOG_TOKEN").as_deref())?;
     Ok(Some(catalog.with_storage_options(storage.clone())))
+}
+
+/// `catalog.schema.table`, where there is no such file.
+#[cfg(feature = "unity")]
+fn is_like_a_name(location: &str) -> bool {
+    let has_parts = location.split('.').filter(|part| !part.is_empty()).count() == 3;
+    has_parts && !location.contains(['/', '\\']) && !std::path::Path::new(location).exists()
 }

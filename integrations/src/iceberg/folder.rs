@@ -61,6 +61,15 @@ impl<'a> Folder<'a> {
         self.put(HINT, version.to_string().into()).await
     }
 
+    /// Returns whether there was one.
+    pub(super) async fn remove_hint(&self) -> Result<bool, Fault> {
+        let exists = self.get(HINT).await?.is_some();
+        if exists {
+            self.table.store().delete(&self.path.clone().join(HINT)).await?;
+        }
+        Ok(exists)
+    }
+
     /// Deletes our own files from before `cutoff`, but for those `in_use`.
     pub(super) async fn sweep(
         &self,

@@ -40,6 +40,8 @@ const SWEEP_INTERVAL: Version = 100;
 /// It is deleted at this age: VACUUM's default, after which its data files may be gone too.
 const UNUSED_LIFE: Duration = Duration::from_hours(7 * 24);
 
+const NAME_MAPPING: &str = "schema.name-mapping.default";
+
 type Fault = Box<dyn std::error::Error + Send + Sync>;
 
 /// Converts each commit to a table whose `delta.universalFormat.enabledFormats` is `iceberg`.
@@ -63,14 +65,29 @@ impl UniForm {
 impl CommitHook for UniForm {
     fn committed<'a>(&'a self, table: &'a Table) -> HookFuture<'a> {
         Box::pin(async move {
-            convert(table.snapshot().clone()).await.map_err(|cause| {
-                let (location, version) = (table.snapshot().location(), table.version());
-                let cause =
-                    format!("version {version} of {location} has no Iceberg metadata: {cause}");
-                format!("{cause}; the next commit tries again").into()
-            })
+            let (table, version) = (table.snapshot(), table.version());
+            let (cause, remedy) = match table.metadata().wants_iceberg_metadata() {
+                true => match convert(table.clone()).await {
+                    Ok(()) => return Ok(()),
+                    Err(cause) => (cause, "the next commit tries again"),
+                },
+                false if withdraw(table).await? => {
+                    ("UniForm is off".into(), "set delta.universalFormat.enabledFormats to have it")
+                }
+                false => return Ok(()),
+            };
+            let what = format!("version {version} of {} has no Iceberg metadata", table.location());
+            Err(format!("{what}: {cause}; {remedy}").into())
         })
     }
+}
+
+/// Takes away the hint of a table that had UniForm, so that readers fail instead of falling behind.
+/// Returns whether there was one.
+async fn withdraw(table: &Snapshot) -> Result<bool, Fault> {
+    let mut features = table.protocol().writer_features.iter().flatten();
+    let may_have_had_it = features.any(|feature| feature == "icebergCompatV2");
+    Ok(may_have_had_it && Folder::of(table.location()).remove_hint().await?)
 }
 
 async fn convert(mut table: Snapshot) -> Result<(), Fault> {
@@ -130,7 +147,7 @@ async fn convert_version(table: &Snapshot) -> Result<(), Fault> {
             "total-records": listed.iter().map(Listed::rows).sum::<i64>().to_string(),
         },
     });
-    folder.publish(version, &metadata(table, &layout, schema, snapshot)).await?;
+    folder.publish(version, &metadata(table, &layout, before, schema, snapshot)).await?;
     if before.version.is_some_and(|it| it / SWEEP_INTERVAL != version / SWEEP_INTERVAL) {
         let in_use = listed.iter().chain(before.manifests.values()).map(Listed::file_name);
         folder.sweep(SystemTime::now() - UNUSED_LIFE, in_use.collect()).await?;
@@ -138,7 +155,13 @@ async fn convert_version(table: &Snapshot) -> Result<(), Fault> {
     Ok(())
 }
 
-fn metadata(table: &Snapshot, layout: &Layout, schema: Value, snapshot: Value) -> Value {
+fn metadata(
+    table: &Snapshot,
+    layout: &Layout,
+    before: &Earlier,
+    schema: Value,
+    snapshot: Value,
+) -> Value {
     let (id, time) = (&snapshot["snapshot-id"], &snapshot["timestamp-ms"]);
     json!({
         "format-version": 2,
@@ -157,7 +180,7 @@ fn metadata(table: &Snapshot, layout: &Layout, schema: Value, snapshot: Value) -
         "properties": {
             "delta-version": table.version().to_string(),
             // For files from before the table had field ids.
-            "schema.name-mapping.default": layout.name_mapping.to_string(),
+            (NAME_MAPPING): layout.name_mapping(&before.name_mapping).to_string(),
             // Delta's bounds need not be values of the file, so MIN and MAX must not use them.
             "write.metadata.metrics.default": "counts",
         },
@@ -174,6 +197,7 @@ fn metadata(table: &Snapshot, layout: &Layout, schema: Value, snapshot: Value) -
 struct Earlier {
     version: Option<Version>,
     schema: Value,
+    name_mapping: Value,
     /// By fingerprint.
     manifests: HashMap<String, Listed>,
 }
@@ -183,18 +207,21 @@ impl Earlier {
         let Some((version, mut metadata)) = folder.newest().await? else {
             return Ok(Self::default());
         };
-        // Paths are absolute, so those of a table that has been copied or moved are of no use.
-        if metadata["table-uuid"] != *table.metadata().id
-            || metadata["location"] != table.location().to_string()
-        {
+        if metadata["table-uuid"] != *table.metadata().id {
             return Ok(Self::default());
+        }
+        let name_mapping = metadata["properties"][NAME_MAPPING].as_str().unwrap_or_default();
+        let name_mapping = serde_json::from_str(name_mapping).unwrap_or_default();
+        // Paths are absolute, so those of a table that has been copied or moved are of no use.
+        if metadata["location"] != table.location().to_string() {
+            return Ok(Self { name_mapping, ..Self::default() });
         }
         let list = metadata["snapshots"][0]["manifest-list"].as_str().unwrap_or_default();
         let list = folder.get(folder::file_name(list)).await?;
         let listed = list.and_then(|bytes| Listed::decode_all(&bytes).ok()).unwrap_or_default();
         let manifests = listed.into_iter().filter_map(|it| Some((it.fingerprint()?, it))).collect();
         let schema = metadata.pointer_mut("/schemas/0").map(Value::take).unwrap_or_default();
-        Ok(Self { version: Some(version), schema, manifests })
+        Ok(Self { version: Some(version), schema, name_mapping, manifests })
     }
 
     /// `schema` with an id, which is new if its columns are.

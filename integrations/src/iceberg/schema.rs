@@ -9,11 +9,14 @@ use super::Fault;
 /// Iceberg numbers partition fields from here.
 const FIRST_PARTITION_ID: usize = 1000;
 
+/// The ids that Iceberg keeps for a row's id and for the version that last changed it.
+const ROW_IDS: [i32; 2] = [2_147_483_540, 2_147_483_539];
+
 pub(super) struct Layout {
     /// Without its id.
     pub(super) schema: Value,
     /// The id of each physical name.
-    pub(super) name_mapping: Value,
+    name_mapping: Vec<Value>,
     pub(super) last_column_id: i32,
     /// The id of each of the table's columns.
     pub(super) ids: Vec<i32>,
@@ -26,13 +29,23 @@ impl Layout {
         let (columns, physical) = (table.schema(), table.physical_schema().fields());
         let partitions = table.partition_columns().iter().map(|name| columns.index_of(name));
         let last_id = table.metadata().configuration.get("delta.columnMapping.maxColumnId");
+        let tracking = table.metadata().row_tracking_columns().into_iter().flatten().zip(ROW_IDS);
+        let tracking = tracking.map(|(name, id)| Ok(json!({"field-id": id, "names": [name]})));
+        let mappings = physical.iter().map(|column| name_mapping(column)).chain(tracking);
         Ok(Self {
             schema: struct_type(columns.fields(), physical)?,
-            name_mapping: physical.iter().map(|it| name_mapping(it)).collect::<Result<_, _>>()?,
+            name_mapping: mappings.collect::<Result<_, _>>()?,
             last_column_id: last_id.ok_or("the table has no column mapping")?.parse()?,
             ids: physical.iter().map(|it| id(it)).collect::<Result<_, _>>()?,
             partition_columns: partitions.collect::<Result<_, _>>()?,
         })
+    }
+
+    /// With the columns that only the `earlier` mapping has, since old files still hold them.
+    pub(super) fn name_mapping(&self, earlier: &Value) -> Value {
+        let mut mapping = self.name_mapping.clone().into();
+        keep_dropped(&mut mapping, earlier);
+        mapping
     }
 
     /// Each partition column's place, with the id of its partition field.
@@ -71,6 +84,18 @@ fn children(field: &Field) -> Fields {
 fn name_mapping(physical: &Field) -> Result<Value, Fault> {
     let fields: Result<Vec<_>, _> = children(physical).iter().map(|it| name_mapping(it)).collect();
     Ok(json!({"field-id": id(physical)?, "names": [physical.name()], "fields": fields?}))
+}
+
+fn keep_dropped(mapping: &mut Value, earlier: &Value) {
+    let Some(fields) = mapping.as_array_mut() else { return };
+    for old in earlier.as_array().into_iter().flatten() {
+        match fields.iter_mut().find(|field| field["names"] == old["names"]) {
+            Some(field) => {
+                field.get_mut("fields").into_iter().for_each(|it| keep_dropped(it, &old["fields"]))
+            }
+            None => fields.push(old.clone()),
+        }
+    }
 }
 
 fn struct_type(logical: &Fields, physical: &Fields) -> Result<Value, Fault> {

@@ -111,7 +111,7 @@ impl Api {
                 self.failed(call, ErrorKind::Storage, &cause, "check the catalog's URL")
             })?;
             attempts += 1;
-            let is_busy = matches!(status.as_u16(), 429 | 503);
+            let is_busy = matches!(status.as_u16(), 429 | 502 | 503);
             if !is_busy || attempts == ATTEMPTS {
                 return self.read(call, status, &body);
             }

@@ -13,7 +13,7 @@ use photic::object_store::{
     CopyOptions, Error as StoreError, GetOptions, GetResult, ListResult, MultipartUpload,
     ObjectMeta, ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
-use photic::{Location, StorageOptions};
+use photic::{ErrorKind, Location, StorageOptions};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
@@ -45,6 +45,7 @@ struct Lease {
     location: Location,
     /// Halfway to the end, which leaves an upload that has begun time to finish.
     renew_at: Option<SystemTime>,
+    end: Option<SystemTime>,
 }
 
 impl Loan {
@@ -78,7 +79,7 @@ impl Loan {
         let end = end.and_then(|millis| UNIX_EPOCH.checked_add(Duration::from_millis(millis)));
         let life = end.map(|end| end.duration_since(now).unwrap_or_default());
         let renew_at = life.map(|life| now + (life / 2).max(LEAST_USE));
-        Ok(Lease { location: Location::parse_with(&self.url, &options)?, renew_at })
+        Ok(Lease { location: Location::parse_with(&self.url, &options)?, renew_at, end })
     }
 }
 
@@ -92,8 +93,19 @@ impl Renewing {
         let (loan, lease) = &*self.0;
         let mut lease = lease.lock().await;
         if lease.renew_at.is_some_and(|time| time <= SystemTime::now()) {
-            let failed = |cause| StoreError::Generic { store: "catalog", source: Box::new(cause) };
-            *lease = loan.lease().await.map_err(failed)?;
+            match loan.lease().await {
+                Ok(new) => *lease = new,
+                // A catalog that is down has until the keys expire to come back.
+                Err(error)
+                    if error.kind() == ErrorKind::Storage
+                        && Some(SystemTime::now()) < lease.end =>
+                {
+                    lease.renew_at = Some(SystemTime::now() + LEAST_USE);
+                }
+                Err(error) => {
+                    return Err(StoreError::Generic { store: "catalog", source: error.into() });
+                }
+            }
         }
         Ok(lease.location.store().clone())
     }

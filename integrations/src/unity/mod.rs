@@ -98,13 +98,16 @@ impl Catalog {
         self.explained(located.await, verb, name, format!("{needs} on {name}")).await
     }
 
-    /// Whether there is a table of this name that the user can see.
+    /// Whether the name is taken. It is an error if its schema is missing, or hidden from the user.
     pub async fn has_table(&self, name: &str) -> Result<bool> {
-        table_parts(name)?;
-        match self.get("tables", name).await {
-            Err(error) if error.kind() == ErrorKind::NotFound || is_denial(&error) => Ok(false),
+        let [catalog, schema, _] = table_parts(name)?;
+        let found = match self.get("tables", name).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                self.get("schemas", &format!("{catalog}.{schema}")).await.map(|_| false)
+            }
             found => found.map(|_| true),
-        }
+        };
+        self.explained(found, "see", name, format!("SELECT on {name}, if it exists")).await
     }
 
     /// Gives `table` a name.

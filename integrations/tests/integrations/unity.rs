@@ -58,17 +58,19 @@ async fn keys_are_renewed_before_they_expire() {
         });
         let life = if number == 1 { 2000 } else { 3_600_000 };
         let lease = json!({"aws_temp_credentials": keys, "expiration_time": now + life});
-        (200, if head.starts_with("GET") { table("EXTERNAL", "DELTA") } else { lease })
+        let status = if number == 2 { 500 } else { 200 };
+        (status, if head.starts_with("GET") { table("EXTERNAL", "DELTA") } else { lease })
     });
     let storage = StorageOptions::new().ignore_environment(true).set("aws_endpoint", store);
     let location = client(&url).with_storage_options(storage);
     let location = location.locate("a.b.c", Access::Read).await.unwrap();
-    tokio::time::sleep(Duration::from_millis(1100)).await;
-    for _ in 0..2 {
+    // The first renewal fails. The next is tried a second later.
+    for pause in [1100, 1100, 0] {
+        tokio::time::sleep(Duration::from_millis(pause)).await;
         location.store().head(location.root()).await.unwrap_err();
     }
     let reads = reads.lock().unwrap();
-    assert_eq!(reads.iter().filter(|head| head.contains("security-token: lease-2")).count(), 2);
+    assert_eq!(reads.iter().filter(|head| head.contains("security-token: lease-3")).count(), 2);
     assert!(!reads.concat().contains(TOKEN));
 }
 

@@ -18,9 +18,14 @@ use crate::{Metadata, Protocol, Snapshot};
 /// The columns that the change feed adds to a table's own.
 const CHANGE_FEED_COLUMNS: [&str; 3] = ["_change_type", "_commit_version", "_commit_timestamp"];
 
-/// These stay on when a table is replaced, since its history depends on them.
-const LASTING_PROPERTIES: [&str; 3] =
-    [properties::COLUMN_MAPPING, properties::IN_COMMIT_TIMESTAMPS, properties::ROW_TRACKING];
+/// These stay on when a table is replaced, since its history or its readers depend on them.
+const LASTING_PROPERTIES: [&str; 5] = [
+    properties::COLUMN_MAPPING,
+    properties::ICEBERG_COMPATIBLE,
+    properties::IN_COMMIT_TIMESTAMPS,
+    properties::ROW_TRACKING,
+    properties::UNIVERSAL_FORMATS,
+];
 
 #[derive(Debug, Clone)]
 pub(super) struct Draft {

@@ -325,7 +325,7 @@ impl Transaction {
 
     /// Replaces the columns, partitioning and properties. You must remove every file as well.
     ///
-    /// Column mapping, row tracking and in-commit timestamps stay as they are unless given.
+    /// Column mapping, row tracking, in-commit timestamps and UniForm stay as they are unless given.
     pub fn replace_definition(
         &mut self,
         schema: &Schema,

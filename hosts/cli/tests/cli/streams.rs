@@ -62,6 +62,14 @@ fn what_would_differ_from_the_batch_query_is_refused_unless_it_is_recomputed() {
         ("select amount from source union all select 1", "UNION"),
         ("select 1 one", "does not read `source`"),
         ("select absent from source", "no column `absent`"),
+        (
+            "merge into target using source on target.oops = 1 when matched then delete",
+            "`target.oops`",
+        ),
+        (
+            "merge into target using (select 1 n) s on true when matched then delete",
+            "not read `source`",
+        ),
         ("delete from source", "a query or a MERGE"),
         ("merge into source using source s on true when matched then delete", "MERGE INTO target"),
     ] {
@@ -91,6 +99,14 @@ fn a_merge_creates_its_target_and_an_update_upstream_names_the_remedy() {
     let pruning = format!("{sql} when not matched by source then delete");
     let skipping = [&arguments(&pruning)[..], &["--mode=skip-changes"]].concat();
     folder.fails(&skipping, 1, "NOT MATCHED BY SOURCE would see only one");
+}
+
+#[test]
+fn the_feeds_own_columns_are_no_new_columns_of_the_source() {
+    let folder = Folder::new();
+    let sql = "merge into target using source on false when not matched then insert *";
+    folder.stream(sql, &["--mode=change-feed", "--allow-schema-changes"]);
+    assert_eq!(folder.copy("select * from copy where amount = 1"), "Region,amount\neast,1\n");
 }
 
 #[test]

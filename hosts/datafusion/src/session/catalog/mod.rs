@@ -52,10 +52,7 @@ pub(super) async fn prepare(
     execution: &mut Execution<'_>,
 ) -> Result<Option<Rows>, Error> {
     let session = execution.session();
-    let first = sql.split_whitespace().next().unwrap_or_default();
-    if session.catalog.is_none()
-        && !["GRANT", "REVOKE"].iter().any(|it| it.eq_ignore_ascii_case(first))
-    {
+    if session.catalog.is_none() && !needs_catalog(sql) {
         return Ok(None);
     }
     let (own, subject) = parse_all(sql, execution.state(), |host| {
@@ -67,7 +64,7 @@ pub(super) async fn prepare(
     })?;
     if let Some(own) = own {
         let catalog = session.catalog.as_ref().ok_or_else(|| {
-            Error::invalid("privileges are kept by a catalog, and there is none; give its URL")
+            Error::invalid("this statement is for a catalog, and there is none; give its URL")
         })?;
         return own.run(catalog, execution).await.map(Some);
     }
@@ -83,6 +80,14 @@ pub(super) async fn prepare(
         Purpose::Replace => Access::Write,
     };
     open(&name, access, execution).await.map(|()| None)
+}
+
+fn needs_catalog(sql: &str) -> bool {
+    let words: Vec<_> = sql.split_whitespace().take(2).map(str::to_uppercase).collect();
+    matches!(
+        words.iter().map(String::as_str).collect::<Vec<_>>()[..],
+        ["GRANT" | "REVOKE", _] | ["SHOW", "GRANTS" | "CATALOGS"]
+    )
 }
 
 enum Purpose {

@@ -126,6 +126,11 @@ impl CreateTable {
         }
         let named = DeltaTable::find(&self.name, execution.state());
         let (location, existing) = self.target(named.as_ref(), execution).await?;
+        if is_remote && self.or_replace && named.is_none() && existing.is_some() {
+            // The catalog could refuse the name once the rows were gone.
+            let remedy = "first give CREATE TABLE only the name and the LOCATION";
+            return Err(Error::invalid(format!("{location} has a table already; {remedy}")));
+        }
         let spelling = self.name.clone();
         let has_definition = !self.columns.fields.is_empty() || self.query.is_some();
         let (table, rows) = match existing {

@@ -12,22 +12,20 @@ use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use futures::future::BoxFuture;
 use futures::stream;
-use photic::host::{When, allowing_nulls};
+use photic::host::{FEED_COLUMNS, When, allowing_nulls};
 use photic::{
     ErrorKind, IntoLocation, Location, MicroBatch, StreamMode, StreamOptions, TableStream,
     WriteMode, WriteOptions, Written,
 };
 
 use super::execution::{Execution, as_statement, select_of, template};
+use super::names::{lower_parts, relations};
 use super::statement::{Statement, is_word, parse_all, parse_query, parse_with};
 use super::tables::{DeltaTable, Moves};
 use super::{Error, Rows, Session};
 
 const SOURCE: &str = "source";
 const TARGET: &str = "target";
-
-/// The change feed's own columns, which no table that has a feed may have.
-const FEED_COLUMNS: [&str; 3] = ["_change_type", "_commit_version", "_commit_timestamp"];
 
 /// How many times running a micro-batch may lose to another writer of the target.
 const ATTEMPTS: usize = 10;
@@ -140,7 +138,7 @@ impl Job {
         execution.note_stand_in(SOURCE, batch.source(), batch.source_version());
         let form = parse_all(&self.sql, execution.state(), |host| Form::parse(&mut host.parser))?;
         if let (Form::Merge(using), None) = (&form, batch.target()) {
-            return self.create_target(using.clone(), &mut execution).await.map(|()| None);
+            return self.create_target(using.clone(), &batch, &mut execution).await.map(|()| None);
         }
         execution.start_lineage(Some(&self.name), &self.sql)?;
         let outcome = match form {
@@ -194,15 +192,25 @@ impl Job {
     async fn create_target(
         &self,
         using: Box<Query>,
+        batch: &MicroBatch<'_>,
         execution: &mut Execution<'_>,
     ) -> Result<(), Error> {
         let rows = execution.query(using).await?;
         let columns =
             rows.schema().fields().iter().filter(|it| !FEED_COLUMNS.contains(&&**it.name()));
         let schema = Schema::new(columns.map(allowing_nulls).collect::<Fields>());
-        let (options, none) =
-            (self.defining(self.session.write_options()), stream::empty::<RecordBatch>());
-        match options.write(&self.target, WriteMode::ErrorIfExists, &schema, none).await {
+        let (session, options) = (&self.session, self.defining(self.session.write_options()));
+        let none = stream::empty::<RecordBatch>;
+
+        // A MERGE that cannot run is tried in memory, so that it leaves no table of the wrong shape.
+        let trial = options.write("memory:///target", WriteMode::Append, &schema, none()).await?;
+        let no_rows = session.engine.of_plan(batch.query().limit(0)?);
+        session.name_provider(TableReference::bare(SOURCE), no_rows)?;
+        session.name_table(TableReference::bare(TARGET), trial.into_table(), Moves::WhenChanged)?;
+        let mut trial = Execution::new(session);
+        drop(Statement::parse(&self.sql, trial.state())?.run(&mut trial).await?);
+
+        match options.write(&self.target, WriteMode::ErrorIfExists, &schema, none()).await {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
             _ => Ok(()),
         }
@@ -251,6 +259,11 @@ impl Form {
         let mut using = template("SELECT * FROM t")?;
         (select_of(&mut using).from[0].relation, using.with) = (parser.parse_table_factor()?, with);
         while parser.next_token() != Token::EOF {}
+        let is_source = |name| lower_parts(name).last().is_some_and(|it| it == SOURCE);
+        if !relations(&mut as_statement(using.clone())).iter().any(is_source) {
+            let cause = format!("the MERGE's USING does not read `{SOURCE}`");
+            return Err(Error::invalid(format!("{cause}; select from it, as the stream's table")));
+        }
         Ok(Self::Merge(using))
     }
 }
