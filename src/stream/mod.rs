@@ -123,10 +123,18 @@ impl TableStream {
     async fn read(&mut self) -> Result<Option<(i64, Stretch)>> {
         self.refresh_target().await?;
         // A backlog is read to its end first, so that a busy source cannot put that end off.
-        let offset = self.stored().ok().flatten();
-        if offset.is_none_or(|(_, offset)| offset.version > self.source.version()) {
-            self.source.refresh().await?;
+        let known = self.source.version();
+        if self.stored().is_ok_and(|it| it.is_some_and(|(_, offset)| offset.version <= known))
+            && let Ok(next) = self.read_known().await
+        {
+            return Ok(next);
         }
+        // After a failure too, since the newest version tells best what has become of the source.
+        self.source.refresh().await?;
+        self.read_known().await
+    }
+
+    async fn read_known(&mut self) -> Result<Option<(i64, Stretch)>> {
         let (last, offset) = self.stored()?.unzip();
         let stretch = self.tail.read(self.source.snapshot(), offset).await?;
         Ok(stretch.map(|stretch| (last.map_or(0, |last| last.saturating_add(1)), stretch)))
