@@ -234,3 +234,26 @@ fn targets_that_cannot_keep_an_offset_are_refused() {
     let outcome = drain(&source, forgetful.snapshot().location(), &app());
     assert_fails(outcome, ErrorKind::InvalidInput, &[expiry]);
 }
+
+/// Users' targets hold these names and numbers, so every later release must read them alike.
+#[test]
+fn the_place_is_stored_and_read_as_the_manual_spells_it() {
+    let (folder, target) = (tempfile::tempdir().unwrap(), memory());
+    let mut source = create(folder.path(), &ids([0]), &options());
+    source.append_blocking([ids(1..4)], &options().row_group_rows(1).target_file_size(1)).unwrap();
+    let last = folder.path().join("_delta_log/00000000000000000002.json");
+    std::fs::write(last, "{\"commitInfo\":{}}\n").unwrap();
+    block_on(source.refresh()).unwrap();
+    let id = &source.snapshot().metadata().id;
+    let part = |name| format!("app/{id}/{name}");
+    let names = ["app".into(), part("version"), part("files"), part("snapshot"), part("checksum")];
+
+    let mut copy = create(&target, &ids([]), &options());
+    for (name, number) in names.iter().zip([7, 1, 2, 0, 0]) {
+        copy.append_blocking([ids([])], &options().batch(name, number)).unwrap();
+    }
+    assert_eq!(drain(&source, &target, &app()).unwrap(), [1]);
+    block_on(copy.refresh()).unwrap();
+    let stored = names.map(|name| copy.snapshot().last_batch(&name).unwrap());
+    assert_eq!(stored, [8, 3, 0, 0, 2_150_552_234]);
+}

@@ -40,11 +40,10 @@ impl Rows {
     pub(super) fn new(
         batches: SendableRecordBatchStream,
         schema: SchemaRef,
-        plan: Arc<dyn ExecutionPlan>,
+        plan: Option<Arc<dyn ExecutionPlan>>,
         fallbacks: Option<usize>,
         started: Instant,
     ) -> Self {
-        let (plan, columns) = (Some(plan), Fields::empty());
         Self {
             batches,
             schema,
@@ -52,7 +51,7 @@ impl Rows {
             fallbacks,
             started,
             finished: None,
-            columns,
+            columns: Fields::empty(),
             written: None,
             run: None,
         }
@@ -60,21 +59,10 @@ impl Rows {
 
     /// A result that took no query.
     pub(super) fn ready(batch: RecordBatch, is_on_photic: bool, started: Instant) -> Self {
-        let (schema, columns) = (batch.schema(), Fields::empty());
+        let schema = batch.schema();
         let batches = stream::iter((batch.num_rows() > 0).then_some(Ok(batch)));
         let batches = Box::pin(RecordBatchStreamAdapter::new(schema.clone(), batches));
-        let (plan, fallbacks) = (None, is_on_photic.then_some(0));
-        Self {
-            batches,
-            schema,
-            plan,
-            fallbacks,
-            started,
-            finished: None,
-            columns,
-            written: None,
-            run: None,
-        }
+        Self::new(batches, schema, None, is_on_photic.then_some(0), started)
     }
 
     /// The result of the statement that wrote these rows: no rows, and their query's statistics.

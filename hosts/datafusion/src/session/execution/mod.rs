@@ -260,7 +260,7 @@ impl<'a> Execution<'a> {
         };
         let batches = execute_stream(physical.clone(), state.task_ctx())?;
         let schema = names.restore(&physical.schema());
-        Ok(Rows::new(batches, schema, physical, fallbacks, self.started))
+        Ok(Rows::new(batches, schema, Some(physical), fallbacks, self.started))
     }
 }
 
