@@ -29,9 +29,10 @@ static atomic_int steps;
 static bool is_due(const char *path) {
     const char *folder = getenv("FAULT_FOLDER");
     if (strncmp(path, folder, strlen(folder)) != 0) return false;
-    int late = ++steps - atoi(getenv("FAULT_STEP"));
-    if (late == 0) dprintf(STDERR_FILENO, "fault\n");
-    return late >= 0;
+    if (++steps < atoi(getenv("FAULT_STEP"))) return false;
+    // Later steps say so too, since one on another thread may be the first to kill.
+    dprintf(STDERR_FILENO, "fault\n");
+    return true;
 }
 
 static bool is_due_for(int file) {
