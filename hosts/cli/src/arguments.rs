@@ -20,7 +20,7 @@ Examples:
 
 const SQL_EXAMPLES: &str = r#"Examples:
   photic sql -t sales=data/sales "select region, sum(amount) from sales group by region"
-  photic sql -t sales=data/sales "select * from sales version as of 3" --format csv -o old.csv
+  photic sql -t sales=data/sales "select * from sales version as of 3" -o old.csv
   photic sql -t sales=data/sales -t late=late.csv.gz \
     "merge into sales using late on sales.id = late.id when not matched then insert *"
   photic sql -t sales=data/sales "optimize sales zorder by (id); vacuum sales dry run""#;
@@ -144,11 +144,11 @@ pub(crate) struct Sql {
     #[arg(short, long = "table", value_name = "NAME=LOCATION", value_parser = pair)]
     pub(crate) tables: Vec<(String, String)>,
 
-    /// How to print rows
-    #[arg(long, value_enum, default_value_t = Format::Table)]
-    pub(crate) format: Format,
+    /// How to print rows [default: as the extension of --output says, or else table]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
 
-    /// Write rows to this file instead of standard output
+    /// Write rows to this file instead of standard output. A name that ends in .gz compresses them
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
 
@@ -166,6 +166,29 @@ pub(crate) struct Sql {
 
     #[command(flatten)]
     text: TextOptions,
+}
+
+impl Sql {
+    pub(crate) fn format(&self) -> Result<Format, Error> {
+        if let Some(format) = self.format {
+            return Ok(format);
+        }
+        let name = self.output.as_ref().and_then(|path| path.file_name()).unwrap_or_default();
+        let name = name.to_string_lossy().to_lowercase();
+        Ok(match name.trim_end_matches(".gz").rsplit_once('.').unwrap_or_default().1 {
+            "csv" => Format::Csv,
+            "tsv" => Format::Tsv,
+            "json" | "jsonl" | "ndjson" => Format::Json,
+            "parquet" | "parq" | "pq" => Format::Parquet,
+            "arrow" | "arrows" => Format::Arrow,
+            other @ ("avro" | "orc" | "feather" | "ipc" | "xls" | "xlsx" | "bz2" | "xz" | "zip"
+            | "zst") => {
+                let remedy = "name it .csv, .tsv, .json, .parquet or .arrow, or give --format";
+                return Err(Error::Usage(format!("Photic writes no .{other} file; {remedy}")));
+            }
+            _ => Format::Table,
+        })
+    }
 }
 
 #[derive(Args)]
@@ -299,8 +322,12 @@ pub(crate) enum Format {
     Table,
     /// With a header line
     Csv,
+    /// As CSV, with tabs between the fields
+    Tsv,
     /// One object a line
     Json,
+    /// A Parquet file, which holds the rows of one query
+    Parquet,
     /// An Arrow IPC stream
     Arrow,
     /// Compute every row and print none

@@ -32,6 +32,9 @@ pub(crate) enum Error {
     #[error("cannot print the rows: {0}; choose another --format, or cast the column")]
     Format(#[from] photic::arrow::error::ArrowError),
 
+    #[error("{0}")]
+    Unprintable(String),
+
     #[error("cannot start threads: {0}; lower --threads")]
     Threads(Box<dyn std::error::Error + Send + Sync>),
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use photic::arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
-use photic::arrow::datatypes::DataType;
+use photic::arrow::datatypes::{DataType, Schema};
 use photic::arrow::json::writer::LineDelimited;
 use photic::arrow::util::display::{ArrayFormatter, FormatOptions};
 use photic::arrow::util::pretty::pretty_format_batches_with_options;
@@ -18,7 +18,8 @@ use photic_datafusion::Rows;
 
 use crate::arguments::Format;
 use crate::destination::Destination;
-use crate::json_maps::AnyKeys;
+use crate::json_output::Lossless;
+use crate::parquet_output::ParquetFile;
 use crate::progress::Bar;
 use crate::{Error, Result, screen};
 
@@ -28,7 +29,8 @@ pub(crate) struct Output<'a> {
     path: Option<&'a Path>,
     /// Opened for the first bytes.
     file: Option<Destination>,
-
+    /// A Parquet file ends with its footer, so nothing can follow one.
+    has_parquet: bool,
     /// The most rows of a table that go to a terminal.
     max_rows: usize,
     /// It ends when rows first go to the terminal.
@@ -37,7 +39,7 @@ pub(crate) struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub(crate) fn new(format: Format, path: Option<&'a Path>) -> Self {
-        Self { format, path, file: None, max_rows: usize::MAX, bar: None }
+        Self { format, path, file: None, has_parquet: false, max_rows: usize::MAX, bar: None }
     }
 
     pub(crate) fn max_rows(self, max_rows: usize) -> Self {
@@ -70,11 +72,12 @@ impl<'a> Output<'a> {
                 }
                 self.table(&batches, count)?;
             }
-            Format::Csv => {
+            Format::Csv | Format::Tsv => {
+                let delimiter = if self.format == Format::Tsv { b'\t' } else { b',' };
                 let mut batch = rows.try_next().await?.unwrap_or(no_rows);
                 for is_first in std::iter::once(true).chain(std::iter::repeat(false)) {
-                    let mut writer =
-                        csv::WriterBuilder::new().with_header(is_first).build(Vec::new());
+                    let builder = csv::WriterBuilder::new().with_delimiter(delimiter);
+                    let mut writer = builder.with_header(is_first).build(Vec::new());
                     writer.write(&flattened(&batch)?)?;
                     self.write(&writer.into_inner())?;
                     let Some(next) = rows.try_next().await? else { break };
@@ -84,15 +87,28 @@ impl<'a> Output<'a> {
             Format::Json => {
                 while let Some(batch) = rows.try_next().await? {
                     let builder = json::WriterBuilder::new().with_explicit_nulls(true);
-                    let builder = builder.with_encoder_factory(Arc::new(AnyKeys));
+                    let builder = builder.with_encoder_factory(Arc::new(Lossless));
                     let mut writer = builder.build::<_, LineDelimited>(Vec::new());
                     writer.write(&batch)?;
                     self.write(&writer.into_inner())?;
                 }
                 self.write(&[])?;
             }
+            Format::Parquet => {
+                let mut file = ParquetFile::new(rows.schema())?;
+                if std::mem::replace(&mut self.has_parquet, true) {
+                    let cause = "a Parquet file holds the rows of one query, and this is a second";
+                    return Err(Error::Unprintable(format!("{cause}; run it by itself")));
+                }
+                while let Some(batch) = rows.try_next().await? {
+                    self.write(&file.write(&batch)?)?;
+                }
+                self.write(&file.finish()?)?;
+            }
             Format::Arrow => {
-                let mut writer = ipc::writer::StreamWriter::try_new(Vec::new(), rows.schema())?;
+                // An input's own metadata, such as pandas's, does not describe the result.
+                let schema = Schema::new(rows.schema().fields().clone());
+                let mut writer = ipc::writer::StreamWriter::try_new(Vec::new(), &schema)?;
                 while let Some(batch) = rows.try_next().await? {
                     writer.write(&compacted(&batch)?)?;
                     self.write(writer.get_ref())?;

@@ -13,11 +13,10 @@ use crate::setup::Setup;
 use crate::{Error, Result, interrupt, report, tables, write};
 
 pub(crate) async fn run(arguments: Sql, setup: &Setup) -> Result<()> {
-    let session = setup.session(arguments.engine);
+    let (format, session) = (arguments.format()?, setup.session(arguments.engine));
     tables::register_all(&session, &arguments.tables, setup).await?;
 
-    let output =
-        Output::new(arguments.format, arguments.output.as_deref()).max_rows(arguments.max_rows);
+    let output = Output::new(format, arguments.output.as_deref()).max_rows(arguments.max_rows);
     let mut runner = Runner { session, output, stats: arguments.stats, progress: &setup.progress };
     let script = match (arguments.sql, &arguments.file) {
         (Some(script), _) => script,

@@ -6,12 +6,13 @@ use csv::StringRecord;
 use photic::arrow::array::RecordBatch;
 use photic::arrow::datatypes::SchemaRef;
 
+use super::batch_size::{BATCH_CELLS, BATCH_ROWS};
 use super::json_value::Json;
 use super::records::Records;
 use super::shape::Members;
 use super::spelling::{self, Spelling, Survey};
 use super::values::{quoted, typed};
-use super::{BATCH_ROWS, Batches, Fault, Findings, Place, TextOptions};
+use super::{Batches, Fault, Findings, Place, TextOptions};
 
 /// One of a file's columns.
 #[derive(Clone)]
@@ -144,7 +145,8 @@ pub(super) fn batches(
     for (column, field) in columns.iter_mut().zip(schema.fields()) {
         column.spelling.take_if(|_| field.data_type().is_string());
     }
-    let mut rows = vec![StringRecord::new(); BATCH_ROWS];
+    let mut rows =
+        vec![StringRecord::new(); (BATCH_CELLS / records.header.len()).clamp(1, BATCH_ROWS)];
     let mut next = move || {
         let mut lines = Vec::new();
         while let Some(row) = rows.get_mut(lines.len())

@@ -64,8 +64,16 @@ impl Inference {
         }
     }
 
-    /// Sees a value that its format marks as text, whatever it looks like.
-    pub(super) fn see_text(&mut self) {
+    /// Sees a value that its format marks as text, whatever it looks like. JSON has no other way to
+    /// spell the floats that are not finite, so those are floats if the column has a number too.
+    pub(super) fn see_text(&mut self, text: &str) {
+        if matches!(text, "NaN" | "Infinity" | "-Infinity") {
+            for candidate in CANDIDATES {
+                self.ruled_out[candidate as usize] |= candidate != Candidate::Double;
+            }
+            self.has_point_or_exponent = true;
+            return;
+        }
         self.ruled_out.fill(true);
         self.values += 1;
     }

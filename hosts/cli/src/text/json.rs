@@ -7,15 +7,18 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use photic::arrow::array::{ArrayRef, ListArray, MapArray, RecordBatch, StructArray};
+use photic::arrow::array::{
+    ArrayRef, ListArray, MapArray, RecordBatch, StructArray, new_null_array,
+};
 use photic::arrow::buffer::{NullBuffer, OffsetBuffer};
-use photic::arrow::datatypes::{DataType, FieldRef, Fields, SchemaRef};
+use photic::arrow::datatypes::{DataType, Fields, SchemaRef};
 
+use super::batch_size::{BATCH_CELLS, BATCH_ROWS, Width};
 use super::json_value::Json;
 use super::lines::{Line, Lines};
 use super::shape::Members;
 use super::values::{quoted, typed};
-use super::{BATCH_ROWS, Batches, Fault, Findings, Place};
+use super::{Batches, Fault, Findings, Place};
 
 /// A value, and the number of its line.
 type Cell<'a> = (&'a Json<'a>, u64);
@@ -40,13 +43,21 @@ pub(super) fn survey(
     if found.is_empty() {
         return Err(Fault("it has no object with a key; check what wrote it".into()));
     }
-    Ok(Findings { shared: found, columns: Vec::new(), notes: Vec::from_iter(lines.note()) })
+    Ok(Findings { shared: found, columns: Vec::new(), notes: Vec::new() })
 }
 
 pub(super) fn batches(mut lines: Lines, schema: SchemaRef) -> Batches {
-    let mut lines = std::iter::from_fn(move || next_line(&mut lines).transpose()).fuse();
+    let mut rest = std::iter::from_fn(move || next_line(&mut lines).transpose()).fuse();
+    let width = Width::of(schema.fields());
     let mut next = move || {
-        let lines: Vec<_> = lines.by_ref().take(BATCH_ROWS).collect::<Result<_, _>>()?;
+        let (mut lines, mut cells) = (Vec::new(), 0);
+        while lines.len() < BATCH_ROWS
+            && cells < BATCH_CELLS
+            && let Some((text, line)) = rest.next().transpose()?
+        {
+            cells += width.cells_of(&text);
+            lines.push((text, line));
+        }
         if lines.is_empty() {
             return Ok(None);
         }
@@ -91,7 +102,8 @@ fn elements<'a>(value: &'a Json<'a>) -> &'a [Json<'a>] {
 fn members(objects: &[Cell], prefix: &str, fields: &Fields) -> Result<Vec<ArrayRef>, Fault> {
     let by_lower_name: HashMap<_, _> =
         fields.iter().map(|field| field.name().to_lowercase()).zip(0..).collect();
-    let mut columns = vec![Vec::<Cell>::new(); fields.len()];
+    // Only the values that are there, each with its row, since an object may have few of the keys.
+    let mut columns = vec![Vec::<(usize, &Json)>::new(); fields.len()];
     for (row, &(object, line)) in objects.iter().enumerate() {
         for (guess, (key, value)) in pairs(object).iter().enumerate() {
             let at = match fields.get(guess) {
@@ -100,17 +112,26 @@ fn members(objects: &[Cell], prefix: &str, fields: &Fields) -> Result<Vec<ArrayR
                     Fault(format!("line {line} has the unknown key {}; drop it", quoted(key)))
                 })?,
             };
-            if columns[at].len() > row {
+            if columns[at].last().is_some_and(|(last, _)| *last == row) {
                 return Err(repeated(key, line));
             }
-            columns[at].push((value, line));
+            columns[at].push((row, value));
         }
-        columns.iter_mut().for_each(|cells| cells.resize(row + 1, (&Json::Null, line)));
     }
-    let member = |(cells, field): (&Vec<Cell>, &FieldRef)| {
-        array(cells, &format!("{prefix}{}", field.name()), field.data_type())
-    };
-    columns.iter().zip(fields).map(member).collect()
+    let mut cells: Vec<Cell> = objects.iter().map(|&(_, line)| (&Json::Null, line)).collect();
+    let (mut arrays, mut absent) = (Vec::new(), HashMap::new());
+    for (values, field) in columns.iter().zip(fields) {
+        let to = field.data_type();
+        if values.is_empty() {
+            arrays
+                .push(absent.entry(to).or_insert_with(|| new_null_array(to, cells.len())).clone());
+            continue;
+        }
+        values.iter().for_each(|&(row, value)| cells[row].0 = value);
+        arrays.push(array(&cells, &format!("{prefix}{}", field.name()), to)?);
+        values.iter().for_each(|&(row, _)| cells[row].0 = &Json::Null);
+    }
+    Ok(arrays)
 }
 
 fn array(cells: &[Cell], name: &str, to: &DataType) -> Result<ArrayRef, Fault> {

@@ -3,6 +3,7 @@
 //! A file is read twice, a batch at a time: once for its columns' types, and then for its rows. A
 //! sample would refuse a late `1.5` in a column of `1`s. No value is changed to make it fit.
 
+mod batch_size;
 mod csv;
 mod inference;
 mod json;
@@ -43,8 +44,6 @@ use self::shape::Members;
 use crate::progress::Progress;
 use crate::setup::Setup;
 use crate::{Error, Result};
-
-const BATCH_ROWS: usize = 8192;
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch, Fault>>>;
 

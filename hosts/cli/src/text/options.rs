@@ -6,7 +6,7 @@ use encoding_rs::Encoding;
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "CSV and JSON Lines")]
 pub(crate) struct TextOptions {
-    /// The files' encoding, such as shift_jis [default: UTF-8, UTF-16 or Windows-1252]
+    /// The files' encoding, such as windows-1252 [default: what a BOM says, or else UTF-8]
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     pub(super) encoding: Option<&'static Encoding>,
 

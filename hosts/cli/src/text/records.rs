@@ -87,7 +87,7 @@ impl Records {
             1 => Some("1 row with no values is left out".to_owned()),
             rows => Some(format!("{rows} rows with no values are left out")),
         };
-        [self.lines.note(), title, empty].into_iter().flatten().collect()
+        [title, empty].into_iter().flatten().collect()
     }
 
     /// Reads the record that starts with the present line.

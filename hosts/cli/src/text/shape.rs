@@ -84,7 +84,7 @@ impl Shape {
         match (self, value) {
             (_, Json::Null) | (Self::Fixed(_), Json::Bare(_) | Json::Text(_)) => {}
             (Self::Inferred(inference), Json::Bare(text)) => inference.see(text, place),
-            (Self::Inferred(inference), Json::Text(_)) => inference.see_text(),
+            (Self::Inferred(inference), Json::Text(text)) => inference.see_text(text),
             (Self::List(shape), Json::Array(elements)) => {
                 for element in elements {
                     shape.see(element, place).map_err(|clash| clash.within("[]"))?;

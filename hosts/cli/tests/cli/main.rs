@@ -1,5 +1,6 @@
 //! The command as a user meets it: its output, its messages and its exit status.
 
+mod outputs;
 mod spellings;
 mod streams;
 #[cfg(target_os = "linux")]

@@ -29,8 +29,7 @@ fn each_way_to_save_a_file_gives_the_same_rows() {
         ("in.jsonl.gz", gzipped(&json)),
         ("in.jsonl", utf16(&format!("\u{feff}{json}"), u16::to_le_bytes)),
         ("in.txt", utf16(&format!("\u{feff}{}", CLEAN.replace(',', "\t")), u16::to_le_bytes)),
-        ("in.csv", utf16(CLEAN, u16::to_be_bytes)),
-        ("in.csv", encoding_rs::WINDOWS_1252.encode(CLEAN).0.into()),
+        ("in.csv", utf16(&format!("\u{feff}{CLEAN}"), u16::to_be_bytes)),
         ("in.csv", semicolons.into()),
         ("in.csv", format!("Sales, by day\n\n{CLEAN}\n\n").into()),
         ("in.csv", format!("Sales;;;\n{semicolons}").into()),
@@ -89,6 +88,33 @@ fn a_file_that_is_cut_short_or_of_two_encodings_is_refused() {
     folder.fails(&["write", "t", "in.csv.gz"], 1, "cannot read in.csv.gz");
     fs::write(folder.path("in.csv"), b"a\nZo\xc3\xab\nZo\xeb\n").unwrap();
     folder.fails(&["write", "t", "in.csv"], 1, "line 3 is not UTF-8");
+}
+
+#[test]
+fn an_encoding_is_never_guessed() {
+    let (folder, cyrillic) = (Folder::new(), "id,city\r1,Москва\r");
+    for (encoding, saved, line) in [
+        ("windows-1251", encoding_rs::WINDOWS_1251.encode(cyrillic).0.into_owned(), 2),
+        ("shift_jis", encoding_rs::SHIFT_JIS.encode(cyrillic).0.into_owned(), 2),
+        ("utf-16be", utf16(cyrillic, u16::to_be_bytes), 1),
+        ("utf-16le", utf16(cyrillic, u16::to_le_bytes), 1),
+    ] {
+        fs::write(folder.path("in.csv"), saved).unwrap();
+        let message =
+            format!("line {line} is not UTF-8; name the file's encoding, as in --encoding");
+        folder.fails(&["write", encoding, "in.csv"], 1, &message);
+        folder.ok(&["write", encoding, "in.csv", "--encoding", encoding]);
+        assert_eq!(folder.rows(encoding), "{'id':1,'city':'Москва'}");
+    }
+
+    // A BOM wins, U+FFFD is a character like any other, and one may lie across two buffers.
+    let value = "\u{fffd}𠮷".repeat(100_000);
+    let saved = utf16(&format!("\u{feff}s\n{value}"), u16::to_le_bytes);
+    fs::write(folder.path("in.csv"), &saved).unwrap();
+    folder.ok(&["write", "t", "in.csv", "--encoding=windows-1251"]);
+    assert!(folder.rows("t") == format!("{{'s':'{value}'}}"));
+    fs::write(folder.path("in.csv"), &saved[..saved.len() - 2]).unwrap();
+    folder.fails(&["write", "u", "in.csv"], 1, "line 2 is not UTF-16LE");
 }
 
 #[test]

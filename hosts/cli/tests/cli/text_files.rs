@@ -186,3 +186,28 @@ fn the_inputs_of_a_write_are_typed_together() {
     folder.ok(&["write", "u", "t", "d.csv"]);
     assert!(folder.rows("u").ends_with("{'amt':null,'code':'8','late':null}"));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn memory_does_not_grow_with_rows_times_keys() {
+    const KEYS: usize = 3000;
+    let folder = Folder::new();
+    for (before, after, column) in
+        [("", "", "k7"), ("{'s':", "}", "s.k7"), ("{'a':[", "]}", "a[1].k7")]
+    {
+        let peak = |rows: usize| {
+            let pairs = |row| (row..KEYS).step_by(rows).map(|key| format!("'k{key}':{key}"));
+            let line =
+                |row| format!("{before}{{{}}}{after}\n", Vec::from_iter(pairs(row)).join(","));
+            folder.save("in.json", &(0..rows).map(line).collect::<String>());
+            let sql = format!("select count(*) n, sum({column}) s from t");
+            let output = folder.ok(&["sql", "--stats", "--format=csv", "-tt=in.json", &sql]);
+            assert_eq!(text(&output.stdout), format!("n,s\n{rows},7\n"));
+            let statistics: serde_json::Value = serde_json::from_slice(&output.stderr).unwrap();
+            statistics["peak_memory_bytes"].as_u64().unwrap()
+        };
+        // A value for each key of each row would take 72 MB.
+        let (in_one_row, in_a_row_each) = (peak(1), peak(KEYS));
+        assert!(in_a_row_each < in_one_row + (48 << 20), "{in_one_row}, then {in_a_row_each}");
+    }
+}

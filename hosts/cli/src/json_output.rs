@@ -1,22 +1,36 @@
-//! Prints a map as a JSON object, whatever the type of its keys. Arrow takes only text.
+//! The values that Arrow's JSON writer loses or refuses, at any depth.
+//!
+//! NaN and the infinities are strings, as Spark writes them, where Arrow has `null`. A map is an
+//! object whatever the type of its keys, where Arrow takes only text.
 
-use photic::arrow::array::{Array, AsArray};
-use photic::arrow::datatypes::FieldRef;
+use std::sync::LazyLock;
+
+use photic::arrow::array::{Array, AsArray, Float64Array};
+use photic::arrow::compute::cast;
+use photic::arrow::datatypes::{DataType, FieldRef};
 use photic::arrow::error::ArrowError;
 use photic::arrow::json::writer::{
     Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder,
 };
 
-#[derive(Debug)]
-pub(crate) struct AnyKeys;
+/// Options that lead to Arrow's own encoders.
+static PLAIN: LazyLock<EncoderOptions> = LazyLock::new(EncoderOptions::default);
 
-impl EncoderFactory for AnyKeys {
+#[derive(Debug)]
+pub(crate) struct Lossless;
+
+impl EncoderFactory for Lossless {
     fn make_default_encoder<'a>(
         &self,
         field: &'a FieldRef,
         array: &'a dyn Array,
         options: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
+        if array.data_type().is_floating() {
+            let values = cast(array, &DataType::Float64)?.as_primitive().clone();
+            let encoder = Floats { values, finite: make_encoder(field, array, &PLAIN)? };
+            return Ok(Some(NullableEncoder::new(Box::new(encoder), array.nulls().cloned())));
+        }
         let Some(maps) = array.as_map_opt().filter(|maps| !maps.key_type().is_string()) else {
             return Ok(None);
         };
@@ -24,6 +38,23 @@ impl EncoderFactory for AnyKeys {
         let values = make_encoder(field, maps.values(), options)?;
         let encoder = Maps { offsets: maps.value_offsets(), keys, values };
         Ok(Some(NullableEncoder::new(Box::new(encoder), maps.nulls().cloned())))
+    }
+}
+
+struct Floats<'a> {
+    values: Float64Array,
+    /// It prints the digits of the column's own width.
+    finite: NullableEncoder<'a>,
+}
+
+impl Encoder for Floats<'_> {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        match self.values.value(row) {
+            f64::INFINITY => out.extend(br#""Infinity""#),
+            f64::NEG_INFINITY => out.extend(br#""-Infinity""#),
+            value if value.is_nan() => out.extend(br#""NaN""#),
+            _ => self.finite.encode(row, out),
+        }
     }
 }
 

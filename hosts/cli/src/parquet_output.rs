@@ -1,0 +1,69 @@
+//! Prints one result as a Parquet file, a row group at a time.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use photic::arrow::array::RecordBatch;
+use photic::arrow::compute::{CastOptions, cast_with_options};
+use photic::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
+use photic::arrow::error::ArrowError;
+use photic_datafusion::datafusion::parquet::arrow::ArrowWriter;
+use photic_datafusion::datafusion::parquet::basic::Compression;
+use photic_datafusion::datafusion::parquet::file::properties::WriterProperties;
+
+use crate::{Error, Result};
+
+/// A row group is held in memory until it is whole.
+const ROW_GROUP_BYTES: usize = 64 << 20;
+
+pub(crate) struct ParquetFile {
+    schema: SchemaRef,
+    writer: ArrowWriter<Vec<u8>>,
+}
+
+impl ParquetFile {
+    pub(crate) fn new(columns: &Schema) -> Result<Self> {
+        let (fields, mut names) = (columns.fields(), HashSet::new());
+        if let Some(field) = fields.iter().find(|field| !names.insert(field.name().to_lowercase()))
+        {
+            let cause = format!("two columns of the Parquet file are named `{}`", field.name());
+            return Err(Error::Unprintable(format!("{cause}; give one an alias")));
+        }
+        let schema = Arc::new(Schema::new(Vec::from_iter(fields.iter().map(portable))));
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
+            .set_coerce_types(true);
+        let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()));
+        Ok(Self { schema, writer: writer.map_err(ArrowError::from)? })
+    }
+
+    /// Gives the file's next bytes, which are none until a row group is full.
+    pub(crate) fn write(&mut self, batch: &RecordBatch) -> Result<Vec<u8>, ArrowError> {
+        let strictly = CastOptions { safe: false, ..CastOptions::default() };
+        let columns = batch.columns().iter().zip(self.schema.fields());
+        let columns =
+            columns.map(|(it, field)| cast_with_options(it, field.data_type(), &strictly));
+        let batch = RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_, _>>()?)?;
+        self.writer.write(&batch)?;
+        Ok(std::mem::take(self.writer.inner_mut()))
+    }
+
+    /// Gives the rest of the file.
+    pub(crate) fn finish(self) -> Result<Vec<u8>, ArrowError> {
+        Ok(self.writer.into_inner()?)
+    }
+}
+
+/// Older readers lack views, and Parquet has no timestamp in seconds.
+fn portable(field: &FieldRef) -> Field {
+    let data_type = match field.data_type() {
+        DataType::Utf8View => DataType::LargeUtf8,
+        DataType::BinaryView => DataType::LargeBinary,
+        DataType::Timestamp(TimeUnit::Second, zone) => {
+            DataType::Timestamp(TimeUnit::Millisecond, zone.clone())
+        }
+        other => other.clone(),
+    };
+    Field::new(field.name(), data_type, true)
+}
