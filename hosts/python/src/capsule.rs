@@ -5,12 +5,13 @@ use std::ffi::CStr;
 use photic::arrow::array::{RecordBatch, RecordBatchReader};
 use photic::arrow::datatypes::{Schema, SchemaRef};
 use photic::arrow::ffi::FFI_ArrowSchema;
-use photic::arrow::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use photic::arrow::ffi_stream::FFI_ArrowArrayStream;
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use crate::error::Error;
+use crate::import::Imported;
 
 const STREAM: &CStr = c"arrow_array_stream";
 const SCHEMA: &CStr = c"arrow_schema";
@@ -20,20 +21,17 @@ const SCHEMA: &CStr = c"arrow_schema";
 /// The Python half makes that call. A producer may let go of the GIL in it and read a stream of ours,
 /// while PyO3 would still take this thread for attached.
 #[expect(unsafe_code, reason = "the interface is C's")]
-pub(crate) fn import(capsule: &Bound<'_, PyCapsule>) -> PyResult<RecordBatchStreamReader> {
+pub(crate) fn import(capsule: &Bound<'_, PyCapsule>) -> PyResult<Imported> {
     let pointer = capsule.pointer_checked(Some(STREAM))?.cast().as_ptr();
     // SAFETY: A capsule of this name points to an aligned, initialized stream, for as long as
     // `capsule` lives. This moves it out and leaves a released one, as the interface prescribes.
     let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer) };
-    Ok(capsule.py().detach(|| RecordBatchStreamReader::try_new(stream)).map_err(Error::from)?)
+    Ok(capsule.py().detach(|| Imported::new(stream)).map_err(Error::from)?)
 }
 
 /// The next of the imported `rows`. Ctrl-C is an exception, even if their producer has caught it.
-pub(crate) fn next(
-    py: Python<'_>,
-    rows: &mut RecordBatchStreamReader,
-) -> PyResult<Option<RecordBatch>> {
-    let next = py.detach(|| rows.next()).transpose();
+pub(crate) fn next(py: Python<'_>, rows: &mut Imported) -> PyResult<Option<RecordBatch>> {
+    let next = py.detach(|| rows.next_batch());
     py.check_signals()?;
     next.map_err(|error| match error.to_string().contains("KeyboardInterrupt") {
         true => PyKeyboardInterrupt::new_err(()),

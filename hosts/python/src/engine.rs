@@ -21,6 +21,7 @@ use crate::error::Result;
 use crate::rows::{Report, Rows, report};
 use crate::table::Table;
 use crate::task::{no_threads, run};
+use crate::zone::{Zone, covering};
 
 pub(crate) type Storage = HashMap<String, String>;
 
@@ -32,6 +33,8 @@ pub(crate) struct Engine {
     write: WriteOptions,
     catalog: Option<Catalog>,
     lineage: Option<LineageFile>,
+    /// That of the Spark session whose SQL it runs.
+    zone: Option<Zone>,
 }
 
 /// The attributes of Python's `Settings`.
@@ -70,6 +73,7 @@ impl Engine {
         let executor = spill_dir.into_iter().fold(executor, Executor::with_spill_dir);
         Ok(Self {
             executor,
+            zone: None,
             write: settings.user.into_iter().fold(WriteOptions::new(), WriteOptions::user),
             catalog: settings.catalog.map(connect).transpose()?,
             lineage: settings.lineage.map(LineageFile::open).transpose()?,
@@ -79,6 +83,10 @@ impl Engine {
 
     fn with_file_size(&self, bytes: usize) -> Self {
         Self { write: self.write.clone().target_file_size(bytes), ..self.clone() }
+    }
+
+    fn in_zone(&self, name: &str) -> Result<Self> {
+        Ok(Self { zone: Some(Zone::new(name)?), ..self.clone() })
     }
 
     fn open(
@@ -119,7 +127,8 @@ impl Engine {
         })
     }
 
-    /// The files of `table` that may have a row for `predicate`, in splits of about `bytes`.
+    /// The files of `table` that may have a row for `predicate`, in splits of about `bytes`. With
+    /// no zone, they are those for any zone.
     fn splits(
         &self,
         py: Python<'_>,
@@ -127,12 +136,15 @@ impl Engine {
         predicate: Option<String>,
         bytes: u64,
     ) -> PyResult<Vec<String>> {
-        let (session, Table(table)) = (self.session(), table);
+        let (engine, Table(table)) = (self.clone(), table);
         run(py, async move {
-            let predicate = match predicate {
-                Some(sql) => Some(session.predicate(table.schema(), &sql).await?),
-                None => None,
-            };
+            let mut readings = Vec::new();
+            if let Some(sql) = predicate {
+                for zone in engine.zone.clone().map_or_else(Zone::extremes, |zone| vec![zone]) {
+                    readings.push(zone.predicate(engine.session(), table.schema(), &sql).await?);
+                }
+            }
+            let predicate = covering(&Vec::from_iter(&readings), table.schema());
             Ok(photic::host::splits(&table, predicate.as_ref(), bytes).await?)
         })
     }
@@ -149,6 +161,7 @@ impl Engine {
     pub(crate) fn session_with(&self, storage: StorageOptions) -> Session {
         let catalog = self.catalog.clone().map(|it| it.with_storage_options(storage.clone()));
         let session = catalog.into_iter().fold(self.session(), Session::with_catalog);
+        self.zone.iter().for_each(|zone| zone.apply(&session));
         self.lineage
             .iter()
             .cloned()
@@ -164,7 +177,7 @@ impl Engine {
     ) -> Result<Vec<RecordBatch>> {
         let mut frames = Vec::new();
         for (name, table) in tables {
-            frames.extend(table.register(&name, session, &self.executor).await?);
+            frames.extend(table.register(&name, session, self).await?);
         }
         Ok(frames)
     }
@@ -180,15 +193,17 @@ impl Named {
         self,
         name: &str,
         session: &Session,
-        executor: &Executor,
+        engine: &Engine,
     ) -> Result<Vec<RecordBatch>> {
         match self {
             Self::Location(location) => session.register(name, session.locate(&location)?).await?,
             Self::Table(Table(table), true) => session.register_table(name, table)?,
             Self::Table(Table(table), false) => session.register_fixed(name, &table.into()).await?,
             Self::Split(Table(table), split) => {
-                let rows = PhoticTable::new(photic::host::read_split(&table, &split)?);
-                session.register_provider(name, Arc::new(rows.with_executor(executor.clone())))?;
+                let rows = photic::host::read_split(&table, &split)?;
+                let rows = engine.zone.iter().try_fold(rows, |rows, zone| zone.rows(rows))?;
+                let rows = PhoticTable::new(rows).with_executor(engine.executor.clone());
+                session.register_provider(name, Arc::new(rows))?;
             }
             Self::Frame(Batches(schema, batches)) => {
                 let rows = MemTable::try_new(schema, vec![batches.clone()]);

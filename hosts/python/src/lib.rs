@@ -6,11 +6,14 @@
 mod capsule;
 mod engine;
 mod error;
+mod import;
+mod nested;
 mod rows;
 mod stream;
 mod table;
 mod task;
 mod write;
+mod zone;
 
 use pyo3::prelude::*;
 

@@ -11,7 +11,7 @@ use futures::TryStreamExt;
 use parking_lot::Mutex;
 use photic::Written;
 use photic::arrow::array::{RecordBatch, RecordBatchReader};
-use photic::arrow::datatypes::SchemaRef;
+use photic::arrow::datatypes::{Schema, SchemaRef};
 use photic::arrow::error::ArrowError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -60,7 +60,9 @@ impl Rows {
         kept_bytes: usize,
         inputs: Vec<RecordBatch>,
     ) -> Result<Self> {
-        let (schema, written) = (rows.schema().clone(), rows.written().cloned());
+        // A Parquet file's own metadata, such as pandas's, does not describe the result.
+        let schema = Arc::new(Schema::new(rows.schema().fields().clone()));
+        let written = rows.written().cloned();
         let (start, rest) = read(rows, kept_bytes).await?;
         let _inputs = if rest.is_some() { inputs } else { Vec::new() };
         let rest = rest.map(|rest| Some(rest).into());

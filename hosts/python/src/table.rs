@@ -35,6 +35,10 @@ impl Table {
         self.0.schema().fields().iter().map(|field| field.name().clone()).collect()
     }
 
+    fn is_partitioned(&self) -> bool {
+        !self.0.snapshot().partition_columns().is_empty()
+    }
+
     fn last_batch(&self, app_id: &str) -> Option<i64> {
         self.0.snapshot().last_batch(app_id)
     }

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use futures::channel::mpsc;
 use futures::{SinkExt, Stream, StreamExt, stream};
-use photic::arrow::array::{RecordBatch, RecordBatchReader};
-use photic::arrow::datatypes::{Fields, Schema, SchemaRef};
+use photic::arrow::array::RecordBatch;
+use photic::arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef};
 use photic::arrow::error::ArrowError;
 use photic::host::{StagedWrite, allowing_nulls, columns_of_write};
+use photic::txlog::same_name;
 use photic::{ErrorKind, Location, WriteMode, WriteOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -15,6 +16,7 @@ use pyo3::types::PyCapsule;
 use crate::capsule;
 use crate::engine::{Engine, Storage, locate};
 use crate::error::{Error, Result};
+use crate::nested::{with_leaves, with_type};
 use crate::rows::{Report, report};
 use crate::table::Table;
 use crate::task::{Task, run};
@@ -156,6 +158,8 @@ impl Write {
             Some((newest, own)) => Some(newest.at_version(own.version()).await?),
             None => existing,
         };
+        let known = existing.as_ref().map(|table| table.schema().fields().clone());
+        let schema = Schema::new(typed_members(schema.fields(), &known.unwrap_or_default()));
         if let Some(sql) = predicate {
             let columns = columns_of_write(&location, existing.as_ref(), &schema, merge_schema)?;
             options = options.replace_where(engine.session().predicate(&columns, &sql).await?);
@@ -165,6 +169,24 @@ impl Write {
             None => options.write(location, mode, &schema, batches).await?,
         })
     }
+}
+
+/// `fields` with a type for each that has only NULLs: that of the table's `known` one, or else text.
+fn typed_members(fields: &Fields, known: &Fields) -> Fields {
+    let known = |name: &str| known.iter().find(|it| same_name(it.name(), name));
+    fields.iter().map(|field| typed(field, known(field.name()))).collect()
+}
+
+fn typed(field: &FieldRef, known: Option<&FieldRef>) -> FieldRef {
+    use DataType::{LargeList, List, Null, Struct, Utf8};
+    let data_type = match (field.data_type(), known.map(|it| it.data_type())) {
+        (Null, Some(known)) => known.clone(),
+        (Struct(members), Some(Struct(known))) => Struct(typed_members(members, known)),
+        (List(it) | LargeList(it), Some(List(known))) => List(typed(it, Some(known))),
+        (_, Some(_)) => return field.clone(),
+        (_, None) => return with_leaves(field, &|leaf| leaf.is_null().then_some(Utf8)),
+    };
+    with_type(field, data_type)
 }
 
 type Batches = std::pin::Pin<Box<dyn Stream<Item = Result<RecordBatch, ArrowError>> + Send>>;

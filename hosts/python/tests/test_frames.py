@@ -8,6 +8,7 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import photic
@@ -58,6 +59,54 @@ def test_categories_and_slices_keep_their_values(path):
     photic.write(path, frame)
     query = "select kind, sum(n) from t group by kind"
     assert rows(photic.sql(query, t=frame)) == rows(photic.Table(path)) == [("a", 3), ("b", 2)]
+
+
+def test_pandas_metadata_reaches_no_result_and_no_table(path, tmp_path):
+    frame = pd.DataFrame({"c": ["2", "1"]}, index=pd.RangeIndex(7, 9)).astype("string")
+    frame.to_parquet(tmp_path / "in.parquet")
+    for source in (frame, pa.table(frame), tmp_path / "in.parquet"):
+        cast = photic.sql("select cast(c as int) c from d", d=source).to_pandas()
+        assert (cast["c"].tolist(), cast["c"].dtype) == ([2, 1], "int32")
+        ordered = photic.sql("select * from d order by c", d=source).to_pandas()
+        assert ordered["c"].to_dict() == {0: "1", 1: "2"}
+    photic.write(path, frame)
+    photic.sql(f"copy d to '{tmp_path}/out.parquet'", d=frame)
+    for file in (*path.glob("*.parquet"), tmp_path / "out.parquet"):
+        assert pq.read_schema(file).pandas_metadata is None
+
+
+def test_a_pandas_index_is_a_column_only_if_it_has_a_name(path):
+    frame = pd.DataFrame({"n": [5, 6, 7, 8], "id": [1, 2, 3, 4]})
+    filtered = frame[frame["id"] != 2]
+    for given, expected in [
+        (filtered, filtered),
+        (pa.table(filtered), filtered),
+        (frame.set_index("id"), frame),
+        (filtered.set_index("id"), filtered),
+        (filtered.set_index("id", append=True), filtered),
+        (frame.set_index("id", drop=False), frame),
+    ]:
+        photic.write(path, given, mode="overwrite")
+        for result in (photic.Table(path), photic.sql("select * from d", d=given)):
+            assert pa.table(result).to_pydict() == expected.to_dict("list")
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pd.DataFrame, pa.table])
+def test_a_column_of_nones_takes_the_tables_type_or_is_text(path, tmp_path, make):
+    nones = make({"id": [0, 1], "n": [None, None], "l": [[], [None]], "s": [{"x": None}] * 2})[1:]
+    row = (1, None, [None], {"x": None})
+    assert rows(photic.sql("select * from d where n is null", d=nones)) == [row]
+
+    photic.write(path, pa.table({"id": [2], "n": [3], "l": [[4]], "s": [{"x": 5}]}))
+    photic.write(path, nones, mode="append", schema_mode="merge")
+    table = photic.Table(path)
+    assert rows(table) == [row, (2, 3, [4], {"x": 5})]
+    table.merge(nones, "target.id = source.id + 1").when_matched_update_all().execute()
+    assert rows(table) == [row, row]
+
+    photic.write(tmp_path / "new", nones)
+    new = photic.Table(tmp_path / "new")
+    assert (rows(new), new.schema().field("n").type) == ([row], pa.string_view())
 
 
 def test_buffers_cross_without_a_copy():

@@ -2,17 +2,20 @@
 
 import os
 import sys
-from datetime import date, datetime, timezone
+from contextlib import contextmanager
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
 import pyarrow as pa
 import pytest
 from pyspark import TaskContext
 from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
 
 import photic
 import photic.spark
 from helpers import ids, rows, run_examples
+from photic.spark._session import zone_name
 from photic.spark._source import PhoticSource
 from photic.spark._write import Writer
 
@@ -106,7 +109,7 @@ def test_a_write_is_exactly_once_though_a_task_dies(spark, path):
             return "dying"
 
         def writer(self, schema, overwrite):
-            return Dying(self.options, schema, overwrite)
+            return Dying(self.options, schema, overwrite, self.registration)
 
     spark.dataSource.register(Source)
     options = {"txnAppId": "job", "txnVersion": 1, "delta.columnMapping.mode": "name"}
@@ -154,15 +157,155 @@ def test_a_null_struct_may_have_a_field_that_is_never_null(spark, path):
     assert rows(photic.Table(path)) == [(None,), ({"id": 1},)]
 
 
-def test_a_session_that_overwrites_by_partition_is_refused(spark, path):
-    spark.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
-    photic.spark.register(spark)
+@contextmanager
+def setting(spark, key, value):
+    before = spark.conf.get(key)
+    spark.conf.set(key, value)
     try:
-        with pytest.raises(Exception, match="overwrites whole tables"):
-            spark.range(1).write.format("photic").mode("overwrite").save(str(path))
+        yield
     finally:
-        spark.conf.unset("spark.sql.sources.partitionOverwriteMode")
-        photic.spark.register(spark)
+        spark.conf.set(key, before)
+
+
+def test_a_dynamic_overwrite_never_wipes_other_partitions(spark, path):
+    before = pa.table({"id": [1, 2], "part": [1, 2]})
+    photic.write(path, before, partition_by="part")
+    new = spark.sql("select 3L id, 1L part")
+
+    def overwrite(frame, **options):
+        frame.write.format("photic").mode("overwrite").save(str(path), **options)
+
+    with pytest.raises(Exception, match="overwrites whole tables"):
+        overwrite(new, partitionOverwriteMode="dynamic")
+    with setting(spark, "spark.sql.sources.partitionOverwriteMode", "DYNAMIC"):
+        for frame in (new, new.filter("false")):
+            with pytest.raises(Exception, match="overwrites whole tables"):
+                overwrite(frame)
+        assert rows(photic.Table(path)) == rows(before)
+        overwrite(new, partitionOverwriteMode="static")
+    assert rows(photic.Table(path)) == [(3, 1)]
+
+
+def test_an_overwrite_from_an_old_read_of_the_table_is_a_conflict(spark, path):
+    photic.write(path, ids(1))
+    loaded = read(spark, photic.Table(path))
+    create = "create or replace temporary view v using photic options (path '{}')".format
+    spark.sql(create(path))
+    spark.sql("insert into v values (2)")
+    with pytest.raises(Exception, match="loaded at version 0 and is now at 1"):
+        spark.sql("insert overwrite v select id * 10 from v")
+    with pytest.raises(Exception, match="loaded at version 0 and is now at 1"):
+        loaded.filter("id > 0").write.format("photic").mode("overwrite").save(str(path))
+    spark.sql(f"create temporary view typed (id long) using photic options (path '{path}')")
+    with pytest.raises(Exception, match="has its own schema"):
+        spark.sql("insert overwrite typed select * from typed")
+    assert rows(photic.Table(path)) == [(1,), (2,)]
+
+    spark.sql(create(path))
+    spark.sql("insert overwrite v select id * 10 from v")
+    assert rows(photic.Table(path)) == [(10,), (20,)]
+    first = read(spark, photic.Table(path), versionAsOf=0)
+    first.write.format("photic").mode("overwrite").save(str(path))
+    assert rows(photic.Table(path)) == [(1,)]
+
+
+def test_averages_and_sums_are_sparks_own(spark, path):
+    columns = {
+        "large": (pa.int64(), [2**63 - 1] * 3),
+        "cents": (pa.decimal128(9, 2), ["0.01", "0.01", "0.03"]),
+        "whole": (pa.decimal128(12, 0), ["-1", "-1", "0"]),
+        "price": (pa.decimal128(20, 6), ["0.000001", "1", "1"]),
+        "fine": (pa.decimal128(38, 18), ["1e-18", "1", "10000000000"]),
+        "ratio": (pa.float32(), [0.1, 0.25, 3.0]),
+    }
+    arrays = {name: pa.array([*values, None]).cast(to) for name, (to, values) in columns.items()}
+    given = pa.table({"k": [1, 1, 1, 2], "part": [1, 1, 2, 2], **arrays})
+    photic.write(path, given, partition_by="part")
+    calls = [f"avg({name})" for name in columns] + ["sum(cents)", "sum(price)"]
+    named = {f"a{at}": call for at, call in enumerate(calls)}
+    ours = photic.spark.aggregate(spark, str(path), named, "k", splitSize=1)
+    theirs = spark.createDataFrame(given).groupBy("k")
+    theirs = theirs.agg(*(F.expr(call).alias(name) for name, call in named.items()))
+    assert (ours.dtypes, sorted(ours.collect())) == (theirs.dtypes, sorted(theirs.collect()))
+
+
+@pytest.fixture
+def hours(path):
+    """Every fifth hour of ten days, in a file a day."""
+    start = datetime(2026, 1, 25, tzinfo=timezone.utc)
+    times = [start + timedelta(hours=hour) for hour in range(0, 240, 5)]
+    local = [time.replace(tzinfo=None) for time in times]
+    given = pa.table({"id": range(48), "ts": times, "ntz": local, "s": [{"ts": t} for t in times]})
+    photic.write(path, given.append_column("day", [[t.day for t in times]]), partition_by="day")
+    return given
+
+
+TIME_CONDITIONS = [
+    "ts >= '2026-01-31 09:00:00'",
+    "ts < timestamp '2026-01-31 09:00:00'",
+    "ts > timestamp '2026-01-31 09:00:00+01:00'",
+    "ts < date '2026-01-31'",
+    "ts between '2026-01-30' and '2026-01-31'",
+    "ts in ('2026-01-25 14:00:00', '2026-01-25 10:00:00')",
+    "ts < cast('2026-01-31 09:00:00' as timestamp)",
+    "ts < to_timestamp('2026-01-31 09:00:00')",
+    "cast(ts as date) = '2026-01-31'",
+    "date_trunc('month', ts) = '2026-02-01'",
+    "extract(hour from ts) < 9",
+    "ts + interval '1' month < '2026-02-28 12:00:00'",
+    "s.ts < '2026-01-31'",
+    "ntz >= '2026-01-31 09:00:00'",
+    "ntz >= timestamp '2026-01-31 09:00:00'",
+    "ntz > ts",
+    "date_trunc('day', now()) = cast(current_date as timestamp)",
+]
+
+
+def test_times_are_read_in_the_sessions_zone(spark, path, hours):
+    own = spark.createDataFrame(
+        hours, "id long, ts timestamp, ntz timestamp_ntz, s struct<ts timestamp>"
+    )
+    columns = ", ".join(f"{it} as c{at}" for at, it in enumerate(TIME_CONDITIONS))
+    reader = spark.read.format("photic").option
+    with setting(spark, "spark.sql.session.timeZone", "Asia/Tokyo"):
+        ours = reader("sql", f"select id, {columns} from t").load(str(path))
+        own.createOrReplaceTempView("own")
+        theirs = spark.sql(f"select id, {columns} from own")
+        assert sorted(ours.collect()) == sorted(theirs.collect())
+
+        # In Tokyo this starts in the file of the 30th.
+        day = "ts >= '2026-01-31' and ts < '2026-02-01'"
+        frame = read(spark, photic.Table(path), predicate=day, columns="id, ts")
+        assert sorted(frame.collect()) == sorted(own.filter(day).select("id", "ts").collect())
+        assert frame.rdd.getNumPartitions() == 3
+        with pytest.raises(Exception, match="give the option timeZone"):
+            frame.rdd.count()
+        assert read(spark, photic.Table(path), predicate="id < 2").rdd.count() == 2
+
+        keys = {"d": "cast(ts as date)"}
+        counts = photic.spark.aggregate(spark, str(path), {"n": "count(*)"}, keys, predicate=day)
+        assert counts.collect() == [(date(2026, 1, 31), 5)]
+    named = read(spark, photic.Table(path), predicate=day, timeZone="GMT+9").rdd
+    assert (named.getNumPartitions(), named.count()) == (2, 5)
+
+
+def test_time_travel_is_in_the_sessions_zone_or_refused(spark, path):
+    for version, hour in enumerate([0, 6]):
+        photic.write(path, ids(version), mode="append")
+        time = datetime(2026, 1, 31, hour, tzinfo=timezone.utc).timestamp()
+        os.utime(path / "_delta_log" / f"{version:020}.json", (time, time))
+    photic.write(path, ids(2), mode="append")
+    table, noon = photic.Table(path), "2026-01-31 12:00:00"
+    assert read(spark, table, timestampAsOf=noon, timeZone="Asia/Tokyo").count() == 1
+    in_tokyo = setting(spark, "spark.sql.session.timeZone", "Asia/Tokyo")
+    with in_tokyo, pytest.raises(Exception, match="give it an offset"):
+        read(spark, table, timestampAsOf=noon).count()
+
+
+def test_javas_zones_have_arrows_names():
+    names = ["Asia/Tokyo", "JST", "Z", "GMT+9", "-0530", "UTC+5:30"]
+    arrows = ["Asia/Tokyo", "Asia/Tokyo", "UTC", "+09:00", "-05:30", "+05:30"]
+    assert list(map(zone_name, names)) == arrows
 
 
 def test_the_spark_page(spark, tmp_path):

@@ -3,11 +3,15 @@
 import operator
 import os
 import re
+import sys
 from dataclasses import dataclass, field
-from typing import Protocol, SupportsIndex, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, SupportsIndex, TypeAlias, runtime_checkable
 
 from photic import _native
 from photic.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    import pandas
 
 Location: TypeAlias = str | os.PathLike[str]
 
@@ -124,9 +128,30 @@ def whole_number(value: SupportsIndex, name: str) -> int:
 
 
 def stream_of(rows: object, name: str) -> object:
+    if "pandas" in sys.modules and isinstance(rows, sys.modules["pandas"].DataFrame):
+        rows = _with_named_index(rows)
     if isinstance(rows, Frame):
         return rows.__arrow_c_stream__()
     raise TypeError(
         f"{name} is a {type(rows).__name__}, which has no __arrow_c_stream__; "
         "give a table of pyarrow, Polars, pandas or DuckDB"
     )
+
+
+def _with_named_index(frame: "pandas.DataFrame") -> object:
+    """pandas would export an index of evenly spaced numbers as metadata, and no column."""
+    import pandas
+    import pyarrow
+
+    index = frame.index
+    copies = [
+        at
+        for at, name in enumerate(index.names)
+        if name is not None
+        and name in frame.columns
+        and index.get_level_values(at).equals(pandas.Index(frame[name]))
+    ]
+    frame = frame.reset_index(level=copies, drop=True) if copies else frame
+    if all(name is None for name in frame.index.names):
+        return frame
+    return pyarrow.Table.from_pandas(frame, preserve_index=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from datetime import date, datetime, timezone
+from datetime import date, datetime, timezone, tzinfo
 from decimal import Decimal
 from numbers import Integral
 
@@ -69,8 +69,8 @@ def as_list(names: str | Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def instant(time: datetime | str) -> datetime:
-    """A time with no zone is in UTC."""
+def instant(time: datetime | str, zone: tzinfo | None = timezone.utc) -> datetime:
+    """A time with no zone of its own is in `zone`."""
     try:
         if isinstance(time, str):
             time = datetime.fromisoformat(time.replace("Z", "+00:00"))
@@ -78,4 +78,4 @@ def instant(time: datetime | str) -> datetime:
         raise InvalidInputError(f"{time!r} is no time; write it as 2026-01-31T12:00:00Z") from None
     if not isinstance(time, datetime):
         raise TypeError(f"{time!r} is no version or time; give a number, a datetime or its text")
-    return time if time.tzinfo else time.replace(tzinfo=timezone.utc)
+    return time if time.tzinfo else time.replace(tzinfo=zone)

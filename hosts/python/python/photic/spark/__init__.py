@@ -3,13 +3,17 @@
 from pyspark.sql import SparkSession
 
 from photic.spark._aggregate import aggregate
-from photic.spark._source import NeverOverwriting, PhoticSource
+from photic.spark._session import Registration
+from photic.spark._source import PhoticSource
 
 __all__ = ["aggregate", "register"]
 
 
 def register(spark: SparkSession) -> None:
     """Adds the format "photic", for `spark.read` and `DataFrame.write`."""
-    # A source cannot see the session's settings later.
-    mode = spark.conf.get("spark.sql.sources.partitionOverwriteMode") or ""
-    spark.dataSource.register(NeverOverwriting if mode.lower() == "dynamic" else PhoticSource)
+
+    # Spark pickles a local class whole, with its attribute.
+    class Registered(PhoticSource):
+        registration = Registration.of(spark)
+
+    spark.dataSource.register(Registered)

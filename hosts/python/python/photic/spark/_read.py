@@ -14,15 +14,16 @@ from functools import lru_cache
 import pyarrow as pa
 from pyspark.sql.datasource import DataSourceReader, InputPartition
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
-from pyspark.sql.types import StructType
 
 from photic import _native
 from photic import _spelling as spell
 from photic._result import Result
 from photic.errors import ConflictError, InvalidInputError
 from photic.spark._options import Options
+from photic.spark._provenance import marked
+from photic.spark._session import Registration, zone_info, zone_name
 
-OPTIONS = ("versionAsOf", "timestampAsOf", "predicate", "columns", "sql", "splitSize")
+OPTIONS = ("versionAsOf", "timestampAsOf", "predicate", "columns", "sql", "splitSize", "timeZone")
 
 # Enough that starting a task, which takes Python some tens of milliseconds, is a small part of it.
 SPLIT_BYTES = 256 << 20
@@ -36,42 +37,69 @@ class Split(InputPartition):
 
 
 class Reader(DataSourceReader):
-    def __init__(self, given: Mapping[str, str]) -> None:
+    def __init__(self, given: Mapping[str, str], session: Registration) -> None:
+        self._session = session
         self._options = options = Options(given, OPTIONS)
         version, time = options.number("versionAsOf"), options.text("timestampAsOf")
         if version is not None and time:
             raise InvalidInputError("versionAsOf and timestampAsOf are both given; keep one")
         table = options.engine().open(options.path, version, options.storage)
-        table = table.at_time(spell.instant(time)) if time else table
+        if time:
+            zone = options.text("timeZone") or session.zone
+            self._time = spell.instant(time, zone_info(zone))
+            table = table.at_time(self._time)
         self._pin = (table.location(), table.version(), table.id())
 
         columns = spell.names(options.names("columns")) or "*"
         self._script = f"select {columns} from split {spell.where(options.text('predicate'))}"
         if query := options.text("sql"):
             self._script = f"create view t as {self._script}; {query}"
-        fields = map(_plain, pa.schema(self._scan(table, NO_FILES)))
+        fields = map(_plain, pa.schema(self._run(self._script, "UTC", table, NO_FILES)))
         self.schema = from_arrow_schema(pa.schema(fields), prefer_timestamp_ntz=True)
-
-    def expecting(self, schema: StructType) -> Reader:
-        if schema.simpleString() != self.schema.simpleString():
-            cause = f"the rows are {self.schema.simpleString()}"
-            raise InvalidInputError(f"{cause}; give no schema, or cast them after the read")
-        return self
+        if version is None and not time:
+            self.schema = marked(self.schema, table, session.application)
 
     def partitions(self) -> list[Split]:
         options = self._options
         size = options.size("splitSize") or SPLIT_BYTES
-        splits = options.engine().splits(self._table(), options.text("predicate"), size)
+        engine, zone = options.engine(), options.text("timeZone")
+        engine = engine.in_zone(zone_name(zone)) if zone else engine
+        splits = engine.splits(self._table(), options.text("predicate"), size)
         return [Split(split) for split in splits]
 
     def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
         wanted = to_arrow_schema(self.schema, timezone="UTC")
-        for batch in pa.RecordBatchReader.from_stream(self._scan(self._table(), partition.value)):
+        rows = self._run(self._script, self._zone(), self._table(), partition.value)
+        for batch in pa.RecordBatchReader.from_stream(rows):
             yield batch.cast(wanted)
 
-    def _scan(self, table: _native.Table, split: str) -> Result:
-        tables = {"split": (table, split)}
-        rows, _ = self._options.engine().sql(self._script, tables, {}, 0, False)
+    def _zone(self) -> str:
+        """The zone that a task computes in."""
+        options = self._options
+        zone = options.text("timeZone") or self._session.zone_of_task()
+        time = options.text("timestampAsOf")
+        if time and spell.instant(time, zone_info(zone) if zone else None) != self._time:
+            cause = f"timestampAsOf was read as {self._time}, before the session's zone was known"
+            raise InvalidInputError(f"{cause}; give it an offset, or give the option timeZone")
+        if not (options.text("predicate") or options.text("sql")):
+            return "UTC"
+        if zone is None and self._plan("-18:00") != self._plan("+18:00"):
+            cause = (
+                "this read depends on the session's time zone, which this job's tasks cannot see"
+            )
+            raise InvalidInputError(f"{cause}; give the option timeZone")
+        return zone or "UTC"
+
+    def _plan(self, zone: str) -> pa.Table:
+        """How the predicate and the query are run in `zone`."""
+        rows = f"select * from split {spell.where(self._options.text('predicate'))}"
+        query = self._options.text("sql") or "select 1 from t"
+        script = f"create view t as {rows}; explain {query}"
+        return pa.table(self._run(script, zone, self._table(), NO_FILES))
+
+    def _run(self, script: str, zone: str, table: _native.Table, split: str) -> Result:
+        engine = self._options.engine().in_zone(zone_name(zone))
+        rows, _ = engine.sql(script, {"split": (table, split)}, {}, 0, False)
         return Result(rows)
 
     def _table(self) -> _native.Table:

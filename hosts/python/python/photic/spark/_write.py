@@ -13,14 +13,17 @@ from photic import _native
 from photic._engine import WriteSpec
 from photic._result import warn_of
 from photic._statements import native_mode
-from photic.errors import InvalidInputError
+from photic.errors import InvalidInputError, NotFoundError, UnsupportedError
 from photic.spark._options import PROPERTY, Options
+from photic.spark._provenance import check_current
+from photic.spark._session import Registration, task_setting
 
 OPTIONS = (
     "partitionBy",
     "clusterBy",
     "mergeSchema",
     "overwriteSchema",
+    "partitionOverwriteMode",
     "targetFileSize",
     "txnAppId",
     "txnVersion",
@@ -34,7 +37,9 @@ class Part(WriterCommitMessage):
 
 
 class Writer(DataSourceArrowWriter):
-    def __init__(self, given: Mapping[str, str], schema: StructType, overwrite: bool) -> None:
+    def __init__(
+        self, given: Mapping[str, str], schema: StructType, overwrite: bool, session: Registration
+    ) -> None:
         self._options = options = Options(given, OPTIONS)
         app_id, batch_id = options.text("txnAppId"), options.number("txnVersion")
         if (app_id is None) != (batch_id is None):
@@ -58,7 +63,22 @@ class Writer(DataSourceArrowWriter):
         self._spec = replace(self._spec, location=write.location())
         self._plan = write.plan(self._schema.empty_table().__arrow_c_stream__())
 
+        # Opened after the plan, whose commit conflicts with any later one.
+        replaced = self._replaced() if overwrite else None
+        if replaced:
+            check_current(schema, replaced, session.application)
+        kind = (options.text("partitionOverwriteMode") or "").lower()
+        if kind not in ("", "static", "dynamic"):
+            raise InvalidInputError(f"partitionOverwriteMode is {kind!r}; give static or dynamic")
+        has_partitions = replaced is not None and replaced.is_partitioned()
+        if has_partitions and kind:
+            _check_static(kind)
+        self._heeds_session = has_partitions and not kind
+
     def write(self, iterator: Iterator[pa.RecordBatch]) -> Part:
+        # Only a task sees the session's settings, and even a write of no rows has one.
+        if self._heeds_session:
+            _check_static(task_setting("spark.sql.sources.partitionOverwriteMode", "static"))
         # Spark's batches may spell their types another way than its schema does.
         first = list(islice(iterator, 1))
         schema = first[0].schema if first else self._schema
@@ -80,6 +100,26 @@ class Writer(DataSourceArrowWriter):
 
     def _write(self) -> _native.Write:
         return _native.Write(self._options.engine(), self._spec)
+
+    def _replaced(self) -> _native.Table | None:
+        """The table, unless it is missing or has this batch already."""
+        try:
+            table = self._options.engine().open(self._spec.location, None, self._spec.storage)
+        except NotFoundError:
+            return None
+        if self._spec.batch:
+            app_id, batch_id = self._spec.batch
+            if (last := table.last_batch(app_id)) is not None and last >= batch_id:
+                return None
+        return table
+
+
+def _check_static(kind: str | None) -> None:
+    if kind is None or kind.lower() != "static":
+        raise UnsupportedError(
+            f"Photic overwrites whole tables, but partitionOverwriteMode is {kind or 'unknown'}; "
+            "give that option as static to replace every partition"
+        )
 
 
 def _parts(messages: Sequence[WriterCommitMessage | None]) -> list[str]:
