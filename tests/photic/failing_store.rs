@@ -25,6 +25,8 @@ struct Disk {
     /// Whether the next commit lands, and then the store stops answering.
     drops_out: AtomicBool,
     is_out: AtomicBool,
+    /// Whether it then denies each request, as when credentials expire between two retries.
+    denies: AtomicBool,
 }
 
 fn failure(cause: &str) -> Error {
@@ -37,7 +39,13 @@ impl Disk {
     }
 
     fn answer(&self) -> StoreResult<()> {
-        if self.is_out.load(SeqCst) { Err(failure("timed out")) } else { Ok(()) }
+        match (self.is_out.load(SeqCst), self.denies.load(SeqCst)) {
+            (false, _) => Ok(()),
+            (true, false) => Err(failure("timed out")),
+            (true, true) => {
+                Err(Error::PermissionDenied { path: String::new(), source: "403".into() })
+            }
+        }
     }
 
     fn data_files(&self) -> usize {
@@ -188,13 +196,16 @@ fn an_upload_in_parts_is_aborted_when_it_or_the_input_fails() {
 
 #[test]
 fn files_are_kept_when_nobody_knows_whether_their_commit_landed() {
-    let (disk, mut table) = table_on_a_disk(&ids([1]));
-    let options = WriteOptions::new().batch("app", 1);
-    disk.room.store(1, SeqCst);
-    disk.drops_out.store(true, SeqCst);
-    assert_fails(table.append_blocking([ids([2])], &options), ErrorKind::OutcomeUnknown, &[]);
+    for denies in [false, true] {
+        let (disk, mut table) = table_on_a_disk(&ids([1]));
+        let options = WriteOptions::new().batch("app", 1);
+        disk.room.store(1, SeqCst);
+        disk.drops_out.store(true, SeqCst);
+        disk.denies.store(denies, SeqCst);
+        assert_fails(table.append_blocking([ids([2])], &options), ErrorKind::OutcomeUnknown, &[]);
 
-    disk.is_out.store(false, SeqCst);
-    assert!(table.append_blocking([ids([2])], &options).unwrap().is_duplicate());
-    assert_eq!(latest(&table).unwrap(), ["1", "2"]);
+        disk.is_out.store(false, SeqCst);
+        assert!(table.append_blocking([ids([2])], &options).unwrap().is_duplicate());
+        assert_eq!(latest(&table).unwrap(), ["1", "2"]);
+    }
 }

@@ -9,12 +9,13 @@
 //! | another commit | we lost |
 //! | nothing | try the same version again |
 //! | a failure, every time | nobody knows: say so, and keep the data files |
+//!
+//! A store retries by itself and reports only its last answer. So even a first put that is denied
+//! may have landed, or be about to.
 
 use std::time::Duration;
 
-use object_store::Error::{
-    AlreadyExists, NotImplemented, NotSupported, PermissionDenied, Unauthenticated,
-};
+use object_store::Error::{AlreadyExists, NotImplemented, NotSupported};
 use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutMode, PutPayload};
 use uuid::Uuid;
@@ -47,7 +48,6 @@ pub(super) async fn claim(log: &Log, commit: &CommitFile, id: Uuid) -> Result<bo
             return Ok(true);
         };
         let found = CommitFile::read(log, commit.version).await;
-        // A refusal settles the matter only if no earlier put can still be on its way.
         let is_first = attempts == 0;
         attempts += 1;
         return Err(match (found, cause) {
@@ -55,10 +55,8 @@ pub(super) async fn claim(log: &Log, commit: &CommitFile, id: Uuid) -> Result<bo
             // The file was linked but its folder was not synced, so a crash may undo it.
             (Ok(_), cause) if is_disk => unknown(log, commit, id, cause),
             (Ok(_), _) => return Ok(true),
+            // A store says so before it sends anything.
             (_, NotImplemented { .. } | NotSupported { .. }) if is_first => unconditional(log),
-            (_, cause @ (PermissionDenied { .. } | Unauthenticated { .. })) if is_first => {
-                location.storage_error("write", &path, cause)
-            }
             // A disk, full or not, does nothing after it has answered.
             (Err(Error::MissingCommit { .. }), cause) if is_disk => {
                 location.storage_error("write", &path, cause)

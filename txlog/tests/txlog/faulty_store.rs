@@ -20,6 +20,8 @@ pub(crate) enum Fault {
     Unacknowledged,
     /// It reports failure, and writes just before the next put.
     Late,
+    /// It reports a denial, which was the answer to its own retry, and writes just before the next put.
+    DeniedRetry,
     /// Another writer commits this text just before it.
     Beaten(&'static str),
     /// The store has no put-if-absent.
@@ -72,6 +74,10 @@ impl ObjectStore for FaultyStore {
             }
             Some(Fault::Unacknowledged) => drop(self.inner.put_opts(at, data, how).await?),
             Some(Fault::Late) => *self.in_flight.lock().unwrap() = Some((at.clone(), data)),
+            Some(Fault::DeniedRetry) => {
+                *self.in_flight.lock().unwrap() = Some((at.clone(), data));
+                return Err(Error::PermissionDenied { path: at.to_string(), source: "403".into() });
+            }
             Some(Fault::Dropped) => {}
         }
         Err(Error::Generic { store: "faulty", source: "timed out".into() })

@@ -1,10 +1,10 @@
 //! Cloud stores. Building one makes no request, and every request goes to a server of the test's.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::mpsc::{Receiver, channel};
 
-use photic_txlog::StorageOptions;
+use photic_txlog::{Error, StorageOptions, Transaction};
 
 use super::*;
 
@@ -35,30 +35,64 @@ fn s3(options: Options) -> Result<Location> {
     parse(url, &[keys, &[("aws_endpoint", NOWHERE)], options])
 }
 
-/// A server that denies every request and quotes it, as S3 does, and the requests that it got.
-fn denying_server() -> (String, Receiver<String>) {
+/// A server that gives each request the status and body that `answer` chooses, and the requests.
+fn server(
+    mut answer: impl FnMut(&str) -> (u16, String) + Send + 'static,
+) -> (String, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
     let (sender, requests) = channel();
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            let lines = BufReader::new(&client).lines().map_while(|line| line.ok());
+            let mut reader = BufReader::new(&client);
+            let lines = reader.by_ref().lines().map_while(|line| line.ok());
             let request = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-            let body = format!(
-                "<Error><Code>Denied</Code><Message>Not {SECRET}.</Message><R>{request}</R></Error>"
-            );
+            let length = request.lines().find_map(|line| line.strip_prefix("content-length: "));
+            let _ = reader.read_exact(&mut vec![0; length.map_or(0, |it| it.parse().unwrap())]);
+            let (status, body) = answer(&request);
             let _ = sender.send(request);
-            let head = "HTTP/1.1 403 Forbidden\r\nconnection: close\r\ncontent-length";
+            let head =
+                format!("HTTP/1.1 {status} X\r\nconnection: close\r\netag: 1\r\ncontent-length");
             let _ = write!(client, "{head}: {}\r\n\r\n{body}", body.len());
         }
     });
     (endpoint, requests)
 }
 
+/// Quotes the request, as S3 does.
+fn denial(request: &str) -> (u16, String) {
+    let message = format!("<Code>Denied</Code><Message>Not {SECRET}.</Message>");
+    (403, format!("<Error>{message}<R>{request}</R></Error>"))
+}
+
+#[tokio::test]
+async fn a_commit_that_is_denied_on_the_clients_own_retry_may_have_landed() {
+    let (mut probes, mut has_landed) = (0, false);
+    let (endpoint, _requests) = server(move |request| match request {
+        _ if has_landed => denial(request),
+        _ if request.starts_with("GET") => (200, "<ListBucketResult></ListBucketResult>".into()),
+        _ if request.contains("00000.json") => {
+            has_landed = true;
+            (500, String::new())
+        }
+        _ => {
+            probes += 1;
+            (if probes == 1 { 200 } else { 412 }, String::new())
+        }
+    });
+    let (url, endpoint_option, keys) = CLOUDS[0];
+    let options = StorageOptions::from_iter(keys.iter().copied()).set(endpoint_option, endpoint);
+    let location = Location::parse_with(url, &options.ignore_environment(true)).unwrap();
+    let like = log_with(&[]).await.latest().await.unwrap();
+    let create = Transaction::create(&Log::new(location), like.schema(), &[], &Default::default());
+    let outcome = create.unwrap().commit().await;
+    assert!(matches!(outcome, Err(Error::OutcomeUnknown { .. })), "{outcome:?}");
+}
+
 #[tokio::test]
 async fn requests_are_signed_and_nothing_shows_the_secret() {
     for (url, endpoint_option, keys) in CLOUDS {
-        let (endpoint, requests) = denying_server();
+        let (endpoint, requests) = server(denial);
         let location = parse(url, &[keys, &[(endpoint_option, &endpoint)]]).unwrap();
         assert_eq!(location.to_string(), url);
         let log = Log::new(location.clone());

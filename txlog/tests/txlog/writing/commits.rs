@@ -35,11 +35,12 @@ async fn table_at(url: &str, faults: &[Fault]) -> Snapshot {
 
 #[tokio::test]
 async fn a_commit_lands_exactly_once_whatever_happens_to_its_puts() {
-    let cases: [(&[Fault], &[&str]); 6] = [
+    let cases: [(&[Fault], &[&str]); 7] = [
         (&[], &["t/a%b c"]),
         (&[Dropped, Dropped], &["t/a%b c"]),
         (&[Unacknowledged], &["t/a%b c"]),
         (&[Late], &["t/a%b c"]),
+        (&[DeniedRetry], &["t/a%b c"]),
         (&[Beaten(RIVAL), Unacknowledged], &["t/rival", "t/a%b c"]),
         (&[Dropped, Beaten(RIVAL), Late], &["t/rival", "t/a%b c"]),
     ];

@@ -60,6 +60,7 @@ fn every_schedule_equals_a_serial_order() {
         "checkpoint",
         "commit under a freed name",
         "conflict",
+        "credentials expired",
         "duplicate batch",
         "file cleaned",
         "file vacuumed",
@@ -67,6 +68,7 @@ fn every_schedule_equals_a_serial_order() {
         "lost acknowledgement",
         "outcome unknown",
         "restore",
+        "retried put",
         "vector read",
         "writer too stale",
     ];

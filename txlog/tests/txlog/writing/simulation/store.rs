@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
@@ -12,14 +14,51 @@ use super::world::{STALL, Sabotage, World};
 
 const LATENCY_MILLIS: u64 = 15;
 
+/// One machine's client.
 #[derive(Debug, Clone)]
-pub(super) struct UnreliableStore(pub(super) Arc<World>);
+pub(super) struct UnreliableStore {
+    world: Arc<World>,
+    /// How many more of its puts and gets are denied.
+    denials: Arc<AtomicU64>,
+}
 
 impl UnreliableStore {
+    pub(super) fn new(world: Arc<World>) -> Self {
+        Self { world, denials: Arc::default() }
+    }
+
+    fn authorize(&self, path: &Path) -> Result<()> {
+        if self.denials.load(Relaxed) == 0 {
+            return Ok(());
+        }
+        self.denials.fetch_sub(1, Relaxed);
+        Err(Error::PermissionDenied { path: path.to_string(), source: "expired".into() })
+    }
+
+    async fn put_once(&self, path: &Path, data: PutPayload, how: PutOptions) -> Result<PutResult> {
+        let world = &self.world;
+        self.authorize(path)?;
+        if world.fault(1) {
+            world.note("late put");
+            let (store, path) = (self.clone(), path.clone());
+            tokio::spawn(async move {
+                store.world.wait(10 * LATENCY_MILLIS).await;
+                store.write(&path, data, how).await
+            });
+            return Err(timeout());
+        }
+        let reply = self.request(self.write(path, data, how)).await?;
+        if world.fault(3) {
+            world.note("lost acknowledgement");
+            return Err(timeout());
+        }
+        Ok(reply)
+    }
+
     /// One way of a round trip.
     async fn travel(&self) -> Result<()> {
-        self.0.wait(LATENCY_MILLIS).await;
-        if self.0.fault(1) && self.0.chance(50) { Err(timeout()) } else { Ok(()) }
+        self.world.wait(LATENCY_MILLIS).await;
+        if self.world.fault(1) && self.world.chance(50) { Err(timeout()) } else { Ok(()) }
     }
 
     async fn request<T>(&self, serve: impl Future<Output = Result<T>>) -> Result<T> {
@@ -30,7 +69,7 @@ impl UnreliableStore {
     }
 
     async fn write(&self, path: &Path, data: PutPayload, mut how: PutOptions) -> Result<PutResult> {
-        let world = &self.0;
+        let world = &self.world;
         if world.sabotage == Some(Sabotage::OverwriteCommits) {
             how.mode = PutMode::Overwrite;
         }
@@ -47,21 +86,21 @@ impl UnreliableStore {
     }
 
     fn in_virtual_time(&self, mut file: ObjectMeta) -> ObjectMeta {
-        let millis = self.0.written.lock().unwrap()[&file.location];
+        let millis = self.world.written.lock().unwrap()[&file.location];
         file.last_modified = chrono::DateTime::from_timestamp_millis(millis).unwrap();
         file
     }
 
     /// In no order, and without some of the files that come or go while it runs.
     async fn listing(&self, prefix: Option<Path>) -> Result<Vec<ObjectMeta>> {
-        let list = || self.0.files.list(prefix.as_ref()).try_collect::<Vec<_>>();
+        let list = || self.world.files.list(prefix.as_ref()).try_collect::<Vec<_>>();
         let before = list().await?;
-        self.0.wait(LATENCY_MILLIS).await;
+        self.world.wait(LATENCY_MILLIS).await;
         let mut files = list().await?;
         // The names of vector files are random, and must not steer the schedule.
         files.sort_by_cached_key(|file| self.in_virtual_time(file.clone()).last_modified);
-        files.retain(|file| before.contains(file) || self.0.chance(50));
-        files.sort_by_cached_key(|_| self.0.pick(0..1000));
+        files.retain(|file| before.contains(file) || self.world.chance(50));
+        files.sort_by_cached_key(|_| self.world.pick(0..1000));
         Ok(files.into_iter().map(|file| self.in_virtual_time(file)).collect())
     }
 }
@@ -83,32 +122,30 @@ impl fmt::Display for UnreliableStore {
 #[async_trait::async_trait]
 impl ObjectStore for UnreliableStore {
     async fn put_opts(&self, path: &Path, data: PutPayload, how: PutOptions) -> Result<PutResult> {
-        let world = &self.0;
+        let world = &self.world;
         if commit_version(path).is_some() && world.fault(2) {
             // The writer's machine sleeps between its look at the log and its put.
             tokio::time::sleep(STALL).await;
         }
-        if world.fault(1) {
-            world.note("late put");
-            let (store, path) = (self.clone(), path.clone());
-            tokio::spawn(async move {
-                store.0.wait(10 * LATENCY_MILLIS).await;
-                store.write(&path, data, how).await
-            });
-            return Err(timeout());
+        // A cloud's client retries by itself, and reports only the last answer.
+        loop {
+            match self.put_once(path, data.clone(), how.clone()).await {
+                Err(Error::Generic { .. }) if world.chance(60) => {
+                    world.note("retried put");
+                    if world.chance(30) {
+                        world.note("credentials expired");
+                        self.denials.store(world.pick(1..30), Relaxed);
+                    }
+                }
+                answer => return answer,
+            }
         }
-        let reply = self.request(self.write(path, data.clone(), how.clone())).await?;
-        if !world.fault(3) {
-            return Ok(reply);
-        }
-        world.note("lost acknowledgement");
-        // The client may retry by itself, and meet its own file.
-        if world.chance(50) { self.write(path, data, how).await } else { Err(timeout()) }
     }
 
     async fn get_opts(&self, path: &Path, how: GetOptions) -> Result<GetResult> {
+        self.authorize(path)?;
         self.request(async {
-            let mut found = self.0.files.get_opts(path, how).await?;
+            let mut found = self.world.files.get_opts(path, how).await?;
             found.meta = self.in_virtual_time(found.meta);
             Ok(found)
         })
@@ -124,11 +161,11 @@ impl ObjectStore for UnreliableStore {
             let store = store.clone();
             async move {
                 if path.as_ref().contains("_delta_log") {
-                    store.request(store.0.files.delete(&path)).await?;
-                    store.0.note("file cleaned");
+                    store.request(store.world.files.delete(&path)).await?;
+                    store.world.note("file cleaned");
                 } else {
                     // With no delay or fault, since these come in the order of their names.
-                    store.0.files.delete(&path).await?;
+                    store.world.files.delete(&path).await?;
                 }
                 Ok(path)
             }

@@ -72,7 +72,8 @@ impl World {
 
     /// The log as one more machine sees it, whose clock is a little wrong.
     pub(super) fn log(self: &Arc<Self>) -> Log {
-        let location = Location::in_store(Arc::new(UnreliableStore(self.clone())), "memory:///t");
+        let location =
+            Location::in_store(Arc::new(UnreliableStore::new(self.clone())), "memory:///t");
         let clock = SkewedClock { world: self.clone(), skew: self.pick(0..400) as i64 - 200 };
         Log::new(location.unwrap()).with_clock(Arc::new(clock))
     }
