@@ -114,12 +114,16 @@ fn member(files: &RecordBatch, field: &Field) -> Result<ArrayRef, ArrowError> {
 }
 
 /// The table's properties choose whether statistics are kept as JSON, as a struct, or both.
+///
+/// Spark writes the struct unless told not to. Beside the JSON it would only repeat that, at the
+/// cost of parsing every file's statistics, so there we leave it out unless asked.
 fn add_fields(snapshot: &Snapshot) -> Fields {
     let metadata = snapshot.metadata();
     let omits_json = properties::is(metadata, properties::STATS_AS_JSON, "false");
     let mut fields = ADD_SCHEMA.fields().to_vec();
     fields.retain(|field| !(omits_json && field.name() == "stats"));
-    if !properties::is_on(metadata, properties::STATS_AS_STRUCT) {
+    let struct_is = |value| properties::is(metadata, properties::STATS_AS_STRUCT, value);
+    if struct_is("false") || !omits_json && !struct_is("true") {
         return fields.into();
     }
     let (mut partitions, mut data) = (Vec::new(), Vec::new());

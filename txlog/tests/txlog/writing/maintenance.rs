@@ -132,14 +132,13 @@ async fn a_checkpoint_keeps_all_but_expired_tombstones_and_removed_domains() {
 }
 
 #[tokio::test]
-async fn statistics_are_checkpointed_as_a_struct_if_the_table_asks() {
+async fn statistics_are_checkpointed_as_a_struct_if_not_as_json() {
     let mut nested = column("s", "");
     nested["type"] = json!({"type": "struct", "fields": [column("text", "string")]});
     let mut definition =
         metadata(&[column("d", "decimal(30,2)"), nested, column("p", "date")], &["p"]);
     definition["metaData"]["configuration"] = json!({
         "delta.checkpoint.writeStatsAsJson": "false",
-        "delta.checkpoint.writeStatsAsStruct": "true",
     });
     let mut file = add("f");
     file["add"]["partitionValues"]["p"] = "2026-01-31".into();
@@ -157,6 +156,21 @@ async fn statistics_are_checkpointed_as_a_struct_if_the_table_asks() {
     assert_eq!(members(&log, 0, "add", "stats_parsed").await, [parsed]);
     let after = log.latest().await.unwrap().files().await.unwrap();
     assert_eq!(&after.statistics(0).min, &before.statistics(0).min);
+}
+
+#[tokio::test]
+async fn a_struct_of_statistics_is_written_or_left_out_as_the_table_asks() {
+    for (as_json, as_struct, expected) in [("true", "true", [1, 1]), ("false", "false", [0, 0])] {
+        let properties = json!({
+            "delta.checkpoint.writeStatsAsJson": as_json,
+            "delta.checkpoint.writeStatsAsStruct": as_struct,
+        });
+        let log = table_with(properties, &[add("f")]).await;
+        log.checkpoint().await.unwrap();
+        for (member, expected) in ["stats", "stats_parsed"].into_iter().zip(expected) {
+            assert_eq!(members(&log, 0, "add", member).await.len(), expected, "{member}");
+        }
+    }
 }
 
 #[tokio::test]
