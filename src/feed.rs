@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, Int64Array, StringViewArray, TimestampMicrosecondAr
 use arrow::datatypes::DataType;
 use photic_operators::{Plan, col};
 use photic_scan::{Extra, ParquetSource, Wanted};
-use photic_txlog::{Feed, Snapshot, Version};
+use photic_txlog::{Feed, Snapshot, Version, same_name};
 use tokio::runtime::Handle;
 
 use crate::address::columns_of;
@@ -23,6 +23,10 @@ pub const FEED_COLUMNS: [&str; 3] = [CHANGE_TYPE, COMMIT_VERSION, COMMIT_TIMESTA
 /// The type of change of every row of a data file. A change file has a column for it.
 const FILES_TYPE: &str = "__photic_change_type";
 
+/// Not the feed's own names, under which a renamed column may be stored.
+const FILES_VERSION: &str = "__photic_commit_version";
+const FILES_TIMESTAMP: &str = "__photic_commit_timestamp";
+
 pub(crate) async fn since(table: &Table, first: Version) -> Result<Plan> {
     let (snapshot, last) = (table.snapshot(), table.version());
     if first > last {
@@ -33,14 +37,20 @@ pub(crate) async fn since(table: &Table, first: Version) -> Result<Plan> {
 }
 
 pub(crate) fn plan(snapshot: &Snapshot, Feed { files, parts }: Feed, io: &Handle) -> Result<Plan> {
+    let mut names = snapshot.schema().fields().iter().map(|field| field.name());
+    if let Some(name) = names.find(|name| FEED_COLUMNS.iter().any(|it| same_name(name, it))) {
+        let cause = format!("the change feed of {} needs the name `{name}`", snapshot.location());
+        return Err(Error::invalid(format!("{cause}; rename that column")));
+    }
+    let has_change_files = parts.iter().any(|part| part.change_type.is_none());
     let types: StringViewArray = parts.iter().map(|part| part.change_type).collect();
     let versions = Int64Array::from_iter_values(parts.iter().map(|it| it.version.cast_signed()));
     let times = parts.iter().map(|part| part.millis.saturating_mul(1000));
     let times = TimestampMicrosecondArray::from_iter_values(times).with_timezone("UTC");
     let per_file: [(_, ArrayRef); 3] = [
         (FILES_TYPE, Arc::new(types)),
-        (COMMIT_VERSION, Arc::new(versions)),
-        (COMMIT_TIMESTAMP, Arc::new(times)),
+        (FILES_VERSION, Arc::new(versions)),
+        (FILES_TIMESTAMP, Arc::new(times)),
     ];
 
     let mut source = ParquetSource::from_files(snapshot, files, io.clone());
@@ -49,8 +59,12 @@ pub(crate) fn plan(snapshot: &Snapshot, Feed { files, parts }: Feed, io: &Handle
         source = source.with_column(name, values.data_type().clone(), Extra::PerFile(values));
     }
     let wanted = parts.into_iter().map(|part| part.among.map_or(Wanted::All, Wanted::Only));
-    source = source.with_column(CHANGE_TYPE, DataType::Utf8View, Extra::Stored);
-    let change_type = col(FILES_TYPE).coalesce(col(CHANGE_TYPE)).alias(CHANGE_TYPE);
-    let columns = own.into_iter().chain([change_type, col(COMMIT_VERSION), col(COMMIT_TIMESTAMP)]);
+    let mut change_type = col(FILES_TYPE);
+    if has_change_files {
+        source = source.with_column(CHANGE_TYPE, DataType::Utf8View, Extra::Stored);
+        change_type = change_type.coalesce(col(CHANGE_TYPE));
+    }
+    let added = [change_type, col(FILES_VERSION), col(FILES_TIMESTAMP)].into_iter();
+    let columns = own.into_iter().chain(added.zip(FEED_COLUMNS).map(|(it, name)| it.alias(name)));
     Ok(plan_over(&source.picking(wanted.enumerate()))?.project(columns)?)
 }

@@ -4,6 +4,7 @@
 //! starts from the offset that the target has then, so there is no other state to lose.
 
 mod offset;
+mod rewind;
 
 use arrow::datatypes::Schema;
 use futures::Stream;
@@ -11,6 +12,7 @@ use photic_operators::Plan;
 use photic_scan::ParquetSource;
 use photic_txlog::{Location, Offset, StreamMode, Stretch, Tail, TailOptions, Version};
 
+use self::rewind::Rewind;
 use crate::runtime::within;
 use crate::table::plan_over;
 use crate::{
@@ -30,6 +32,7 @@ const DEFAULT_MAX_BYTES: u64 = 256 << 20;
 pub struct StreamOptions {
     app_id: String,
     tail: TailOptions,
+    allows_target_overwrites: bool,
 }
 
 impl StreamOptions {
@@ -41,7 +44,7 @@ impl StreamOptions {
             max_bytes: DEFAULT_MAX_BYTES,
             allows_schema_changes: false,
         };
-        Self { app_id: app_id.into(), tail }
+        Self { app_id: app_id.into(), tail, allows_target_overwrites: false }
     }
 
     /// The stream's name.
@@ -74,6 +77,13 @@ impl StreamOptions {
         self.tail.allows_schema_changes = allowed;
         self
     }
+
+    /// Goes on from the last micro-batch though the target has since been overwritten, replaced or
+    /// emptied. The rows that this took are not streamed again.
+    pub fn allow_target_overwrites(mut self, allowed: bool) -> Self {
+        self.allows_target_overwrites = allowed;
+        self
+    }
 }
 
 /// The rows of a source table that a target table has yet to take. See [`Table::stream_to`].
@@ -85,6 +95,8 @@ pub struct TableStream {
     location: Location,
     /// None until it exists.
     target: Option<Table>,
+    /// The id and version of the target when its commits were last looked through, and the outcome.
+    rewind: Option<(String, Version, Rewind)>,
 }
 
 impl Table {
@@ -99,7 +111,7 @@ impl Table {
         }
         let (source, tail) = (self.clone(), Tail::new(options.tail.clone()));
         let (location, options) = (target.into_location()?, options.clone());
-        Ok(TableStream { options, source, tail, location, target: None })
+        Ok(TableStream { options, source, tail, location, target: None, rewind: None })
     }
 }
 
@@ -122,9 +134,10 @@ impl TableStream {
 
     async fn read(&mut self) -> Result<Option<(i64, Stretch)>> {
         self.refresh_target().await?;
+        Box::pin(self.find_rewind()).await?;
         // A backlog is read to its end first, so that a busy source cannot put that end off.
         let known = self.source.version();
-        if self.stored().is_ok_and(|it| it.is_some_and(|(_, offset)| offset.version <= known))
+        if self.stored().is_ok_and(|it| it.is_some_and(|offset| offset.version <= known))
             && let Ok(next) = self.read_known().await
         {
             return Ok(next);
@@ -135,7 +148,10 @@ impl TableStream {
     }
 
     async fn read_known(&mut self) -> Result<Option<(i64, Stretch)>> {
-        let (last, offset) = self.stored()?.unzip();
+        let offset = self.stored()?;
+        // The numbers go on after a rewind, since one that has been used is a duplicate.
+        let last =
+            self.target.as_ref().and_then(|it| it.snapshot().last_batch(&self.options.app_id));
         let stretch = self.tail.read(self.source.snapshot(), offset).await?;
         Ok(stretch.map(|stretch| (last.map_or(0, |last| last.saturating_add(1)), stretch)))
     }
@@ -151,7 +167,20 @@ impl TableStream {
         Ok(())
     }
 
-    fn stored(&self) -> Result<Option<(i64, Offset)>> {
+    async fn find_rewind(&mut self) -> Result<()> {
+        let Some(target) = self.target.as_ref().map(Table::snapshot) else { return Ok(()) };
+        let (id, version) = (&target.metadata().id, target.version());
+        let first = match self.rewind.as_ref().filter(|(seen, ..)| seen == id) {
+            Some((_, seen, _)) if *seen == version => return Ok(()),
+            Some((_, seen, Rewind::No)) if *seen < version => seen + 1,
+            _ => 0,
+        };
+        let rewind = rewind::find(&self.options, target, first).await?;
+        self.rewind = Some((id.clone(), version, rewind));
+        Ok(())
+    }
+
+    fn stored(&self) -> Result<Option<Offset>> {
         let Some(target) = &self.target else { return Ok(None) };
         let (source, target) = (self.source.snapshot(), target.snapshot());
         if source.metadata().id == target.metadata().id
@@ -160,7 +189,14 @@ impl TableStream {
             let cause = format!("{} cannot be streamed into itself", self.location);
             return Err(Error::invalid(format!("{cause}; choose another target")));
         }
-        offset::stored(&self.options.app_id, source, target)
+        offset::check_kept(target)?;
+        match &self.rewind {
+            Some((.., Rewind::ToStart)) => Ok(None),
+            Some((.., Rewind::To(restored))) => {
+                offset::stored(&self.options.app_id, source, restored)
+            }
+            _ => offset::stored(&self.options.app_id, source, target),
+        }
     }
 }
 

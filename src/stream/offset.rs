@@ -27,18 +27,22 @@ pub(super) fn marks(app_id: &str, source: &Snapshot, offset: Offset) -> Vec<(Str
     names(app_id, source).into_iter().zip(numbers).collect()
 }
 
-/// The number of the last micro-batch in `target`, and where that ended.
-pub(super) fn stored(
-    app_id: &str,
-    source: &Snapshot,
-    target: &Snapshot,
-) -> Result<Option<(i64, Offset)>> {
-    let (from, to) = (source.location(), target.location());
+/// Refuses a target that may forget an offset.
+pub(super) fn check_kept(target: &Snapshot) -> Result<()> {
     if target.metadata().configuration.contains_key(EXPIRY) {
+        let to = target.location();
         let cause = format!("{to} has {EXPIRY}, so a stream's place could expire and rows repeat");
         return Err(Error::invalid(format!("{cause}; unset that property")));
     }
-    let Some(batch) = target.last_batch(app_id) else { return Ok(None) };
+    Ok(())
+}
+
+/// Where the last micro-batch in `target` ended.
+pub(super) fn stored(app_id: &str, source: &Snapshot, target: &Snapshot) -> Result<Option<Offset>> {
+    let (from, to) = (source.location(), target.location());
+    if target.last_batch(app_id).is_none() {
+        return Ok(None);
+    }
     let numbers = names(app_id, source).map(|name| u64::try_from(target.last_batch(&name)?).ok());
     let [Some(version), Some(files), Some(in_snapshot), Some(checksum)] = numbers else {
         let cause = format!("`{app_id}` has written to {to}, but not from the table now at {from}");
@@ -46,7 +50,7 @@ pub(super) fn stored(
         return Err(Error::invalid(format!("{cause}; if that was replaced, {remedy}")));
     };
     let (files, in_snapshot, checksum) = (files as usize, in_snapshot > 0, checksum as u32);
-    Ok(Some((batch, Offset { version, files, in_snapshot, checksum })))
+    Ok(Some(Offset { version, files, in_snapshot, checksum }))
 }
 
 fn names(app_id: &str, source: &Snapshot) -> [String; 4] {

@@ -5,6 +5,7 @@ import os
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 
 import logs
@@ -306,3 +307,49 @@ def test_a_row_that_breaks_a_rule_is_refused_by_name(photic, spark, on_disk, rul
     with pytest.raises(Refusal, match=name):
         photic.write(on_disk, row, "--mode=append")
     assert set(on_disk.folder.rglob("*")) == before
+
+
+@full
+def test_a_merge_that_changed_no_row_has_no_changes(photic, spark, on_disk):
+    merge = """merge into {t} t using (select 1 as id) s on t.id = s.id
+        when matched and t.text <> concat('row ', s.id) then delete
+        when not matched then insert (id) values (s.id)"""
+    spark.sql(on_disk, create("'delta.enableChangeDataFeed' = true", count=6) + ";" + merge)
+    commit = (on_disk.folder / "_delta_log" / f"{1:020}.json").read_text()
+    assert '"remove"' in commit and '"cdc"' not in commit
+    assert len(photic.select(on_disk, ["select * from table_changes('t', 1)"])[0]) == 0
+
+
+@full
+def test_spark_reads_a_table_after_our_set_not_null(photic, spark, on_disk):
+    photic.write(on_disk, numbered(range(3)), "--property=delta.enableDeletionVectors=true")
+    first = on_disk.folder / "_delta_log" / f"{0:020}.json"
+    first.write_text(first.read_text().replace('"invariants",', ""))
+    photic.sql(on_disk, "alter table t alter column id set not null")
+    assert len(rows_of(spark, on_disk)) == 3
+
+
+@full
+def test_spark_alters_our_table_with_odd_names(photic, spark, deltalake, on_disk):
+    rows = pa.table({"Order ID": [1, 2], "count(*)": [3, 4], "a=b c": ["x", "y"]})
+    photic.write(on_disk, rows, "--partition-by=a=b c", "--property=delta.checkpointInterval=1")
+    photic.write(on_disk, rows, "--mode=append")
+    deltalake.append(on_disk, rows, ["a=b c"])
+    spark.sql(on_disk, "alter table {t} add column more int")
+    for reader, quote in [(spark, "`"), (photic, '"'), (deltalake, '"')]:
+        query = "select sum(`count(*)`) n from t where `Order ID` = 2 and `a=b c` = 'y'"
+        assert reader.select(on_disk, [query.replace("`", quote)])[0].to_pylist() == [{"n": 12}]
+
+
+@full
+def test_spark_skips_files_by_statistics_that_we_kept_only_as_a_struct(photic, spark, on_disk):
+    properties = ["delta.checkpointInterval=1", "delta.checkpoint.writeStatsAsJson=false"]
+    photic.write(on_disk, numbered([1]), *[f"--property={it}" for it in properties])
+    photic.write(on_disk, numbered([2]), "--mode=append")
+    logs.keep_only_the_checkpoint(on_disk)
+    # A query that opened this file would fail.
+    for file in on_disk.folder.glob("part-*.parquet"):
+        if pq.read_table(file)["id"].to_pylist() == [1]:
+            file.unlink()
+    for reader in (spark, photic):
+        assert len(reader.select(on_disk, ["select * from t where id = 2"])[0]) == 1

@@ -10,8 +10,9 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
 
-from engines import TIMEOUT_SECONDS, Table
+from engines import TIMEOUT_SECONDS, Refusal, Table
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "medallion" / "run"
 
@@ -101,3 +102,42 @@ def test_a_stream_follows_another_engine_and_outlives_its_checkpoint(photic, del
         photic.run(command)
         deltalake.open(target).create_checkpoint()
     assert rows(deltalake.select(target, ["select * from t"])[0]) == [(0,), (1,), (2,)]
+
+
+@pytest.mark.parametrize("engine", ["deltalake", pytest.param("spark", marks=pytest.mark.full)])
+def test_another_engines_restore_rewinds_and_its_overwrite_stops(
+    photic, deltalake, on_disk, engine, request
+):
+    target = Table(f"{on_disk.location}-copy")
+    spark = request.getfixturevalue("spark") if engine == "spark" else None
+    command = photic.command(
+        on_disk, "stream", on_disk.location, target.location, "--app-id=a", "--once"
+    )
+
+    def stream(value, *flags):
+        deltalake.append(on_disk, pa.table({"n": [value]}))
+        photic.run([*command, *flags])
+        return [n for (n,) in rows(deltalake.select(target, ["select * from t"])[0])]
+
+    stream(1)
+    stream(2)
+    if spark:
+        spark.sql(target, "restore {t} to version as of 0")
+    else:
+        deltalake.open(target).restore(0)
+    assert stream(3) == [1, 2, 3]
+
+    if spark:
+        spark.sql(target, "insert overwrite {t} values (0)")
+    else:
+        write_deltalake(target.location, pa.table({"n": [0]}), mode="overwrite")
+    with pytest.raises(Refusal, match="overwrote"):
+        stream(4)
+    assert stream(5, "--allow-target-overwrites") == [0, 4, 5]
+
+    if spark:
+        spark.sql(target, "delete from {t}")
+    else:
+        deltalake.open(target).delete()
+    with pytest.raises(Refusal, match="emptied"):
+        stream(6)

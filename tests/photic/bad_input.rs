@@ -54,16 +54,22 @@ fn a_folder_with_a_log_is_never_bare_parquet() {
 }
 
 #[test]
-fn a_new_table_hides_no_parquet_file() {
+fn no_table_is_created_among_other_files() {
     let (_table, ours) = table_on_disk();
     let sparks = name(&ours).replace(".parquet", "-c000.snappy.parquet");
     for (file, is_refused) in [
         ("rows.parquet", true),
         ("day=1/rows.PQ", true),
         (&sparks, true),
+        ("may.csv", true),
+        ("notes/README", true),
+        ("_day=1/rows.csv", true),
+        ("_change_data/rows", true),
+        ("metadata/v1.json", true),
+        ("inner/_delta_log/00000000000000000000.json", true),
         (name(&ours), false),
         ("_temporary/rows.parquet", false),
-        ("rows.csv", false),
+        (".gitkeep", false),
     ] {
         let (folder, rows) = (tempfile::tempdir().unwrap(), ids([7]));
         let path = folder.path().join(file);
@@ -73,14 +79,30 @@ fn a_new_table_hides_no_parquet_file() {
             Table::create_blocking(at, &rows.schema(), input(&rows), &WriteOptions::new())
         };
         if is_refused {
-            let words = [name(&path), "would hide", "another folder"];
+            let words = [name(&path), "holds other files", "new or empty"];
             assert_fails(create(folder.path()), ErrorKind::InvalidInput, &words);
-            assert_fails(create(&path), ErrorKind::InvalidInput, &["is a Parquet file"]);
-            assert_eq!(read_all(folder.path()).unwrap(), ["1|a"]);
+            assert_fails(create(&path), ErrorKind::InvalidInput, &["is a file"]);
+            assert_eq!(folder.path().read_dir().unwrap().count(), 1);
         } else {
             assert_eq!(read(&create(folder.path()).unwrap()), ["7"]);
         }
     }
+}
+
+#[test]
+fn an_object_that_stands_for_a_folder_is_no_other_file() {
+    use photic::object_store::ObjectStoreExt;
+    let (location, rows) = (memory(), ids([7]));
+    let put = |name: &str, text: &'static str| {
+        let path = location.root().clone().join(name);
+        futures::executor::block_on(location.store().put(&path, text.into())).unwrap();
+    };
+    let create =
+        || Table::create_blocking(&location, &rows.schema(), input(&rows), &WriteOptions::new());
+    put("may", "rows");
+    assert_fails(create(), ErrorKind::InvalidInput, &["holds other files"]);
+    put("may", "");
+    assert_eq!(read(&create().unwrap()), ["7"]);
 }
 
 #[test]

@@ -110,3 +110,25 @@ fn a_mapped_table_uses_physical_names_and_field_ids_in_its_files_and_its_log() {
     let add = commit.lines().find(|line| line.starts_with(r#"{"add""#)).unwrap();
     assert!(add.contains(leaves[1].name()) && !add.contains("my"), "{add}");
 }
+
+#[test]
+fn a_table_whose_names_need_column_mapping_is_written_converted_and_read() {
+    let rows = batch([("Order ID", longs([1, 2])), ("a=b", longs([3, 4]))]);
+    let folder = tempfile::tempdir().unwrap();
+    let mut table = create(folder.path(), &rows, &WriteOptions::new().partition_by(["a=b"]));
+    table.append_blocking([rows.slice(0, 1)], &WriteOptions::new()).unwrap();
+    assert_eq!(table.snapshot().metadata().configuration["delta.columnMapping.mode"], "name");
+    assert_eq!(sorted(read(&table)), ["1|3", "1|3", "2|4"]);
+
+    let folder = tempfile::tempdir().unwrap();
+    for (name, rows) in [("a.parquet", ids([7])), ("b.parquet", rows)] {
+        let file = File::create(folder.path().join(name)).unwrap();
+        let mut writer = parquet::arrow::ArrowWriter::try_new(file, rows.schema(), None).unwrap();
+        writer.write(&rows).unwrap();
+        writer.close().unwrap();
+    }
+    let written = block_on(Table::convert(folder.path(), &[], &WriteOptions::new())).unwrap();
+    let table = written.table();
+    assert_eq!(table.snapshot().metadata().configuration["delta.columnMapping.mode"], "name");
+    assert_eq!(sorted(read(table)), ["7|NULL|NULL", "NULL|1|3", "NULL|2|4"]);
+}

@@ -9,16 +9,16 @@ use super::*;
 
 const FEED: &str = "delta.enableChangeDataFeed";
 
-fn options() -> WriteOptions {
+pub(super) fn options() -> WriteOptions {
     WriteOptions::new()
 }
 
-fn append(table: &mut Table, values: impl IntoIterator<Item = i64>) {
+pub(super) fn append(table: &mut Table, values: impl IntoIterator<Item = i64>) {
     table.append_blocking([ids(values)], &options()).unwrap();
 }
 
 /// Copies the next micro-batch, and counts its rows.
-fn step(stream: &mut TableStream) -> Result<Option<u64>> {
+pub(super) fn step(stream: &mut TableStream) -> Result<Option<u64>> {
     block_on(async {
         let Some(batch) = stream.next_batch().await? else { return Result::<_>::Ok(None) };
         let rows = batch.query();
@@ -27,16 +27,16 @@ fn step(stream: &mut TableStream) -> Result<Option<u64>> {
 }
 
 /// In a new stream, as after a restart.
-fn drain(source: &Table, target: &Location, how: &StreamOptions) -> Result<Vec<u64>> {
+pub(super) fn drain(source: &Table, target: &Location, how: &StreamOptions) -> Result<Vec<u64>> {
     let mut stream = source.stream_to(target, how)?;
     std::iter::from_fn(|| step(&mut stream).transpose()).collect()
 }
 
-fn rows_at(location: &Location) -> Vec<String> {
+pub(super) fn rows_at(location: &Location) -> Vec<String> {
     sorted(read(&Table::open_blocking(location).unwrap()))
 }
 
-fn app() -> StreamOptions {
+pub(super) fn app() -> StreamOptions {
     StreamOptions::new("app")
 }
 

@@ -121,3 +121,13 @@ fn a_store_that_is_no_disk_is_vacuumed_too() {
     assert_eq!([(); 2].map(|()| vacuum(&table, everything()).len()), [1, 0]);
     assert_eq!(read(&table), ["2"]);
 }
+
+#[test]
+fn a_file_that_no_writer_of_a_table_could_have_left_stays() {
+    let folder = tempfile::tempdir().unwrap();
+    let table = create(folder.path(), &ids([1]), &WriteOptions::new());
+    let orphans = ["deletion_vector_1.bin", "part-1.snappy.parquet"];
+    let users = ["may.csv", "in/june.json.gz", "model.bin", "notes#1"];
+    orphans.iter().chain(&users).for_each(|name| leave(folder.path(), name, 8 * DAY));
+    assert_eq!(vacuum(&table, VacuumOptions::new()), orphans);
+}

@@ -3,6 +3,7 @@
 //! | A commit with | Changed |
 //! | --- | --- |
 //! | any change file | the rows of its change files, and no others |
+//! | a MERGE that reports no changed row | nothing, though Spark may have rewritten files |
 //! | a file added, or removed | that file's live rows: inserts, or deletes |
 //! | a file removed and added again | the rows that only one of its two deletion vectors has |
 
@@ -13,12 +14,13 @@ use futures::{StreamExt, TryStreamExt, stream};
 use hashbrown::HashMap;
 use roaring::RoaringTreemap;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::actions::{Add, Remove};
 use crate::commit_file::{CONCURRENT_READS, CommitFile};
 use crate::definition::Definition;
 use crate::recent::identity;
-use crate::writing::has_change_feed;
+use crate::writing::{check_change_files, has_change_feed};
 use crate::{Error, Files, Result, Snapshot, Version, history, widening};
 
 /// The files that hold a range of changes, oldest first. A path may come more than once.
@@ -74,6 +76,9 @@ pub(crate) async fn read(last: &Snapshot, first: Version) -> Result<Feed> {
             return refuse("the feed was off; set delta.enableChangeDataFeed, and start from then");
         }
         let changes = FileChanges::of(&commit)?;
+        if let Err(reason) = changes.check_names(&now) {
+            return refuse(&reason);
+        }
         let has_old_rows = changes.removes_rows() && changes.change_files.is_empty();
         if table.is_none() && has_old_rows && commit.redefines_table()? {
             table = Some(log.at_version(version.saturating_sub(1)).await?.definition().clone());
@@ -106,7 +111,19 @@ impl FileChanges {
             changes.removes.extend(remove.filter(|remove| remove.data_change));
             changes.change_files.extend(cdc);
         }
+        let has_copies = changes.removes_rows() && !changes.adds.is_empty();
+        if has_copies && changes.change_files.is_empty() && is_idle_merge(commit)? {
+            return Ok(Self::default());
+        }
         Ok(changes)
+    }
+
+    /// Refuses change files in which one of the columns of `table` has the feed's own name.
+    pub(crate) fn check_names(&self, table: &Definition) -> Result<(), String> {
+        match self.change_files.is_empty() {
+            true => Ok(()),
+            false => check_change_files(&table.schema.arrow, &table.schema.physical),
+        }
     }
 
     pub(crate) fn removes_rows(&self) -> bool {
@@ -147,6 +164,15 @@ impl FileChanges {
         }
         Ok(parts)
     }
+}
+
+/// Spark rewrites each file that has a matching row, even if no clause then applies to any.
+fn is_idle_merge(commit: &CommitFile) -> Result<bool> {
+    let info = history::commit_info(commit)?;
+    let counts = ["numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted"];
+    let is_zero = |count: &Value| *count == "0" || *count == 0;
+    Ok(info["operation"] == "MERGE"
+        && counts.iter().all(|it| is_zero(&info["operationMetrics"][it])))
 }
 
 /// Old writers leave a file's size and partition out of its remove. The version before has them.

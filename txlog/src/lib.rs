@@ -32,6 +32,7 @@ pub mod parquet_guard;
 mod reader_features;
 mod recent;
 mod replay;
+mod rewrite;
 mod schema;
 mod segment;
 mod snapshot;
@@ -53,6 +54,8 @@ pub use files::Files;
 pub use history::{HistoryEntry, TableRead};
 pub use location::{Location, StorageOptions};
 pub use log::Log;
+#[doc(hidden)]
+pub use rewrite::Rewrite;
 pub use schema::ColumnMapping;
 #[doc(hidden)]
 pub use schema::{is_variant, same_name};
@@ -63,6 +66,8 @@ pub use statistics::string_after_prefix;
 pub use tail::StreamMode;
 #[doc(hidden)]
 pub use tail::{Offset, Stretch, Tail, TailOptions};
+#[doc(hidden)]
+pub use writing::vacuum::is_hidden;
 pub use writing::{Commit, NewFile, Operation, RowRule, Transaction, VacuumOptions, VacuumedFile};
 pub use {arrow, object_store};
 

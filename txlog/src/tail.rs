@@ -214,6 +214,12 @@ impl Tail {
                     end.files += 1;
                 }
             } else if self.is_feed() && has_change_feed(table.metadata()) {
+                if let Err(reason) = changes.check_names(table.definition()) {
+                    if is_first {
+                        return Err(stopped(&table, reason));
+                    }
+                    break;
+                }
                 // Never in pieces, since a row's old and new forms must come together.
                 let files = changes.into_parts(&table, version, millis).await?;
                 let sizes = files.iter().map(|(add, _)| room.take(size(add)));

@@ -272,6 +272,10 @@ pub(crate) struct Stream {
     #[arg(long)]
     pub(crate) allow_schema_changes: bool,
 
+    /// Go on though the target was overwritten, replaced or emptied, and add only new rows
+    #[arg(long)]
+    pub(crate) allow_target_overwrites: bool,
+
     /// How long to wait before looking again for new commits
     #[arg(long, value_name = "MS", default_value_t = 500)]
     pub(crate) poll_ms: u64,

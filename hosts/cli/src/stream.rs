@@ -17,6 +17,7 @@ pub(crate) async fn run(arguments: Stream, setup: &Setup) -> Result<()> {
     };
     let mut options = StreamOptions::new(arguments.app_id).mode(mode);
     options = options.allow_schema_changes(arguments.allow_schema_changes);
+    options = options.allow_target_overwrites(arguments.allow_target_overwrites);
     options = arguments.max_files.into_iter().fold(options, |it, files| it.max_files(files.get()));
     options = arguments.max_bytes.into_iter().fold(options, |it, bytes| it.max_bytes(bytes as u64));
 

@@ -26,6 +26,7 @@ struct Spec {
     max_files: Option<usize>,
     max_bytes: Option<u64>,
     allow_schema_changes: bool,
+    allow_target_overwrites: bool,
     partition_by: Vec<String>,
     configuration: HashMap<String, String>,
 }
@@ -58,6 +59,7 @@ impl Stream {
         };
         let mut options = StreamOptions::new(spec.app_id).mode(mode);
         options = options.allow_schema_changes(spec.allow_schema_changes);
+        options = options.allow_target_overwrites(spec.allow_target_overwrites);
         options = spec.max_files.into_iter().fold(options, StreamOptions::max_files);
         options = spec.max_bytes.into_iter().fold(options, StreamOptions::max_bytes);
         run(py, async move {

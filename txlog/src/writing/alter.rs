@@ -196,8 +196,8 @@ impl Transaction {
                 }
             }
         }
-        if !physical.is_empty() {
-            features::require(&mut self.draft.protocol, "clustering");
+        if !physical.is_empty() && !features::has(self.protocol(), "clustering") {
+            self.add_feature("clustering")?;
         }
         if features::has(self.protocol(), "clustering") {
             self.write_clustering(clustering::to_json(&physical));

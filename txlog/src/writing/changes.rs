@@ -119,6 +119,7 @@ pub(super) struct Changes {
     pub(super) keeps_row_ids: bool,
     pub(super) change_files: Vec<Add>,
     pub(super) only_rearranges: bool,
+    pub(super) restores: bool,
 }
 
 /// What is particular to one try at a commit.
@@ -174,6 +175,7 @@ impl Changes {
             keeps_row_ids: false,
             change_files: Vec::new(),
             only_rearranges: false,
+            restores: false,
         }
     }
 

@@ -206,6 +206,9 @@ impl Committer {
         if self.draft.metadata != *base.metadata() {
             // Rows appended under the old definition could not have come after us.
             Isolation::Serializable
+        } else if self.changes.restores {
+            // A stream goes back to the restored version, and would repeat a batch that stayed.
+            Isolation::Serializable
         } else if self.changes.only_rearranges {
             Isolation::Snapshot
         } else if properties::is_write_serializable(base.metadata()) {

@@ -6,6 +6,7 @@
 //! | removed a file that we read or remove | fail |
 //! | added rows that one of our searches could match | fail, unless our `Isolation` allows it |
 //! | wrote a batch of our application, or one of our domains | fail |
+//! | restored or overwrote the table | fail if we store a stream's offset |
 
 use std::fmt;
 
@@ -18,7 +19,7 @@ use super::changes::Changes;
 use crate::actions::{Add, DomainMetadata, Remove, Txn};
 use crate::commit_file::CommitFile;
 use crate::recent::identity;
-use crate::{Error, Files, Location, Result, Snapshot};
+use crate::{Error, Files, Location, Result, Rewrite, Snapshot};
 
 type Search = Box<dyn Fn(&Files) -> bool + Send + Sync>;
 
@@ -72,7 +73,9 @@ pub(super) fn check(
     isolation: Isolation,
     winner: &CommitFile,
 ) -> Result<()> {
-    let change = if reads.is_empty() {
+    let change = if !changes.marks.is_empty() && Rewrite::of(winner)?.is_some() {
+        Some("restored or overwrote the table")
+    } else if reads.is_empty() {
         table_conflict(&winner.actions::<Line<IgnoredAny, IgnoredAny>>()?, changes)
     } else {
         let lines = winner.actions()?;

@@ -10,13 +10,10 @@ use uuid::Uuid;
 
 use super::properties::{self, column_mapping, is_on};
 use super::schema_json::SchemaJson;
-use super::{features, iceberg};
+use super::{column_names, features, iceberg};
 use crate::actions::Format;
-use crate::schema::{ColumnMapping, TableSchema, same_name};
+use crate::schema::{ColumnMapping, TableSchema};
 use crate::{Metadata, Protocol, Snapshot};
-
-/// The columns that the change feed adds to a table's own.
-const CHANGE_FEED_COLUMNS: [&str; 3] = ["_change_type", "_commit_version", "_commit_timestamp"];
 
 /// These stay on when a table is replaced, since its history or its readers depend on them.
 const LASTING_PROPERTIES: [&str; 5] = [
@@ -70,7 +67,10 @@ impl Draft {
             created_time: Some(now),
         };
         iceberg::imply(&mut metadata);
-        Self::complete(features::plainest(), metadata, fresh_name)
+        // Files that are converted in place know each column by its own name.
+        let is_implied = column_names::imply_mapping(&mut metadata)?;
+        let physical_name = if is_implied { str::to_owned } else { fresh_name };
+        Self::complete(features::plainest(), metadata, physical_name)
     }
 
     /// From the metadata of another draft, which lacks nothing.
@@ -96,18 +96,25 @@ impl Draft {
                 metadata.configuration.extend([properties::checked(key, value)?]);
             }
         }
+        if column_names::needing_mapping(&self.metadata)?.is_none() {
+            column_names::imply_mapping(&mut metadata)?;
+        }
         self.changed(metadata, OldFiles::Go)
     }
 
     /// The same table with any columns of `schema` that it lacks.
-    pub(super) fn merged(&self, schema: &Schema) -> Result<Self, String> {
+    pub(super) fn merged(&self, schema: &Schema, is_new_table: bool) -> Result<Self, String> {
         let mut columns = self.columns.clone();
         columns.merge(schema.fields())?;
         if columns == self.columns {
             return Ok(self.clone());
         }
-        let schema_string = columns.to_schema_string();
-        self.changed(Metadata { schema_string, ..self.metadata.clone() }, OldFiles::Stay)
+        let mut metadata =
+            Metadata { schema_string: columns.to_schema_string(), ..self.metadata.clone() };
+        if is_new_table {
+            column_names::imply_mapping(&mut metadata)?;
+        }
+        self.changed(metadata, OldFiles::Stay)
     }
 
     /// The table as `earlier` defined it, for exactly that version's files.
@@ -141,6 +148,7 @@ impl Draft {
         let kept = old.configuration.iter().filter(|(key, _)| properties::is_bookkeeping(key));
         new.configuration.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
         iceberg::imply(&mut new);
+        column_names::check_added(old, &new)?;
 
         let tracks_rows = |metadata| is_on(metadata, properties::ROW_TRACKING);
         let has_row_ids = tracks_rows(old) && features::has(&self.protocol, "rowTracking");
@@ -166,7 +174,11 @@ impl Draft {
         if suits_iceberg(old) && suits_iceberg(&new) && old_files == OldFiles::Go {
             iceberg::check_partitioning(old, &new)?;
         }
-        Self::complete(self.protocol.clone(), new, physical_name)
+        let draft = Self::complete(self.protocol.clone(), new, physical_name)?;
+        if properties::has_change_feed(&draft.metadata) && !properties::has_change_feed(old) {
+            column_names::check_change_files(&draft.schema.arrow, &draft.schema.physical)?;
+        }
+        Ok(draft)
     }
 
     fn complete(
@@ -211,7 +223,9 @@ impl Draft {
         metadata.partition_columns.clone_from(&schema.partition_columns);
         let draft = Self { protocol, metadata, schema, columns };
         draft.check_partitioning()?;
-        draft.check_reserved_names()?;
+        if properties::has_change_feed(&draft.metadata) {
+            column_names::check_feed_names(&draft.schema.arrow)?;
+        }
         Ok(draft)
     }
 
@@ -228,16 +242,6 @@ impl Draft {
             return Err(format!("{cause}; leave them out, or copy the rows to a new table"));
         }
         Ok(())
-    }
-
-    fn check_reserved_names(&self) -> Result<(), String> {
-        let mut names = self.schema.arrow.fields().iter().map(|field| field.name());
-        match names.find(|name| CHANGE_FEED_COLUMNS.iter().any(|taken| same_name(name, taken))) {
-            Some(name) if is_on(&self.metadata, properties::CHANGE_FEED) => {
-                Err(format!("the change feed needs the name `{name}`; rename that column"))
-            }
-            _ => Ok(()),
-        }
     }
 }
 

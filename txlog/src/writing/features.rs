@@ -85,6 +85,11 @@ pub(super) fn require(protocol: &mut Protocol, feature: &str) {
         return;
     }
     match feature {
+        "appendOnly" | "invariants" if protocol.min_writer_version < 2 => {
+            protocol.min_writer_version = 2;
+            return;
+        }
+        "icebergCompatV2" => require(protocol, "columnMapping"),
         "clustering" | "rowTracking" => require(protocol, "domainMetadata"),
         "variantShredding" => require(protocol, "variantType"),
         _ => {}
@@ -111,6 +116,8 @@ pub(super) fn in_use(metadata: &Metadata, columns: &SchemaJson) -> Vec<&'static 
         ("deletionVectors", is_on(metadata, properties::DELETION_VECTORS)),
         ("icebergCompatV2", is_on(metadata, properties::ICEBERG_COMPATIBLE)),
         ("inCommitTimestamp", is_on(metadata, properties::IN_COMMIT_TIMESTAMPS)),
+        // To Spark, NOT NULL is an invariant.
+        ("invariants", columns.all().iter().any(|(_, field)| field["nullable"] == false)),
         ("rowTracking", is_on(metadata, properties::ROW_TRACKING)),
         ("timestampNtz", columns.of_type("timestamp_ntz").is_some()),
         ("typeWidening", is_on(metadata, properties::TYPE_WIDENING)),

@@ -9,6 +9,7 @@ mod changes;
 mod checkpoint;
 mod checkpoint_rows;
 mod cleanup;
+mod column_names;
 mod commit;
 mod conflicts;
 mod draft;
@@ -27,6 +28,7 @@ pub(crate) mod vacuum;
 mod vectors;
 
 pub use self::changes::NewFile;
+pub(crate) use self::column_names::check_change_files;
 pub use self::commit::Commit;
 pub use self::operation::Operation;
 pub(crate) use self::properties::has_change_feed;

@@ -36,6 +36,8 @@ pub struct Transaction {
 
 impl Transaction {
     /// Starts a new table. Each column gets the Delta type that can hold its Arrow type.
+    ///
+    /// A name such as `Order ID` turns column mapping on, unless its mode is given as `none`.
     pub fn create(
         log: &Log,
         schema: &Schema,
@@ -320,7 +322,7 @@ impl Transaction {
 
     /// Adds the columns of `schema` that the table lacks, at any depth, as nullable.
     pub fn merge_schema(&mut self, schema: &Schema) -> Result<()> {
-        self.redefine(self.draft.merged(schema))
+        self.redefine(self.draft.merged(schema, self.base.is_none()))
     }
 
     /// Replaces the columns, partitioning and properties. You must remove every file as well.
@@ -377,7 +379,12 @@ impl Transaction {
                 self.invalid(format!("Photic does not add `{feature}`; use an engine that does"))
             );
         }
-        // A property that was idle without the feature must be judged first.
+        self.add_feature(feature)
+    }
+
+    pub(super) fn add_feature(&mut self, feature: &str) -> Result<()> {
+        // A property that was idle without the feature must be judged first. And a protocol that
+        // lists its features must list all that are in use, or Spark will not read the table.
         self.set_metadata(self.metadata().clone())?;
         features::require(&mut self.draft.protocol, feature);
         Ok(())
@@ -391,7 +398,9 @@ impl Transaction {
     /// Keeps an application's own text in the log, under a name such as `com.example.loader`.
     pub fn set_domain(&mut self, domain: &str, configuration: &str) -> Result<()> {
         self.check_domain(domain)?;
-        features::require(&mut self.draft.protocol, "domainMetadata");
+        if !features::has(self.protocol(), "domainMetadata") {
+            self.add_feature("domainMetadata")?;
+        }
         self.write_domain(domain, configuration.to_owned(), false);
         Ok(())
     }

@@ -5,6 +5,7 @@
 //! | has live, or as a live file's deletion vector | never |
 //! | has removed, or as a removed file's vector | when the newest such remove is older than the retention |
 //! | does not name, such as a change file or what a killed writer left | when it was last modified before that |
+//! | does not name, and no writer of a table could have left, such as `may.csv` | never |
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -92,7 +93,10 @@ pub(crate) async fn run(log: &Log, options: &VacuumOptions) -> Result<Vec<Vacuum
         uses.note_removes_since(log, cutoff).await?;
     }
     uses.note_links(&found, cutoff).await?;
-    found.retain(|it| uses.last(&it.file.path).unwrap_or(it.modified_millis) <= cutoff);
+    found.retain(|it| match uses.last(&it.file.path) {
+        Some(until) => until <= cutoff,
+        None => it.modified_millis <= cutoff && it.file.path.filename().is_some_and(may_be_orphan),
+    });
     found.sort_unstable_by(|a, b| a.file.path.cmp(&b.file.path));
     if !options.is_dry_run {
         delete(location, &found).await?;
@@ -230,16 +234,33 @@ async fn list(location: &Location) -> Result<Vec<Found>> {
     let inner_tables: HashSet<_> = found.iter().filter_map(inner_table).collect();
     found.retain(|Found { file: VacuumedFile { path, .. }, .. }| {
         let names: Vec<_> = path.prefix_match(root).into_iter().flatten().collect();
-        let Some((name, folders)) = names.split_last() else { return false };
-        let is_hidden = |name: &str| name.starts_with(['_', '.']);
-        let is_data = |name: &str| !is_hidden(name) || name == "_change_data" || name.contains('=');
+        let Some((_, folders)) = names.split_last() else { return false };
         // Iceberg's view of the table is under `metadata`.
-        !is_hidden(name.as_ref())
-            && folders.iter().all(|folder| is_data(folder.as_ref()))
+        !is_hidden(path, root)
             && folders.first().is_none_or(|first| first.as_ref() != "metadata")
             && !inner_tables.iter().any(|table| path.prefix_matches(table))
     });
     Ok(found)
+}
+
+/// Whether a name below `root` keeps a vacuum from the file. `_day=1` is a partition like any other.
+pub fn is_hidden(path: &Path, root: &Path) -> bool {
+    let names: Vec<_> = path.prefix_match(root).into_iter().flatten().collect();
+    let Some((name, folders)) = names.split_last() else { return false };
+    let is_marked = |name: &str| name.starts_with(['_', '.']);
+    let is_data = |name: &str| !is_marked(name) || name == "_change_data" || name.contains('=');
+    is_marked(name.as_ref()) || !folders.iter().all(|folder| is_data(folder.as_ref()))
+}
+
+/// Whether some engine could have given this name to a table's file. Trino's have no extension.
+fn may_be_orphan(name: &str) -> bool {
+    let Some((_, extension)) = name.rsplit_once('.') else { return !name.contains('#') };
+    // A half-written file on disk ends like `.parquet#1`.
+    match extension.split('#').next().unwrap_or_default().to_ascii_lowercase().as_str() {
+        "parquet" | "parq" | "pq" => true,
+        "bin" => name.contains("deletion_vector"),
+        _ => false,
+    }
 }
 
 /// The store's own listing follows links.

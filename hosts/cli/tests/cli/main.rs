@@ -361,8 +361,8 @@ fn a_folder_of_parquet_files_does_not_become_a_table() {
     let folder = Folder::new();
     fs::create_dir(folder.path("pq")).unwrap();
     fs::copy(folder.data_file("plain"), folder.path("pq/a.parquet")).unwrap();
-    folder.fails(&["write", "pq", "sales.csv", "--mode=append"], 1, "would hide");
-    folder.fails(&["sql", "create table t (n int) location 'pq'"], 1, "would hide");
+    folder.fails(&["write", "pq", "sales.csv", "--mode=append"], 1, "holds other files");
+    folder.fails(&["sql", "create table t (n int) location 'pq'"], 1, "holds other files");
     assert!(!folder.path("pq/_delta_log").exists());
 }
 

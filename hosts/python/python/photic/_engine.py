@@ -48,6 +48,7 @@ class StreamSpec:
     max_files: int | None
     max_bytes: int | None
     allow_schema_changes: bool
+    allow_target_overwrites: bool
     partition_by: list[str]
     configuration: dict[str, str]
 

@@ -23,6 +23,7 @@ class Stream:
         mode: What to read. With "appends", an update or a delete in the source is an error.
         max_files, max_bytes: Limits on a micro-batch. The defaults are 1,000 and 256 MiB.
         allow_schema_changes: Go on when the source's columns change, and add new ones to the target.
+        allow_target_overwrites: Go on though the target was overwritten, replaced or emptied.
         partition_by, configuration: The layout and properties of a target that is missing.
         tables: Others that `sql` reads, by name.
     """
@@ -38,6 +39,7 @@ class Stream:
         max_files: int | None = None,
         max_bytes: int | str | None = None,
         allow_schema_changes: bool = False,
+        allow_target_overwrites: bool = False,
         partition_by: str | Iterable[str] | None = None,
         configuration: Mapping[str, str] | None = None,
         tables: Mapping[str, Table | Frame | Location] | None = None,
@@ -55,6 +57,7 @@ class Stream:
             max_files=None if max_files is None else whole_number(max_files, "max_files"),
             max_bytes=None if max_bytes is None else size_in_bytes(max_bytes),
             allow_schema_changes=allow_schema_changes,
+            allow_target_overwrites=allow_target_overwrites,
             partition_by=spell.as_list(partition_by),
             configuration=dict(configuration or {}),
         )

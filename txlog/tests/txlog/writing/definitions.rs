@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
-use photic_txlog::Transaction;
+use photic_txlog::{ColumnMapping, Transaction};
 
 use super::*;
 
@@ -86,6 +86,85 @@ async fn a_raised_protocol_names_what_the_old_versions_implied() {
         needs(&reopened(change).await),
         format!("3 7 {new} {implied},identityColumns,{new}")
     );
+}
+
+#[tokio::test]
+async fn a_protocol_that_lists_its_features_lists_all_that_are_in_use() {
+    let begin = async |protocol: Value, definition: Value| {
+        let log = log_with(&[json!({"protocol": protocol}), definition]).await;
+        Transaction::begin(&log.latest().await.unwrap()).unwrap()
+    };
+    let listing = json!({"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": []});
+    let oldest = json!({"minReaderVersion": 1, "minWriterVersion": 1});
+    let mut outer = column("s", "");
+    outer["type"] = json!({"type": "struct", "fields": [column("x", "long")]});
+    let plain = metadata(&[column("a", "long"), outer], &[]);
+    for (protocol, path, expected) in [
+        (&listing, &["a"][..], "1 7 - invariants"),
+        (&listing, &["s", "x"], "1 7 - invariants"),
+        (&oldest, &["a"], "1 2 - -"),
+    ] {
+        let mut change = begin(protocol.clone(), plain.clone()).await;
+        change.set_nullable(&Vec::from_iter(path.iter().map(ToString::to_string)), false).unwrap();
+        assert_eq!(needs(&reopened(change).await), expected);
+    }
+
+    let mut replace = begin(listing.clone(), plain.clone()).await;
+    replace.replace_definition(&schema(&[("a", DataType::Int8)]), &[], &BTreeMap::new()).unwrap();
+    assert_eq!(needs(&reopened(replace).await), "1 7 - invariants");
+
+    let mut iceberg = begin(listing, plain).await;
+    iceberg.require_feature("icebergCompatV2").unwrap();
+    assert_eq!(needs(&reopened(iceberg).await), "3 7 columnMapping columnMapping,icebergCompatV2");
+
+    // Spark lets an old protocol lack a feature that is in use, but not one that lists them.
+    let mut required = column("a", "long");
+    required["nullable"] = false.into();
+    let required = metadata(&[required], &[]);
+    let mut cluster = begin(oldest.clone(), required.clone()).await;
+    cluster.cluster_by(&[vec!["a".into()]]).unwrap();
+    let mut domain = begin(oldest, required).await;
+    domain.set_domain("mine", "").unwrap();
+    for change in [cluster, domain] {
+        assert!(needs(&reopened(change).await).contains("invariants,domainMetadata"));
+    }
+}
+
+#[tokio::test]
+async fn a_name_that_spark_takes_only_under_column_mapping_turns_it_on_in_a_new_table() {
+    let inner = DataType::Struct(schema(&[("count(*)", DataType::Int64)]).fields);
+    let plain = ("a", DataType::Int64);
+    for odd in [("Order ID", DataType::Int64), ("list", DataType::new_list(inner, true))] {
+        let both = [plain.clone(), odd];
+        let table = reopened(create(&both, &[]).unwrap()).await;
+        assert_eq!(table.column_mapping(), ColumnMapping::Name);
+        assert_eq!(table.physical_schema().field(1).name(), both[1].0);
+
+        let declined = properties(&[("delta.columnMapping.mode", "none")]);
+        let unmapped = Transaction::create(&empty_log(), &schema(&both), &[], &declined);
+        assert_eq!(needs(&reopened(unmapped.unwrap()).await), "1 2 - -");
+
+        let mut grown = create_with(&[]).unwrap();
+        grown.merge_schema(&schema(&both)).unwrap();
+        assert_eq!(reopened(grown).await.column_mapping(), ColumnMapping::Name);
+
+        let mut change = Transaction::begin(&reopened(create_with(&[]).unwrap()).await).unwrap();
+        assert_fails(change.merge_schema(&schema(&both)), &[both[1].0, "columnMapping.mode"]);
+        change.replace_definition(&schema(&both), &[], &BTreeMap::new()).unwrap();
+        assert_eq!(reopened(change).await.column_mapping(), ColumnMapping::Name);
+    }
+}
+
+#[tokio::test]
+async fn an_unmapped_table_that_has_such_a_name_takes_any_change_and_stays_unmapped() {
+    let log = log_with(&[metadata(&[column("Order ID", "long")], &[])]).await;
+    let mut change = Transaction::append(&log.latest().await.unwrap()).unwrap();
+    let wider = schema(&[("Order ID", DataType::Int64), ("Ship Date", DataType::Date32)]);
+    change.set_property("owner", "ops").unwrap();
+    change.merge_schema(&wider).unwrap();
+    let mut replace = Transaction::begin(&reopened(change).await).unwrap();
+    replace.replace_definition(&wider, &[], &BTreeMap::new()).unwrap();
+    assert_eq!(needs(&reopened(replace).await), "1 2 - -");
 }
 
 #[test]
