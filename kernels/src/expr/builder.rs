@@ -147,7 +147,10 @@ impl Expr {
     /// `low <= self AND self <= high`.
     #[must_use]
     pub fn between(self, low: Self, high: Self) -> Self {
-        self.clone().gt_eq(low).and(self.lt_eq(high))
+        match self.kind {
+            Kind::Column(_) => self.clone().gt_eq(low).and(self.lt_eq(high)),
+            _ => Self::apply(Op::Between, [self, low, high]),
+        }
     }
 
     /// Whether the value is one of the constants.

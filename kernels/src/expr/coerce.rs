@@ -144,12 +144,24 @@ impl Scalar {
             Value::Bytes(_) if from.is_string() && (to.is_temporal() || to.is_integer()) => {
                 let strict = CastOptions { safe: false, ..CastOptions::default() };
                 let parsed = cast_with_options(&self.to_array().ok()?, to, &strict).ok()?;
-                return Self::from_array(&parsed, 0).ok();
+                return Self::from_array(&parsed, 0).ok().filter(|_| !self.is_finer_than(to));
             }
             _ => return None,
         };
         let fits = |int| int_bounds(to).is_some_and(|bounds| bounds.contains(int));
         (!matches!(&value, Value::Int(int) if !fits(int))).then(|| Self::new(to.clone(), value))
+    }
+
+    /// Whether this text has digits of a second that a timestamp of type `to` would drop.
+    fn is_finer_than(&self, to: &DataType) -> bool {
+        let (Value::Bytes(text), Timestamp(..), Some(units)) =
+            (self.value(), to, units_per_day(to))
+        else {
+            return false;
+        };
+        let fraction = text.iter().skip_while(|&&byte| byte != b'.').skip(1);
+        let digits = fraction.take_while(|byte| byte.is_ascii_digit());
+        digits.skip((units / 86_400).ilog10() as usize).any(|&digit| digit != b'0')
     }
 }
 

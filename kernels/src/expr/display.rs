@@ -52,6 +52,7 @@ fn precedence(op: Option<&Op>) -> u8 {
         Some(Op::And) => 1,
         Some(Op::Not) => 2,
         Some(Op::Compare(_) | Op::NotDistinct | Op::InList(_) | Op::IsNull | Op::Like { .. }) => 3,
+        Some(Op::Between) => 3,
         Some(Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract)) => 4,
         Some(Op::Arithmetic(_)) => 5,
         Some(Op::Negate) => 6,
@@ -79,14 +80,17 @@ pub(super) fn write_call<A: Sql>(f: &mut Formatter<'_>, op: &Op, args: &[A]) -> 
             write!(f, "{} IN ({}", operand(0), joined(shown, ", "))?;
             if rest.is_empty() { f.write_str(")") } else { write!(f, " and {} more)", rest.len()) }
         }
+        Op::Between => write!(f, "{} BETWEEN {} AND {}", operand(0), operand(1), operand(2)),
         Op::And => joined(&operands().collect::<Vec<_>>(), " AND ").fmt(f),
         Op::Or => joined(&operands().collect::<Vec<_>>(), " OR ").fmt(f),
         Op::Not => write!(f, "NOT {}", operand(0)),
         Op::IsNull => write!(f, "{} IS NULL", operand(0)),
         Op::Arithmetic(operator) => write!(f, "{} {operator} {}", operand(0), operand(1)),
         Op::Negate => write!(f, "-{}", operand(0)),
-        Op::Case => {
+        Op::Case | Op::SimpleCase => {
             f.write_str("CASE")?;
+            let (value, args) = args.split_at(usize::from(*op == Op::SimpleCase));
+            value.iter().try_for_each(|value| write!(f, " {value}"))?;
             let (branches, otherwise) = args.as_chunks();
             branches.iter().try_for_each(|[when, then]| write!(f, " WHEN {when} THEN {then}"))?;
             otherwise.iter().try_for_each(|otherwise| write!(f, " ELSE {otherwise}"))?;
@@ -98,6 +102,7 @@ pub(super) fn write_call<A: Sql>(f: &mut Formatter<'_>, op: &Op, args: &[A]) -> 
         Op::Like { ignore_case: true } => write!(f, "{} ILIKE {}", operand(0), operand(1)),
         Op::Abs => call(f, "abs"),
         Op::Coalesce => call(f, "coalesce"),
+        Op::NullIf => call(f, "nullif"),
         Op::Upper => call(f, "upper"),
         Op::Lower => call(f, "lower"),
         Op::Length => call(f, "length"),

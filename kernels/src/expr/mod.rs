@@ -5,6 +5,7 @@
 
 mod builder;
 mod coerce;
+mod comparisons;
 mod display;
 mod eval;
 mod failure;

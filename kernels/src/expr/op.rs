@@ -24,6 +24,8 @@ pub enum Op {
     NotDistinct,
     /// `[value]`, against constants of its type, which may include NULL.
     InList(Arc<[Scalar]>),
+    /// `[value, low, high]`, as `value >= low AND value <= high` with `value` computed once.
+    Between,
     /// Two or more arguments, in three-valued logic.
     And,
     /// Two or more arguments, in three-valued logic.
@@ -40,6 +42,10 @@ pub enum Op {
     Abs,
     /// `[when, then, when, then, .., otherwise]`. A branch runs only on the rows that take it.
     Case,
+    /// `[value, when, then, .., otherwise]`: a CASE on `value = when`, with `value` computed once.
+    SimpleCase,
+    /// `[value, other]`: NULL where the two are equal, and else `value`.
+    NullIf,
     /// The first argument that is not NULL. Later ones run only on the rows that need them.
     Coalesce,
     /// `[value]`, as the given type. A value that does not fit is an error.
@@ -136,6 +142,9 @@ pub trait ScalarFunction: Debug + Send + Sync {
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType>;
 
     /// Computes `rows` results from arrays of `rows` values each.
+    ///
+    /// If it fails with [`Error::OutOfMemory`](crate::Error::OutOfMemory), it is called again with
+    /// fewer rows at a time.
     fn invoke(&self, arguments: &[ArrayRef], rows: usize) -> Result<ArrayRef>;
 
     /// Whether equal arguments can give different results, as with `random()`. Such a function is

@@ -1,10 +1,16 @@
 //! Expression trees whose columns are resolved and whose types are checked.
 
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
+use foldhash::fast::FixedState;
 
-use super::{Comparison, Op, Scalar};
+use super::{Comparison, Op, Scalar, Value};
+
+/// The most nodes in an operand that is written out again for each comparison with it. Plain
+/// comparisons prune and fuse, but copies of copies would double a tree at each level.
+const MAX_REPEATED_NODES: usize = 16;
 
 /// An expression over columns known by index. Clones are cheap.
 ///
@@ -16,6 +22,8 @@ pub struct TypedExpr(Arc<Node>);
 
 #[derive(Debug, PartialEq)]
 struct Node {
+    /// First, so that most unequal trees are told apart without a walk.
+    fingerprint: u64,
     op: Op,
     args: Vec<TypedExpr>,
     data_type: DataType,
@@ -26,7 +34,21 @@ impl TypedExpr {
     /// A node whose types the caller has checked.
     pub(super) fn new(op: Op, args: Vec<Self>, data_type: DataType) -> Self {
         let depth = 1 + args.iter().map(Self::depth).max().unwrap_or(0);
-        Self(Arc::new(Node { op, args, data_type, depth }))
+        let mut hasher = FixedState::default().build_hasher();
+        std::mem::discriminant(&op).hash(&mut hasher);
+        match &op {
+            Op::Column(number) | Op::Parameter(number) => number.hash(&mut hasher),
+            Op::Literal(constant) => hash_constant(constant, &mut hasher),
+            Op::InList(list) => list.iter().take(1).for_each(|c| hash_constant(c, &mut hasher)),
+            _ => {}
+        }
+        args.iter().for_each(|arg| arg.fingerprint().hash(&mut hasher));
+        Self(Arc::new(Node { fingerprint: hasher.finish(), op, args, data_type, depth }))
+    }
+
+    /// A hash that equal expressions share.
+    pub fn fingerprint(&self) -> u64 {
+        self.0.fingerprint
     }
 
     /// The nodes on the longest path down from the root.
@@ -137,6 +159,20 @@ impl TypedExpr {
         self.contains(&mut |node| matches!(node.op(), Op::Function(f) if f.is_volatile()))
     }
 
+    /// Whether the tree has more than `most` nodes. It looks at no more than that.
+    pub fn is_larger_than(&self, most: usize) -> bool {
+        let mut nodes = 0;
+        self.contains(&mut |_| {
+            nodes += 1;
+            nodes > most
+        })
+    }
+
+    /// Whether a tree may hold several copies of this in place of one.
+    pub fn is_repeatable(&self) -> bool {
+        !self.is_larger_than(MAX_REPEATED_NODES) && !self.is_volatile()
+    }
+
     /// The tree with each subtree that `swap` has a stand-in for replaced, outermost first.
     /// A stand-in must have the type of what it replaces.
     #[must_use]
@@ -156,5 +192,14 @@ impl TypedExpr {
         self.replace(&mut |node| {
             node.as_column().map(|index| Self::column(moved(index), node.data_type().clone()))
         })
+    }
+}
+
+fn hash_constant(constant: &Scalar, hasher: &mut impl Hasher) {
+    match constant.value() {
+        Value::Int(int) => int.hash(hasher),
+        Value::Float(float) => float.to_bits().hash(hasher),
+        Value::Bytes(bytes) => bytes.hash(hasher),
+        _ => {}
     }
 }

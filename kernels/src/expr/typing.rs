@@ -9,6 +9,7 @@ use arrow::datatypes::{
 };
 
 use super::coerce::{common_of, digits, plain, power_of_ten, units_per_day};
+use super::comparisons::{between, comparable, in_list, null_if, simple_case};
 use super::{Arithmetic, Op, Scalar, TypedExpr};
 use crate::vector::Layout;
 use crate::{Error, Result};
@@ -37,6 +38,9 @@ impl TypedExpr {
             Op::Literal(value) => return Ok(Self::literal(value.clone())),
             Op::Cast(to) | Op::TryCast(to) => return args[0].clone().convert(op.clone(), to),
             Op::InList(list) => return in_list(&args[0], list),
+            Op::Between => return between(args),
+            Op::NullIf => return null_if(args),
+            Op::SimpleCase => return simple_case(args),
             Op::Compare(_) | Op::NotDistinct => (comparable(args)?, Boolean),
             Op::And | Op::Or => {
                 let terms = each(args, boolean)?;
@@ -51,7 +55,7 @@ impl TypedExpr {
                 check_numeric(&data_type)?;
                 (args, data_type)
             }
-            Op::Case => case(args)?,
+            Op::Case => case(args, boolean)?,
             Op::Coalesce => with_first_type(Self::unify(args)?),
             Op::Like { .. } => (each(args, text)?, Boolean),
             Op::Upper | Op::Lower => with_first_type(each(args, text)?),
@@ -112,6 +116,9 @@ fn check_arity(op: &Op, count: usize) -> Result<()> {
         Op::Compare(_) | Op::NotDistinct | Op::Arithmetic(_) | Op::Like { .. } => count == 2,
         Op::And | Op::Or | Op::Coalesce => count > 0,
         Op::Case => count > 1,
+        Op::SimpleCase => count > 2,
+        Op::NullIf => count == 2,
+        Op::Between => count == 3,
         Op::Substring => count == 2 || count == 3,
         Op::Function(_) => true,
         _ => count == 1,
@@ -166,7 +173,7 @@ fn instant(arg: TypedExpr) -> Result<TypedExpr> {
     expect(arg, "a date or timestamp", &Date32, |found| units_per_day(found).is_some())
 }
 
-fn unsupported(what: &str, data_type: &DataType) -> Error {
+pub(super) fn unsupported(what: &str, data_type: &DataType) -> Error {
     Error::Unsupported(format!("{what} of {data_type} are not supported; cast to a simpler type"))
 }
 
@@ -181,54 +188,11 @@ fn check_numeric(data_type: &DataType) -> Result<()> {
     }
 }
 
-fn check_ordered(data_type: &DataType) -> Result<()> {
-    match Layout::of(data_type) {
-        Layout::Opaque => Err(unsupported("comparisons", data_type)),
-        _ => Ok(()),
-    }
-}
-
-/// Two arguments of one type, dictionary encoding aside.
-fn comparable(mut args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
-    for (constant, other) in [(1, 0), (0, 1)] {
-        let bare = args[other].without_free_casts().clone();
-        let to = plain(bare.data_type());
-        let converted = args[constant].as_literal().and_then(|value| value.exactly_as(to));
-        if let Some(value) = converted.filter(|_| check_ordered(to).is_ok()) {
-            (args[constant], args[other]) = (TypedExpr::literal(value), bare);
-            return Ok(args);
-        }
-    }
-    let common = common_of(args.iter().map(TypedExpr::data_type))?;
-    let common = if common == Null { Boolean } else { common };
-    check_ordered(&common)?;
-    args.into_iter().map(|arg| as_plain(arg, &common)).collect()
-}
-
-/// `arg` as `to`, unless it already is a dictionary of `to`.
-fn as_plain(arg: TypedExpr, to: &DataType) -> Result<TypedExpr> {
-    if plain(arg.data_type()) == to { Ok(arg) } else { arg.cast(to) }
-}
-
-fn in_list(value: &TypedExpr, list: &[Scalar]) -> Result<TypedExpr> {
-    let list_as = |to| list.iter().map(|item| item.exactly_as(to)).collect::<Option<Vec<_>>>();
-    let bare = value.without_free_casts();
-    let (value, list) = match list_as(plain(bare.data_type())) {
-        Some(list) => (bare.clone(), list),
-        None => {
-            let common = common_of(list.iter().map(Scalar::data_type).chain([value.data_type()]))?;
-            let cast = |item: &Scalar| match item.exactly_as(&common) {
-                Some(item) => Ok(item),
-                None => TypedExpr::literal(item.clone()).cast(&common)?.evaluate_constant(),
-            };
-            (as_plain(value.clone(), &common)?, list.iter().map(cast).collect::<Result<_>>()?)
-        }
-    };
-    check_ordered(value.data_type())?;
-    Ok(TypedExpr::new(Op::InList(list.into()), vec![value], Boolean))
-}
-
-fn case(mut args: Vec<TypedExpr>) -> Result<(Vec<TypedExpr>, DataType)> {
+/// The branches of a CASE, with each `when` passed through `test`.
+pub(super) fn case(
+    mut args: Vec<TypedExpr>,
+    test: fn(TypedExpr) -> Result<TypedExpr>,
+) -> Result<(Vec<TypedExpr>, DataType)> {
     if args.len().is_multiple_of(2) {
         args.push(TypedExpr::literal(Scalar::null(Null)));
     }
@@ -236,7 +200,7 @@ fn case(mut args: Vec<TypedExpr>) -> Result<(Vec<TypedExpr>, DataType)> {
     let is_result = |at: usize| at % 2 == 1 || at == last;
     let common = common_of((0..=last).filter(|&at| is_result(at)).map(|at| args[at].data_type()))?;
     let args = args.into_iter().enumerate();
-    let args = args.map(|(at, arg)| if is_result(at) { arg.cast(&common) } else { boolean(arg) });
+    let args = args.map(|(at, arg)| if is_result(at) { arg.cast(&common) } else { test(arg) });
     Ok((args.collect::<Result<_>>()?, common))
 }
 

@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::{
     ArrayRef, AsArray, Date32Array, Decimal128Array, DictionaryArray, Float32Array, Float64Array,
-    Int8Array, Int32Array, Int64Array, RecordBatch, StringArray,
+    Int8Array, Int32Array, Int64Array, RecordBatch, StringArray, TimestampSecondArray,
 };
-use arrow::datatypes::{DataType, Int32Type};
+use arrow::datatypes::{DataType, Int32Type, TimeUnit};
 use photic_kernels::{Error, Expr, Result, Scalar, ScalarFunction, col, lit};
 
 use crate::harness::{array, evaluate, select, table};
@@ -264,4 +264,43 @@ fn a_function_that_breaks_its_word_is_named() {
         let error = evaluate(&table([("a", ints(&[1, 2]))]), call).unwrap_err().to_string();
         assert!(error.starts_with("function `spy` returned"), "{error}");
     }
+}
+
+#[test]
+fn text_is_read_in_the_zone_of_the_timestamp_that_it_meets() {
+    let zoned = |zone: &str| DataType::Timestamp(TimeUnit::Second, Some(zone.into()));
+    let times = || TimestampSecondArray::from(vec![0, 9 * 3600]);
+    let input = table([
+        ("utc", array(times().with_timezone("UTC"))),
+        ("tokyo", array(times().with_timezone("Asia/Tokyo"))),
+    ]);
+    let nine = "1970-01-01 09:00:00";
+    for (time, row) in [
+        (col("tokyo"), 0),
+        (col("utc").cast(zoned("Asia/Tokyo")), 0),
+        (col("tokyo").cast(zoned("UTC")), 1),
+    ] {
+        assert_eq!(select(&input, time.clone().eq(lit(nine))).unwrap(), [row], "{time}");
+        assert_eq!(select(&input, lit(nine).eq(time.clone())).unwrap(), [row], "{time}");
+        assert_eq!(select(&input, time.clone().in_list([nine])).unwrap(), [row], "{time}");
+    }
+}
+
+#[test]
+fn text_keeps_digits_that_the_timestamp_it_meets_lacks() {
+    let input = table([("t", array(TimestampSecondArray::from(vec![0, 1])))]);
+    let half = "1970-01-01 00:00:00.5";
+    assert_eq!(select(&input, col("t").gt_eq(lit(half))).unwrap(), [1]);
+    assert_eq!(select(&input, lit(half).gt(col("t"))).unwrap(), [0]);
+    assert_eq!(select(&input, col("t").in_list([half, "1970-01-01 00:00:01.000"])).unwrap(), [1]);
+}
+
+#[test]
+fn a_value_that_is_compared_twice_is_held_once() {
+    let input = table([("x", ints(&[1, 5, 9]))]);
+    let first = col("x").between(lit(2), lit(6));
+    let nested = (0..18).fold(first, |value, _| value.between(lit(true), lit(true)));
+    assert!(nested.name().len() < 1000);
+    assert!(!nested.bind(&input.schema()).unwrap().is_larger_than(100));
+    assert_eq!(select(&input, nested).unwrap(), [1]);
 }

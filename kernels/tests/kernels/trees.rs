@@ -96,6 +96,19 @@ impl<'a> Trees<'a> {
         self.tree(kind, depth)
     }
 
+    /// An operation that uses its first operand again, which is often too large to be written out.
+    fn reusing_a_value(&mut self, kind: Kind, ordered: Kind, depth: usize) -> (Op, Vec<TypedExpr>) {
+        let (op, kinds) = match (kind, self.rng.random()) {
+            (Kind::Truth, true) => (Op::Between, vec![ordered; 3]),
+            (_, true) => (Op::NullIf, vec![kind; 2]),
+            _ => (Op::SimpleCase, vec![ordered, ordered, kind, ordered, kind, kind]),
+        };
+        let mut args: Vec<_> = kinds.into_iter().map(|kind| self.operand(kind, depth)).collect();
+        let copies = vec![args[0].clone(); pick(self.rng, &[1, 16, 16])];
+        args[0] = TypedExpr::call(Op::Coalesce, copies).unwrap();
+        (op, args)
+    }
+
     fn call(&mut self, kind: Kind, depth: usize) -> (Op, Vec<TypedExpr>) {
         use Arithmetic::*;
         use Comparison::*;
@@ -107,6 +120,9 @@ impl<'a> Trees<'a> {
             Op::Arithmetic(pick(self.rng, &[Add, Subtract, Multiply, Divide, Remainder]));
         let target = random_type(self.rng, kind);
         let cast = pick(self.rng, &[Op::Cast(target.clone()), Op::TryCast(target)]);
+        if self.rng.random_bool(0.15) {
+            return self.reusing_a_value(kind, ordered, depth);
+        }
         let (op, kinds) = match (kind, self.rng.random_range(0..12)) {
             (_, 0) | (Nested, 2..8) => (Op::Case, vec![Truth, kind, Truth, kind, kind]),
             (_, 1) | (Nested, _) => (Op::Coalesce, vec![kind; 3]),

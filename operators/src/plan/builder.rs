@@ -96,6 +96,7 @@ impl Plan {
     /// held in memory, and the order of several joins, are chosen when the plan runs.
     pub fn join(self, right: Self, kind: JoinKind, on: impl Into<JoinOn>) -> Result<Self> {
         let JoinOn { keys, nulls_equal, filter } = on.into();
+        let right = right.apart_from(&self)?;
         let keys = keys.iter().map(|(a, b)| bind_key((a, &self), (b, &right)));
         let keys = keys.collect::<Result<_>>()?;
         let both = Schema::new([fields_of(&self), fields_of(&right)].concat());
@@ -160,7 +161,7 @@ impl Plan {
         let fields = fields.collect::<Result<Vec<_>>>()?;
 
         // A chain of unions stays one node, however long it grows.
-        let mut inputs = Vec::new();
+        let (mut inputs, other) = (Vec::new(), other.apart_from(&self)?);
         for plan in [self.cast_to(&fields)?, other.cast_to(&fields)?] {
             match plan.node() {
                 Node::Union(nested) => inputs.extend_from_slice(nested),

@@ -5,6 +5,7 @@ mod aggregate_expr;
 mod builder;
 mod explain;
 mod node;
+mod renumber;
 
 pub use aggregate::{AggregateCall, AggregateFunction};
 pub use aggregate_expr::{AggregateExpr, array_agg, avg, count, count_all, max, min, sum};

@@ -46,6 +46,8 @@ pub struct Plan {
     schema: SchemaRef,
     /// The steps on the longest path down from this one.
     depth: usize,
+    /// Above the id of every parameter and shared subplan that this plan defines.
+    pub(super) next_id: usize,
 }
 
 /// One step of a plan.
@@ -262,6 +264,22 @@ impl Node {
         }
     }
 
+    /// The same, to replace them.
+    pub fn inputs_mut(&mut self) -> Vec<&mut Plan> {
+        match self {
+            Self::Scan(_) => vec![],
+            Self::Filter { input, .. }
+            | Self::Project { input, .. }
+            | Self::Aggregate(Aggregate { input, .. })
+            | Self::Sort { input, .. }
+            | Self::Limit { input, .. }
+            | Self::Shared { input, .. } => vec![input],
+            Self::Join(join) => vec![&mut join.left, &mut join.right],
+            Self::Union(inputs) => inputs.iter_mut().collect(),
+            Self::WithParameter { value, input, .. } => vec![value, input],
+        }
+    }
+
     /// Checks the node, and gives its columns.
     fn fields(&self) -> Result<Vec<Field>> {
         let pick = |fields: Vec<Field>, columns: &[usize]| {
@@ -319,7 +337,12 @@ impl Plan {
         fields.iter().try_for_each(|field| check_nesting(field.data_type()))?;
         let nullable = fields.into_iter().map(|field| field.with_nullable(true));
         let schema = Arc::new(Schema::new(nullable.collect::<Vec<_>>()));
-        Ok(Self { schema, node: node.into(), depth })
+        let own = match &node {
+            Node::WithParameter { id, .. } | Node::Shared { id, .. } => id + 1,
+            _ => 0,
+        };
+        let next_id = node.inputs().iter().map(|input| input.next_id).fold(own, usize::max);
+        Ok(Self { schema, node: node.into(), depth, next_id })
     }
 
     /// Runs a recursive `walk` of this plan, on a new stack if the thread's own is too short.

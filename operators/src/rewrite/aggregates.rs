@@ -65,24 +65,3 @@ fn exact_rows(rel: &Rel) -> Option<i64> {
         _ => None,
     }
 }
-
-/// Turns a count of a scanned column that is declared NOT NULL into `count(*)`, which reads nothing.
-pub(super) fn count_rows_not_values(rel: &mut Rel) {
-    rel.inputs_mut().into_iter().for_each(count_rows_not_values);
-    let Rel::Aggregate { input, grouping } = rel else { return };
-    let Rel::Scan(scan) = &**input else { return };
-    let schema = scan.source.schema();
-    let is_never_null = |argument: &mut TypedExpr| {
-        let field = argument.as_column().map(|id| schema.field(id - scan.table.start));
-        // A dictionary can hide a NULL among its values, behind a valid code.
-        field.is_some_and(|field| {
-            let data_type = field.data_type();
-            !field.is_nullable() && (data_type.is_primitive() || data_type.is_string())
-        })
-    };
-    for (_, call) in &mut grouping.calls {
-        if call.function == AggregateFunction::Count && !call.distinct {
-            call.argument.take_if(is_never_null);
-        }
-    }
-}

@@ -1,5 +1,6 @@
 //! What can be learnt from a condition by its form alone.
 
+use hashbrown::HashTable;
 use photic_kernels::expr::{Comparison, Op, TypedExpr};
 use photic_kernels::vector::Layout;
 
@@ -11,13 +12,14 @@ const MAX_INLINED_NODES: usize = 200;
 
 /// The terms of the AND of `conditions`, without repeats or constant TRUE.
 pub(super) fn terms_of(conditions: impl IntoIterator<Item = TypedExpr>) -> Terms {
-    let mut terms = vec![TypedExpr::literal(true.into())];
+    let always = TypedExpr::literal(true.into());
+    let (mut terms, mut seen) = (Terms::new(), HashTable::new());
     for term in conditions.into_iter().flat_map(|condition| condition.conjuncts()) {
-        if !terms.contains(&term) {
+        if term != always && seen.find(term.fingerprint(), |other| *other == term).is_none() {
+            seen.insert_unique(term.fingerprint(), term.clone(), TypedExpr::fingerprint);
             terms.push(term);
         }
     }
-    terms.remove(0);
     terms.sort_by_cached_key(TypedExpr::can_fail);
     terms
 }
@@ -68,7 +70,8 @@ pub(super) fn is_null_with(expr: &TypedExpr, columns: &IdSet) -> bool {
         Op::Column(id) => columns.contains(id),
         Op::And | Op::Or | Op::Coalesce => args.all(|arg| is_null_with(arg, columns)),
         Op::InList(list) if list.is_empty() => false,
-        Op::NotDistinct | Op::IsNull | Op::Case | Op::Function(_) => false,
+        Op::Between | Op::NullIf => args.take(1).all(|value| is_null_with(value, columns)),
+        Op::NotDistinct | Op::IsNull | Op::Case | Op::SimpleCase | Op::Function(_) => false,
         _ => args.any(|arg| is_null_with(arg, columns)),
     }
 }
@@ -103,9 +106,5 @@ pub(super) fn inlined(term: &TypedExpr, definitions: &[(Id, TypedExpr)]) -> Opti
 }
 
 pub(super) fn is_small(expr: &TypedExpr) -> bool {
-    let mut nodes = 0;
-    !expr.contains(&mut |_| {
-        nodes += 1;
-        nodes > MAX_INLINED_NODES
-    })
+    !expr.is_larger_than(MAX_INLINED_NODES)
 }

@@ -61,8 +61,5 @@ fn run_passes(plan: &Plan, switches: &Switches) -> Result<Plan> {
     if query.nodes().any(|rel| matches!(rel, tree::Rel::Join { .. })) {
         planner::plan(&mut query, switches)?;
     }
-    if switches.allows(Shortcut::SimplerAggregates) {
-        query.trees_mut().for_each(aggregates::count_rows_not_values);
-    }
     lower::lower(&query, switches)?.with_schema(plan.schema().clone())
 }

@@ -5,7 +5,7 @@
 
 use photic_kernels::expr::{Op, TypedExpr};
 
-use super::conditions::{as_keys, factored, implied, inlined, is_exact_key, terms_of};
+use super::conditions::{as_keys, factored, implied, inlined, is_exact_key, is_small, terms_of};
 use super::tree::{IdSet, Matching, Rel, Scan, Terms, reads_only};
 use crate::plan::JoinKind;
 
@@ -157,7 +157,8 @@ fn carried<'a>(
     let target: IdSet = to.columns().into_iter().collect();
     let restated = terms.filter(|term| !term.columns().is_empty()).filter_map(|term| {
         let term = term.replace(&mut |node| (node == from).then(|| to.clone()));
-        (reads_only(&term, &target) && !term.can_fail()).then_some(term)
+        let stays_small = to.args().is_empty() || is_small(&term);
+        (stays_small && reads_only(&term, &target) && !term.can_fail()).then_some(term)
     });
     restated.collect()
 }

@@ -41,14 +41,15 @@ impl Operator for Filter {
 pub(super) enum Project {
     /// Only picks columns, so the selection can stay as it is.
     Pick(Vec<usize>),
-    Compute(Box<Evaluator>),
+    /// With the rows of the present input that are done.
+    Compute(Box<Evaluator>, usize),
 }
 
 impl Project {
     pub(super) fn new(exprs: &[TypedExpr]) -> Result<Self> {
         match exprs.iter().map(TypedExpr::as_column).collect() {
             Some(columns) => Ok(Self::Pick(columns)),
-            None => Ok(Self::Compute(Box::new(Evaluator::new(exprs)?))),
+            None => Ok(Self::Compute(Box::new(Evaluator::new(exprs)?), 0)),
         }
     }
 }
@@ -58,14 +59,18 @@ impl Operator for Project {
         match self {
             Self::Pick(columns) => {
                 output.columns.extend(columns.iter().map(|&at| input.columns[at].clone()));
-                output.selection = input.selection.take();
+                (output.len, output.selection) = (input.len, input.selection.take());
             }
-            Self::Compute(evaluator) => {
+            Self::Compute(evaluator, done) => {
                 input.compact(cx)?;
-                evaluator.evaluate(cx, input, &mut output.columns)?;
+                output.len = evaluator.evaluate_from(cx, input, *done, &mut output.columns)?;
+                *done += output.len;
+                if *done < input.len {
+                    return Ok(Step::MoreOutput);
+                }
+                *done = 0;
             }
         }
-        output.len = input.len;
         Ok(Step::NeedInput)
     }
 }

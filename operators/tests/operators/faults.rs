@@ -339,3 +339,27 @@ fn a_scalar_subquery_has_at_most_one_row() {
     assert_rows(with(vec![7]), "[7]");
     assert_fails(with(vec![7, 7]), "scalar subquery");
 }
+
+#[test]
+fn optimized_plans_keep_their_own_shared_rows_and_parameters() {
+    let executor = crate::harness::executor(2);
+    let one = |value: i64| table([("v", ints(vec![value]))]);
+    let shared = |value| Plan::new(Node::Shared { id: 0, input: one(value) });
+    let with_parameter = |value| {
+        let parameter = photic_kernels::expr::TypedExpr::parameter(0, DataType::Int64);
+        let input = one(0).project([(col("v") + parameter.into()).alias("v")])?;
+        Plan::new(Node::WithParameter { id: 0, value: one(value), input })
+    };
+    let values = |plan: Plan| {
+        let mut values = photic_reference::rows_of(&executor.collect(&plan).unwrap()).concat();
+        values.sort();
+        values
+    };
+    for make in [&shared as &dyn Fn(i64) -> photic_operators::Result<Plan>, &with_parameter] {
+        let [a, b, c] = [1, 2, 3].map(|value| executor.optimize(&make(value).unwrap()).unwrap());
+        let expected = [1, 2, 3].map(photic_reference::Value::Int);
+        let union = a.clone().union(b.clone().union(c.clone()).unwrap());
+        assert_eq!(values(union.unwrap()), expected);
+        assert_eq!(values(a.cross_join(b).unwrap().cross_join(c).unwrap()), expected);
+    }
+}

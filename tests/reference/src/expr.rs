@@ -104,6 +104,31 @@ impl Call {
                 }
                 Ok(arg(count - 1)?.into_owned())
             }
+            (Op::SimpleCase, count) => {
+                let value = arg(0)?;
+                for branch in self.args[1..].chunks_exact(2) {
+                    if branch[0].evaluate(row)? == value && !value.is_null() {
+                        return Ok(branch[1].evaluate(row)?.into_owned());
+                    }
+                }
+                Ok(arg(count - 1)?.into_owned())
+            }
+            (Op::NullIf, _) => {
+                let value = arg(0)?;
+                Ok(if value == arg(1)? { Value::Null } else { value.into_owned() })
+            }
+            (Op::Between, _) => {
+                let (value, mut result) = (arg(0)?, Value::Bool(true));
+                for (position, comparison) in [(1, Comparison::GtEq), (2, Comparison::LtEq)] {
+                    let bound = arg(position)?;
+                    if value.is_null() || bound.is_null() {
+                        result = Value::Null;
+                    } else if !compare(comparison, &value, &bound) {
+                        return Ok(Value::Bool(false));
+                    }
+                }
+                Ok(result)
+            }
             (Op::Coalesce, count) => {
                 let mut values = (0..count).map(arg);
                 let first = values.find(|value| !value.as_ref().is_ok_and(|value| value.is_null()));

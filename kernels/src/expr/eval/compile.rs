@@ -2,7 +2,7 @@
 //!
 //! Sharing a node never moves work out of a guard, since a node runs only when it is asked for.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
@@ -10,7 +10,7 @@ use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
 use super::compare::Range;
 use super::kernel::Kernel;
-use crate::expr::{Comparison, Op, Scalar, TypedExpr, Value};
+use crate::expr::{Comparison, Op, Scalar, TypedExpr};
 use crate::vector::Flat;
 use crate::{Error, Result};
 
@@ -30,6 +30,9 @@ pub(super) enum Step {
         decider: bool,
     },
     Case,
+    SimpleCase,
+    Between,
+    NullIf,
     Coalesce,
     IsNull,
     /// A computation that needs all of its arguments on all of its rows.
@@ -86,15 +89,8 @@ impl Compiler {
 
     /// The node that applies `expr`'s root to `args`, made if it is new.
     fn intern(&mut self, expr: &TypedExpr, args: Vec<NodeId>, decoded: bool) -> Result<NodeId> {
-        let mut hasher = self.hasher.build_hasher();
-        (std::mem::discriminant(expr.op()), expr.as_column(), &args).hash(&mut hasher);
-        match expr.as_literal().map(Scalar::value) {
-            Some(Value::Int(int)) => int.hash(&mut hasher),
-            Some(Value::Float(float)) => float.to_bits().hash(&mut hasher),
-            Some(Value::Bytes(bytes)) => bytes.hash(&mut hasher),
-            _ => {}
-        }
-        let hash = hasher.finish();
+        let leaf = args.is_empty().then(|| expr.fingerprint());
+        let hash = self.hasher.hash_one((std::mem::discriminant(expr.op()), leaf, &args));
         let is_same = |&(_, id): &(u64, NodeId)| {
             let node = &self.nodes[id];
             // Free casts have no nodes, so equal arguments may still have had different types.
@@ -112,6 +108,9 @@ impl Compiler {
             Op::Parameter(id) => return Err(Error::Internal(format!("${id} was given no value"))),
             Op::And | Op::Or => Step::Connective { decider: *expr.op() == Op::Or },
             Op::Case => Step::Case,
+            Op::SimpleCase => Step::SimpleCase,
+            Op::Between => Step::Between,
+            Op::NullIf => Step::NullIf,
             Op::Coalesce => Step::Coalesce,
             Op::IsNull => Step::IsNull,
             _ => Step::Kernel(Box::new(Kernel::new(expr))),
@@ -126,6 +125,7 @@ impl Compiler {
             cost: match &step {
                 Step::Kernel(kernel) => kernel.cost(expr),
                 Step::Case | Step::Coalesce => args.len(),
+                Step::SimpleCase | Step::Between | Step::NullIf => 2 * args.len(),
                 _ => 0,
             },
             columns: expr.as_column().into_iter().collect(),

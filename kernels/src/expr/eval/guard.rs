@@ -2,10 +2,13 @@
 
 use bumpalo::collections::Vec as ArenaVec;
 
+use super::compare::compare;
 use super::compile::{NodeId, Step};
+use super::kernel::Arg;
 use super::merge::{Part, merge};
 use super::run::{Input, Rows, Run};
 use crate::Result;
+use crate::expr::Comparison;
 use crate::vector::{Bitmap, Flat, Values, Vector};
 
 // Estimates for one row of one column, in the units of `Kernel::cost`.
@@ -101,13 +104,70 @@ impl Run<'_> {
             .into())
     }
 
-    pub(super) fn case(&mut self, args: &[NodeId], rows: Rows<'_>) -> Result<Vector> {
+    /// Marks the `live` rows on which comparing `value` with a node is TRUE, and is FALSE.
+    fn compared(
+        &mut self,
+        value: &Vector,
+        how: Comparison,
+        other: NodeId,
+        rows: Rows<'_>,
+        live: &Bitmap,
+    ) -> Result<[Bitmap; 2]> {
+        let cx = self.cx;
+        if !live.any() {
+            return Ok([live.clone(), live.clone()]);
+        }
+        let other = self.guarded(other, rows, live)?;
+        let value = if other.is_compact { value.compact(cx, live)? } else { value.clone() };
+        let vector = Arg::with_all(cx, &mut [value, other.vector], |sides| {
+            let values = Values::Bool(compare(cx, sides[0], how, sides[1]));
+            let validity = Bitmap::intersect(cx, sides[0].validity(), sides[1].validity());
+            Ok(Flat { values, validity })
+        })?;
+        let (bits, validity) = Part { vector, ..other }.booleans(cx)?;
+        let known = validity.map_or_else(|| live.clone(), |validity| validity.and(cx, live));
+        Ok([known.and(cx, &bits), known.and_not(cx, &bits)])
+    }
+
+    pub(super) fn between(&mut self, args: &[NodeId], rows: Rows<'_>) -> Result<Vector> {
+        let cx = self.cx;
+        let (value, all) = (self.value(args[0], rows)?, Bitmap::filled(cx, rows.len, true));
+        let [from_low, below] = self.compared(&value, Comparison::GtEq, args[1], rows, &all)?;
+        let [to_high, above] =
+            self.compared(&value, Comparison::LtEq, args[2], rows, &below.not(cx))?;
+        let within = from_low.and(cx, &to_high);
+        let validity = Some(within.or(cx, &below).or(cx, &above)).filter(|known| !known.all());
+        Ok(Flat { values: Values::Bool(within), validity }.into())
+    }
+
+    pub(super) fn null_if(&mut self, args: &[NodeId], rows: Rows<'_>) -> Result<Vector> {
+        let cx = self.cx;
+        let (value, all) = (self.value(args[0], rows)?, Bitmap::filled(cx, rows.len, true));
+        let [equal, _] = self.compared(&value, Comparison::Eq, args[1], rows, &all)?;
+        if !equal.any() {
+            return Ok(value);
+        }
+        let Flat { values, validity } = value.flatten(cx)?;
+        Ok(Flat { values, validity: Some(validity.unwrap_or(all).and_not(cx, &equal)) }.into())
+    }
+
+    /// A CASE whose `when`s are conditions, or else what `value` is to equal.
+    pub(super) fn case(
+        &mut self,
+        value: Option<&Vector>,
+        args: &[NodeId],
+        rows: Rows<'_>,
+    ) -> Result<Vector> {
         let cx = self.cx;
         let (mut open, mut parts) =
             (Bitmap::filled(cx, rows.len, true), ArenaVec::new_in(cx.arena()));
         for branch in args.chunks(2) {
-            let (taken, result) = match *branch {
-                [when, then] => (self.select(when, rows, &open)?, then),
+            let (taken, result) = match (branch, value) {
+                (&[when, then], None) => (self.select(when, rows, &open)?, then),
+                (&[when, then], Some(value)) => {
+                    let [equal, _] = self.compared(value, Comparison::Eq, when, rows, &open)?;
+                    (equal, then)
+                }
                 _ => (open.clone(), branch[0]),
             };
             if taken.any() {

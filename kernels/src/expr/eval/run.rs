@@ -124,7 +124,13 @@ impl Run<'_> {
             // With no rows, not even a constant may fail.
             _ if rows.len == 0 => Ok(Flat::nulls(node.expr.data_type(), 0).into()),
             Step::Connective { decider } => self.connective(&node.args, *decider, rows),
-            Step::Case => self.case(&node.args, rows),
+            Step::Case => self.case(None, &node.args, rows),
+            Step::SimpleCase => {
+                let value = self.value(node.args[0], rows)?;
+                self.case(Some(&value), &node.args[1..], rows)
+            }
+            Step::Between => self.between(&node.args, rows),
+            Step::NullIf => self.null_if(&node.args, rows),
             Step::Coalesce => self.coalesce(&node.args, rows),
             Step::IsNull => self.is_null(node.args[0], rows),
             Step::Kernel(kernel) => self.kernel(kernel, node, rows),

@@ -128,7 +128,7 @@ impl Estimate {
         let most = match expr.op() {
             _ if *expr.data_type() == DataType::Boolean => 2.0,
             Op::DatePart(part) => values_of(*part),
-            Op::Case => args().map(|values| values.distinct).sum(),
+            Op::Case | Op::SimpleCase => args().map(|values| values.distinct).sum(),
             Op::Function(function) if function.is_volatile() => self.rows,
             _ => args().map(|values| values.distinct).product(),
         };
