@@ -1,7 +1,7 @@
 //! Casts that go in ahead of DataFusion's own, where its choice of a common type loses values.
 //!
 //! It brings a float and a decimal to a decimal, so `x > 0.5` would fail on NaN or 1e20, miss 1e-20,
-//! and prune nothing. It brings a timestamp and a date or literal to nanoseconds, which end in 2262.
+//! and prune nothing. It brings a timestamp and a date or text to nanoseconds, which end in 2262.
 //! Here the float wins, and so do Delta's microseconds.
 
 use std::sync::Arc;
@@ -16,6 +16,8 @@ use datafusion::logical_expr::{
     Cast, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, Projection, Union,
     Values, cast, lit,
 };
+
+use super::functions::{MICROSECONDS, in_microseconds};
 
 /// Functions whose arguments all take one type.
 const UNIFYING: &[&str] = &["coalesce", "nvl", "nullif", "greatest", "least", "make_array"];
@@ -36,22 +38,40 @@ pub(super) fn coerce(mut plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> 
         }
         _ => {}
     }
+    let mut plan = map_under_names(plan, |expr| coerce_expr(expr, &schema))?;
+    plan.transformed |= changed;
+    Ok(plan)
+}
+
+/// Adds the casts to every node of an expression. A second call changes nothing.
+pub(super) fn coerce_expr(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
+    expr.transform_up(|mut node| {
+        let changed = in_microseconds(&mut node, schema) | coerce_operands(&mut node, schema)?;
+        Ok(Transformed::new_transformed(node, changed))
+    })
+}
+
+/// Rewrites each expression of a node that is more than a column, and keeps its name.
+pub(super) fn map_under_names(
+    plan: LogicalPlan,
+    mut rewrite: impl FnMut(Expr) -> Result<Transformed<Expr>>,
+) -> Result<Transformed<LogicalPlan>> {
     let names = NamePreserver::new(&plan);
-    let mut plan = plan.map_expressions(|expr| {
+    let mut one = |expr: Expr| {
         if matches!(expr, Expr::Column(_)) {
             return Ok(Transformed::no(expr));
         }
-        let coerced = expr.clone().transform_up(|mut node| {
-            let changed = coerce_operands(&mut node, &schema)?;
-            Ok(Transformed::new_transformed(node, changed))
-        })?;
-        if !coerced.transformed {
-            return Ok(coerced);
-        }
-        Ok(coerced.update_data(|coerced| names.save(&expr).restore(coerced)))
-    })?;
-    plan.transformed |= changed;
-    Ok(plan)
+        let new = rewrite(expr.clone())?;
+        Ok(if new.transformed {
+            new.update_data(|new| names.save(&expr).restore(new))
+        } else {
+            new
+        })
+    };
+    plan.map_expressions(|expr| match expr {
+        Expr::GroupingSet(_) => expr.map_children(&mut one),
+        _ => one(expr),
+    })
 }
 
 /// Casts the operands of `expr` that meet each other. True if it cast any.
@@ -127,37 +147,56 @@ pub(super) fn merge_zeros(key: &mut Expr, schema: &DFSchema) -> bool {
     is_float
 }
 
-/// `VALUES` comes with its casts in place, so those that made a float a decimal are taken back.
+/// `VALUES` comes with its casts in place, so those to a type that loses values are taken back.
 fn coerce_values(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
-    let LogicalPlan::Values(Values { values, schema }) = &plan else {
-        return Ok(Transformed::no(plan));
-    };
     let empty = DFSchema::empty();
-    let has_float = |&column: &usize| {
-        let DataType::Decimal128(precision, scale) = *schema.field(column).data_type() else {
-            return false;
-        };
-        let digits = [i32::from(precision) - i32::from(scale), scale.into()];
-        values.iter().any(|row| match &row[column] {
-            // DataFusion gives a float this many digits on each side, unless a decimal needs more.
-            Expr::Cast(cell) => match cell.expr.get_type(&empty) {
-                Ok(DataType::Float64) => digits.contains(&15),
-                Ok(DataType::Float32) => digits.contains(&7),
-                _ => false,
-            },
+    let plan = plan.map_expressions(|cell| coerce_expr(cell, &empty))?;
+    let LogicalPlan::Values(Values { values, schema }) = &plan.data else { return Ok(plan) };
+    let is_lossy = |&column: &usize| {
+        let mut cast_from = values.iter().filter_map(|row| match &row[column] {
+            Expr::Cast(cell) => cell.expr.get_type(&empty).ok(),
+            _ => None,
+        });
+        match *schema.field(column).data_type() {
+            DataType::Decimal128(precision, scale) => {
+                // DataFusion gives a float this many digits on each side, unless a decimal needs more.
+                let digits = [i32::from(precision) - i32::from(scale), scale.into()];
+                cast_from.any(|from| match from {
+                    DataType::Float64 => digits.contains(&15),
+                    DataType::Float32 => digits.contains(&7),
+                    _ => false,
+                })
+            }
+            DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+                let types: Vec<_> = cast_from.collect();
+                types.contains(&DataType::Date32)
+                    && types.iter().all(DataType::is_temporal)
+                    && common_type(&types).is_some()
+            }
             _ => false,
-        })
+        }
     };
-    let columns: Vec<_> = (0..schema.fields().len()).filter(has_float).collect();
-    if columns.is_empty() {
-        return Ok(Transformed::no(plan));
+    // A date plus some hours has become a timestamp.
+    let is_retyped = |column: usize| {
+        let differs = |row: &Vec<Expr>| {
+            row[column].get_type(&empty).is_ok_and(|it| it != *schema.field(column).data_type())
+        };
+        plan.transformed && values.iter().any(differs)
+    };
+    let lossy: Vec<_> = (0..schema.fields().len()).filter(is_lossy).collect();
+    if lossy.is_empty() && !(0..schema.fields().len()).any(is_retyped) {
+        return Ok(plan);
     }
     let mut values = values.clone();
-    for column in columns {
+    for column in (0..schema.fields().len()).filter(|&it| lossy.contains(&it) || is_retyped(it)) {
         let cells = values.iter_mut().map(|row| &mut row[column]);
         let uncast = cells.map(|cell| {
-            if let Expr::Cast(Cast { expr, .. }) = cell {
-                *cell = std::mem::take(expr);
+            match cell {
+                Expr::Cast(Cast { expr, .. }) if lossy.contains(&column) => {
+                    *cell = std::mem::take(expr);
+                }
+                Expr::Literal(value, _) if value.is_null() => *value = ScalarValue::Null,
+                _ => {}
             }
             cell
         });
@@ -207,12 +246,18 @@ fn unify(operands: Vec<&mut Expr>, schema: &DFSchema) -> bool {
 /// The type that wins among `types`, if they differ and DataFusion should not choose.
 fn common_type(types: &[DataType]) -> Option<DataType> {
     let find = |test: fn(&DataType) -> bool| types.iter().find(|data_type| test(data_type));
-    let common = find(|data_type| *data_type == DataType::Float64)
-        .or_else(|| find(|data_type| *data_type == DataType::Float32))
-        .or_else(|| {
-            find(|data_type| matches!(data_type, DataType::Timestamp(TimeUnit::Microsecond, _)))
-        })?;
-    types.iter().any(|other| other != common).then(|| common.clone())
+    let float = find(|it| *it == DataType::Float64).or_else(|| find(|it| *it == DataType::Float32));
+    let common = match (float, find(|it| matches!(it, DataType::Timestamp(..)))) {
+        (Some(float), _) => float.clone(),
+        _ if find(|it| matches!(it, DataType::Timestamp(TimeUnit::Nanosecond, _))).is_some() => {
+            return None;
+        }
+        (_, Some(DataType::Timestamp(_, Some(zone)))) => {
+            DataType::Timestamp(TimeUnit::Microsecond, Some(zone.clone()))
+        }
+        (_, naive) => naive.map(|_| MICROSECONDS)?,
+    };
+    types.iter().any(|other| *other != types[0]).then_some(common)
 }
 
 /// Brings `expr` to the type `to`, or else leaves it for DataFusion to judge. True if it changed.
@@ -227,26 +272,21 @@ fn convert(expr: &mut Expr, to: &DataType, schema: &DFSchema) -> bool {
             cast(lit(format!("{digits}e{}", -i32::from(*scale))), to.clone())
         }
         _ if from.is_numeric() && to.is_floating() => cast(expr.clone(), to.clone()),
-        (_, _, DataType::Timestamp(..)) if from == DataType::Date32 || is_in_microseconds(expr) => {
+        (_, _, DataType::Timestamp(..))
+            if from == DataType::Date32 || from.is_string() && !has_nanoseconds(expr) =>
+        {
             cast(expr.clone(), to.clone())
-        }
-        (
-            Expr::Cast(Cast { expr: text, .. }),
-            DataType::Timestamp(TimeUnit::Nanosecond, zone),
-            DataType::Timestamp(unit, _),
-        ) if is_in_microseconds(text) => {
-            cast((**text).clone(), DataType::Timestamp(*unit, zone.clone()))
         }
         _ => return false,
     };
     true
 }
 
-/// Whether `expr` is constant text with at most six digits after a point.
-fn is_in_microseconds(expr: &Expr) -> bool {
+/// Whether `expr` is constant text with over six digits after a point.
+fn has_nanoseconds(expr: &Expr) -> bool {
     let text = expr.as_literal().and_then(|value| value.try_as_str().flatten());
     text.is_some_and(|text| {
         let (_, fraction) = text.split_once('.').unwrap_or_default();
-        fraction.bytes().take_while(u8::is_ascii_digit).count() <= 6
+        fraction.bytes().take_while(u8::is_ascii_digit).count() > 6
     })
 }

@@ -10,10 +10,10 @@ mod decisions;
 mod error;
 mod execution;
 mod feed;
+mod functions;
 mod lineage;
 mod members;
 mod names;
-mod now;
 mod rows;
 mod rules;
 mod script;
@@ -46,10 +46,10 @@ use photic_operators::Executor;
 pub use self::assign::{parse_date, parse_timestamp};
 pub use self::error::Error;
 use self::execution::Execution;
+pub(crate) use self::functions::Hidden;
 use self::members::Members;
 pub use self::rows::{Rows, Statistics};
 pub use self::script::split_script;
-pub(crate) use self::simplify::Unfolded;
 use self::spark::SparkRules;
 use self::statement::{Statement, parse_all};
 pub use self::stream::SqlStream;
@@ -128,7 +128,7 @@ impl Session {
         engine: Engine,
     ) -> Self {
         state.expr_planners().get_or_insert_default().insert(0, Arc::new(Members));
-        state.scalar_functions().get_or_insert_default().push(Arc::new(now::now()));
+        functions::extend(&mut state);
         Self {
             context: state.build().into(),
             planner,

@@ -1,26 +1,36 @@
 //! Simplifies expressions with DataFusion's rules, where those give the right value.
+//!
+//! Three things are [`Hidden`] from those rules:
+//!
+//! - A constant that they would fold to a wrapped value. It is an error only if a row needs it.
+//! - An operand that they would write out twice, if it is volatile or has such operands itself.
+//! - That a column is declared NOT NULL. Its files may still hold a NULL.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result};
 use datafusion::execution::context::ExecutionProps;
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::functions::core::{coalesce, nvl};
+use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{
-    BinaryExpr, Cast, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Operator,
-    ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TryCast, Volatility, lit,
+    BinaryExpr, Cast, EmptyRelation, Expr, ExprSchemable, LogicalPlan, Operator, TryCast, lit,
 };
 use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyExpressions};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 use datafusion::scalar::ScalarValue;
+use photic_kernels::context::Context;
+use photic_kernels::expr::{Evaluator, TypedExpr};
+use photic_kernels::vector::Batch;
 
+use super::coercion::map_under_names;
+use super::functions::Hidden;
 use crate::translate::Translator;
 
-/// DataFusion's simplifier, kept away from constants that it would fold to a wrapped value.
-///
-/// Such a constant is hidden rather than refused, since it is an error only if a row needs it.
+/// The functions whose comparison with a constant becomes a range of their argument.
+const WITH_PREIMAGE: &[&str] = &["floor", "date_part", "date_trunc"];
+
 #[derive(Debug)]
 pub(super) struct CheckedSimplify;
 
@@ -38,52 +48,155 @@ impl OptimizerRule for CheckedSimplify {
         plan: LogicalPlan,
         config: &dyn OptimizerConfig,
     ) -> Result<Transformed<LogicalPlan>> {
-        let names = NamePreserver::new(&plan);
+        // A scan's filters were simplified on their way down.
+        if matches!(plan, LogicalPlan::TableScan(_)) {
+            return Ok(Transformed::no(plan));
+        }
         let mut has_work = false;
-        let plan = plan.map_expressions(|expr| {
-            has_work |= !matches!(expr, Expr::Column(_));
-            // The host fails on a constant's cast even in a branch that no row takes.
-            let has_branches = expr.exists(|node| Ok(matches!(node, Expr::Case(_))))?;
-            let may_fail =
-                |node: &Expr| is_constant_arithmetic(node) || has_branches && is_cast_of_text(node);
-            if !expr.exists(|node| Ok(may_fail(node) || may_be_constant_nan(node)))? {
-                return Ok(Transformed::no(expr));
-            }
-            let name = names.save(&expr);
-            let guarded = expr.transform_up(|node| match as_plain_nan(&node, config) {
-                Some(nan) => Ok(Transformed::yes(nan)),
-                None if may_fail(&node) => hide_if_it_fails(node, config),
-                None => Ok(Transformed::no(node)),
-            })?;
-            Ok(guarded.update_data(|expr| name.restore(expr)))
+        let plan = map_under_names(plan, |expr| {
+            has_work = true;
+            guarded(expr, config)
         })?;
         if !has_work {
             return Ok(plan);
         }
-        plan.transform_data(|plan| SimplifyExpressions::new().rewrite(plan, config))
+        plan.transform_data(|plan| simplify_as_nullable(plan, config))
     }
 }
 
-fn is_constant_arithmetic(expr: &Expr) -> bool {
+/// The host's rule, run over stand-ins for the inputs, in which any column may be NULL.
+fn simplify_as_nullable(
+    plan: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    let mut fields = plan.inputs().into_iter().flat_map(|input| input.schema().fields());
+    if fields.all(|field| field.is_nullable()) {
+        return SimplifyExpressions::new().rewrite(plan, config);
+    }
+    let mut inputs = Vec::new();
+    let plan = plan.map_children(|input| {
+        let fields = input.schema().iter().map(|(table, field)| {
+            (table.cloned(), Arc::new(field.as_ref().clone().with_nullable(true)))
+        });
+        let schema =
+            DFSchema::new_with_metadata(fields.collect(), input.schema().metadata().clone())?;
+        inputs.push(input);
+        let stand_in = EmptyRelation { produce_one_row: false, schema: schema.into() };
+        Ok(Transformed::yes(LogicalPlan::EmptyRelation(stand_in)))
+    })?;
+    let mut inputs = inputs.into_iter();
+    SimplifyExpressions::new().rewrite(plan.data, config)?.map_data(|plan| {
+        let restored = plan.transform_up(|node| match node {
+            LogicalPlan::EmptyRelation(_) => Ok(Transformed::yes(inputs.next().unwrap_or(node))),
+            _ => Ok(Transformed::no(node)),
+        });
+        Ok(restored?.data)
+    })
+}
+
+fn guarded(expr: Expr, config: &dyn OptimizerConfig) -> Result<Transformed<Expr>> {
+    // The host fails on a constant's cast even in a branch that no row takes.
+    let has_branches = expr.exists(|node| Ok(matches!(node, Expr::Case(_))))?;
+    expr.transform_up(|node| match as_plain_nan(&node, config) {
+        Some(nan) => Ok(Transformed::yes(nan)),
+        None if may_overflow(&node) || has_branches && is_cast_of_text(&node) => {
+            hide_if_it_fails(node, config)
+        }
+        None if repeated_operands(&node).into_iter().any(must_stay_single) => hide_repeats(node),
+        None => Ok(hide_lambda(node)),
+    })
+}
+
+/// The operands that the host's rules would write out more than once.
+fn repeated_operands(expr: &Expr) -> Vec<&Expr> {
+    match expr {
+        Expr::Between(between) => vec![&between.expr],
+        Expr::ScalarFunction(call) if call.func == coalesce() || call.func == nvl() => {
+            call.args.iter().rev().skip(1).collect()
+        }
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) if !op.is_numerical_operators() => {
+            [&**left, right].into_iter().filter(|side| has_preimage(side)).collect()
+        }
+        Expr::InList(InList { expr, .. }) if has_preimage(expr) => vec![expr],
+        _ => Vec::new(),
+    }
+}
+
+fn has_preimage(expr: &Expr) -> bool {
+    matches!(expr, Expr::ScalarFunction(call) if WITH_PREIMAGE.contains(&call.name()))
+}
+
+/// Whether copies of `operand` could differ, or would double a statement's size at each level.
+fn must_stay_single(operand: &Expr) -> bool {
+    use Expr::{Exists, InSubquery, ScalarSubquery, SetComparison};
+    let is_unfit = |node: &Expr| {
+        Ok(matches!(node, ScalarSubquery(_) | Exists(_) | InSubquery(_) | SetComparison(_))
+            || node.is_volatile_node()
+            || is_hidden(node)
+            || !repeated_operands(node).is_empty())
+    };
+    matches!(operand.exists(is_unfit), Ok(true))
+}
+
+fn hide_repeats(expr: Expr) -> Result<Transformed<Expr>> {
+    Ok(Transformed::yes(match expr {
+        Expr::Between(it) => {
+            let between = Hidden::Between.call(vec![*it.expr, *it.low, *it.high]);
+            if it.negated { !between } else { between }
+        }
+        Expr::ScalarFunction(call) => Hidden::Coalesce.call(call.args),
+        _ => {
+            let hide = |side| if has_preimage(&side) { unfolded(side) } else { side };
+            expr.map_children(|side| Ok(Transformed::yes(hide(side))))?.data
+        }
+    }))
+}
+
+/// Keeps the host from running a lambda, with its own arithmetic, over a constant list.
+fn hide_lambda(mut expr: Expr) -> Transformed<Expr> {
+    if let Expr::HigherOrderFunction(call) = &mut expr
+        && let Some(list) = call.args.first_mut().filter(|list| is_constant(list))
+    {
+        *list = unfolded(std::mem::take(list));
+        return Transformed::yes(expr);
+    }
+    Transformed::no(expr)
+}
+
+fn unfolded(expr: Expr) -> Expr {
+    Hidden::Unfolded.call(vec![expr])
+}
+
+fn is_hidden(expr: &Expr) -> bool {
+    matches!(expr, Expr::ScalarFunction(call) if Hidden::of(&call.func).is_some())
+}
+
+/// Whether this is a constant that the host could fold to a value which its type does not hold.
+fn may_overflow(expr: &Expr) -> bool {
     use Operator::{Divide, Minus, Multiply, Plus};
-    matches!(
-        expr,
+    match expr {
         Expr::Negative(_)
-            | Expr::BinaryExpr(BinaryExpr { op: Plus | Minus | Multiply | Divide, .. })
-    ) && is_constant(expr)
+        | Expr::BinaryExpr(BinaryExpr { op: Plus | Minus | Multiply | Divide, .. }) => {
+            is_constant(expr)
+        }
+        Expr::ScalarFunction(_) => {
+            is_constant(expr) && expr.get_type(&DFSchema::empty()).is_ok_and(|it| it.is_decimal())
+        }
+        _ => false,
+    }
 }
 
 fn is_constant(expr: &Expr) -> bool {
     let varies = |node: &Expr| {
         Ok(match node {
-            Expr::ScalarFunction(call) if call.name() == Unfolded::NAME => true,
             Expr::Column(_)
             | Expr::OuterReferenceColumn(..)
+            | Expr::LambdaVariable(_)
             | Expr::Placeholder(_)
             | Expr::ScalarSubquery(_)
             | Expr::AggregateFunction(_)
             | Expr::WindowFunction(_) => true,
-            _ => node.is_volatile_node(),
+            _ => is_hidden(node) || node.is_volatile_node(),
         })
     };
     matches!(expr.exists(varies), Ok(false))
@@ -130,45 +243,18 @@ fn hide_if_it_fails(expr: Expr, config: &dyn OptimizerConfig) -> Result<Transfor
         Expr::Literal(..) => Ok(Transformed::no(operand)),
         _ => Ok(Transformed::yes(simplifier.simplify(operand.clone()).unwrap_or(operand))),
     })?;
-    let ours = Translator::new(&ExecutionProps::new()).native_expr(&expr.data, &DFSchema::empty());
-    if ours.is_none_or(|ours| ours.folded().as_literal().is_some()) {
+    let ours = Translator::new(&ExecutionProps::new()).lone_expr(&expr.data, &DFSchema::empty());
+    if ours.is_none_or(|ours| evaluate(ours).is_ok()) {
         return Ok(expr);
     }
-    expr.data.map_children(|operand| Ok(Transformed::yes(Unfolded::udf().call(vec![operand]))))
+    // Later operands stay constants, on which a function's type may depend.
+    let mut hide = Some(unfolded);
+    expr.data.map_children(|operand| {
+        Ok(Transformed::yes(if let Some(hide) = hide.take() { hide(operand) } else { operand }))
+    })
 }
 
-/// The identity function, which the host's simplifier does not see through and Photic drops.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Unfolded(Signature);
-
-impl Unfolded {
-    pub(crate) const NAME: &str = "unfolded";
-
-    pub(crate) fn udf() -> Arc<ScalarUDF> {
-        static UDF: LazyLock<Arc<ScalarUDF>> =
-            LazyLock::new(|| Arc::new(Unfolded(Signature::any(1, Volatility::Immutable)).into()));
-        UDF.clone()
-    }
-}
-
-impl ScalarUDFImpl for Unfolded {
-    fn name(&self) -> &str {
-        Self::NAME
-    }
-
-    fn signature(&self) -> &Signature {
-        &self.0
-    }
-
-    fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
-        Ok(arguments[0].clone())
-    }
-
-    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        Ok(call.args[0].clone())
-    }
-
-    fn should_evaluate_const(&self, _: &[&ScalarValue]) -> bool {
-        false
-    }
+fn evaluate(constant: TypedExpr) -> photic_kernels::Result<()> {
+    let one_row = Batch { len: 1, ..Batch::default() };
+    Evaluator::new(&[constant])?.evaluate(&Context::default(), &one_row, &mut Vec::new())
 }

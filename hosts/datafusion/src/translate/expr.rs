@@ -1,13 +1,14 @@
 //! Expressions: each node is ours if it can be, and else a call to the host.
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::utils::split_binary;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, Subquery};
 use photic_kernels::expr::{Op, Scalar, TypedExpr};
 
 use super::host_call::HostCall;
+use super::photic_call::by_photic;
 use super::scalar_ops::{cast, native};
 use super::{Attempt, Declined, Fallback, Translator, decline};
 
@@ -59,9 +60,7 @@ impl Translator<'_> {
             Expr::ScalarFunction(call) if call.func.as_async().is_some() => {
                 decline(format!("{} is asynchronous", call.name()))
             }
-            Expr::HigherOrderFunction(_) => {
-                self.host_subtree(expr, schema, Declined("Photic has no lambdas".into()))
-            }
+            Expr::HigherOrderFunction(_) => self.higher_order(expr, schema),
             _ => self.operation(expr, schema),
         }
     }
@@ -72,33 +71,20 @@ impl Translator<'_> {
             children.push(child);
             Ok(TreeNodeRecursion::Continue)
         })?;
-        let (fallbacks, needs) =
-            (self.fallbacks.len(), expr.short_circuits().then(|| self.needs.clone()));
         let args = self.exprs(children, schema)?;
-        match (native(expr, &args, schema), needs) {
-            (Ok(ours), _) => Ok(ours),
-            // Computing the arguments first would run a branch on rows that do not take it.
-            (Err(why), Some(needs)) => {
-                self.fallbacks.truncate(fallbacks);
-                self.needs = needs;
-                self.host_subtree(expr, schema, why)
-            }
-            (Err(why), None) => {
-                let call = HostCall::of_root(expr, args, schema, self.props)?;
-                Ok(self.note(expr, why, call))
-            }
-        }
+        native(expr, &args, schema).or_else(|why| {
+            let call = HostCall::of_root(expr, args, schema, self.props)?;
+            Ok(self.note(expr, why, call))
+        })
     }
 
-    fn host_subtree(
-        &mut self,
-        expr: &Expr,
-        schema: &DFSchema,
-        why: Declined,
-    ) -> Attempt<TypedExpr> {
+    /// The host runs the function, and calls us again for its arguments and its lambdas' bodies.
+    fn higher_order(&mut self, expr: &Expr, schema: &DFSchema) -> Attempt<TypedExpr> {
         let props = self.props;
-        let call = HostCall::of_tree(expr, &mut |leaf| self.expr(leaf, schema), schema, props)?;
-        Ok(self.note(expr, why, call))
+        let ours = |child| by_photic(child, schema, props).map(Transformed::yes);
+        let body = expr.clone().map_children(ours)?.data;
+        let call = HostCall::of_tree(&body, &mut |leaf| self.expr(leaf, schema), schema, props)?;
+        Ok(self.note(expr, Declined("Photic has no lambdas".into()), call))
     }
 
     fn note(&mut self, expr: &Expr, Declined(reason): Declined, call: TypedExpr) -> TypedExpr {

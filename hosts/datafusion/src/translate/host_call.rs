@@ -2,10 +2,16 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, make_array,
+};
+use datafusion::arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type,
+    DecimalType, Field, Float32Type, Float64Type, Schema, SchemaRef,
+};
+use datafusion::common::float_semantics::has_float_leaf;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, DFSchema, plan_datafusion_err};
+use datafusion::common::{Column, DFSchema, DataFusionError, plan_datafusion_err};
 use datafusion::execution::context::ExecutionProps;
 use datafusion::logical_expr::{Expr, ExprSchemable};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
@@ -13,6 +19,7 @@ use photic_kernels::expr::{Op, ScalarFunction, TypedExpr};
 use photic_kernels::{Error, Result};
 
 use super::Attempt;
+use super::photic_call::PhoticCall;
 use crate::host_input::conformed;
 
 /// A DataFusion expression over columns that are the call's arguments.
@@ -41,13 +48,40 @@ impl Arguments {
         schema: &DFSchema,
     ) -> datafusion::common::Result<Expr> {
         // The field's metadata may name an extension type that the function looks for.
-        let name = format!("argument{}", self.fields.len());
         let metadata = expr.to_field(schema)?.1.metadata().clone();
-        self.fields
-            .push(Field::new(&name, value.data_type().clone(), true).with_metadata(metadata));
-        self.values.push(value);
-        Ok(Expr::Column(Column::new_unqualified(name)))
+        Ok(self.push(value, |field| field.with_metadata(metadata)))
     }
+
+    /// A call back to us for `expr`, which the host makes on just the rows that need its `value`.
+    fn add_lazily(
+        &mut self,
+        expr: &Expr,
+        value: &TypedExpr,
+        schema: &DFSchema,
+    ) -> datafusion::common::Result<Expr> {
+        let mut leaves = Vec::new();
+        let value = value.replace(&mut |node| {
+            matches!(node.op(), Op::Column(_) | Op::Parameter(_)).then(|| {
+                let at = leaves.iter().position(|leaf| leaf == node).unwrap_or(leaves.len());
+                leaves.resize(leaves.len().max(at + 1), node.clone());
+                TypedExpr::column(at, node.data_type().clone())
+            })
+        });
+        let args = leaves.into_iter().map(|leaf| self.push(leaf, |field| field)).collect();
+        Ok(PhoticCall::of(value, expr, args, expr.to_field(schema)?.1))
+    }
+
+    fn push(&mut self, value: TypedExpr, describe: impl FnOnce(Field) -> Field) -> Expr {
+        let column = argument(self.fields.len());
+        self.fields.push(describe(Field::new(&column.name, value.data_type().clone(), true)));
+        self.values.push(value);
+        column.into()
+    }
+}
+
+/// The column that stands for a call's argument.
+pub(super) fn argument(position: usize) -> Column {
+    Column::new_unqualified(format!("argument{position}"))
 }
 
 impl HostCall {
@@ -62,6 +96,10 @@ impl HostCall {
         let (mut arguments, mut children) = (Arguments::default(), children.into_iter());
         let body = expr.clone().map_children(|child| match (children.next(), &child) {
             (None, _) | (_, Expr::Literal(..)) => Ok(Transformed::no(child)),
+            // Computing the arguments first would run a branch on rows that do not take it.
+            (Some(value), _) if expr.short_circuits() => {
+                arguments.add_lazily(&child, &value, schema).map(Transformed::yes)
+            }
             (Some(value), _) => arguments.add(&child, value, schema).map(Transformed::yes),
         })?;
         Self::call(&body.data, arguments, expr.get_type(schema)?, props)
@@ -122,14 +160,74 @@ impl ScalarFunction for HostCall {
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         let batch = RecordBatch::try_new_with_options(
             self.arguments.clone(),
-            arguments.to_vec(),
+            arguments.iter().map(with_plain_nans).collect::<Result<_>>()?,
             &options,
         )?;
         let result = self.expr.evaluate(&batch).and_then(|value| value.into_array(rows));
-        conformed(&result.map_err(Error::external)?, &self.data_type)
+        let result = conformed(&result.map_err(from_host)?, &self.data_type)?;
+        if !fits_its_type(&result) {
+            return Err(Error::Overflow {
+                operation: "a function",
+                data_type: self.data_type.clone(),
+            });
+        }
+        Ok(result)
     }
 
     fn is_volatile(&self) -> bool {
         self.is_volatile
     }
+}
+
+/// Our own errors come back as they were, since the evaluator acts on a lack of memory.
+fn from_host(error: DataFusionError) -> Error {
+    match error {
+        DataFusionError::External(cause) => match cause.downcast::<Error>() {
+            Ok(ours) => *ours,
+            Err(other) => Error::external(DataFusionError::External(other)),
+        },
+        other => Error::external(other),
+    }
+}
+
+/// The host lets a decimal have more digits than its type.
+fn fits_its_type(values: &ArrayRef) -> bool {
+    fn fits<T: DecimalType>(values: &ArrayRef, precision: u8) -> bool {
+        values.as_primitive::<T>().validate_decimal_precision(precision).is_ok()
+    }
+    match *values.data_type() {
+        DataType::Decimal32(precision, _) => fits::<Decimal32Type>(values, precision),
+        DataType::Decimal64(precision, _) => fits::<Decimal64Type>(values, precision),
+        DataType::Decimal128(precision, _) => fits::<Decimal128Type>(values, precision),
+        DataType::Decimal256(precision, _) => fits::<Decimal256Type>(values, precision),
+        _ => true,
+    }
+}
+
+/// `values` with every NaN, at any depth, made the positive one. The host orders floats by their
+/// bits, so it tells NaNs apart and ranks a negative one below all numbers.
+pub(super) fn with_plain_nans(values: &ArrayRef) -> Result<ArrayRef> {
+    fn replace<T: ArrowPrimitiveType>(
+        values: &ArrayRef,
+        is_nan: impl Fn(T::Native) -> bool,
+        nan: T::Native,
+    ) -> ArrayRef {
+        let floats = values.as_primitive::<T>();
+        if !floats.values().iter().fold(false, |found, &float| found | is_nan(float)) {
+            return values.clone();
+        }
+        Arc::new(floats.unary::<_, T>(|float| if is_nan(float) { nan } else { float }))
+    }
+    Ok(match values.data_type() {
+        DataType::Float32 => replace::<Float32Type>(values, f32::is_nan, f32::NAN),
+        DataType::Float64 => replace::<Float64Type>(values, f64::is_nan, f64::NAN),
+        nested if has_float_leaf(nested) => {
+            let data = values.to_data();
+            let children = data.child_data().iter().map(|child| make_array(child.clone()));
+            let children = children.map(|child| Ok(with_plain_nans(&child)?.to_data()));
+            let children = children.collect::<Result<_>>()?;
+            make_array(data.into_builder().child_data(children).build()?)
+        }
+        _ => values.clone(),
+    })
 }

@@ -21,6 +21,7 @@ mod join;
 mod keys;
 mod node;
 mod null_aware;
+mod photic_call;
 mod scalar_ops;
 
 use std::fmt;
@@ -155,8 +156,9 @@ impl<'a> Translator<'a> {
         let what = node.display().to_string();
         self.fallbacks.push(Fallback { what, reason, is_operator: true });
         let mut inputs = inputs.into_iter();
-        let node =
-            node.clone().map_children(|old| Ok(Transformed::yes(inputs.next().unwrap_or(old))));
+        let node = self
+            .with_our_expressions(node.clone())?
+            .map_children(|old| Ok(Transformed::yes(inputs.next().unwrap_or(old))));
         let embedded = node?.data.map_subqueries(|plan| match plan {
             LogicalPlan::Subquery(subquery) if subquery.outer_ref_columns.is_empty() => {
                 let sealed = self.visit(&subquery.subquery)?.seal(&subquery.subquery);

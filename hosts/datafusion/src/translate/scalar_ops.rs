@@ -9,7 +9,7 @@ use photic_kernels::expr::{Arithmetic, Comparison, DatePart, Op, Scalar, TypedEx
 
 use super::expr::literal;
 use super::{Attempt, decline};
-use crate::session::Unfolded;
+use crate::session::Hidden;
 
 /// The longest list of computed values that `IN` turns into comparisons. The value is repeated for
 /// each, so a longer list is left to the host.
@@ -59,12 +59,7 @@ fn root(expr: &Expr, args: &[TypedExpr]) -> Attempt<TypedExpr> {
             let like = Op::Like { ignore_case: *case_insensitive };
             negate(*negated, call(like, [&args[0], &pattern])?)
         }
-        Expr::Between(between) => {
-            let value = repeatable(&args[0])?;
-            let low = call(Op::Compare(Comparison::GtEq), [value, &args[1]])?;
-            let high = call(Op::Compare(Comparison::LtEq), [value, &args[2]])?;
-            negate(between.negated, call(Op::And, [low, high])?)
-        }
+        Expr::Between(between) => negate(between.negated, all(Op::Between)?),
         Expr::InList(list) => negate(list.negated, in_list(&args[0], &args[1..])?),
         Expr::Case(node) => case(node, args),
         Expr::ScalarFunction(node) => function(node, args),
@@ -122,7 +117,9 @@ fn in_list(value: &TypedExpr, list: &[TypedExpr]) -> Attempt<TypedExpr> {
     if list.len() > MAX_COMPUTED_IN_LIST {
         return decline("the list is long and not constant");
     }
-    let value = repeatable(value)?;
+    if list.len() > 1 && !value.is_repeatable() {
+        return decline("the list is not constant, and the value is large or volatile");
+    }
     let tests = list.iter().map(|item| equal(value, item)).collect::<Attempt<Vec<_>>>()?;
     TypedExpr::any(tests).map_or_else(|| literal(&false.into()), Ok)
 }
@@ -136,16 +133,14 @@ fn case(node: &Case, args: &[TypedExpr]) -> Attempt<TypedExpr> {
         return call(Op::Coalesce, branches.iter().map(|[_, then]| then).chain(otherwise));
     }
 
-    let mut args = Vec::new();
+    let mut args = operand.to_vec();
     for [when, then] in branches {
-        let when = match operand {
-            [operand] => equal(repeatable(operand)?, when)?,
-            _ => cast(when.clone(), &DataType::Boolean)?,
-        };
+        let when =
+            if operand.is_empty() { cast(when.clone(), &DataType::Boolean)? } else { when.clone() };
         args.extend([when, then.clone()]);
     }
     args.push(otherwise.first().cloned().unwrap_or_else(|| null_like(&branches[0][1])));
-    call(Op::Case, args)
+    call(if operand.is_empty() { Op::Case } else { Op::SimpleCase }, args)
 }
 
 fn function(node: &ScalarFunction, args: &[TypedExpr]) -> Attempt<TypedExpr> {
@@ -169,16 +164,18 @@ fn function(node: &ScalarFunction, args: &[TypedExpr]) -> Attempt<TypedExpr> {
         "ends_with" if is(string::ends_with()) => like("%", ""),
         "contains" if is(string::contains()) => like("%", "%"),
         "coalesce" if is(core::coalesce()) => call(Op::Coalesce, args),
-        "nullif" if is(core::nullif()) => {
-            let value = repeatable(&args[0])?;
-            call(Op::Case, [&equal(value, &args[1])?, &null_like(value), value])
-        }
+        "nvl" if is(core::nvl()) => call(Op::Coalesce, args),
+        "nullif" if is(core::nullif()) => call(Op::NullIf, args),
         "date_part" if is(datetime::date_part()) => match text(0).and_then(date_part) {
             Some(part) => call(Op::DatePart(part), [&args[1]]),
             None => decline("Photic has no such date part"),
         },
-        Unfolded::NAME if is(Unfolded::udf()) => Ok(args[0].clone()),
-        name => decline(format!("Photic has no {name} function")),
+        name => match Hidden::of(&node.func) {
+            Some(Hidden::Unfolded) => Ok(args[0].clone()),
+            Some(Hidden::Between) => call(Op::Between, args),
+            Some(Hidden::Coalesce) => call(Op::Coalesce, args),
+            None => decline(format!("Photic has no {name} function")),
+        },
     }
 }
 

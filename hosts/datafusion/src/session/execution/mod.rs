@@ -211,6 +211,8 @@ impl<'a> Execution<'a> {
     /// Opens the tables of `statement`, and gives each name in it one spelling.
     pub(super) async fn resolve(&mut self, statement: &mut Statement) -> Result<Names, Error> {
         size::check_syntax(statement)?;
+        super::statement::chains::balance(statement);
+        super::statement::with_table_timestamps(statement);
         for name in names::relations(statement) {
             catalog::open_to_read(&name, self).await?;
         }

@@ -1,13 +1,23 @@
-//! Refuses chains of operators that are too long to plan.
+//! Refuses chains of operators that are too long to plan, and balances long chains of conditions.
 //!
 //! The parser limits nested brackets, but makes `a + b + c` a tree as deep as it is long. Planning
 //! that takes quadratic time and dropping it recurses, so chains are measured before parsing. One
 //! inside brackets or a `CASE` lengthens the chain around it.
 
+use std::convert::Infallible;
+use std::ops::ControlFlow;
+
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, Value, VisitorMut};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::Error;
+use crate::session::walk::{CONTINUE, walk};
+
+/// This many terms of an AND or OR keep their shape, so that `GROUP BY a OR b` still matches the
+/// start of `a OR b OR c`.
+const UNBALANCED_TERMS: usize = 32;
 
 /// The kinds of chain, and the longest of each.
 const LIMITS: [(&str, usize); 4] = [
@@ -92,4 +102,45 @@ pub(in crate::session) fn check(tokens: &[TokenWithSpan]) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// Makes each long AND or OR a shallow tree of the same terms, in the same order.
+pub(in crate::session) fn balance(statement: &mut Statement) {
+    walk(statement, &mut Balance);
+}
+
+struct Balance;
+
+impl VisitorMut for Balance {
+    type Break = Infallible;
+
+    /// Each new term carries as in a binary counter: `(rest OR a) OR b` becomes `rest OR (a OR b)`
+    /// while `a` and `b` are equally deep.
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Infallible> {
+        let Expr::BinaryOp { left, op: op @ (BinaryOperator::And | BinaryOperator::Or), right } =
+            expr
+        else {
+            return CONTINUE;
+        };
+        let take = |side: &mut Box<Expr>| std::mem::replace(side, Expr::value(Value::Null).into());
+        while depth(left, op) > UNBALANCED_TERMS
+            && let Expr::BinaryOp { left: rest, right: last, .. } = &mut **left
+            && depth(last, op) == depth(right, op)
+        {
+            **right = Expr::BinaryOp { left: take(last), op: op.clone(), right: take(right) };
+            *left = take(rest);
+        }
+        CONTINUE
+    }
+}
+
+/// How many times `connective` is on the way to the first term.
+fn depth(mut expr: &Expr, connective: &BinaryOperator) -> usize {
+    let mut depth = 0;
+    while let Expr::BinaryOp { left, op, .. } = expr
+        && op == connective
+    {
+        (expr, depth) = (left, depth + 1);
+    }
+    depth
 }

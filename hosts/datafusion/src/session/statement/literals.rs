@@ -1,7 +1,6 @@
-//! Gives the timestamp literals of a change the types that a table has.
+//! Gives timestamp literals the types that their text calls for.
 //!
-//! DataFusion reads `TIMESTAMP '...'` as nanoseconds with no zone. Those end in 2262, and forget
-//! that the text named an instant. Here a literal is microseconds, and keeps a zone if it has one.
+//! `TIMESTAMP '...'` is an instant if its text has a zone, and in nanoseconds if it has those.
 
 use std::convert::Infallible;
 use std::ops::ControlFlow;
@@ -15,8 +14,9 @@ use crate::session::assign::parse_timestamp;
 use crate::session::execution::{as_query, as_statement};
 use crate::session::walk::{CONTINUE, walk};
 
-/// The digits of a second that a table holds.
-const PRECISION: u64 = 6;
+/// The digits of a second that a table holds, and the most that any timestamp does.
+const MICROSECONDS: u64 = 6;
+const NANOSECONDS: u64 = 9;
 
 pub(in crate::session) fn parse_query(parser: &mut Parser) -> Result<Box<Query>, Error> {
     let mut statement = as_statement(parser.parse_query()?);
@@ -34,28 +34,25 @@ impl VisitorMut for Timestamps {
     type Break = Infallible;
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Infallible> {
-        match expr {
+        let (text, data_type) = match expr {
             Expr::TypedString(literal) => {
-                if let DataType::Timestamp(precision, zone) = &mut literal.data_type
-                    && let Some(text) = literal.value.clone().into_string()
-                    && parse_timestamp(&text, true).is_some()
-                {
-                    precision.get_or_insert(PRECISION);
-                    if parse_timestamp(&text, false).is_none() {
-                        *zone = TimezoneInfo::WithTimeZone;
-                    }
-                }
+                (literal.value.clone().into_string(), &mut literal.data_type)
             }
-            // A cast is how one drops a zone on purpose, so only its range changes.
-            Expr::Cast { expr, data_type: DataType::Timestamp(precision, _), .. } => {
-                if let Expr::Value(value) = &**expr
-                    && let Some(text) = value.clone().into_string()
-                    && parse_timestamp(&text, true).is_some()
-                {
-                    precision.get_or_insert(PRECISION);
-                }
+            // A cast is how one drops a zone or some digits on purpose.
+            Expr::Cast { data_type, .. } => (None, data_type),
+            _ => return CONTINUE,
+        };
+        let DataType::Timestamp(precision, zone) = data_type else { return CONTINUE };
+        if let Some(text) = text {
+            if parse_timestamp(&text, true).is_none() {
+                precision.get_or_insert(NANOSECONDS);
+            } else if *zone == TimezoneInfo::None && parse_timestamp(&text, false).is_none() {
+                *zone = TimezoneInfo::WithTimeZone;
             }
-            _ => {}
+        }
+        // With a precision, the type is DataFusion's to plan, which knows the session's zone.
+        if matches!(zone, TimezoneInfo::Tz | TimezoneInfo::WithTimeZone) {
+            precision.get_or_insert(MICROSECONDS);
         }
         CONTINUE
     }

@@ -2,24 +2,28 @@
 //!
 //! DataFusion's is in nanoseconds, and brings any column that it meets to those, which end in 2262.
 
+use std::sync::Arc;
+
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::config::ConfigOptions;
 use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
 };
 
-const ZONE: &str = "UTC";
-
-pub(super) fn now() -> ScalarUDF {
+/// In the given time zone, or else in UTC.
+pub(super) fn now(zone: Option<&str>) -> ScalarUDF {
     let signature = Signature::nullary(Volatility::Stable);
-    Now { signature, aliases: ["current_timestamp".into()] }.into()
+    Now { signature, aliases: ["current_timestamp".into()], zone: zone.unwrap_or("UTC").into() }
+        .into()
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Now {
     signature: Signature,
     aliases: [String; 1],
+    zone: Arc<str>,
 }
 
 impl ScalarUDFImpl for Now {
@@ -36,15 +40,21 @@ impl ScalarUDFImpl for Now {
     }
 
     fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(DataType::Timestamp(TimeUnit::Microsecond, Some(ZONE.into())))
+        Ok(DataType::Timestamp(TimeUnit::Microsecond, Some(self.zone.clone())))
+    }
+
+    fn with_updated_config(&self, config: &ConfigOptions) -> Option<ScalarUDF> {
+        Some(now(config.execution.time_zone.as_ref().map(|zone| zone.as_str())))
     }
 
     fn simplify(&self, args: Vec<Expr>, context: &SimplifyContext) -> Result<ExprSimplifyResult> {
         let Some(start) = context.query_execution_start_time() else {
             return Ok(ExprSimplifyResult::Original(args));
         };
-        let start =
-            ScalarValue::TimestampMicrosecond(Some(start.timestamp_micros()), Some(ZONE.into()));
+        let start = ScalarValue::TimestampMicrosecond(
+            Some(start.timestamp_micros()),
+            Some(self.zone.clone()),
+        );
         Ok(ExprSimplifyResult::Simplified(lit(start)))
     }
 
