@@ -123,6 +123,44 @@ def test_a_name_that_is_refused_costs_no_rows(sql, catalog, tmp_path):
     assert sql(token, f"{new}; select n from {schema}.new") == [(1,)]
 
 
+def test_names_that_the_server_matches_by_case(sql, catalog, tmp_path):
+    schema, (user, token) = catalog.new_schema("C", "Gold"), catalog.new_user()
+    admin, parent, lower = catalog.admin, schema.split(".")[0], schema.lower()
+    script = f"""
+        create table {lower}.Sales location '{tmp_path}/one' as select 1 as n;
+        grant use catalog on catalog {parent.upper()} to '{user}';
+        grant use schema on schema {lower} to '{user}';
+        grant select on {lower}.sales to '{user}';
+        insert into {lower}.SALES select n + 1 from {schema}.Sales;
+        update {schema}.Sales set n = n * 10;
+        show tables in {lower};
+        show grants on {lower}.sales"""
+    assert sql(admin, script) == [("Sales",), (user, "SELECT")]
+    for name in [f"{schema}.Sales", f"{lower}.sales"]:
+        assert sql(token, f"select sum(n) from {name}") == [(30,)]
+    with pytest.raises(Refusal, match=f"MODIFY on {schema}.Sales"):
+        sql(token, f"delete from {lower}.sales")
+    with pytest.raises(Refusal, match="already"):
+        sql(admin, f"create table {schema}.SALES location '{tmp_path}/two' as select 2 as n")
+
+    sql(admin, f"create table two location '{tmp_path}/two' as select 2 as n")
+    twin = {"catalog_name": parent, "schema_name": "Gold", "name": "SALES", "columns": []}
+    twin |= {"table_type": "EXTERNAL", "data_source_format": "DELTA"}
+    catalog.post("2.1/unity-catalog/tables", twin | {"storage_location": f"{tmp_path}/two"})
+    script = f"select sum(n) from {schema}.Sales; select sum(n) from {schema}.SALES"
+    assert sql(admin, script) == [(30,), (2,)]
+    with pytest.raises(Refusal, match="could be"):
+        sql(admin, f"drop table {schema}.sales")
+    with pytest.raises(Refusal, match="differ only in case"):
+        sql(admin, f"insert into {schema}.Sales select * from {schema}.SALES")
+    script = f"""
+        create view other as select * from {schema}.SALES;
+        insert into {schema}.Sales select * from other;
+        drop table {schema}.SALES;
+        select sum(n) from {schema}.sales"""
+    assert sql(admin, script) == [(32,)]
+
+
 def test_a_list_of_several_pages(sql, catalog):
     parent = catalog.new_schema().split(".")[0]
     for number in range(120):

@@ -57,11 +57,11 @@ class Server:
         )
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
 
-    def new_schema(self) -> str:
-        catalog = f"c{uuid.uuid4().hex}"
+    def new_schema(self, initial: str = "c", name: str = "gold") -> str:
+        catalog = f"{initial}{uuid.uuid4().hex}"
         self.post("2.1/unity-catalog/catalogs", {"name": catalog})
-        self.post("2.1/unity-catalog/schemas", {"name": "gold", "catalog_name": catalog})
-        return f"{catalog}.gold"
+        self.post("2.1/unity-catalog/schemas", {"name": name, "catalog_name": catalog})
+        return f"{catalog}.{name}"
 
     def new_user(self) -> tuple[str, str]:
         """A name and a token."""

@@ -3,10 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use chrono::{DateTime, Utc};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Method, Request, StatusCode};
 use photic::object_store::ClientOptions;
-use photic::object_store::client::{HttpClient, HttpConnector, ReqwestConnector};
+use photic::object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, ReqwestConnector,
+};
 use photic::{Error, ErrorKind, Result};
 use serde_json::Value;
 use url::Url;
@@ -16,6 +19,9 @@ const ROOT: [&str; 3] = ["api", "2.1", "unity-catalog"];
 /// Tries of a request that the server is too busy for. Each pause is twice the last.
 const ATTEMPTS: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+
+/// The longest `Retry-After` that is waited for. A longer one fails the request at once.
+const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 /// The most of a server's message that an error repeats.
 const MAX_MESSAGE_CHARS: usize = 300;
@@ -34,11 +40,21 @@ pub(super) struct Call<'a> {
     pub(super) body: Value,
     /// What it does, to follow "cannot".
     pub(super) purpose: &'a str,
+    /// Whether it can be sent again when it may have taken effect. A second `DELETE` cannot: it
+    /// would drop a table that has taken the name meanwhile.
+    pub(super) is_repeatable: bool,
+}
+
+struct Reply {
+    status: StatusCode,
+    retry_after: Option<Duration>,
+    body: Vec<u8>,
 }
 
 impl<'a> Call<'a> {
     pub(super) fn new(method: Method, path: &'a [&'a str], purpose: &'a str) -> Self {
-        Self { method, path, query: &[], body: Value::Null, purpose }
+        let is_repeatable = method == Method::GET;
+        Self { method, path, query: &[], body: Value::Null, purpose, is_repeatable }
     }
 }
 
@@ -103,19 +119,31 @@ impl Api {
         }
         let mut attempts = 0;
         loop {
-            let (status, body) = self.exchange(call, &url).await.map_err(|cause| {
-                let causes = std::iter::successors(Some(&*cause as &dyn std::error::Error), |it| {
-                    it.source()
-                });
-                let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-                self.failed(call, ErrorKind::Storage, &cause, "check the catalog's URL")
-            })?;
+            let reply = self.exchange(call, &url).await.map_err(|it| self.cut_off(call, &*it))?;
+            let pause = reply.retry_after.unwrap_or_default().max(FIRST_PAUSE * (1 << attempts));
             attempts += 1;
-            let is_busy = matches!(status.as_u16(), 429 | 502 | 503);
-            if !is_busy || attempts == ATTEMPTS {
-                return self.read(call, status, &body);
+            // A gateway answers 502 or 503 even if the server behind it has done the work.
+            let may_retry = match reply.status.as_u16() {
+                429 => true,
+                502..=504 => call.is_repeatable,
+                _ => false,
+            };
+            if !may_retry || attempts == ATTEMPTS || pause > MAX_PAUSE {
+                return self.read(call, &reply);
             }
-            tokio::time::sleep(FIRST_PAUSE * (1 << (attempts - 1))).await;
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// The error for a request that got no whole reply.
+    fn cut_off(&self, call: &Call<'_>, cause: &(dyn std::error::Error + 'static)) -> Error {
+        let kind = cause.downcast_ref::<HttpError>().map(HttpError::kind);
+        let was_sent = kind.is_some_and(|kind| kind != HttpErrorKind::Connect);
+        let causes = std::iter::successors(Some(cause), |it| it.source());
+        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        match was_sent && !call.is_repeatable {
+            true => self.failed(call, ErrorKind::OutcomeUnknown, &cause, LOOK_FIRST),
+            false => self.failed(call, ErrorKind::Storage, &cause, "check the catalog's URL"),
         }
     }
 
@@ -123,7 +151,7 @@ impl Api {
         &self,
         call: &Call<'_>,
         url: &Url,
-    ) -> Result<(StatusCode, Vec<u8>), Box<dyn std::error::Error + Send + Sync>> {
+    ) -> Result<Reply, Box<dyn std::error::Error + Send + Sync>> {
         let mut request = Request::builder().method(call.method.clone()).uri(url.as_str());
         if let Some(token) = &self.token {
             let mut value = HeaderValue::try_from(format!("Bearer {token}"))?;
@@ -135,10 +163,13 @@ impl Api {
             body => request.header(CONTENT_TYPE, "application/json").body(body.to_string().into()),
         };
         let response = self.client.execute(request?).await?;
-        Ok((response.status(), response.into_body().bytes().await?.into()))
+        let retry_after = response.headers().get(RETRY_AFTER).and_then(parse_retry_after);
+        let status = response.status();
+        Ok(Reply { status, retry_after, body: response.into_body().bytes().await?.into() })
     }
 
-    fn read(&self, call: &Call<'_>, status: StatusCode, body: &[u8]) -> Result<Value> {
+    fn read(&self, call: &Call<'_>, reply: &Reply) -> Result<Value> {
+        let &Reply { status, retry_after, ref body } = reply;
         let reply: Option<Value> = serde_json::from_slice(body).ok();
         if status.is_success() {
             let reply = if call.method == Method::DELETE { Some(Value::Null) } else { reply };
@@ -155,22 +186,38 @@ impl Api {
             _ if code.ends_with("ALREADY_EXISTS") => {
                 (ErrorKind::AlreadyExists, "choose another name")
             }
+            408 | 429 => (ErrorKind::Storage, "try again later"),
             400..500 => (ErrorKind::InvalidInput, "check the statement"),
+            500.. if !call.is_repeatable => (ErrorKind::OutcomeUnknown, LOOK_FIRST),
             _ => (ErrorKind::Storage, "try again, or check the server"),
         };
-        let status = status.to_string();
-        Err(self.failed(call, kind, reply["message"].as_str().unwrap_or(&status), remedy))
+        let mut cause = reply["message"].as_str().map_or(status.to_string(), str::to_owned);
+        if let Some(pause) = retry_after {
+            cause = format!("it asks for a pause of {} s: {cause}", pause.as_secs());
+        }
+        Err(Error::new(kind, Failure { retry_after, ..self.failure(call, &cause, remedy) }))
+    }
+
+    fn failed(&self, call: &Call<'_>, kind: ErrorKind, cause: &str, remedy: &'static str) -> Error {
+        Error::new(kind, self.failure(call, cause, remedy))
     }
 
     /// A server's words may repeat the request, token and all.
-    fn failed(&self, call: &Call<'_>, kind: ErrorKind, cause: &str, remedy: &'static str) -> Error {
+    fn failure(&self, call: &Call<'_>, cause: &str, remedy: &'static str) -> Failure {
         let cause = self.token.iter().fold(cause.to_owned(), |text, it| text.replace(it, "***"));
         let cause = cause.chars().map(|c| if c.is_control() { ' ' } else { c });
         let cause: String = cause.take(MAX_MESSAGE_CHARS).collect();
         let (purpose, server) = (call.purpose, self.root.authority());
         let cause = format!("cannot {purpose} in the catalog at {server}: {cause}");
-        Error::new(kind, Failure { cause: cause.trim_end_matches('.').to_owned(), remedy })
+        Failure { cause: cause.trim_end_matches('.').to_owned(), remedy, retry_after: None }
     }
+}
+
+/// It is a count of seconds, or a date.
+fn parse_retry_after(value: &HeaderValue) -> Option<Duration> {
+    let text = value.to_str().ok()?.trim();
+    let until = || (DateTime::parse_from_rfc2822(text).ok()?.to_utc() - Utc::now()).to_std().ok();
+    text.parse().ok().map(Duration::from_secs).or_else(until)
 }
 
 impl fmt::Debug for Api {
@@ -180,12 +227,19 @@ impl fmt::Debug for Api {
 }
 
 const SIGN_IN: &str = "give a token that is valid there";
+const LOOK_FIRST: &str = "it may still take effect, so check SHOW TABLES before you try again";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}; {remedy}")]
 struct Failure {
     cause: String,
     remedy: &'static str,
+    retry_after: Option<Duration>,
+}
+
+/// How long the server asked to be left alone.
+pub(super) fn retry_after(error: &Error) -> Option<Duration> {
+    error.downcast_ref::<Failure>()?.retry_after
 }
 
 /// Whether the server knew the user, and refused.

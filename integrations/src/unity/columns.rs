@@ -7,6 +7,7 @@ pub(super) fn of(table: &Snapshot) -> Value {
     let schema: Value = serde_json::from_str(&table.metadata().schema_string).unwrap_or_default();
     let column = |(position, field): (usize, &Value)| {
         let partitions = table.partition_columns();
+        let (precision, scale) = decimal_digits(&field["type"]).unzip();
         json!({
             "name": field["name"],
             "position": position,
@@ -15,6 +16,8 @@ pub(super) fn of(table: &Snapshot) -> Value {
             "partition_index": partitions.iter().position(|name| field["name"] == **name),
             "type_name": type_name(&field["type"]),
             "type_text": type_text(&field["type"]),
+            "type_precision": precision,
+            "type_scale": scale,
             "type_json": field.to_string(),
         })
     };
@@ -23,6 +26,12 @@ pub(super) fn of(table: &Snapshot) -> Value {
 
 fn members(of: &Value) -> impl Iterator<Item = &Value> {
     of["fields"].as_array().into_iter().flatten()
+}
+
+fn decimal_digits(of: &Value) -> Option<(u8, i8)> {
+    let digits = of.as_str()?.strip_prefix("decimal(")?.strip_suffix(')')?;
+    let (precision, scale) = digits.split_once(',')?;
+    Some((precision.trim().parse().ok()?, scale.trim().parse().ok()?))
 }
 
 fn type_name(of: &Value) -> String {

@@ -17,7 +17,7 @@ use photic::{ErrorKind, Location, StorageOptions};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::api::Call;
+use super::api::{Call, retry_after};
 use super::{Access, Catalog};
 
 /// Where a reply has each key, and the storage option that takes it.
@@ -65,6 +65,7 @@ impl Loan {
         let purpose = format!("get keys for {}", self.name);
         let call = Call {
             body: json!({"table_id": self.table_id, "operation": operation}),
+            is_repeatable: true,
             ..Call::new(Method::POST, &["temporary-table-credentials"], &purpose)
         };
         let reply = self.catalog.api.call(&call).await?;
@@ -100,7 +101,9 @@ impl Renewing {
                     if error.kind() == ErrorKind::Storage
                         && Some(SystemTime::now()) < lease.end =>
                 {
-                    lease.renew_at = Some(SystemTime::now() + LEAST_USE);
+                    let pause = retry_after(&error).unwrap_or_default().max(LEAST_USE);
+                    let times = [SystemTime::now().checked_add(pause), lease.end];
+                    lease.renew_at = times.into_iter().flatten().min();
                 }
                 Err(error) => {
                     return Err(StoreError::Generic { store: "catalog", source: error.into() });

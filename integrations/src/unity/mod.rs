@@ -14,15 +14,19 @@
 mod api;
 mod columns;
 mod lease;
+mod spelling;
 
 use std::sync::Arc;
 
 use http::Method;
-use photic::{Error, ErrorKind, Location, Result, StorageOptions, Table};
+use photic::{Error, ErrorKind, Location, Result, Snapshot, StorageOptions, Table};
 use serde_json::{Value, json};
 
 use self::api::{Api, Call, is_denial};
 use self::lease::Loan;
+
+/// What the API calls the things with names of one, two and three parts.
+const KINDS: [&str; 3] = ["catalogs", "schemas", "tables"];
 
 /// What a table is opened for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,7 +48,8 @@ pub struct Grant {
     pub privilege: String,
 }
 
-/// A server, and who is asking. Names are `catalog`, `catalog.schema` or `catalog.schema.table`.
+/// A server, and who is asking. Names are `catalog`, `catalog.schema` or `catalog.schema.table`,
+/// in any case.
 #[derive(Debug, Clone)]
 pub struct Catalog {
     api: Arc<Api>,
@@ -66,15 +71,8 @@ impl Catalog {
     /// The names of what the user can see in `parent`: a schema's tables, a catalog's schemas, or
     /// with none the catalogs.
     pub async fn list(&self, parent: Option<&str>) -> Result<Vec<String>> {
-        let parts = parent.map(parts).transpose()?.unwrap_or_default();
-        let Some(kind) = ["catalogs", "schemas", "tables"].get(parts.len()) else {
-            return Err(invalid("a table holds no others; name a catalog or a schema".into()));
-        };
-        let query: Vec<_> = ["catalog_name", "schema_name"].into_iter().zip(parts).collect();
-        let (path, purpose) = ([*kind], format!("list {kind}"));
-        let call = Call { query: &query, ..Call::new(Method::GET, &path, &purpose) };
-        let items = self.api.list(&call, kind).await?;
-        Ok(items.iter().filter_map(|item| Some(item["name"].as_str()?.to_owned())).collect())
+        let Some(parent) = parent else { return self.children(None).await };
+        self.in_any_case(parent, |parent| async move { self.children(Some(&parent)).await }).await
     }
 
     /// Where the table is, with keys that are renewed for as long as it is used.
@@ -83,23 +81,17 @@ impl Catalog {
             Access::Read => ("read", "SELECT"),
             Access::Write => ("change", "SELECT and MODIFY"),
         };
-        let located = async {
-            let table = self.external_table(name).await?;
-            let [Some(table_id), Some(url)] =
-                ["table_id", "storage_location"].map(|it| table[it].as_str())
-            else {
-                return Err(invalid(format!("{name} has no location; register it again")));
-            };
-            let (table_id, url) = (table_id.to_owned(), url.to_owned());
-            Loan { catalog: self.clone(), name: name.to_owned(), table_id, url, access }
-                .locate()
-                .await
+        let locate = |name: String| async move {
+            let located = async { self.loan(&name, access).await?.locate().await };
+            self.explained(located.await, verb, &name, format!("{needs} on {name}")).await
         };
-        self.explained(located.await, verb, name, format!("{needs} on {name}")).await
+        self.in_any_case(name, locate).await
     }
 
     /// Whether the name is taken. It is an error if its schema is missing, or hidden from the user.
     pub async fn has_table(&self, name: &str) -> Result<bool> {
+        table_parts(name)?;
+        let name = &self.spelling(name).await?;
         let [catalog, schema, _] = table_parts(name)?;
         let found = match self.get("tables", name).await {
             Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -112,33 +104,16 @@ impl Catalog {
 
     /// Gives `table` a name.
     pub async fn register(&self, name: &str, table: &Table) -> Result<()> {
-        let ([catalog, schema, own_name], table) = (table_parts(name)?, table.snapshot());
-        let body = json!({
-            "catalog_name": catalog,
-            "schema_name": schema,
-            "name": own_name,
-            "table_type": "EXTERNAL",
-            "data_source_format": "DELTA",
-            "storage_location": table.location().url().as_str(),
-            "columns": columns::of(table),
-            "comment": table.metadata().description,
-        });
-        let purpose = format!("register {name}");
-        let call = Call { body, ..Call::new(Method::POST, &["tables"], &purpose) };
-        let needs = format!(
-            "CREATE TABLE on {catalog}.{schema}, or CREATE EXTERNAL TABLE on the table's location"
-        );
-        self.explained(self.api.call(&call).await.map(drop), "register", name, needs).await
+        self.in_any_case(name, |name| self.register_as(name, table.snapshot())).await
     }
 
     /// Takes a table's name away. Its files stay.
     pub async fn unregister(&self, name: &str) -> Result<()> {
-        let (path, purpose) = (["tables", name], format!("drop {name}"));
-        let dropped = async {
-            self.external_table(name).await?;
-            self.api.call(&Call::new(Method::DELETE, &path, &purpose)).await.map(drop)
+        let unregister = |name: String| async move {
+            let dropped = self.drop_table(&name).await;
+            self.explained(dropped, "drop", &name, format!("ownership of {name}")).await
         };
-        self.explained(dropped.await, "drop", name, format!("ownership of {name}")).await
+        self.in_any_case(name, unregister).await
     }
 
     /// Gives `principal` privileges, such as `SELECT`, on the catalog, schema or table `name`.
@@ -153,11 +128,13 @@ impl Catalog {
 
     /// The privileges that were granted on `name` itself, as far as the user may see them.
     pub async fn grants(&self, name: &str) -> Result<Vec<Grant>> {
-        let (path, purpose) =
-            (["permissions", kind_of(name)?, name], format!("see grants on {name}"));
-        let call = Call::new(Method::GET, &path, &purpose);
+        let assignments = |name: String| async move {
+            let (path, purpose) =
+                (["permissions", kind_of(&name)?, &name], format!("see grants on {name}"));
+            self.api.list(&Call::new(Method::GET, &path, &purpose), "privilege_assignments").await
+        };
         let mut grants = Vec::new();
-        for assignment in self.api.list(&call, "privilege_assignments").await? {
+        for assignment in self.in_any_case(name, assignments).await? {
             let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
             let grant =
                 |it| Grant { principal: text(&assignment["principal"]), privilege: text(it) };
@@ -167,15 +144,94 @@ impl Catalog {
         Ok(grants)
     }
 
-    async fn change(&self, name: &str, change: Value) -> Result<()> {
-        let path = ["permissions", kind_of(name)?, name];
-        let purpose = format!("change grants on {name}");
-        let call = Call {
-            body: json!({"changes": [change]}),
-            ..Call::new(Method::PATCH, &path, &purpose)
+    async fn children(&self, parent: Option<&str>) -> Result<Vec<String>> {
+        let parts = parent.map(parts).transpose()?.unwrap_or_default();
+        let Some(kind) = KINDS.get(parts.len()) else {
+            return Err(invalid("a table holds no others; name a catalog or a schema".into()));
         };
-        let changed = self.api.call(&call).await.map(drop);
-        self.explained(changed, "change grants on", name, format!("ownership of {name}")).await
+        let query: Vec<_> = ["catalog_name", "schema_name"].into_iter().zip(parts).collect();
+        let (path, purpose) = ([*kind], format!("list {kind}"));
+        let call = Call { query: &query, ..Call::new(Method::GET, &path, &purpose) };
+        let items = self.api.list(&call, kind).await?;
+        Ok(items.iter().filter_map(|item| Some(item["name"].as_str()?.to_owned())).collect())
+    }
+
+    async fn loan(&self, name: &str, access: Access) -> Result<Loan> {
+        let table = self.external_table(name).await?;
+        let [Some(table_id), Some(url)] =
+            ["table_id", "storage_location"].map(|it| table[it].as_str())
+        else {
+            return Err(invalid(format!("{name} has no location; register it again")));
+        };
+        let (table_id, url) = (table_id.to_owned(), url.to_owned());
+        Ok(Loan { catalog: self.clone(), name: name.to_owned(), table_id, url, access })
+    }
+
+    async fn register_as(&self, name: String, table: &Snapshot) -> Result<()> {
+        let ([catalog, schema, own_name], url) = (table_parts(&name)?, table.location().url());
+        let body = json!({
+            "catalog_name": catalog,
+            "schema_name": schema,
+            "name": own_name,
+            "table_type": "EXTERNAL",
+            "data_source_format": "DELTA",
+            "storage_location": url.as_str(),
+            "columns": columns::of(table),
+            "comment": table.metadata().description,
+        });
+        let purpose = format!("register {name}");
+        let call = Call { body, ..Call::new(Method::POST, &["tables"], &purpose) };
+        let is_there = |found: Option<Value>| {
+            let place = found.as_ref().and_then(|it| it["storage_location"].as_str());
+            place.is_some_and(|it| it.trim_end_matches('/') == url.as_str().trim_end_matches('/'))
+        };
+        let registered = self.send_once(&call, &name, is_there).await;
+        let needs = format!(
+            "CREATE TABLE on {catalog}.{schema}, or CREATE EXTERNAL TABLE on the table's location"
+        );
+        self.explained(registered, "register", &name, needs).await
+    }
+
+    async fn drop_table(&self, name: &str) -> Result<()> {
+        let table = self.external_table(name).await?;
+        let (path, purpose) = (["tables", name], format!("drop {name}"));
+        let is_gone =
+            |found: Option<Value>| found.is_none_or(|it| it["table_id"] != table["table_id"]);
+        self.send_once(&Call::new(Method::DELETE, &path, &purpose), name, is_gone).await
+    }
+
+    /// If the reply to `call` is lost, the table that `name` then has may show that it `took_effect`.
+    async fn send_once(
+        &self,
+        call: &Call<'_>,
+        name: &str,
+        took_effect: impl FnOnce(Option<Value>) -> bool,
+    ) -> Result<()> {
+        let unknown = match self.api.call(call).await {
+            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => error,
+            outcome => return outcome.map(drop),
+        };
+        match self.get("tables", name).await {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(unknown),
+            found => took_effect(found.ok()).then_some(()).ok_or(unknown),
+        }
+    }
+
+    async fn change(&self, name: &str, change: Value) -> Result<()> {
+        let change = &change;
+        let patch = |name: String| async move {
+            let path = ["permissions", kind_of(&name)?, &name];
+            let purpose = format!("change grants on {name}");
+            let call = Call {
+                body: json!({"changes": [change]}),
+                // It adds to a set, or takes from one.
+                is_repeatable: true,
+                ..Call::new(Method::PATCH, &path, &purpose)
+            };
+            let changed = self.api.call(&call).await.map(drop);
+            self.explained(changed, "change grants on", &name, format!("ownership of {name}")).await
+        };
+        self.in_any_case(name, patch).await
     }
 
     async fn get(&self, kind: &str, name: &str) -> Result<Value> {

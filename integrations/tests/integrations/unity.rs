@@ -3,20 +3,29 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use photic::arrow::array::RecordBatch;
+use photic::arrow::datatypes::{DataType, Field, Schema};
 use photic::object_store::ObjectStoreExt;
-use photic::{ErrorKind, StorageOptions};
+use photic::{ErrorKind, Location, StorageOptions, Table, WriteOptions};
 use photic_integrations::unity::{Access, Catalog};
 use serde_json::{Value, json};
 
 const TOKEN: &str = "secret-token";
 
-/// The head of each request so far.
+/// The text of each request so far.
 type Requests = Arc<Mutex<Vec<String>>>;
 
-/// Serves `reply`, which gets a request's head and how many came before it, and gives its URL.
+/// Serves `reply`, which gets a request's text and how many came before it, and gives its URL.
 fn serve(reply: impl Fn(&str, usize) -> (u16, Value) + Send + 'static) -> (String, Requests) {
+    serve_text(move |request, number| {
+        let (status, body) = reply(request, number);
+        format!("HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{body}")
+    })
+}
+
+fn serve_text(reply: impl Fn(&str, usize) -> String + Send + 'static) -> (String, Requests) {
     let (listener, requests) = (TcpListener::bind("127.0.0.1:0").unwrap(), Requests::default());
     let (url, seen) = (format!("http://{}", listener.local_addr().unwrap()), requests.clone());
     std::thread::spawn(move || {
@@ -24,10 +33,11 @@ fn serve(reply: impl Fn(&str, usize) -> (u16, Value) + Send + 'static) -> (Strin
             let (mut reader, mut head) = (BufReader::new(&socket), String::new());
             while reader.read_line(&mut head).unwrap() > 2 {}
             let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
-            reader.read_exact(&mut vec![0; length.map_or(0, |it| it.parse().unwrap())]).unwrap();
-            let (status, body) = reply(&head, number);
+            let length = length.map_or(0, |it| it.parse().unwrap());
+            reader.take(length).read_to_string(&mut head).unwrap();
+            let response = reply(&head, number);
             seen.lock().unwrap().push(head);
-            write!(&socket, "HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{body}").unwrap();
+            (&socket).write_all(response.as_bytes()).unwrap();
         }
     });
     (url, requests)
@@ -123,5 +133,102 @@ async fn only_external_delta_tables_are_opened_or_dropped() {
             assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains(words));
         }
         assert!(requests.lock().unwrap().iter().all(|head| head.starts_with("GET")));
+    }
+}
+
+fn missing() -> (u16, Value) {
+    (404, json!({"error_code": "NOT_FOUND"}))
+}
+
+fn count(requests: &Requests, method: &str) -> usize {
+    requests.lock().unwrap().iter().filter(|request| request.starts_with(method)).count()
+}
+
+async fn prices() -> Table {
+    let schema = Schema::new(vec![Field::new("price", DataType::Decimal128(9, 2), true)]);
+    let (location, rows) =
+        (Location::parse("memory://lake/prices").unwrap(), Vec::<RecordBatch>::new());
+    Table::create(location, &schema, futures::stream::iter(rows), &WriteOptions::new())
+        .await
+        .unwrap()
+}
+
+#[tokio::test]
+async fn a_registration_whose_reply_is_lost_is_not_repeated() {
+    let table = prices().await;
+    let unknown = Err(ErrorKind::OutcomeUnknown);
+    for (found, outcome) in [
+        ((200, json!({"storage_location": "memory://lake/prices"})), Ok(())),
+        ((200, json!({"storage_location": "memory://lake/theirs"})), unknown),
+        (missing(), unknown),
+    ] {
+        // The last is a connection that closes with no reply.
+        for lost in ["HTTP/1.1 502 X\r\nconnection: close\r\n\r\n", ""] {
+            let (status, body) = found.clone();
+            let (url, requests) = serve_text(move |request, _| match request.starts_with("POST") {
+                true => lost.into(),
+                false => format!("HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{body}"),
+            });
+            assert_eq!(
+                client(&url).register("a.b.c", &table).await.map_err(|it| it.kind()),
+                outcome
+            );
+            assert_eq!(count(&requests, "POST"), 1);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_drop_whose_reply_is_lost_spares_the_next_table_of_that_name() {
+    for (found, outcome) in [
+        ((200, json!({"table_id": "another"})), Ok(())),
+        (missing(), Ok(())),
+        ((200, table("EXTERNAL", "DELTA")), Err(ErrorKind::OutcomeUnknown)),
+    ] {
+        let (url, requests) = serve(move |_, number| match number {
+            0 => (200, table("EXTERNAL", "DELTA")),
+            1 => (502, Value::Null),
+            _ => found.clone(),
+        });
+        assert_eq!(client(&url).unregister("a.b.c").await.map_err(|it| it.kind()), outcome);
+        assert_eq!(count(&requests, "DELETE"), 1);
+    }
+}
+
+#[tokio::test]
+async fn what_is_safe_to_repeat_is_retried() {
+    let (url, requests) = serve(|_, number| (if number % 2 == 0 { 502 } else { 200 }, json!({})));
+    client(&url).list(None).await.unwrap();
+    client(&url).grant(&["SELECT"], "a.b.c", "me").await.unwrap();
+    assert_eq!([count(&requests, "GET"), count(&requests, "PATCH")], [2, 2]);
+}
+
+#[tokio::test]
+async fn a_decimal_is_registered_with_its_digits() {
+    let (url, requests) = serve(|_, _| (200, json!({})));
+    client(&url).register("a.b.c", &prices().await).await.unwrap();
+    let request = requests.lock().unwrap().remove(0);
+    let body: Value = serde_json::from_str(request.split_once("\r\n\r\n").unwrap().1).unwrap();
+    let column = &body["columns"][0];
+    assert_eq!([&column["type_precision"], &column["type_scale"]], [9, 2]);
+}
+
+#[tokio::test]
+async fn retry_after_is_waited_for_or_reported() {
+    let busy =
+        |wait: &str| format!("HTTP/1.1 429 X\r\nretry-after: {wait}\r\nconnection: close\r\n\r\n");
+    let (table, start) = (prices().await, Instant::now());
+    let (url, requests) = serve_text(move |_, _| match start.elapsed() < Duration::from_secs(2) {
+        true => busy("2"),
+        false => "HTTP/1.1 200 X\r\nconnection: close\r\n\r\n{}".into(),
+    });
+    client(&url).register("a.b.c", &table).await.unwrap();
+    assert!(count(&requests, "POST") <= 2);
+
+    for wait in ["3600", "Fri, 31 Dec 2100 23:59:59 GMT"] {
+        let (url, requests) = serve_text(move |_, _| busy(wait));
+        let error = client(&url).list(None).await.unwrap_err();
+        assert!(error.kind() == ErrorKind::Storage && error.to_string().contains("a pause of"));
+        assert_eq!(count(&requests, "GET"), 1);
     }
 }

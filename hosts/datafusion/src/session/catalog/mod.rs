@@ -5,6 +5,7 @@
 
 mod statements;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use datafusion::sql::sqlparser::ast::ObjectName;
@@ -55,12 +56,13 @@ pub(super) async fn prepare(
     if session.catalog.is_none() && !needs_catalog(sql) {
         return Ok(None);
     }
-    let (own, subject) = parse_all(sql, execution.state(), |host| {
+    let (own, subject, names) = parse_all(sql, execution.state(), |host| {
         let parser = &mut host.parser;
+        let names = long_names(parser);
         let own = attempt(parser, |parser| CatalogStatement::parse(parser, session))?;
         let subject = own.is_none().then(|| parse_subject(parser));
         while own.is_none() && parser.next_token() != Token::EOF {}
-        Ok((own, subject.flatten()))
+        Ok((own, subject.flatten(), names))
     })?;
     if let Some(own) = own {
         let catalog = session.catalog.as_ref().ok_or_else(|| {
@@ -68,6 +70,7 @@ pub(super) async fn prepare(
         })?;
         return own.run(catalog, execution).await.map(Some);
     }
+    check_twins(names, session).await?;
     let Some((name, purpose)) = subject else { return Ok(None) };
     let Some((catalog, full_name)) = remote(&name, session) else { return Ok(None) };
     let access = match purpose {
@@ -88,6 +91,48 @@ fn needs_catalog(sql: &str) -> bool {
         words.iter().map(String::as_str).collect::<Vec<_>>()[..],
         ["GRANT" | "REVOKE", _] | ["SHOW", "GRANTS" | "CATALOGS"]
     )
+}
+
+/// Whatever is spelt like `a.b.c`, and the names that `table_changes` is given as strings.
+fn long_names(parser: &Parser) -> BTreeSet<String> {
+    let tokens = (0..).map(|at| &parser.token_at(at).token).take_while(|it| **it != Token::EOF);
+    let tokens: Vec<_> = tokens.filter(|it| !matches!(it, Token::Whitespace(_))).collect();
+    let name_at = |at| match tokens[at..] {
+        [Token::Word(a), Token::Period, Token::Word(b), Token::Period, Token::Word(c), ..] => {
+            Some(format!("{}.{}.{}", a.value, b.value, c.value))
+        }
+        [call, Token::LParen, Token::SingleQuotedString(name), ..]
+            if is_word(call, "TABLE_CHANGES") =>
+        {
+            Some(name.clone())
+        }
+        _ => None,
+    };
+    (0..tokens.len()).filter_map(name_at).collect()
+}
+
+/// A statement knows its tables by their names in lower case, so it would take two for one.
+async fn check_twins(names: BTreeSet<String>, session: &Session) -> Result<(), Error> {
+    let Some(catalog) = &session.catalog else { return Ok(()) };
+    let mut first_spellings = BTreeMap::new();
+    for name in &names {
+        let first = *first_spellings.entry(name.to_lowercase()).or_insert(name);
+        // It may be no table's name, but that of a struct's member.
+        if first != name
+            && let Ok(one) = catalog.spelling(first).await
+            && let Ok(other) = catalog.spelling(name).await
+            && one != other
+            && (exists(catalog, &one).await || exists(catalog, &other).await)
+        {
+            let cause = format!("{one} and {other} differ only in case");
+            return Err(Error::invalid(format!("{cause}; name one of them through a view")));
+        }
+    }
+    Ok(())
+}
+
+async fn exists(catalog: &Catalog, name: &str) -> bool {
+    catalog.has_table(name).await.unwrap_or(false)
 }
 
 enum Purpose {
@@ -160,9 +205,10 @@ pub(super) async fn register(
 }
 
 fn remote<'a>(name: &ObjectName, session: &'a Session) -> Option<(&'a Catalog, String)> {
-    let parts = lower_parts(name);
+    let parts: Vec<_> = name.0.iter().filter_map(|part| Some(&*part.as_ident()?.value)).collect();
     let catalog = session.catalog.as_ref()?;
-    (parts.len() == 3 && is_remote(&parts[0], session)).then(|| (catalog, parts.join(".")))
+    let is_ours = parts.len() == 3 && is_remote(&parts[0].to_lowercase(), session);
+    is_ours.then(|| (catalog, parts.join(".")))
 }
 
 fn is_remote(catalog: &str, session: &Session) -> bool {

@@ -123,9 +123,9 @@ fn parse_object(parser: &mut Parser) -> Result<String, Error> {
     checked(parse_path(parser)?, kind.map(|at| at + 1))
 }
 
-/// The name as the catalog has it, which must have so many `parts` if they are given.
+/// The name, which must have so many `parts` if they are given.
 fn checked(path: Vec<String>, parts: Option<usize>) -> Result<String, Error> {
-    let (name, parts) = (path.join(".").to_lowercase(), parts.unwrap_or(path.len()));
+    let (name, parts) = (path.join("."), parts.unwrap_or(path.len()));
     if name.split('.').count() == parts {
         return Ok(name);
     }
