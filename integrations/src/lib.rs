@@ -8,6 +8,8 @@
 pub mod iceberg;
 #[cfg(feature = "lineage")]
 pub mod lineage;
+#[cfg(any(feature = "iceberg", feature = "lineage"))]
+mod schemes;
 #[cfg(feature = "unity")]
 pub mod unity;
 

@@ -106,6 +106,7 @@ impl<'a> Change<'a> {
         files: &NewFiles,
         counts: Counts,
     ) -> Result<(Commit, Counts)> {
+        super::hook::check_converter(self.options, &[self.transaction.metadata()])?;
         let counts = counts.with_files(files, &mut self.transaction);
         let (as_begun, as_append) =
             (self.operation(self.name, &counts), self.operation("WRITE", &counts));

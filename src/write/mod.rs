@@ -84,7 +84,7 @@ pub(crate) async fn write_to(
 ) -> Result<Written> {
     // First of all, since a retry of the write that created or redefined the table is no mistake.
     if options.is_replay_on(table.snapshot()) {
-        return Ok(Written::duplicate(table.clone()));
+        return Ok(Written::duplicate(table.clone(), options).await);
     }
     let mut batches = pin!(batches.map(IntoBatch::into_batch));
     let first = match schema {

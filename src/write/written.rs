@@ -55,8 +55,8 @@ impl Written {
         Self { table, counts, outcome, warnings: Vec::new() }
     }
 
-    pub(crate) fn duplicate(table: Table) -> Self {
-        Self::new(table, Counts::default(), Outcome::Duplicate)
+    pub(crate) async fn duplicate(table: Table, options: &WriteOptions) -> Self {
+        Self::new(table, Counts::default(), Outcome::Duplicate).with_hooks(options).await
     }
 
     /// Follows a commit with its hooks.
@@ -67,15 +67,20 @@ impl Written {
         options: &WriteOptions,
     ) -> Self {
         if is_duplicate {
-            return Self::duplicate(table);
+            return Self::duplicate(table, options).await;
         }
-        let mut written = Self::new(table, counts, Outcome::Committed);
+        Self::new(table, counts, Outcome::Committed).with_hooks(options).await
+    }
+
+    async fn with_hooks(mut self, options: &WriteOptions) -> Self {
         for hook in &options.hooks {
-            if let Err(error) = hook.committed(&written.table).await {
-                written.warn(error.to_string());
+            if (self.is_committed() || hook.writes_iceberg_metadata())
+                && let Err(error) = hook.committed(&self.table).await
+            {
+                self.warn(error.to_string());
             }
         }
-        written
+        self
     }
 
     /// Notes a failure that came after the commit.
@@ -95,8 +100,14 @@ impl Written {
     ) -> Result<Self> {
         transaction = options.signing(transaction);
         if transaction.is_empty() {
-            return Ok(Self::new(base.clone(), counts, Outcome::NothingToDo));
+            return Ok(Self::new(base.clone(), counts, Outcome::NothingToDo)
+                .with_hooks(options)
+                .await);
         }
+        super::hook::check_converter(
+            options,
+            &[base.snapshot().metadata(), transaction.metadata()],
+        )?;
         transaction.set_operation(operation);
         let commit = Box::pin(transaction.commit()).await?;
         let table = base.at_snapshot(commit.snapshot);

@@ -1,16 +1,37 @@
-"""pyiceberg reads a UniForm table as Photic does."""
+"""pyiceberg and Iceberg's Java library read a UniForm table as Photic does."""
 
 import datetime as dt
+import os
+import subprocess
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
+import pyspark
 import pytest
 from pyiceberg.table import StaticTable
 
-from engines import Refusal
+from engines import Refusal, Table
 
 UNIFORM = "--property=delta.universalFormat.enabledFormats=iceberg"
 ENABLE = "alter table t set tblproperties (delta.universalFormat.enabledFormats = 'iceberg')"
+DISABLE = "alter table t unset tblproperties (delta.universalFormat.enabledFormats)"
+
+
+@pytest.fixture
+def java(on_disk):
+    """Puts a question of Reader.java's to a process that keeps the table open."""
+    jars = [Path(os.environ["PHOTIC_PEERS"], "iceberg"), Path(pyspark.__file__).with_name("jars")]
+    options = ["-XX:TieredStopAtLevel=1", "-cp", ":".join(f"{it}/*" for it in jars)]
+    command = ["java", *options, Path(__file__).with_name("iceberg") / "Reader.java"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*command, on_disk.location], text=True, **pipes) as process:
+
+        def ask(question):
+            print(question, file=process.stdin, flush=True)
+            return next(line[2:].strip() for line in process.stdout if line.startswith("> "))
+
+        yield ask
 
 
 def sales(ids):
@@ -134,6 +155,50 @@ def test_rows_that_keep_their_ids(photic, on_disk):
     photic.write(on_disk, sales(range(4)), UNIFORM, "--property=delta.enableRowTracking=true")
     photic.sql(on_disk, "update t set note = 'z' where id = 1; alter table t drop column price")
     assert_same(photic, on_disk, "note = 'z'")
+
+
+def test_an_open_java_reader_is_never_stale(photic, on_disk, java):
+    photic.write(on_disk, sales([1, 2]), "--partition-by=region", UNIFORM)
+    assert (java("open"), java("rows")) == ("", "1 2")
+    photic.write(on_disk, sales([3]), "--mode=append")
+    # As if its writer had died before the conversion.
+    (on_disk.folder / "metadata" / "v1.metadata.json").unlink()
+    (on_disk.folder / "metadata" / "version-hint.text").write_text("0")
+    photic.write(on_disk, sales([4]), "--mode=append")
+    assert java("rows") == "1 2 3 4"
+
+    photic.sql(on_disk, "create or replace table t as select cast(5 as int) as id")
+    assert java("rows") == "5"
+    assert "does not exist" in java("appended 2")
+    photic.sql(on_disk, f"{DISABLE}; insert into t values (6)")
+    assert ["is missing" in java("rows") for _ in range(2)] == [True, True]
+    assert "does not exist" in java("open")
+    photic.sql(on_disk, ENABLE)
+    assert (java("open"), java("rows")) == ("", "5 6")
+
+
+def test_history_and_incremental_reads(photic, on_disk, java):
+    photic.write(on_disk, sales([1, 2]), "--partition-by=day", UNIFORM)
+    photic.write(on_disk, sales([3]), "--mode=append")
+    photic.sql(on_disk, "optimize t; delete from t where id = 2; alter table t drop column note")
+    photic.write(on_disk, sales([4]).drop_columns("note"), "--mode=append")
+    assert (java("open"), java("rows"), java("appended 0")) == ("", "1 3 4", "3 4")
+    assert java("changed 0") == "DELETE 1 INSERT 1 INSERT 1"
+
+    table = iceberg(on_disk)
+    operations = [it.summary.operation.value for it in table.snapshots()]
+    assert operations == ["append", "append", "replace", "delete", "append", "append"]
+    second = table.scan(snapshot_id=table.snapshots()[1].snapshot_id).to_arrow().sort_by("id")
+    assert second.to_pylist() == sales([1, 2, 3]).to_pylist()
+
+
+def test_a_stream_converts_each_batch(photic, on_disk, tmp_path):
+    photic.write(on_disk, sales([1]), UNIFORM)
+    source = Table(str(tmp_path / "source"))
+    photic.write(source, sales([3]))
+    stream = ["stream", source.location, on_disk.location, "--app-id=copier", "--once"]
+    photic.run(photic.command(on_disk, *stream))
+    assert_same(photic, on_disk, "id = 3")
 
 
 @pytest.mark.full

@@ -1,10 +1,20 @@
 //! Avro files as Iceberg lays them out: each field has an id, and a map of numbers is an array.
 
+use std::collections::HashMap;
+
+use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value as Avro;
 use apache_avro::{Codec, DeflateSettings, Schema, Writer};
 use serde_json::{Value, json};
 
 use super::Fault;
+
+/// A file's schema and other metadata, by key.
+pub(super) type Header = HashMap<String, Avro>;
+
+/// The library would write a schema without the attributes that it does not know, so it gets ours
+/// as metadata under this key.
+const SCHEMA: &str = "avro.schema";
 
 pub(super) fn record_type(name: &str, fields: impl IntoIterator<Item = Value>) -> Value {
     json!({"type": "record", "name": name, "fields": Value::from_iter(fields)})
@@ -38,19 +48,43 @@ pub(super) fn by_column(pairs: impl Iterator<Item = (i32, Avro)>) -> Avro {
     maybe(Some(Avro::Array(pairs.map(pair).collect())))
 }
 
-pub(super) fn encode(
+/// The member of a record with this name, without any union around it.
+pub(super) fn member<'a>(record: &'a Avro, name: &str) -> Option<&'a Avro> {
+    let Avro::Record(members) = record else { return None };
+    match &members.iter().find(|(own, _)| own == name)?.1 {
+        Avro::Union(_, value) => Some(value),
+        value => Some(value),
+    }
+}
+
+pub(super) fn header(
     schema: &Value,
-    metadata: &[(&str, String)],
+    metadata: impl IntoIterator<Item = (&'static str, String)>,
+) -> Header {
+    let own = [(SCHEMA, schema.to_string()), ("format-version", "2".into())];
+    let all = own.into_iter().chain(metadata);
+    all.map(|(key, text)| (key.into(), Avro::Bytes(text.into()))).collect()
+}
+
+/// A file's header as it was written, which follows four bytes of magic.
+pub(super) fn read_header(file: &[u8]) -> Option<Header> {
+    let schema = Schema::map(Schema::Bytes).build();
+    let reader = GenericDatumReader::builder(&schema).build().ok()?;
+    let Avro::Map(header) = reader.read_value(&mut file.get(4..)?).ok()? else { return None };
+    Some(header)
+}
+
+pub(super) fn encode(
+    mut header: Header,
     rows: impl Iterator<Item = Result<Avro, Fault>>,
 ) -> Result<Vec<u8>, Fault> {
-    // The library would write the schema without the attributes that it does not know.
-    let own = [("avro.schema", schema.to_string()), ("format-version", "2".into())];
-    let entry = |(key, text): &(&str, String)| ((*key).into(), Avro::Bytes(text.clone().into()));
-    let parsed = Schema::parse_str(&own[0].1)?;
+    header.remove("avro.codec");
+    let Some(Avro::Bytes(schema)) = header.get(SCHEMA) else { return Err("no schema".into()) };
+    let schema = Schema::parse_str(str::from_utf8(schema)?)?;
     let mut writer = Writer::builder()
-        .schema(&parsed)
+        .schema(&schema)
         .codec(Codec::Deflate(DeflateSettings::default()))
-        .user_metadata(own.iter().chain(metadata).map(entry).collect())
+        .user_metadata(header)
         .writer(Vec::new())
         .build()?;
     for row in rows {

@@ -1,9 +1,12 @@
-//! Manifests, and the list of them.
+//! Manifests.
 //!
 //! The files are cut into groups wherever a path's hash says so. A commit then changes only the
 //! groups that it touches, and a group whose fingerprint is known keeps its manifest.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::iter::Sum;
+use std::ops::Add;
 
 use apache_avro::Reader;
 use apache_avro::types::Value as Avro;
@@ -11,29 +14,73 @@ use photic::Snapshot;
 use photic::arrow::array::{Array, ArrayRef, AsArray};
 use photic::arrow::datatypes::Int64Type;
 use photic::txlog::{ColumnStatistics, Files};
-use serde::Deserialize;
-use serde_json::Value;
-use uuid::Uuid;
+use serde_json::{Value, json};
 
 use super::avro::{
-    self, by_column, by_column_type, maybe, optional, record, record_type, required,
+    self, Header, by_column, by_column_type, maybe, member, optional, record, record_type, required,
 };
-use super::folder::{MANIFEST, file_name};
+use super::folder::Folder;
 use super::schema::Layout;
 use super::{Fault, values};
 
 /// The files in a manifest, on average. An append writes the last one again.
 const FILES_IN_A_GROUP: u64 = 256;
 
-/// An entry's status. Its snapshot and sequence numbers are then those of its manifest.
+/// An entry's status, as of the snapshot that wrote its manifest.
+const EXISTING: i32 = 0;
 const ADDED: i32 = 1;
+const DELETED: i32 = 2;
+
+/// How an entry names a snapshot.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Stamp {
+    pub(super) snapshot_id: i64,
+    pub(super) sequence_number: i64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub(super) files: i32,
+    pub(super) rows: i64,
+}
+
+impl Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { files: self.files + other.files, rows: self.rows + other.rows }
+    }
+}
+
+impl Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), Add::add)
+    }
+}
+
+/// A manifest, with what its list says of it.
+#[derive(Default)]
+pub(super) struct Encoded {
+    pub(super) bytes: Vec<u8>,
+    pub(super) added: Tally,
+    pub(super) existing: Tally,
+    pub(super) deleted: Tally,
+    /// The lowest sequence number of an existing file.
+    pub(super) oldest: Option<i64>,
+}
+
+/// The files of one manifest.
+pub(super) struct Group {
+    /// In ascending order.
+    pub(super) files: Vec<usize>,
+    pub(super) fingerprint: String,
+}
 
 /// What makes the manifests of one version.
 pub(super) struct Manifests<'a> {
     table: &'a Snapshot,
     files: &'a Files,
     layout: &'a Layout,
-    schema: &'a Value,
     /// Each file's, as Iceberg names it.
     paths: Vec<String>,
     /// Of all but the files that an entry depends on.
@@ -42,41 +89,51 @@ pub(super) struct Manifests<'a> {
 
 impl<'a> Manifests<'a> {
     pub(super) fn new(
+        folder: &Folder,
         table: &'a Snapshot,
         files: &'a Files,
         layout: &'a Layout,
-        schema: &'a Value,
     ) -> Result<Self, Fault> {
         if files.has_deletion_vectors() {
             return Err("it has deletion vectors, which OPTIMIZE would apply".into());
         }
-        let paths = (0..files.len()).map(|file| Ok(table.location().describe(&files.path(file)?)));
+        let paths = (0..files.len()).map(|file| Ok(folder.url_of(&files.path(file)?)));
         let paths = paths.collect::<Result<_, Fault>>()?;
         let fingerprint = hash((table.physical_schema().fields(), &layout.partition_columns));
-        Ok(Self { table, files, layout, schema, paths, fingerprint })
+        Ok(Self { table, files, layout, paths, fingerprint })
     }
 
-    /// Each has its files in ascending order.
-    pub(super) fn groups(&self) -> Vec<Vec<usize>> {
+    pub(super) fn path(&self, file: usize) -> &str {
+        &self.paths[file]
+    }
+
+    pub(super) fn groups(&self) -> Vec<Group> {
         let times = self.files.numbers("modificationTime");
         let times = times.as_primitive::<Int64Type>();
         let mut order = Vec::from_iter(0..self.files.len());
         order.sort_by_key(|&file| (times.value(file), &self.paths[file]));
         let ends_group = |&file: &usize| hash(&self.paths[file]).is_multiple_of(FILES_IN_A_GROUP);
-        let mut groups: Vec<_> = order.split_inclusive(ends_group).map(<[_]>::to_vec).collect();
-        groups.iter_mut().for_each(|group| group.sort_unstable());
-        groups
+        let group = |files: &[usize]| {
+            let mut files = files.to_vec();
+            files.sort_unstable();
+            Group { fingerprint: self.fingerprint(&files), files }
+        };
+        order.split_inclusive(ends_group).map(group).collect()
     }
 
-    pub(super) fn fingerprint(&self, group: &[usize]) -> String {
+    fn fingerprint(&self, group: &[usize]) -> String {
         let mut files: Vec<_> =
             group.iter().map(|&it| (&self.paths[it], self.files.size(it))).collect();
         files.sort_unstable();
         format!("{:016x}", hash((self.fingerprint, files)))
     }
 
-    /// The manifest of `group`, and how many rows its files have.
-    pub(super) fn encode(&self, group: &[usize]) -> Result<(Vec<u8>, i64), Fault> {
+    /// The manifest of `group`. A file that an earlier snapshot added has its stamp in `stamps`.
+    pub(super) fn encode(
+        &self,
+        group: &[usize],
+        stamps: &HashMap<usize, Stamp>,
+    ) -> Result<Encoded, Fault> {
         let files = self.files.subset(group);
         let is_flat = |&at: &usize| !self.table.schema().field(at).data_type().is_nested();
         let flat: Vec<_> = (0..files.width()).filter(is_flat).collect();
@@ -87,22 +144,31 @@ impl<'a> Manifests<'a> {
         for (column, id) in self.layout.partition_fields() {
             partitions.extend(files.partition_values(column)?.map(|it| (partition_name(id), it)));
         }
-        let rows = files.row_counts();
+        let (rows, mut manifest) = (files.row_counts(), Encoded::default());
         let entries = group.iter().enumerate().map(|(at, &file)| {
-            let path = &self.paths[file];
+            let (path, stamp) = (&self.paths[file], stamps.get(&file).copied());
             if rows.is_null(at) {
                 return Err(format!("the log does not count the rows of {path}").into());
             }
-            Ok(entry(path, files.size(at), rows.value(at), &partitions, &statistics, at))
+            let (status, tally) = match stamp {
+                Some(_) => (EXISTING, &mut manifest.existing),
+                None => (ADDED, &mut manifest.added),
+            };
+            *tally = *tally + Tally { files: 1, rows: rows.value(at) };
+            let file =
+                data_file(path, files.size(at), rows.value(at), &partitions, &statistics, at);
+            Ok(entry(status, stamp, file))
         });
         let metadata = [
-            ("schema", self.schema.to_string()),
-            ("schema-id", self.schema["schema-id"].to_string()),
-            ("partition-spec", self.layout.partition_spec().to_string()),
-            ("partition-spec-id", "0".into()),
+            ("schema", self.layout.schema.to_string()),
+            ("schema-id", self.layout.schema_id.to_string()),
+            ("partition-spec", json!(self.layout.spec.fields).to_string()),
+            ("partition-spec-id", self.layout.spec.spec_id.to_string()),
             ("content", "data".into()),
         ];
-        Ok((avro::encode(&self.entry_type(), &metadata, entries)?, rows.iter().flatten().sum()))
+        let bytes = avro::encode(avro::header(&self.entry_type(), metadata), entries)?;
+        let oldest = group.iter().filter_map(|it| Some(stamps.get(it)?.sequence_number)).min();
+        Ok(Encoded { bytes, oldest, ..manifest })
     }
 
     fn entry_type(&self) -> Value {
@@ -133,8 +199,64 @@ impl<'a> Manifests<'a> {
     }
 }
 
+/// A file in a stored manifest.
+pub(super) struct Entry {
+    pub(super) path: String,
+    pub(super) added_by: Stamp,
+    rows: i64,
+    data_file: Avro,
+}
+
+/// The files of a manifest of live files, which the snapshot `own` wrote. None if it is damaged.
+pub(super) fn decode(manifest: &[u8], own: Stamp) -> Option<(Header, Vec<Entry>)> {
+    let long = |of: &Avro, name| match member(of, name) {
+        Some(&Avro::Long(number)) => Some(number),
+        _ => None,
+    };
+    let entries = Reader::new(manifest).ok()?.map(|entry| {
+        let entry = entry.ok()?;
+        let added_by = Stamp {
+            snapshot_id: long(&entry, "snapshot_id").unwrap_or(own.snapshot_id),
+            sequence_number: long(&entry, "sequence_number").unwrap_or(own.sequence_number),
+        };
+        let Avro::Record(members) = entry else { return None };
+        let (_, data_file) = members.into_iter().find(|(name, _)| name == "data_file")?;
+        let Avro::String(path) = member(&data_file, "file_path")? else { return None };
+        let (path, rows) = (path.clone(), long(&data_file, "record_count")?);
+        Some(Entry { path, added_by, rows, data_file })
+    });
+    Some((avro::read_header(manifest)?, entries.collect::<Option<_>>()?))
+}
+
+/// Says that the snapshot `by` deleted `files`. They keep the `header` of their old manifest,
+/// whose types may be narrower than the table's.
+pub(super) fn encode_deleted(
+    header: Header,
+    files: Vec<Entry>,
+    by: Stamp,
+) -> Result<Encoded, Fault> {
+    let deleted = files.iter().map(|file| Tally { files: 1, rows: file.rows }).sum();
+    let entries = files.into_iter().map(|file| {
+        let stamp = Stamp { snapshot_id: by.snapshot_id, ..file.added_by };
+        Ok(entry(DELETED, Some(stamp), file.data_file))
+    });
+    Ok(Encoded { bytes: avro::encode(header, entries)?, deleted, ..Encoded::default() })
+}
+
+/// With no `stamp`, it inherits that of its manifest.
+fn entry(status: i32, stamp: Option<Stamp>, data_file: Avro) -> Avro {
+    let sequence_number = maybe(stamp.map(|it| it.sequence_number.into()));
+    record([
+        ("status", status.into()),
+        ("snapshot_id", maybe(stamp.map(|it| it.snapshot_id.into()))),
+        ("sequence_number", sequence_number.clone()),
+        ("file_sequence_number", sequence_number),
+        ("data_file", data_file),
+    ])
+}
+
 /// The file that is row `at` of `partitions` and `statistics`.
-fn entry(
+fn data_file(
     path: &str,
     bytes: u64,
     rows: i64,
@@ -146,7 +268,7 @@ fn entry(
         by_column(statistics.iter().filter_map(|(id, column)| Some((*id, of(column)?))))
     };
     let partition = partitions.iter().map(|(name, of)| (name, maybe(values::value(of, at))));
-    let file = record([
+    record([
         ("content", Avro::Int(0)),
         ("file_path", path.into()),
         ("file_format", "PARQUET".into()),
@@ -157,13 +279,6 @@ fn entry(
         ("null_value_counts", each(&|it| values::value(&it.null_counts, at))),
         ("lower_bounds", each(&|it| values::bound(&it.min, at, false))),
         ("upper_bounds", each(&|it| values::bound(&it.max, at, true))),
-    ]);
-    record([
-        ("status", ADDED.into()),
-        ("snapshot_id", maybe(None)),
-        ("sequence_number", maybe(None)),
-        ("file_sequence_number", maybe(None)),
-        ("data_file", file),
     ])
 }
 
@@ -176,82 +291,3 @@ fn partition_name(id: usize) -> String {
 fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
-
-/// A manifest's entry in the list.
-#[derive(Clone, Deserialize)]
-pub(super) struct Listed {
-    manifest_path: String,
-    manifest_length: i64,
-    sequence_number: i64,
-    added_snapshot_id: i64,
-    added_files_count: i32,
-    added_rows_count: i64,
-}
-
-impl Listed {
-    /// For a new manifest.
-    pub(super) fn name(fingerprint: &str) -> String {
-        format!("{MANIFEST}{fingerprint}-{}.avro", Uuid::new_v4())
-    }
-
-    pub(super) fn new(
-        path: String,
-        bytes: usize,
-        files: usize,
-        rows: i64,
-        snapshot: i64,
-        sequence: i64,
-    ) -> Self {
-        Self {
-            manifest_path: path,
-            manifest_length: bytes as i64,
-            sequence_number: sequence,
-            added_snapshot_id: snapshot,
-            added_files_count: files as i32,
-            added_rows_count: rows,
-        }
-    }
-
-    pub(super) fn file_name(&self) -> &str {
-        file_name(&self.manifest_path)
-    }
-
-    pub(super) fn fingerprint(&self) -> Option<String> {
-        Some(self.file_name().strip_prefix(MANIFEST)?.split_once('-')?.0.to_owned())
-    }
-
-    pub(super) fn rows(&self) -> i64 {
-        self.added_rows_count
-    }
-
-    pub(super) fn decode_all(list: &[u8]) -> Result<Vec<Self>, Fault> {
-        Reader::new(list)?.map(|row| Ok(apache_avro::from_value(&row?)?)).collect()
-    }
-
-    pub(super) fn encode_all(all: &[Self], snapshot: i64, sequence: i64) -> Result<Vec<u8>, Fault> {
-        let types = LIST_FIELDS.iter().map(|(id, name, of, _)| required(*id, name, *of));
-        let row = |listed| Ok(record(LIST_FIELDS.map(|(_, name, _, value)| (name, value(listed)))));
-        let metadata =
-            [("snapshot-id", snapshot.to_string()), ("sequence-number", sequence.to_string())];
-        avro::encode(&record_type("manifest_file", types), &metadata, all.iter().map(row))
-    }
-}
-
-/// The id, name, type and value of a field of the list.
-type ListField = (usize, &'static str, &'static str, fn(&Listed) -> Avro);
-
-const LIST_FIELDS: [ListField; 13] = [
-    (500, "manifest_path", "string", |it| it.manifest_path.as_str().into()),
-    (501, "manifest_length", "long", |it| it.manifest_length.into()),
-    (502, "partition_spec_id", "int", |_| Avro::Int(0)),
-    (517, "content", "int", |_| Avro::Int(0)),
-    (515, "sequence_number", "long", |it| it.sequence_number.into()),
-    (516, "min_sequence_number", "long", |it| it.sequence_number.into()),
-    (503, "added_snapshot_id", "long", |it| it.added_snapshot_id.into()),
-    (504, "added_files_count", "int", |it| it.added_files_count.into()),
-    (505, "existing_files_count", "int", |_| Avro::Int(0)),
-    (506, "deleted_files_count", "int", |_| Avro::Int(0)),
-    (512, "added_rows_count", "long", |it| it.added_rows_count.into()),
-    (513, "existing_rows_count", "long", |_| Avro::Long(0)),
-    (514, "deleted_rows_count", "long", |_| Avro::Long(0)),
-];

@@ -2,45 +2,47 @@
 //!
 //! ```text
 //! metadata/version-hint.text     the newest N
-//! metadata/vN.metadata.json      Delta's version N, as one snapshot
-//! metadata/list-*.avro           its manifests
+//! metadata/vN.metadata.json      Delta's version N, with the snapshots that led to it
+//! metadata/list-*.avro           a snapshot's manifests
 //! metadata/files-*.avro          each with some of its data files
+//! metadata/withdrawn.json        the last metadata that was withdrawn, to carry on from
 //! ```
 //!
-//! A conversion reads a version's files, and no commit. So it makes up for any that were missed.
+//! Iceberg's Java reader finds the newest N by counting up from the one that it has, or by listing
+//! the folder if there is no hint. So the numbers must have no gap, and must end at the table's
+//! present rows. Versions are converted in order, each by whichever writer first creates its file.
+//! Where that cannot be done, the older files are withdrawn: a reader then fails, and is not stale.
 
 mod avro;
 mod folder;
+mod list;
 mod manifest;
+mod metadata;
 mod schema;
+mod snapshot;
 mod values;
 
-use std::collections::HashMap;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::collections::HashSet;
+use std::time::{Duration, SystemTime};
 
-use futures::{StreamExt, TryStreamExt, stream};
 use photic::{CommitHook, HookFuture, Snapshot, Table, Version};
-use serde_json::{Value, json};
-use uuid::Uuid;
 
-use self::folder::Folder;
-use self::manifest::{Listed, Manifests};
-use self::schema::Layout;
-
-/// Manifests that are put at once.
-const CONCURRENT_PUTS: usize = 8;
+use self::folder::{Folder, WITHDRAWN, file_name, metadata_name};
+use self::list::Listed;
+use self::metadata::TableMetadata;
 
 /// How often a conversion goes on to a version that was committed meanwhile. After that the
 /// version's own writer is left to it.
 const ROUNDS: usize = 3;
+
+/// The most versions that one commit converts, each of which costs a read of the table's files.
+const MAX_BACKLOG: Version = 100;
 
 /// Unused metadata is looked for at every so many versions.
 const SWEEP_INTERVAL: Version = 100;
 
 /// It is deleted at this age: VACUUM's default, after which its data files may be gone too.
 const UNUSED_LIFE: Duration = Duration::from_hours(7 * 24);
-
-const NAME_MAPPING: &str = "schema.name-mapping.default";
 
 type Fault = Box<dyn std::error::Error + Send + Sync>;
 
@@ -64,171 +66,125 @@ impl UniForm {
 
 impl CommitHook for UniForm {
     fn committed<'a>(&'a self, table: &'a Table) -> HookFuture<'a> {
-        Box::pin(async move {
-            let (table, version) = (table.snapshot(), table.version());
-            let (cause, remedy) = match table.metadata().wants_iceberg_metadata() {
-                true => match convert(table.clone()).await {
-                    Ok(()) => return Ok(()),
-                    Err(cause) => (cause, "the next commit tries again"),
-                },
-                false if withdraw(table).await? => {
-                    ("UniForm is off".into(), "set delta.universalFormat.enabledFormats to have it")
-                }
-                false => return Ok(()),
-            };
-            let what = format!("version {version} of {} has no Iceberg metadata", table.location());
-            Err(format!("{what}: {cause}; {remedy}").into())
-        })
+        Box::pin(follow(table.snapshot().clone()))
+    }
+
+    fn writes_iceberg_metadata(&self) -> bool {
+        true
     }
 }
 
-/// Takes away the hint of a table that had UniForm, so that readers fail instead of falling behind.
-/// Returns whether there was one.
-async fn withdraw(table: &Snapshot) -> Result<bool, Fault> {
-    let mut features = table.protocol().writer_features.iter().flatten();
-    let may_have_had_it = features.any(|feature| feature == "icebergCompatV2");
-    Ok(may_have_had_it && Folder::of(table.location()).remove_hint().await?)
-}
-
-async fn convert(mut table: Snapshot) -> Result<(), Fault> {
-    for _ in 0..ROUNDS {
-        if !table.metadata().wants_iceberg_metadata() {
-            break;
-        }
-        convert_version(&table).await?;
-        // The writer of a later version may have put its hint before ours.
+/// Gives Iceberg's readers the rows of `table` or of a later version, or else none.
+async fn follow(mut table: Snapshot) -> Result<(), Fault> {
+    let mut rounds = 0;
+    while table.metadata().wants_iceberg_metadata() {
+        let converted = convert(&table).await;
+        converted.map_err(|cause| unconverted(&table, cause, "the next write tries again"))?;
+        // The writer of a later version may have withdrawn the metadata before ours was there.
         let newest = table.refresh().await?;
-        if newest.version() == table.version() {
-            break;
+        rounds += 1;
+        let is_left = rounds >= ROUNDS && newest.metadata().wants_iceberg_metadata();
+        if is_left || newest.version() == table.version() {
+            return Ok(());
         }
         table = newest;
     }
+    let mut features = table.protocol().writer_features.iter().flatten();
+    let may_have_had_it = features.any(|feature| feature == "icebergCompatV2");
+    if may_have_had_it && withdraw(&table).await? {
+        let remedy = "set delta.universalFormat.enabledFormats to have it";
+        return Err(unconverted(&table, "UniForm is off".into(), remedy));
+    }
     Ok(())
 }
 
-async fn convert_version(table: &Snapshot) -> Result<(), Fault> {
-    let (folder, version) = (Folder::of(table.location()), table.version());
-    let before = Earlier::read(&folder, table).await?;
-    if before.version >= Some(version) {
+fn unconverted(table: &Snapshot, cause: Fault, remedy: &str) -> Fault {
+    let (version, location) = (table.version(), table.location());
+    format!("version {version} of {location} has no Iceberg metadata: {cause}; {remedy}").into()
+}
+
+async fn convert(table: &Snapshot) -> Result<(), Fault> {
+    let folder = Folder::of(table.location());
+    // Whatever stops this, the older versions must go. A lasting fault is then met again.
+    if let Ok(true) = catch_up(&folder, table).await {
         return Ok(());
     }
-    let (layout, files) = (Layout::of(table)?, table.files().await?);
-    let (id, sequence) =
-        ((Uuid::new_v4().as_u64_pair().1 >> 1).cast_signed(), version.cast_signed() + 1);
-    let schema = before.numbered(layout.schema.clone());
-    let manifests = Manifests::new(table, &files, &layout, &schema)?;
+    withdraw(table).await?;
+    let earlier = folder.get(WITHDRAWN).await?.and_then(|text| TableMetadata::parse(&text, table));
+    if earlier.as_ref().is_none_or(|it| it.version() < table.version()) {
+        publish(&folder, table, earlier.as_ref()).await?;
+    }
+    let Some((newest, _)) = folder.newest().await? else { return Ok(()) };
+    folder.point_at(newest).await
+}
 
-    let (folder, manifests, before) = (&folder, &manifests, &before);
-    let list = async |group: Vec<usize>| {
-        let fingerprint = manifests.fingerprint(&group);
-        if let Some(kept) = before.manifests.get(&fingerprint) {
-            return Ok::<_, Fault>(kept.clone());
-        }
-        let (name, (bytes, rows)) = (Listed::name(&fingerprint), manifests.encode(&group)?);
-        let listed =
-            Listed::new(folder.describe(&name), bytes.len(), group.len(), rows, id, sequence);
-        folder.put(&name, bytes).await.map(|()| listed)
+/// Converts each version since the last that was. False if no short run of them leads to `table`.
+async fn catch_up(folder: &Folder<'_>, table: &Snapshot) -> Result<bool, Fault> {
+    let newest = folder.newest().await?.and_then(|(number, text)| own(number, &text, table));
+    let Some(mut newest) = newest.filter(|it| it.version() + MAX_BACKLOG >= table.version()) else {
+        return Ok(false);
     };
-    let puts: Vec<_> = manifests.groups().into_iter().map(list).collect();
-    let listed: Vec<_> = stream::iter(puts).buffered(CONCURRENT_PUTS).try_collect().await?;
-    let list_name = format!("{}{}.avro", folder::LIST, Uuid::new_v4());
-    folder.put(&list_name, Listed::encode_all(&listed, id, sequence)?).await?;
-
-    let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis() as u64;
-    let snapshot = json!({
-        "snapshot-id": id,
-        "sequence-number": sequence,
-        "timestamp-ms": now,
-        "manifest-list": folder.describe(&list_name),
-        "schema-id": schema["schema-id"],
-        "summary": {
-            "operation": "overwrite",
-            "total-data-files": files.len().to_string(),
-            "total-records": listed.iter().map(Listed::rows).sum::<i64>().to_string(),
-        },
-    });
-    folder.publish(version, &metadata(table, &layout, before, schema, snapshot)).await?;
-    if before.version.is_some_and(|it| it / SWEEP_INTERVAL != version / SWEEP_INTERVAL) {
-        let in_use = listed.iter().chain(before.manifests.values()).map(Listed::file_name);
-        folder.sweep(SystemTime::now() - UNUSED_LIFE, in_use.collect()).await?;
+    let (first, version) = (newest.version(), table.version());
+    if first < version && newest.snapshots.len() == 1 {
+        // Its history starts here, so any older files may lie behind a gap.
+        folder.remove_stranded(first).await?;
     }
-    Ok(())
+    for missed in first + 1..version {
+        let missed = table.log().at_version(missed).await?;
+        if !missed.metadata().wants_iceberg_metadata() {
+            return Ok(false);
+        }
+        newest = publish(folder, &missed, Some(&newest)).await?;
+    }
+    if first < version {
+        newest = publish(folder, table, Some(&newest)).await?;
+    }
+    folder.point_at(newest.version()).await?;
+    if first / SWEEP_INTERVAL < version / SWEEP_INTERVAL {
+        // What stays is found again.
+        let _ = sweep(folder, &newest).await;
+    }
+    Ok(true)
 }
 
-fn metadata(
+/// Writes the metadata of one version, and returns it, or that of a writer who came first.
+async fn publish(
+    folder: &Folder<'_>,
     table: &Snapshot,
-    layout: &Layout,
-    before: &Earlier,
-    schema: Value,
-    snapshot: Value,
-) -> Value {
-    let (id, time) = (&snapshot["snapshot-id"], &snapshot["timestamp-ms"]);
-    json!({
-        "format-version": 2,
-        "table-uuid": table.metadata().id,
-        "location": table.location().to_string(),
-        "last-sequence-number": snapshot["sequence-number"],
-        "last-updated-ms": time,
-        "last-column-id": layout.last_column_id,
-        "current-schema-id": schema["schema-id"],
-        "schemas": [schema],
-        "default-spec-id": 0,
-        "partition-specs": [{"spec-id": 0, "fields": layout.partition_spec()}],
-        "last-partition-id": layout.last_partition_id(),
-        "default-sort-order-id": 0,
-        "sort-orders": [{"order-id": 0, "fields": []}],
-        "properties": {
-            "delta-version": table.version().to_string(),
-            // For files from before the table had field ids.
-            (NAME_MAPPING): layout.name_mapping(&before.name_mapping).to_string(),
-            // Delta's bounds need not be values of the file, so MIN and MAX must not use them.
-            "write.metadata.metrics.default": "counts",
-        },
-        "current-snapshot-id": id,
-        "refs": {"main": {"snapshot-id": id, "type": "branch"}},
-        "snapshot-log": [{"snapshot-id": id, "timestamp-ms": time}],
-        "metadata-log": [],
-        "snapshots": [snapshot],
-    })
+    earlier: Option<&TableMetadata>,
+) -> Result<TableMetadata, Fault> {
+    let name = metadata_name(table.version());
+    let text = snapshot::convert(folder, table, earlier).await?.to_string();
+    let stored = folder.put_if_absent(&name, text.into()).await?;
+    let stored = stored.and_then(|text| own(table.version(), &text, table));
+    stored.ok_or_else(|| format!("something else has the name {}", folder.describe(&name)).into())
 }
 
-/// What can be kept of the last conversion. Nothing can if it is damaged, or of another table.
-#[derive(Default)]
-struct Earlier {
-    version: Option<Version>,
-    schema: Value,
-    name_mapping: Value,
-    /// By fingerprint.
-    manifests: HashMap<String, Listed>,
+/// The metadata in the file with this `number`, if it is a conversion of that version of `table`.
+fn own(number: Version, text: &[u8], table: &Snapshot) -> Option<TableMetadata> {
+    TableMetadata::parse(text, table).filter(|metadata| metadata.version() == number)
 }
 
-impl Earlier {
-    async fn read(folder: &Folder<'_>, table: &Snapshot) -> Result<Self, Fault> {
-        let Some((version, mut metadata)) = folder.newest().await? else {
-            return Ok(Self::default());
-        };
-        if metadata["table-uuid"] != *table.metadata().id {
-            return Ok(Self::default());
-        }
-        let name_mapping = metadata["properties"][NAME_MAPPING].as_str().unwrap_or_default();
-        let name_mapping = serde_json::from_str(name_mapping).unwrap_or_default();
-        // Paths are absolute, so those of a table that has been copied or moved are of no use.
-        if metadata["location"] != table.location().to_string() {
-            return Ok(Self { name_mapping, ..Self::default() });
-        }
-        let list = metadata["snapshots"][0]["manifest-list"].as_str().unwrap_or_default();
-        let list = folder.get(folder::file_name(list)).await?;
-        let listed = list.and_then(|bytes| Listed::decode_all(&bytes).ok()).unwrap_or_default();
-        let manifests = listed.into_iter().filter_map(|it| Some((it.fingerprint()?, it))).collect();
-        let schema = metadata.pointer_mut("/schemas/0").map(Value::take).unwrap_or_default();
-        Ok(Self { version: Some(version), schema, name_mapping, manifests })
+/// Deletes the metadata from before the version of `table`. Returns whether there was any.
+async fn withdraw(table: &Snapshot) -> Result<bool, Fault> {
+    let folder = Folder::of(table.location());
+    let Some((number, text)) = folder.newest().await? else { return Ok(false) };
+    if own(number, &text, table).is_some() {
+        // A full disk must not stop the deletion.
+        let _ = folder.put(WITHDRAWN, text).await;
+        return folder.remove_before(table.version()).await;
     }
+    // It is damaged, or another program's or another table's. Readers would count up into it.
+    Ok(table.metadata().wants_iceberg_metadata() && folder.remove_before(Version::MAX).await?)
+}
 
-    /// `schema` with an id, which is new if its columns are.
-    fn numbered(&self, mut schema: Value) -> Value {
-        let is_new = self.schema["fields"] != schema["fields"];
-        let id = self.schema["schema-id"].as_u64().map_or(0, |id| id + u64::from(is_new));
-        schema["schema-id"] = id.into();
-        schema
+async fn sweep(folder: &Folder<'_>, newest: &TableMetadata) -> Result<(), Fault> {
+    let mut in_use = HashSet::new();
+    for snapshot in &newest.snapshots {
+        let listed = Listed::read_all(folder, &snapshot.manifest_list).await?;
+        in_use.extend(listed.iter().flatten().map(|it| it.file_name().to_owned()));
+        in_use.insert(file_name(&snapshot.manifest_list).to_owned());
+        in_use.insert(metadata_name(snapshot.version()));
     }
+    folder.sweep(SystemTime::now() - UNUSED_LIFE, &in_use).await
 }

@@ -2,9 +2,11 @@
 
 use photic::Snapshot;
 use photic::arrow::datatypes::{DataType, Field, Fields};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Fault;
+use super::metadata::TableMetadata;
 
 /// Iceberg numbers partition fields from here.
 const FIRST_PARTITION_ID: usize = 1000;
@@ -13,57 +15,97 @@ const FIRST_PARTITION_ID: usize = 1000;
 const ROW_IDS: [i32; 2] = [2_147_483_540, 2_147_483_539];
 
 pub(super) struct Layout {
-    /// Without its id.
     pub(super) schema: Value,
-    /// The id of each physical name.
-    name_mapping: Vec<Value>,
+    pub(super) schema_id: u64,
+    /// The id of each physical name, with those of dropped columns, which old files still hold.
+    pub(super) name_mapping: Value,
+    /// Whether each physical name has the id that it had, so that older snapshots read the same.
+    pub(super) keeps_ids: bool,
     pub(super) last_column_id: i32,
     /// The id of each of the table's columns.
     pub(super) ids: Vec<i32>,
     /// The places of the partition columns.
     pub(super) partition_columns: Vec<usize>,
+    pub(super) spec: PartitionSpec,
+    pub(super) last_partition_id: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) struct PartitionSpec {
+    pub(super) spec_id: i32,
+    pub(super) fields: Vec<PartitionField>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) struct PartitionField {
+    source_id: i32,
+    field_id: usize,
+    name: String,
+    transform: String,
 }
 
 impl Layout {
-    pub(super) fn of(table: &Snapshot) -> Result<Self, Fault> {
+    /// A schema, a spec or a partition field keeps its id from `earlier`, or gets one never used.
+    pub(super) fn of(table: &Snapshot, earlier: Option<&TableMetadata>) -> Result<Self, Fault> {
         let (columns, physical) = (table.schema(), table.physical_schema().fields());
+        let ids: Vec<_> = physical.iter().map(|it| id(it)).collect::<Result<_, _>>()?;
         let partitions = table.partition_columns().iter().map(|name| columns.index_of(name));
-        let last_id = table.metadata().configuration.get("delta.columnMapping.maxColumnId");
+        let partition_columns: Vec<_> = partitions.collect::<Result<_, _>>()?;
+        let sources = partition_columns.iter().map(|&at| (ids[at], columns.field(at).name()));
+        let (spec, last_partition_id) = partition_spec(sources, earlier);
+
+        let mut schema = struct_type(columns.fields(), physical)?;
+        let schema_id = earlier.map(TableMetadata::schema).map_or(0, |old| {
+            old["schema-id"].as_u64().unwrap_or(0) + u64::from(old["fields"] != schema["fields"])
+        });
+        schema["schema-id"] = schema_id.into();
+
         let tracking = table.metadata().row_tracking_columns().into_iter().flatten().zip(ROW_IDS);
         let tracking = tracking.map(|(name, id)| Ok(json!({"field-id": id, "names": [name]})));
         let mappings = physical.iter().map(|column| name_mapping(column)).chain(tracking);
-        Ok(Self {
-            schema: struct_type(columns.fields(), physical)?,
-            name_mapping: mappings.collect::<Result<_, _>>()?,
-            last_column_id: last_id.ok_or("the table has no column mapping")?.parse()?,
-            ids: physical.iter().map(|it| id(it)).collect::<Result<_, _>>()?,
-            partition_columns: partitions.collect::<Result<_, _>>()?,
-        })
-    }
+        let mut name_mapping: Value = mappings.collect::<Result<_, _>>()?;
+        let keeps_ids =
+            earlier.is_none_or(|it| keep_dropped(&mut name_mapping, &it.name_mapping()));
 
-    /// With the columns that only the `earlier` mapping has, since old files still hold them.
-    pub(super) fn name_mapping(&self, earlier: &Value) -> Value {
-        let mut mapping = self.name_mapping.clone().into();
-        keep_dropped(&mut mapping, earlier);
-        mapping
+        let last_id = table.metadata().configuration.get("delta.columnMapping.maxColumnId");
+        Ok(Self {
+            schema,
+            schema_id,
+            name_mapping,
+            keeps_ids,
+            last_column_id: last_id.ok_or("the table has no column mapping")?.parse()?,
+            ids,
+            partition_columns,
+            spec,
+            last_partition_id,
+        })
     }
 
     /// Each partition column's place, with the id of its partition field.
     pub(super) fn partition_fields(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.partition_columns.iter().copied().zip(FIRST_PARTITION_ID..)
+        self.partition_columns.iter().copied().zip(self.spec.fields.iter().map(|it| it.field_id))
     }
+}
 
-    pub(super) fn partition_spec(&self) -> Value {
-        let field = |(at, id): (usize, usize)| {
-            let name = &self.schema["fields"][at]["name"];
-            json!({"source-id": self.ids[at], "field-id": id, "name": name, "transform": "identity"})
-        };
-        self.partition_fields().map(field).collect()
-    }
-
-    pub(super) fn last_partition_id(&self) -> usize {
-        FIRST_PARTITION_ID + self.partition_columns.len() - 1
-    }
+/// The spec for columns with these ids and names, and the highest id of any partition field so far.
+fn partition_spec<'a>(
+    sources: impl Iterator<Item = (i32, &'a String)>,
+    earlier: Option<&TableMetadata>,
+) -> (PartitionSpec, usize) {
+    let old = earlier.map(TableMetadata::partition_spec);
+    let mut last_id = earlier.map_or(FIRST_PARTITION_ID - 1, |it| it.last_partition_id);
+    let field = |(source_id, name): (i32, &String)| {
+        let known = old.and_then(|old| old.fields.iter().find(|it| it.source_id == source_id));
+        last_id += usize::from(known.is_none());
+        let field_id = known.map_or(last_id, |it| it.field_id);
+        PartitionField { source_id, field_id, name: name.clone(), transform: "identity".into() }
+    };
+    let fields: Vec<_> = sources.map(field).collect();
+    let ids = |of: &[PartitionField]| of.iter().map(|it| it.field_id).collect::<Vec<_>>();
+    let spec_id = old.map_or(0, |old| old.spec_id + i32::from(ids(&old.fields) != ids(&fields)));
+    (PartitionSpec { spec_id, fields }, last_id)
 }
 
 fn id(physical: &Field) -> Result<i32, Fault> {
@@ -86,16 +128,21 @@ fn name_mapping(physical: &Field) -> Result<Value, Fault> {
     Ok(json!({"field-id": id(physical)?, "names": [physical.name()], "fields": fields?}))
 }
 
-fn keep_dropped(mapping: &mut Value, earlier: &Value) {
-    let Some(fields) = mapping.as_array_mut() else { return };
+/// Adds the names that only `earlier` has. Returns whether the others have the same ids in both.
+fn keep_dropped(mapping: &mut Value, earlier: &Value) -> bool {
+    let Some(fields) = mapping.as_array_mut() else { return true };
+    let mut keeps_ids = true;
     for old in earlier.as_array().into_iter().flatten() {
         match fields.iter_mut().find(|field| field["names"] == old["names"]) {
             Some(field) => {
-                field.get_mut("fields").into_iter().for_each(|it| keep_dropped(it, &old["fields"]))
+                keeps_ids &= field["field-id"] == old["field-id"];
+                keeps_ids &=
+                    field.get_mut("fields").is_none_or(|it| keep_dropped(it, &old["fields"]));
             }
             None => fields.push(old.clone()),
         }
     }
+    keeps_ids
 }
 
 fn struct_type(logical: &Fields, physical: &Fields) -> Result<Value, Fault> {
