@@ -16,7 +16,7 @@
 //! # Ok(()) }
 //! ```
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Write;
@@ -25,9 +25,13 @@ use std::sync::Arc;
 
 use chrono::{SecondsFormat, Utc};
 use photic::arrow::datatypes::Schema;
+use photic::object_store::path::Path as StorePath;
 use photic::{Error, ErrorKind, Location, Result, Version};
 use serde_json::{Map, Value, json};
+use url::Url;
 use uuid::Uuid;
+
+use crate::schemes;
 
 const PRODUCER: &str = concat!("pkg:cargo/photic@", env!("CARGO_PKG_VERSION"));
 const SPEC: &str = "https://openlineage.io/spec";
@@ -121,7 +125,8 @@ impl Drop for Run {
     }
 }
 
-/// How a column's values come from another's. Each says more than the one before.
+/// How a column's values come from another's. The first three are direct, and each says more than
+/// the one before. With the rest, the other column only decides among values.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Derivation {
@@ -131,7 +136,38 @@ pub enum Derivation {
     Transformation,
     /// Each is computed from many rows.
     Aggregation,
+    /// It is in a condition, such as that of a `CASE`.
+    Conditional,
+    /// It chooses the rows, as in an aggregate's `FILTER`.
+    Filter,
+    /// It orders the rows, as in an aggregate's `ORDER BY`.
+    Sort,
+    /// It partitions or orders a window.
+    Window,
 }
+
+impl Derivation {
+    /// Whether the values are made of the other column's.
+    pub fn is_direct(self) -> bool {
+        self <= Self::Aggregation
+    }
+
+    fn to_json(self) -> Value {
+        let subtype = match self {
+            Self::Identity => "IDENTITY",
+            Self::Transformation => "TRANSFORMATION",
+            Self::Aggregation => "AGGREGATION",
+            Self::Conditional => "CONDITIONAL",
+            Self::Filter => "FILTER",
+            Self::Sort => "SORT",
+            Self::Window => "WINDOW",
+        };
+        json!({"type": if self.is_direct() { "DIRECT" } else { "INDIRECT" }, "subtype": subtype})
+    }
+}
+
+/// Columns, each by its table's namespace and name and its own name, and how each is used.
+type Sources = BTreeMap<[String; 3], BTreeSet<Derivation>>;
 
 /// A table or a file in an event.
 #[derive(Debug, Clone, PartialEq)]
@@ -141,15 +177,23 @@ pub struct Dataset {
     name: String,
     facets: Map<String, Value>,
     /// The inputs of each column.
-    sources: BTreeMap<String, Vec<Value>>,
+    sources: BTreeMap<String, Sources>,
 }
 
 impl Dataset {
     /// What is at `location`, by OpenLineage's rules for names.
     pub fn at(location: &Location) -> Self {
-        let (url, path) = (location.url(), location.root());
-        match url.scheme() {
+        Self::at_path(location.url(), location.root())
+    }
+
+    /// What is at `path` in the store that `url` names.
+    #[doc(hidden)]
+    pub fn at_path(url: &Url, path: &StorePath) -> Self {
+        // One Azure account has a host for each of its two protocols.
+        let authority = url.authority().replace(".blob.core.", ".dfs.core.");
+        match schemes::canonical(url.scheme()) {
             "file" => Self::new("file".into(), format!("/{path}")),
+            "abfss" => Self::new(format!("abfss://{authority}"), path.to_string()),
             scheme => Self::new(format!("{scheme}://{}", url.authority()), path.to_string()),
         }
     }
@@ -182,33 +226,34 @@ impl Dataset {
 
     /// Says that `column` was computed from the column `from` of `input`.
     pub fn derived(mut self, column: &str, input: &Self, from: &str, how: Derivation) -> Self {
-        let subtype = match how {
-            Derivation::Identity => "IDENTITY",
-            Derivation::Transformation => "TRANSFORMATION",
-            Derivation::Aggregation => "AGGREGATION",
-        };
-        let source = json!({
-            "namespace": input.namespace,
-            "name": input.name,
-            "field": from,
-            "transformations": [{"type": "DIRECT", "subtype": subtype}],
-        });
-        let sources = self.sources.entry(column.into()).or_default();
-        if !sources.contains(&source) {
-            sources.push(source);
-        }
+        let source = [&input.namespace, &input.name, from].map(str::to_owned);
+        self.sources.entry(column.into()).or_default().entry(source).or_default().insert(how);
         self
     }
 
     fn to_json(&self) -> Value {
         let mut facets = self.facets.clone();
         if !self.sources.is_empty() {
-            let fields = self.sources.iter().map(|(name, of)| (name, json!({"inputFields": of})));
+            let fields = self
+                .sources
+                .iter()
+                .map(|(name, of)| (name, json!({"inputFields": input_fields(of)})));
             let fields = json!({"fields": Value::from_iter(fields)});
             facets.extend([facet("columnLineage", "1-2-0/ColumnLineageDatasetFacet", fields)]);
         }
         json!({"namespace": self.namespace, "name": self.name, "facets": facets})
     }
+}
+
+/// Of a column's direct uses, only the one that says most is given.
+fn input_fields(sources: &Sources) -> Value {
+    let field = |([namespace, name, field], uses): (&[String; 3], &BTreeSet<Derivation>)| {
+        let direct = uses.iter().rfind(|it| it.is_direct());
+        let uses = direct.into_iter().chain(uses.iter().filter(|it| !it.is_direct()));
+        let uses = Value::from_iter(uses.map(|it| it.to_json()));
+        json!({"namespace": namespace, "name": name, "field": field, "transformations": uses})
+    };
+    sources.iter().map(field).collect()
 }
 
 /// `kind` is the version and name of the facet's schema.

@@ -87,6 +87,7 @@ def test_statements_and_streams_tell_where_each_column_came_from(photic, tmp_pat
             when matched then update set TOTAL = total + id
             when not matched then insert (city) values (big);
         select city from totals where total in (select count from t);
+        copy (select case when shop > 0 then price end as p from t) to '{tmp_path}/out.csv';
         select 1 / (shop - 1) from t"""
     with pytest.raises(Refusal, match="zero"):
         photic.sql(sales, script, f"-tshops={tmp_path}/shops.csv", f"--lineage={file}")
@@ -99,8 +100,8 @@ def test_statements_and_streams_tell_where_each_column_came_from(photic, tmp_pat
     starts, ends = found[::2], found[1::2]
     assert {it.eventType.value for it in starts} == {"START"}
     assert [it.run.runId for it in starts] == [it.run.runId for it in ends]
-    assert [it.eventType.value for it in ends] == [*["COMPLETE"] * 5, "FAIL", "COMPLETE"]
-    _, create, insert, merge, query, failure, copy = ends
+    assert [it.eventType.value for it in ends] == [*["COMPLETE"] * 6, "FAIL", "COMPLETE"]
+    _, create, insert, merge, query, export, failure, copy = ends
     assert sources(create) == {
         "city": {"shops.csv.city identity"},
         "total": {"sales.Price aggregation", "sales.count aggregation"},
@@ -116,5 +117,7 @@ def test_statements_and_streams_tell_where_each_column_came_from(photic, tmp_pat
     assert merge.outputs[0].facets["version"].datasetVersion == "2"
     read_by_query = {(it.name, it.facets["version"].datasetVersion) for it in query.inputs}
     assert read_by_query == {(f"{tmp_path}/totals", "2"), (sales.location, "0")}
+    assert export.outputs[0].name == f"{tmp_path}/out.csv"
+    assert sources(export) == {"p": {"sales.shop conditional", "sales.Price transformation"}}
     assert "zero" in failure.run.facets["errorMessage"].message
     assert (copy.job.name, sources(copy)) == ("copier", {"s": {"sales.shop identity"}})

@@ -1,6 +1,8 @@
-//! What no other engine is needed for. `tests/interop` has pyiceberg and the catalog's own server.
+//! What no other engine is needed for. `tests/interop` has Iceberg's readers and the catalog's own server.
 
 #[cfg(feature = "iceberg")]
 mod iceberg;
+#[cfg(feature = "lineage")]
+mod lineage;
 #[cfg(feature = "unity")]
 mod unity;

@@ -2,6 +2,7 @@
 
 mod embedding;
 mod limits;
+mod lineage;
 mod scripts;
 mod shortcuts;
 mod tpch;
