@@ -1,6 +1,7 @@
 //! SQL over real Delta tables. One binary, because each one links DataFusion.
 
 mod embedding;
+mod growth;
 mod limits;
 mod lineage;
 mod scripts;
