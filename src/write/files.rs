@@ -12,13 +12,12 @@ use futures::{StreamExt, stream};
 use hashbrown::HashMap;
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
-use parquet::file::writer::SerializedFileWriter;
 use photic_txlog::{Location, NewFile};
 use tokio::io::AsyncWrite;
 use tokio::task::JoinSet;
 use uuid::Uuid;
 
-use super::encode::{EncodedRowGroup, Encoder};
+use super::encode::{EncodedRowGroup, Encoder, FileWriter, finish_file};
 use super::partition::Partition;
 use super::statistics;
 use crate::{Error, ErrorKind, Result};
@@ -99,7 +98,7 @@ impl DataFiles {
     pub(super) async fn end(&mut self, partition: &Arc<Partition>) -> Result<()> {
         self.wait_until_fewer_ending(CONCURRENT_ENDS).await?;
         let Some(file) = self.open.get_mut(partition) else { return Ok(()) };
-        let footer = file.parquet.finish()?;
+        let footer = finish_file(&mut file.parquet)?;
         file.send().await?;
         let size = file.parquet.bytes_written() as u64;
         let FileLayout { indexed_columns, private_columns, .. } = self.layout;
@@ -163,7 +162,7 @@ impl DataFiles {
             number,
             relative,
             shown: self.layout.location.describe(&path),
-            parquet: self.encoder.new_file(Vec::new())?,
+            parquet: self.encoder.new_file()?,
             upload: BufWriter::with_capacity(
                 self.layout.location.store().clone(),
                 path,
@@ -178,7 +177,7 @@ struct OpenFile {
     number: usize,
     relative: String,
     shown: String,
-    parquet: SerializedFileWriter<Vec<u8>>,
+    parquet: FileWriter,
     upload: BufWriter,
 }
 

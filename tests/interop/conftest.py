@@ -30,6 +30,12 @@ def deltalake():
 
 
 @pytest.fixture(scope="session")
+def old_python():
+    """The interpreter that has the readers of January 2025."""
+    return setting("PHOTIC_PEERS") / "old" / "bin" / "python"
+
+
+@pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     engine = Spark(setting("PHOTIC_PEERS") / "jars", tmp_path_factory.mktemp("spark"))
     yield engine

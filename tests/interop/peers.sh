@@ -12,9 +12,9 @@ target="$(cargo metadata --format-version 1 --no-deps |
 export PHOTIC_PEERS="${PHOTIC_PEERS:-$target/interop}"
 
 # The peers are installed anew when a pin changes, or when an installation was cut short.
-pins() { cat tests/interop/{requirements.txt,pom.xml,catalog/pom.xml} benches/delta/conda.txt; }
+pins() { cat tests/interop/{requirements.txt,pom.xml,{catalog,iceberg}/pom.xml} benches/delta/conda.txt; }
 if ! pins | cmp -s - "$PHOTIC_PEERS/pins"; then
-    rm -rf "$PHOTIC_PEERS"/{pins,python,jars,catalog,conda}
+    rm -rf "$PHOTIC_PEERS"/{pins,python,jars,catalog,iceberg,conda}
     python3 -m venv "$PHOTIC_PEERS/python"
     "$PHOTIC_PEERS/python/bin/pip" install --quiet --no-compile -r tests/interop/requirements.txt
     # Spark has its own versions of all that Delta's jars depend on.
@@ -23,7 +23,17 @@ if ! pins | cmp -s - "$PHOTIC_PEERS/pins"; then
         -Dmaven.repo.local="$PHOTIC_PEERS/maven" -DoutputDirectory="$PHOTIC_PEERS/jars"
     mvn --batch-mode --quiet --file tests/interop/catalog/pom.xml dependency:copy-dependencies \
         -Dmaven.repo.local="$PHOTIC_PEERS/maven" -DoutputDirectory="$PHOTIC_PEERS/catalog"
+    mvn --batch-mode --quiet --file tests/interop/iceberg/pom.xml dependency:copy-dependencies \
+        -Dmaven.repo.local="$PHOTIC_PEERS/maven" -DoutputDirectory="$PHOTIC_PEERS/iceberg"
     micromamba create --yes --quiet --prefix "$PHOTIC_PEERS/conda" \
         --channel conda-forge --file benches/delta/conda.txt
     pins >"$PHOTIC_PEERS/pins"
+fi
+
+# The readers of January 2025 have pins of their own, and need an environment of their own.
+if ! cmp -s tests/interop/old_readers.txt "$PHOTIC_PEERS/old/pins"; then
+    rm -rf "$PHOTIC_PEERS/old"
+    python3 -m venv "$PHOTIC_PEERS/old"
+    "$PHOTIC_PEERS/old/bin/pip" install --quiet --no-compile -r tests/interop/old_readers.txt
+    cp tests/interop/old_readers.txt "$PHOTIC_PEERS/old/pins"
 fi

@@ -2,8 +2,10 @@
 
 use std::fs::File;
 
-use parquet::basic::Compression as Codec;
-use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::basic::{ColumnOrder, Compression as Codec};
+use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataReader};
+use parquet::file::page_index::column_index::ColumnIndexMetaData;
+use parquet::file::statistics::Statistics;
 use photic::arrow::array::*;
 use photic::arrow::datatypes::DataType;
 use photic::{Compression, block_on};
@@ -191,4 +193,80 @@ fn a_top_k_finds_a_null_that_the_log_did_not_count() {
     let plan = Table::open_blocking(folder.path()).unwrap().query_blocking().unwrap();
     let first = plan.sort([col("id").asc().nulls_first()]).unwrap().limit(1).unwrap();
     assert_eq!(text(&collect(&first).unwrap()), ["NULL"]);
+}
+
+#[test]
+fn a_flipped_bit_in_any_page_is_an_error() {
+    let lists = (0..40).map(|row| Some(vec![Some(row), None]));
+    let lists = ListArray::from_iter_primitive::<photic::arrow::datatypes::Int32Type, _, _>(lists);
+    let rows = batch([
+        ("plain", longs((0..40).map(|row| row * 1_000_003))),
+        ("coded", longs((0..40).map(|row| row % 3))),
+        ("flag", Arc::new(BooleanArray::from_iter((0..40).map(|row| Some(row % 3 == 0))))),
+        ("list", Arc::new(lists)),
+        ("s", Arc::new(StructArray::from(batch([("a", longs(0..40)), ("b", longs([7; 40]))])))),
+    ]);
+    let folder = tempfile::tempdir().unwrap();
+    let table = create(folder.path(), &rows, &WriteOptions::new());
+    assert_eq!(read(&table), text(&[rows]));
+
+    let path = files_on_disk(folder.path()).remove(0);
+    let (whole, mut pages) = (std::fs::read(&path).unwrap(), 0);
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&File::open(&path).unwrap());
+    for chunk in footer.unwrap().row_group(0).columns() {
+        let (start, len) = chunk.byte_range();
+        let mut at = start as usize;
+        while at < (start + len) as usize {
+            let header = photic::txlog::parquet_guard::Header::parse(&whole[at..]).unwrap();
+            at += header.len + header.stored_bytes;
+            let mut damaged = whole.clone();
+            damaged[at - 1] ^= 1;
+            std::fs::write(&path, damaged).unwrap();
+            let outcome = collect(&table.query_blocking().unwrap());
+            assert_fails(
+                outcome,
+                ErrorKind::Corrupt,
+                &["checksum", &chunk.column_path().parts()[0]],
+            );
+            pages += 1;
+        }
+    }
+    assert!(pages >= 8, "each of six leaves has a page, and some a dictionary; not {pages}");
+}
+
+#[test]
+fn floats_are_in_the_order_that_older_readers_know() {
+    let zeros: ArrayRef = Arc::new(Float64Array::from(vec![0.0, -0.0]));
+    let rows =
+        batch([("x", zeros.clone()), ("s", Arc::new(StructArray::from(batch([("x", zeros)]))))]);
+    let folder = tempfile::tempdir().unwrap();
+    let table = create(folder.path(), &rows, &WriteOptions::new().row_group_rows(1));
+    let file = File::open(&files_on_disk(folder.path())[0]).unwrap();
+    let reader = ParquetMetaDataReader::new().with_page_index_policy(PageIndexPolicy::Required);
+    let footer = reader.parse_and_finish(&file).unwrap();
+    let both_zeros = [-0.0, 0.0].map(|zero: f64| Some(zero.to_bits()));
+    for (group, leaf) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        let order = footer.file_metadata().column_order(leaf);
+        assert!(matches!(order, ColumnOrder::TYPE_DEFINED_ORDER(_)), "{order:?}");
+        let chunk = footer.row_group(group).column(leaf).statistics();
+        let pages = footer.page_index().unwrap().column_index(group, leaf);
+        let (Some(Statistics::Double(chunk)), Some(ColumnIndexMetaData::DOUBLE(pages))) =
+            (chunk, pages)
+        else {
+            panic!("leaf {leaf} has no statistics");
+        };
+        for bounds in [[chunk.min_opt(), chunk.max_opt()], [pages.min_value(0), pages.max_value(0)]]
+        {
+            assert_eq!(bounds.map(|bound| bound.map(|it| it.to_bits())), both_zeros);
+        }
+    }
+
+    // The log cannot rule a NaN out, so only the footer can skip these row groups.
+    for (filter, found) in [(col("x").eq(lit(0.0)), 2), (col("x").gt(lit(0.0)), 0)] {
+        let plan = table.query_blocking().unwrap().filter(filter).unwrap();
+        let query = Executor::new().run(&plan).unwrap();
+        let profile = query.profile();
+        assert_eq!(text(&query.blocking().map(Result::unwrap).collect::<Vec<_>>()).len(), found);
+        assert!(profile.to_string().contains(&format!("row_groups={found}/")), "{profile}");
+    }
 }

@@ -15,6 +15,7 @@ mod checkpoint_part;
 mod chunk;
 mod clock;
 mod clustering;
+mod column_order;
 mod columns;
 mod commit_file;
 mod definition;
@@ -47,6 +48,8 @@ mod writing;
 pub use actions::{Metadata, Protocol};
 #[doc(hidden)]
 pub use clock::{Clock, SystemClock};
+#[doc(hidden)]
+pub use column_order::declare_type_order;
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use feed::{Feed, FeedPart};

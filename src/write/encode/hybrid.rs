@@ -80,7 +80,7 @@ fn pack_groups<const WIDTH: usize>(groups: &[[u32; GROUP]], out: &mut Vec<u8>) {
     }
 }
 
-fn varint(mut value: usize, out: &mut Vec<u8>) {
+pub(super) fn varint(mut value: usize, out: &mut Vec<u8>) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;

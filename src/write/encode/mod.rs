@@ -3,30 +3,37 @@
 //! The Arrow writer is built to stream, so it decides value by value. Here a whole chunk is at
 //! hand, and flat columns take a shorter way: gather the [`values`], try a [`dictionary`] only if a
 //! sample repeats, and cut the [`pages`]. Nested columns and rare types go to the Arrow writer.
+//! Either way, each page is then given a checksum.
 
+mod chunk;
 mod dictionary;
+mod floats;
 mod hybrid;
 mod pages;
 #[cfg(test)]
 mod tests;
 mod values;
 
-use std::io::Write;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use bytes::Bytes;
 use parquet::arrow::ArrowSchemaConverter;
-use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::errors::Result;
+use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::statistics::{Statistics, ValueStatistics};
-use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
-use parquet::schema::types::{ColumnDescPtr, TypePtr};
+use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter, TrackedWrite};
+use parquet::schema::types::{SchemaDescPtr, TypePtr};
+use photic_txlog::declare_type_order;
 use rayon::prelude::*;
 
-use self::pages::FlatChunk;
+use self::chunk::Chunk;
 use super::Compression;
+
+/// A file whose bytes wait in memory until they are taken.
+pub(super) type FileWriter = SerializedFileWriter<Vec<u8>>;
 
 /// The format that all the files of one write share.
 pub(super) struct Encoder {
@@ -55,8 +62,8 @@ impl Encoder {
         &self.schema
     }
 
-    pub(super) fn new_file<W: Write + Send>(&self, sink: W) -> Result<SerializedFileWriter<W>> {
-        SerializedFileWriter::new(sink, self.root.clone(), self.properties.clone())
+    pub(super) fn new_file(&self) -> Result<FileWriter> {
+        SerializedFileWriter::new(Vec::new(), self.root.clone(), self.properties.clone())
     }
 
     /// Encodes the columns in parallel, on the current rayon pool.
@@ -68,13 +75,21 @@ impl Encoder {
     }
 }
 
+/// Writes the page index and the footer.
+pub(super) fn finish_file(file: &mut FileWriter) -> Result<ParquetMetaData> {
+    let (footer, leaves) = (file.finish()?, file.schema_descr().num_columns());
+    declare_type_order(file.inner_mut(), leaves).map(|()| footer)
+}
+
 fn parquet_schema(schema: &Schema) -> Result<TypePtr> {
     Ok(ArrowSchemaConverter::new().with_coerce_types(true).convert(schema)?.root_schema_ptr())
 }
 
 struct ColumnEncoder {
     field: FieldRef,
-    first_leaf: ColumnDescPtr,
+    /// Of a file that has this column alone.
+    schema: SchemaDescPtr,
+    properties: Arc<WriterProperties>,
     compression: Compression,
     general: ArrowRowGroupWriterFactory,
 }
@@ -90,77 +105,63 @@ impl ColumnEncoder {
         let template = SerializedFileWriter::new(std::io::sink(), root, properties.clone())?;
         Ok(Self {
             field: field.clone(),
-            first_leaf: template.schema_descr().column(0),
+            schema: Arc::new(template.schema_descr().clone()),
+            properties: properties.clone(),
             compression,
             general: ArrowRowGroupWriterFactory::try_new(&template, alone.into())?,
         })
     }
 
-    fn encode(&self, arrays: &[&ArrayRef]) -> Result<EncodedColumn> {
-        match values::encode_flat(&self.first_leaf, self.compression, arrays) {
-            Some(chunk) => chunk.map(|chunk| EncodedColumn::Flat(Box::new(chunk))),
-            None => self.encode_with_arrow(arrays).map(EncodedColumn::Leaves),
-        }
+    /// A chunk for each leaf.
+    fn encode(&self, arrays: &[&ArrayRef]) -> Result<Vec<Chunk>> {
+        let chunks = match values::encode_flat(&self.schema.column(0), self.compression, arrays) {
+            Some(chunk) => vec![chunk?],
+            None => self.encode_with_arrow(arrays)?,
+        };
+        chunks.into_iter().map(Chunk::with_checksums).collect()
     }
 
-    fn encode_with_arrow(&self, arrays: &[&ArrayRef]) -> Result<Vec<ArrowColumnChunk>> {
+    fn encode_with_arrow(&self, arrays: &[&ArrayRef]) -> Result<Vec<Chunk>> {
         // The index of the row group matters only to encryption.
         let mut writers = self.general.create_column_writers(0)?;
         for array in arrays {
             let leaves = compute_leaves(&self.field, array)?;
             writers.iter_mut().zip(&leaves).try_for_each(|(writer, leaf)| writer.write(leaf))?;
         }
-        writers.into_iter().map(|writer| without_bounds_beside_nan(writer.close()?)).collect()
+        self.take_pages(writers)
+    }
+
+    /// The Arrow writer gives up its pages only to a row group, so one is written to memory.
+    fn take_pages(&self, writers: Vec<ArrowColumnWriter>) -> Result<Vec<Chunk>> {
+        let (mut sink, mut summaries) = (TrackedWrite::new(Vec::new()), Vec::new());
+        let (schema, properties) = (self.schema.clone(), self.properties.clone());
+        let mut group = SerializedRowGroupWriter::new(schema, properties, &mut sink, 0, None);
+        for writer in writers {
+            let leaf = writer.close()?;
+            summaries.push(floats::in_type_order(leaf.close().clone())?);
+            leaf.append_to_row_group(&mut group)?;
+        }
+        drop(group);
+        let mut all = Bytes::from(sink.into_inner()?);
+        let chunks = summaries.into_iter().map(|summary| Chunk {
+            bytes: all.split_to(summary.metadata.compressed_size() as usize),
+            summary,
+        });
+        Ok(chunks.collect())
     }
 }
 
-/// Parquet's bounds leave NaN out, and count it instead. Spark and deltalake know no such count,
-/// so they would skip a chunk whose only match for `x > 1` is a NaN.
-fn without_bounds_beside_nan(mut chunk: ArrowColumnChunk) -> Result<ArrowColumnChunk> {
-    fn counts_only<T>(all: &ValueStatistics<T>) -> Option<ValueStatistics<T>> {
-        let counts = ValueStatistics::new(None, None, None, all.null_count_opt(), false);
-        (all.nan_count_opt() > Some(0)).then(|| counts.with_nan_count(all.nan_count_opt()))
-    }
-    let summary = chunk.close_mut();
-    let counts = match summary.metadata.statistics() {
-        Some(Statistics::Float(all)) => counts_only(all).map(Statistics::Float),
-        Some(Statistics::Double(all)) => counts_only(all).map(Statistics::Double),
-        _ => None,
-    };
-    if let Some(counts) = counts {
-        summary.metadata =
-            summary.metadata.clone().into_builder().set_statistics(counts).build()?;
-        summary.column_index = None;
-    }
-    Ok(chunk)
-}
-
-/// A row group that is ready to be copied into a file.
-pub(super) struct EncodedRowGroup(Vec<EncodedColumn>);
-
-enum EncodedColumn {
-    Flat(Box<FlatChunk>),
-    Leaves(Vec<ArrowColumnChunk>),
-}
+/// A row group that is ready to be copied into a file: the chunks of each column.
+pub(super) struct EncodedRowGroup(Vec<Vec<Chunk>>);
 
 impl EncodedRowGroup {
-    pub(super) fn append_to<W: Write + Send>(
-        self,
-        file: &mut SerializedFileWriter<W>,
-    ) -> Result<()> {
+    pub(super) fn append_to(self, file: &mut FileWriter) -> Result<()> {
+        let bytes = self.0.iter().flatten().map(|chunk| chunk.bytes.len()).sum::<usize>();
+        file.inner_mut().reserve(bytes);
         let mut group = file.next_row_group()?;
-        self.0.into_iter().try_for_each(|column| column.append_to(&mut group))?;
-        group.close().map(drop)
-    }
-}
-
-impl EncodedColumn {
-    fn append_to<W: Write + Send>(self, group: &mut SerializedRowGroupWriter<W>) -> Result<()> {
-        match self {
-            Self::Flat(chunk) => group.append_column(&chunk.bytes, chunk.summary),
-            Self::Leaves(leaves) => {
-                leaves.into_iter().try_for_each(|leaf| leaf.append_to_row_group(group))
-            }
+        for chunk in self.0.into_iter().flatten() {
+            group.append_column(&chunk.bytes, chunk.summary)?;
         }
+        group.close().map(drop)
     }
 }

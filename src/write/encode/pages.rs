@@ -21,6 +21,7 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
+use super::chunk::Chunk;
 use super::dictionary::Dictionary;
 use super::hybrid;
 use super::values::{Value, extremes};
@@ -31,12 +32,6 @@ const PAGE_ROWS: usize = 16 << 10;
 
 /// Pages of long values have fewer rows, to stay near the size that other writers use.
 const PAGE_BYTES: usize = 1 << 20;
-
-/// A column chunk, with offsets that count from its own start.
-pub(super) struct FlatChunk {
-    pub(super) bytes: Bytes,
-    pub(super) summary: ColumnCloseResult,
-}
 
 /// All that a chunk needs but its values.
 pub(super) struct Rows<'a> {
@@ -64,7 +59,7 @@ impl<'a> Rows<'a> {
     }
 
     /// `values` has one for each row that is not NULL.
-    pub(super) fn encode<V: Value>(self, values: &[V]) -> Result<FlatChunk> {
+    pub(super) fn encode<V: Value>(self, values: &[V]) -> Result<Chunk> {
         let mut pages = Pages::new(self.column, self.compression)?;
         let mut body = Vec::new();
         let dictionary = Dictionary::build(values);
@@ -191,7 +186,7 @@ impl<'a> Pages<'a> {
         Ok(written)
     }
 
-    fn finish(self, rows: usize, statistics: Statistics) -> Result<FlatChunk> {
+    fn finish(self, rows: usize, statistics: Statistics) -> Result<Chunk> {
         let has_dictionary = self.dictionary_bytes > 0;
         let pages = |page_type, encoding, count| PageEncodingStats { page_type, encoding, count };
         let dictionary =
@@ -216,7 +211,7 @@ impl<'a> Pages<'a> {
             column_index: Some(self.column_index.build()?),
             offset_index: Some(self.offset_index.build()),
         };
-        Ok(FlatChunk { bytes: self.sink.into_inner()?.into(), summary })
+        Ok(Chunk { bytes: self.sink.into_inner()?.into(), summary })
     }
 }
 

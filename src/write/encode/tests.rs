@@ -3,12 +3,12 @@
 use arrow::array::*;
 use arrow::compute::{cast, concat_batches, nullif, take};
 use arrow::datatypes::{DataType, Field, TimeUnit};
-use bytes::Bytes;
 use parquet::arrow::arrow_reader::{
     ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection, RowSelector,
 };
 use parquet::basic::Encoding;
-use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData};
+use parquet::file::metadata::PageIndexPolicy;
+use parquet::file::statistics::Statistics;
 use rand::prelude::*;
 
 use super::*;
@@ -75,10 +75,10 @@ fn random_column(rng: &mut StdRng, kind: usize, rows: usize) -> ArrayRef {
     nullif(&values.unwrap(), &(0..rows).map(is_null).map(Some).collect()).unwrap()
 }
 
-fn file_of(encoder: &Encoder, column: EncodedColumn) -> (Bytes, ParquetMetaData) {
-    let mut file = encoder.new_file(Vec::new()).unwrap();
+fn file_of(encoder: &Encoder, column: Vec<Chunk>) -> (Bytes, ParquetMetaData) {
+    let mut file = encoder.new_file().unwrap();
     EncodedRowGroup(vec![column]).append_to(&mut file).unwrap();
-    let footer = file.finish().unwrap();
+    let footer = finish_file(&mut file).unwrap();
     (std::mem::take(file.inner_mut()).into(), footer)
 }
 
@@ -124,13 +124,16 @@ fn arrow_reads_our_chunks_and_finds_the_same_statistics() {
         let cut = rng.random_range(0..rows);
         let pieces = [&column.slice(0, cut), &column.slice(cut, rows - cut)];
         let ours = encoder.columns[0].encode(&pieces).unwrap();
-        assert!(matches!(ours, EncodedColumn::Flat(_)), "{case}");
+        let leaf = encoder.columns[0].schema.column(0);
+        assert!(values::encode_flat(&leaf, compression, &pieces).is_some(), "{case}");
         let (file, footer) = file_of(&encoder, ours);
         assert!(read(file.clone(), &whole, 0) == whole, "{case}");
         assert!(read(file, &whole, rows - 1) == whole.slice(rows - 1, 1), "{case}");
 
         let arrows = encoder.columns[0].encode_with_arrow(&pieces).unwrap();
-        let (_, reference) = file_of(&encoder, EncodedColumn::Leaves(arrows));
+        let arrows = arrows.into_iter().map(|chunk| chunk.with_checksums().unwrap());
+        let (file, reference) = file_of(&encoder, arrows.collect());
+        assert!(read(file, &whole, rows - 1) == whole.slice(rows - 1, 1), "{case}");
         assert_agree(statistics(&footer), statistics(&reference), &case);
         if let Ok(bytes) = cast(&column, &DataType::BinaryView)
             && !column.data_type().is_primitive()

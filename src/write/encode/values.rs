@@ -1,5 +1,6 @@
 //! Gathers a flat column's values, less its NULLs, in a form that is quick to hash and compare.
 
+use std::convert::identity;
 use std::hash::{Hash, Hasher};
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, MAX_INLINE_VIEW_LEN};
@@ -14,7 +15,9 @@ use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::schema::types::ColumnDescPtr;
 use photic_txlog::string_after_prefix;
 
-use super::pages::{FlatChunk, Rows};
+use super::chunk::Chunk;
+use super::floats;
+use super::pages::Rows;
 use crate::Compression;
 
 /// The longest bound of a string, as in the Arrow writer.
@@ -40,7 +43,7 @@ pub(super) fn encode_flat(
     column: &ColumnDescPtr,
     compression: Compression,
     arrays: &[&ArrayRef],
-) -> Option<Result<FlatChunk>> {
+) -> Option<Result<Chunk>> {
     let rows = Rows::new(column, compression, arrays);
     Some(match (arrays.first()?.data_type(), column.physical_type()) {
         (DataType::Int8, _) => rows.encode(&numbers::<Int8Type, _>(arrays, i32::from)),
@@ -87,7 +90,7 @@ fn numbers<T: ArrowPrimitiveType, V>(
     values
 }
 
-fn encode_bytes(rows: Rows, arrays: &[BinaryViewArray]) -> Result<FlatChunk> {
+fn encode_bytes(rows: Rows, arrays: &[BinaryViewArray]) -> Result<Chunk> {
     fn gather<'a, V>(
         arrays: &'a [BinaryViewArray],
         convert: impl Fn(&'a BinaryViewArray, usize, u128) -> V,
@@ -122,7 +125,7 @@ fn extend_with_valid<S: Copy, V>(
 }
 
 macro_rules! fixed_width {
-    ($value:ty as $stored:ty, $convert:expr, nans: $nans:expr) => {
+    ($value:ty as $stored:ty, $convert:expr, bounds: $bounds:expr, nans: $nans:expr) => {
         impl Value for $value {
             fn plain_len(self) -> usize {
                 size_of::<$stored>()
@@ -133,8 +136,9 @@ macro_rules! fixed_width {
             }
 
             fn statistics(extremes: Option<(Self, Self)>, nulls: u64) -> Statistics {
-                let (min, max) = extremes.unzip();
-                ValueStatistics::new(min.map($convert), max.map($convert), None, Some(nulls), false)
+                let bounds = extremes.map(|(min, max)| $bounds(($convert(min), $convert(max))));
+                let (min, max) = bounds.unzip();
+                ValueStatistics::new(min, max, None, Some(nulls), false)
                     .with_nan_count($nans)
                     .into()
             }
@@ -142,8 +146,8 @@ macro_rules! fixed_width {
     };
 }
 
-fixed_width!(i32 as i32, i32::from, nans: None);
-fixed_width!(i64 as i64, i64::from, nans: None);
+fixed_width!(i32 as i32, i32::from, bounds: identity, nans: None);
+fixed_width!(i64 as i64, i64::from, bounds: identity, nans: None);
 
 macro_rules! float {
     ($name:ident($bits:ty) as $float:ty) => {
@@ -171,7 +175,7 @@ macro_rules! float {
             }
         }
 
-        fixed_width!($name as $float, $name::get, nans: Some(0));
+        fixed_width!($name as $float, $name::get, bounds: floats::bounds, nans: Some(0));
     };
 }
 

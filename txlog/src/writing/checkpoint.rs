@@ -116,9 +116,11 @@ async fn encode(snapshot: &Snapshot, path: &Path, upload: &mut Upload<'_>) -> Re
         encoder = snapshot.log().workers().run(so_far, push).await.map_err(damaged)?;
         upload.append(encoder.parquet.inner_mut()).await.map_err(unsent)?;
     }
-    let Encoder { parquet, counts, .. } = encoder;
-    let mut rest = parquet.into_inner().map_err(|cause| damaged(cause.into()))?;
-    upload.append(&mut rest).await.map_err(unsent)?;
+    let Encoder { mut parquet, counts, .. } = encoder;
+    let footer = parquet.finish().map_err(|cause| damaged(cause.into()))?;
+    let (rest, leaves) = (parquet.inner_mut(), footer.file_metadata().schema_descr().num_columns());
+    crate::declare_type_order(rest, leaves).map_err(|cause| damaged(cause.into()))?;
+    upload.append(rest).await.map_err(unsent)?;
 
     // This took a while, and the checkpoint of a dropped table would corrupt its successor.
     if !anchor::holds(snapshot).await? {
