@@ -1,25 +1,25 @@
 //! Gives a folder of Parquet files a log, and leaves the files where they are.
 //!
-//! Only footers are read. Folders named as Hive does, such as `year=2026`, become partition columns.
+//! Folders named as Hive does, such as `year=2026`, become partition columns. Only footers are read,
+//! unless the files hold a partition column too.
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 use futures::TryStreamExt;
 use hashbrown::{HashMap, HashSet};
 use object_store::path::Path;
-use percent_encoding::percent_decode_str;
-use photic_scan::ParquetSource;
+use photic_kernels::source::MorselSource;
+use photic_operators::{Executor, Plan, col};
+use photic_scan::{Extra, FolderColumn, ParquetSource, SINK_LOG};
 use photic_txlog::{Error as LogError, Location, Log, NewFile, Operation, Transaction, same_name};
 use serde_json::json;
 
-use crate::write::{self, Counts, NULL_FOLDER, is_hidden, partition_text};
+use crate::address::PRIVATE_PREFIX;
+use crate::write::{self, Counts, is_hidden, partition_text};
 use crate::{Error, ErrorKind, Result, Table, WriteOptions, Written, runtime};
-
-/// A partition column, and its text for each file.
-type Folders = (String, StringArray);
 
 pub(crate) async fn run(log: &Log, declared: &[Field], options: &WriteOptions) -> Result<Written> {
     let (location, runtime) = (log.location(), runtime::current()?);
@@ -28,11 +28,16 @@ pub(crate) async fn run(log: &Log, declared: &[Field], options: &WriteOptions) -
         Ok(_) => return Err(LogError::TableExists { location: location.to_string() }.into()),
         Err(error) => return Err(error.into()),
     }
-    let source = ParquetSource::from_location(location, runtime.clone()).await?;
+    let source = ParquetSource::from_location_unpartitioned(location, runtime.clone()).await?;
     let (paths, layouts): (Vec<_>, Vec<_>) = source.layouts()?.into_iter().unzip();
     check_no_others(location, &paths).await?;
     check_distinct(location, &paths)?;
-    let partitions = partition_values(location, folders(location, &paths)?, declared)?;
+    source.check_portable()?;
+    let partitions = partition_values(location, &source.folder_columns()?, declared)?;
+    let shown = StringViewArray::from_iter_values(paths.iter().map(|it| location.describe(it)));
+    for partition in &partitions {
+        check_as_stored(&source, &shown, partition, &options.executor).await?;
+    }
 
     let is_partition = |name: &str| partitions.iter().any(|(it, _)| same_name(it.name(), name));
     let names: Vec<_> = partitions.iter().map(|(field, _)| field.name().clone()).collect();
@@ -84,12 +89,15 @@ async fn check_no_others(location: &Location, adopted: &[Path]) -> Result<()> {
         (adopted.iter().collect(), location.store().list(Some(root)));
     let failed = |cause| Error::new(ErrorKind::Storage, format!("cannot list {location}: {cause}"));
     while let Some(file) = files.try_next().await.map_err(failed)? {
-        // Spark's streams list their own good files there, among those of failed tasks.
-        let is_stream = file.location.prefix_matches(&root.clone().join("_spark_metadata"));
-        if is_stream || !adopted.contains(&file.location) && !is_hidden(&file.location, root) {
+        if file.location.parts().any(|part| part.as_ref() == SINK_LOG) {
+            let cause =
+                format!("{location} is a Spark stream's, whose later files VACUUM would delete");
+            return Err(Error::invalid(format!("{cause}; write the rows to a new table instead")));
+        }
+        if !adopted.contains(&file.location) && !is_hidden(&file.location, root) {
             let cause =
                 format!("{} would be no part of the table", location.describe(&file.location));
-            return Err(Error::invalid(format!("{cause}; move it away, or name it as Parquet")));
+            return Err(Error::invalid(format!("{cause}; move it away")));
         }
     }
     Ok(())
@@ -118,7 +126,6 @@ fn common_columns<'a>(
 ) -> Result<Fields> {
     let mut all = None::<Transaction>;
     for (file, layout) in layouts {
-        check_times(&layout)?;
         let layout = Schema::new(layout.iter().map(write::allowing_nulls).collect::<Fields>());
         let create = || Transaction::create(log, &layout, &[], &Default::default());
         let (own, all) = (create()?, all.get_or_insert(create()?));
@@ -147,89 +154,64 @@ fn is_among(field: &Field, all: &[FieldRef]) -> bool {
     })
 }
 
-/// Delta keeps microseconds, and a reader would cut the rest without a word.
-fn check_times(fields: &Fields) -> Result<()> {
-    let mut pending = fields.to_vec();
-    while let Some(field) = pending.pop() {
-        match field.data_type() {
-            DataType::Timestamp(TimeUnit::Nanosecond, _) => {
-                let cause =
-                    format!("column `{}` holds nanoseconds, which Delta lacks", field.name());
-                return Err(Error::invalid(format!(
-                    "{cause}; write the rows to a new table instead"
-                )));
-            }
-            DataType::Struct(members) => pending.extend(members.iter().cloned()),
-            DataType::List(inner)
-            | DataType::LargeList(inner)
-            | DataType::FixedSizeList(inner, _)
-            | DataType::Map(inner, _) => pending.push(inner.clone()),
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-fn folders(location: &Location, files: &[Path]) -> Result<Vec<Folders>> {
-    let decode =
-        |text: &str| percent_decode_str(text).decode_utf8().map_or(text.into(), String::from);
-    let pairs = |file: &Path| -> Vec<_> {
-        let names = relative(location, file);
-        let folders = names[..names.len() - 1].iter().filter_map(|name| name.split_once('='));
-        folders.map(|(column, value)| (decode(column), decode(value))).collect()
-    };
-    let pairs: Vec<_> = files.iter().map(pairs).collect();
-    let columns = |file: usize| pairs[file].iter().map(|(column, _)| column);
-    if let Some(odd) = (0..files.len()).find(|&file| !columns(file).eq(columns(0))) {
-        let [first, odd] = [0, odd].map(|file| location.describe(&files[file]));
-        let cause = format!("{first} and {odd} are not in folders of the same partition columns");
-        return Err(Error::invalid(format!("{cause}; move one")));
-    }
-    let column = |(at, name): (usize, &String)| {
-        let values = pairs.iter().map(|file| file[at].1.as_str());
-        (
-            name.clone(),
-            values.map(|it| Some(it).filter(|&it| !["", NULL_FOLDER].contains(&it))).collect(),
-        )
-    };
-    Ok(columns(0).enumerate().map(column).collect())
-}
-
 /// Each partition column, in its declared type or else the first that spells its values the same.
 fn partition_values(
     location: &Location,
-    folders: Vec<Folders>,
+    folders: &[FolderColumn],
     declared: &[Field],
 ) -> Result<Vec<(Field, ArrayRef)>> {
-    let names: Vec<_> = folders.iter().map(|(name, _)| name.as_str()).collect();
+    let names: Vec<_> = folders.iter().map(|column| column.name.as_str()).collect();
     let is_as_declared = names.len() == declared.len()
         && names.iter().zip(declared).all(|(name, field)| same_name(name, field.name()));
     if !declared.is_empty() && !is_as_declared {
         let cause = format!("the folders of {location} are partitioned by ({})", names.join(", "));
         return Err(Error::invalid(format!("{cause}; declare just those, in that order")));
     }
-    let column = |(at, (name, texts)): (usize, Folders)| {
-        let texts: ArrayRef = Arc::new(texts);
-        let exactly = |to: &DataType| cast(&texts, to).ok().filter(|it| is_same_text(it, &texts));
+    let column = |(at, column): (usize, &FolderColumn)| {
+        let FolderColumn { name, texts } = column;
         let Some(field) = declared.get(at) else {
-            let typed =
-                [DataType::Int32, DataType::Int64, DataType::Date32].iter().find_map(exactly);
-            let values = typed.filter(|it| it.null_count() < it.len()).unwrap_or(texts);
+            let values = column.values();
             return Ok((Field::new(name, values.data_type().clone(), true), values));
         };
         let to = field.data_type();
-        let values = cast(&texts, if to.is_binary() { &DataType::BinaryView } else { to })?;
+        let values = cast(texts, if to.is_binary() { &DataType::BinaryView } else { to })?;
         // A cast to these would round without a word.
         let may_round = to.is_decimal() || *to == DataType::Date32;
-        if values.null_count() > texts.null_count() || may_round && !is_same_text(&values, &texts) {
+        if values.null_count() > texts.null_count() || may_round && column.exactly_as(to).is_none()
+        {
             let cause = format!("a folder of `{name}` does not name a value of {to}");
             return Err(Error::invalid(format!("{cause}; declare another type")));
         }
         Ok((field.clone(), values))
     };
-    folders.into_iter().enumerate().map(column).collect()
+    folders.iter().enumerate().map(column).collect()
 }
 
-fn is_same_text(values: &ArrayRef, texts: &ArrayRef) -> bool {
-    cast(values, &DataType::Utf8).is_ok_and(|again| &again == texts)
+/// A partition value hides the files' own column of that name, so the two must be the same.
+async fn check_as_stored(
+    source: &ParquetSource,
+    files: &StringViewArray,
+    (field, values): &(Field, ArrayRef),
+    executor: &Executor,
+) -> Result<()> {
+    let (schema, name) = (source.schema(), field.name());
+    let Some(stored) = schema.fields().iter().find(|it| same_name(it.name(), name)) else {
+        return Ok(());
+    };
+    let [folder, file] = ["folder", "file"].map(|it| format!("{PRIVATE_PREFIX}{it}"));
+    let values = Extra::PerFile(cast(values, stored.data_type())?);
+    let source = source.with_column(&folder, stored.data_type().clone(), values);
+    let source =
+        source.with_column(&file, DataType::Utf8View, Extra::PerFile(Arc::new(files.clone())));
+    let own = || col(stored.name());
+    let differs = own().is_not_null().and(!own().is_not_distinct_from(col(folder)));
+    let plan = Plan::scan_morsels(Arc::new(source))?.filter(differs)?.project([col(file)])?;
+    let mut found = executor.run(&plan.limit(1)?)?;
+    while let Some(batch) = found.try_next().await? {
+        if let Some(file) = batch.column(0).as_string_view().iter().flatten().next() {
+            let cause = format!("{file} holds other values of `{name}` than its folder names");
+            return Err(Error::invalid(format!("{cause}; write the rows to a new table instead")));
+        }
+    }
+    Ok(())
 }

@@ -119,7 +119,7 @@ fn kind_of_scan(error: &photic_scan::Error) -> ErrorKind {
     match error {
         Log(error) => kind_of_log(error),
         NoFiles { .. } => ErrorKind::NotFound,
-        HoldsTable { .. } => ErrorKind::InvalidInput,
+        HoldsTable { .. } | UnfitFile { .. } | Inexact { .. } => ErrorKind::InvalidInput,
         Shredded { .. } | PastLimit { .. } => ErrorKind::Unsupported,
         Storage { .. } | Changed { .. } => ErrorKind::Storage,
         Corrupt { .. } | WrongType { .. } | UnexpectedNull { .. } => ErrorKind::Corrupt,

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayData, ArrayRef, AsArray, ListArray, MapArray, StructArray};
 use arrow::array::{make_array, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
+use arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Field, FieldRef, Fields, Int64Type, TimeUnit, UInt64Type,
+};
 use arrow::error::ArrowError;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use photic_kernels::expr::Value;
@@ -76,7 +78,7 @@ pub(crate) fn is_text(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
 }
 
-fn per_second(unit: TimeUnit) -> i128 {
+pub(crate) fn per_second(unit: TimeUnit) -> i128 {
     match unit {
         TimeUnit::Second => 1,
         TimeUnit::Millisecond => 1_000,
@@ -137,7 +139,7 @@ impl Matching {
     }
 }
 
-fn element(list: &DataType) -> Option<&FieldRef> {
+pub(crate) fn element(list: &DataType) -> Option<&FieldRef> {
     use DataType::*;
     match list {
         List(element) | LargeList(element) | FixedSizeList(element, _) => Some(element),
@@ -147,7 +149,7 @@ fn element(list: &DataType) -> Option<&FieldRef> {
 }
 
 /// The key and value fields of a map's entries.
-fn entry_fields(entries: &FieldRef) -> Fields {
+pub(crate) fn entry_fields(entries: &FieldRef) -> Fields {
     if let DataType::Struct(fields) = entries.data_type() {
         fields.clone()
     } else {
@@ -252,6 +254,26 @@ pub(crate) fn adapt(
             let counts = cast(&in_zone_of(wanted, stored))?.into_data();
             make_array(counts.into_builder().data_type(wanted.clone()).build()?)
         }
+        (Int64 | UInt64, Float64) => check_doubles(array).and_then(|()| cast(wanted))?,
         _ => cast(wanted)?,
     })
+}
+
+/// Fails if a double would round one of `integers`.
+fn check_doubles(integers: &ArrayRef) -> Result<(), ArrowError> {
+    fn rounded<T: ArrowPrimitiveType<Native: Into<i128>>>(integers: &ArrayRef) -> Option<i128> {
+        let values = integers.as_primitive_opt::<T>()?.iter().flatten();
+        values.map(Into::<i128>::into).find(|&integer| !is_a_double(integer))
+    }
+    match rounded::<Int64Type>(integers).or_else(|| rounded::<UInt64Type>(integers)) {
+        Some(integer) => Err(ArrowError::CastError(format!("a double would round {integer}"))),
+        None => Ok(()),
+    }
+}
+
+/// A double has every integer up to this size, and only some of those above.
+pub(crate) const MAX_EXACT_INTEGER: u128 = 1 << f64::MANTISSA_DIGITS;
+
+fn is_a_double(integer: i128) -> bool {
+    integer.unsigned_abs() <= MAX_EXACT_INTEGER || integer as f64 as i128 == integer
 }

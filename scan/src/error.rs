@@ -30,6 +30,10 @@ pub enum Error {
     #[error("{location} holds a Delta table, {table}; open that as a table")]
     HoldsTable { location: String, table: String },
 
+    /// A file keeps its folder from being read, or converted, as one table.
+    #[error("{file} {cause}; {remedy}")]
+    UnfitFile { file: String, cause: String, remedy: &'static str },
+
     /// Storage failed, or no longer has the file.
     #[error(
         "cannot read {file}: {cause}; check that it is readable, and that VACUUM has not taken it"
@@ -53,6 +57,10 @@ pub enum Error {
     /// A file's column cannot be read as the table's type without changing its values.
     #[error("column `{column}` of {file} is {found}, not {wanted}; rewrite the file")]
     WrongType { file: String, column: String, found: Box<DataType>, wanted: Box<DataType> },
+
+    /// A value of a file has no equal in the table's type.
+    #[error("cannot read {file} exactly: {cause}; read that file alone, or rewrite it")]
+    Inexact { file: String, cause: String },
 
     /// A file has NULL in a column that the table declares NOT NULL, or lacks that column.
     #[error(
@@ -82,6 +90,7 @@ pub(crate) enum Fault {
     Changed,
     Corrupt(Cause),
     PastLimit(&'static str),
+    Inexact(String),
     /// A page that our decoders do not know. The Arrow reader may.
     UnknownEncoding,
 }
@@ -91,9 +100,18 @@ impl Fault {
         Self::Corrupt(cause.into())
     }
 
+    /// A conversion of sound values has failed.
+    pub(crate) fn inexact(error: ArrowError) -> Self {
+        match error {
+            ArrowError::CastError(cause) => Self::Inexact(cause),
+            other => other.into(),
+        }
+    }
+
     pub(crate) fn in_column(self, column: &str) -> Self {
         match self {
             Self::Corrupt(cause) => Self::corrupt(format!("in column `{column}`, {cause}")),
+            Self::Inexact(cause) => Self::Inexact(format!("in column `{column}`, {cause}")),
             other => other,
         }
     }
@@ -105,6 +123,7 @@ impl Fault {
             Self::Changed => Error::Changed { file },
             Self::Corrupt(cause) => Error::Corrupt { file, cause },
             Self::PastLimit(what) => Error::PastLimit { file, what },
+            Self::Inexact(cause) => Error::Inexact { file, cause },
             Self::UnknownEncoding => Error::Corrupt { file, cause: "unknown encoding".into() },
         }
     }

@@ -12,6 +12,7 @@ use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 use photic_txlog::parquet_guard::check_schema;
 
 use crate::adapt::Matching;
+use crate::calendar::{LegacyCalendar, Rebase};
 use crate::error::{Fault, guarded};
 use crate::quirks::parse_footer;
 use crate::storage::{Stamp, Stored};
@@ -32,6 +33,7 @@ pub(crate) struct Footer {
     pub(crate) fields: Fields,
     /// The leaves under each of `fields`.
     leaves: Vec<Range<usize>>,
+    calendar: LegacyCalendar,
     pub(crate) stamp: Stamp,
 }
 
@@ -40,6 +42,7 @@ pub(crate) struct Footer {
 pub(crate) struct FileColumn {
     pub(crate) data_type: DataType,
     pub(crate) leaves: Range<usize>,
+    pub(crate) rebase: Option<Rebase>,
 }
 
 impl FileColumn {
@@ -91,27 +94,21 @@ impl Footer {
             return Err(Fault::corrupt("its schema has a column without values"));
         }
         let field = |(field, leaves): (&FieldRef, &Range<usize>)| {
-            let field = with_safe_int96(field, &mut schema.columns()[leaves.clone()].iter(), None);
+            let field = with_safe_int96(field, &mut schema.columns()[leaves.clone()].iter());
             field.as_ref().clone().with_data_type(preferred(field.data_type()))
         };
         let fields = arrow.fields().iter().zip(&leaves).map(field).collect();
-        Ok(Arc::new(Self { metadata, fields, leaves, stamp }))
-    }
-
-    /// The columns as a Delta table would have them. To Delta's engines an INT96 is an instant.
-    pub(crate) fn fields_for_a_table(&self) -> Fields {
-        let all = self.metadata.file_metadata().schema_descr().columns();
-        let field = |(field, leaves): (&FieldRef, &Range<usize>)| {
-            with_safe_int96(field, &mut all[leaves.clone()].iter(), Some("UTC"))
-        };
-        self.fields.iter().zip(&self.leaves).map(field).collect()
+        let calendar = LegacyCalendar::of(metadata.file_metadata());
+        Ok(Arc::new(Self { metadata, fields, leaves, calendar, stamp }))
     }
 
     pub(crate) fn column(&self, wanted: &Field, matching: Matching) -> Option<FileColumn> {
-        matching.find(&self.fields, wanted).map(|root| FileColumn {
-            data_type: self.fields[root].data_type().clone(),
-            leaves: self.leaves[root].clone(),
-        })
+        let root = matching.find(&self.fields, wanted)?;
+        let (data_type, leaves) =
+            (self.fields[root].data_type().clone(), self.leaves[root].clone());
+        let stored = &self.metadata.file_metadata().schema_descr().columns()[leaves.clone()];
+        let is_int96 = stored.iter().any(|leaf| leaf.physical_type() == Physical::INT96);
+        Some(FileColumn { rebase: self.calendar.rebase(&data_type, is_int96), data_type, leaves })
     }
 
     pub(crate) fn groups(&self) -> Range<usize> {
@@ -170,25 +167,23 @@ fn preferred(data_type: &DataType) -> DataType {
 }
 
 /// `field` with its INT96 `leaves` in microseconds. As nanoseconds, they wrap outside 1677-2262.
+/// They are instants, as they are to Spark and Delta.
 fn with_safe_int96<'a>(
     field: &FieldRef,
     leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>,
-    usual_zone: Option<&str>,
 ) -> FieldRef {
     use DataType::*;
     let data_type = match field.data_type() {
         Struct(fields) => {
-            Struct(fields.iter().map(|field| with_safe_int96(field, leaves, usual_zone)).collect())
+            Struct(fields.iter().map(|field| with_safe_int96(field, leaves)).collect())
         }
-        List(element) => List(with_safe_int96(element, leaves, usual_zone)),
-        LargeList(element) => LargeList(with_safe_int96(element, leaves, usual_zone)),
-        FixedSizeList(element, len) => {
-            FixedSizeList(with_safe_int96(element, leaves, usual_zone), *len)
-        }
-        Map(entries, sorted) => Map(with_safe_int96(entries, leaves, usual_zone), *sorted),
+        List(element) => List(with_safe_int96(element, leaves)),
+        LargeList(element) => LargeList(with_safe_int96(element, leaves)),
+        FixedSizeList(element, len) => FixedSizeList(with_safe_int96(element, leaves), *len),
+        Map(entries, sorted) => Map(with_safe_int96(entries, leaves), *sorted),
         leaf => match (leaves.next().map(|leaf| leaf.physical_type()), leaf) {
             (Some(Physical::INT96), Timestamp(_, zone)) => {
-                Timestamp(TimeUnit::Microsecond, zone.clone().or(usual_zone.map(Into::into)))
+                Timestamp(TimeUnit::Microsecond, zone.clone().or(Some("UTC".into())))
             }
             _ => leaf.clone(),
         },

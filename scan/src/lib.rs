@@ -11,12 +11,14 @@
 
 mod adapt;
 mod ahead;
+mod calendar;
 mod claim;
 mod column;
 mod deleted;
 mod error;
 mod estimate;
 mod filter;
+mod folder;
 mod footer;
 mod listing;
 mod morsel;
@@ -30,6 +32,8 @@ mod summary;
 
 #[doc(hidden)]
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use folder::{FolderColumn, NULL_FOLDER, SINK_LOG};
 #[doc(hidden)]
 pub use overlay::{Extra, Searches, Wanted};
 #[doc(hidden)]

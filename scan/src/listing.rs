@@ -3,33 +3,31 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt, stream};
 use hashbrown::HashMap;
+use object_store::ObjectMeta;
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStoreExt};
 use photic_kernels::source::ScanCounters;
 use photic_txlog::{ColumnMapping, Files, Location, Snapshot};
 use roaring::RoaringTreemap;
 use tokio::runtime::Handle;
 
-use crate::adapt::{Matching, Widening, find_field, in_zone_of};
+use crate::Result;
+use crate::adapt::Matching;
 use crate::error::Fault;
+use crate::folder::{list, merged_schema};
 use crate::footer::{FileColumn, Footer};
 use crate::overlay::{Extra, Overlay};
 use crate::storage::{Stored, Task};
-use crate::{Error, Result};
 
 /// The fewest footers that are read at once.
 pub(crate) const FOOTERS_AHEAD: usize = 16;
 
-/// How the name of a Parquet file in a folder ends.
-const EXTENSIONS: [&str; 3] = ["parquet", "parq", "pq"];
-
 /// A table's files, each known by its index.
 #[derive(Clone, Debug)]
 pub(crate) struct Listing {
-    location: Location,
+    pub(crate) location: Location,
     pub(crate) schema: SchemaRef,
     /// The same columns, as the files name them.
     pub(crate) physical_schema: SchemaRef,
@@ -201,54 +199,4 @@ impl Listing {
             Entries::Bare(files) => (files[file].location.clone(), files[file].size),
         })
     }
-}
-
-/// The file at `location`, or else the Parquet files under it, by name.
-async fn list(location: &Location) -> Result<Vec<ObjectMeta>> {
-    let (store, root) = (location.store(), location.root());
-    if let Ok(file) = store.head(root).await {
-        return Ok(vec![file]);
-    }
-    let listed = store.list(Some(root)).try_collect().await;
-    let mut files: Vec<ObjectMeta> =
-        listed.map_err(|cause| Fault::from(cause).in_file(&location.to_string()))?;
-    for file in &files {
-        if file.location.parts().any(|part| part.as_ref() == "_delta_log") {
-            let table = file.location.parts().take_while(|part| part.as_ref() != "_delta_log");
-            let table = location.describe(&table.collect());
-            return Err(Error::HoldsTable { location: location.to_string(), table });
-        }
-    }
-    files.retain(|file| {
-        let mut below = file.location.prefix_match(root).into_iter().flatten();
-        let is_hidden = below.any(|part| part.as_ref().starts_with(['_', '.']));
-        let extension = file.location.extension().unwrap_or_default();
-        !is_hidden && EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension))
-    });
-    if files.is_empty() {
-        return Err(Error::NoFiles { location: location.to_string() });
-    }
-    files.sort_unstable_by(|a, b| a.location.cmp(&b.location));
-    Ok(files)
-}
-
-/// Every column of any file, in the widest type that it has.
-fn merged_schema(footers: &[Arc<Footer>]) -> SchemaRef {
-    let mut fields: Vec<FieldRef> = Vec::new();
-    for footer in footers {
-        let known = fields.len();
-        for field in &footer.fields {
-            let nullable = |name: &str, data_type| Arc::new(Field::new(name, data_type, true));
-            let Some(at) = find_field(&fields[..known], field.name()) else {
-                fields.push(nullable(field.name(), field.data_type().clone()));
-                continue;
-            };
-            let so_far = fields[at].data_type();
-            let found = in_zone_of(field.data_type(), so_far);
-            if *so_far == DataType::Null || Widening::between(so_far, &found).is_some() {
-                fields[at] = nullable(fields[at].name(), found);
-            }
-        }
-    }
-    Arc::new(Schema::new(fields))
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use object_store::path::Path;
 use photic_kernels::source::{MorselSource, Morsels, ScanRequest, Statistics};
@@ -10,6 +11,7 @@ use photic_txlog::{Files, Location, Snapshot};
 use tokio::runtime::Handle;
 
 use crate::estimate::Estimates;
+use crate::folder::{self, FolderColumn};
 use crate::listing::Listing;
 use crate::overlay::{Extra, Searches, Wanted};
 use crate::schedule::Scan;
@@ -41,10 +43,41 @@ impl ParquetSource {
 
     /// The Parquet file at `location`, or every one under it. Scans do their waiting on `io`.
     ///
-    /// The table has each column that any file has. Names that start with `_` or `.` are passed
-    /// over, and the names of folders add no columns.
+    /// The table has each column that any file has, and then those that the folders' names give.
     pub async fn from_location(location: &Location, io: Handle) -> Result<Self> {
+        let own = Self::from_location_unpartitioned(location, io).await?;
+        let mut all = own.clone();
+        for column in own.folder_columns()? {
+            if !folder::is_stored(&own.listing, &column)? {
+                let values = column.values();
+                all = all.with_column(
+                    &column.name,
+                    values.data_type().clone(),
+                    Extra::PerFile(values),
+                );
+            }
+        }
+        Ok(all)
+    }
+
+    /// The same files, with only the columns that they hold.
+    pub async fn from_location_unpartitioned(location: &Location, io: Handle) -> Result<Self> {
         Ok(Self::new(location.to_string(), Listing::of_location(location, io).await?))
+    }
+
+    /// The partition columns that the names of a folder's subfolders give.
+    pub fn folder_columns(&self) -> Result<Vec<FolderColumn>> {
+        folder::folder_columns(&self.listing)
+    }
+
+    /// Each file's path and size.
+    pub fn files(&self) -> Result<Vec<(Path, u64)>> {
+        (0..self.listing.len()).map(|file| self.listing.identity(file)).collect()
+    }
+
+    /// Each file's value of `column`, if that is a partition column.
+    pub fn partition_values(&self, column: usize) -> Result<Option<&ArrayRef>> {
+        self.listing.partition_values(column)
     }
 
     /// The files of another `snapshot` of this table, keeping the footers of those that remain.
@@ -92,6 +125,11 @@ impl ParquetSource {
     /// The path and the own columns of each file, once the footers are read.
     pub fn layouts(&self) -> Result<Vec<(Path, Fields)>> {
         summary::layouts(&self.listing)
+    }
+
+    /// Fails if a file of a folder has a type that other engines cannot read in a Delta table.
+    pub fn check_portable(&self) -> Result<()> {
+        summary::check_portable(&self.listing)
     }
 
     /// What each file of a folder holds of the columns of `schema`.

@@ -2,8 +2,10 @@
 
 use std::cmp::Ordering;
 
-use arrow::datatypes::{DataType, Fields, Schema};
+use arrow::datatypes::{DataType, Field, Fields, Schema, TimeUnit};
 use object_store::path::Path;
+use parquet::basic::{ConvertedType, Type as Physical};
+use parquet::schema::types::ColumnDescriptor;
 use photic_kernels::expr::Value;
 
 use crate::adapt::{self, Matching};
@@ -39,10 +41,49 @@ pub struct ColumnSummary {
 
 /// Each file's path and own columns.
 pub(crate) fn layouts(listing: &Listing) -> Result<Vec<(Path, Fields)>> {
-    let layout = |(file, footer): (usize, &Footer)| {
-        Ok((listing.identity(file)?.0, footer.fields_for_a_table()))
-    };
+    let layout =
+        |(file, footer): (usize, &Footer)| Ok((listing.identity(file)?.0, footer.fields.clone()));
     footers(listing).map(layout).collect()
+}
+
+/// Fails if a file stores a column in a way that Spark refuses or misreads in a Delta table.
+pub(crate) fn check_portable(listing: &Listing) -> Result<()> {
+    for (file, footer) in footers(listing) {
+        let (leaves, mut found) = (footer.metadata.file_metadata().schema_descr().columns(), None);
+        footer.fields.filter_leaves(|at, field| {
+            let stored = leaves.get(at).filter(|_| found.is_none());
+            let what = stored.and_then(|it| Some((it.path().string(), unportable(it, field)?)));
+            found = found.take().or(what);
+            true
+        });
+        if let Some((column, what)) = found {
+            return Err(Error::UnfitFile {
+                file: listing.describe(file),
+                cause: format!("holds {what} in column `{column}`, which Delta's files may not"),
+                remedy: "write the rows to a new table instead",
+            });
+        }
+    }
+    Ok(())
+}
+
+fn unportable(stored: &ColumnDescriptor, field: &Field) -> Option<&'static str> {
+    let data_type = match field.data_type() {
+        DataType::Dictionary(_, values) => values,
+        other => other,
+    };
+    let is_bare_integer = stored.physical_type() == Physical::INT64
+        && stored.converted_type() == ConvertedType::NONE
+        && stored.logical_type_ref().is_none();
+    match data_type {
+        DataType::Float16 => Some("half-precision floats"),
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => Some("nanoseconds"),
+        // Only the Arrow schema in the footer says what these count.
+        DataType::Timestamp(..) | DataType::Date64 if is_bare_integer => {
+            Some("times as bare integers")
+        }
+        _ => None,
+    }
 }
 
 /// Fails if a file cannot be read as `schema`.

@@ -40,7 +40,7 @@ pub(crate) use self::conform::masked;
 pub use self::conform::{allowing_nulls, conform};
 pub use self::hook::{CommitHook, HookFuture};
 pub use self::options::{Compression, WriteMode, WriteOptions};
-pub(crate) use self::partition::{NULL_FOLDER, text as partition_text};
+pub(crate) use self::partition::text as partition_text;
 use self::pipeline::NewFiles;
 pub(crate) use self::pipeline::{CHANGE_TYPE, Fate, Pipeline, Purpose};
 pub(crate) use self::removal::{Positions, Removal, live_rows, numbers};

@@ -18,8 +18,10 @@ use super::codec::Codec;
 use super::concat::concat;
 use super::page::{Dictionary, Page};
 use super::plain::Form;
+use crate::calendar::EitherCalendar;
 use crate::error::Fault;
 use crate::footer::FileColumn;
+use crate::prune::Zone;
 use crate::schedule::Fetched;
 
 /// Our own decoder of one chunk.
@@ -62,7 +64,13 @@ impl ChunkReader {
                     | BYTE_STREAM_SPLIT
             )
         };
-        if chunk.encodings().any(is_exotic) {
+        let is_unmoved = || {
+            let zone =
+                Zone::of_chunk(&fetched.file.footer, fetched.group, column, &column.data_type);
+            let calendars = EitherCalendar::of(&column.data_type);
+            calendars.zip(zone.min).is_some_and(|(calendars, min)| calendars.agree_from(&min))
+        };
+        if chunk.encodings().any(is_exotic) || column.rebase.is_some() && !is_unmoved() {
             return None;
         }
         Some(Self {

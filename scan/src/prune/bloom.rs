@@ -39,7 +39,7 @@ impl Bloom {
 
 pub(crate) async fn passes_bloom_filters(file: &OpenFile, group: usize) -> Result<bool, Fault> {
     let locate = |&column: &usize| {
-        let stored = file.stored_column(column)?;
+        let stored = file.stored_column(column).filter(|stored| stored.rebase.is_none())?;
         let widening = Widening::of_file_column(&stored.data_type, file.scan.data_type(column));
         let is_as_stored = widening == Some(Widening::Same) && stored.data_type != DataType::Date64;
         let chunk = file.footer.chunk(group, stored.flat_leaf().filter(|_| is_as_stored)?);

@@ -9,6 +9,7 @@ use photic_txlog::Files;
 
 use super::{Condition, Zone};
 use crate::Result;
+use crate::calendar::EitherCalendar;
 
 /// The files that may hold a row which passes `filter`, going by the `condition` made of it.
 pub(crate) fn matching_files(
@@ -40,7 +41,7 @@ pub(crate) struct LogZones {
 #[derive(Debug)]
 enum Column {
     Partition(Flat),
-    Data { min: Flat, max: Flat, nulls: Int64Array },
+    Data { min: Flat, max: Flat, nulls: Int64Array, calendars: Option<EitherCalendar> },
 }
 
 impl LogZones {
@@ -66,7 +67,12 @@ impl LogZones {
         zones.columns.extend(data_columns.into_iter().filter_map(|column| {
             let statistics = files.statistics(column);
             let (min, max) = (import(&statistics.min)?, import(&statistics.max)?);
-            Some((column, Column::Data { min, max, nulls: statistics.null_counts.clone() }))
+            // A log that was made from footers may have bounds in Spark's legacy calendar.
+            let calendars = EitherCalendar::of(statistics.min.data_type());
+            Some((
+                column,
+                Column::Data { min, max, nulls: statistics.null_counts.clone(), calendars },
+            ))
         }));
         Ok(zones)
     }
@@ -75,9 +81,14 @@ impl LogZones {
         match self.columns.get(&column) {
             None => Zone::UNKNOWN,
             Some(Column::Partition(values)) => Zone::constant(values.value(file)),
-            Some(Column::Data { min, max, nulls }) => {
+            Some(Column::Data { min, max, nulls, calendars }) => {
                 let rows = self.rows.as_ref().and_then(|rows| count(rows, file));
-                Zone::new(Some(min.value(file)), Some(max.value(file)), count(nulls, file), rows)
+                let (min, max) = (Some(min.value(file)), Some(max.value(file)));
+                let zone = Zone::new(min, max, count(nulls, file), rows);
+                match calendars {
+                    Some(calendars) => calendars.widen(zone),
+                    None => zone,
+                }
             }
         }
     }

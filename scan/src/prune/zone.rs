@@ -12,7 +12,8 @@ use photic_kernels::expr::Value;
 use photic_kernels::vector::Layout;
 
 use super::bloom::Bloom;
-use crate::adapt::Widening;
+use crate::adapt::{MAX_EXACT_INTEGER, Widening};
+use crate::calendar::EitherCalendar;
 use crate::footer::{FileColumn, Footer};
 
 /// Whatever a zone rules out is certain to be absent.
@@ -195,7 +196,11 @@ impl Stated<'_> {
         let order = file.column_orders().and_then(|orders| orders.get(leaf));
         let decode = |bytes: Option<&[u8]>| {
             let bytes = bytes.filter(|_| order != Some(&ColumnOrder::UNKNOWN))?;
-            widening.apply(decode(bytes, physical, &column.data_type)?)
+            let bound = decode(bytes, physical, &column.data_type)?;
+            // A value that a double would round is an error, which pruning must not hide.
+            let is_large =
+                matches!(bound, Value::Int(int) if int.unsigned_abs() > MAX_EXACT_INTEGER);
+            (!is_large || widening != Widening::ToDouble).then_some(bound)
         };
         let max = match decode(self.max) {
             // A writer should round a cut maximum up. Allow for one that has not.
@@ -206,7 +211,10 @@ impl Stated<'_> {
         };
         let mut zone = Zone::new(decode(self.min), max, self.nulls, Some(self.rows as u64));
         zone.may_have_nan &= self.nans != Some(0);
-        zone
+        if let Some(calendars) = column.rebase.as_ref().and(EitherCalendar::of(&column.data_type)) {
+            zone = calendars.widen(zone);
+        }
+        zone.widened(widening)
     }
 }
 

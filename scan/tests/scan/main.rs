@@ -1,11 +1,13 @@
 //! Scans of real files, checked against the Arrow reader.
 
+mod calendar;
 mod corpus;
 mod damage;
 mod decoding;
 mod deletions;
 mod delta;
 mod files;
+mod folders;
 mod harness;
 mod mapping;
 mod pruning;

@@ -1,32 +1,30 @@
 //! Tables that DataFusion reads by itself, as the baseline that Photic is measured against.
 //!
-//! A snapshot's files are scanned just as DataFusion scans a folder: with its Parquet reader at
+//! Photic lists the files, and they are scanned just as DataFusion scans a folder: with its Parquet reader at
 //! its defaults, cached footers, and statistics from those footers for its planner.
 
+use std::slice;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::{Result, ScalarValue, project_schema};
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
-use datafusion::datasource::listing::{
-    ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl, PartitionedFile,
-};
+use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Expr, TableType};
-use datafusion::object_store::{ObjectStore, ObjectStoreExt};
+use datafusion::object_store::ObjectStore;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::{ExecutionPlan, Statistics};
 use futures::{StreamExt, TryStreamExt, stream};
 use photic::txlog::{ColumnMapping, Files};
-use photic::{Dataset, Location, Snapshot, Table};
+use photic::{Dataset, Location, Snapshot};
 use tokio::sync::OnceCell;
-use url::Url;
 
 use super::Error;
 
@@ -34,44 +32,31 @@ pub(super) async fn provider(
     dataset: &Dataset,
     state: &dyn Session,
 ) -> Result<Arc<dyn TableProvider>, Error> {
-    let location = dataset.location();
-    let mut url = host_url(location, state)?;
-    let store_url = ListingTableUrl::try_new(url.clone(), None)?.object_store();
+    let store_url = host_url(dataset.location(), state)?;
     let mut options = state.default_table_options().parquet;
     // As nanoseconds, which is the default, a time outside 1677-2262 would wrap.
     options.global.coerce_int96 = Some("us".parse()?);
     let format = ParquetFormat::new().with_options(options);
-    if let Some(table) = dataset.as_table() {
-        return Ok(Arc::new(SnapshotFiles::new(table, format, store_url).await?));
-    }
-
-    let mut options = ListingOptions::new(Arc::new(format)).with_file_extension("");
-    if location.store().head(location.root()).await.is_err() {
-        url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
-        options = options.with_file_extension(".parquet");
-    }
-    let config = ListingTableConfig::new(ListingTableUrl::try_new(url, None)?);
-    let table =
-        ListingTable::try_new(config.with_listing_options(options).with_schema(dataset.schema()))?;
-    Ok(Arc::new(table.with_cache(state.runtime_env().cache_manager.get_file_statistic_cache())))
+    Ok(Arc::new(ListedFiles::new(dataset, format, store_url).await?))
 }
 
-/// A URL by which DataFusion finds `location`. It tells stores apart only by scheme and host, which
+/// A URL by which DataFusion finds the store. It tells stores apart only by scheme and host, which
 /// two stores in memory share, and two containers of one Azure account.
-fn host_url(location: &Location, state: &dyn Session) -> Result<Url> {
+fn host_url(location: &Location, state: &dyn Session) -> Result<ObjectStoreUrl> {
     let store =
         ObjectStoreUrl::parse(format!("store://{:p}", Arc::as_ptr(location.store()).cast::<()>()))?;
-    let mut url = Url::clone(store.as_ref());
-    url.set_path(location.url().path());
-    state.runtime_env().register_object_store(&url, location.store().clone());
-    Ok(url)
+    state.runtime_env().register_object_store(store.as_ref(), location.store().clone());
+    Ok(store)
 }
 
 /// What `snapshot` uses that DataFusion's reader would get wrong.
 fn beyond_the_reader(snapshot: &Snapshot, files: &Files) -> Option<&'static str> {
+    // Mapping by name changes nothing until a column has another name in the files.
+    let is_mapped = snapshot.column_mapping() == ColumnMapping::Id
+        || !has_same_names(snapshot.schema().fields(), snapshot.physical_schema().fields());
     if files.has_deletion_vectors() {
         Some("deletion vectors")
-    } else if snapshot.column_mapping() != ColumnMapping::None {
+    } else if is_mapped {
         Some("column mapping")
     } else if snapshot.metadata().schema_string.contains("delta.typeChanges") {
         Some("type widening")
@@ -80,9 +65,23 @@ fn beyond_the_reader(snapshot: &Snapshot, files: &Files) -> Option<&'static str>
     }
 }
 
-/// The files of a Delta snapshot.
+fn has_same_names(logical: &[FieldRef], physical: &[FieldRef]) -> bool {
+    use DataType::{List, Map, Struct};
+    logical.iter().zip(physical).all(|(logical, physical)| {
+        logical.name() == physical.name()
+            && match (logical.data_type(), physical.data_type()) {
+                (Struct(logical), Struct(physical)) => has_same_names(logical, physical),
+                (List(logical), List(physical)) | (Map(logical, _), Map(physical, _)) => {
+                    has_same_names(slice::from_ref(logical), slice::from_ref(physical))
+                }
+                _ => true,
+            }
+    })
+}
+
+/// The files of a Delta snapshot or of a folder.
 #[derive(Debug)]
-struct SnapshotFiles {
+struct ListedFiles {
     schema: SchemaRef,
     /// The same columns as DataFusion's scan has them: those in the files, then the partitions'.
     scanned: TableSchema,
@@ -93,22 +92,24 @@ struct SnapshotFiles {
     measured: OnceCell<(FileGroup, Statistics)>,
 }
 
-impl SnapshotFiles {
+impl ListedFiles {
     async fn new(
-        table: &Table,
+        dataset: &Dataset,
         format: ParquetFormat,
         store_url: ObjectStoreUrl,
     ) -> Result<Self, Error> {
-        let (schema, snapshot) = (table.schema().clone(), table.snapshot());
-        let log = snapshot.files().await.map_err(photic::Error::from)?;
-        if let Some(feature) = beyond_the_reader(snapshot, &log) {
-            let cause =
-                format!("{} uses {feature}, which DataFusion's reader lacks", snapshot.location());
-            return Err(Error::invalid(format!("{cause}; read it with Photic's engine")));
+        if let Some(snapshot) = dataset.as_table().map(|table| table.snapshot()) {
+            let log = snapshot.files().await.map_err(photic::Error::from)?;
+            if let Some(feature) = beyond_the_reader(snapshot, &log) {
+                let location = snapshot.location();
+                let cause = format!("{location} uses {feature}, which DataFusion's reader lacks");
+                return Err(Error::invalid(format!("{cause}; read it with Photic's engine")));
+            }
         }
+        let (schema, source) = (dataset.schema(), dataset.source().await?);
         let (mut stored, mut partitions, mut values) = (Vec::new(), Vec::new(), Vec::new());
         for (column, field) in schema.fields().iter().enumerate() {
-            match log.partition_values(column).map_err(photic::Error::from)? {
+            match source.partition_values(column).map_err(photic::Error::from)? {
                 Some(array) => {
                     partitions.push(field.clone());
                     values.push(array);
@@ -118,7 +119,9 @@ impl SnapshotFiles {
         }
 
         let mut files = Vec::new();
-        for (index, (path, size)) in table.data_files().await?.into_iter().enumerate() {
+        for (index, (path, size)) in
+            source.files().map_err(photic::Error::from)?.into_iter().enumerate()
+        {
             let mut file = PartitionedFile::new("", size);
             file.object_meta.location = path;
             let values = values.iter().map(|array| ScalarValue::try_from_array(array, index));
@@ -126,7 +129,7 @@ impl SnapshotFiles {
         }
         let scanned = TableSchema::builder(Arc::new(Schema::new(stored)));
         let scanned = scanned.with_table_partition_cols(partitions).build();
-        let store = (store_url, snapshot.location().store().clone());
+        let store = (store_url, dataset.location().store().clone());
         Ok(Self { schema, scanned, format, store, files, measured: OnceCell::new() })
     }
 
@@ -155,7 +158,7 @@ impl SnapshotFiles {
 }
 
 #[async_trait]
-impl TableProvider for SnapshotFiles {
+impl TableProvider for ListedFiles {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
