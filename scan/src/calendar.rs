@@ -29,6 +29,17 @@ const SECONDS_A_DAY: i64 = 86_400;
 /// More than a zone's offsets and a leap day can add to the calendars' difference.
 const SLACK_DAYS: i64 = 3;
 
+/// Spark rebases by tables that it made from an older tz database. These zones have been revised
+/// since, so their times would come out wrong. `test_spark_files.py` checks all the others.
+const REVISED_ZONES: &str = "\
+    Africa/Blantyre Africa/Bujumbura Africa/Casablanca Africa/El_Aaiun Africa/Gaborone \
+    Africa/Harare Africa/Kigali Africa/Lubumbashi Africa/Lusaka Africa/Maputo America/Asuncion \
+    America/Chihuahua America/Godthab America/Matamoros America/Nipigon America/Nuuk \
+    America/Ojinaga America/Rainy_River America/Scoresbysund America/Thunder_Bay \
+    America/Yellowknife Antarctica/Casey Antarctica/Vostok Asia/Almaty Asia/Amman \
+    Asia/Choibalsan Asia/Damascus Asia/Manila Asia/Qostanay CET CST6CDT EET EST5EDT \
+    Europe/Uzhgorod Europe/Zaporozhye MET MST7MDT PST8PDT WET";
+
 /// What in a file is in the legacy calendar.
 #[derive(Debug, Default)]
 pub(crate) struct LegacyCalendar {
@@ -144,6 +155,9 @@ struct WriterZone {
 
 impl WriterZone {
     fn named(name: &str) -> Option<Self> {
+        if REVISED_ZONES.split(' ').any(|revised| revised == name) {
+            return None;
+        }
         // Java also spells UTC as `Z`, and an offset as `GMT+08:00`.
         let offset = ["GMT", "UTC"].iter().find_map(|prefix| name.strip_prefix(prefix));
         let name =

@@ -59,7 +59,7 @@ pub enum Error {
     WrongType { file: String, column: String, found: Box<DataType>, wanted: Box<DataType> },
 
     /// A value of a file has no equal in the table's type.
-    #[error("cannot read {file} exactly: {cause}; read that file alone, or rewrite it")]
+    #[error("cannot read {file} exactly: {cause}; rewrite the file")]
     Inexact { file: String, cause: String },
 
     /// A file has NULL in a column that the table declares NOT NULL, or lacks that column.

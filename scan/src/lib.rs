@@ -23,6 +23,7 @@ mod footer;
 mod listing;
 mod morsel;
 mod overlay;
+mod page_budget;
 mod prune;
 mod quirks;
 mod schedule;

@@ -15,6 +15,7 @@ use photic_kernels::vector::{Batch, Bitmap, Values, Vector};
 use crate::claim::Claim;
 use crate::column::{ColumnReader, Rows};
 use crate::filter::Filter;
+use crate::page_budget::PageBudget;
 use crate::schedule::Fetched;
 
 /// The longest window, in batches. The first column tested is decoded for all of it, and should
@@ -30,6 +31,11 @@ const TARGET_FILL: f64 = 0.9;
 const COLUMN_BYTES_A_BATCH: f64 = (2 << 20) as f64;
 const BYTES_A_BATCH: f64 = (16 << 20) as f64;
 
+/// Under a low limit, a batch is at most one part in this many of a worker's share, since a dozen may
+/// wait for the caller. But it may always have `LEAST_BYTES_A_BATCH`.
+const SHARE_PER_BATCH_BYTE: usize = 64;
+const LEAST_BYTES_A_BATCH: f64 = (512 << 10) as f64;
+
 impl Fetched {
     /// The size of a table column's values before they are compressed, on average.
     fn bytes_per_row(&self, column: usize) -> f64 {
@@ -39,12 +45,21 @@ impl Fetched {
         bytes.sum::<f64>().max(0.0) / file.footer.rows_in(*group) as f64
     }
 
-    /// The most rows that are decoded at once.
+    /// The size of a row once decoded, and of its widest column.
+    fn decoded_row_bytes(&self) -> (f64, f64) {
+        let scan = &self.file.scan;
+        // Codes and runs can take far less room than their values.
+        let width = |column| scan.data_type(column).primitive_width().unwrap_or(size_of::<u128>());
+        let sizes = scan.columns.iter().map(|&it| self.bytes_per_row(it).max(width(it) as f64));
+        sizes.fold((0.0, 0.0), |(all, widest), size| (all + size, size.max(widest)))
+    }
+
+    /// The most rows that are decoded at once, while pages can be kept.
     fn most_rows(&self) -> usize {
-        let sizes = self.file.scan.columns.iter().map(|&column| self.bytes_per_row(column));
-        let (widest, all) =
-            sizes.fold((0.0, 0.0), |(widest, all), size| (size.max(widest), all + size));
-        ((COLUMN_BYTES_A_BATCH / widest).min(BYTES_A_BATCH / all) as usize).max(1)
+        let ((all, widest), request) = (self.decoded_row_bytes(), &self.file.scan.request);
+        let share = request.memory.limit() / request.workers.max(1) / SHARE_PER_BATCH_BYTE;
+        let batch_bytes = (share as f64).clamp(LEAST_BYTES_A_BATCH, BYTES_A_BATCH);
+        ((COLUMN_BYTES_A_BATCH / widest).min(batch_bytes / all) as usize).max(1)
     }
 }
 
@@ -78,6 +93,7 @@ struct Decoding {
     filter: Filter,
     window: Window,
     most_rows: usize,
+    row_bytes: usize,
     /// The stretches of rows that no window has taken yet, last first.
     remaining: Vec<Range<usize>>,
     /// The last window's survivors, and which of them have yet to be handed on.
@@ -99,12 +115,14 @@ impl Decoding {
         let window = Window {
             fetched: fetched.clone(),
             columns: file.scan.columns.iter().map(column).collect(),
+            pages: PageBudget::new(&file.scan.request, file.scan.columns.len()),
             rows: Rows::all(0..0),
             rows_ahead: remaining.iter().map(Range::len).sum(),
         };
         Ok(Self {
             filter: Filter::new(&file.scan.tests, |column| fetched.bytes_per_row(column))?,
             most_rows,
+            row_bytes: (fetched.decoded_row_bytes().0 as usize).max(1),
             window,
             remaining,
             claim,
@@ -121,7 +139,7 @@ impl Decoding {
             return Ok(false);
         }
         let Range { start, end } = self.unsent;
-        output.len = (end - start).min(cx.switches().batch_rows);
+        output.len = (end - start).min(cx.switches().batch_rows).min(self.most_rows);
         if output.len == end {
             output.columns.append(&mut self.survivors);
         } else {
@@ -136,8 +154,12 @@ impl Decoding {
     /// Returns false if there are no rows left.
     fn decode_window(&mut self, cx: &Context) -> Result<bool> {
         let Some(stretch) = self.remaining.last_mut() else { return Ok(false) };
-        let len =
-            self.window.next_len(cx.switches().batch_rows).min(self.most_rows).min(stretch.len());
+        let len = match self.window.pages.as_ref().and_then(PageBudget::long_window_bytes) {
+            // A power of two, as the sizes of pooled buffers are.
+            Some(bytes) => 1 << (bytes / self.row_bytes).max(self.most_rows).ilog2(),
+            None => self.window.next_len(cx.switches().batch_rows).min(self.most_rows),
+        };
+        let len = len.min(stretch.len());
         let rows = self.claim.take(stretch.start..stretch.start + len);
         if rows.is_empty() {
             return Ok(false);
@@ -169,6 +191,7 @@ pub(crate) struct Window {
     fetched: Arc<Fetched>,
     /// One for each of the scan's columns.
     columns: Vec<Column>,
+    pages: Option<PageBudget>,
     rows: Rows,
     /// Rows of the morsel from the start of this window on.
     rows_ahead: usize,
@@ -199,13 +222,17 @@ impl Window {
     /// A table column in the wanted rows, as codes if the file has it so.
     pub(crate) fn encoded(&mut self, cx: &Context, column: usize) -> Result<Vector> {
         let file = &self.fetched.file;
-        let Column { reader, decoded } = &mut self.columns[file.scan.slot(column)];
+        let slot = file.scan.slot(column);
+        let Column { reader, decoded } = &mut self.columns[slot];
         let vector = match decoded.take() {
             None => {
                 let name = || file.scan.column_name(column);
                 let vector = reader.read(cx, &self.rows);
-                let vector = vector.map_err(|fault| file.error(fault.in_column(name())))?;
+                let mut vector = vector.map_err(|fault| file.error(fault.in_column(name())))?;
                 file.check_nulls(cx, column, &vector)?;
+                if let Some(pages) = &mut self.pages {
+                    pages.settle(cx, slot, reader, &mut vector, file.scan.data_type(column))?;
+                }
                 vector
             }
             Some((vector, then)) => match self.rows.among(cx, &then) {

@@ -10,7 +10,7 @@ mod select;
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, FieldRef, Schema};
 use futures::TryStreamExt;
 use hashbrown::HashMap;
 use photic_operators::{Executor, Expr, col};
@@ -33,6 +33,11 @@ const SAMPLED_ROWS: std::ops::Range<f64> = 16_384.0..1_000_000.0;
 
 /// What a row is taken to weigh in a file that has no statistics.
 const GUESSED_ROW_BYTES: u64 = 32;
+
+/// A dozen sorted batches may wait for the writer, so each is at most one part in this many of a
+/// thread's share of the memory limit. But it may always have `LEAST_BATCH_BYTES`.
+const SHARE_PER_BATCH_BYTE: usize = 64;
+const LEAST_BATCH_BYTES: usize = 512 << 10;
 
 /// Which files to rewrite, and in what order to put their rows.
 ///
@@ -225,7 +230,8 @@ impl Mover<'_, '_> {
         let bytes: u64 = group.iter().map(|&file| files.size(file)).sum();
         let new_files = bytes as f64 / target_bytes as f64;
         let sampled = (new_files * SAMPLED_ROWS_A_FILE).clamp(SAMPLED_ROWS.start, SAMPLED_ROWS.end);
-        let stride = (group.iter().map(rows).sum::<u64>() / sampled as u64).max(1) as usize;
+        let rows = group.iter().map(rows).sum::<u64>();
+        let stride = (rows / sampled as u64).max(1) as usize;
 
         let all = self.rows.picked(whole(group))?;
         let columns = columns_of(&all);
@@ -236,11 +242,23 @@ impl Mover<'_, '_> {
         let cuts = curve::cuts(&sample, sample.len() as f64 / new_files);
 
         let keyed = self.rows.picked_with(whole(group), Expr::call(Arc::new(key), roots))?;
-        let sorted = self.executor.run(&keyed.sort([col(FILE)])?)?;
+        let executor = for_wide_rows(self.executor, keyed.schema(), bytes / rows.max(1));
+        let sorted = executor.run(&keyed.sort([col(FILE)])?)?;
         let cell = |key| cuts.partition_point(|&cut| cut <= key);
         let copied = self.pipeline.copy(sorted.err_into(), cell).await?;
         self.pipeline.end_files().await.map(|()| copied)
     }
+}
+
+/// `executor`, with batches that are short enough for its budget. A row takes `stored_bytes` in a file.
+fn for_wide_rows(executor: &Executor, schema: &Schema, stored_bytes: u64) -> Executor {
+    let width = |field: &FieldRef| field.data_type().primitive_width().unwrap_or(size_of::<u128>());
+    let row_bytes = schema.fields().iter().map(width).sum::<usize>().max(stored_bytes as usize);
+    let batch_bytes = executor.memory().limit() / executor.threads() / SHARE_PER_BATCH_BYTE;
+    let mut switches = *executor.switches();
+    switches.batch_rows =
+        (batch_bytes.max(LEAST_BATCH_BYTES) / row_bytes).clamp(1, switches.batch_rows);
+    executor.clone().with_switches(switches)
 }
 
 fn whole(files: &[usize]) -> Vec<(usize, Wanted)> {

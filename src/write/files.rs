@@ -8,6 +8,7 @@ use std::panic::resume_unwind;
 use std::pin::Pin;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures::{StreamExt, stream};
 use hashbrown::HashMap;
 use object_store::buffered::BufWriter;
@@ -31,6 +32,21 @@ const PART_BYTES: usize = 8 << 20;
 /// Parts on their way at once, which the open files share: enough to fill a fast link.
 const CONCURRENT_PARTS: usize = 8;
 
+/// Files open at once. Each holds a part of an upload in memory.
+pub(super) const MAX_OPEN_FILES: usize = 16;
+
+/// The open files' parts take at most one byte in this many of the memory limit. So do the parts on
+/// their way, and the footers.
+const LIMIT_PER_UPLOAD_BYTE: usize = 8;
+
+/// About what a column chunk's metadata and page index take, until its file ends.
+const FOOTER_BYTES_A_CHUNK: usize = 1 << 10;
+
+/// How many files may be open at once under a memory limit.
+pub(super) fn most_open_files(limit: usize) -> usize {
+    (limit / LIMIT_PER_UPLOAD_BYTE / PART_BYTES).clamp(2, MAX_OPEN_FILES)
+}
+
 /// Where some files go, and what the log says of them.
 #[derive(Clone)]
 pub(super) struct FileLayout {
@@ -52,13 +68,20 @@ pub(super) struct DataFiles {
     /// Every file begun. A file's number is its place here.
     paths: Vec<Path>,
     open: HashMap<Arc<Partition>, OpenFile>,
-    ending: JoinSet<Result<(usize, NewFile)>>,
+    ending: JoinSet<Result<Ended>>,
+    /// What the files in `ending` hold.
+    ending_bytes: usize,
+    /// The share of the memory limit that each use gets.
+    share: usize,
     ended: Vec<(usize, NewFile)>,
     bytes: u64,
 }
 
+/// A file's number, what it held while it was ending, and the file.
+type Ended = (usize, usize, NewFile);
+
 impl DataFiles {
-    pub(super) fn new(layout: FileLayout, encoder: Arc<Encoder>) -> Self {
+    pub(super) fn new(layout: FileLayout, encoder: Arc<Encoder>, memory_limit: usize) -> Self {
         Self {
             layout,
             encoder,
@@ -66,6 +89,8 @@ impl DataFiles {
             paths: Vec::new(),
             open: HashMap::new(),
             ending: JoinSet::new(),
+            ending_bytes: 0,
+            share: memory_limit / LIMIT_PER_UPLOAD_BYTE,
             ended: Vec::new(),
             bytes: 0,
         }
@@ -74,6 +99,12 @@ impl DataFiles {
     /// The size of the files that have been ended.
     pub(super) fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    /// The most memory that the files' uploads and footers may be holding.
+    pub(super) fn held_bytes(&self) -> usize {
+        let open = self.open.values().map(|file| file.upload_bytes() + file.footer_bytes());
+        open.sum::<usize>() + self.ending_bytes
     }
 
     pub(super) async fn append(
@@ -88,7 +119,9 @@ impl DataFiles {
         let file = self.open.entry(partition.clone()).or_insert(file);
         group.append_to(&mut file.parquet)?;
         file.send().await?;
-        if file.parquet.bytes_written() >= self.layout.target_bytes {
+        // Wide rows that compress very well can have a footer far larger than their pages.
+        let (bytes, footer_bytes) = (file.parquet.bytes_written(), file.footer_bytes());
+        if bytes >= self.layout.target_bytes || footer_bytes > self.share / self.open.len() {
             self.end(partition).await?;
         }
         Ok(())
@@ -109,11 +142,16 @@ impl DataFiles {
         for (column, value) in &partition.0 {
             added = added.with_partition_value(column, value.as_deref());
         }
+        let held = file.upload_bytes();
         self.bytes += size;
+        self.ending_bytes += held;
         if let Some(OpenFile { number, shown, mut upload, .. }) = self.open.remove(partition) {
             self.ending.spawn(async move {
                 let shutdown = poll_fn(|cx| Pin::new(&mut upload).poll_shutdown(cx));
-                shutdown.await.map(|()| (number, added)).map_err(|cause| failed(&shown, cause))
+                shutdown
+                    .await
+                    .map(|()| (number, held, added))
+                    .map_err(|cause| failed(&shown, cause))
             });
         }
         Ok(())
@@ -139,14 +177,16 @@ impl DataFiles {
     }
 
     async fn wait_until_fewer_ending(&mut self, limit: usize) -> Result<()> {
-        while self.ending.len() >= limit
+        while (self.ending.len() >= limit || self.ending_bytes > self.share)
             && let Some(outcome) = self.ending.join_next().await
         {
-            self.ended.push(match outcome {
+            let (number, held, file) = match outcome {
                 Ok(file) => file?,
                 Err(cause) if cause.is_panic() => resume_unwind(cause.into_panic()),
                 Err(cause) => return Err(failed(&self.layout.location.to_string(), cause)),
-            });
+            };
+            self.ending_bytes -= held;
+            self.ended.push((number, file));
         }
         Ok(())
     }
@@ -158,6 +198,8 @@ impl DataFiles {
         let path = Path::parse(format!("{}/{relative}", self.layout.location.root()))
             .map_err(|cause| Error::new(ErrorKind::Other, cause))?;
         self.paths.push(path.clone());
+        let parts = (self.share / PART_BYTES).clamp(1, CONCURRENT_PARTS);
+        let concurrent_parts = parts.div_ceil(self.open.len() + 1);
         Ok(OpenFile {
             number,
             relative,
@@ -168,7 +210,9 @@ impl DataFiles {
                 path,
                 PART_BYTES,
             )
-            .with_max_concurrency(CONCURRENT_PARTS.div_ceil(self.open.len() + 1)),
+            .with_max_concurrency(concurrent_parts),
+            concurrent_parts,
+            sent_bytes: 0,
         })
     }
 }
@@ -179,13 +223,31 @@ struct OpenFile {
     shown: String,
     parquet: FileWriter,
     upload: BufWriter,
+    concurrent_parts: usize,
+    sent_bytes: usize,
 }
 
 impl OpenFile {
     /// Hands the bytes written so far to the upload.
     async fn send(&mut self) -> Result<()> {
-        let bytes = std::mem::take(self.parquet.inner_mut());
-        self.upload.put(bytes.into()).await.map_err(|cause| failed(&self.shown, cause))
+        let mut parts = Bytes::from(std::mem::take(self.parquet.inner_mut()));
+        self.sent_bytes += parts.len();
+        // What must wait for the rest of its part is copied, or it would keep the whole group alive.
+        let waiting = parts.len().checked_sub(self.sent_bytes % PART_BYTES).filter(|&at| at > 0);
+        let waiting = waiting.map(|at| Bytes::copy_from_slice(&parts.split_off(at)));
+        for bytes in [parts].into_iter().chain(waiting) {
+            self.upload.put(bytes).await.map_err(|cause| failed(&self.shown, cause))?;
+        }
+        Ok(())
+    }
+
+    fn upload_bytes(&self) -> usize {
+        self.sent_bytes.min((self.concurrent_parts + 1) * PART_BYTES)
+    }
+
+    fn footer_bytes(&self) -> usize {
+        let (groups, schema) = (self.parquet.flushed_row_groups(), self.parquet.schema_descr());
+        groups.len() * schema.num_columns() * FOOTER_BYTES_A_CHUNK
     }
 }
 

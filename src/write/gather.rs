@@ -21,6 +21,7 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::WriteOptions;
+use super::files::{MAX_OPEN_FILES, most_open_files};
 use super::partition::{Partition, Partitioned};
 use super::row_group::{Piece, RowGroup};
 use super::spill::SpillFile;
@@ -29,9 +30,6 @@ use crate::Result;
 /// The most bytes of rows in a row group, which binds only for very wide rows. Spark's Parquet
 /// writer uses the same figure.
 const MAX_ROW_GROUP_BYTES: usize = 128 << 20;
-
-/// Files open at once. Each holds some parts of an upload in memory.
-const MAX_OPEN_FILES: usize = 16;
 
 /// A fair share of the buffer is this part of it: half of what each open file gets in an even split.
 const SHARES: usize = 2 * MAX_OPEN_FILES;
@@ -71,10 +69,10 @@ impl Queue {
     }
 
     /// Opens the file if it may, and returns whether it is open.
-    fn open(&mut self, open_files: &mut usize) -> bool {
-        if self.file == FileState::Unopened && *open_files < MAX_OPEN_FILES {
+    fn open(&mut self, spare_files: &mut usize) -> bool {
+        if self.file == FileState::Unopened && *spare_files > 0 {
             self.file = FileState::Open;
-            *open_files += 1;
+            *spare_files -= 1;
         }
         self.file == FileState::Open
     }
@@ -102,7 +100,9 @@ pub(super) struct Gatherer {
     /// One for each partition seen, in the order seen.
     queues: Vec<Queue>,
     places: HashMap<Box<[u8]>, usize>,
-    open_files: usize,
+    most_files: usize,
+    /// How many more files may be opened.
+    spare_files: usize,
     /// The bytes of all the batches so far.
     position: u64,
     /// No batch from before this position is held.
@@ -111,7 +111,10 @@ pub(super) struct Gatherer {
 
 impl Gatherer {
     pub(super) fn new(options: &WriteOptions, file_bytes: usize) -> Self {
+        let most_files = most_open_files(options.executor.memory().limit());
         Self {
+            most_files,
+            spare_files: most_files,
             max_rows: options.rows_in_a_group(),
             max_bytes: file_bytes.min(MAX_ROW_GROUP_BYTES),
             buffer_bytes: options.buffer_bytes(),
@@ -143,7 +146,7 @@ impl Gatherer {
                     queue.full.push(std::mem::take(group));
                 }
             }
-            if !queue.full.is_empty() && queue.open(&mut self.open_files) {
+            if !queue.full.is_empty() && queue.open(&mut self.spare_files) {
                 queue.send_full(&mut due);
             }
         }
@@ -189,12 +192,12 @@ impl Gatherer {
             if !std::mem::take(&mut queue.has_new_rows) && queue.file == FileState::Open {
                 queue.send_all(true, &mut due);
                 queue.file = FileState::Closed;
-                self.open_files -= 1;
+                self.spare_files += 1;
             }
         }
         for queue in &mut self.queues {
             let held: usize = queue.groups_in_memory().map(|group| group.held_bytes).sum();
-            if held > self.buffer_bytes / SHARES && queue.open(&mut self.open_files) {
+            if held > self.buffer_bytes / SHARES && queue.open(&mut self.spare_files) {
                 queue.send_all(false, &mut due);
             }
         }
@@ -216,7 +219,7 @@ impl Gatherer {
         let mut due = Vec::new();
         self.queues.drain(..).for_each(|mut queue| queue.send_all(true, &mut due));
         self.places.clear();
-        (self.open_files, self.released) = (0, self.position);
+        (self.spare_files, self.released) = (self.most_files, self.position);
         due
     }
 }

@@ -23,6 +23,11 @@ impl<'a, T: Send + 'static> InOrder<'a, T> {
         Self { pool, capacity: threads * TASKS_PER_THREAD, outcomes: VecDeque::new() }
     }
 
+    /// The most tasks that are in flight.
+    pub(super) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
     /// Starts `work`. If the queue is then full, waits for the oldest task and returns its output.
     pub(super) async fn push(&mut self, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
         let (sender, outcome) = oneshot::channel();

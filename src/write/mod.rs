@@ -13,6 +13,7 @@ mod files;
 mod gather;
 mod hook;
 mod in_order;
+mod intake;
 mod options;
 mod output;
 mod partition;

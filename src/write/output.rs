@@ -25,7 +25,7 @@ pub(super) struct Output<'a> {
     encoding: InOrder<'a, Result<Encoded>>,
     /// The size of the rows in `encoding`.
     encoding_bytes: usize,
-    /// Covers the rows that wait, so that a query which feeds the write spills to make room.
+    /// Covers the rows and bytes that wait, so that a query which feeds the write spills to make room.
     memory: Reservation,
     files: DataFiles,
 }
@@ -49,7 +49,7 @@ impl<'a> Output<'a> {
         Ok(Self {
             options,
             gatherer: Gatherer::new(options, layout.target_bytes),
-            files: DataFiles::new(layout, encoder.clone()),
+            files: DataFiles::new(layout, encoder.clone(), options.executor.memory().limit()),
             encoder,
             encoding: InOrder::new(options.thread_pool()),
             encoding_bytes: 0,
@@ -69,7 +69,7 @@ impl<'a> Output<'a> {
             // Any of these may keep every batch of the buffer alive.
             self.drain().await?;
         }
-        self.memory.resize(self.gatherer.held_bytes() + self.encoding_bytes);
+        self.count_memory();
         Ok(())
     }
 
@@ -83,14 +83,21 @@ impl<'a> Output<'a> {
     pub(super) async fn finish(&mut self) -> Result<(Vec<NewFile>, u64)> {
         self.end_files().await?;
         self.drain().await?;
+        let files = self.files.finish().await?;
         self.memory.resize(0);
-        Ok((self.files.finish().await?, self.files.bytes()))
+        Ok((files, self.files.bytes()))
     }
 
     /// Removes the files, which must be known not to be in the log.
     pub(super) async fn discard(self) {
         drop(self.encoding);
         self.files.discard().await;
+    }
+
+    /// A row group that is being encoded is there twice: as rows, and as pages.
+    fn count_memory(&mut self) {
+        let rows = self.gatherer.held_bytes() + 2 * self.encoding_bytes;
+        self.memory.resize(rows + self.files.held_bytes());
     }
 
     async fn encode(&mut self, due: Vec<Due>) -> Result<()> {
@@ -102,6 +109,7 @@ impl<'a> Output<'a> {
                 Ok(Encoded { partition, group, ends_file, input_bytes })
             };
             self.encoding_bytes += input_bytes;
+            self.count_memory();
             if let Some(oldest) = self.encoding.push(encode).await {
                 self.store(oldest?).await?;
             }

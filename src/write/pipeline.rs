@@ -14,21 +14,20 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use futures::{Stream, TryStreamExt};
+use photic_kernels::memory::Reservation;
 use photic_txlog::{Location, NewFile, Transaction};
 
 use super::WriteOptions;
 use super::conform::conform;
 use super::files::FileLayout;
 use super::in_order::InOrder;
+use super::intake::Intake;
 use super::output::Output;
 use super::partition::{Partitioned, Partitioner};
 use super::removal::numbers;
 use super::rules::Rules;
 use super::statistics::indexed_columns;
 use crate::Result;
-
-/// A larger batch is cut up, so that threads share it and no copy of it is whole.
-const MAX_BATCH_ROWS: usize = 64 << 10;
 
 pub(crate) const CHANGE_TYPE: &str = "_change_type";
 
@@ -70,6 +69,7 @@ pub(crate) struct Purpose {
 }
 
 pub(crate) struct Pipeline<'a> {
+    options: &'a WriteOptions,
     splitter: Arc<Splitter>,
     splitting: InOrder<'a, Result<Split>>,
     data: Output<'a>,
@@ -110,6 +110,8 @@ struct Split {
     data: Option<Partitioned>,
     feed: Option<Partitioned>,
     ends_files: bool,
+    /// Covers the rows until an output has them.
+    _memory: Option<Reservation>,
 }
 
 impl<'a> Pipeline<'a> {
@@ -148,6 +150,7 @@ impl<'a> Pipeline<'a> {
             )
         };
         Ok(Self {
+            options,
             feed: feed.as_ref().map(feed_output).transpose()?,
             data: Output::new(layout, data.file_schema(), options)?,
             splitter: Arc::new(Splitter { rules: purpose.rules, schema, data, feed }),
@@ -199,11 +202,13 @@ impl<'a> Pipeline<'a> {
             self.inserted += batch.num_rows() as u64;
         }
         self.has_fed |= self.feed.is_some() && fate != Fate::Copied && batch.num_rows() > 0;
-        // A batch with no rows must still have the right columns.
-        for start in (0..batch.num_rows().max(1)).step_by(MAX_BATCH_ROWS) {
-            let input = batch.slice(start, MAX_BATCH_ROWS.min(batch.num_rows() - start));
+        for piece in Intake::cut(batch, self.options, self.splitting.capacity()) {
             let splitter = self.splitter.clone();
-            self.enqueue(move || splitter.split(fate, &input)).await?;
+            let split = move || {
+                let (rows, memory) = piece.into_rows()?;
+                Ok(Split { _memory: Some(memory), ..splitter.split(fate, &rows)? })
+            };
+            self.enqueue(split).await?;
         }
         Ok(())
     }
@@ -249,7 +254,7 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    async fn deliver(&mut self, Split { data, feed, ends_files }: Split) -> Result<()> {
+    async fn deliver(&mut self, Split { data, feed, ends_files, _memory }: Split) -> Result<()> {
         if let Some(rows) = data {
             self.data.push(rows).await?;
         }

@@ -1,16 +1,21 @@
 """Photic reads the bare Parquet that Spark writes, and Spark the folders that Photic converts."""
 
+import json
 import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import pairwise
+from pathlib import Path
+from zipfile import ZipFile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyspark
 import pytest
 
 import samples
 from answers import assert_reads, assert_same, filters
-from engines import Table
+from engines import Refusal, Table
 
 pytestmark = pytest.mark.full
 
@@ -47,6 +52,29 @@ def test_the_legacy_calendar(stored_as, zone, photic, spark, on_disk):
 
     photic.sql(Table(""), f"convert to delta '{on_disk.location}'")
     assert_reads(photic, on_disk, rows, filters(rows, ["=", ">"]))
+
+
+def test_the_legacy_calendar_in_every_zone_is_as_sparks_tables_have_it(photic, tmp_path):
+    [jar] = Path(pyspark.__file__).parent.glob("jars/spark-sql-api*.jar")
+    with ZipFile(jar) as files:
+        zones = json.loads(files.read("julian-gregorian-rebase-micros.json"))
+    refused = 0
+    for at, zone in enumerate(zones):
+        # From each switch, in seconds, a difference holds until the next.
+        spans = zip(pairwise(zone["switches"]), zone["diffs"], strict=False)
+        stored = {(start + end) // 2: diff for (start, end), diff in spans if end - start > 10**6}
+        rows = pa.table({"at": pa.array(list(stored), pa.timestamp("s", "UTC"))})
+        marks = {"org.apache.spark.legacyDateTime": "", "org.apache.spark.timeZone": zone["tz"]}
+        pq.write_table(rows.replace_schema_metadata(marks), file := tmp_path / f"{at}.parquet")
+        try:
+            [found] = photic.select(Table(str(file)), ["select * from t"])
+        except Refusal as refusal:
+            refused += 1
+            assert zone["tz"] in str(refusal)
+            continue
+        millis = [(second + diff) * 1000 for second, diff in stored.items()]
+        assert found["at"].cast(pa.int64()).to_pylist() == millis, zone["tz"]
+    assert refused < len(zones) / 10
 
 
 def test_a_streams_folder_has_only_what_it_committed(photic, spark, on_disk, tmp_path):

@@ -71,6 +71,11 @@ impl ChunkBytes {
         }
         let body = bytes.slice_with_length(0, len);
         header.verify(&body)?;
+        if len >= MIN_READ_BYTES {
+            // Only the next header is kept, or each column would hold its page twice.
+            let next = cx.map(&bytes[len..], |byte| byte).freeze().into_inner();
+            self.last_read = (start + len as u64, next);
+        }
         Ok(body)
     }
 

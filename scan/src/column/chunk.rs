@@ -105,6 +105,17 @@ impl ChunkReader {
         Ok(concat(cx, &mut self.pieces)?)
     }
 
+    pub(super) fn held_bytes(&self) -> usize {
+        let open = self.current.as_ref().filter(|position| position.open.is_some());
+        open.map_or(0, |position| position.header.decoded_bytes)
+            + self.dictionary.as_ref().map_or(0, Dictionary::allocated_bytes)
+    }
+
+    pub(super) fn release(&mut self) {
+        self.dictionary = None;
+        self.current.iter_mut().for_each(|position| position.open = None);
+    }
+
     /// The page that holds `row`.
     fn seek(&mut self, cx: &Context, row: usize) -> Result<Position, Fault> {
         let (mut offset, mut first_row) = match self.current.take() {

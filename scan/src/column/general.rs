@@ -19,6 +19,9 @@ use crate::error::{Fault, guarded};
 use crate::footer::FileColumn;
 use crate::schedule::Fetched;
 
+/// Most writers end a page, and a dictionary, at 1 MiB.
+const PAGE_AND_DICTIONARY_BYTES: i64 = 2 << 20;
+
 /// Decodes a stretch that pruning left, from the first row that is asked for, and drops the unwanted.
 ///
 /// Each stretch gets a reader of its own. Given several, the Arrow reader may decode straight
@@ -68,6 +71,18 @@ impl GeneralReader {
         }
         flat.values = flat.values.narrowed(cx);
         Ok(flat.into())
+    }
+
+    /// A guess, since the Arrow reader does not say. Nothing of a nested column counts as releasable:
+    /// to find its place again, a reader would decode every page before it.
+    pub(super) fn held_bytes(&self) -> usize {
+        let leaf = self.stored.flat_leaf().filter(|_| self.reader.is_some());
+        let chunk = leaf.map(|leaf| self.fetched.file.footer.chunk(self.fetched.group, leaf));
+        chunk.map_or(0, |it| it.uncompressed_size().clamp(0, PAGE_AND_DICTIONARY_BYTES) as usize)
+    }
+
+    pub(super) fn release(&mut self) {
+        (self.reader, self.surplus) = (None, None);
     }
 
     /// Every row of `rows`, wanted or not.

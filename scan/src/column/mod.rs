@@ -61,6 +61,24 @@ impl ColumnReader {
         }
     }
 
+    /// About the size of the pages that [`release`](Self::release) would free.
+    pub(crate) fn held_bytes(&self) -> usize {
+        match self {
+            Self::Stored { own: Some(own), .. } => own.held_bytes(),
+            Self::Stored { general, .. } => general.held_bytes(),
+            Self::Constant(_) | Self::Position(_) => 0,
+        }
+    }
+
+    /// Lets go of its pages, which the next read decompresses again.
+    pub(crate) fn release(&mut self) {
+        match self {
+            Self::Stored { own: Some(own), .. } => own.release(),
+            Self::Stored { general, .. } => general.release(),
+            Self::Constant(_) | Self::Position(_) => {}
+        }
+    }
+
     /// The values of the wanted `rows`: at least one, and all after those of the last call.
     pub(crate) fn read(&mut self, cx: &Context, rows: &Rows) -> Result<Vector, Fault> {
         match self {

@@ -38,6 +38,10 @@ impl Dictionary {
         Ok(Self { entries: Arc::new(values.into()), stored_entries: len })
     }
 
+    pub(super) fn allocated_bytes(&self) -> usize {
+        self.entries.allocated_bytes()
+    }
+
     /// The code of NULL, which is added if it is not there yet.
     pub(super) fn null_code(&mut self, cx: &Context) -> u32 {
         if self.entries.len() == self.stored_entries {

@@ -12,3 +12,4 @@ mod harness;
 mod mapping;
 mod pruning;
 mod requests;
+mod wide;
