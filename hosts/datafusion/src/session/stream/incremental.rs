@@ -39,7 +39,9 @@ fn obstacle(plan: &LogicalPlan) -> Option<&'static str> {
         Join(join) => {
             use JoinType::*;
             let is_row_by_row = match (reads_source(&join.left), reads_source(&join.right)) {
-                (true, false) => matches!(join.join_type, Inner | Left | LeftSemi | LeftAnti),
+                (true, false) => {
+                    matches!(join.join_type, Inner | Left | LeftSemi | LeftAnti | LeftMark)
+                }
                 (false, true) => matches!(join.join_type, Inner | Right | RightSemi | RightAnti),
                 _ => false,
             };
