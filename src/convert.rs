@@ -48,7 +48,7 @@ pub(crate) async fn run(log: &Log, declared: &[Field], options: &WriteOptions) -
     let columns = stored.cloned().chain(partitions.iter().map(|(field, _)| field.clone().into()));
     let schema =
         Schema::new(columns.map(|field| write::allowing_nulls(&field)).collect::<Fields>());
-    let mut transaction = Transaction::create(log, &schema, &names, &Default::default())?;
+    let mut transaction = Transaction::create(log, &schema, &names, &options.declined_mapping())?;
     let data = transaction.schema().fields().iter().filter(|field| !is_partition(field.name()));
     let data = Schema::new(data.cloned().collect::<Fields>());
     options.define_converted(&mut transaction)?;

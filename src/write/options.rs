@@ -1,5 +1,6 @@
 //! What a caller says about a write, and hears back.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::Schema;
@@ -264,11 +265,23 @@ impl WriteOptions {
         Err(Error::invalid(format!("{cause}; leave them out")))
     }
 
+    /// The property that keeps a converted table unmapped whatever its names, if it was given.
+    pub(crate) fn declined_mapping(&self) -> BTreeMap<String, String> {
+        let mut properties = self.definition.properties.clone();
+        properties.retain(|key, value| {
+            key.eq_ignore_ascii_case("delta.columnMapping.mode")
+                && value.eq_ignore_ascii_case("none")
+        });
+        properties
+    }
+
     /// Gives a table whose files exist already its properties and clustering.
     pub(crate) fn define_converted(&self, transaction: &mut Transaction) -> Result<()> {
         let Definition { partition_by, properties, constraints, generated, .. } = &self.definition;
-        let is_mapped =
-            properties.keys().any(|key| key.to_lowercase().starts_with("delta.columnmapping"));
+        let declined = self.declined_mapping();
+        let is_mapped = properties.keys().any(|key| {
+            key.to_lowercase().starts_with("delta.columnmapping") && !declined.contains_key(key)
+        });
         if is_mapped || partition_by.len() + constraints.len() + generated.len() > 0 {
             let cause =
                 "a conversion takes no rules, column mapping or partitioning of its options";

@@ -127,8 +127,10 @@ fn a_table_whose_names_need_column_mapping_is_written_converted_and_read() {
         writer.write(&rows).unwrap();
         writer.close().unwrap();
     }
-    let written = block_on(Table::convert(folder.path(), &[], &WriteOptions::new())).unwrap();
-    let table = written.table();
-    assert_eq!(table.snapshot().metadata().configuration["delta.columnMapping.mode"], "name");
-    assert_eq!(sorted(read(table)), ["7|NULL|NULL", "NULL|1|3", "NULL|2|4"]);
+    for (options, mode) in [(WriteOptions::new(), "name"), (mapped("none"), "none")] {
+        let table = block_on(Table::convert(folder.path(), &[], &options)).unwrap().into_table();
+        assert_eq!(table.snapshot().metadata().configuration["delta.columnMapping.mode"], mode);
+        assert_eq!(sorted(read(&table)), ["7|NULL|NULL", "NULL|1|3", "NULL|2|4"]);
+        std::fs::remove_dir_all(folder.path().join("_delta_log")).unwrap();
+    }
 }
