@@ -20,7 +20,7 @@ use photic::{
 
 use super::execution::{Execution, as_statement, select_of, template};
 use super::names::{lower_parts, relations};
-use super::statement::{Statement, is_word, parse_all, parse_query, parse_with};
+use super::statement::{Statement, is_word, parse_all, parse_with};
 use super::tables::{DeltaTable, Moves};
 use super::{Error, Rows, Session};
 
@@ -244,7 +244,7 @@ impl Form {
             if !is_query && *parser.peek_token_ref() != Token::LParen {
                 return Err(neither_form());
             }
-            return parse_query(parser).map(Self::Query);
+            return Ok(Self::Query(parser.parse_query()?));
         };
         let mut skip_to = |word| {
             let mut tokens = std::iter::from_fn(|| Some(parser.next_token().token));
