@@ -109,4 +109,5 @@ def test_spark_reads_the_odd_types_that_convert_takes(photic, spark, on_disk):
     on_disk.folder.mkdir()
     pq.write_table(pa.table(columns), on_disk.folder / "a.parquet")
     photic.sql(Table(""), f"convert to delta '{on_disk.location}'")
-    assert_reads(spark, on_disk, *photic.select(on_disk, ["select * from t"]))
+    [ours], [sparks] = (engine.select(on_disk, ["select * from t"]) for engine in (photic, spark))
+    assert_same(ours, sparks)

@@ -8,6 +8,7 @@
 mod chunk;
 mod dictionary;
 mod floats;
+mod footer;
 mod hybrid;
 mod pages;
 #[cfg(test)]
@@ -22,14 +23,13 @@ use bytes::Bytes;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::errors::Result;
-use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter, TrackedWrite};
 use parquet::schema::types::{SchemaDescPtr, TypePtr};
-use photic_txlog::declare_type_order;
 use rayon::prelude::*;
 
 use self::chunk::Chunk;
+pub(super) use self::footer::finish_file;
 use super::Compression;
 
 /// A file whose bytes wait in memory until they are taken.
@@ -73,12 +73,6 @@ impl Encoder {
         });
         columns.collect::<Result<_>>().map(EncodedRowGroup)
     }
-}
-
-/// Writes the page index and the footer.
-pub(super) fn finish_file(file: &mut FileWriter) -> Result<ParquetMetaData> {
-    let (footer, leaves) = (file.finish()?, file.schema_descr().num_columns());
-    declare_type_order(file.inner_mut(), leaves).map(|()| footer)
 }
 
 fn parquet_schema(schema: &Schema) -> Result<TypePtr> {

@@ -50,7 +50,8 @@ fn a_sum_too_deep_for_one_expression_still_overflows() {
     };
     // A debug build of DataFusion takes 7 KiB of stack for each term that it names.
     let thread = std::thread::Builder::new().stack_size(32 << 20);
-    let [fits, overflows] = thread.spawn(move || [0, i64::MAX - 299].map(sum)).unwrap().join().unwrap();
+    let [fits, overflows] =
+        thread.spawn(move || [0, i64::MAX - 299].map(sum)).unwrap().join().unwrap();
     assert_eq!(fits.unwrap(), "300");
     assert!(overflows.unwrap_err().contains("overflows Int64"));
 }
@@ -64,8 +65,12 @@ async fn large_values_are_computed_a_few_rows_at_a_time() {
     let session = within_32_mib();
     let text = "repeat(cast(value % 10 as varchar), 50000)";
     let mut rows = session.sql(&format!("select {text} from range(1000)")).await.unwrap();
-    let sizes: Vec<_> = rows.collect_batches().await.unwrap().iter().map(|it| it.num_rows()).collect();
-    assert!(sizes.iter().sum::<usize>() == 1000 && sizes.iter().all(|&rows| rows < 100), "{sizes:?}");
+    let sizes: Vec<_> =
+        rows.collect_batches().await.unwrap().iter().map(|it| it.num_rows()).collect();
+    assert!(
+        sizes.iter().sum::<usize>() == 1000 && sizes.iter().all(|&rows| rows < 100),
+        "{sizes:?}"
+    );
 
     for (sql, expected) in [
         (format!("select sum(octet_length({text})) from range(1000)"), "50000000"),
