@@ -6,13 +6,14 @@
 use std::sync::Arc;
 
 use arrow::array::Int64Array;
-use arrow::datatypes::DataType::Int64;
+use arrow::datatypes::DataType::{Int64, Utf8View};
+use photic_kernels::source::MorselSource;
 use photic_operators::{Expr, Plan, col};
 use photic_scan::{Extra, ParquetSource, Searches, Wanted};
 use photic_txlog::{Files, Transaction};
 
-use crate::table::plan_over;
-use crate::{Result, Table};
+use crate::write::{Positions, local_time_name};
+use crate::{Result, Table, padding};
 
 /// How the names of the columns that a change adds for itself begin.
 pub const PRIVATE_PREFIX: &str = "__photic_";
@@ -29,8 +30,10 @@ pub(crate) struct Addressed {
     pub(crate) files: Arc<Files>,
     source: ParquetSource,
     /// The table's columns, then [`FILE`] and [`POSITION`], then the id and the last version of
-    /// each row if they are tracked.
+    /// each row if they are tracked, and then the `local_times`.
     columns: Vec<Expr>,
+    /// The text of each partition column that has times with no offset.
+    local_times: Vec<Expr>,
     searches: Searches,
 }
 
@@ -40,7 +43,7 @@ impl Addressed {
         let places = Arc::new(Int64Array::from_iter_values(0..files.len() as i64));
         let mut source = source.with_column(FILE, Int64, Extra::PerFile(places));
         source = source.with_column(POSITION, Int64, Extra::Position);
-        let mut columns = columns_of(&plan_over(&source)?);
+        let mut columns = columns_of(&as_stored(source.clone())?);
         if let Some([id, version]) = table.snapshot().metadata().row_tracking_columns() {
             let from_log = |member| Extra::PerFile(files.numbers(member));
             source = source
@@ -51,12 +54,25 @@ impl Addressed {
             columns.push(col(id).coalesce(col(BASE_ROW_ID) + col(POSITION)).alias(id));
             columns.push(col(version).coalesce(col(DEFAULT_VERSION)).alias(version));
         }
-        Ok(Self { files, source, columns, searches: Searches::default() })
+        let mut local_times = Vec::new();
+        for (at, column) in table.schema().fields().iter().enumerate() {
+            if let Some(texts) = files.local_partition_times(at) {
+                let name = local_time_name(column.name());
+                source = source.with_column(&name, Utf8View, Extra::PerFile(texts));
+                local_times.push(col(name));
+            }
+        }
+        columns.extend(local_times.clone());
+        Ok(Self { files, source, columns, local_times, searches: Searches::default() })
     }
 
-    /// Every row, to be searched. [`record_searches`](Self::record_searches) must follow.
-    pub(crate) fn searched(&self) -> Result<Plan> {
-        Ok(plan_over(&self.source.watched(&self.searches))?.project(self.columns.clone())?)
+    /// Every row but the `excluded`, as a query sees it, and then the stored form of each padded
+    /// column. [`record_searches`](Self::record_searches) must follow.
+    pub(crate) fn searched(&self, excluded: Positions) -> Result<Plan> {
+        let source = self.source.narrowed(excluded.into_exceptions()).watched(&self.searches);
+        let plan = padding::scan(&source, true)?;
+        let unpadded = columns_of(&plan).into_iter().skip(source.schema().fields().len());
+        Ok(plan.project(self.columns.iter().cloned().chain(unpadded))?)
     }
 
     /// Makes `transaction` depend on the rows that the queries over [`searched`](Self::searched)
@@ -70,12 +86,18 @@ impl Addressed {
         Ok(())
     }
 
-    /// Some rows of some files, in the order given.
+    /// Some rows of some files, as they are stored and in the order given.
     pub(crate) fn picked(&self, rows: impl IntoIterator<Item = (usize, Wanted)>) -> Result<Plan> {
-        Ok(plan_over(&self.source.picking(rows))?.project(self.columns.clone())?)
+        Ok(as_stored(self.source.picking(rows))?.project(self.columns.clone())?)
     }
 
-    /// The same without their addresses, and then `last`, which may read those.
+    /// [`picked`](Self::picked) rows without their addresses and ids.
+    pub(crate) fn untracked(&self, picked: Plan) -> Result<Plan> {
+        let own = self.columns[..self.files.width()].iter();
+        Ok(picked.project(own.chain(&self.local_times).cloned())?)
+    }
+
+    /// [`picked`](Self::picked) rows without their addresses, and then `last`, which may read those.
     pub(crate) fn picked_with(
         &self,
         rows: impl IntoIterator<Item = (usize, Wanted)>,
@@ -86,6 +108,10 @@ impl Addressed {
         columns.drain(self.files.width()..self.files.width() + 2);
         Ok(plan.project(columns.into_iter().chain([last.alias(FILE)]))?)
     }
+}
+
+fn as_stored(source: ParquetSource) -> Result<Plan> {
+    Ok(Plan::scan_morsels(Arc::new(source))?)
 }
 
 /// Each column of `plan`, by position, under its own name.

@@ -37,6 +37,7 @@ enum Step {
     Rename(Vec<String>, String),
     Drop(Vec<String>),
     Widen(Vec<String>, DataType),
+    Lengthen(Vec<String>, usize),
     Nullable(Vec<String>, bool),
     AddConstraint(String, String),
     DropConstraint(String, bool),
@@ -74,6 +75,12 @@ impl Alter {
     /// Gives a column a wider type. The table must have `delta.enableTypeWidening`.
     pub fn widen_column(self, column: impl Into<ColumnPath>, to: DataType) -> Self {
         self.then(Step::Widen(column.into().0, to))
+    }
+
+    /// Makes a `char` or `varchar` column a `varchar` that is at least as long. To lift its limit,
+    /// [widen](Self::widen_column) it to a string.
+    pub fn lengthen_column(self, column: impl Into<ColumnPath>, characters: usize) -> Self {
+        self.then(Step::Lengthen(column.into().0, characters))
     }
 
     /// Allows NULL in a column, or forbids it after checking the existing rows.
@@ -178,6 +185,7 @@ impl Step {
             Self::Rename(column, name) => table.rename_column(column, name)?,
             Self::Drop(column) => table.drop_column(column)?,
             Self::Widen(column, to) => table.widen_column(column, to)?,
+            Self::Lengthen(column, to) => table.lengthen_column(column, *to)?,
             Self::Nullable(column, nullable) => table.set_nullable(column, *nullable)?,
             Self::AddConstraint(name, sql) => table.add_constraint(name, sql)?,
             Self::DropConstraint(name, must_exist) => {
@@ -237,7 +245,7 @@ impl Step {
             Self::Add(..) => "ADD COLUMNS",
             Self::Rename(..) => "RENAME COLUMN",
             Self::Drop(_) => "DROP COLUMNS",
-            Self::Widen(..) | Self::Nullable(..) => "CHANGE COLUMN",
+            Self::Widen(..) | Self::Lengthen(..) | Self::Nullable(..) => "CHANGE COLUMN",
             Self::AddConstraint(..) => "ADD CONSTRAINT",
             Self::DropConstraint(..) => "DROP CONSTRAINT",
             Self::ClusterBy(_) => "CLUSTER BY",
@@ -254,6 +262,7 @@ impl Step {
             Self::Rename(column, name) => format!("rename {} to {name}", column.join(".")),
             Self::Drop(column) => format!("drop {}", column.join(".")),
             Self::Widen(column, to) => format!("widen {} to {to}", column.join(".")),
+            Self::Lengthen(column, to) => format!("widen {} to varchar({to})", column.join(".")),
             Self::Nullable(column, true) => format!("allow NULL in {}", column.join(".")),
             Self::Nullable(column, false) => format!("forbid NULL in {}", column.join(".")),
             Self::AddConstraint(name, sql) => format!("add constraint {name}: {sql}"),

@@ -19,6 +19,7 @@ mod error;
 mod feed;
 mod open;
 mod optimize;
+mod padding;
 mod runtime;
 mod splits;
 mod stray_columns;
@@ -31,9 +32,10 @@ mod write;
 #[doc(hidden)]
 pub mod host {
     pub use crate::address::PRIVATE_PREFIX;
-    pub use crate::edit::{Action, Clause, Edit, Statement, When, join_kind};
+    pub use crate::edit::{Action, Clause, Edit, Statement, When, join_kind, with_types_first};
     pub use crate::feed::FEED_COLUMNS;
     pub use crate::splits::{read_split, splits};
+    pub use crate::table::plan_over;
     pub use crate::write::{StagedWrite, allowing_nulls, columns_of_write, conform};
 }
 

@@ -11,7 +11,7 @@ use photic_txlog::Files;
 
 use crate::runtime::within;
 use crate::table::plan_over;
-use crate::{Result, Table};
+use crate::{Result, Table, padding};
 
 /// What opening a file costs, as bytes read, so that no split has too many.
 const OPENING_BYTES: u64 = 1 << 20;
@@ -20,6 +20,7 @@ const OPENING_BYTES: u64 = 1 << 20;
 pub async fn splits(table: &Table, predicate: Option<&Expr>, bytes: u64) -> Result<Vec<String>> {
     let files = within(table.runtime(), table.snapshot().files()).await?;
     let predicate = predicate.map(|it| it.bind(table.schema())).transpose()?;
+    let predicate = predicate.map(|it| padding::on_stored(&it, table.schema()));
     let chosen = files_that_may_match(&files, predicate.as_ref())?;
 
     let weight = |file: usize| files.size(file).saturating_add(OPENING_BYTES) as f64;

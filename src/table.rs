@@ -16,7 +16,7 @@ use crate::open::Moment;
 use crate::runtime::{block_on, within};
 use crate::{
     IntoBatch, IntoLocation, OpenOptions, Result, TableDetail, WriteMode, WriteOptions, Written,
-    write,
+    padding, write,
 };
 
 /// A Delta table at one version. Clones are cheap, and share the footers that queries have read.
@@ -250,6 +250,7 @@ impl Table {
     }
 }
 
-pub(crate) fn plan_over(source: &ParquetSource) -> Result<Plan> {
-    Ok(Plan::scan_morsels(Arc::new(source.clone()))?)
+/// The rows of `source`, as a query sees them.
+pub fn plan_over(source: &ParquetSource) -> Result<Plan> {
+    padding::scan(source, false)
 }

@@ -111,6 +111,12 @@ impl ParquetSource {
         })
     }
 
+    /// Every file, but just the wanted rows of these.
+    #[must_use]
+    pub fn narrowed(&self, files: impl IntoIterator<Item = (usize, Wanted)>) -> Self {
+        self.overlaid(|listing| listing.overlay.wanted = Arc::new(files.into_iter().collect()))
+    }
+
     /// This source, noting what its scans look for in `searches`.
     #[must_use]
     pub fn watched(&self, searches: &Searches) -> Self {
@@ -177,7 +183,10 @@ impl MorselSource for ParquetSource {
         let column = |column| is_own(column).then(|| known.next()).flatten().unwrap_or_default();
         Statistics {
             rows,
-            exact_rows: exact_rows && overlay.order.is_none() && overlay.searches.is_none(),
+            exact_rows: exact_rows
+                && overlay.order.is_none()
+                && overlay.wanted.is_empty()
+                && overlay.searches.is_none(),
             columns: columns.iter().map(column).collect(),
         }
     }

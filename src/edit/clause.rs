@@ -50,14 +50,12 @@ impl<E> Clause<E> {
     }
 }
 
-/// The join of the table, on the left, and the source that gives every row that a clause is for.
+/// The join of the table, on the left, and the source. Rows that no source row matches are not in
+/// it, so that the source's keys can always rule files out.
 pub fn join_kind<E>(clauses: &[Clause<E>]) -> JoinKind {
-    let has = |when| clauses.iter().any(|clause| clause.when == when);
-    match (has(When::NotMatchedBySource), has(When::NotMatched)) {
-        (false, false) => JoinKind::Inner,
-        (true, false) => JoinKind::Left,
-        (false, true) => JoinKind::Right,
-        (true, true) => JoinKind::Full,
+    match clauses.iter().any(|clause| clause.when == When::NotMatched) {
+        true => JoinKind::Right,
+        false => JoinKind::Inner,
     }
 }
 

@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType, Field, Schema};
 use photic_kernels::expr::{Op, TypedExpr};
 use photic_operators::{Comparison, Expr, JoinOn, Plan, Scalar, lit};
 
-use super::{Action, Clause, Edit, Statement, When, join_kind};
+use super::{Action, Clause, Edit, Statement, When, join_kind, with_types_first};
 use crate::address::columns_of;
 use crate::{Result, Table, WriteOptions, Written};
 
@@ -114,18 +114,15 @@ pub(crate) async fn update(
     let scope = Scope::new(edit.target(), &[("target", 0..table.schema().fields().len())]);
     let clause = scope.clause(&clause(When::Matched, None, Action::Update, values), table)?;
     let rows = edit.target().clone().filter(scope.bind(predicate)?.into())?;
-    decide(edit, Statement::Update(predicate.name()), rows, vec![clause], |_| lit(true), options)
-        .await
+    carry_out(edit, Statement::Update(predicate.name()), rows, vec![clause], options).await
 }
 
 pub(crate) async fn merge(table: &Table, merge: &Merge, options: &WriteOptions) -> Result<Written> {
     let edit = Edit::begin(table, options).await?;
     let (target, width) = (edit.target().clone(), table.schema().fields().len());
-    let is_there = lit(true).alias(crate::address::PRIVATE_PREFIX);
     let source = merge.source.clone();
-    let source = source.clone().project(columns_of(&source).into_iter().chain([is_there]))?;
     let pairs = target.clone().cross_join(source.clone())?;
-    let sides = [("target", 0..width), ("source", target.width()..pairs.width() - 1)];
+    let sides = [("target", 0..width), ("source", target.width()..pairs.width())];
 
     let mut clauses = Vec::new();
     for (clause, is_star) in &merge.clauses {
@@ -147,30 +144,51 @@ pub(crate) async fn merge(table: &Table, merge: &Merge, options: &WriteOptions) 
     let keys = on.columns().into_iter().filter(|&at| at < width).collect();
     let join_on = join_on(&on, target.width());
     let rows = target.join(source, join_kind(&clauses), join_on)?;
-    let [in_target, in_source] = [width, rows.width() - 1].map(|at| Expr::from(rows.column(at)));
-    let is_for = |when| match when {
-        When::Matched => in_target.clone().is_not_null().and(in_source.clone().is_not_null()),
-        When::NotMatched => in_target.clone().is_null(),
-        When::NotMatchedBySource => in_source.clone().is_null(),
-    };
-    decide(edit, Statement::Merge(merge.on.name(), keys), rows, clauses, is_for, options).await
+    carry_out(edit, Statement::Merge(merge.on.name(), keys), rows, clauses, options).await
 }
 
 /// Runs the clauses over `rows`, whose first columns are the target's.
-async fn decide(
+async fn carry_out(
     mut edit: Edit,
     statement: Statement,
     rows: Plan,
     mut clauses: Vec<Clause<TypedExpr>>,
-    is_for: impl Fn(When) -> Expr,
     options: &WriteOptions,
 ) -> Result<Written> {
     let (carried, _) = edit.prepare(&statement, &mut clauses, |value| value.data_type().clone())?;
+    let in_target = Expr::from(rows.column(carried[0]));
+    let decisions = decide(rows, &clauses, &carried, |when| match when {
+        When::Matched => Some(in_target.clone().is_not_null()),
+        When::NotMatched => Some(in_target.clone().is_null()),
+        When::NotMatchedBySource => None,
+    })?;
+    let run = |decisions: Plan| {
+        Result::<_>::Ok(with_types_first(decisions.schema(), options.executor.run(&decisions)?))
+    };
+    let by_source = |mut rows: Plan| {
+        let own = clauses.iter().filter(|clause| clause.when == When::NotMatchedBySource);
+        let conditions: Option<Vec<_>> = own.map(|clause| clause.condition.clone()).collect();
+        if let Some(any) = conditions.and_then(TypedExpr::any).filter(|it| !it.is_volatile()) {
+            rows = rows.filter(any.into())?;
+        }
+        let is_for = |when| (when == When::NotMatchedBySource).then(|| lit(true));
+        run(decide(rows, &clauses, &carried, is_for)?)
+    };
+    edit.apply(statement, run(decisions)?, by_source, false).await
+}
+
+/// The decisions on `rows`. `is_for` tells which of them a kind of clause is for, if any can be.
+fn decide(
+    rows: Plan,
+    clauses: &[Clause<TypedExpr>],
+    carried: &[usize],
+    is_for: impl Fn(When) -> Option<Expr>,
+) -> Result<Plan> {
     let null = |data_type: &DataType| lit(Scalar::null(data_type.clone()));
-    let branches = (0_i64..).zip(&clauses).map(|(number, clause)| {
+    let branches = (0_i64..).zip(clauses).filter_map(|(number, clause)| {
         let condition = clause.condition.clone().map_or(lit(true), Expr::from);
         // AND alone would let the condition fail on a row that is not its own.
-        (Expr::case([(is_for(clause.when), condition)], lit(false)), lit(number))
+        Some((Expr::case([(is_for(clause.when)?, condition)], lit(false)), lit(number)))
     });
     let taken = Expr::case(branches, null(&DataType::Int64));
     let columns = columns_of(&rows);
@@ -179,8 +197,9 @@ async fn decide(
 
     let mut decision: Vec<_> = carried.iter().map(|&at| columns[at].clone()).collect();
     decision.push(taken.clone());
-    for (number, clause) in (0_i64..).zip(&clauses) {
+    for (number, clause) in (0_i64..).zip(clauses) {
         decision.extend(clause.assignments.iter().map(|(_, value)| match value.op() {
+            _ if is_for(clause.when).is_none() => null(value.data_type()),
             Op::Column(_) | Op::Literal(_) => value.clone().into(),
             _ => Expr::case(
                 [(taken.clone().eq(lit(number)), value.clone().into())],
@@ -188,8 +207,7 @@ async fn decide(
             ),
         }));
     }
-    let decisions = rows.filter(taken.is_not_null())?.project(decision)?;
-    edit.apply(statement, decisions.schema(), options.executor.run(&decisions)?, false).await
+    Ok(rows.filter(taken.is_not_null())?.project(decision)?)
 }
 
 /// Makes a key of each equality between the two sides. The left has `width` columns.

@@ -10,31 +10,36 @@
 //! That query runs once, so a source is read once and nothing random is computed twice. New rows are
 //! written as they come, and addresses gather in bitmaps for the [`Removal`]. No row that stays as
 //! it is ever passes through the join.
+//!
+//! Clauses for rows that the source does not match have a second query, over the table less the
+//! rows that the first has matched. So the first skips files by the source's keys, and the second
+//! by its clauses' conditions.
 
 mod clause;
 mod merge;
 mod new_rows;
+mod reader;
 
 use std::ops::Range;
-use std::pin::pin;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_empty_array};
-use arrow::compute::FilterBuilder;
+use arrow::array::{RecordBatch, new_empty_array};
 use arrow::datatypes::{DataType, Field, Fields, Schema};
-use futures::{Stream, StreamExt, TryStreamExt};
+use futures::{Stream, StreamExt, stream};
 use photic_operators::Plan;
 use photic_txlog::{Operation, RowRule, Transaction, same_name};
 
 pub use self::clause::{Action, Clause, When, join_kind};
 pub use self::merge::Merge;
 pub(crate) use self::merge::{merge, update};
-use crate::address::{Addressed, columns_of};
+use self::reader::Reader;
+use crate::address::Addressed;
 use crate::feed::FEED_COLUMNS;
 use crate::runtime::within;
 use crate::write::{
-    self, Condition, Counts, Fate, Pipeline, Positions, Purpose, Removal, Rules, numbers,
+    self, Condition, Counts, Pipeline, Positions, Purpose, Removal, Rules, depends_on,
+    local_time_name,
 };
-use crate::{Error, Expr, IntoBatch, Result, Table, WriteOptions, Written};
+use crate::{Expr, IntoBatch, Result, Table, WriteOptions, Written, padding};
 
 /// Which statement a change is, with what the history says of it.
 #[derive(Debug, Clone)]
@@ -54,8 +59,8 @@ pub struct Edit {
     transaction: Transaction,
     rows: Addressed,
     target: Plan,
-    /// The target's columns that each decision starts with.
-    carried: Vec<usize>,
+    /// How many of the target's columns each decision starts with.
+    carried: usize,
     steps: Vec<Step>,
 }
 
@@ -63,8 +68,11 @@ pub struct Edit {
 struct Step {
     when: When,
     action: Action,
-    old: Vec<usize>,
+    /// What an update keeps of the old row, by the names that the writer knows.
+    old: Vec<(String, usize)>,
     paths: Vec<Vec<String>>,
+    /// The same, and the generated columns that follow from them.
+    changed: Vec<Vec<String>>,
     values: Range<usize>,
 }
 
@@ -74,8 +82,9 @@ impl Edit {
         options.check_no_definition()?;
         let transaction = Transaction::begin(table.snapshot())?;
         let rows = within(table.runtime(), Addressed::new(table)).await?;
-        let (table, options, target) = (table.clone(), options.clone(), rows.searched()?);
-        Ok(Self { table, options, transaction, rows, target, carried: vec![], steps: vec![] })
+        let (table, options) = (table.clone(), options.clone());
+        let target = rows.searched(Positions::default())?;
+        Ok(Self { table, options, transaction, rows, target, carried: 0, steps: vec![] })
     }
 
     /// The table's rows, for the query to read. Its own columns come first, and the next is never
@@ -121,10 +130,10 @@ impl Edit {
             self.transaction.check_removal()?;
         }
         let last_matched = clauses.iter().rfind(|clause| clause.when == When::Matched);
-        if matches!(statement, Statement::Merge(..))
-            && last_matched.is_some_and(|clause| clause.condition.is_some())
-        {
-            // A second match is ambiguous even if no clause takes it.
+        let is_merge = matches!(statement, Statement::Merge(..));
+        let by_source = clauses.iter().any(|clause| clause.when == When::NotMatchedBySource);
+        if is_merge && last_matched.map_or(by_source, |clause| clause.condition.is_some()) {
+            // A row has matched even if no clause takes it, and as in Spark it may not do so twice.
             clauses.push(Clause::new(When::Matched, None, Action::Keep));
         }
         let assignments = || clauses.iter().flat_map(|clause| &clause.assignments);
@@ -142,63 +151,86 @@ impl Edit {
             }
         }
 
-        let (width, kept) = (self.table.schema().fields().len(), |it| self.kept_by(it));
-        let kept: Vec<_> = clauses.iter().map(kept).collect();
-        let mut old = kept.concat();
+        let changed: Vec<_> = clauses.iter().map(|clause| self.changed_by(clause)).collect();
+        let kept = clauses.iter().zip(&changed).map(|(clause, changed)| match clause.action {
+            Action::Update => self.kept_despite(changed),
+            _ => Vec::new(),
+        });
+        let kept: Vec<_> = kept.collect();
+        let mut old: Vec<_> = kept.iter().flatten().map(|(_, at)| *at).collect();
         old.sort_unstable();
         old.dedup();
-        let mut next = 2 + old.len() + 1;
-        for (Clause { when, action, assignments, .. }, kept) in clauses.iter().zip(kept) {
+        self.carried = 2 + old.len();
+        let mut next = self.carried + 1;
+        for ((clause, kept), changed) in clauses.iter().zip(kept).zip(changed) {
+            let place = |at| 2 + old.partition_point(|&other| other < at);
             self.steps.push(Step {
-                when: *when,
-                action: *action,
-                old: kept.iter().map(|at| 2 + old.partition_point(|other| other < at)).collect(),
-                paths: assignments.iter().map(|(path, _)| path.clone()).collect(),
-                values: next..next + assignments.len(),
+                when: clause.when,
+                action: clause.action,
+                old: kept.into_iter().map(|(name, at)| (name, place(at))).collect(),
+                paths: clause.assignments.iter().map(|(path, _)| path.clone()).collect(),
+                changed,
+                values: next..next + clause.assignments.len(),
             });
-            next += assignments.len();
+            next += clause.assignments.len();
         }
-        self.carried = [width, width + 1].into_iter().chain(old).collect();
-        Ok((self.carried.clone(), fields))
+        let width = self.table.schema().fields().len();
+        Ok(([width, width + 1].into_iter().chain(old).collect(), fields))
     }
 
-    /// The target's columns that an update takes from the old row. Generated ones are computed anew.
-    fn kept_by<E>(&self, clause: &Clause<E>) -> Vec<usize> {
+    /// What an update assigns, and the generated columns that read any of it.
+    fn changed_by<E>(&self, clause: &Clause<E>) -> Vec<Vec<String>> {
         if clause.action != Action::Update {
             return Vec::new();
         }
-        let generated = self.transaction.rules().into_iter().filter_map(|rule| match rule {
-            RowRule::Generated { column, .. } => Some(column),
-            _ => None,
+        let assigned = || clause.assignments.iter().map(|(path, _)| path);
+        let (rules, schema) = (self.transaction.rules(), self.transaction.schema());
+        let generated = rules.iter().filter(|rule| {
+            matches!(rule, RowRule::Generated { .. })
+                && assigned().any(|path| depends_on(rule, path, schema, &self.options))
         });
-        let paths = clause.assignments.iter().map(|(path, _)| path.clone()).chain(generated);
-        let replaced: Vec<_> = paths.filter(|path| path.len() == 1).flatten().collect();
-        let columns = self.table.schema().fields();
-        let is_kept = |&at: &usize| !replaced.iter().any(|it| same_name(it, columns[at].name()));
-        let row_id = Some(columns.len() + 2).filter(|&at| at < self.target.width());
-        (0..columns.len()).filter(is_kept).chain(row_id).collect()
+        let generated = generated.filter_map(|rule| Some(rule.column()?.to_vec()));
+        assigned().cloned().chain(generated).collect()
     }
 
-    /// Carries out `decisions`, whose columns have these types, and commits.
-    pub async fn apply(
-        self,
-        statement: Statement,
-        schema: &Schema,
-        decisions: impl Stream<Item = impl IntoBatch>,
-        reads_table: bool,
-    ) -> Result<Written> {
-        // No rows come first, so that the types are checked even if none follows.
-        let empty = schema.fields().iter().map(|field| new_empty_array(field.data_type()));
-        let empty = RecordBatch::try_new(schema.clone().into(), empty.collect());
-        let decisions =
-            futures::stream::iter([Ok(empty?)]).chain(decisions.map(IntoBatch::into_batch));
-        within(&self.table.runtime().clone(), self.run(statement, decisions, reads_table)).await
+    /// The target's columns that an update takes from the old row, as they are stored.
+    fn kept_despite(&self, changed: &[Vec<String>]) -> Vec<(String, usize)> {
+        let is_replaced =
+            |name| changed.iter().any(|path| matches!(&path[..], [it] if same_name(it, name)));
+        let find = |name: &str| self.target.schema().index_of(name).ok();
+        let named = |name: String| find(&name).map(|at| (name, at));
+        let mut kept = Vec::new();
+        for (at, column) in self.table.schema().fields().iter().enumerate() {
+            let name = column.name().as_str();
+            if !is_replaced(name) {
+                kept.push((name.to_owned(), find(&padding::stored_name(name)).unwrap_or(at)));
+                kept.extend(named(local_time_name(name)));
+            }
+        }
+        let tracking = self.table.snapshot().metadata().row_tracking_columns();
+        kept.extend(tracking.and_then(|[id, _]| named(id.to_owned())));
+        kept
     }
 
-    async fn run(
+    /// Carries out `decisions` and commits. If a clause is for rows that the source does not match,
+    /// `by_source` is then given those, with the columns of [`target`](Self::target), and decides
+    /// on them. Pass each stream through [`with_types_first`].
+    pub async fn apply<S: Stream<Item = Result<RecordBatch>>>(
         self,
         statement: Statement,
         decisions: impl Stream<Item = Result<RecordBatch>>,
+        by_source: impl FnOnce(Plan) -> Result<S>,
+        reads_table: bool,
+    ) -> Result<Written> {
+        let runtime = self.table.runtime().clone();
+        within(&runtime, self.run(statement, decisions, by_source, reads_table)).await
+    }
+
+    async fn run<S: Stream<Item = Result<RecordBatch>>>(
+        self,
+        statement: Statement,
+        decisions: impl Stream<Item = Result<RecordBatch>>,
+        by_source: impl FnOnce(Plan) -> Result<S>,
         reads_table: bool,
     ) -> Result<Written> {
         let Self { table, options, mut transaction, rows, carried, steps, .. } = self;
@@ -206,38 +238,27 @@ impl Edit {
             return Ok(Written::duplicate(table, &options).await);
         }
         let does = |action| steps.iter().any(|step| step.action == action);
-        let may_set = |column: &str| {
-            let mut paths = steps.iter().flat_map(|step| &step.paths);
-            does(Action::Insert) || paths.any(|path| same_name(&path[0], column))
+        let schema = transaction.schema().clone();
+        let may_break = |rule: &RowRule| {
+            let touches = |path: &Vec<String>| {
+                rule.column().is_some_and(|own| same_name(&own[0], &path[0]))
+                    || depends_on(rule, path, &schema, &options)
+            };
+            does(Action::Insert) || steps.iter().flat_map(|step| &step.changed).any(touches)
         };
         let rules = match does(Action::Insert) || does(Action::Update) {
-            true => Rules::new(&mut transaction, &options, may_set)?,
+            true => Rules::new(&mut transaction, &options, may_break)?,
             false => Rules::default(),
         };
         let moves_rows = does(Action::Update) || does(Action::Delete);
         let purpose = Purpose { rules, moves_rows, feeds: moves_rows, ..Purpose::default() };
         let location = table.snapshot().location();
         let mut pipeline = Pipeline::new(location, &mut transaction, purpose, &options)?;
-        let matched = steps.iter().filter(|step| step.when == When::Matched).map(|it| it.action);
-        let is_bare_delete = matched.eq([Action::Delete]);
-        let mut reader = Reader {
-            names: carried
-                .iter()
-                .map(|&at| self.target.schema().field(at).name().clone())
-                .collect(),
-            keys: match &statement {
-                Statement::Merge(_, keys) if !is_bare_delete => Some(keys),
-                _ => None,
-            },
-            steps: &steps,
-            matched: Positions::default(),
-            removal: Removal::new(rows),
-        };
+        let mut reader = Reader::new(&statement, &steps, carried, Removal::new(rows));
         let outcome = async {
-            let mut decisions = pin!(decisions);
-            while let Some(batch) = decisions.try_next().await? {
-                reader.take_addresses(&batch, &options).await?;
-                reader.write_rows(&batch, &mut pipeline).await?;
+            reader.read(decisions, &mut pipeline, &options).await?;
+            if let Some(unmatched) = reader.unmatched()? {
+                reader.read(by_source(unmatched)?, &mut pipeline, &options).await?;
             }
             reader.removal.table.record_searches(&mut transaction)?;
             if reads_table || options.input_reads_table {
@@ -276,81 +297,14 @@ pub(crate) async fn delete(
     write::tidy(write::settle(outcome, pipeline).await?, options).await
 }
 
-/// Reads decisions.
-struct Reader<'a> {
-    steps: &'a [Step],
-    /// The names of the carried columns.
-    names: Vec<String>,
-    /// What a MERGE joins on, if a row of the table may match only once.
-    keys: Option<&'a Vec<usize>>,
-    matched: Positions,
-    removal: Removal,
-}
-
-impl Reader<'_> {
-    async fn take_addresses(&mut self, batch: &RecordBatch, options: &WriteOptions) -> Result<()> {
-        let addresses = numbers(batch, 0).iter().zip(numbers(batch, 1));
-        for (&clause, (&file, &position)) in numbers(batch, self.names.len()).iter().zip(addresses)
-        {
-            let step = &self.steps[clause as usize];
-            if let (When::Matched, Some(keys)) = (step.when, self.keys)
-                && !self.matched.insert(file, position)
-            {
-                return Err(self.ambiguity(file, position, keys, options).await?);
-            }
-            match step.action {
-                Action::Update => self.removal.updated.insert(file, position),
-                Action::Delete => self.removal.deleted.insert(file, position),
-                Action::Insert | Action::Keep => continue,
-            };
-        }
-        Ok(())
-    }
-
-    async fn write_rows(&self, batch: &RecordBatch, pipeline: &mut Pipeline<'_>) -> Result<()> {
-        let clauses = numbers(batch, self.names.len());
-        for (clause, step) in (0..).zip(self.steps) {
-            let fate = match step.action {
-                Action::Insert => Fate::Inserted,
-                Action::Update => Fate::Updated,
-                Action::Delete | Action::Keep => continue,
-            };
-            let own: BooleanArray = clauses.iter().map(|&taken| taken == clause).collect();
-            let own = FilterBuilder::new(&own).optimize().build();
-            if own.count() == 0 && batch.num_rows() > 0 {
-                continue;
-            }
-            let column = |at: usize| Result::<ArrayRef>::Ok(own.filter(batch.column(at))?);
-            let old = step.old.iter().map(|&at| Ok((self.names[at].clone(), column(at)?)));
-            let values = step.values.clone().map(column).collect::<Result<Vec<_>>>()?;
-            let values = step.paths.iter().map(Vec::as_slice).zip(values);
-            let rows = new_rows::assemble(old.collect::<Result<_>>()?, values, own.count())?;
-            pipeline.push(fate, &rows).await?;
-        }
-        Ok(())
-    }
-
-    /// The error for a row that has matched twice, which is read again for its key.
-    async fn ambiguity(
-        &self,
-        file: i64,
-        position: i64,
-        keys: &[usize],
-        options: &WriteOptions,
-    ) -> Result<Error> {
-        let mut row = Positions::default();
-        row.insert(file, position);
-        let row = self.removal.table.picked(row.into_picks())?;
-        let columns = columns_of(&row);
-        let key = row.project(keys.iter().map(|&at| columns[at].clone()))?;
-        let key: Vec<_> = options.executor.run(&key)?.try_collect().await?;
-        let row = match key.iter().find(|batch| batch.num_rows() > 0 && !keys.is_empty()) {
-            Some(key) => format!("the row with {}", write::describe_row(key, 0)?),
-            None => "a row of the table".to_owned(),
-        };
-        let cause = format!("several rows of the source match {row}, so the MERGE is ambiguous");
-        Ok(Error::invalid(format!("{cause}; leave one row for each key in the source")))
-    }
+/// `decisions`, after a batch of no rows, so that their types are checked even if none follows.
+pub fn with_types_first<B: IntoBatch, S: Stream<Item = B>>(
+    schema: &Schema,
+    decisions: S,
+) -> impl Stream<Item = Result<RecordBatch>> + use<B, S> {
+    let empty = schema.fields().iter().map(|field| new_empty_array(field.data_type()));
+    let empty = RecordBatch::try_new(schema.clone().into(), empty.collect());
+    stream::iter([empty.into_batch()]).chain(decisions.map(B::into_batch))
 }
 
 /// The end that all three statements share.

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StructArray};
-use arrow::datatypes::{DataType, Field, Fields, Schema};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 use photic_txlog::same_name;
 
-use crate::write::masked;
+use crate::write::{as_kept, masked};
 use crate::{Error, Result};
 
 type Members = Vec<(String, ArrayRef)>;
@@ -17,10 +17,17 @@ pub(super) fn assemble<'a>(
     values: impl Iterator<Item = (&'a [String], ArrayRef)>,
     rows: usize,
 ) -> Result<RecordBatch> {
+    let mut assigned = Vec::new();
     for (path, value) in values {
         assign(&mut old, path, value)?;
+        assigned.push(&path[0]);
     }
     let (fields, columns) = split(old);
+    let marked = |field: &FieldRef| match assigned.contains(&field.name()) {
+        true => Field::clone(field),
+        false => as_kept(Field::clone(field)),
+    };
+    let fields: Fields = fields.iter().map(marked).collect();
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(Schema::new(fields).into(), columns, &options)?)
 }

@@ -24,7 +24,9 @@ const CUBE_GROWTH: u64 = 2;
 pub(super) fn by_partition(files: &Files, mut chosen: Vec<usize>) -> Result<Vec<Vec<usize>>> {
     files.sort_oldest_first(&mut chosen);
     let values = (0..files.width()).filter_map(|column| files.partition_values(column).transpose());
-    let values = values.map(|it| it.cloned()).collect::<Result<Vec<_>, _>>()?;
+    let mut values = values.map(|it| it.cloned()).collect::<Result<Vec<_>, _>>()?;
+    // A time with no offset may be another instant than the same time in UTC.
+    values.extend((0..files.width()).filter_map(|column| files.local_partition_times(column)));
     if values.is_empty() {
         return Ok(vec![chosen]);
     }

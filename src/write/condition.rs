@@ -9,7 +9,7 @@ use photic_kernels::expr::{Evaluator, Predicate, Scalar, TypedExpr};
 use photic_kernels::vector::{Batch, Vector};
 use photic_txlog::Files;
 
-use crate::{Error, Result};
+use crate::{Error, Result, padding};
 
 /// A boolean expression over a table's columns.
 #[derive(Clone)]
@@ -18,6 +18,8 @@ pub(crate) struct Condition {
     pub(crate) text: String,
     /// The table's columns that it reads, in ascending order.
     pub(crate) columns: Vec<usize>,
+    /// The same condition on values as the log has them, before any padding.
+    on_stored: TypedExpr,
 }
 
 impl Condition {
@@ -36,7 +38,12 @@ impl Condition {
         let expr = predicate.bind(schema)?;
         Predicate::new(&expr)?;
         let text = expr.display(schema).to_string();
-        Ok(Self { columns: expr.columns(), text, expr })
+        Ok(Self {
+            columns: expr.columns(),
+            on_stored: padding::on_stored(&expr, schema),
+            text,
+            expr,
+        })
     }
 
     /// The files whose rows all match, if the condition reads only partition columns.
@@ -44,7 +51,7 @@ impl Condition {
         let values = self.columns.iter().map(|&at| Ok(files.partition_values(at)?.cloned()));
         match values.collect::<Result<Option<Vec<_>>>>()? {
             Some(values) if !self.expr.is_volatile() => {
-                Ok(Some(self.holds(&values, files.len())?.set_indices().collect()))
+                Ok(Some(holds(&self.on_stored, &values, files.len())?.set_indices().collect()))
             }
             _ => Ok(None),
         }
@@ -52,19 +59,30 @@ impl Condition {
 
     /// The same, for rows that have only the first `count` columns. The others are NULL.
     pub(crate) fn on_first(&self, count: usize) -> Self {
-        let expr = self.expr.replace(&mut |node| {
-            let null = || TypedExpr::literal(Scalar::null(node.data_type().clone()));
-            node.as_column().is_some_and(|column| column >= count).then(null)
+        let [expr, on_stored] = [&self.expr, &self.on_stored].map(|expr| {
+            expr.replace(&mut |node| {
+                let null = || TypedExpr::literal(Scalar::null(node.data_type().clone()));
+                node.as_column().is_some_and(|column| column >= count).then(null)
+            })
         });
-        Self { columns: expr.columns(), expr, text: self.text.clone() }
+        Self { columns: expr.columns(), expr, on_stored, text: self.text.clone() }
     }
 
     /// Marks the rows for which it is TRUE, given an array for each of its `columns`.
     pub(crate) fn holds(&self, arrays: &[ArrayRef], rows: usize) -> Result<BooleanBuffer> {
-        let cx = Context::default();
-        let (expr, batch) = over_own_columns(&cx, &self.expr, arrays, rows)?;
-        Ok(Predicate::new(&expr)?.select(&cx, &batch)?.export())
+        holds(&self.expr, arrays, rows)
     }
+
+    /// The same condition for rows that are to be stored, as a query will see them.
+    pub(super) fn as_read(&self) -> Self {
+        Self { expr: self.on_stored.clone(), ..self.clone() }
+    }
+}
+
+fn holds(expr: &TypedExpr, arrays: &[ArrayRef], rows: usize) -> Result<BooleanBuffer> {
+    let cx = Context::default();
+    let (expr, batch) = over_own_columns(&cx, expr, arrays, rows)?;
+    Ok(Predicate::new(&expr)?.select(&cx, &batch)?.export())
 }
 
 /// The value of `expr` in each row of a table's `columns`.

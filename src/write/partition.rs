@@ -1,9 +1,13 @@
 //! Splits rows by their partition values, and spells those values for the log and for folders.
+//!
+//! Spark may spell a timestamp with no offset, and mean its session's zone. We read that as UTC, but
+//! to write it back as UTC would move it. So such a *local time* goes with its rows as text, in a
+//! private column, and their new files have the same text.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch, UInt32Array};
+use arrow::array::{Array, AsArray, RecordBatch, UInt32Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{nullif, take_record_batch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimestampMicrosecondType};
@@ -14,6 +18,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::conform::null_error;
 use super::row_group::bytes_used;
+use crate::address::PRIVATE_PREFIX;
 use crate::{Error, ErrorKind, Result};
 
 /// Hive's folder name for NULL.
@@ -70,6 +75,7 @@ pub(super) struct Partitioned {
     pub(super) runs: Vec<Run>,
     key_columns: RecordBatch,
     key_names: Arc<[String]>,
+    local_times: RecordBatch,
     keys: Option<Rows>,
 }
 
@@ -103,9 +109,10 @@ impl Partitioner {
             return Err(Error::new(ErrorKind::Unsupported, problem));
         }
         data_columns.extend(places(stored_keys)?);
-        let key_field = |&at: &usize| SortField::new(schema.field(at).data_type().clone());
+        let types = key_columns.iter().map(|&at| schema.field(at).data_type().clone());
+        let texts = types.clone().filter(is_instant).map(|_| DataType::Utf8View);
         Ok(Self {
-            keys: RowConverter::new(key_columns.iter().map(key_field).collect())?,
+            keys: RowConverter::new(types.chain(texts).map(SortField::new).collect())?,
             key_names: key_columns.iter().map(|&at| physical.field(at).name().clone()).collect(),
             file_schema: physical.project(&data_columns)?.into(),
             key_columns,
@@ -136,20 +143,51 @@ impl Partitioner {
         Ok(RecordBatch::try_new(schema, columns)?)
     }
 
-    pub(super) fn split(&self, batch: &RecordBatch) -> Result<Partitioned> {
+    /// `local_times` is for the same rows, from [`take_local_times`].
+    pub(super) fn split(
+        &self,
+        batch: &RecordBatch,
+        local_times: &RecordBatch,
+    ) -> Result<Partitioned> {
         let mut data = batch.project(&self.data_columns)?;
         let key_columns = batch.project(&self.key_columns)?;
         let (mut runs, mut keys) = (vec![Run { rows: 0..data.num_rows(), origin: 0 }], None);
         if !self.key_columns.is_empty() {
+            let fields = key_columns.schema_ref().fields().iter();
+            let texts = fields.filter(|field| is_instant(field.data_type())).map(|field| {
+                let texts = local_times.column_by_name(&local_time_name(field.name())).cloned();
+                texts.unwrap_or_else(|| new_null_array(&DataType::Utf8View, batch.num_rows()))
+            });
+            let columns: Vec<_> = key_columns.columns().iter().cloned().chain(texts).collect();
             let order;
-            (runs, order) = sort(keys.insert(self.keys.convert_columns(key_columns.columns())?));
+            (runs, order) = sort(keys.insert(self.keys.convert_columns(&columns)?));
             if !order.is_sorted() {
                 data = take_record_batch(&data, &UInt32Array::from(order))?;
             }
         }
         let bytes = data.columns().iter().map(|column| bytes_used(column)).sum();
-        Ok(Partitioned { data, bytes, runs, key_columns, key_names: self.key_names.clone(), keys })
+        let (key_names, local_times) = (self.key_names.clone(), local_times.clone());
+        Ok(Partitioned { data, bytes, runs, key_columns, key_names, local_times, keys })
     }
+}
+
+fn is_instant(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Timestamp(_, Some(_)))
+}
+
+/// The private column that has the local times of a partition column.
+pub(crate) fn local_time_name(column: &str) -> String {
+    format!("{PRIVATE_PREFIX}local_time_{column}")
+}
+
+/// `batch` without its columns of local times, and those.
+pub(super) fn take_local_times(batch: &RecordBatch) -> Result<(RecordBatch, RecordBatch)> {
+    let (fields, prefix) = (batch.schema_ref().fields(), local_time_name(""));
+    let is_local = |&at: &usize| {
+        fields[at].name().starts_with(&prefix) && *fields[at].data_type() == DataType::Utf8View
+    };
+    let (local, own): (Vec<_>, Vec<_>) = (0..fields.len()).partition(is_local);
+    Ok((batch.project(&own)?, batch.project(&local)?))
 }
 
 /// A counting sort: the order of the rows that brings equal keys together, and the runs in it.
@@ -185,7 +223,10 @@ impl Partitioned {
     pub(super) fn partition(&self, run: &Run) -> Result<Partition> {
         let value = |(at, name): (usize, &String)| {
             let field = self.key_columns.schema_ref().field(at);
-            Ok((name.clone(), text(field, self.key_columns.column(at), run.origin)?))
+            let local = self.local_times.column_by_name(&local_time_name(field.name()));
+            let values = local.filter(|texts| texts.is_valid(run.origin));
+            let values = values.unwrap_or(self.key_columns.column(at));
+            Ok((name.clone(), text(field, values, run.origin)?))
         };
         self.key_names.iter().enumerate().map(value).collect::<Result<_>>().map(Partition)
     }

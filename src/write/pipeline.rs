@@ -23,7 +23,7 @@ use super::files::FileLayout;
 use super::in_order::InOrder;
 use super::intake::Intake;
 use super::output::Output;
-use super::partition::{Partitioned, Partitioner};
+use super::partition::{Partitioned, Partitioner, take_local_times};
 use super::removal::numbers;
 use super::rules::Rules;
 use super::statistics::indexed_columns;
@@ -267,6 +267,7 @@ impl<'a> Pipeline<'a> {
 
 impl Splitter {
     fn split(&self, fate: Fate, input: &RecordBatch) -> Result<Split> {
+        let (input, local_times) = &take_local_times(input)?;
         let rows = if matches!(fate, Fate::Inserted | Fate::Updated) {
             let rows = self.data.as_stored(self.rules.complete(input, &self.schema)?)?;
             self.rules.check(input.schema_ref(), &rows).map(|()| rows)?
@@ -275,14 +276,14 @@ impl Splitter {
         };
         let mut split = Split::default();
         if !matches!(fate, Fate::Replaced | Fate::Deleted) {
-            split.data = Some(self.data.split(&rows)?);
+            split.data = Some(self.data.split(&rows, local_times)?);
         }
         if let Some(((schema, feed), change_type)) = self.feed.as_ref().zip(fate.change_type()) {
             let types = std::iter::repeat_n(change_type, rows.num_rows());
             let types: ArrayRef = Arc::new(StringViewArray::from_iter_values(types));
             let own = rows.columns()[..schema.fields().len() - 1].iter().cloned();
             let changes = RecordBatch::try_new(schema.clone(), own.chain([types]).collect())?;
-            split.feed = Some(feed.split(&changes)?);
+            split.feed = Some(feed.split(&changes, local_times)?);
         }
         Ok(split)
     }

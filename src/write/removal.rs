@@ -36,6 +36,10 @@ impl Positions {
     pub(crate) fn into_picks(self) -> impl Iterator<Item = (usize, Wanted)> {
         self.0.into_iter().map(|(file, rows)| (file, Wanted::Only(rows)))
     }
+
+    pub(crate) fn into_exceptions(self) -> impl Iterator<Item = (usize, Wanted)> {
+        self.0.into_iter().map(|(file, rows)| (file, Wanted::Except(rows)))
+    }
 }
 
 /// The rows that a change takes out. None is in two of these.
@@ -72,7 +76,8 @@ impl Removal {
             });
             return Ok(Self { whole, ..Self::new(table) });
         }
-        let search = table.searched()?.filter(Expr::from(condition.expr.clone()))?;
+        let search =
+            table.searched(Positions::default())?.filter(Expr::from(condition.expr.clone()))?;
         let mut found = executor.run(&search.project([col(FILE), col(POSITION)])?)?;
         let mut removal = Self::new(table);
         while let Some(batch) = found.try_next().await? {
@@ -134,8 +139,7 @@ impl Removal {
             let deleted = table.picked(whole.chain(deleted.into_picks()))?;
             let updated = table.picked(updated.into_picks())?;
             for (fate, rows) in [(Fate::Deleted, deleted), (Fate::Replaced, updated)] {
-                let columns = crate::address::columns_of(&rows).into_iter().take(files.width());
-                let rows = executor.run(&rows.project(columns)?)?;
+                let rows = executor.run(&table.untracked(rows)?)?;
                 pipeline.write(rows.err_into().map_ok(|batch| (fate, batch))).await?;
             }
         }

@@ -2,20 +2,27 @@
 //!
 //! The log holds such rules as SQL, which Photic's core does not parse. A host's [`RuleEvaluator`]
 //! does. With none, a table that has such a rule is refused by name before anything is written.
+//!
+//! An update is held only to the rules whose inputs it sets. The row met the others when it was
+//! written, perhaps in another time zone than our UTC, so to compute them again could change it.
 
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::buffer::NullBuffer;
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use photic_kernels::Expr;
 use photic_kernels::expr::TypedExpr;
-use photic_txlog::{RowRule, Transaction, same_name};
+use photic_txlog::{Length, RowRule, Transaction, same_name};
 
 use super::condition::{Condition, evaluate};
 use super::{WriteOptions, conform};
+use crate::padding::{map_strings, pad};
 use crate::{Error, ErrorKind, Result};
+
+/// The entry in a field's metadata by which an update says that it has not set the column.
+const KEPT: &str = "__photic_kept";
 
 /// Gives meaning to the SQL of a table's CHECK constraints, generated columns and defaults.
 pub trait RuleEvaluator: Debug + Send + Sync {
@@ -35,11 +42,18 @@ pub(crate) struct Rules {
     must_be_given: Vec<(String, RowRule)>,
     /// The values of columns that rows may come without, by the column's place.
     fillers: Vec<(usize, TypedExpr)>,
-    /// Each says that a generated column has its value.
-    equalities: Vec<Demand>,
+    /// Each says that the generated column at this place has its value.
+    equalities: Vec<(usize, Demand)>,
     demands: Vec<Demand>,
-    /// Paths of `varchar` columns, with the most characters in each.
-    lengths: Vec<(Vec<String>, usize)>,
+    sized: Vec<SizedColumn>,
+}
+
+/// A column that is, or has within it, a `char` or a `varchar`.
+struct SizedColumn {
+    place: usize,
+    lengths: Vec<(Vec<String>, Length)>,
+    /// Spark gives a rule the stored value, so one that a rule reads is stored as it was given.
+    is_padded: bool,
 }
 
 /// A condition that every row must meet.
@@ -50,20 +64,27 @@ pub(crate) struct Demand {
 }
 
 impl Rules {
-    /// The table's rules. `may_set` says whether the change can give a column a value of its own.
+    /// Those of the table's rules that the change `may_break`.
     pub(crate) fn new(
         transaction: &mut Transaction,
         options: &WriteOptions,
-        may_set: impl Fn(&str) -> bool,
+        may_break: impl Fn(&RowRule) -> bool,
     ) -> Result<Self> {
         let (mut rules, schema, mut adopted) = (Self::default(), transaction.schema(), Vec::new());
-        for rule in transaction.rules() {
-            let is_idle = matches!(&rule, RowRule::Identity { column, .. } if !may_set(&column[0]));
-            if is_idle || rules.adopt(&rule, schema, options)? {
+        let all = transaction.rules();
+        for rule in &all {
+            if !may_break(rule) || rules.adopt(rule, schema, options)? {
                 adopted.push(rule);
             }
         }
-        transaction.admit_rows(|rule| adopted.contains(rule))?;
+        for column in &mut rules.sized {
+            let path = [schema.field(column.place).name().clone()];
+            column.is_padded = !all.iter().any(|rule| {
+                matches!(rule, RowRule::Generated { column, .. } if *column == path)
+                    || rule.expression_naming(&path).is_some()
+            });
+        }
+        transaction.admit_rows(|rule| adopted.contains(&rule))?;
         Ok(rules)
     }
 
@@ -71,7 +92,7 @@ impl Rules {
     pub(super) fn within(mut self, condition: Condition) -> Self {
         let cause = format!("is outside `{}`, which it is to replace", condition.text);
         let complaint = format!("{cause}; leave the row out, or widen the predicate");
-        self.demands.push(Demand { condition, complaint });
+        self.demands.push(Demand { condition: condition.as_read(), complaint });
         self
     }
 
@@ -93,12 +114,16 @@ impl Rules {
                 self.demands.push(Demand::of(rule, schema, options)?);
             }
             RowRule::Generated { column, expression, .. } if let Some(at) = place(column) => {
-                let value = compile(rule, expression, schema, options)?;
+                let mut value = compile(rule, expression, schema, options)?;
+                if *schema.field(at).data_type() == DataType::Float32 {
+                    // Spark computes `f * 3` as a float or as a double, by its version.
+                    value = value.cast(DataType::Float32);
+                }
                 let own = Expr::from(TypedExpr::column(at, schema.field(at).data_type().clone()));
                 let condition = Condition::new(&own.is_not_distinct_from(value.clone()), schema)?;
                 let cause = format!("does not have `{}` = {expression}", column[0]);
                 let complaint = format!("{cause}; leave that column out, and it is computed");
-                self.equalities.push(Demand { condition, complaint });
+                self.equalities.push((at, Demand { condition, complaint }));
                 self.fillers.push(value_of(at, value)?);
             }
             RowRule::Default { column, expression, .. } if let Some(at) = place(column) => {
@@ -112,19 +137,37 @@ impl Rules {
             {
                 self.must_be_given.push((name.clone(), rule.clone()));
             }
-            // `char(n)` would have us pad values, and so change them.
-            RowRule::Length { column, declared_type, .. }
-                if let Some(most) = varchar_length(declared_type) =>
-            {
-                self.lengths.push((column.clone(), most));
+            RowRule::Length { column, .. } if let Some(at) = place(&column[..1]) => {
+                let lengths = Length::all_in(schema.field(at));
+                if lengths.is_empty() {
+                    return Ok(false);
+                }
+                self.sized.retain(|other| other.place != at);
+                self.sized.push(SizedColumn { place: at, lengths, is_padded: false });
             }
             _ => return Ok(false),
         }
         Ok(true)
     }
 
-    /// `input` in the columns of `schema`, with those that it lacks and that have a rule computed.
+    /// `input` in the columns of `schema`, with those that it lacks and that have a rule computed,
+    /// and its strings fitted to their lengths.
     pub(super) fn complete(&self, input: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+        let rows = self.fill(input, schema)?;
+        if self.sized.is_empty() {
+            return Ok(rows);
+        }
+        let mut columns = rows.columns().to_vec();
+        for sized in &self.sized {
+            let (at, name) = (sized.place, schema.field(sized.place).name());
+            if !is_kept(input.schema_ref(), name) {
+                columns[at] = sized.fit(name, &columns[at])?;
+            }
+        }
+        Ok(RecordBatch::try_new(schema.clone(), columns)?)
+    }
+
+    fn fill(&self, input: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
         if self.fillers.is_empty() {
             return conform(input, schema);
         }
@@ -143,7 +186,9 @@ impl Rules {
             columns[*at] = evaluate(value, &columns, rows)?;
         }
         let rows = conform(&RecordBatch::try_new(lenient, columns)?, schema)?;
-        self.equalities.iter().try_for_each(|demand| demand.check(&rows)).map(|()| rows)
+        let is_new = |at: usize| !is_kept(input.schema_ref(), schema.field(at).name());
+        let mut equalities = self.equalities.iter().filter(|(at, _)| is_new(*at));
+        equalities.try_for_each(|(_, demand)| demand.check(&rows)).map(|()| rows)
     }
 
     /// Checks `rows`, which have the table's schema and came with the columns of `given`.
@@ -155,8 +200,36 @@ impl Rules {
                 return Err(unenforceable(rule, "Photic computes no such values; give them"));
             }
         }
-        self.lengths.iter().try_for_each(|(path, most)| check_length(rows, path, *most))?;
-        self.demands.iter().try_for_each(|demand| demand.check(rows))
+        let is_kept = |&at: &usize| is_kept(given, rows.schema_ref().field(at).name());
+        let is_new = |read: &[usize]| read.is_empty() || !read.iter().all(is_kept);
+        let mut demands = self.demands.iter().filter(|it| is_new(&it.condition.columns));
+        demands.try_for_each(|demand| demand.check(rows))
+    }
+}
+
+impl SizedColumn {
+    /// `values` as they are to be stored, unless one is too long.
+    fn fit(&self, name: &str, values: &ArrayRef) -> Result<ArrayRef> {
+        self.lengths.iter().try_fold(values.clone(), |values, (path, length)| {
+            let mut longest = 0;
+            let fitted = map_strings(&values, path, &mut |strings| {
+                let views = cast(strings, &DataType::Utf8View)?;
+                let texts = views.as_string_view().iter().flatten();
+                let suspects = texts.filter(|text| text.len() > length.characters());
+                longest = suspects.map(|text| text.chars().count()).max().unwrap_or(0);
+                match *length {
+                    Length::Char(width) if self.is_padded => pad(strings, width),
+                    _ => Ok(strings.clone()),
+                }
+            })?;
+            if longest > length.characters() {
+                let name = path.iter().fold(name.to_owned(), |all, part| format!("{all}.{part}"));
+                let cause =
+                    format!("column `{name}` is {length}, but a value has {longest} characters");
+                return Err(Error::invalid(format!("{cause}; shorten it")));
+            }
+            Ok(fitted)
+        })
     }
 }
 
@@ -202,37 +275,27 @@ fn has_column(schema: &Schema, name: &str) -> bool {
     schema.fields().iter().any(|field| same_name(field.name(), name))
 }
 
-fn varchar_length(declared_type: &str) -> Option<usize> {
-    declared_type.strip_prefix("varchar(")?.strip_suffix(')')?.parse().ok()
+/// Whether what `rule` computes can change with the value at `path`.
+pub(crate) fn depends_on(
+    rule: &RowRule,
+    path: &[String],
+    schema: &SchemaRef,
+    options: &WriteOptions,
+) -> bool {
+    let Some(sql) = rule.expression_naming(path) else { return false };
+    // The name may be a keyword there, as in `CAST(ts AS DATE)`.
+    let bound = compile(rule, sql, schema, options).ok().and_then(|it| it.bind(schema).ok());
+    bound.is_none_or(|it| {
+        it.columns().iter().any(|&at| same_name(schema.field(at).name(), &path[0]))
+    })
 }
 
-fn check_length(rows: &RecordBatch, path: &[String], most: usize) -> Result<()> {
-    let name = path.join(".");
-    let Some(longest) = longest_string(rows, path) else {
-        let cause = format!("Photic cannot check that column `{name}` fits varchar({most})");
-        return Err(Error::new(ErrorKind::Unsupported, format!("{cause}; use an engine that can")));
-    };
-    if longest > most {
-        let cause =
-            format!("column `{name}` is varchar({most}), but a value has {longest} characters");
-        return Err(Error::invalid(format!("{cause}; shorten it")));
-    }
-    Ok(())
+/// `column`, marked as one whose values an update leaves as they are stored.
+pub(crate) fn as_kept(mut column: Field) -> Field {
+    column.metadata_mut().insert(KEPT.to_owned(), String::new());
+    column
 }
 
-/// In characters. `None` unless `path` leads through structs to strings.
-fn longest_string(rows: &RecordBatch, path: &[String]) -> Option<usize> {
-    let (first, rest) = path.split_first()?;
-    let mut column = rows.column_by_name(first)?;
-    let mut nulls = column.nulls().cloned();
-    for member in rest {
-        column = column.as_struct_opt()?.column_by_name(member)?;
-        nulls = NullBuffer::union(nulls.as_ref(), column.nulls());
-    }
-    let length = |row| match column.data_type() {
-        DataType::Utf8View => Some(column.as_string_view().value(row).chars().count()),
-        _ => Some(column.as_string_opt::<i32>()?.value(row).chars().count()),
-    };
-    let present = (0..column.len()).filter(|&row| nulls.as_ref().is_none_or(|n| n.is_valid(row)));
-    present.map(length).try_fold(0, |longest, length| Some(length?.max(longest)))
+fn is_kept(input: &Schema, column: &str) -> bool {
+    input.fields().iter().any(|it| it.name() == column && it.metadata().contains_key(KEPT))
 }

@@ -235,6 +235,105 @@ def test_rules_are_computed_as_spark_does(photic, spark, on_disk):
 
 
 @full
+def test_rules_have_sparks_types(photic, spark, on_disk):
+    rules = [
+        ("boolean", "f <= 0.1"),
+        ("double", "f * 1.1"),
+        ("double", "f + n"),
+        ("double", "coalesce(f, 0.5)"),
+        ("double", "exp(f)"),
+        ("double", "pow(f, w)"),
+        ("bigint", "ceil(f)"),
+        ("boolean", "isnan(f)"),
+        ("decimal(38, 17)", "w + w"),
+        ("decimal(38, 6)", "w * w"),
+        ("double", "cast(w as double)"),
+        ("boolean", "text > 9"),
+    ]
+    names = [f"g{at}" for at in range(len(rules))]
+    generated = (
+        f"{name} {kind} generated always as ({rule})"
+        for name, (kind, rule) in zip(names, rules, strict=True)
+    )
+    rows = (f"({n / 10}, {n}, {n}.{7**n % 10**18}, '{n}')" for n in range(1, 60))
+    photic.sql(
+        Table(""),
+        f"""create table t (f float, n int, w decimal(38, 18), text string, {", ".join(generated)})
+            location '{on_disk.location}';
+        insert into t (f, n, w, text) values (null, 0, null, null), {", ".join(rows)}""",
+    )
+    ours, theirs = (
+        spark.sql(on_disk, f"select {', '.join(it)} from {{t}} order by n")
+        for it in (names, [rule for _, rule in rules])
+    )
+    assert ours.schema.types == theirs.schema.types
+    assert [*ours.to_pydict().values()] == [*theirs.to_pydict().values()]
+
+
+@full
+def test_what_spark_wrote_in_another_zone_stays(photic, spark, on_disk):
+    script = f"""create table {{t}} (id int, note string, at timestamp, hour timestamp,
+            day date generated always as (cast(at as date)))
+        using delta partitioned by (hour, day) tblproperties ({FEED});
+        insert into {{t}} (id, at, hour) select id, time, time from range(4),
+            (select timestamp '2026-01-31 20:00:00' as time)"""
+    found = """select id from {t}
+        where day = '2026-01-31' and hour = '2026-01-31 20:00:00' and at = hour order by id"""
+    with (
+        spark.setting("spark.sql.session.timeZone", "America/Los_Angeles"),
+        spark.setting("spark.databricks.delta.write.utcTimestampPartitionValues", "false"),
+    ):
+        spark.sql(on_disk, script)
+        assert {it["partitionValues"]["hour"] for it in logs.actions(on_disk, "add")} == {
+            "2026-01-31 20:00:00"
+        }
+        run(
+            photic,
+            on_disk,
+            """update {t} set note = 'a' where id = 0; delete from {t} where id = 1;
+            merge into {t} using (select 2 as n) on id = n when matched then update set note = 'b';
+            optimize {t}""",
+        )
+        assert spark.sql(on_disk, found)["id"].to_pylist() == [0, 2, 3]
+        feed = f"select distinct at = hour from table_changes_by_path('{on_disk.location}', 2)"
+        assert spark.sql(on_disk, feed)[0].to_pylist() == [True]
+
+
+@full
+def test_chars_read_and_compare_as_in_spark(photic, spark, on_disk):
+    photic.sql(
+        Table(""),
+        f"""create table t (id int, c char(3), e char(5), v varchar(3), s string,
+            inside struct<a char(2), b array<varchar(1)>>) location '{on_disk.location}';
+        alter table t add column inside.n bigint;
+        insert into t values (1, 'a', 'a', 'a', 'a', named_struct('a', 'x', 'n', 7))""",
+    )
+    spark.sql(on_disk, "insert into {t} select 2, 'a', 'a ', 'a  ', 'a  ', inside from {t}")
+    with pytest.raises(Exception, match="EXCEED_CHAR_VARCHAR_LIMIT"):
+        spark.sql(on_disk, "update {t} set v = 'long'")
+    tests = """c; e; inside.a; inside.n; c = 'a'; c = 'a    '; c = e; c = s; c = v; v = 'a'; c > 'a';
+        c in ('a', 'b'); c between 'a' and 'a'; c like 'a'; upper(c) = 'A'; c = lower('A');
+        case c when 'a' then 1 else 0 end; inside.a = 'x'; nullif(c, 'a')"""
+    items = (f"{item} as t{at}" for at, item in enumerate(tests.split(";")))
+    query = f"select {', '.join(items)} from t order by id"
+    ours, theirs = (it.select(on_disk, [query])[0].to_pylist() for it in (photic, spark))
+    assert ours == theirs
+
+
+@full
+@pytest.mark.parametrize("clause", ["s.n = 2 then update set part = 9", "s.n = 3 then delete"])
+def test_two_matches_are_ambiguous_whatever_the_clauses_take(photic, spark, on_disk, clause):
+    create(photic, on_disk)
+    merge = f"""merge into {{t}} old using (select * from (values (1, 1), (1, 2)) v (id, n)) s
+        on old.id = s.id when matched and {clause}"""
+    with pytest.raises(Exception, match="MULTIPLE_SOURCE_ROW_MATCHING"):
+        spark.sql(on_disk, merge)
+    with pytest.raises(Refusal, match="tell them apart in ON"):
+        run(photic, on_disk, merge)
+    run(photic, on_disk, merge.replace("s.id when", "s.id and s.n = 2 when"))
+
+
+@full
 def test_spark_goes_on_from_columns_with_spaces(photic, spark, on_disk):
     photic.write(on_disk, pa.table({"Order ID": [1, 2]}))
     spark.sql(on_disk, "insert into {t} values (3); delete from {t} where `Order ID` = 1")

@@ -72,7 +72,7 @@ fn a_column_that_another_engine_would_fill_in_must_be_given() {
 }
 
 #[test]
-fn varchar_counts_characters_and_char_is_refused() {
+fn lengths_count_characters_and_a_char_is_padded() {
     let sized = |declared: &str| json!({"__CHAR_VARCHAR_TYPE_STRING": declared});
     let words = |word: &str| -> ArrayRef { Arc::new(StringArray::from(vec![Some(word), None])) };
     let (_folder, mut table) = declared(json!("string"), sized("varchar(2)"), &[], json!({}));
@@ -90,7 +90,14 @@ fn varchar_counts_characters_and_char_is_refused() {
     assert_fails(append(&mut table, structs(true)), ErrorKind::InvalidInput, &["`c.m`", "3 char"]);
 
     let (_folder, mut table) = declared(json!("string"), sized("char(2)"), &[], json!({}));
-    assert_fails(append(&mut table, words("ab")), ErrorKind::Unsupported, &["`c`", "char(2)"]);
+    assert_fails(append(&mut table, words("abc")), ErrorKind::InvalidInput, &["`c`", "char(2)"]);
+    append(&mut table, words("é")).unwrap();
+    let (path, _) = &block_on(table.data_files()).unwrap()[0];
+    let file = Dataset::open_blocking(format!("/{path}")).unwrap();
+    assert_eq!(text(&collect(&file.query_blocking().unwrap()).unwrap()), ["NULL|é ", "NULL|NULL"]);
+
+    let (_folder, mut table) = declared(json!("string"), sized("array<char(2)"), &[], json!({}));
+    assert_fails(append(&mut table, words("a")), ErrorKind::Unsupported, &["`c`", "array<char(2)"]);
 }
 
 #[test]

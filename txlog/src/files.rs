@@ -5,9 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, MapArray, RecordBatch};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Int64Array, MapArray, RecordBatch, StringViewArray,
+};
 use arrow::compute::filter;
 use arrow::datatypes::DataType;
 use object_store::path::Path;
@@ -223,6 +225,26 @@ impl Files {
         let pieces = pieces.into_iter().collect::<Result<Vec<_>>>()?;
         let parsed = join(field.data_type(), pieces.iter().map(AsRef::as_ref));
         Ok(Some(self.partition_values[column].get_or_init(|| parsed)))
+    }
+
+    /// Each file's text for a `timestamp` partition column where it has no offset, if any has none.
+    /// Its writer meant a zone that the log does not record.
+    #[doc(hidden)]
+    pub fn local_partition_times(&self, column: usize) -> Option<ArrayRef> {
+        let field = self.schema.arrow.field(column);
+        if !matches!(field.data_type(), DataType::Timestamp(_, Some(_)))
+            || !self.schema.partition_columns.contains(field.name())
+        {
+            return None;
+        }
+        let name = self.schema.physical.field(column).name();
+        let texts = self.chunks.iter().flat_map(|chunk| match chunk.adds.partition_values() {
+            Some(map) => partition_texts(map, name),
+            None => vec![None; chunk.len()],
+        });
+        let local: StringViewArray =
+            texts.map(|text| text.filter(|text| !values::has_offset(text))).collect();
+        (local.null_count() < local.len()).then(|| Arc::new(local) as _)
     }
 
     /// Each file's bounds and count of nulls in `column`. Partition columns have none.

@@ -26,6 +26,7 @@ mod fetched;
 mod files;
 mod history;
 mod json;
+mod lengths;
 mod location;
 mod log;
 #[doc(hidden)]
@@ -55,6 +56,8 @@ pub use error::{Error, Result};
 pub use feed::{Feed, FeedPart};
 pub use files::Files;
 pub use history::{HistoryEntry, TableRead};
+#[doc(hidden)]
+pub use lengths::{DECLARED_TYPE, Length};
 pub use location::{Location, StorageOptions};
 pub use log::Log;
 #[doc(hidden)]

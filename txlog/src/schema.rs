@@ -13,8 +13,9 @@ use arrow::datatypes::{
     DECIMAL128_MAX_PRECISION, DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit,
 };
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use crate::lengths::{self, DECLARED_TYPE};
 use crate::{Metadata, widening};
 
 /// The entry in a field's metadata by which Arrow marks a variant.
@@ -23,8 +24,11 @@ const VARIANT_MARK: (&str, &str) = ("ARROW:extension:name", "arrow.parquet.varia
 /// Where a field keeps the ids of its elements, keys and values, by their physical paths.
 pub(crate) const INNER_IDS: &str = "delta.columnMapping.nested.ids";
 
+/// Where an array or a map keeps the types inside it.
+pub(crate) const INNER_TYPES: [&str; 3] = ["elementType", "keyType", "valueType"];
+
 /// How deep structs, arrays and maps may nest. Schemas and statistics are walked by recursion.
-const MAX_DEPTH: usize = 32;
+pub(crate) const MAX_DEPTH: usize = 32;
 
 /// How a table's columns are found in its data files.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -87,7 +91,7 @@ impl TableSchema {
 
     pub(crate) fn new(metadata: &Metadata, mapping: ColumnMapping) -> Result<Self, Fault> {
         let too_deep = || Fault::Unsupported(format!("types nested over {MAX_DEPTH} deep"));
-        let json: Value = serde_json::from_str(&metadata.schema_string).map_err(|cause| {
+        let mut json: Value = serde_json::from_str(&metadata.schema_string).map_err(|cause| {
             // The parser has a limit of its own, above ours, and no other way to tell of it.
             let is_too_deep = cause.to_string().starts_with("recursion limit");
             if is_too_deep {
@@ -96,6 +100,7 @@ impl TableSchema {
                 Fault::Malformed(format!("the schema is not JSON: {cause}"))
             }
         })?;
+        lengths::unfold(&mut json);
         let arrow = Parser { stored_by: None }.schema(&json)?;
         if arrow.fields().iter().any(|field| depth(field) > MAX_DEPTH) {
             return Err(too_deep());
@@ -186,7 +191,15 @@ struct Parser {
 
 impl Parser {
     fn schema(&self, json: &Value) -> Result<SchemaRef, Fault> {
-        let fields: Fields = self.fields(json)?.into_iter().map(with_views).collect();
+        let column = |(at, mut field): (usize, Field)| {
+            if self.stored_by.is_none()
+                && let Some(declared) = lengths::declared_type(&json["fields"][at]["type"])
+            {
+                field.metadata_mut().insert(DECLARED_TYPE.to_owned(), declared);
+            }
+            with_views(field)
+        };
+        let fields: Fields = self.fields(json)?.into_iter().enumerate().map(column).collect();
         Ok(Arc::new(Schema::new(fields)))
     }
 
@@ -305,8 +318,9 @@ pub(crate) fn to_json(fields: &Fields) -> Result<Value, String> {
         }
         let data_type = type_to_json(name, field.data_type())?;
         // Other metadata may be another table's rules or ids.
-        let metadata =
-            field.metadata().get("comment").map_or(json!({}), |it| json!({"comment": it}));
+        let entry = |key: &str| Some((key.to_owned(), field.metadata().get(key)?.as_str().into()));
+        let metadata: Map<_, _> =
+            ["comment", DECLARED_TYPE].into_iter().filter_map(entry).collect();
         let nullable = field.is_nullable();
         columns.push(
             json!({"name": name, "type": data_type, "nullable": nullable, "metadata": metadata}),

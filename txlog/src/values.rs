@@ -64,6 +64,12 @@ pub(crate) fn timestamp(text: &str) -> Option<i64> {
     Some(zoned.or_else(|| Some(text.parse::<NaiveDateTime>().ok()?.and_utc()))?.timestamp_micros())
 }
 
+/// Whether the text of a timestamp says which zone it is in.
+pub(crate) fn has_offset(text: &str) -> bool {
+    let (_, time) = text.split_once([' ', 'T', 't']).unwrap_or_default();
+    time.contains(|c| !matches!(c, '0'..='9' | ':' | '.'))
+}
+
 /// The largest unscaled value with `precision` digits.
 pub(crate) fn largest_decimal(precision: u8) -> i128 {
     10_i128.pow(precision.into()) - 1

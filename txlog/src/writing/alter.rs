@@ -11,7 +11,7 @@ use super::rules::{self, CONSTRAINT_PREFIX, GENERATION};
 use super::schema_json::{Place, SchemaJson};
 use super::{RowRule, Transaction, features, properties};
 use crate::schema::{self, ColumnMapping, same_name};
-use crate::{Metadata, Result, clustering, widening};
+use crate::{Length, Metadata, Result, clustering, widening};
 
 /// Spark's limit. Each further column weakens the skipping on all the others.
 const MAX_CLUSTERING_COLUMNS: usize = 4;
@@ -81,6 +81,9 @@ impl Transaction {
         if from == to {
             return Ok(());
         }
+        if to == "string" && Length::of_type(&from).is_some() {
+            return self.set_type(&place, to);
+        }
         // The text `0.1` in the log would become another number.
         let is_float_partition = from == "float" && self.partition_columns().contains(&shown);
         if is_float_partition || !widening::may_write(&from, &to) {
@@ -102,6 +105,26 @@ impl Transaction {
                 Some(changes) => changes.push(change),
                 None => *changes = json!([change]),
             }
+            Ok(())
+        })
+    }
+
+    /// Makes a `char` or `varchar` column a `varchar` that is at least as long.
+    pub fn lengthen_column(&mut self, path: &[String], characters: usize) -> Result<()> {
+        let (place, to) = (self.place(path)?, Length::Varchar(characters));
+        let from = self.draft.columns.type_at(&place);
+        if Length::of_type(from).is_none_or(|from| from.characters() > characters) {
+            let cause =
+                format!("column `{}` cannot be widened from {from} to {to}", path.join("."));
+            return Err(self.invalid(format!("{cause}; add a CHECK constraint on its length")));
+        }
+        self.set_type(&place, to.to_string().into())
+    }
+
+    /// For a change that files do not see.
+    fn set_type(&mut self, place: &Place, to: Value) -> Result<()> {
+        self.edit_columns(|columns, _| {
+            *columns.type_mut(place) = to;
             Ok(())
         })
     }

@@ -6,8 +6,8 @@ use std::iter::from_fn;
 use serde_json::Value;
 
 use super::schema_json::SchemaJson;
-use crate::Metadata;
 use crate::schema::same_name;
+use crate::{Metadata, lengths};
 
 pub(super) const CONSTRAINT_PREFIX: &str = "delta.constraints.";
 pub(super) const GENERATION: &str = "delta.generationExpression";
@@ -51,6 +51,40 @@ impl RowRule {
             Self::Length { .. } => None,
         }
     }
+
+    /// The path of the column that has the rule. A CHECK constraint is the table's.
+    #[doc(hidden)]
+    pub fn column(&self) -> Option<&[String]> {
+        match self {
+            Self::Check { .. } => None,
+            Self::Invariant { column, .. }
+            | Self::Generated { column, .. }
+            | Self::Default { column, .. }
+            | Self::Identity { column, .. }
+            | Self::Length { column, .. } => Some(column),
+        }
+    }
+
+    /// The rule's expression, if that seems to read the value at `path`, a part of it, or a struct
+    /// that holds it. This errs towards yes.
+    #[doc(hidden)]
+    pub fn expression_naming(&self, path: &[String]) -> Option<&str> {
+        let (Self::Invariant { expression, .. }
+        | Self::Check { expression, .. }
+        | Self::Generated { expression, .. }) = self
+        else {
+            return None;
+        };
+        let words = words(expression);
+        // A name may also follow a number's point, or a table's name.
+        let references = words.split_inclusive(|(_, next)| *next != Some('.'));
+        let mut references = references.flat_map(|all| (0..all.len()).map(move |at| &all[at..]));
+        let overlaps = |names: &[(String, Option<char>)]| {
+            names.last().is_some_and(|(_, next)| *next != Some('('))
+                && names.iter().zip(path).all(|((name, _), own)| same_name(name, own))
+        };
+        references.any(overlaps).then_some(expression)
+    }
 }
 
 impl fmt::Display for RowRule {
@@ -81,7 +115,7 @@ pub(super) fn of(metadata: &Metadata, columns: &SchemaJson) -> Vec<RowRule> {
         prefix.eq_ignore_ascii_case(CONSTRAINT_PREFIX).then(check)
     });
     let columns = columns.all().into_iter();
-    checks.chain(columns.flat_map(|(path, field)| of_column(&path, &field["metadata"]))).collect()
+    checks.chain(columns.flat_map(|(path, field)| of_column(&path, field))).collect()
 }
 
 /// Whether `expression` has `name` as a word, outside its strings and other than as a function.
@@ -99,6 +133,12 @@ pub(super) fn reads_clock(expression: &str) -> bool {
 
 /// `is_it` is told whether a bracket follows the word.
 fn has_word(expression: &str, is_it: impl Fn(&str, bool) -> bool) -> bool {
+    words(expression).iter().any(|(word, next)| is_it(word, *next == Some('(')))
+}
+
+/// The words outside strings, each with the character that follows it.
+fn words(expression: &str) -> Vec<(String, Option<char>)> {
+    let mut words = Vec::new();
     let is_part = |c: &char| c.is_alphanumeric() || *c == '_';
     let mut rest = expression.chars().peekable();
     while let Some(first) = rest.next() {
@@ -122,14 +162,15 @@ fn has_word(expression: &str, is_it: impl Fn(&str, bool) -> bool) -> bool {
             _ => {}
         }
         while rest.next_if(|c| c.is_whitespace()).is_some() {}
-        if is_it(&word, rest.peek() == Some(&'(')) {
-            return true;
+        if !word.is_empty() {
+            words.push((word, rest.peek().copied()));
         }
     }
-    false
+    words
 }
 
-fn of_column(path: &[&str], metadata: &Value) -> Vec<RowRule> {
+fn of_column(path: &[&str], field: &Value) -> Vec<RowRule> {
+    let (metadata, data_type) = (&field["metadata"], &field["type"]);
     let column = || path.iter().map(|&name| name.to_owned()).collect();
     let text = |key| {
         let value: &Value = metadata.get(key)?;
@@ -143,7 +184,8 @@ fn of_column(path: &[&str], metadata: &Value) -> Vec<RowRule> {
         text("CURRENT_DEFAULT").map(|expression| RowRule::Default { column: column(), expression }),
         text("delta.identity.start")
             .map(|_| RowRule::Identity { column: column(), allows_explicit_values }),
-        text("__CHAR_VARCHAR_TYPE_STRING")
+        text(lengths::DECLARED_TYPE)
+            .or_else(|| lengths::has_own(data_type).then(|| lengths::declared_type(data_type))?)
             .map(|declared_type| RowRule::Length { column: column(), declared_type }),
     ];
     rules.into_iter().flatten().collect()

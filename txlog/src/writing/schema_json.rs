@@ -3,16 +3,14 @@
 use arrow::datatypes::{DataType, FieldRef, Fields};
 use serde_json::Value;
 
-use crate::schema::{self, INNER_IDS, same_name};
+use crate::lengths;
+use crate::schema::{self, INNER_IDS, INNER_TYPES, same_name};
 
 const ID: &str = "delta.columnMapping.id";
 const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
 const IDENTITY_MARK: &str = "delta.identity.highWaterMark";
 
-/// Where an array or a map keeps the types inside it.
-const INNER_TYPES: [&str; 3] = ["elementType", "keyType", "valueType"];
-
-/// A table's columns, as `schemaString` has them.
+/// A table's columns, as `schemaString` has them, but with their [`lengths`] unfolded.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct SchemaJson(Value);
 
@@ -30,7 +28,9 @@ pub(super) struct Place {
 impl SchemaJson {
     pub(super) fn parse(schema_string: &str) -> Result<Self, String> {
         let json = serde_json::from_str(schema_string);
-        json.map(Self).map_err(|cause| format!("the schema is not JSON: {cause}"))
+        let mut json = json.map_err(|cause| format!("the schema is not JSON: {cause}"))?;
+        lengths::unfold(&mut json);
+        Ok(Self(json))
     }
 
     /// Each column gets the Delta type that can hold its Arrow type.
@@ -39,7 +39,11 @@ impl SchemaJson {
     }
 
     pub(super) fn to_schema_string(&self) -> String {
-        self.0.to_string()
+        let mut json = self.0.clone();
+        // A field that has just been added still has its length in its metadata.
+        lengths::unfold(&mut json);
+        lengths::fold(&mut json);
+        json.to_string()
     }
 
     /// Every field at any depth, with the names that lead to it.

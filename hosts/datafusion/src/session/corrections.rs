@@ -6,11 +6,12 @@ use datafusion::functions_window::expr_fn::row_number;
 use datafusion::logical_expr::{Expr, ExprFunctionExt, Join, LogicalPlan, LogicalPlanBuilder, col};
 
 use super::coercion::{coerce, merge_zeros};
-use super::size;
+use super::{characters, size};
 
 /// `plan` is as the SQL planner made it, before any rule.
 pub(super) fn corrected(plan: LogicalPlan) -> Result<LogicalPlan> {
     size::check_plan(&plan)?;
+    let plan = characters::pad_comparisons(plan)?;
     let mut types_changed = false;
     let corrected = plan.transform_up_with_subqueries(|node| {
         let mut node = coerce(node)?;

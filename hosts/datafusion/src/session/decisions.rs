@@ -8,18 +8,25 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field};
-use datafusion::common::{Column, JoinType};
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Column, JoinType, ScalarValue};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::utils::{conjunction, disjunction, split_conjunction};
 use datafusion::logical_expr::{
-    Case, Expr, ExprSchemable, Join, LogicalPlan, LogicalPlanBuilder, lit,
+    Case, Expr, ExprSchemable, Join, LogicalPlan, LogicalPlanBuilder, TableScan, lit,
 };
 use datafusion::sql::parser::Statement as Parsed;
 use datafusion::sql::sqlparser::ast::{self, Ident, Query, SelectItem, TableAlias, TableFactor};
-use futures::StreamExt;
-use photic::host::{Action, Clause, Edit, PRIVATE_PREFIX, Statement, When, join_kind};
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
+use photic::host::{
+    Action, Clause, Edit, PRIVATE_PREFIX, Statement, When, join_kind, with_types_first,
+};
 use photic::txlog::same_name;
-use photic::{JoinKind, Table, WriteOptions};
+use photic::{IntoBatch, JoinKind, Plan, Table, WriteOptions};
 
 use super::execution::{Execution, as_query, as_statement, private_name, select_of, template};
+use super::names::Names;
 use super::statement::{EditRows, with_table_timestamps};
 use super::{Error, Rows, assign, corrections};
 
@@ -43,15 +50,15 @@ pub(super) async fn run(
     let planned = plan_clauses(&syntax, *as_query(query), execution).await;
     let (input, mut clauses) = planned.map_err(about)?;
 
-    let (statement, input, in_source) = match (input, &syntax.source) {
+    let (statement, input, target) = match (input, &syntax.source) {
         (LogicalPlan::Join(join), Some(_)) => {
             expand_stars(&mut clauses, &join.right, &edit)?;
             let read = join.filter.iter().flat_map(Expr::column_refs);
             let mut keys: Vec<_> =
                 read.filter_map(|it| join.left.schema().maybe_index_of_column(it)).collect();
             keys.sort_unstable();
-            let (joined, in_source) = rejoin(join, join_kind(&clauses))?;
-            (Statement::Merge(text, keys), joined, Some(in_source))
+            let target = LogicalPlan::clone(&join.left);
+            (Statement::Merge(text, keys), rejoin(join, join_kind(&clauses))?, Some(target))
         }
         (input, _) if clauses[0].action == Action::Delete => (Statement::Delete(text), input, None),
         (input, _) => (Statement::Update(text), input, None),
@@ -67,11 +74,11 @@ pub(super) async fn run(
     execution.note_assigned(&input, assignments.map(|(path, it)| (spelt(&path[0]), it)).collect());
 
     let in_target = columns_of(&input).swap_remove(width);
-    let is_for = |when| match (when, in_source.clone()) {
-        (_, None) => lit(true),
-        (When::Matched, Some(source)) => in_target.clone().is_not_null().and(source.is_not_null()),
-        (When::NotMatched, _) => in_target.clone().is_null(),
-        (When::NotMatchedBySource, Some(source)) => source.is_null(),
+    let is_for = |when| match when {
+        _ if target.is_none() => Some(lit(true)),
+        When::Matched => Some(in_target.clone().is_not_null()),
+        When::NotMatched => Some(in_target.clone().is_null()),
+        When::NotMatchedBySource => None,
     };
     // The host may cast a value, so it is hidden from other rows unless that cannot fail.
     let is_safe = |value: &Expr, to: &Field| match (type_of(value), to.data_type()) {
@@ -80,7 +87,8 @@ pub(super) async fn run(
             matches!(value, Expr::Column(_)) && (from == *to || from.is_string() && to.is_string())
         }
     };
-    let plan = decide(input, &clauses, &carried, is_for, |at, value| is_safe(value, &fields[at]))?;
+    let is_safe = |at: usize, value: &Expr| is_safe(value, &fields[at]);
+    let plan = decide(input, &clauses, &carried, is_for, is_safe)?;
     let plan = corrections::corrected(plan).map_err(Error::from).map_err(about)?;
     let started = execution.start(plan, &names).await.map_err(|error| match error.unknown_column() {
         // Every name was found, so this is the host's failure to tie a subquery to a join.
@@ -92,12 +100,93 @@ pub(super) async fn run(
     });
     let mut rows = started?.about(names.mentioned_columns());
 
-    let adapt = |batch: &RecordBatch| assign::at_the_end(batch, &fields);
-    let schema = adapt(&RecordBatch::new_empty(rows.schema().clone()))?.schema();
-    let decisions = (&mut rows).map(|batch| adapt(&batch?));
+    let mut by_source = None;
+    if let Some(target) = target.filter(|_| clauses.iter().any(is_by_source)) {
+        let is_for = |when| (when == When::NotMatchedBySource).then(|| lit(true));
+        let plan = decide(narrowed(target, &clauses)?, &clauses, &carried, is_for, is_safe)?;
+        let plan = corrections::corrected(plan).map_err(Error::from).map_err(about)?;
+        // A start on no rows finds this query's faults, and the tables that it reads, in good time.
+        let none = Plan::from_batches(edit.target().schema().clone(), Vec::new())?;
+        drop(start_on(none, plan.clone(), &names, execution).await?);
+        by_source = Some(plan);
+    }
+
     edit.amend(|options| execution.audited(options));
-    let written = edit.apply(statement, &schema, decisions, execution.has_read(table)).await?;
-    Ok(rows.wrote(written))
+    let (reads_table, mut unmatched) = (execution.has_read(table), None);
+    let (slot, names, fields) = (&mut unmatched, &names, &fields[..]);
+    let by_source = move |rows| {
+        let plan = by_source.expect("a clause is for these rows");
+        let started = async move {
+            match start_on(rows, plan, names, execution).await {
+                Ok(rows) => for_writer(slot.insert(rows), fields),
+                Err(error) => stream::iter([Err::<RecordBatch, _>(error).into_batch()]).boxed(),
+            }
+        };
+        Ok(started.flatten_stream().boxed())
+    };
+    let written =
+        edit.apply(statement, for_writer(&mut rows, fields), by_source, reads_table).await?;
+    Ok(unmatched.into_iter().fold(rows, Rows::counting).wrote(written))
+}
+
+/// `decisions`, whose last columns are values for `fields`.
+fn for_writer<'a>(
+    decisions: &'a mut Rows,
+    fields: &'a [Field],
+) -> BoxStream<'a, photic::Result<RecordBatch>> {
+    let schema = decisions.schema().clone();
+    let adapt =
+        move |batch: photic::Result<RecordBatch>| assign::at_the_end(&batch?, fields).into_batch();
+    with_types_first(&schema, decisions).map(adapt).boxed()
+}
+
+/// Starts `plan` with `rows` in place of the target's.
+async fn start_on(
+    rows: Plan,
+    plan: LogicalPlan,
+    names: &Names,
+    execution: &mut Execution<'_>,
+) -> Result<Rows, Error> {
+    let source = provider_as_source(execution.session().engine.of_plan(rows));
+    let plan = plan.transform_up(|node| match node {
+        LogicalPlan::TableScan(scan) if scan.table_name.table() == TARGET => {
+            Ok(Transformed::yes(LogicalPlan::TableScan(TableScan {
+                source: source.clone(),
+                ..scan
+            })))
+        }
+        other => Ok(Transformed::no(other)),
+    });
+    let started = execution.start(plan?.data, names).await;
+    let columns = names.mentioned_columns();
+    Ok(started.map_err(|error| error.about(columns.clone()))?.about(columns))
+}
+
+fn is_by_source(clause: &Clause<Expr>) -> bool {
+    clause.when == When::NotMatchedBySource
+}
+
+/// `target` less rows that no `NOT MATCHED BY SOURCE` clause can take, in a form that rules out files.
+fn narrowed(target: LogicalPlan, clauses: &[Clause<Expr>]) -> Result<LogicalPlan, Error> {
+    let is_plain = |term: &&Expr| !term.exists(|it| Ok(is_unrepeatable(it))).unwrap_or(true);
+    let necessary = |clause: &Clause<Expr>| {
+        // A later term may rely on an earlier one not to fail.
+        let terms = split_conjunction(clause.condition.as_ref()?).into_iter();
+        conjunction(terms.take_while(is_plain).cloned())
+    };
+    let conditions: Option<Vec<_>> =
+        clauses.iter().filter(|it| is_by_source(it)).map(necessary).collect();
+    match conditions.and_then(disjunction) {
+        Some(any) => Ok(LogicalPlanBuilder::from(target).filter(any)?.build()?),
+        None => Ok(target),
+    }
+}
+
+/// Whether to compute this twice would be dear, or could give two answers.
+fn is_unrepeatable(node: &Expr) -> bool {
+    use Expr::{Exists, InSubquery, ScalarSubquery, SetComparison};
+    matches!(node, Exists(_) | InSubquery(_) | ScalarSubquery(_) | SetComparison(_))
+        || node.is_volatile_node()
 }
 
 /// Each condition and value in turn, with the rows that it is for.
@@ -202,43 +291,42 @@ fn expand_stars(
     Ok(())
 }
 
-/// `join` as one of `kind`, and a column of it that is NULL where the source has no row.
-fn rejoin(join: Join, kind: JoinKind) -> Result<(LogicalPlan, Expr), Error> {
-    let kind = match kind {
-        JoinKind::Inner => JoinType::Inner,
-        JoinKind::Left => JoinType::Left,
-        JoinKind::Right => JoinType::Right,
-        _ => JoinType::Full,
-    };
-    let (source, is_there) = with_column(Arc::unwrap_or_clone(join.right), "source", lit(true))?;
-    let joined = LogicalPlanBuilder::from(join.left).join_on(source, kind, join.filter)?;
-    Ok((joined.build()?, is_there))
+/// `join` as one of `kind`.
+fn rejoin(join: Join, kind: JoinKind) -> Result<LogicalPlan, Error> {
+    let kind = if kind == JoinKind::Inner { JoinType::Inner } else { JoinType::Right };
+    let source = Arc::unwrap_or_clone(join.right);
+    Ok(LogicalPlanBuilder::from(join.left).join_on(source, kind, join.filter)?.build()?)
 }
 
-/// The decisions on `input`. `is_safe` says whether a value, known by its place among them all, can
-/// be computed even for rows that do not take its clause.
+/// The decisions on `input`. `is_for` tells which rows a kind of clause is for, if any can be.
+/// `is_safe` says whether a value, known by its place among them all, can be computed even for rows
+/// that do not take its clause.
 fn decide(
     input: LogicalPlan,
     clauses: &[Clause<Expr>],
     carried: &[usize],
-    is_for: impl Fn(When) -> Expr,
+    is_for: impl Fn(When) -> Option<Expr>,
     is_safe: impl Fn(usize, &Expr) -> bool,
 ) -> Result<LogicalPlan, Error> {
     let only_if = |condition: Expr, value: Expr| (Box::new(condition), Box::new(value));
     let case = |branches| Expr::Case(Case::new(None, branches, None));
-    let branches = (0_i64..).zip(clauses).map(|(number, clause)| {
+    let branches = (0_i64..).zip(clauses).filter_map(|(number, clause)| {
         // AND would let the condition fail on a row that is not its own.
         let holds = match clause.condition.clone() {
-            Some(condition) => case(vec![only_if(is_for(clause.when), condition)]),
-            None => is_for(clause.when),
+            Some(condition) => case(vec![only_if(is_for(clause.when)?, condition)]),
+            None => is_for(clause.when)?,
         };
-        only_if(holds, lit(number))
+        Some(only_if(holds, lit(number)))
     });
     let columns = columns_of(&input);
     let (input, taken) = with_column(input, "clause", case(branches.collect()))?;
 
     let values = (0_i64..).zip(clauses).flat_map(|(number, clause)| {
-        clause.assignments.iter().map(move |(_, value)| (number, value.clone()))
+        let is_own = is_for(clause.when).is_some();
+        let value = move |(_, value): &(_, Expr)| {
+            if is_own { value.clone() } else { lit(ScalarValue::Null) }
+        };
+        clause.assignments.iter().map(value).map(move |value| (number, value))
     });
     let values = values.enumerate().map(|(at, (number, value))| match is_safe(at, &value) {
         true => value,

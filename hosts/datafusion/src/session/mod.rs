@@ -4,6 +4,7 @@ mod assign;
 mod baseline;
 #[cfg_attr(not(feature = "unity"), path = "catalog/absent.rs")]
 mod catalog;
+mod characters;
 mod coercion;
 mod corrections;
 mod decisions;

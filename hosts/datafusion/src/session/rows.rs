@@ -23,8 +23,8 @@ use crate::exec::PhoticExec;
 pub struct Rows {
     batches: SendableRecordBatchStream,
     schema: SchemaRef,
-    /// None if the statement had no query.
-    plan: Option<Arc<dyn ExecutionPlan>>,
+    /// One for each query that the statement has run.
+    plans: Vec<Arc<dyn ExecutionPlan>>,
     /// None if the host runs the whole plan.
     fallbacks: Option<usize>,
     started: Instant,
@@ -47,7 +47,7 @@ impl Rows {
         Self {
             batches,
             schema,
-            plan,
+            plans: Vec::from_iter(plan),
             fallbacks,
             started,
             finished: None,
@@ -70,6 +70,13 @@ impl Rows {
         let schema = Arc::new(Schema::empty());
         let batches = Box::pin(RecordBatchStreamAdapter::new(schema.clone(), stream::empty()));
         Self { batches, schema, finished: Some(Instant::now()), written: Some(written), ..self }
+    }
+
+    /// These rows, with the statistics of another of the statement's queries too.
+    pub(super) fn counting(mut self, other: Self) -> Self {
+        self.plans.extend(other.plans);
+        self.fallbacks = self.fallbacks.zip(other.fallbacks).map(|(a, b)| a + b);
+        self
     }
 
     pub(super) fn about(self, columns: Fields) -> Self {
@@ -108,7 +115,7 @@ impl Rows {
             bytes_read: 0,
             spilled_bytes: 0,
         };
-        let mut nodes = Vec::from_iter(&self.plan);
+        let mut nodes = Vec::from_iter(&self.plans);
         while let Some(node) = nodes.pop() {
             nodes.extend(node.children());
             statistics.add(node.as_ref());

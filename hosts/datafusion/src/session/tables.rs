@@ -18,6 +18,8 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::sql::sqlparser::ast::ObjectName;
 use futures::FutureExt;
 use parking_lot::Mutex;
+use photic::host::plan_over;
+use photic::txlog::Length;
 use photic::{Dataset, Location, Plan, Table};
 use photic_operators::Executor;
 use tokio::sync::OnceCell;
@@ -40,11 +42,14 @@ impl Engine {
         dataset: &Dataset,
         state: &dyn Session,
     ) -> Result<Arc<dyn TableProvider>, Error> {
-        if matches!(self, Self::DataFusion) {
+        let is_char = |(_, length): &(_, Length)| matches!(length, Length::Char(_));
+        let pads =
+            dataset.schema().fields().iter().any(|it| Length::all_in(it).iter().any(is_char));
+        if matches!(self, Self::DataFusion) && !pads {
             return baseline::provider(dataset, state).await;
         }
         let source = dataset.source().await?.clone().with_name(name);
-        Ok(self.of_plan(Plan::scan_morsels(Arc::new(source))?))
+        Ok(self.of_plan(plan_over(&source)?))
     }
 
     /// A table of rows that only Photic can read, whichever engine runs the rest.

@@ -122,3 +122,45 @@ async fn a_view_outlives_a_new_column_and_a_fixed_table_stays() {
         assert!(error.to_string().contains("fixed at one version"), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_merge_opens_only_the_partitions_that_its_keys_and_conditions_allow() {
+    let (session, folder) = (Session::new(), TempDir::new().unwrap());
+    let rows = "select value as id, value / 10 as day from range(100)";
+    let location = folder.path().display();
+    let create = format!("create table t partitioned by (day) location '{location}' as {rows}");
+    run(&session, &create).await.unwrap();
+    let merge = "merge into t using (values (3), (21)) s (id) on t.id = s.id
+        when matched then update set id = -s.id
+        when not matched by source and t.day = 2 and t.id not in (select 22) then delete";
+    let merged = session.sql(merge).await.unwrap();
+    let written = merged.written().unwrap();
+    assert_eq!((written.rows_updated(), written.rows_deleted()), (2, 8));
+    // Days 0 and 2 for the keys, and day 2 for the condition.
+    assert_eq!(merged.statistics().files_read(), Some(3));
+}
+
+#[tokio::test]
+async fn a_declared_type_is_stored_as_spark_stores_it_and_read_by_either_engine() {
+    for session in [Session::new(), Session::without_photic(2)] {
+        let folder = TempDir::new().unwrap();
+        let columns = "c char(3), s struct<n bigint, tags array<varchar(2)>>";
+        for statement in [
+            &format!("create table t ({columns}) location '{}'", folder.path().display()),
+            "alter table t add column s.d decimal(5, 2), add constraint c check (c <> '')",
+            "insert into t (c) values ('a'), ('a '), ('b')",
+        ] {
+            run(&session, statement).await.unwrap();
+        }
+        let query = "select c, count(*) as n from t where c = 'a' group by c";
+        assert_eq!(self::columns(&session, query, &["c", "n"]).await, ["a   2"]);
+
+        let table = Table::open(folder.path()).await.unwrap();
+        let schema: serde_json::Value =
+            serde_json::from_str(&table.snapshot().metadata().schema_string).unwrap();
+        let declared = |at: usize| &schema["fields"][at]["metadata"]["__CHAR_VARCHAR_TYPE_STRING"];
+        assert_eq!(schema["fields"][0]["type"], "string");
+        assert_eq!(declared(0), "char(3)");
+        assert_eq!(declared(1), "struct<n:bigint,tags:array<varchar(2)>,d:decimal(5,2)>");
+    }
+}

@@ -3,6 +3,8 @@
 //! Every writer of a table must agree on what they mean. So an expression is [`respell`]ed into
 //! DataFusion's dialect only as far as the two compute the same, and anything else is refused.
 
+mod arithmetic;
+mod coercion;
 mod patterns;
 mod respell;
 mod typed;
@@ -52,7 +54,7 @@ impl SparkRules {
             (state_for_a_statement(&self.0), DFSchema::try_from(columns.clone())?);
         let expr = state
             .create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias: None }, &schema)?;
-        let expr = expr.transform_up(|node| typed::as_spark(node, &schema))?.data;
+        let expr = typed::as_spark(expr, &schema)?;
         let rows = EmptyRelation { produce_one_row: false, schema: Arc::new(schema.clone()) };
         let plan = LogicalPlanBuilder::from(LogicalPlan::EmptyRelation(rows))
             .project([expr.alias("rule")])?;

@@ -145,6 +145,14 @@ impl Respeller<'_> {
             Expr::Substring { substring_from: Some(start), .. } => {
                 start.to_string().parse::<std::num::NonZeroU32>().ok()?;
             }
+            // The parser binds `||` as tightly as `*`, and Spark as loosely as `+`.
+            Expr::BinaryOp { left, op: Plus | Minus | Multiply | Divide | Modulo, right }
+                if [&**left, &**right]
+                    .iter()
+                    .any(|it| matches!(it, Expr::BinaryOp { op: StringConcat, .. })) =>
+            {
+                return None;
+            }
             Expr::Function(function) => *expr = respell_call(function)?,
             Expr::BinaryOp {
                 op:

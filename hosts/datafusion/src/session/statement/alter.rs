@@ -18,7 +18,7 @@ use datafusion::sql::sqlparser::dialect::SparkSqlDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use photic::Alter;
-use photic::txlog::same_name;
+use photic::txlog::{Length, same_name};
 
 use super::columns::{parse_check, parse_comment, parse_type};
 use super::properties::{parse_key, parse_property};
@@ -135,7 +135,16 @@ fn parse_column_change(parser: &mut Parser, alter: Alter) -> Result<Alter, Error
     let column = parse_path(parser)?;
     if parse_word(parser, "TYPE") || parse_words(parser, &["SET", "DATA", "TYPE"]) {
         let to = parse_type(parser, &column.join("."))?;
-        return Ok(alter.widen_column(column, to));
+        return match &Length::all_in(&to)[..] {
+            [] => Ok(alter.widen_column(column, to.data_type().clone())),
+            [(path, Length::Varchar(most))] if path.is_empty() => {
+                Ok(alter.lengthen_column(column, *most))
+            }
+            _ => {
+                let cause = format!("a string in `{}` cannot take that length", to.name());
+                Err(Error::invalid(format!("{cause}; name the string, and make it a VARCHAR")))
+            }
+        };
     }
     match ["SET", "DROP"].into_iter().find(|verb| parse_words(parser, &[verb, "NOT", "NULL"])) {
         Some(verb) => Ok(alter.set_nullable(column, verb == "DROP")),
@@ -146,10 +155,10 @@ fn parse_column_change(parser: &mut Parser, alter: Alter) -> Result<Alter, Error
 /// The struct that the column joins, if any, and the column.
 fn parse_new_column(parser: &mut Parser) -> Result<(Vec<String>, Field), Error> {
     let mut path = parse_path(parser)?;
-    let data_type = parse_type(parser, &path.join("."))?;
-    let name = path.pop().unwrap_or_default();
-    let field = Field::new(name, data_type, !parse_words(parser, &["NOT", "NULL"]));
-    Ok((path, field.with_metadata(parse_comment(parser)?.unwrap_or_default())))
+    let mut field = parse_type(parser, &path.join("."))?.with_name(path.pop().unwrap_or_default());
+    field.set_nullable(!parse_words(parser, &["NOT", "NULL"]));
+    parse_comment(parser, &mut field)?;
+    Ok((path, field))
 }
 
 /// Reads `item, ...`, in brackets or not.

@@ -7,15 +7,16 @@
 //!
 //! A constraint may also stand in the list by itself.
 
-use std::collections::HashMap;
-
 use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
-use datafusion::sql::sqlparser::ast::{self, ArrayElemTypeDef, ExactNumberInfo, TimezoneInfo};
+use datafusion::sql::sqlparser::ast::{
+    self, ArrayElemTypeDef, CharacterLength, ExactNumberInfo, TimezoneInfo,
+};
 use datafusion::sql::sqlparser::dialect::SparkSqlDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+use photic::txlog::{DECLARED_TYPE, Length};
 
-use super::{Parsed, expect_words, is_word, parse_list, parse_string, parse_word, parse_words};
+use super::{expect_words, is_word, parse_list, parse_string, parse_word, parse_words};
 use crate::Error;
 use crate::session::spark;
 
@@ -46,7 +47,7 @@ impl Columns {
     /// Adds the column that is next, and returns its name.
     pub(super) fn parse_column(&mut self, parser: &mut Parser) -> Result<String, Error> {
         let name = parser.parse_identifier()?.value;
-        let mut field = Field::new(&name, parse_type(parser, &name)?, true);
+        let mut field = parse_type(parser, &name)?;
         while let Token::Word(option) = parser.peek_token().token {
             if parse_words(parser, &["NOT", "NULL"]) {
                 field.set_nullable(false);
@@ -54,9 +55,10 @@ impl Columns {
                 && parse_words(parser, &["GENERATED", "ALWAYS", "AS"])
             {
                 self.generated.push((name.clone(), parse_rule(parser)?));
-            } else if let Some(comment) = parse_comment(parser)? {
-                field.set_metadata(comment);
-            } else if !parse_word(parser, "NULL") && !self.parse_constraint(parser, &name)? {
+            } else if !parse_comment(parser, &mut field)?
+                && !parse_word(parser, "NULL")
+                && !self.parse_constraint(parser, &name)?
+            {
                 let cause = format!("column `{name}` has `{option}`, which Photic lacks");
                 return Err(Error::invalid(format!("{cause}; leave it out")));
             }
@@ -80,10 +82,10 @@ impl Columns {
     }
 }
 
-/// Reads `COMMENT 'text'`, if it is next, as a field's metadata.
-pub(super) fn parse_comment(parser: &mut Parser) -> Parsed<HashMap<String, String>> {
+/// Reads `COMMENT 'text'` into the metadata of `column`, and returns whether it was next.
+pub(super) fn parse_comment(parser: &mut Parser, column: &mut Field) -> Result<bool, Error> {
     let text = parse_word(parser, "COMMENT").then(|| parse_string(parser)).transpose()?;
-    Ok(text.map(|text| [("comment".to_owned(), text)].into()))
+    Ok(text.map(|text| column.metadata_mut().insert("comment".to_owned(), text)).is_some())
 }
 
 /// Reads `CHECK (condition)`.
@@ -112,10 +114,51 @@ fn bracketed(parser: &mut Parser) -> Result<Vec<TokenWithSpan>, Error> {
     Ok(tokens)
 }
 
-pub(super) fn parse_type(parser: &mut Parser, column: &str) -> Result<DataType, Error> {
+/// Reads a type, and gives a column of it that allows NULL.
+pub(super) fn parse_type(parser: &mut Parser, column: &str) -> Result<Field, Error> {
     let declared = parser.parse_data_type()?;
-    data_type(&declared).ok_or_else(|| {
-        Error::invalid(format!("Delta has no type {declared}; give column `{column}` another"))
+    let Some(data_type) = data_type(&declared) else {
+        let cause = format!("Delta has no type {declared}");
+        return Err(Error::invalid(format!("{cause}; give column `{column}` another")));
+    };
+    let mut field = Field::new(column, data_type, true);
+    if let Some(text) = with_lengths(&declared) {
+        field.metadata_mut().insert(DECLARED_TYPE.to_owned(), text);
+    }
+    Ok(field)
+}
+
+/// Where the type has `char(n)` or `varchar(n)`, if anywhere. The log fills in its other parts.
+fn with_lengths(declared: &ast::DataType) -> Option<String> {
+    use CharacterLength::IntegerLength;
+    use ast::DataType::*;
+    Some(match declared {
+        Varchar(Some(IntegerLength { length, .. }))
+        | CharacterVarying(Some(IntegerLength { length, .. })) => {
+            Length::Varchar(*length as usize).to_string()
+        }
+        Char(Some(IntegerLength { length, .. }))
+        | Character(Some(IntegerLength { length, .. })) => {
+            Length::Char(*length as usize).to_string()
+        }
+        Array(
+            ArrayElemTypeDef::AngleBracket(element)
+            | ArrayElemTypeDef::SquareBracket(element, None),
+        ) => format!("array<{}>", with_lengths(element)?),
+        Map(key, value, _) => match (with_lengths(key), with_lengths(value)) {
+            (None, None) => return None,
+            (key, value) => {
+                format!("map<{},{}>", key.unwrap_or_default(), value.unwrap_or_default())
+            }
+        },
+        Struct(members, _) => {
+            let members = members.iter().filter_map(|member| {
+                let name = member.field_name.as_ref()?.value.replace('`', "``");
+                Some(format!("`{name}`:{}", with_lengths(&member.field_type)?))
+            });
+            format!("struct<{}>", members.reduce(|all, next| format!("{all},{next}"))?)
+        }
+        _ => return None,
     })
 }
 
