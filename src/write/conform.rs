@@ -47,9 +47,12 @@ pub(super) fn null_error(column: &str) -> Error {
 
 fn conform_members(prefix: &str, input: &StructArray, fields: &Fields) -> Result<Vec<ArrayRef>> {
     let mut columns = vec![None; fields.len()];
-    for (given, column) in input.fields().iter().zip(input.columns()) {
+    for (place, (given, column)) in input.fields().iter().zip(input.columns()).enumerate() {
         let name = format!("{prefix}{}", given.name());
-        let Some(at) = fields.iter().position(|field| same_name(field.name(), given.name())) else {
+        // Columns mostly come in the table's order, which saves the search.
+        let is_it =
+            |at: &usize| fields.get(*at).is_some_and(|it| same_name(it.name(), given.name()));
+        let Some(at) = std::iter::once(place).chain(0..fields.len()).find(is_it) else {
             let problem =
                 format!("the table has no column `{name}`; drop it, or merge the schemas");
             return Err(Error::invalid(problem));

@@ -147,7 +147,8 @@ async fn a_declared_type_is_stored_as_spark_stores_it_and_read_by_either_engine(
         let columns = "c char(3), s struct<n bigint, tags array<varchar(2)>>";
         for statement in [
             &format!("create table t ({columns}) location '{}'", folder.path().display()),
-            "alter table t add column s.d decimal(5, 2), add constraint c check (c <> '')",
+            "alter table t add column s.d decimal(5, 2)",
+            "alter table t add constraint c check (c <> '')",
             "insert into t (c) values ('a'), ('a '), ('b')",
         ] {
             run(&session, statement).await.unwrap();
