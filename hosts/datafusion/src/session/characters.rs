@@ -2,7 +2,7 @@
 //!
 //! Such a column is read padded with spaces. So a constant that meets it is padded too, as is a
 //! shorter `char` column, and `code = 'a'` finds `'a  '`. Nothing else is padded: not a `string`
-//! column, nor the pattern of a `LIKE`.
+//! column, the bounds of a `BETWEEN`, or the pattern of a `LIKE`.
 
 use datafusion::arrow::datatypes::Field;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -55,7 +55,6 @@ fn pad_operands(expr: &mut Expr, schema: &DFSchema) {
             }
             _ => return,
         },
-        Expr::Between(node) => vec![&mut node.expr, &mut node.low, &mut node.high],
         Expr::InList(node) => node.list.iter_mut().chain([&mut *node.expr]).collect(),
         Expr::Case(node) if node.expr.is_some() => {
             let tests = node.when_then_expr.iter_mut().map(|(when, _)| &mut **when);
