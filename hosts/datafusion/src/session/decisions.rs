@@ -27,7 +27,7 @@ use photic::{IntoBatch, JoinKind, Plan, Table, WriteOptions};
 
 use super::execution::{Execution, as_query, as_statement, private_name, select_of, template};
 use super::names::Names;
-use super::statement::{EditRows, with_table_timestamps};
+use super::statement::EditRows;
 use super::{Error, Rows, assign, corrections};
 
 /// The private table that the query reads in place of the statement's.
@@ -43,7 +43,6 @@ pub(super) async fn run(
     execution.add_private(TARGET, execution.session().engine.of_plan(edit.target().clone()))?;
     execution.note_stand_in(TARGET, table, table.version());
     let mut query = all_in_one_query(&syntax)?;
-    with_table_timestamps(&mut query);
     let names = execution.resolve(&mut query).await?;
     let about = |error: Error| error.about(names.mentioned_columns());
     let text = syntax.condition.as_ref().map_or("true".to_owned(), ToString::to_string);

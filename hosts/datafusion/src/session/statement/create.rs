@@ -19,7 +19,6 @@ use photic::host::allowing_nulls;
 use photic::{ErrorKind, Location, Table, WriteMode};
 
 use super::columns::{Columns, parse_columns};
-use super::literals::parse_query;
 use super::properties::parse_property;
 use super::{Parsed, is_word, parse_list, parse_path, parse_string, parse_word};
 use crate::session::execution::Execution;
@@ -69,7 +68,7 @@ impl CreateTable {
         };
         while create.parse_clause(parser)? {}
         if parser.parse_keyword(AS) {
-            create.query = Some(parse_query(parser)?);
+            create.query = Some(parser.parse_query()?);
         }
         Ok(Some(create))
     }

@@ -16,7 +16,6 @@ use futures::StreamExt;
 use photic::WriteMode;
 use photic::txlog::same_name;
 
-use super::literals::parse_query;
 use super::{Parsed, is_word, parse_list, parse_word};
 use crate::session::assign;
 use crate::session::execution::Execution;
@@ -63,7 +62,7 @@ impl Insert {
         let replaces = !overwrites && parser.parse_keywords(&[REPLACE, WHERE]);
         let replace_where = replaces.then(|| parser.parse_expr().map(Box::new)).transpose()?;
         let mode = if overwrites || replaces { WriteMode::Overwrite } else { WriteMode::Append };
-        Ok(Some(Self { target, mode, columns, replace_where, query: parse_query(parser)? }))
+        Ok(Some(Self { target, mode, columns, replace_where, query: parser.parse_query()? }))
     }
 
     pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
