@@ -7,9 +7,12 @@ use photic::arrow::array::RecordBatch;
 use photic::arrow::compute::{CastOptions, cast_with_options};
 use photic::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
 use photic::arrow::error::ArrowError;
-use photic_datafusion::datafusion::parquet::arrow::ArrowWriter;
-use photic_datafusion::datafusion::parquet::basic::Compression;
-use photic_datafusion::datafusion::parquet::file::properties::WriterProperties;
+use photic::txlog::declare_type_order;
+use photic_datafusion::datafusion::parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use photic_datafusion::datafusion::parquet::basic::{ColumnOrder, Compression};
+use photic_datafusion::datafusion::parquet::file::properties::{
+    EnabledStatistics, WriterProperties,
+};
 
 use crate::{Error, Result};
 
@@ -30,10 +33,22 @@ impl ParquetFile {
             return Err(Error::Unprintable(format!("{cause}; give one an alias")));
         }
         let schema = Arc::new(Schema::new(Vec::from_iter(fields.iter().map(portable))));
-        let properties = WriterProperties::builder()
+        let leaves = ArrowSchemaConverter::new().with_coerce_types(true).convert(&schema);
+        let mut properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
             .set_coerce_types(true);
+        // The writer's bounds for floats are in an order that older readers refuse.
+        for leaf in leaves.map_err(ArrowError::from)?.columns() {
+            let (logical, converted) = (leaf.logical_type_ref(), leaf.converted_type());
+            let order =
+                ColumnOrder::column_order_for_type(logical, converted, leaf.physical_type());
+            if order == ColumnOrder::IEEE_754_TOTAL_ORDER {
+                let path = leaf.path().clone();
+                properties =
+                    properties.set_column_statistics_enabled(path, EnabledStatistics::None);
+            }
+        }
         let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()));
         Ok(Self { schema, writer: writer.map_err(ArrowError::from)? })
     }
@@ -50,8 +65,11 @@ impl ParquetFile {
     }
 
     /// Gives the rest of the file.
-    pub(crate) fn finish(self) -> Result<Vec<u8>, ArrowError> {
-        Ok(self.writer.into_inner()?)
+    pub(crate) fn finish(mut self) -> Result<Vec<u8>, ArrowError> {
+        let leaves = self.writer.finish()?.file_metadata().schema_descr().num_columns();
+        let mut tail = std::mem::take(self.writer.inner_mut());
+        declare_type_order(&mut tail, leaves)?;
+        Ok(tail)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use flate2::read::MultiGzDecoder;
 
+use photic_datafusion::datafusion::parquet::basic::ColumnOrder;
+
 use super::*;
 
 const NOT_FINITE: &str = "select cast(t as double) d, cast(t as float) f, [cast(t as double)] l,
@@ -57,6 +59,13 @@ fn parquet_holds_one_result_whole() {
             folder.sql("json", sql).trim_end().replace('"', "'")
         );
     }
+    folder.ok(&["sql", "-o", "out.parquet", NOT_FINITE]);
+    let file = fs::File::open(folder.path("out.parquet")).unwrap();
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&file).unwrap();
+    let orders = footer.file_metadata().column_orders().unwrap();
+    assert!(!orders.contains(&ColumnOrder::IEEE_754_TOTAL_ORDER), "{orders:?}");
+    assert!(footer.row_group(0).columns().iter().all(|it| it.statistics().is_none()));
+
     // More than one row group, and none.
     for (rows, sum) in [(1_100_000, "604999450000"), (0, "")] {
         folder.ok(&["sql", "-o", "out.parquet", &format!("select value from range({rows})")]);
