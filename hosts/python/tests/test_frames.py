@@ -75,6 +75,13 @@ def test_pandas_metadata_reaches_no_result_and_no_table(path, tmp_path):
         assert pq.read_schema(file).pandas_metadata is None
 
 
+def test_integers_beside_a_null_stay_exact_in_pandas(path):
+    frame = pd.DataFrame({"n": pd.array([2**53 + 1, None], "Int64"), "id": [1, 2]})
+    photic.write(path, frame)
+    for result in (photic.sql("select * from d", d=frame), photic.Table(path)):
+        pd.testing.assert_frame_equal(result.to_pandas(), frame, check_exact=True)
+
+
 def test_a_pandas_index_is_a_column_only_if_it_has_a_name(path):
     frame = pd.DataFrame({"n": [5, 6, 7, 8], "id": [1, 2, 3, 4]})
     filtered = frame[frame["id"] != 2]

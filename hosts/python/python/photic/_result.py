@@ -69,7 +69,17 @@ class Readable:
         return rows
 
     def to_pandas(self) -> pandas.DataFrame:
-        return self.to_pyarrow_table().to_pandas()
+        """Integers beside a NULL take pandas's nullable types, since a float would round them."""
+        import pandas
+        import pyarrow as pa
+
+        rows = self.to_pyarrow_table()
+        frame = rows.to_pandas()
+        for at, column in enumerate(rows.columns):
+            if pa.types.is_integer(column.type) and column.null_count:
+                nullable = str(column.type).replace("uint", "UInt").replace("int", "Int")
+                frame.isetitem(at, pandas.api.types.pandas_dtype(nullable).__from_arrow__(column))
+        return frame
 
     def to_polars(self) -> polars.DataFrame:
         import polars
