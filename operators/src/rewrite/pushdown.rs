@@ -3,7 +3,8 @@
 //! A term that cannot fail goes as far as its columns allow. One that can fail goes only where it
 //! sees no more rows than before: never ahead of a term that stays, nor past a join that drops rows.
 
-use photic_kernels::expr::{Op, TypedExpr};
+use photic_kernels::expr::{Op, Scalar, TypedExpr, Value};
+use photic_kernels::vector::Layout;
 
 use super::conditions::{as_keys, factored, implied, inlined, is_exact_key, is_small, terms_of};
 use super::tree::{IdSet, Matching, Rel, Scan, Terms, reads_only};
@@ -130,6 +131,8 @@ fn extract(terms: &mut Terms, columns: &IdSet) -> Terms {
 
 /// Makes keys of the residual's equalities between the two sides.
 fn promote_keys(on: &mut Matching, left: &IdSet, right: &IdSet) {
+    let (mut strict, mut null_safe) = (Vec::new(), Vec::new());
+    if on.nulls_equal { &mut null_safe } else { &mut strict }.append(&mut on.keys);
     on.residual.retain(|term| {
         let Some((a, b, nulls_equal)) = as_keys(term) else { return true };
         let is_across = |(a, b): &(&TypedExpr, &TypedExpr)| {
@@ -137,15 +140,40 @@ fn promote_keys(on: &mut Matching, left: &IdSet, right: &IdSet) {
             reads_both && reads_only(a, left) && reads_only(b, right)
         };
         let Some((a, b)) = [(a, b), (b, a)].into_iter().find(is_across) else { return true };
-        if on.keys.is_empty() {
-            on.nulls_equal = nulls_equal;
+        let (keys, key) =
+            (if nulls_equal { &mut null_safe } else { &mut strict }, (a.clone(), b.clone()));
+        if !keys.contains(&key) {
+            keys.push(key);
         }
-        let key = (a.clone(), b.clone());
-        if on.nulls_equal == nulls_equal && !on.keys.contains(&key) {
-            on.keys.push(key);
-        }
-        on.nulls_equal != nulls_equal
+        false
     });
+    on.nulls_equal = strict.is_empty() && !null_safe.is_empty();
+    if on.nulls_equal {
+        on.keys = null_safe;
+        return;
+    }
+    // A join treats NULL in one way for all its keys.
+    on.keys = strict;
+    for (a, b) in null_safe {
+        match without_nulls(&a).zip(without_nulls(&b)) {
+            Some((a, b)) => on.keys.extend(a.into_iter().zip(b)),
+            None => on.residual.extend(TypedExpr::call(Op::NotDistinct, vec![a, b])),
+        }
+    }
+}
+
+/// Two keys that are never NULL, and are both equal just where values of `key` are not distinct.
+fn without_nulls(key: &TypedExpr) -> Option<[TypedExpr; 2]> {
+    let filler = match Layout::of(key.data_type()) {
+        Layout::Bool => Value::Bool(false),
+        Layout::Int => Value::Int(0),
+        Layout::Float => Value::Float(0.0),
+        Layout::Bytes => Value::Bytes([].into()),
+        _ => return None,
+    };
+    let filler = TypedExpr::literal(Scalar::new(key.data_type().clone(), filler));
+    let is_null = TypedExpr::call(Op::IsNull, vec![key.clone()]).ok()?;
+    Some([TypedExpr::call(Op::Coalesce, vec![key.clone(), filler]).ok()?, is_null])
 }
 
 /// Those of `terms` that are about the key `from` alone, restated for the equal key `to`.

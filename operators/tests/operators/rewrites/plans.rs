@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int32Array};
 use arrow::datatypes::DataType;
 use photic_kernels::context::{Shortcut, Switches};
-use photic_kernels::expr::TypedExpr;
+use photic_kernels::expr::{Op, TypedExpr};
 use photic_operators::JoinKind::{Anti, Full, Inner, Left, Mark, Semi};
 use photic_operators::plan::Node;
 use photic_operators::rewrite::optimize;
@@ -174,5 +174,19 @@ fn many_joins_keep_their_keys() -> Result<()> {
         let text = optimize(&plan, &Switches::default())?.to_string();
         assert_eq!(text.matches("Join Inner").count() as u64, tables, "{text}");
     }
+    Ok(())
+}
+
+/// Left as a filter, it would be tested on every pair of rows that agree on the other key.
+#[test]
+fn a_null_safe_equality_is_a_key_beside_a_strict_one() -> Result<()> {
+    let joined = sales().join(users(), Inner, on("shop", "home"))?;
+    let null_safe = TypedExpr::call(Op::NotDistinct, vec![joined.column(0), joined.column(4)])?;
+    let mut plan = optimize(&joined.filter(null_safe.into())?, &Switches::default())?;
+    while let Node::Project { input, .. } = plan.node() {
+        plan = input.clone();
+    }
+    let Node::Join(join) = plan.node() else { panic!("{plan}") };
+    assert!(join.keys.len() == 3 && join.residual.is_none() && !join.nulls_equal, "{plan}");
     Ok(())
 }
