@@ -89,15 +89,8 @@ pub(super) async fn run(
     let is_safe = |at: usize, value: &Expr| is_safe(value, &fields[at]);
     let plan = decide(input, &clauses, &carried, is_for, is_safe)?;
     let plan = corrections::corrected(plan).map_err(Error::from).map_err(about)?;
-    let started = execution.start(plan, &names).await.map_err(|error| match error.unknown_column() {
-        // Every name was found, so this is the host's failure to tie a subquery to a join.
-        Some(name) if matches!(&statement, Statement::Merge(on, _) if on.contains("(SELECT ")) => {
-            let cause = format!("a subquery in ON cannot read the outer column `{name}`");
-            Error::invalid(format!("{cause}; move it into the source, or to WHEN MATCHED AND"))
-        }
-        _ => about(error),
-    });
-    let mut rows = started?.about(names.mentioned_columns());
+    let mut rows =
+        execution.start(plan, &names).await.map_err(about)?.about(names.mentioned_columns());
 
     let mut by_source = None;
     if let Some(target) = target.filter(|_| clauses.iter().any(is_by_source)) {
@@ -246,7 +239,7 @@ async fn plan_clauses(
             }
         }
         use LogicalPlan::{Aggregate, Projection, Unnest, Window};
-        match execution.state().statement_to_plan(as_statement(query)).await? {
+        match execution.bind(as_statement(query)).await? {
             Projection(it)
                 if !matches!(*it.input, Aggregate(_) | Window(_) | Unnest(_) | Projection(_)) =>
             {

@@ -38,7 +38,7 @@ impl Error {
             None if matches!(cause.downcast_ref(), Some(OutOfMemory { .. } | Spill { .. })) => {
                 Some(ErrorKind::OutOfResources)
             }
-            None => cause.is::<Invalid>().then_some(ErrorKind::InvalidInput),
+            None => cause.downcast_ref::<Refusal>().map(|refusal| refusal.0),
         });
         kind.unwrap_or_else(|| match self.cause.find_root() {
             SQL(..) | Plan(_) | SchemaError(..) => ErrorKind::InvalidInput,
@@ -50,19 +50,12 @@ impl Error {
 
     /// A mistake in the statement, as "cause; remedy".
     pub(super) fn invalid(message: impl Into<String>) -> Self {
-        DataFusionError::External(Box::new(Invalid(message.into()))).into()
+        DataFusionError::External(Box::new(Refusal(ErrorKind::InvalidInput, message.into()))).into()
     }
 
-    /// The column that was not found, if that is the fault.
-    pub(super) fn unknown_column(&self) -> Option<&str> {
-        match self.cause.find_root() {
-            DataFusionError::SchemaError(error, _)
-                if let SchemaError::FieldNotFound { field, .. } = &**error =>
-            {
-                Some(field.name())
-            }
-            _ => None,
-        }
+    /// A sound statement that we cannot run, as "cause; remedy".
+    pub(super) fn unsupported(message: impl Into<String>) -> Self {
+        DataFusionError::External(Box::new(Refusal(ErrorKind::Unsupported, message.into()))).into()
     }
 
     pub(super) fn about(self, columns: Fields) -> Self {
@@ -139,8 +132,8 @@ impl From<photic_operators::Error> for Error {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Invalid(String);
+#[error("{1}")]
+struct Refusal(ErrorKind, String);
 
 fn describe(error: &DataFusionError) -> String {
     use DataFusionError::*;
@@ -159,14 +152,7 @@ fn describe(error: &DataFusionError) -> String {
         Plan(cause) if cause.starts_with("table '") && cause.ends_with("not found") => {
             (cause.replace("datafusion.public.", ""), "SHOW TABLES lists those there are")
         }
-        Plan(cause) if cause.starts_with("Correlated scalar subquery must be aggregated") => {
-            (cause.clone(), "select max(...) of the value, or write it as a join")
-        }
         Plan(cause) => (without_signatures(cause).into(), "check the statement's names and types"),
-        NotImplemented(cause) if cause.contains("ScalarSubquery(") => {
-            let cause = "a subquery that gives a value can be tied to its row only by equalities";
-            (cause.into(), "write it as a join")
-        }
         NotImplemented(cause) => (format!("not supported: {cause}"), "write it another way"),
         ArrowError(error, _) => match &**error {
             self::ArrowError::DivideByZero => {

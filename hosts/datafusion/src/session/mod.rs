@@ -2,6 +2,7 @@
 
 mod assign;
 mod baseline;
+mod bind;
 #[cfg_attr(not(feature = "unity"), path = "catalog/absent.rs")]
 mod catalog;
 mod characters;
@@ -15,6 +16,7 @@ mod functions;
 mod lineage;
 mod members;
 mod names;
+mod nodes;
 mod rows;
 mod rules;
 mod script;
@@ -23,6 +25,7 @@ mod size;
 mod spark;
 mod statement;
 mod stream;
+mod subquery;
 mod tables;
 mod time_travel;
 mod versions;
@@ -102,7 +105,7 @@ impl Session {
         let state = SessionStateBuilder::new_with_default_features()
             .with_config(config)
             .with_runtime_env(memory::runtime_of(&executor))
-            .with_optimizer_rules(rules::for_every_query().rules)
+            .with_optimizer_rules(rules::for_the_context().rules)
             .with_query_planner(Arc::new(planner.clone()));
         Self::build(state, Some(planner), Engine::Photic(executor))
     }
@@ -128,6 +131,7 @@ impl Session {
         planner: Option<PhoticPlanner>,
         engine: Engine,
     ) -> Self {
+        state.relation_planners().get_or_insert_default().push(Arc::new(bind::Queries));
         state.expr_planners().get_or_insert_default().insert(0, Arc::new(Members));
         functions::extend(&mut state);
         Self {
@@ -297,6 +301,8 @@ fn config(threads: usize) -> SessionConfig {
     let mut config =
         SessionConfig::new().with_target_partitions(threads).with_information_schema(true);
     config.options_mut().sql_parser.parse_float_as_decimal = true;
+    // A sorted subquery or view that is only selected from should stay sorted.
+    config.options_mut().sql_parser.enable_subquery_sort_elimination = false;
     // Without a zone, `TIMESTAMP WITH TIME ZONE` is not an instant.
     config.options_mut().execution.time_zone = "UTC".parse().ok();
     config

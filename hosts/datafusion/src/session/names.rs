@@ -15,8 +15,8 @@ use datafusion::common::{Result, TableReference};
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    self, AccessExpr, Expr, Ident, ObjectName, ObjectNamePart, Query, Select, SelectItem,
-    TableAlias, TableAliasColumnDef, TableFactor, VisitorMut,
+    self, Expr, Ident, ObjectName, ObjectNamePart, Query, Select, SelectItem, TableAlias,
+    TableAliasColumnDef, TableFactor, VisitorMut,
 };
 
 use super::walk::{CONTINUE, walk};
@@ -184,16 +184,6 @@ impl VisitorMut for Names {
             Expr::Function(call) => {
                 lower(&mut call.name);
                 respell_spark_aggregate(call);
-            }
-            // DataFusion takes a member of a list's element only as a string: `list[1].'b'`.
-            Expr::CompoundFieldAccess { access_chain, .. } => {
-                let is_dot = |step: &&mut AccessExpr| matches!(step, AccessExpr::Dot(_));
-                for step in access_chain.iter_mut().skip_while(is_dot) {
-                    if let AccessExpr::Dot(Expr::Identifier(name)) = step {
-                        let name = ast::Value::SingleQuotedString(name.value.clone());
-                        *step = AccessExpr::Dot(Expr::value(name));
-                    }
-                }
             }
             Expr::Value(value) => {
                 // A number with an exponent is a float in SQL, and may be far beyond any decimal.

@@ -19,7 +19,7 @@ use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::{DdlStatement, Expr as HostExpr, Filter, LogicalPlan};
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionContext;
-use datafusion::sql::parser::Statement;
+use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::{self, Expr, Ident, ObjectName, Query, SetExpr};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -28,9 +28,12 @@ use photic::{Table, Version};
 
 use super::lineage::Lineage;
 use super::names::{self, Names};
+use super::subquery::is_subquery;
 use super::tables::{DeltaTable, Engine, Moves};
 use super::versions::Versions;
-use super::{Error, Rows, Session, assign, catalog, corrections, feed, rules, size, time_travel};
+use super::{
+    Error, Rows, Session, assign, bind, catalog, corrections, feed, rules, size, time_travel,
+};
 use crate::translate::Translator;
 
 /// The name of the catalog, and of its one schema, for tables that only one statement sees.
@@ -169,22 +172,17 @@ impl<'a> Execution<'a> {
              use the table's columns, with no subquery and nothing random"
         ));
         self.add_private(name, Arc::new(EmptyTable::new(schema.clone())))?;
-        let mut query = template("SELECT 1 FROM t")?;
-        let select = select_of(&mut query);
-        if let ast::TableFactor::Table { name: table, .. } = &mut select.from[0].relation {
-            (*table, select.selection) = (private_name(name), Some(condition));
-        }
-        let (plan, _) = self.plan(as_statement(query)).await?;
-        let needs_more = |node: &HostExpr| {
-            use HostExpr::{Exists, InSubquery, ScalarSubquery, SetComparison};
-            let is_subquery =
-                matches!(node, Exists(_) | InSubquery(_) | ScalarSubquery(_) | SetComparison(_));
-            Ok(is_subquery || node.is_volatile_node())
-        };
+        let mut query = select_all(private_name(name))?;
+        select_of(&mut query).selection = Some(condition);
+        let mut statement = as_statement(query);
+        let names = self.resolve(&mut statement).await?;
+        let about = |error: Error| error.about(names.mentioned_columns());
+        let plan = self.bind(statement).await.map_err(about)?;
+        let needs_more = |node: &HostExpr| Ok(is_subquery(node) || node.is_volatile_node());
         if filter_of(&plan).map_or(Ok(true), |filter| filter.predicate.exists(needs_more))? {
             return Err(refusal);
         }
-        let options = self.state.config_options();
+        let (plan, options) = (corrections::corrected(plan)?, self.state.config_options());
         let plan = self.state.analyzer().execute_and_check(plan, options, |_, _| {})?;
         let plan = rules::for_every_query().optimize(plan, &self.state, |_, _| {})?;
         let translator = Translator::new(self.state.execution_props());
@@ -210,6 +208,12 @@ impl<'a> Execution<'a> {
 
     /// Opens the tables of `statement`, and gives each name in it one spelling.
     pub(super) async fn resolve(&mut self, statement: &mut Statement) -> Result<Names, Error> {
+        // A table that is copied is named in a query, where names are looked for.
+        if let Statement::CopyTo(copy) = statement
+            && let CopyToSource::Relation(name) = &copy.source
+        {
+            copy.source = CopyToSource::Query(select_all(name.clone())?);
+        }
         size::check_syntax(statement)?;
         super::statement::chains::balance(statement);
         super::statement::with_table_timestamps(statement);
@@ -224,14 +228,19 @@ impl<'a> Execution<'a> {
         Ok(Names::resolve(statement, &self.state).await?)
     }
 
+    /// The plan of a statement that has been [resolved](Self::resolve), with its subqueries as written.
+    pub(super) async fn bind(&self, statement: Statement) -> Result<LogicalPlan, Error> {
+        bind::plan(statement, &self.state).await
+    }
+
     pub(super) async fn plan(
         &mut self,
         mut statement: Statement,
     ) -> Result<(LogicalPlan, Names), Error> {
         let names = self.resolve(&mut statement).await?;
-        match self.state.statement_to_plan(statement).await.and_then(corrections::corrected) {
+        match self.bind(statement).await.and_then(|plan| Ok(corrections::corrected(plan)?)) {
             Ok(plan) => Ok((plan, names)),
-            Err(error) => Err(Error::from(error).about(names.mentioned_columns())),
+            Err(error) => Err(error.about(names.mentioned_columns())),
         }
     }
 
@@ -288,6 +297,14 @@ fn filter_of(plan: &LogicalPlan) -> Option<&Filter> {
 
 pub(super) fn template(sql: &str) -> Result<Box<Query>, Error> {
     Ok(Parser::new(&GenericDialect).try_with_sql(sql)?.parse_query()?)
+}
+
+fn select_all(table: ObjectName) -> Result<Box<Query>, Error> {
+    let mut query = template("SELECT * FROM t")?;
+    if let ast::TableFactor::Table { name, .. } = &mut select_of(&mut query).from[0].relation {
+        *name = table;
+    }
+    Ok(query)
 }
 
 /// The `SELECT` of a query that was made from a [`template`].

@@ -1,0 +1,70 @@
+//! Makes plan nodes as they are given. DataFusion's builder would look their columns up by name again.
+
+use datafusion::common::{DFSchema, JoinConstraint, JoinType, NullEquality, Result};
+use datafusion::functions_window::expr_fn;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{
+    Expr, ExprFunctionExt, Filter, Join, LogicalPlan, Projection, Sort, SortExpr, WindowFrame,
+};
+
+pub(super) fn columns(plan: &LogicalPlan) -> Vec<Expr> {
+    plan.schema().columns().into_iter().map(Expr::Column).collect()
+}
+
+pub(super) fn filter(
+    input: LogicalPlan,
+    terms: impl IntoIterator<Item = Expr>,
+) -> Result<LogicalPlan> {
+    match conjunction(terms) {
+        Some(predicate) => Filter::try_new(predicate, input.into()).map(LogicalPlan::Filter),
+        None => Ok(input),
+    }
+}
+
+/// `input` with `exprs` as more columns.
+pub(super) fn extend(input: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
+    Projection::try_new([columns(&input), exprs].concat(), input.into())
+        .map(LogicalPlan::Projection)
+}
+
+/// `input` with only the columns of `schema`.
+pub(super) fn keep(input: LogicalPlan, schema: &DFSchema) -> Result<LogicalPlan> {
+    if input.schema().fields().len() == schema.fields().len() {
+        return Ok(input);
+    }
+    let kept = schema.columns().into_iter().map(Expr::Column).collect();
+    Projection::try_new(kept, input.into()).map(LogicalPlan::Projection)
+}
+
+pub(super) fn sort(input: LogicalPlan, keys: Vec<SortExpr>) -> LogicalPlan {
+    if keys.is_empty() {
+        return input;
+    }
+    LogicalPlan::Sort(Sort { expr: keys, input: input.into(), fetch: None })
+}
+
+/// Numbers the rows that have the same `keys`, in `order`.
+pub(super) fn row_number(keys: Vec<Expr>, order: Vec<SortExpr>) -> Result<Expr> {
+    let call = expr_fn::row_number().partition_by(keys).order_by(order);
+    call.window_frame(WindowFrame::new(None)).build()
+}
+
+/// A join on all of `terms`, none of which is a key yet.
+pub(super) fn join(
+    left: LogicalPlan,
+    right: LogicalPlan,
+    kind: JoinType,
+    terms: impl IntoIterator<Item = Expr>,
+) -> Result<Join> {
+    let (filter, nulls) = (conjunction(terms), NullEquality::NullEqualsNothing);
+    Join::try_new(
+        left.into(),
+        right.into(),
+        Vec::new(),
+        filter,
+        kind,
+        JoinConstraint::On,
+        nulls,
+        false,
+    )
+}
