@@ -155,7 +155,7 @@ async fn carry_out(
     mut clauses: Vec<Clause<TypedExpr>>,
     options: &WriteOptions,
 ) -> Result<Written> {
-    let (carried, _) = edit.prepare(&statement, &mut clauses, |value| value.data_type().clone())?;
+    let (carried, _) = edit.prepare(&mut clauses, |value| value.data_type().clone())?;
     let in_target = Expr::from(rows.column(carried[0]));
     let decisions = decide(rows, &clauses, &carried, |when| match when {
         When::Matched => Some(in_target.clone().is_not_null()),

@@ -121,7 +121,6 @@ impl Edit {
     /// field that each value is for. This may add a clause, which the query must honour too.
     pub fn prepare<E>(
         &mut self,
-        statement: &Statement,
         clauses: &mut Vec<Clause<E>>,
         type_of: impl Fn(&E) -> DataType,
     ) -> Result<(Vec<usize>, Vec<Field>)> {
@@ -130,10 +129,9 @@ impl Edit {
             self.transaction.check_removal()?;
         }
         let last_matched = clauses.iter().rfind(|clause| clause.when == When::Matched);
-        let is_merge = matches!(statement, Statement::Merge(..));
         let by_source = clauses.iter().any(|clause| clause.when == When::NotMatchedBySource);
-        if is_merge && last_matched.map_or(by_source, |clause| clause.condition.is_some()) {
-            // A row has matched even if no clause takes it, and as in Spark it may not do so twice.
+        if by_source && last_matched.is_none_or(|clause| clause.condition.is_some()) {
+            // A row has matched even if no clause takes it.
             clauses.push(Clause::new(When::Matched, None, Action::Keep));
         }
         let assignments = || clauses.iter().flat_map(|clause| &clause.assignments);

@@ -16,8 +16,9 @@ pub(super) struct Reader<'a> {
     steps: &'a [Step],
     /// The place in a decision of its clause's number.
     clause: usize,
-    /// What a MERGE joins on, if a row of the table may match only once.
+    /// What a MERGE joins on, if a row of the table may be changed only once.
     keys: Option<&'a Vec<usize>>,
+    changed: Positions,
     /// Whether a clause is for the rows that are not `matched`.
     by_source: bool,
     matched: Positions,
@@ -31,15 +32,16 @@ impl<'a> Reader<'a> {
         clause: usize,
         removal: Removal,
     ) -> Self {
-        let matched = || steps.iter().filter(|it| it.when == When::Matched).map(|it| it.action);
-        // Every match of a row then has the same outcome.
-        let may_repeat = matched().eq([Action::Delete]) || matched().eq([Action::Keep]);
+        // Every change to a row then has the same outcome.
+        let may_repeat =
+            !steps.iter().any(|it| it.when == When::Matched && it.action == Action::Update);
         let keys = match statement {
             Statement::Merge(_, keys) if !may_repeat => Some(keys),
             _ => None,
         };
         let by_source = steps.iter().any(|step| step.when == When::NotMatchedBySource);
-        Self { steps, clause, keys, by_source, matched: Positions::default(), removal }
+        let (changed, matched) = Default::default();
+        Self { steps, clause, keys, changed, by_source, matched, removal }
     }
 
     pub(super) async fn read(
@@ -66,10 +68,13 @@ impl<'a> Reader<'a> {
         let addresses = numbers(batch, 0).iter().zip(numbers(batch, 1));
         for (&clause, (&file, &position)) in numbers(batch, self.clause).iter().zip(addresses) {
             let step = &self.steps[clause as usize];
+            if step.when == When::Matched && self.by_source {
+                self.matched.insert(file, position);
+            }
             if step.when == When::Matched
-                && (self.keys.is_some() || self.by_source)
-                && !self.matched.insert(file, position)
+                && step.action != Action::Keep
                 && let Some(keys) = self.keys
+                && !self.changed.insert(file, position)
             {
                 return Err(self.ambiguity(file, position, keys, options).await?);
             }
@@ -105,7 +110,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// The error for a row that has matched twice, which is read again for its key.
+    /// The error for a row that would be changed twice, which is read again for its key.
     async fn ambiguity(
         &self,
         file: i64,
@@ -124,7 +129,7 @@ impl<'a> Reader<'a> {
             None => "a row of the table".to_owned(),
         };
         let cause = format!("several rows of the source match {row}, so the MERGE is ambiguous");
-        let remedy = "leave one row for each key in the source, or tell them apart in ON";
+        let remedy = "leave one row for each key in the source, or tell them apart by a condition";
         Ok(Error::invalid(format!("{cause}; {remedy}")))
     }
 }

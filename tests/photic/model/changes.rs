@@ -136,7 +136,12 @@ impl World {
                 .when_not_matched_by_source_update(col("p").is_null(), [("p", lit("a"))]);
         }
         let outcome = block_on(self.table.merge(&merge, &self.options));
-        if let Some(twin) = twin.filter(|_| repeats && (deletes || replaces || adds_up)) {
+        let is_taken = |new: &Row| {
+            let old = state.rows.iter().find(|old| old.k == new.k).and_then(|old| old.v);
+            let is_newer = old.zip(new.v).is_some_and(|(a, b)| a < b);
+            adds_up || replaces && (is_newer || deletes && new.v.is_some_and(|v| v < 20))
+        };
+        if let Some(twin) = twin.filter(|twin| repeats && is_taken(twin)) {
             assert_fails(
                 outcome,
                 ErrorKind::InvalidInput,

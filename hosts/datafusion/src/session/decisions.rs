@@ -64,7 +64,7 @@ pub(super) async fn run(
     };
     let schema = input.schema().clone();
     let type_of = |value: &Expr| value.get_type(&schema).unwrap_or(DataType::Null);
-    let (carried, fields) = edit.prepare(&statement, &mut clauses, type_of)?;
+    let (carried, fields) = edit.prepare(&mut clauses, type_of)?;
     let spelt = |name: &String| {
         let mut columns = table.schema().fields().iter().map(|column| column.name());
         columns.find(|column| same_name(column, name)).unwrap_or(name).clone()
