@@ -100,7 +100,9 @@ fn coerce_operands(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
                 .unzip();
             tests.extend(node.expr.as_deref_mut());
             results.extend(node.else_expr.as_deref_mut());
-            return Ok(unify(tests, schema) | unify(results, schema));
+            let typed =
+                results.iter_mut().fold(false, |any, result| any | state_type(result, schema));
+            return Ok(typed | unify(tests, schema) | unify(results, schema));
         }
         Expr::InSubquery(InSubquery { expr, subquery, .. })
         | Expr::SetComparison(SetComparison { expr, subquery, .. }) => {
@@ -136,6 +138,20 @@ fn coerce_with_subquery(
     let renamed = Projection::try_new(vec![value.alias("__value")], subquery.clone())?;
     *subquery = Arc::new(LogicalPlan::Projection(renamed));
     Ok(true)
+}
+
+/// Casts a branch that has a CASE inside it to its own type. DataFusion walks a branch once for its
+/// type and again for its NULLs, which would double the work at each level. True if it changed.
+fn state_type(branch: &mut Expr, schema: &DFSchema) -> bool {
+    let is_case = |node: &Expr| Ok(matches!(node, Expr::Case(_)));
+    if !matches!(branch, Expr::Cast(_) | Expr::Case(_))
+        && matches!(branch.exists(is_case), Ok(true))
+        && let Ok(data_type) = branch.get_type(schema)
+    {
+        *branch = cast(std::mem::take(branch), data_type);
+        return true;
+    }
+    false
 }
 
 /// Makes a float `key` one on which `-0.0` and `0.0` are the same to DataFusion's windows too.

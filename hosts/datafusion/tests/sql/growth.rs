@@ -15,6 +15,7 @@ async fn a_nested_operand_is_not_written_out_twice() {
         ("nvl(@, 1)", "nullif(value, 0)", "46"),
         ("nullif(@, 5)", "value", "40"),
         ("case @ when 0 then 1 when 1 then 0 end", "value", "1"),
+        ("case when value > 1 then abs(@) else 0 end", "value", "44"),
         ("(@ between true and true)", "(value > 6)", "3"),
         ("(@ not between false and false)", "(value > 6)", "3"),
         ("(@ in (value > 6, value > 7))", "(value > 6)", "3"),

@@ -82,6 +82,10 @@ pub(in crate::session) fn in_microseconds(expr: &mut Expr, schema: &DFSchema) ->
             {
                 cast(std::mem::take(time), Timestamp(Microsecond, Some(zone.into())))
             }
+            ("date_part", [_, text]) if type_of(text).is_string() => {
+                *text = cast(std::mem::take(text), MICROSECONDS);
+                return true;
+            }
             // These count in nanoseconds, and would give NULL for a bound that is beyond those.
             ("range" | "generate_series", [start, end, _]) => {
                 let strictly = |bound: &mut Expr| match type_of(bound) {
