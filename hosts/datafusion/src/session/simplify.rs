@@ -85,9 +85,12 @@ fn simplify_as_nullable(
         Ok(Transformed::yes(LogicalPlan::EmptyRelation(stand_in)))
     })?;
     let mut inputs = inputs.into_iter();
-    SimplifyExpressions::new().rewrite(plan.data, config)?.map_data(|plan| {
+    let simplified = SimplifyExpressions::new().rewrite(plan.data, config)?;
+    let is_new = simplified.transformed;
+    simplified.map_data(|plan| {
         let restored = plan.transform_up(|node| match node {
             LogicalPlan::EmptyRelation(_) => Ok(Transformed::yes(inputs.next().unwrap_or(node))),
+            LogicalPlan::Projection(_) if is_new => node.recompute_schema().map(Transformed::yes),
             _ => Ok(Transformed::no(node)),
         });
         Ok(restored?.data)
