@@ -15,7 +15,8 @@ use datafusion::functions::core::{coalesce, nvl};
 use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{
-    BinaryExpr, Cast, EmptyRelation, Expr, ExprSchemable, LogicalPlan, Operator, TryCast, lit,
+    BinaryExpr, Cast, EmptyRelation, Expr, ExprSchemable, LogicalPlan, Operator, TryCast,
+    binary_expr, lit,
 };
 use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyExpressions};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
@@ -30,6 +31,9 @@ use crate::translate::Translator;
 
 /// The functions whose comparison with a constant becomes a range of their argument.
 const WITH_PREIMAGE: &[&str] = &["floor", "date_part", "date_trunc"];
+
+/// Deeper than any AND or OR is once its statement has been balanced.
+const MAX_CHAIN_DEPTH: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct CheckedSimplify;
@@ -55,7 +59,7 @@ impl OptimizerRule for CheckedSimplify {
         let mut has_work = false;
         let plan = map_under_names(plan, |expr| {
             has_work = true;
-            guarded(expr, config)
+            guarded(expr.transform_down(|node| Ok(Transformed::no(balanced(node))))?.data, config)
         })?;
         if !has_work {
             return Ok(plan);
@@ -95,6 +99,36 @@ fn simplify_as_nullable(
         });
         Ok(restored?.data)
     })
+}
+
+/// A long AND or OR as a shallow tree. Pushdown makes a chain of it again, on which the host's
+/// rules take quadratic time.
+fn balanced(mut expr: Expr) -> Expr {
+    let Expr::BinaryExpr(BinaryExpr { op: op @ (Operator::And | Operator::Or), .. }) = expr else {
+        return expr;
+    };
+    let mut spine = std::iter::successors(Some(&expr), |node| match node {
+        Expr::BinaryExpr(link) if link.op == op => Some(&*link.left),
+        _ => None,
+    });
+    if spine.nth(MAX_CHAIN_DEPTH).is_none() {
+        return expr;
+    }
+    let mut terms = Vec::new();
+    while let Expr::BinaryExpr(link) = &mut expr
+        && link.op == op
+    {
+        terms.push(std::mem::take(&mut *link.right));
+        expr = std::mem::take(&mut *link.left);
+    }
+    terms.push(expr);
+    terms.reverse();
+    while terms.len() > 1 {
+        let mut rest = terms.into_iter();
+        let pair = || rest.by_ref().take(2).reduce(|left, right| binary_expr(left, op, right));
+        terms = std::iter::from_fn(pair).collect();
+    }
+    terms.swap_remove(0)
 }
 
 fn guarded(expr: Expr, config: &dyn OptimizerConfig) -> Result<Transformed<Expr>> {

@@ -6,23 +6,14 @@ use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::{DataType, Expr, Query, TimezoneInfo, VisitorMut};
-use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::ast::{DataType, Expr, TimezoneInfo, VisitorMut};
 
-use crate::Error;
 use crate::session::assign::parse_timestamp;
-use crate::session::execution::{as_query, as_statement};
 use crate::session::walk::{CONTINUE, walk};
 
 /// The digits of a second that a table holds, and the most that any timestamp does.
 const MICROSECONDS: u64 = 6;
 const NANOSECONDS: u64 = 9;
-
-pub(in crate::session) fn parse_query(parser: &mut Parser) -> Result<Box<Query>, Error> {
-    let mut statement = as_statement(parser.parse_query()?);
-    with_table_timestamps(&mut statement);
-    Ok(as_query(statement))
-}
 
 pub(in crate::session) fn with_table_timestamps(statement: &mut Statement) {
     walk(statement, &mut Timestamps);

@@ -24,7 +24,7 @@ use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
 pub(super) use self::columns::data_type;
 pub(super) use self::edit::{EditRows, parse_with};
-pub(super) use self::literals::{parse_query, with_table_timestamps};
+pub(super) use self::literals::with_table_timestamps;
 use self::{
     alter::AlterTable, create::CreateTable, describe::Describe, insert::Insert, upkeep::Upkeep,
 };
