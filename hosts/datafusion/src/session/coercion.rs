@@ -9,7 +9,6 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result, ScalarValue};
-use datafusion::logical_expr::expr::{InSubquery, SetComparison};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
@@ -104,10 +103,6 @@ fn coerce_operands(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
                 results.iter_mut().fold(false, |any, result| any | state_type(result, schema));
             return Ok(typed | unify(tests, schema) | unify(results, schema));
         }
-        Expr::InSubquery(InSubquery { expr, subquery, .. })
-        | Expr::SetComparison(SetComparison { expr, subquery, .. }) => {
-            return coerce_with_subquery(expr, &mut subquery.subquery, schema);
-        }
         Expr::WindowFunction(call) => {
             let order = call.params.order_by.iter_mut().map(|key| &mut key.expr);
             let keys = call.params.partition_by.iter_mut().chain(order);
@@ -116,28 +111,6 @@ fn coerce_operands(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
         _ => return Ok(false),
     };
     Ok(unify(operands, schema))
-}
-
-/// Casts `expr` and the one column of `subquery` that it is compared with.
-fn coerce_with_subquery(
-    expr: &mut Expr,
-    subquery: &mut Arc<LogicalPlan>,
-    schema: &DFSchema,
-) -> Result<bool> {
-    let Ok([column]) = <[_; 1]>::try_from(subquery.schema().columns()) else { return Ok(false) };
-    let mut value = Expr::Column(column);
-    let types = [expr.get_type(schema)?, value.get_type(subquery.schema())?];
-    if types[0] == types[1] {
-        return Ok(false);
-    }
-    if let Some(common) = common_type(&types) {
-        convert(expr, &common, schema);
-        convert(&mut value, &common, subquery.schema());
-    }
-    // A cast column would keep its name, and be taken for itself by a correlation that reads it.
-    let renamed = Projection::try_new(vec![value.alias("__value")], subquery.clone())?;
-    *subquery = Arc::new(LogicalPlan::Projection(renamed));
-    Ok(true)
 }
 
 /// Casts a branch that has a CASE inside it to its own type. DataFusion walks a branch once for its
