@@ -71,7 +71,7 @@ pub(crate) async fn run(log: &Log, declared: &[Field], options: &WriteOptions) -
     transaction.set_operation(operation);
     let table =
         Table::new(Box::pin(options.signing(transaction).commit()).await?.snapshot, runtime);
-    Ok(Written::committed(table, false, counts, options).await)
+    Written::committed(table, false, counts, options).await
 }
 
 fn relative(location: &Location, file: &Path) -> Vec<String> {

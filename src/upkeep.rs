@@ -110,7 +110,7 @@ impl Table {
         change: impl Future<Output = Result<Written>>,
     ) -> Result<Written> {
         let written = match options.is_replay_on(base.snapshot()) {
-            true => within(base.runtime(), Written::duplicate(base.clone(), options)).await,
+            true => within(base.runtime(), Written::duplicate(base.clone(), options)).await?,
             false => within(base.runtime(), change).await?,
         };
         *self = written.table().clone();

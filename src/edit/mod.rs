@@ -233,7 +233,7 @@ impl Edit {
     ) -> Result<Written> {
         let Self { table, options, mut transaction, rows, carried, steps, .. } = self;
         if options.is_replay_on(table.snapshot()) {
-            return Ok(Written::duplicate(table, &options).await);
+            return Written::duplicate(table, &options).await;
         }
         let does = |action| steps.iter().any(|step| step.action == action);
         let schema = transaction.schema().clone();

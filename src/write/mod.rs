@@ -19,6 +19,7 @@ mod output;
 mod partition;
 mod pipeline;
 mod removal;
+mod replay;
 mod row_group;
 mod rules;
 mod spill;
@@ -85,7 +86,7 @@ pub(crate) async fn write_to(
 ) -> Result<Written> {
     // First of all, since a retry of the write that created or redefined the table is no mistake.
     if options.is_replay_on(table.snapshot()) {
-        return Ok(Written::duplicate(table.clone(), options).await);
+        return Written::duplicate(table.clone(), options).await;
     }
     let mut batches = pin!(batches.map(IntoBatch::into_batch));
     let first = match schema {
@@ -123,7 +124,7 @@ async fn run(
         files.extend(pipeline.finish().await?);
         let (commit, counts) = change.commit(&files, counts).await?;
         let table = Table::new(commit.snapshot, runtime);
-        Ok(Written::committed(table, commit.is_duplicate, counts, options).await)
+        Written::committed(table, commit.is_duplicate, counts, options).await
     };
     tidy(settle(Box::pin(outcome).await, pipeline).await?, options).await
 }

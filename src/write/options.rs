@@ -80,7 +80,7 @@ pub struct WriteOptions {
     row_group_rows: Option<usize>,
     pub(super) compression: Compression,
     buffer_bytes: Option<usize>,
-    batch: Option<(String, i64)>,
+    pub(super) batch: Option<(String, i64)>,
     /// A stream's offset.
     pub(crate) marks: Vec<(String, i64)>,
     user: Option<String>,
@@ -191,7 +191,7 @@ impl WriteOptions {
     }
 
     /// Makes the write safe to retry: it does nothing if `app_id` has already committed this
-    /// batch or a later one.
+    /// batch or a later one. It fails if a restore has since undone that.
     pub fn batch(self, app_id: impl Into<String>, batch_id: i64) -> Self {
         Self { batch: Some((app_id.into(), batch_id)), ..self }
     }

@@ -1,5 +1,6 @@
 //! How a change ends: its commit, what it reports, and what becomes of its files.
 
+use futures::FutureExt;
 use photic_txlog::{Operation, Transaction, Version};
 
 use super::WriteOptions;
@@ -55,8 +56,14 @@ impl Written {
         Self { table, counts, outcome, warnings: Vec::new() }
     }
 
-    pub(crate) async fn duplicate(table: Table, options: &WriteOptions) -> Self {
-        Self::new(table, Counts::default(), Outcome::Duplicate).with_hooks(options).await
+    pub(crate) async fn duplicate(table: Table, options: &WriteOptions) -> Result<Self> {
+        // A stream, whose batches have marks, goes back after a restore by itself.
+        if let Some((app_id, batch_id)) = &options.batch
+            && options.marks.is_empty()
+        {
+            super::replay::check(table.snapshot(), app_id, *batch_id).boxed().await?;
+        }
+        Ok(Self::new(table, Counts::default(), Outcome::Duplicate).with_hooks(options).await)
     }
 
     /// Follows a commit with its hooks.
@@ -65,11 +72,11 @@ impl Written {
         is_duplicate: bool,
         counts: Counts,
         options: &WriteOptions,
-    ) -> Self {
+    ) -> Result<Self> {
         if is_duplicate {
             return Self::duplicate(table, options).await;
         }
-        Self::new(table, counts, Outcome::Committed).with_hooks(options).await
+        Ok(Self::new(table, counts, Outcome::Committed).with_hooks(options).await)
     }
 
     async fn with_hooks(mut self, options: &WriteOptions) -> Self {
@@ -111,7 +118,7 @@ impl Written {
         transaction.set_operation(operation);
         let commit = Box::pin(transaction.commit()).await?;
         let table = base.at_snapshot(commit.snapshot);
-        Ok(Self::committed(table, commit.is_duplicate, counts, options).await)
+        Self::committed(table, commit.is_duplicate, counts, options).await
     }
 
     /// A version that holds the change.

@@ -24,6 +24,29 @@ fn restore(table: &mut Table, version: u64) {
 }
 
 #[test]
+fn a_batch_that_a_restore_undid_is_not_called_a_duplicate() {
+    let at = memory();
+    let mut table = create(&at, &ids([1]), &options().batch("job", 1));
+    let mut stale = table.clone();
+    let write =
+        |table: &mut Table, id| table.append_blocking([ids([id])], &options().batch("job", id));
+    write(&mut table, 2).unwrap();
+    restore(&mut table, 0);
+    assert_fails(write(&mut table, 2), ErrorKind::InvalidInput, &["batch 2", "version 2 undid"]);
+    assert!(write(&mut table, 1).unwrap().is_duplicate());
+    // This one learns of the batch only as it commits.
+    let late = stale.append_blocking([ids([2])], &options().batch("job", 2).pinned());
+    assert_fails(late, ErrorKind::InvalidInput, &["version 2 undid"]);
+
+    restore(&mut table, 1);
+    assert!(write(&mut table, 2).unwrap().is_duplicate());
+    restore(&mut table, 2);
+    assert_fails(write(&mut table, 2), ErrorKind::InvalidInput, &["version 2 undid"]);
+    write(&mut table, 3).unwrap();
+    assert_eq!(rows_at(&at), ["1", "3"]);
+}
+
+#[test]
 fn a_restore_of_the_target_takes_the_stream_back() {
     let at = memory();
     let (source, mut target) = one_behind(&at);
