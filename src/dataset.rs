@@ -93,7 +93,8 @@ impl Dataset {
                 outcome => return outcome.map(Self::from),
             }
         }
-        let source = match ParquetSource::from_location(&location, runtime.clone()).await {
+        let source = ParquetSource::from_location_like(&location, &options.known, runtime.clone());
+        let source = match source.await {
             Err(photic_scan::Error::NoFiles { .. }) => {
                 let cause = "it has neither a _delta_log nor Parquet files; check the path";
                 let message = format!("{location} is not a Delta table: {cause}");

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use arrow::datatypes::Fields;
 use photic_txlog::{Log, Snapshot, Version};
 use rayon::ThreadPool;
 use tokio::runtime::Handle;
@@ -40,6 +41,7 @@ impl Moment {
 #[must_use]
 pub struct OpenOptions {
     pub(crate) moment: Moment,
+    pub(crate) known: Fields,
     external_files: bool,
     runtime: Option<Handle>,
     pool: Option<Arc<ThreadPool>>,
@@ -85,6 +87,12 @@ impl OpenOptions {
         let runtime = self.chosen_runtime()?;
         let snapshot = within(&runtime, self.moment.load(&log)).await?;
         Ok(Table::new(snapshot, runtime))
+    }
+
+    /// Gives the columns that folders' names make the types of these, where the values allow.
+    #[doc(hidden)]
+    pub fn known_columns(self, known: Fields) -> Self {
+        Self { known, ..self }
     }
 
     /// Opens a Delta table, a Parquet file or a folder of them, whichever is there.

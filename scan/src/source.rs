@@ -7,7 +7,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use object_store::path::Path;
 use photic_kernels::source::{MorselSource, Morsels, ScanRequest, Statistics};
-use photic_txlog::{Files, Location, Snapshot};
+use photic_txlog::{Files, Location, Snapshot, same_name};
 use tokio::runtime::Handle;
 
 use crate::estimate::Estimates;
@@ -45,11 +45,22 @@ impl ParquetSource {
     ///
     /// The table has each column that any file has, and then those that the folders' names give.
     pub async fn from_location(location: &Location, io: Handle) -> Result<Self> {
+        Self::from_location_like(location, &Fields::empty(), io).await
+    }
+
+    /// The same, but a column from folders' names has the type of its namesake in `known`, if it can.
+    pub async fn from_location_like(
+        location: &Location,
+        known: &Fields,
+        io: Handle,
+    ) -> Result<Self> {
         let own = Self::from_location_unpartitioned(location, io).await?;
         let mut all = own.clone();
         for column in own.folder_columns()? {
             if !folder::is_stored(&own.listing, &column)? {
-                let values = column.values();
+                let namesake = known.iter().find(|it| same_name(it.name(), &column.name));
+                let values = namesake.and_then(|it| column.values_for(it.data_type()));
+                let values = values.unwrap_or_else(|| column.values());
                 all = all.with_column(
                     &column.name,
                     values.data_type().clone(),

@@ -36,7 +36,8 @@ async fn register(session: &Session, name: &str, location: &str, setup: &Setup) 
 }
 
 /// Names the inputs of `photic write`, given as names and locations, and gives back those that are
-/// Delta tables. Text is read in the types of the `target`'s columns, or else of an earlier input's.
+/// Delta tables. Text and folders' names are read in the types of the `target`'s columns, or else of
+/// an earlier input's.
 pub(crate) async fn register_inputs(
     session: &Session,
     inputs: impl Iterator<Item = (&String, &String)>,
@@ -44,7 +45,9 @@ pub(crate) async fn register_inputs(
     setup: &Setup,
 ) -> Result<Vec<Table>> {
     let (mut texts, mut tables) = (TextTables::default(), Vec::new());
+    let mut known = Vec::new();
     if let Some(target) = target {
+        known.extend(target.schema().fields().iter().cloned());
         texts.adopt(target.schema().fields());
     }
     for (name, location) in inputs {
@@ -53,12 +56,14 @@ pub(crate) async fn register_inputs(
             texts = texts.with(name, file).await?;
             continue;
         }
-        let dataset = setup.open.open_dataset(place.clone()).await?;
+        let open = setup.open.clone().known_columns(known.clone().into());
+        let dataset = open.open_dataset(place.clone()).await?;
         session.register_fixed(name, &dataset).await?;
         tables.extend(dataset.as_table().cloned());
         // Columns that no table can have are for the writer to refuse.
         if let Ok(columns) = columns_of_write(&place, None, &dataset.schema(), false) {
             texts.adopt(columns.fields());
+            known.extend(columns.fields().iter().cloned());
         }
     }
     texts.register(session)?;

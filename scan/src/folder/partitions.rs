@@ -33,6 +33,14 @@ impl FolderColumn {
         typed.filter(|it| it.null_count() < it.len()).unwrap_or_else(|| self.texts.clone())
     }
 
+    /// Each file's value for a column of `data_type`, to which `09` is nine if it holds integers.
+    pub(crate) fn values_for(&self, data_type: &DataType) -> Option<ArrayRef> {
+        if !data_type.is_integer() {
+            return self.exactly_as(data_type);
+        }
+        cast(&self.texts, data_type).ok().filter(|it| it.null_count() == self.texts.null_count())
+    }
+
     /// Each file's value in `data_type`, if that spells them all as they are.
     pub fn exactly_as(&self, data_type: &DataType) -> Option<ArrayRef> {
         let values = cast(&self.texts, data_type).ok()?;

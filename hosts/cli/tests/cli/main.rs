@@ -367,6 +367,31 @@ fn a_folder_of_parquet_files_does_not_become_a_table() {
 }
 
 #[test]
+fn folders_names_take_the_types_of_the_table_that_they_are_written_to() {
+    let folder = Folder::new();
+    let file = folder.data_file("plain");
+    for month in ["09", "10", "may"] {
+        let partition = folder.path(&format!("{month}/month={month}"));
+        fs::create_dir_all(&partition).unwrap();
+        fs::copy(&file, partition.join("a.parquet")).unwrap();
+    }
+    let months = |table: &str| {
+        let sql = "select distinct month from t order by 1";
+        text(&folder.ok(&["sql", &format!("-tt={table}"), "--format=csv", sql]).stdout)
+    };
+    for (table, [first, second], expected) in
+        [("text", ["09", "10"], "month\n09\n10\n"), ("numbers", ["10", "09"], "month\n9\n10\n")]
+    {
+        folder.ok(&["write", table, first]);
+        folder.ok(&["write", table, second, "--mode=append"]);
+        assert_eq!(months(table), expected);
+    }
+    folder.ok(&["write", "both", "09", "10"]);
+    assert_eq!(months("both"), "month\n09\n10\n");
+    folder.fails(&["write", "numbers", "may", "--mode=append"], 1, "column `month`");
+}
+
+#[test]
 fn describe_and_history_show_what_sql_wrote() {
     let folder = Folder::new();
     let script = "create table t (id long not null, tags array<string>) location 't' \
