@@ -7,6 +7,7 @@ mod bind;
 mod catalog;
 mod characters;
 mod coercion;
+mod copy;
 mod corrections;
 mod decisions;
 mod error;

@@ -1,5 +1,6 @@
 //! What SQL's changes leave in the log, and what they do when another writer comes first.
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,6 +9,8 @@ use photic::arrow::datatypes::DataType;
 use photic::{Dataset, ErrorKind, Table, WriteOptions};
 use photic_datafusion::datafusion::common::ScalarValue;
 use photic_datafusion::datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
+use photic_datafusion::datafusion::parquet::basic::ColumnOrder;
+use photic_datafusion::datafusion::parquet::file::metadata::ParquetMetaDataReader;
 use photic_datafusion::{Error, Session};
 use tempfile::TempDir;
 
@@ -164,4 +167,24 @@ async fn a_declared_type_is_stored_as_spark_stores_it_and_read_by_either_engine(
         assert_eq!(declared(0), "char(3)");
         assert_eq!(declared(1), "struct<n:bigint,tags:array<varchar(2)>,d:decimal(5,2)>");
     }
+}
+
+#[tokio::test]
+async fn copy_declares_an_order_for_floats_that_older_readers_know() {
+    let (folder, session) = (TempDir::new().unwrap(), Session::new());
+    let rows = "select value % 2 part, cast(value as double) x from range(4)";
+    let copy = format!(
+        "copy ({rows}) to '{}/' stored as parquet partitioned by (part)",
+        folder.path().display()
+    );
+    run(&session, &copy).await.unwrap();
+    for part in ["part=0", "part=1"] {
+        let file = folder.path().join(part).read_dir().unwrap().next().unwrap().unwrap().path();
+        let footer =
+            ParquetMetaDataReader::new().parse_and_finish(&File::open(file).unwrap()).unwrap();
+        let order = footer.file_metadata().column_order(0);
+        assert!(matches!(order, ColumnOrder::TYPE_DEFINED_ORDER(_)), "{order:?}");
+    }
+    session.register("back", folder.path()).await.unwrap();
+    assert_eq!(columns(&session, "select sum(x) s from back where x > 1", &["s"]).await, ["5.0"]);
 }

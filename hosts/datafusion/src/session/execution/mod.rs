@@ -32,7 +32,7 @@ use super::subquery::is_subquery;
 use super::tables::{DeltaTable, Engine, Moves};
 use super::versions::Versions;
 use super::{
-    Error, Rows, Session, assign, bind, catalog, corrections, feed, rules, size, time_travel,
+    Error, Rows, Session, assign, bind, catalog, copy, corrections, feed, rules, size, time_travel,
 };
 use crate::translate::Translator;
 
@@ -269,7 +269,8 @@ impl<'a> Execution<'a> {
             }
             None => (state.create_physical_plan(&plan).await?, None),
         };
-        let batches = execute_stream(physical.clone(), state.task_ctx())?;
+        let batches =
+            copy::finishing(physical.clone(), execute_stream(physical.clone(), state.task_ctx())?);
         let schema = names.restore(&physical.schema());
         Ok(Rows::new(batches, schema, Some(physical), fallbacks, self.started))
     }
