@@ -77,19 +77,10 @@ impl Fragment {
 
 fn map_inputs(plan: &Plan, map: &dyn Fn(&Plan) -> Result<Plan>) -> Result<Plan> {
     let mut node = plan.node().clone();
-    let inputs = match &mut node {
-        Node::Scan(_) => return Ok(plan.clone()),
-        Node::Filter { input, .. }
-        | Node::Project { input, .. }
-        | Node::Aggregate(photic_operators::plan::Aggregate { input, .. })
-        | Node::Sort { input, .. }
-        | Node::Limit { input, .. }
-        | Node::Shared { input, .. } => vec![input],
-        Node::Join(join) => vec![&mut join.left, &mut join.right],
-        Node::Union(inputs) => inputs.iter_mut().collect(),
-        Node::WithParameter { value, input, .. } => vec![value, input],
-    };
-    for input in inputs {
+    if matches!(node, Node::Scan(_)) {
+        return Ok(plan.clone());
+    }
+    for input in node.inputs_mut() {
         *input = map(input)?;
     }
     Plan::new(node)?.with_schema(plan.schema().clone())

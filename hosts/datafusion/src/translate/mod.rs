@@ -23,6 +23,7 @@ mod node;
 mod null_aware;
 mod photic_call;
 mod scalar_ops;
+mod wide_sums;
 
 use std::fmt;
 use std::sync::Arc;
@@ -167,7 +168,7 @@ impl<'a> Translator<'a> {
             }
             correlated => Ok(Transformed::no(correlated)),
         });
-        Ok(embedded?.data)
+        wide_sums::widened(embedded?.data)
     }
 
     /// Gives the host `node` and everything down to the sort beneath it. DataFusion keeps an order
