@@ -131,8 +131,9 @@ fn extract(terms: &mut Terms, columns: &IdSet) -> Terms {
 
 /// Makes keys of the residual's equalities between the two sides.
 fn promote_keys(on: &mut Matching, left: &IdSet, right: &IdSet) {
-    let (mut strict, mut null_safe) = (Vec::new(), Vec::new());
-    if on.nulls_equal { &mut null_safe } else { &mut strict }.append(&mut on.keys);
+    let keys = std::mem::take(&mut on.keys);
+    let (mut strict, mut null_safe) =
+        if on.nulls_equal { (Vec::new(), keys) } else { (keys, Vec::new()) };
     on.residual.retain(|term| {
         let Some((a, b, nulls_equal)) = as_keys(term) else { return true };
         let is_across = |(a, b): &(&TypedExpr, &TypedExpr)| {

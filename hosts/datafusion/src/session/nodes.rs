@@ -1,5 +1,6 @@
 //! Makes plan nodes as they are given. DataFusion's builder would look their columns up by name again.
 
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, JoinConstraint, JoinType, NullEquality, Result};
 use datafusion::functions_window::expr_fn;
 use datafusion::logical_expr::utils::conjunction;
@@ -67,4 +68,13 @@ pub(super) fn join(
         nulls,
         false,
     )
+}
+
+/// Whether the binder has given all of `expr` its casts.
+pub(super) fn has_known_types(expr: &Expr) -> bool {
+    let is_unknown = |node: &Expr| match node {
+        Expr::Placeholder(parameter) => Ok(parameter.field.is_none()),
+        _ => Ok(matches!(node, Expr::Unnest(_) | Expr::HigherOrderFunction(_))),
+    };
+    matches!(expr.exists(is_unknown), Ok(false))
 }

@@ -76,10 +76,10 @@ impl Binder<'_> {
         if !block.distinct_on.is_empty() {
             let number =
                 nodes::row_number(std::mem::take(&mut block.distinct_on), block.order.clone())?;
-            block.qualify = Some(number.eq(lit(1_u64)));
-            self.windows(&mut block)?;
-            let is_first = block.qualify.take();
-            block.keep(is_first)?;
+            let outputs = self.outputs([labelled(&number)]);
+            block.plan = LogicalPlan::Window(Window::try_new(outputs, block.plan.into())?);
+            let number = nodes::columns(&block.plan).pop();
+            block.keep(number.map(|it| it.eq(lit(1_u64))))?;
         }
         self.output(block)
     }

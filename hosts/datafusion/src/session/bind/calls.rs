@@ -2,8 +2,8 @@
 
 use datafusion::common::Result;
 use datafusion::sql::sqlparser::ast::{
-    Function, FunctionArguments, Ident, NamedWindowDefinition, NamedWindowExpr, WindowSpec,
-    WindowType,
+    Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, NamedWindowDefinition,
+    NamedWindowExpr, WindowSpec, WindowType,
 };
 
 use super::scope::{Precedence, Scope};
@@ -24,6 +24,10 @@ impl Binder<'_> {
         refuse([
             (*parameters != FunctionArguments::None, "a second list of arguments"),
             (matches!(args, FunctionArguments::Subquery(_)), "a query without its own parentheses"),
+            (
+                matches!(args, FunctionArguments::List(list) if list.args.iter().any(is_star_of_table)),
+                "a table's name before `*`, in a call,",
+            ),
         ])?;
         let (functions, name) = (self.host.context_provider(), name.to_string().to_lowercase());
         let name = name.trim_matches(['"', '`']);
@@ -76,6 +80,10 @@ impl Binder<'_> {
         window.order_by.extend(base.order_by);
         Ok(WindowSpec { partition_by: base.partition_by, ..window })
     }
+}
+
+fn is_star_of_table(argument: &FunctionArg) -> bool {
+    matches!(argument, FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(_)))
 }
 
 fn has_aggregate_clauses(call: &Function) -> bool {

@@ -18,6 +18,7 @@ use datafusion::sql::sqlparser::ast::{
 use super::scope::{Binding, Precedence, Scope};
 use super::{Binder, invalid, unsupported};
 use crate::session::coercion::coerce_expr;
+use crate::session::nodes::has_known_types;
 use crate::session::walk::{CONTINUE, walk_expr};
 
 impl Binder<'_> {
@@ -67,13 +68,13 @@ pub(super) fn check_scalar(expr: &Expr, clause: &str) -> Result<()> {
     })
 }
 
-/// `expr` with its casts. One that cannot have them yet is left for DataFusion's analyzer.
+/// `expr` with its casts. Those around a part of no known type are left for DataFusion's analyzer.
 pub(super) fn typed(expr: Expr, schema: &DFSchema) -> Result<Expr> {
-    let must_wait = |node: &Expr| {
-        Ok(matches!(node, Expr::Placeholder(_) | Expr::Unnest(_) | Expr::HigherOrderFunction(_)))
-    };
-    if matches!(expr, Expr::Column(_) | Expr::Literal(..)) || expr.exists(must_wait)? {
+    if matches!(expr, Expr::Column(_) | Expr::Literal(..) | Expr::HigherOrderFunction(_)) {
         return Ok(expr);
+    }
+    if !has_known_types(&expr) {
+        return Ok(expr.map_children(|part| typed(part, schema).map(Transformed::yes))?.data);
     }
     let expr = coerce_expr(expr, schema)?.data;
     // Where the types do not fit, the node that takes the expression says so more clearly.
@@ -229,22 +230,32 @@ impl Resolver<'_, '_> {
             }
             Syntax::InSubquery { expr, subquery, negated } => {
                 let width = if let Syntax::Tuple(row) = &*expr { row.len() } else { 1 };
-                let value = self.binder.expr(*expr, self.scope)?.into();
-                Expr::InSubquery(InSubquery::new(
-                    value,
-                    self.query(*subquery, Some(width))?,
-                    negated,
-                ))
+                let (value, query) = self.compared(*expr, *subquery, width)?;
+                Expr::InSubquery(InSubquery::new(value, query, negated))
             }
             Syntax::AnyOp { left, compare_op, right, .. }
             | Syntax::AllOp { left, compare_op, right } => {
                 let Syntax::Subquery(query) = *right else { unreachable!("the caller has looked") };
-                let value = self.binder.expr(*left, self.scope)?.into();
-                let (query, op) = (self.query(*query, Some(1))?, comparison(&compare_op)?);
+                let ((value, query), op) =
+                    (self.compared(*left, *query, 1)?, comparison(&compare_op)?);
                 Expr::SetComparison(SetComparison::new(value, query, op, quantifier))
             }
             _ => unreachable!("the caller has looked"),
         })
+    }
+
+    fn compared(
+        &mut self,
+        value: Syntax,
+        query: Query,
+        width: usize,
+    ) -> Result<(Box<Expr>, Subquery)> {
+        let (mut value, query) =
+            (self.binder.expr(value, self.scope)?, self.query(query, Some(width))?);
+        if let Expr::Placeholder(parameter) = &mut value {
+            parameter.field.get_or_insert_with(|| query.subquery.schema().field(0).clone());
+        }
+        Ok((value.into(), query))
     }
 
     fn query(&mut self, query: Query, width: Option<usize>) -> Result<Subquery> {

@@ -136,6 +136,19 @@ pub(super) fn keys<'a>(grouping: impl IntoIterator<Item = &'a Expr>) -> Vec<Expr
     })
 }
 
+/// Whether `expr` reads columns only inside aggregates and `keys`.
+pub(super) fn is_grouped(expr: &Expr, keys: &[Expr]) -> bool {
+    let outcome = expr.apply(|node| {
+        Ok(match node {
+            _ if keys.contains(node) => TreeNodeRecursion::Jump,
+            Expr::AggregateFunction(_) => TreeNodeRecursion::Jump,
+            Expr::Column(_) => TreeNodeRecursion::Stop,
+            _ => TreeNodeRecursion::Continue,
+        })
+    });
+    !matches!(outcome, Ok(TreeNodeRecursion::Stop))
+}
+
 fn check_call(call: &Expr) -> Result<()> {
     call.apply_children(|argument| {
         check_scalar(argument, "an aggregate").map(|()| TreeNodeRecursion::Continue)

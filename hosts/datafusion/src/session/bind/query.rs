@@ -8,7 +8,7 @@ use datafusion::common::{Result, TableReference};
 use datafusion::logical_expr::materialized_cte::{
     MaterializedCte, MaterializedCteId, MaterializedCtePlan, MaterializedCteScan,
 };
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableSource};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableSource, lit, when};
 use datafusion::sql::sqlparser::ast::{
     self, Cte, CteAsMaterialized, Fetch, LimitClause, Query, SetExpr, SetOperator, SetQuantifier,
     TableAlias, Values,
@@ -19,6 +19,7 @@ use super::scope::{Binding, Outer, Relation};
 use super::{Binder, invalid, refuse, unsupported};
 use crate::session::coercion::coerce;
 use crate::session::execution::as_statement;
+use crate::session::functions::Hidden;
 use crate::session::names::{lower_parts, relations};
 use crate::session::subquery::{is_correlated, is_subquery};
 
@@ -74,7 +75,7 @@ impl Binder<'_> {
             self.common_tables.push((name, rows));
         }
 
-        let mut rows = match (*body, order_by) {
+        let mut rows = match (unparenthesized(*body), order_by) {
             (SetExpr::Select(select), order_by) => self.select(*select, order_by, outer)?,
             (body, None) => self.body(body, outer)?,
             (body, Some(order_by)) => {
@@ -153,6 +154,17 @@ impl Binder<'_> {
         self.visible(rows)
     }
 
+    /// The rounds of a recursive table must agree even on what a column was declared as.
+    fn without_metadata(&mut self, mut rows: Relation) -> Result<Relation> {
+        for (column, field) in rows.columns.iter_mut().zip(rows.plan.schema().fields()) {
+            if !field.metadata().is_empty() {
+                let always = Hidden::Unfolded.call(vec![lit(true)]);
+                column.value = when(always, std::mem::take(&mut column.value)).end()?;
+            }
+        }
+        self.visible(rows)
+    }
+
     fn names_itself(&self, name: &str, query: &Query) -> bool {
         let mut statement = as_statement(query.clone().into());
         let tables = relations(&mut statement);
@@ -167,18 +179,17 @@ impl Binder<'_> {
         query: Query,
         outer: Outer,
     ) -> Result<Relation> {
-        let has_more = query.with.is_some()
-            || query.order_by.is_some()
-            || query.limit_clause.is_some()
-            || query.fetch.is_some()
-            || !query.pipe_operators.is_empty();
-        refuse([(has_more, "WITH, ORDER BY or LIMIT around the UNION of a recursive table")])?;
+        refuse([(
+            !is_bare(&query),
+            "WITH, ORDER BY or LIMIT around the UNION of a recursive table",
+        )])?;
         let SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right } =
             *query.body
         else {
             return self.query(query, outer).and_then(|rows| self.renamed(rows, alias));
         };
         let anchor = self.body(*left, outer).and_then(|rows| self.renamed(rows, alias))?;
+        let anchor = self.without_metadata(anchor)?;
         let fields =
             anchor.plan.schema().fields().iter().map(|it| Field::clone(it).with_nullable(true));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
@@ -188,7 +199,7 @@ impl Binder<'_> {
         self.common_tables.push((name.to_owned(), Relation::of(scan.build()?)));
         let step = self.body(*right, outer).and_then(|rows| self.visible(rows));
         self.common_tables.pop();
-        let step = step?;
+        let step = self.without_metadata(step?)?;
         if !scans(&step.plan, &last_round) {
             return self.set_operation(SetOperator::Union, set_quantifier, vec![anchor, step]);
         }
@@ -203,6 +214,33 @@ impl Binder<'_> {
                 .to_recursive_query(name.to_owned(), step.plan, set_quantifier != All)?
                 .build()?,
         ))
+    }
+}
+
+/// Whether `query` is only its body.
+fn is_bare(query: &Query) -> bool {
+    let Query {
+        with,
+        body: _,
+        order_by,
+        limit_clause,
+        fetch,
+        locks,
+        for_clause,
+        settings,
+        format_clause,
+        pipe_operators,
+    } = query;
+    let is_limited = order_by.is_some() || limit_clause.is_some() || fetch.is_some();
+    let has_options = for_clause.is_some() || settings.is_some() || format_clause.is_some();
+    with.is_none() && !is_limited && !has_options && locks.is_empty() && pipe_operators.is_empty()
+}
+
+/// An `ORDER BY` after `(SELECT ...)` sees all that it would see with no parentheses.
+fn unparenthesized(body: SetExpr) -> SetExpr {
+    match body {
+        SetExpr::Query(query) if is_bare(&query) => unparenthesized(*query.body),
+        other => other,
     }
 }
 

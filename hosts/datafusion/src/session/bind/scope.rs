@@ -130,7 +130,9 @@ impl<'a> Scope<'a> {
                 if precedence == Precedence::Input || self.keys.contains(&it.value)),
         };
         let meant = if is_input_meant { input()? } else { only(self.outputs, &path[0])? };
-        meant.map_or(Ok(None), |binding| found(binding, 1))
+        let found = meant.map_or(Ok(None), |binding| found(binding, 1))?;
+        // In `s.x`, a column `s` that has no members does not hide an outer table `s`.
+        Ok(found.filter(|it: &Found| path.len() == 1 || it.field.data_type().is_nested()))
     }
 }
 

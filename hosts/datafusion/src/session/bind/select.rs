@@ -1,6 +1,7 @@
 //! The clauses of a `SELECT`, and the names that each can see.
 
 use datafusion::common::Result;
+use datafusion::logical_expr::utils::find_aggregate_exprs;
 use datafusion::logical_expr::{Expr, SortExpr};
 use datafusion::sql::planner::NullOrdering;
 use datafusion::sql::sqlparser::ast::{
@@ -10,8 +11,8 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::block::Block;
 use super::expr::check_scalar;
-use super::scope::{Outer, Precedence, Relation, Scope};
-use super::{Binder, invalid, refuse, unsupported};
+use super::scope::{Binding, Outer, Precedence, Relation, Scope};
+use super::{Binder, grouping, invalid, refuse, unsupported};
 use crate::session::nodes;
 
 impl Binder<'_> {
@@ -68,28 +69,53 @@ impl Binder<'_> {
         if let Some(condition) = selection {
             input = self.filter(input, condition, outer)?;
         }
-        let scope = Scope { windows: &named_window, ..input.scope(outer) };
-        let items = self.items(projection, scope)?;
-        let scope = Scope { outputs: &items, ..scope };
-        let grouping = self.grouping(group_by, scope)?;
-        let keys = super::grouping::keys(grouping.iter().flatten());
-        let after_grouping = Scope { keys: &keys, precedence: Precedence::Key, ..scope };
-        let scope = Scope { precedence: Precedence::Output, ..after_grouping };
+        let of_rows = Scope { windows: &named_window, ..input.scope(outer) };
+        let items = self.items(projection, of_rows)?;
+        let with_aliases = Scope { outputs: &items, ..of_rows };
+        let grouping = self.grouping(group_by, with_aliases)?;
+        let keys = grouping::keys(grouping.iter().flatten());
+        let is_grouped = grouping.is_some()
+            || having.is_some()
+            || !find_aggregate_exprs(items.iter().map(|item| &item.value)).is_empty();
+        let precedence = if is_grouped { Precedence::Key } else { Precedence::Input };
+        let of_groups = Scope { keys: &keys, precedence, ..with_aliases };
+        let of_outputs = Scope { precedence: Precedence::Output, ..of_groups };
 
         let mut block = Block::new(input.plan.clone(), items.clone());
-        block.having = having.map(|it| self.expr(it, after_grouping)).transpose()?;
-        block.qualify = qualify.map(|it| self.expr(it, scope)).transpose()?;
-        block.order = order_by.map_or(Ok(Vec::new()), |it| self.order_by(it, scope))?;
+        block.having = having.map(|it| self.of_groups(it, of_groups)).transpose()?;
+        block.qualify = qualify.map(|it| self.of_groups(it, of_groups)).transpose()?;
+        block.order = order_by.map_or(Ok(Vec::new()), |it| self.order_by(it, of_outputs))?;
         block.grouping = grouping;
         match distinct {
             None | Some(Distinct::All) => {}
             Some(Distinct::Distinct) => block.is_distinct = true,
             Some(Distinct::On(keys)) => {
-                let keys = keys.into_iter().map(|key| self.key(key, scope));
-                block.distinct_on = keys.collect::<Result<_>>()?;
+                for key in keys {
+                    let is_name = matches!(key, ast::Expr::Identifier(_));
+                    block
+                        .distinct_on
+                        .push(self.key(key, if is_name { of_outputs } else { of_groups })?);
+                }
             }
         }
         self.finish(block)
+    }
+
+    /// An expression of a clause after `GROUP BY`. In `SELECT -x AS x ... GROUP BY -x HAVING -x > 0`
+    /// it repeats the key, so if its names make sense as the input's, then that is what they are.
+    fn of_groups(&mut self, syntax: ast::Expr, scope: Scope) -> Result<Expr> {
+        let hides_input = |output: &Binding| {
+            scope.columns.iter().any(|it| it.name == output.name && it.value != output.value)
+        };
+        if !scope.keys.is_empty()
+            && scope.outputs.iter().any(hides_input)
+            && let Ok(expr) =
+                self.expr(syntax.clone(), Scope { precedence: Precedence::Input, ..scope })
+            && grouping::is_grouped(&expr, scope.keys)
+        {
+            return Ok(expr);
+        }
+        self.expr(syntax, scope)
     }
 
     pub(super) fn filter(
@@ -158,7 +184,8 @@ impl Binder<'_> {
         let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) =
             &key
         else {
-            return self.expr(key, scope);
+            let is_name = matches!(key, ast::Expr::Identifier(_));
+            return if is_name { self.expr(key, scope) } else { self.of_groups(key, scope) };
         };
         let at = digits.parse::<usize>().ok().and_then(|position| position.checked_sub(1));
         at.and_then(|at| Some(scope.outputs.get(at)?.value.clone())).ok_or_else(|| {

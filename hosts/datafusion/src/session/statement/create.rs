@@ -10,6 +10,8 @@
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Fields, Schema};
 use datafusion::execution::SessionState;
+use datafusion::sql::parser::Statement as HostStatement;
+use datafusion::sql::sqlparser::ast::{self, ColumnOption};
 use datafusion::sql::sqlparser::ast::{ObjectName, Query};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -257,4 +259,19 @@ fn has_delta_clause(parser: &Parser) -> bool {
         **token == Token::EOF || !was_inside && depth == 0 && !matches!(token, Token::Whitespace(_))
     });
     outside.next().is_some_and(|next| CLAUSES.iter().any(|clause| is_word(next, clause)))
+}
+
+/// `statement`, unless it creates a table in memory with a rule that DataFusion would ignore.
+pub(super) fn in_memory(statement: HostStatement) -> Result<HostStatement, Error> {
+    use ColumnOption::{Check, Collation, Generated};
+    if let HostStatement::Statement(inner) = &statement
+        && let ast::Statement::CreateTable(table) = &**inner
+        && let mut options = table.columns.iter().flat_map(|column| &column.options)
+        && let Some(it) =
+            options.find(|it| matches!(it.option, Check(_) | Collation(_) | Generated { .. }))
+    {
+        let cause = format!("a table in memory cannot have `{it}`");
+        return Err(Error::unsupported(format!("{cause}; leave that out, or give it a LOCATION")));
+    }
+    Ok(statement)
 }

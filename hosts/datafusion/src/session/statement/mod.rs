@@ -61,7 +61,7 @@ impl Statement {
             } else if let Some(upkeep) = attempt(parser, Upkeep::parse)? {
                 Self::Upkeep(upkeep)
             } else {
-                Self::Host(host.parse_statement()?)
+                Self::Host(create::in_memory(host.parse_statement()?)?)
             })
         })
     }

@@ -5,7 +5,8 @@ use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, Join, LogicalPlan, Projection, lit};
 
 use super::attach::{guarded, localized};
-use super::pull_up::{Duplicates, is_tied, substitute};
+use super::conditions::is_tied;
+use super::pull_up::{Duplicates, substitute};
 use super::{Decorrelator, outer_references_of, refusal};
 use crate::session::nodes;
 

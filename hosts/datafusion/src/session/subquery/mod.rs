@@ -12,6 +12,7 @@
 //! with no outer reference stays as it is, and runs once, as a parameter of the plan.
 
 mod attach;
+mod conditions;
 mod lateral;
 mod pull_up;
 mod quantified;

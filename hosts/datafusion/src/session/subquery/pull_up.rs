@@ -2,13 +2,13 @@
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, JoinType, Result};
-use datafusion::logical_expr::utils::{conjunction, disjunction, split_binary, split_conjunction};
 use datafusion::logical_expr::{
-    Aggregate, BinaryExpr, Distinct, Expr, ExprSchemable, FetchType, Join, Limit, LogicalPlan,
-    Operator, SkipType, SortExpr, SubqueryAlias, Window, lit, when,
+    Aggregate, Distinct, Expr, ExprSchemable, FetchType, Join, Limit, LogicalPlan, SkipType,
+    SortExpr, SubqueryAlias, Window, lit, when,
 };
 
-use super::{Decorrelator, is_correlated, outer_references, refusal};
+use super::conditions::{inner_side, is_tied, terms};
+use super::{Decorrelator, is_correlated, refusal};
 use crate::session::nodes;
 
 /// For one outer row, a subquery's rows are `columns`, of each row of `plan` that meets `conditions`.
@@ -321,47 +321,6 @@ impl Pulled {
                 .collect())
         }
     }
-}
-
-/// Whether `expr` depends on the outer row.
-pub(super) fn is_tied(expr: &Expr) -> bool {
-    !outer_references(expr).is_empty()
-}
-
-/// The side of an equality that reads the subquery's rows alone, if the other reads none of them.
-/// The binder has given both one type, so keys that differ here also differ to the equality.
-fn inner_side(condition: &mut Expr) -> Option<&mut Expr> {
-    let Expr::BinaryExpr(BinaryExpr {
-        left,
-        op: Operator::Eq | Operator::IsNotDistinctFrom,
-        right,
-    }) = condition
-    else {
-        return None;
-    };
-    let (inner, outer) = if left.any_column_refs() { (left, right) } else { (right, left) };
-    (inner.any_column_refs() && !is_tied(inner) && !outer.any_column_refs()).then_some(&mut **inner)
-}
-
-/// The terms of a conjunction. `(a AND b) OR (a AND c)` gives two, `a` and `b OR c`.
-fn terms(predicate: &Expr) -> Vec<Expr> {
-    let factored = |term: &Expr| {
-        let branches: Vec<_> =
-            split_binary(term, Operator::Or).into_iter().map(split_conjunction).collect();
-        let is_common =
-            |it: &&Expr| is_tied(it) && branches.iter().all(|branch| branch.contains(it));
-        let common: Vec<_> = branches[0].iter().copied().filter(is_common).collect();
-        if common.is_empty() {
-            return vec![term.clone()];
-        }
-        let rest = |branch: &Vec<&Expr>| {
-            conjunction(branch.iter().filter(|it| !common.contains(it)).copied().cloned())
-        };
-        // A branch with nothing else makes the others needless.
-        let rest = branches.iter().map(rest).collect::<Option<Vec<_>>>().and_then(disjunction);
-        common.iter().copied().cloned().chain(rest).collect()
-    };
-    split_conjunction(predicate).into_iter().flat_map(factored).collect()
 }
 
 /// `expr` with each column of `schema` replaced by the one of `values` at its position.

@@ -12,7 +12,8 @@ use datafusion::logical_expr::{
     Expr, ExprSchemable, LogicalPlan, Operator, binary_expr, lit, when,
 };
 
-use super::pull_up::{Pulled, is_tied};
+use super::conditions::is_tied;
+use super::pull_up::Pulled;
 use super::{Decorrelator, query_of};
 use crate::session::nodes;
 
