@@ -242,10 +242,12 @@ impl PaddedSource {
     }
 }
 
+/// A column to return: its place among those read, its padding and its type.
+type Output = (usize, Option<Arc<Padding>>, DataType);
+
 struct PaddedMorsel {
     rows: Box<dyn Morsel>,
-    /// For each column to return, its place in `rows`, its padding and its type.
-    outputs: Arc<[(usize, Option<Arc<Padding>>, DataType)]>,
+    outputs: Arc<[Output]>,
 }
 
 impl Morsel for PaddedMorsel {

@@ -39,6 +39,7 @@ pub(crate) struct LogZones {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a scan has one for each column that it filters by")]
 enum Column {
     Partition(Flat),
     Data { min: Flat, max: Flat, nulls: Int64Array, calendars: Option<EitherCalendar> },
