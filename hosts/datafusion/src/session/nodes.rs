@@ -1,7 +1,10 @@
 //! Makes plan nodes as they are given. DataFusion's builder would look their columns up by name again.
 
+use datafusion::common::metadata::FieldMetadata;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{DFSchema, JoinConstraint, JoinType, NullEquality, Result};
+use datafusion::common::{
+    DFSchema, JoinConstraint, JoinType, NullEquality, Result, TableReference,
+};
 use datafusion::functions_window::expr_fn;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{
@@ -10,6 +13,13 @@ use datafusion::logical_expr::{
 
 pub(super) fn columns(plan: &LogicalPlan) -> Vec<Expr> {
     plan.schema().columns().into_iter().map(Expr::Column).collect()
+}
+
+/// `value` as the column `qualifier.name` of a node.
+pub(super) fn named(value: Expr, qualifier: TableReference, name: String) -> Expr {
+    // DataFusion's pruning drops a constant's alias, qualifier and all, unless it has metadata.
+    let metadata = (!value.any_column_refs()).then(FieldMetadata::default);
+    value.alias_qualified_with_metadata(Some(qualifier), name, metadata)
 }
 
 pub(super) fn filter(

@@ -36,8 +36,8 @@ use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::{self, Ident, Query, SetExpr, TableFactor};
 
 use self::scope::{Binding, Relation};
-use super::Error;
 use super::execution::{select_of, template};
+use super::{Error, nodes};
 
 /// The alias by which [`Queries`] knows a query that is ours to bind.
 const MARK: &str = "photic query";
@@ -155,7 +155,7 @@ impl Binder<'_> {
             while !taken.insert(Column::new(Some(qualifier.clone()), &name)) {
                 qualifier = self.qualifier("query");
             }
-            value.unalias().alias_qualified(Some(qualifier.clone()), name)
+            nodes::named(value.unalias(), qualifier.clone(), name)
         };
         values.into_iter().map(output).collect()
     }

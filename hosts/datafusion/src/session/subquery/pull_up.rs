@@ -275,7 +275,7 @@ impl Decorrelator {
             let name = expr
                 .try_as_col()
                 .map_or_else(|| expr.human_display().to_string(), |it| it.name.clone());
-            expr.alias_qualified(Some(self.qualifier()), name)
+            nodes::named(expr, self.qualifier(), name)
         };
         exprs.into_iter().map(named).collect()
     }
