@@ -59,8 +59,21 @@ class Engines:
             is_known = isinstance(error, UnsupportedError) and "a correlated subquery" in str(error)
             return "refused by Photic" if is_known else "different", str(error)
         self.duckdb.commit()
-        is_same = ours == theirs if is_sorted else Counter(ours) == Counter(theirs)
-        return "same" if is_same else "different", f"Photic: {ours}\nDuckDB: {theirs}"
+        if not then and not are_same(ours, theirs, is_sorted):
+            theirs = self.theirs_unoptimized(sql)
+        outcome = "same" if are_same(ours, theirs, is_sorted) else "different"
+        return outcome, f"Photic: {ours}\nDuckDB: {theirs}"
+
+    def theirs_unoptimized(self, sql: str) -> list[Row]:
+        """DuckDB's optimizer has faults too: in seed 1121 it drops a HAVING."""
+        self.duckdb.execute("pragma disable_optimizer")
+        rows = self.theirs(sql)
+        self.duckdb.execute("pragma enable_optimizer")
+        return rows
+
+
+def are_same(ours: list[Row], theirs: list[Row], is_sorted: bool) -> bool:
+    return ours == theirs if is_sorted else Counter(ours) == Counter(theirs)
 
 
 def outcomes(seed: int) -> Iterator[tuple[str, str]]:
