@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::Int64Array;
 use arrow::datatypes::DataType::{Int64, Utf8View};
-use photic_kernels::source::MorselSource;
+use photic_expr::source::MorselSource;
 use photic_operators::{Expr, Plan, col};
 use photic_scan::{Extra, ParquetSource, Searches, Wanted};
 use photic_txlog::{Files, Transaction};

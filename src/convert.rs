@@ -11,7 +11,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 use futures::TryStreamExt;
 use hashbrown::{HashMap, HashSet};
 use object_store::path::Path;
-use photic_kernels::source::MorselSource;
+use photic_expr::source::MorselSource;
 use photic_operators::{Executor, Plan, col};
 use photic_scan::{Extra, FolderColumn, ParquetSource, SINK_LOG};
 use photic_txlog::{Error as LogError, Location, Log, NewFile, Operation, Transaction, same_name};

@@ -5,7 +5,7 @@
 
 use arrow::datatypes::SchemaRef;
 use object_store::ObjectStoreExt;
-use photic_kernels::source::MorselSource;
+use photic_expr::source::MorselSource;
 use photic_operators::Plan;
 use photic_scan::ParquetSource;
 use photic_txlog::Location;

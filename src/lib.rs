@@ -48,7 +48,8 @@ pub use photic_txlog::{
     VacuumedFile, Version,
 };
 pub use {
-    object_store, photic_kernels as kernels, photic_operators as operators, photic_txlog as txlog,
+    object_store, photic_expr as expr, photic_kernels as kernels, photic_operators as operators,
+    photic_plan as plan, photic_txlog as txlog,
 };
 
 pub use crate::alter::{Alter, ColumnPath};

@@ -3,7 +3,7 @@
 //! Each side starts from its own form in memory, Arrow batches or rows of values, and streams its
 //! result to a reader that drops it. Photic's time includes converting from and to Arrow.
 //!
-//! The data denies Photic its best shortcuts. Rows are in random order, keys are sparse unless a
+//! The data denies Photic its best fast paths. Rows are in random order, keys are sparse unless a
 //! case says otherwise, no column is dictionary-coded, and some values are NULL.
 
 use std::hint::black_box;

@@ -11,12 +11,12 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use photic::scan::ParquetSource;
 use photic::txlog::Location;
+use photic_expr::source::{MorselSource, ScanRequest};
+use photic_expr::{Expr, col, lit};
 use photic_kernels::SimdLevel;
-use photic_kernels::context::{Context, Shortcut, Switches};
+use photic_kernels::context::{Context, ExecutionOptions, FastPath};
 use photic_kernels::decode::snappy_decompress;
-use photic_kernels::expr::{Expr, col, lit};
 use photic_kernels::memory::FixedPool;
-use photic_kernels::source::{MorselSource, ScanRequest};
 use photic_kernels::vector::Batch;
 use rand::prelude::*;
 use tpchgen::generators::LineItemGenerator;
@@ -90,8 +90,8 @@ fn scans(criterion: &mut Criterion) {
     for (name, columns, filter) in cases {
         let mut group = criterion.benchmark_group(format!("scan/{name}"));
         group.throughput(Throughput::Elements(rows.cast_unsigned()));
-        let own = Switches::default();
-        for (decoders, switches) in [("photic", own), ("arrow", own.without(Shortcut::OwnDecoders))]
+        let own = ExecutionOptions::default();
+        for (decoders, options) in [("photic", own), ("arrow", own.without(FastPath::OwnDecoders))]
         {
             let request = ScanRequest {
                 columns: columns.iter().map(|name| schema.index_of(name).unwrap()).collect(),
@@ -100,11 +100,11 @@ fn scans(criterion: &mut Criterion) {
                     .map(|filter| filter.bind(&source.schema()).unwrap().folded()),
                 runtime_filters: Vec::new(),
                 workers: 1,
-                switches,
+                options,
                 memory: FixedPool::unlimited(),
                 counters: Arc::default(),
             };
-            let (cx, mut batch) = (Context::new(switches), Batch::default());
+            let (cx, mut batch) = (Context::new(options), Batch::default());
             group.bench_function(decoders, |bench| {
                 bench.iter(|| {
                     for morsel in block_on_stream(source.scan(request.clone()).unwrap()) {

@@ -9,11 +9,12 @@ use parquet::file::metadata::{
 };
 use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::SchemaDescriptor;
-use photic_kernels::context::{Context, Switches};
+use photic_expr::col;
+use photic_expr::source::{MorselSource, ScanRequest};
+use photic_kernels::context::{Context, ExecutionOptions};
 use photic_kernels::memory::FixedPool;
-use photic_kernels::source::{MorselSource, ScanRequest};
 use photic_kernels::vector::Batch;
-use photic_kernels::{Result, SimdLevel, col};
+use photic_kernels::{Result, SimdLevel};
 use photic_scan::ParquetSource;
 
 use crate::{IO, folder};
@@ -53,19 +54,19 @@ pub fn scan(choices: u16, codec: Compression, rows: u8, pages: &[u8]) -> Result<
     let source = open(file(&column, codec, rows.into(), pages)).unwrap();
     let (schema, levels) = (source.schema(), SimdLevel::available());
 
-    let mut switches = Switches::default();
-    switches.batch_rows = [7, 4096][choose(2)];
-    switches.simd = levels[choose(levels.len())];
+    let mut options = ExecutionOptions::default();
+    options.batch_rows = [7, 4096][choose(2)];
+    options.simd = levels[choose(levels.len())];
     let request = ScanRequest {
         columns: vec![0],
         filter: (choose(2) == 1).then(|| col("a").eq(col("a")).bind(&schema).unwrap()),
         runtime_filters: Vec::new(),
         workers: 1,
-        switches,
+        options,
         memory: FixedPool::unlimited(),
         counters: Arc::default(),
     };
-    let (cx, mut batch) = (Context::new(switches), Batch::default());
+    let (cx, mut batch) = (Context::new(options), Batch::default());
     for morsel in block_on_stream(source.scan(request)?) {
         let mut morsel = morsel?;
         while morsel.next(&cx, &mut batch)? {

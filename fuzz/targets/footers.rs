@@ -2,8 +2,8 @@
 
 #![no_main]
 
+use photic_expr::source::MorselSource;
 use photic_fuzz::pages::{allow_caught_panics, open, with_footer_changed};
-use photic_kernels::source::MorselSource;
 
 libfuzzer_sys::fuzz_target!(init: allow_caught_panics(), |input: ([u8; 3], &[u8])| {
     let [column, start, len] = input.0.map(usize::from);

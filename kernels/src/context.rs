@@ -1,4 +1,4 @@
-//! What one worker brings to every kernel call: its switches, its buffer pool and its arena.
+//! What one worker brings to every kernel call: its execution options, its buffer pool and its arena.
 
 use arrow::datatypes::ArrowNativeType;
 use bumpalo::Bump;
@@ -10,20 +10,20 @@ use crate::pool::{Draft, Pool};
 /// Rows in a batch. Eight columns of 64-bit values then fill a quarter of a 1 MiB L2 cache.
 const DEFAULT_BATCH_ROWS: usize = 4096;
 
-macro_rules! shortcuts {
+macro_rules! fast_paths {
     ($($(#[$doc:meta])* $name:ident,)*) => {
         /// An optimization that tests can switch off. None may change an answer.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Shortcut { $($(#[$doc])* $name,)* }
+        pub enum FastPath { $($(#[$doc])* $name,)* }
 
-        impl Shortcut {
-            /// Every shortcut.
+        impl FastPath {
+            /// Every fast path.
             pub const ALL: &[Self] = &[$(Self::$name,)*];
         }
     };
 }
 
-shortcuts! {
+fast_paths! {
     /// Skipping files, row groups and pages by their statistics.
     Pruning,
     /// Our own page decoders, in place of the Arrow reader.
@@ -68,7 +68,7 @@ shortcuts! {
 
 /// Settings that change how a query runs, and never what it returns.
 #[derive(Clone, Copy, Debug)]
-pub struct Switches {
+pub struct ExecutionOptions {
     /// The most rows in a batch; at least one.
     pub batch_rows: usize,
     /// The instruction set for kernels.
@@ -80,22 +80,28 @@ pub struct Switches {
     disabled: u64,
 }
 
-impl Switches {
-    /// These switches with `shortcut` off.
+impl ExecutionOptions {
+    /// These execution options with `fast_path` off.
     #[must_use]
-    pub fn without(mut self, shortcut: Shortcut) -> Self {
-        self.disabled |= 1 << shortcut as u64;
+    pub fn without(mut self, fast_path: FastPath) -> Self {
+        self.disabled |= 1 << fast_path as u64;
         self
     }
 
-    /// Whether `shortcut` may be taken.
+    /// These options with kernels on the instruction set `simd`.
+    #[must_use]
+    pub fn with_simd(self, simd: SimdLevel) -> Self {
+        Self { simd, ..self }
+    }
+
+    /// Whether `fast_path` may be taken.
     #[inline]
-    pub fn allows(&self, shortcut: Shortcut) -> bool {
-        self.disabled & (1 << shortcut as u64) == 0
+    pub fn allows(&self, fast_path: FastPath) -> bool {
+        self.disabled & (1 << fast_path as u64) == 0
     }
 }
 
-impl Default for Switches {
+impl Default for ExecutionOptions {
     fn default() -> Self {
         Self {
             batch_rows: DEFAULT_BATCH_ROWS,
@@ -110,20 +116,20 @@ impl Default for Switches {
 /// One worker's state. It moves between threads with its task, and is never shared.
 #[derive(Debug, Default)]
 pub struct Context {
-    switches: Switches,
+    options: ExecutionOptions,
     pool: Pool,
     arena: Bump,
 }
 
 impl Context {
     /// A context with an empty pool.
-    pub fn new(switches: Switches) -> Self {
-        Self { switches, pool: Pool::default(), arena: Bump::new() }
+    pub fn new(options: ExecutionOptions) -> Self {
+        Self { options, pool: Pool::default(), arena: Bump::new() }
     }
 
     /// A context for vectors that will be kept, which a pool would only round up and count twice.
     pub fn unpooled(&self) -> Self {
-        Self { switches: self.switches, pool: Pool::bypassed(), arena: Bump::new() }
+        Self { options: self.options, pool: Pool::bypassed(), arena: Bump::new() }
     }
 
     /// The worker's buffers.
@@ -133,20 +139,20 @@ impl Context {
 
     /// The settings of the running query.
     #[inline]
-    pub fn switches(&self) -> &Switches {
-        &self.switches
+    pub fn options(&self) -> &ExecutionOptions {
+        &self.options
     }
 
     /// The instruction set for kernels.
     #[inline]
     pub fn simd(&self) -> SimdLevel {
-        self.switches.simd
+        self.options.simd
     }
 
-    /// Whether `shortcut` may be taken.
+    /// Whether `fast_path` may be taken.
     #[inline]
-    pub fn allows(&self, shortcut: Shortcut) -> bool {
-        self.switches.allows(shortcut)
+    pub fn allows(&self, fast_path: FastPath) -> bool {
+        self.options.allows(fast_path)
     }
 
     /// A pooled buffer of `len` values with arbitrary contents.

@@ -89,12 +89,12 @@ pub enum Error {
 }
 
 impl Error {
-    #[doc(hidden)]
+    /// The error for `what`, which takes at least `needed` bytes.
     pub fn out_of_memory(what: &'static str, needed: usize, limit: usize) -> Self {
         Self::OutOfMemory { what, needed, limit }
     }
 
-    #[doc(hidden)]
+    /// The error for a spill file in `folder`.
     pub fn spill(folder: &std::path::Path, cause: std::io::Error) -> Self {
         Self::Spill { folder: folder.to_owned(), cause }
     }

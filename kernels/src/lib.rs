@@ -1,36 +1,26 @@
-//! Vectors, SIMD kernels and expression evaluation for Photic.
+//! Vectors and SIMD kernels for Photic.
 //!
-//! The public face is small: [`Expr`] describes a computation, and [`slice`](mod@slice) holds the
-//! kernels that run it, as functions over plain slices. The vectors and batches in between are
-//! shared with Photic's other crates only.
+//! A [`Batch`](vector::Batch) is one [`Vector`](vector::Vector) a column, and a selection vector that
+//! marks the rows that count. [`slice`](mod@slice) holds the kernels, as functions over plain slices,
+//! each with a scalar twin that says what it means. Expressions are `photic-expr`'s.
 
 #![expect(unsafe_code, reason = "this crate is where the workspace's unsafe loops are fenced in")]
 
 #[macro_use]
 mod simd;
 
-mod error;
-pub mod slice;
-
-#[doc(hidden)]
+mod comparison;
 pub mod context;
-#[doc(hidden)]
 pub mod decode;
-#[doc(hidden)]
-pub mod expr;
-#[doc(hidden)]
+mod error;
 pub mod keys;
-#[doc(hidden)]
 pub mod memory;
-#[doc(hidden)]
 pub mod pool;
-#[doc(hidden)]
-pub mod source;
-#[doc(hidden)]
+pub mod slice;
 pub mod vector;
 
 pub use arrow;
+pub use comparison::Comparison;
 pub use error::{Error, Result};
-pub use expr::{Comparison, DatePart, Expr, Scalar, ScalarFunction, SortKey, col, lit};
 pub use memory::MemoryPool;
 pub use simd::SimdLevel;

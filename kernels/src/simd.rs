@@ -63,7 +63,6 @@ impl SimdLevel {
 
     /// Runs `work` with this instruction set enabled, so that plain loops inlined into it can be
     /// vectorized and can count bits in one instruction.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
         dispatch!(self, _ => work())

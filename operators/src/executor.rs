@@ -9,18 +9,18 @@ use std::task::{Context, Poll};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::{Stream, StreamExt, TryStreamExt};
-use photic_kernels::context::Switches;
+use photic_kernels::context::ExecutionOptions;
 use rayon::ThreadPool;
 
-use crate::plan::Plan;
-use crate::run::{self, Query, Workers};
-use crate::{BatchStream, MemoryBudget, Profile, Result, rewrite};
+use crate::runtime::{self, Query, Workers};
+use crate::{BatchStream, MemoryBudget, Profile, Result};
+use photic_plan::Plan;
 
 /// Runs plans on a rayon pool. Clones are cheap, and take fair turns on it.
 #[derive(Clone, Debug, Default)]
 pub struct Executor {
     workers: Workers,
-    switches: Switches,
+    options: ExecutionOptions,
     memory: MemoryBudget,
     spill_dir: Option<PathBuf>,
     watcher: Option<Watcher>,
@@ -74,12 +74,12 @@ impl Executor {
         self.spill_dir.as_deref()
     }
 
-    /// The same executor with other switches.
+    /// The same executor with other execution options.
     #[doc(hidden)]
     #[must_use]
-    pub fn with_switches(self, switches: Switches) -> Self {
-        assert!(switches.batch_rows > 0, "a batch holds at least one row");
-        Self { switches, ..self }
+    pub fn with_options(self, options: ExecutionOptions) -> Self {
+        assert!(options.batch_rows > 0, "a batch holds at least one row");
+        Self { options, ..self }
     }
 
     /// The same executor, showing `watcher` the profile of each query as it starts.
@@ -89,10 +89,10 @@ impl Executor {
         Self { watcher: Some(Watcher(Arc::new(watcher))), ..self }
     }
 
-    /// The switches that queries run under.
+    /// The execution options that queries run under.
     #[doc(hidden)]
-    pub fn switches(&self) -> &Switches {
-        &self.switches
+    pub fn options(&self) -> &ExecutionOptions {
+        &self.options
     }
 
     /// The number of threads that a query runs on.
@@ -102,7 +102,7 @@ impl Executor {
 
     /// The plan that [`Self::run`] would run in place of `plan`, for `EXPLAIN`.
     pub fn optimize(&self, plan: &Plan) -> Result<Plan> {
-        rewrite::optimize(plan, &self.switches)
+        photic_plan::optimize(plan, &self.options)
     }
 
     /// Optimizes `plan` and returns its rows. Work starts at the first poll.
@@ -115,8 +115,8 @@ impl Executor {
     pub fn run_as_is(&self, plan: &Plan) -> Result<QueryStream> {
         let profile = Profile::of(plan);
         self.watcher.iter().for_each(|Watcher(show)| show(&profile));
-        let query = Query::new(&self.workers, self.switches, &self.memory, self.spill_dir())?;
-        let batches = run::start(query, &profile);
+        let query = Query::new(&self.workers, self.options, &self.memory, self.spill_dir())?;
+        let batches = runtime::start(query, &profile);
         let (schema, workers) = (plan.schema().clone(), self.workers.clone());
         Ok(QueryStream { batches, schema, profile, workers })
     }

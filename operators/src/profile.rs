@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use photic_kernels::source::ScanCounters;
+use photic_expr::source::ScanCounters;
 
-use crate::plan::{Node, Plan};
+use photic_plan::{Node, Plan};
 
 /// The work of one operator and, through [`Self::inputs`], of those below it.
 ///

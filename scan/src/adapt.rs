@@ -13,7 +13,7 @@ use arrow::datatypes::{
 };
 use arrow::error::ArrowError;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
-use photic_kernels::expr::Value;
+use photic_expr::Value;
 use photic_kernels::vector::{Layout, int_bounds};
 use photic_txlog::is_variant;
 

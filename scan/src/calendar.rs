@@ -13,7 +13,7 @@ use arrow::datatypes::{
 use arrow::error::ArrowError;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, TimeZone};
 use parquet::file::metadata::FileMetaData;
-use photic_kernels::expr::Value;
+use photic_expr::Value;
 
 use crate::adapt::per_second;
 use crate::prune::Zone;

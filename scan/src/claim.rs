@@ -15,7 +15,7 @@ use std::task::{Poll, ready};
 
 use futures::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
-use photic_kernels::context::{Shortcut, Switches};
+use photic_kernels::context::{ExecutionOptions, FastPath};
 
 use crate::Result;
 use crate::schedule::RowGroup;
@@ -59,16 +59,16 @@ impl Claim {
 /// A claim on each of `groups`, and then on parts of those that are still held.
 pub(crate) fn claims(
     groups: impl Stream<Item = Result<RowGroup>> + Unpin,
-    switches: Switches,
+    options: ExecutionOptions,
 ) -> impl Stream<Item = Result<Arc<Claim>>> {
     let (mut groups, mut held) = (groups.fuse(), Vec::<Weak<Claim>>::new());
     stream::poll_fn(move |task| {
         held.retain(|claim| claim.strong_count() > 0);
         let claim = match ready!(groups.poll_next_unpin(task)?) {
             Some(group) => Some(Claim { rows: (0..group.len()).into(), group }),
-            None if switches.allows(Shortcut::WorkStealing) => {
+            None if options.allows(FastPath::WorkStealing) => {
                 let largest = held.iter().filter_map(Weak::upgrade).max_by_key(|c| c.rows().len());
-                largest.and_then(|claim| claim.steal_half(switches.batch_rows))
+                largest.and_then(|claim| claim.steal_half(options.batch_rows))
             }
             None => None,
         };

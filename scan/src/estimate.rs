@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 use std::sync::OnceLock;
 
 use parquet::file::metadata::ColumnChunkMetaData;
-use photic_kernels::expr::Value;
-use photic_kernels::source::{ColumnStatistics, Statistics};
+use photic_expr::Value;
+use photic_expr::source::{ColumnStatistics, Statistics};
 
 use crate::listing::Listing;
 use crate::prune::{LogZones, Zone};

@@ -6,11 +6,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use photic_expr::source::{RuntimeFilter, ScanRequest};
+use photic_expr::{Predicate, TypedExpr};
 use photic_kernels::Result;
-use photic_kernels::context::{Context, Shortcut};
+use photic_kernels::context::{Context, FastPath};
 use photic_kernels::decode::CodeSet;
-use photic_kernels::expr::{Predicate, TypedExpr};
-use photic_kernels::source::{RuntimeFilter, ScanRequest};
 use photic_kernels::vector::{Batch, Bitmap, Flat, Vector};
 
 use crate::morsel::Window;
@@ -194,7 +194,7 @@ impl Step {
     /// Marks which of the window's remaining rows pass.
     fn run(&mut self, cx: &Context, test: &Test, window: &mut Window) -> Result<Bitmap> {
         if let ([column], true) = (&test.columns[..], test.may_move)
-            && cx.allows(Shortcut::DictionaryEvaluation)
+            && cx.allows(FastPath::DictionaryEvaluation)
             && let Vector::Dictionary { codes, entries } = window.encoded(cx, *column)?
         {
             self.verdicts.take_if(|(known, _)| !Arc::ptr_eq(known, &entries));

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use hashbrown::HashMap;
 use object_store::ObjectMeta;
 use object_store::path::Path;
-use photic_kernels::source::ScanCounters;
+use photic_expr::source::ScanCounters;
 use photic_txlog::{ColumnMapping, Files, Location, Snapshot};
 use roaring::RoaringTreemap;
 use tokio::runtime::Handle;

@@ -7,9 +7,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use photic_expr::source::Morsel;
 use photic_kernels::Result;
 use photic_kernels::context::Context;
-use photic_kernels::source::Morsel;
 use photic_kernels::vector::{Batch, Bitmap, Values, Vector};
 
 use crate::claim::Claim;
@@ -104,7 +104,7 @@ struct Decoding {
 impl Decoding {
     fn new(cx: &Context, fetched: &Arc<Fetched>, claim: Arc<Claim>) -> Result<Self> {
         let (file, most_rows) = (&fetched.file, fetched.most_rows());
-        let batch_rows = most_rows.min(cx.switches().batch_rows);
+        let batch_rows = most_rows.min(cx.options().batch_rows);
         let column = |&column| Column {
             reader: ColumnReader::new(cx, fetched, column, batch_rows),
             decoded: None,
@@ -139,7 +139,7 @@ impl Decoding {
             return Ok(false);
         }
         let Range { start, end } = self.unsent;
-        output.len = (end - start).min(cx.switches().batch_rows).min(self.most_rows);
+        output.len = (end - start).min(cx.options().batch_rows).min(self.most_rows);
         if output.len == end {
             output.columns.append(&mut self.survivors);
         } else {
@@ -157,7 +157,7 @@ impl Decoding {
         let len = match self.window.pages.as_ref().and_then(PageBudget::long_window_bytes) {
             // A power of two, as the sizes of pooled buffers are.
             Some(bytes) => 1 << (bytes / self.row_bytes).max(self.most_rows).ilog2(),
-            None => self.window.next_len(cx.switches().batch_rows).min(self.most_rows),
+            None => self.window.next_len(cx.options().batch_rows).min(self.most_rows),
         };
         let len = len.min(stretch.len());
         let rows = self.claim.take(stretch.start..stretch.start + len);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
-use photic_kernels::expr::TypedExpr;
-use photic_kernels::source::ScanRequest;
+use photic_expr::TypedExpr;
+use photic_expr::source::ScanRequest;
 use photic_txlog::Files;
 use roaring::RoaringTreemap;
 

@@ -7,9 +7,9 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
+use photic_expr::source::ScanRequest;
 use photic_kernels::context::Context;
 use photic_kernels::memory::Reservation;
-use photic_kernels::source::ScanRequest;
 use photic_kernels::vector::{Flat, Vector, copied_bytes, without_excess};
 use photic_kernels::{MemoryPool, Result};
 

@@ -12,9 +12,9 @@ use futures::future::{self, BoxFuture};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use hashbrown::HashMap;
 use parquet::file::page_index::offset_index::PageLocation;
-use photic_kernels::context::{Context, Shortcut};
+use photic_expr::source::{Morsel, Morsels, ScanRequest};
+use photic_kernels::context::{Context, FastPath};
 use photic_kernels::memory::Reservation;
-use photic_kernels::source::{Morsel, Morsels, ScanRequest};
 use photic_kernels::vector::{Flat, Vector};
 
 use crate::adapt::{self, Mismatch};
@@ -53,7 +53,7 @@ impl Scan {
         listing: Arc<Listing>,
         request: ScanRequest,
     ) -> photic_kernels::Result<Morsels> {
-        let prunes = request.switches.allows(Shortcut::Pruning);
+        let prunes = request.options.allows(FastPath::Pruning);
         let filter = request.filter.as_ref();
         let condition = if prunes {
             Condition::new(filter, &request.runtime_filters)
@@ -71,7 +71,7 @@ impl Scan {
         let mut files: Vec<_> = match (listing.logged(), filter) {
             _ if let Some(order) = &listing.overlay.order => order.to_vec(),
             (Some(files), Some(filter)) if prunes => {
-                let cx = Context::new(request.switches);
+                let cx = Context::new(request.options);
                 prune::matching_partitions(&cx, files, filter).ones().collect()
             }
             _ => (0..listing.len()).collect(),
@@ -99,10 +99,10 @@ impl Scan {
     }
 
     fn morsels(self: Arc<Self>, files: Vec<usize>) -> Morsels {
-        let (workers, mut switches) = (self.request.workers.max(1), self.request.switches);
+        let (workers, mut options) = (self.request.workers.max(1), self.request.options);
         if self.listing.overlay.order.is_some() {
             // Stolen rows would come after those of later row groups.
-            switches = switches.without(Shortcut::WorkStealing);
+            options = options.without(FastPath::WorkStealing);
         }
         let limit = self.request.memory.limit();
         let bytes = (!self.listing.is_on_disk()).then_some(REMOTE_GUESS_BYTES);
@@ -114,7 +114,7 @@ impl Scan {
             .map_ok(|group| Read { bytes: group.remote_bytes(), outcome: group.prepare() });
         let groups = read_ahead(groups, workers + SPARE_FETCHES, limit).try_filter_map(future::ok);
         let morsel = |claim| Box::new(RowGroupMorsel::new(claim)) as Box<dyn Morsel>;
-        claims(groups.boxed(), switches).map_ok(morsel).err_into().boxed()
+        claims(groups.boxed(), options).map_ok(morsel).err_into().boxed()
     }
 
     pub(crate) fn data_type(&self, column: usize) -> &DataType {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use object_store::path::Path;
-use photic_kernels::source::{MorselSource, Morsels, ScanRequest, Statistics};
+use photic_expr::source::{MorselSource, Morsels, ScanRequest, Statistics};
 use photic_txlog::{Files, Location, Snapshot, same_name};
 use tokio::runtime::Handle;
 

@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType, Field, Fields, Schema, TimeUnit};
 use object_store::path::Path;
 use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::schema::types::ColumnDescriptor;
-use photic_kernels::expr::Value;
+use photic_expr::Value;
 
 use crate::adapt::{self, Matching};
 use crate::estimate::extend;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow::datatypes::{DataType, Field, Schema};
-use photic_kernels::expr::{Op, TypedExpr};
+use photic_expr::{Op, TypedExpr};
 use photic_operators::{Comparison, Expr, JoinOn, Plan, Scalar, lit};
 
 use super::{Action, Clause, Edit, Statement, When, join_kind, with_types_first};

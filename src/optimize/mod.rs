@@ -255,10 +255,10 @@ fn for_wide_rows(executor: &Executor, schema: &Schema, stored_bytes: u64) -> Exe
     let width = |field: &FieldRef| field.data_type().primitive_width().unwrap_or(size_of::<u128>());
     let row_bytes = schema.fields().iter().map(width).sum::<usize>().max(stored_bytes as usize);
     let batch_bytes = executor.memory().limit() / executor.threads() / SHARE_PER_BATCH_BYTE;
-    let mut switches = *executor.switches();
-    switches.batch_rows =
-        (batch_bytes.max(LEAST_BATCH_BYTES) / row_bytes).clamp(1, switches.batch_rows);
-    executor.clone().with_switches(switches)
+    let mut execution = *executor.options();
+    execution.batch_rows =
+        (batch_bytes.max(LEAST_BATCH_BYTES) / row_bytes).clamp(1, execution.batch_rows);
+    executor.clone().with_options(execution)
 }
 
 fn whole(files: &[usize]) -> Vec<(usize, Wanted)> {

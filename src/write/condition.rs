@@ -3,9 +3,9 @@
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{FieldRef, Schema};
-use photic_kernels::Expr;
+use photic_expr::Expr;
+use photic_expr::{Evaluator, Predicate, Scalar, TypedExpr};
 use photic_kernels::context::Context;
-use photic_kernels::expr::{Evaluator, Predicate, Scalar, TypedExpr};
 use photic_kernels::vector::{Batch, Vector};
 use photic_txlog::Files;
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use arrow::datatypes::Schema;
 use futures::Stream;
 use parquet::basic::{Compression as Codec, ZstdLevel};
-use photic_kernels::Expr;
+use photic_expr::Expr;
 use photic_operators::Executor;
 use photic_txlog::{Location, Log, Metadata, Snapshot, TableRead, Transaction, Version};
 use rayon::ThreadPool;

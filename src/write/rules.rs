@@ -12,8 +12,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
-use photic_kernels::Expr;
-use photic_kernels::expr::TypedExpr;
+use photic_expr::Expr;
+use photic_expr::TypedExpr;
 use photic_txlog::{Length, RowRule, Transaction, same_name};
 
 use super::condition::{Condition, evaluate};

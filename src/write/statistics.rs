@@ -34,7 +34,7 @@ pub(super) fn to_json(fields: &[FieldRef], columns: usize, footer: &ParquetMetaD
 /// The same for a file of another writer's, of whose nested columns nothing is said.
 pub(crate) fn summary_to_json(fields: &[FieldRef], file: &FileSummary) -> String {
     let column = |(field, column): (&FieldRef, &ColumnSummary)| {
-        let json = |value: &Option<photic_kernels::expr::Value>, round_up_micros| {
+        let json = |value: &Option<photic_expr::Value>, round_up_micros| {
             Bound::of(value.as_ref()?)?.to_json(field.data_type(), round_up_micros)
         };
         let nulls = column.nulls.filter(|_| !field.data_type().is_nested());
@@ -166,8 +166,8 @@ fn range(statistics: &Statistics) -> Option<(Bound, Bound)> {
 }
 
 impl Bound {
-    fn of(value: &photic_kernels::expr::Value) -> Option<Self> {
-        use photic_kernels::expr::Value::{Bool, Bytes, Int};
+    fn of(value: &photic_expr::Value) -> Option<Self> {
+        use photic_expr::Value::{Bool, Bytes, Int};
         match value {
             Bool(value) => Some(Self::Boolean(*value)),
             Int(value) => Some(Self::Integer(*value)),

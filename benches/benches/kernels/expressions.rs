@@ -8,10 +8,10 @@ use arrow::array::{
 };
 use arrow::compute::kernels::{boolean, cmp, comparison, numeric, temporal, zip};
 use criterion::Criterion;
-use photic_kernels::context::{Context, Switches};
-use photic_kernels::expr::Evaluator;
+use photic_expr::Evaluator;
+use photic_expr::{DatePart, Expr, col, lit};
+use photic_kernels::context::{Context, ExecutionOptions};
 use photic_kernels::vector::{Batch, Flat};
-use photic_kernels::{DatePart, Expr, col, lit};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -60,9 +60,9 @@ fn race<'a>(criterion: &'a mut Criterion, name: &str, table: &RecordBatch, expr:
     let mut evaluator = Evaluator::new(&[expr.bind(&table.schema()).unwrap()]).unwrap();
     let (mut out, mut race) = (Vec::new(), Race::new(criterion, name));
     for level in photic_kernels::SimdLevel::available() {
-        let mut switches = Switches::default();
-        switches.simd = level;
-        let mut cx = Context::new(switches);
+        let mut options = ExecutionOptions::default();
+        options.simd = level;
+        let mut cx = Context::new(options);
         race.enter(level.name(), || {
             out.clear();
             cx.reset_arena();

@@ -17,8 +17,8 @@ use datafusion::physical_plan::{
 };
 use futures::TryStreamExt;
 use parking_lot::Mutex;
-use photic_operators::plan::Plan;
 use photic_operators::{Executor, Profile};
+use photic_plan::Plan;
 
 use crate::host_input::HostInput;
 use crate::memory;

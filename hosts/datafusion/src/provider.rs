@@ -11,9 +11,9 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use photic::{Dataset, IntoLocation};
-use photic_kernels::expr::TypedExpr;
+use photic_expr::TypedExpr;
 use photic_operators::Executor;
-use photic_operators::plan::{Node, Plan};
+use photic_plan::{Node, Plan};
 
 use crate::exec::{PhoticExec, to_host};
 use crate::translate::{Fragment, Translator};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use photic::arrow::array::timezone::Tz;
 use photic::arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
-use photic::kernels::expr::{Op, TypedExpr, Value};
+use photic::expr::{Op, TypedExpr, Value};
 use photic::{Comparison, Expr, Plan, Scalar, col, lit};
 use photic_datafusion::Session;
 use photic_datafusion::datafusion::error::DataFusionError;

@@ -1,7 +1,7 @@
 //! Parquet's PLAIN values: numbers back to back, and strings each after a four-byte length.
 
 use super::Malformed;
-use crate::context::{Context, Shortcut};
+use crate::context::{Context, FastPath};
 use crate::vector::{Values, make_view};
 
 const STRING_OVERRUNS: Malformed = Malformed("a string runs past the end of its page");
@@ -11,7 +11,7 @@ const NARROWING_BLOCK: usize = 512;
 
 /// 64-bit integers, in 32 bits if they all fit.
 pub fn little_endian_i64s(cx: &Context, ints: &[[u8; 8]]) -> Values {
-    if cx.allows(Shortcut::NarrowValues) {
+    if cx.allows(FastPath::NarrowValues) {
         let mut narrow = cx.draft::<i32>(ints.len());
         let fits = cx.simd().run(
             #[inline(always)]

@@ -25,7 +25,7 @@ pub fn hash_keys(cx: &Context, keys: &[Flat], rows: usize) -> Draft<u64> {
         }
         slice::hash(cx.simd(), &words, &mut hashes);
     }
-    if let Some(bits) = cx.switches().hash_bits {
+    if let Some(bits) = cx.options().hash_bits {
         hashes.iter_mut().for_each(|hash| *hash = mix(SEED, *hash & ((1 << bits) - 1)));
     }
     hashes

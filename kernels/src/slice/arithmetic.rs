@@ -175,7 +175,7 @@ pub fn widening_mul(
 
 /// Writes `op` of each pair of values, vectorized where `op` allows.
 #[inline(always)]
-pub(crate) fn zip_with<A: Copy + Default, T: Copy + Default>(
+pub fn zip_with<A: Copy + Default, T: Copy + Default>(
     level: SimdLevel,
     left: Operand<'_, A>,
     right: Operand<'_, A>,

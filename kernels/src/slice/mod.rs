@@ -5,28 +5,24 @@
 //! the caller combines the result with its validity mask. Slices of the wrong length are a bug in
 //! the caller, and panic.
 
-pub(crate) mod arithmetic;
+mod arithmetic;
 mod ascii;
 mod compare;
 mod hash;
 mod lane;
 mod logic;
 mod reduce;
-#[doc(hidden)]
 pub mod reference;
-pub(crate) mod select;
+mod select;
 
-pub use arithmetic::{Integer, checked_add, checked_mul, checked_sub, widening_mul};
+pub use arithmetic::{Integer, checked_add, checked_mul, checked_sub, widening_mul, zip_with};
 pub use ascii::{is_ascii, make_ascii_lowercase, make_ascii_uppercase};
-#[doc(hidden)]
 pub use compare::match_views;
 pub use compare::{between, compare, in_list};
 pub use hash::hash;
-#[doc(hidden)]
 pub use hash::mix;
 pub use lane::{Number, Operand};
 pub use logic::{and, and_not, or};
 pub use reduce::{min_max, sum_f64, sum_i32, sum_i64};
-#[doc(hidden)]
 pub use select::{blend, compact_bits, expand_bits, gather_bits, prefetch};
-pub use select::{compact, gather, mask_to_indices};
+pub use select::{compact, gather, mask_to_indices, set_bits};

@@ -2,6 +2,8 @@
 //!
 //! Each function takes the arguments of the kernel of the same name, without the level.
 
+#![expect(missing_docs, reason = "each means what the kernel of its name does")]
+
 use std::cmp::Ordering;
 
 use super::reduce::FLOAT_SUMS;

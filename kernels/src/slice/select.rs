@@ -302,7 +302,7 @@ fn deposit(level: SimdLevel, word: u64, mask: u64) -> u64 {
 
 /// The positions of a word's set bits, lowest first.
 #[inline(always)]
-pub(crate) fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
+pub fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let position = (word != 0).then(|| word.trailing_zeros() as usize);
         word &= word.wrapping_sub(1);

@@ -7,7 +7,7 @@ use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 
 use crate::context::Context;
 use crate::pool::Draft;
-use crate::slice::{self, select::set_bits};
+use crate::slice::{self, set_bits};
 
 /// A sequence of bits. Invariant: there are `len.div_ceil(64)` words, and bits past `len` are zero.
 #[derive(Clone, Debug, PartialEq)]

@@ -7,9 +7,8 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use bytemuck::Pod;
 
-use super::{Bitmap, Layout, Strings, StringsBuilder, Width};
-use crate::context::{Context, Shortcut};
-use crate::expr::Value;
+use super::{Bitmap, Layout, Strings, StringsBuilder, Value, Width};
+use crate::context::{Context, FastPath};
 use crate::{Result, slice};
 
 /// The slots of a flat vector. A NULL row's slot holds an arbitrary value.
@@ -33,7 +32,6 @@ pub enum Values {
 
 /// Evaluates `$body` with `$ints` bound to the buffer of whichever width `$values` has, or else
 /// matches the remaining arms.
-#[doc(hidden)]
 #[macro_export]
 macro_rules! match_ints {
     ($values:expr, $ints:ident => $body:expr, $($rest:tt)+) => {
@@ -135,7 +133,7 @@ impl Values {
     pub fn narrowed(&self, cx: &Context) -> Self {
         // A value and its complement need the same bits, so an OR of magnitudes bounds them all.
         let magnitude = match self {
-            _ if !cx.allows(Shortcut::NarrowValues) => return self.clone(),
+            _ if !cx.allows(FastPath::NarrowValues) => return self.clone(),
             Self::I64(ints) => cx.simd().run(
                 #[inline(always)]
                 || ints.iter().fold(0, |all, int| all | (int ^ (int >> 63))).into(),

@@ -18,6 +18,7 @@ mod layout;
 mod size;
 mod strings;
 mod strings_builder;
+mod value;
 
 pub use batch::Batch;
 pub use bitmap::{Bitmap, BitmapBuilder};
@@ -28,3 +29,4 @@ pub use layout::{Layout, Width, float_order, int_bounds};
 pub use size::{copied_bytes, without_excess};
 pub use strings::{MAX_INLINE, Strings, make_view, view_bytes, view_len};
 pub use strings_builder::{Block, StringsBuilder};
+pub use value::Value;

@@ -1,12 +1,6 @@
-//! Kernels against their scalar references, and expressions against the row executor.
+//! Kernels against their scalar twins, and vectors against Arrow.
 
-mod allocation;
-mod columns;
 mod decoders;
-mod expressions;
-mod faults;
 mod harness;
 mod slices;
-mod trees;
-mod typing;
 mod vectors;

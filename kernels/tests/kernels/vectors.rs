@@ -6,17 +6,18 @@ use arrow::array::{Array, ArrayRef, BooleanArray, StringViewBuilder, UInt32Array
 use arrow::compute::{concat, filter, take};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit::*;
-use photic_kernels::context::Context;
+use photic_kernels::SimdLevel;
+use photic_kernels::context::{Context, ExecutionOptions};
 use photic_kernels::vector::{Flat, FlatBuilder, Values, Vector};
-use photic_kernels::{Scalar, SimdLevel};
 use photic_reference::Value;
 use rand::RngExt;
 use rand::rngs::StdRng;
 
-use crate::columns::{list_type, pick, random_array, random_column, random_mask};
-use crate::harness::{check_seeds, switches, values_of};
+use photic_reference::random::check_seeds;
+use photic_reference::random::{list_type, pick, random_array, random_column, random_mask};
+use photic_reference::values_of;
 
-fn for_every_type(cases: u32, property: impl Fn(&mut StdRng, &Context, &DataType, usize)) {
+fn for_every_type(cases: u64, property: impl Fn(&mut StdRng, &Context, &DataType, usize)) {
     let dictionary = |keys, values| Dictionary(Box::new(keys), Box::new(values));
     let integers = [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64];
     let numbers = [Float32, Float64, Decimal32(9, 2), Decimal64(18, 0), Decimal128(38, 10)];
@@ -27,7 +28,9 @@ fn for_every_type(cases: u32, property: impl Fn(&mut StdRng, &Context, &DataType
         [dictionary(Int32, Utf8), dictionary(UInt16, Int64), dictionary(Int32, Utf8View)];
     for data_type in [&integers[..], &numbers, &times, &bytes, &others, &dictionaries].concat() {
         check_seeds(cases, |rng| {
-            let cx = Context::new(switches(pick(rng, &SimdLevel::available())));
+            let cx = Context::new(
+                ExecutionOptions::default().with_simd(pick(rng, &SimdLevel::available())),
+            );
             let len = pick(rng, &[0, 1, 63, 64, 65, 200]);
             property(rng, &cx, &data_type, len);
         });
@@ -52,7 +55,8 @@ fn arrays_round_trip() {
         let array = random_array(rng, data_type, len);
         assert_holds(cx, &Vector::import(cx, &array).unwrap(), &array);
         if len > 0 {
-            let scalar = Scalar::from_array(&array, len - 1).unwrap().to_array().unwrap();
+            let last = Flat::import(cx, &array).unwrap().value(len - 1);
+            let scalar = Flat::from_value(data_type, &last).export(cx, data_type).unwrap();
             assert_holds(cx, &Vector::import(cx, &scalar).unwrap(), &array.slice(len - 1, 1));
         }
     });
@@ -106,7 +110,8 @@ fn builders_concatenate() {
 fn bytes_that_are_not_text_are_not_exported_as_text() {
     let cx = Context::default();
     for bytes in [&b"\xFF"[..], b"longer than a view \xFF"] {
-        let error = Scalar::from(bytes).to_flat().export(&cx, &Utf8View).unwrap_err();
+        let value = photic_kernels::vector::Value::Bytes(bytes.into());
+        let error = Flat::from_value(&Binary, &value).export(&cx, &Utf8View).unwrap_err();
         assert!(error.to_string().contains("not UTF-8"), "{error}");
     }
 }

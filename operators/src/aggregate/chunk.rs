@@ -8,7 +8,7 @@ use photic_kernels::vector::{Flat, Int};
 
 use crate::Result;
 use crate::groups::group_hashes;
-use crate::run::Rows;
+use crate::runtime::Rows;
 
 /// The number of hash partitions. Ten million groups then merge in tables that fit an L2 cache.
 pub(super) const PARTITIONS: usize = 256;

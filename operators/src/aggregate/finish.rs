@@ -6,8 +6,8 @@ use photic_kernels::match_ints;
 use photic_kernels::vector::{Bitmap, Flat, Int, Values, int_bounds};
 
 use super::state::can_wrap;
-use crate::plan::{AggregateCall, AggregateFunction};
 use crate::{Error, Result};
+use photic_plan::{AggregateCall, AggregateFunction};
 
 /// One aggregate's result column.
 #[derive(Debug)]

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
+use photic_expr::source::{Morsel, Morsels};
 use photic_kernels::context::Context;
-use photic_kernels::source::{Morsel, Morsels};
 use photic_kernels::vector::{Batch, Flat};
 use rayon::prelude::*;
 
@@ -14,9 +14,10 @@ use super::chunk::{Chunk, PARTITIONS};
 use super::partial::Partial;
 use super::recipe::Shape;
 use super::spilled;
-use crate::run::{Query, batches_of, morsels_of};
-use crate::spill::{Partitions, Spiller};
-use crate::{Profile, Result, memory};
+use crate::runtime::memory;
+use crate::runtime::spill::{Partitions, Spiller};
+use crate::runtime::{Query, batches_of, morsels_of};
+use crate::{Profile, Result};
 
 /// Batches' worth of partial groups that one morsel merges, if partitions are that fine. Its
 /// table then stays in the L2 cache.
@@ -57,7 +58,7 @@ fn in_memory(query: &Query, node: &Profile, partials: Vec<Partial>) -> Result<Mo
         }));
     }
 
-    let groups_a_merge = BATCHES_PER_MERGE * query.switches.batch_rows;
+    let groups_a_merge = BATCHES_PER_MERGE * query.options.batch_rows;
     let total: usize = chunks.iter().map(Chunk::len).sum();
     let shares = if chunks.iter().all(Chunk::is_ascending) {
         key_ranges(&chunks, groups_a_merge)
@@ -83,7 +84,7 @@ fn in_memory(query: &Query, node: &Profile, partials: Vec<Partial>) -> Result<Mo
 fn partitioned(query: &Query, chunks: Vec<Chunk>) -> Result<Vec<Chunk>> {
     let (mut ready, whole): (Vec<_>, Vec<_>) = chunks.into_iter().partition(Chunk::is_partitioned);
     let pieces = whole.into_iter().map(Arc::new).flat_map(|chunk| {
-        chunk.pieces(query.switches.batch_rows).map(move |piece| (chunk.clone(), piece))
+        chunk.pieces(query.options.batch_rows).map(move |piece| (chunk.clone(), piece))
     });
     let pieces = pieces.collect::<Vec<_>>().into_par_iter().with_max_len(1);
     let pieces = pieces.map(|(chunk, piece)| chunk.partition(&query.context(), piece));
@@ -137,7 +138,7 @@ impl Merge {
             let stretch = if turns_left > 0 { lead_with_least(&mut parts) } else { usize::MAX };
             turns_left = turns_left.saturating_sub(1);
             let (chunk, groups) = parts.last_mut().expect("there is a part");
-            let end = groups.start + stretch.min(groups.len()).min(cx.switches().batch_rows);
+            let end = groups.start + stretch.min(groups.len()).min(cx.options().batch_rows);
             table.merge(cx, chunk, groups.start..end)?;
             groups.start = end;
             parts.pop_if(|(_, groups)| groups.start == groups.end);
@@ -178,7 +179,7 @@ impl Merged {
 
     /// As [`Morsel::next`].
     pub(super) fn next(&mut self, cx: &Context, shape: &Shape, output: &mut Batch) -> Result<bool> {
-        let rows = self.done..self.groups.len().min(self.done + cx.switches().batch_rows);
+        let rows = self.done..self.groups.len().min(self.done + cx.options().batch_rows);
         self.done = rows.end;
         if rows.is_empty() {
             return Ok(false);

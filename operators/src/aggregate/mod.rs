@@ -22,22 +22,22 @@ use std::sync::Arc;
 
 use self::recipe::Recipe;
 use self::sink::AggregateSink;
-use crate::memory::{self, Gathered};
-use crate::plan::Aggregate;
-use crate::run::{self, Hints, Order, Pipeline, Query, source_column};
-use crate::spill::Spiller;
+use crate::runtime::memory::{self, Gathered};
+use crate::runtime::spill::Spiller;
+use crate::runtime::{self, Order, Pipeline, Query, RuntimeFilters, source_column};
 use crate::{Profile, Result};
+use photic_plan::Aggregate;
 
 /// Consumes the input, and returns the groups.
 pub(crate) async fn open(
     query: &Arc<Query>,
     node: &Profile,
     plan: &Aggregate,
-    hints: &Hints,
+    hints: &RuntimeFilters,
 ) -> Result<Pipeline> {
     let recipe = Recipe::new(query, plan);
     let hints = hints.trace(|column| plan.keys.get(column).and_then(source_column));
-    let input = run::open(query, &node.inputs()[0], hints).await?;
+    let input = runtime::open(query, &node.inputs()[0], hints).await?;
     let sink = |feed| AggregateSink::new(feed, Spiller::new(query, node));
     let Gathered { sinks, memory } =
         memory::gather(query, node, input, || sink(&recipe.feed)).await?;

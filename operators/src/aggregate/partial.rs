@@ -11,7 +11,7 @@ use super::recipe::Shape;
 use super::state::{Accumulator, Groups};
 use crate::Result;
 use crate::groups::Grouper;
-use crate::spill::{Partitions, Spiller};
+use crate::runtime::spill::{Partitions, Spiller};
 
 /// Groups at which a table is about to leave the L2 cache, and must earn the right to grow.
 const CACHED_GROUPS: usize = 1 << 16;
@@ -151,7 +151,7 @@ impl Partial {
         let (groups, lookups) = (grouper.len(), grouper.lookups());
         let rarely_hits = lookups.saturating_sub(groups) * ROWS_PER_HIT <= lookups;
         // Tests shrink batches to reach with few rows what real queries reach with many.
-        let scale = |groups: usize| groups.min(groups / 4096 * cx.switches().batch_rows);
+        let scale = |groups: usize| groups.min(groups / 4096 * cx.options().batch_rows);
         if groups >= scale(MOST_GROUPS) || (groups >= scale(CACHED_GROUPS) && rarely_hits) {
             let chunk = self.take_table(cx)?;
             self.has_ascended_long = chunk.is_ascending();
@@ -160,7 +160,7 @@ impl Partial {
             if chunk.is_ascending() {
                 self.chunks.push(chunk);
             } else {
-                for piece in chunk.pieces(cx.switches().batch_rows) {
+                for piece in chunk.pieces(cx.options().batch_rows) {
                     self.chunks.push(chunk.partition(cx, piece)?);
                 }
             }

@@ -5,12 +5,12 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use photic_kernels::expr::TypedExpr;
+use photic_expr::TypedExpr;
 
 use super::finish::Output;
 use super::state::StateKind;
-use crate::plan::{Aggregate, AggregateCall, AggregateFunction};
-use crate::run::Query;
+use crate::runtime::Query;
+use photic_plan::{Aggregate, AggregateCall, AggregateFunction};
 
 /// What a table holds for each group, and what it finally returns.
 #[derive(Debug)]

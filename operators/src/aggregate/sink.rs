@@ -1,16 +1,16 @@
 //! Evaluates a batch's keys and arguments, and hands them to a worker's tables.
 
+use photic_expr::{Evaluator, Predicate, TypedExpr};
 use photic_kernels::context::Context;
-use photic_kernels::expr::{Evaluator, Predicate, TypedExpr};
 use photic_kernels::vector::{Batch, Bitmap, Vector};
 
 use super::partial::Partial;
 use super::recipe::{Feed, Target};
 use super::state::Groups;
 use crate::Result;
-use crate::memory::Spill;
-use crate::run::Sink;
-use crate::spill::Spiller;
+use crate::runtime::Sink;
+use crate::runtime::memory::Spill;
+use crate::runtime::spill::Spiller;
 
 /// One worker's share of an aggregation.
 pub(super) struct AggregateSink {

@@ -5,18 +5,18 @@
 
 use std::sync::Arc;
 
+use photic_expr::source::{Morsel, Morsels};
 use photic_kernels::context::Context;
 use photic_kernels::memory::Reservation;
-use photic_kernels::source::{Morsel, Morsels};
 use photic_kernels::vector::Batch;
 
 use super::merge::Merged;
 use super::partial::Partial;
 use super::recipe::Shape;
 use crate::Result;
-use crate::memory::Workspace;
-use crate::run::morsels_of;
-use crate::spill::{Part, Spiller};
+use crate::runtime::memory::Workspace;
+use crate::runtime::morsels_of;
+use crate::runtime::spill::{Part, Spiller};
 
 /// One row a group, as [`super::merge::groups`] gives.
 pub(super) fn groups(spiller: Spiller, shape: Arc<Shape>, mut parts: Vec<Part>) -> Morsels {

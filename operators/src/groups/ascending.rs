@@ -4,7 +4,7 @@
 
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::DataType;
-use photic_kernels::context::{Context, Shortcut};
+use photic_kernels::context::{Context, FastPath};
 use photic_kernels::match_ints;
 use photic_kernels::pool::Draft;
 use photic_kernels::vector::{Flat, FlatBuilder, Int, Values, Vector};
@@ -40,7 +40,7 @@ impl Ascending {
     /// The group of each row. None, with nothing changed, if the keys do not go on ascending.
     pub(super) fn assign(&mut self, cx: &Context, key: &Vector) -> Result<Option<Draft<u32>>> {
         match key {
-            _ if !cx.allows(Shortcut::GroupByRun) => Ok(None),
+            _ if !cx.allows(FastPath::GroupByRun) => Ok(None),
             Vector::Flat(flat @ Flat { values, validity: None }) => match values {
                 Values::I32(ints) => self.append(cx, flat, ints),
                 Values::I64(ints) => self.append(cx, flat, ints),

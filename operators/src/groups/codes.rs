@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use photic_kernels::context::{Context, Shortcut};
+use photic_kernels::context::{Context, FastPath};
 use photic_kernels::pool::Draft;
 use photic_kernels::slice;
 use photic_kernels::vector::{Bitmap, Flat, Values, Vector};
@@ -91,7 +91,7 @@ impl CodeCache {
         keys: &[Vector],
         rows: usize,
     ) -> Option<Draft<u32>> {
-        if !cx.allows(Shortcut::GroupByCode) || rows == 0 {
+        if !cx.allows(FastPath::GroupByCode) || rows == 0 {
             return None;
         }
         self.rows_since_start += rows as u128;

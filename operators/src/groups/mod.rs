@@ -1,7 +1,7 @@
 //! Numbers distinct keys, by the cheapest means that the data allows.
 //!
 //! While one integer key only ascends, no table is needed ([`ascending`]). After that the hash
-//! table ([`table`]) decides what the groups are, and two shortcuts spare most rows the trip there:
+//! table ([`table`]) decides what the groups are, and two fast paths spare most rows the trip there:
 //! a row in a run of equal keys takes the group of the row before it ([`runs`]), and a row whose
 //! keys make a small code finds its group remembered under that code ([`codes`]).
 

@@ -2,7 +2,7 @@
 
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::ArrowNativeType;
-use photic_kernels::context::{Context, Shortcut};
+use photic_kernels::context::{Context, FastPath};
 use photic_kernels::match_ints;
 use photic_kernels::pool::Draft;
 use photic_kernels::vector::{Bitmap, Flat, Values, Vector};
@@ -19,7 +19,7 @@ pub(super) fn run_heads(cx: &Context, keys: &[Vector], rows: usize) -> Option<Bi
         Vector::Constant { .. } => true,
         Vector::Flat(_) => false,
     };
-    if !cx.allows(Shortcut::GroupByRun) || rows == 0 || keys.iter().all(is_tiny) {
+    if !cx.allows(FastPath::GroupByRun) || rows == 0 || keys.iter().all(is_tiny) {
         return None;
     }
     let changes_in = |rows: usize| {

@@ -12,7 +12,7 @@ use super::index::{Index, MORE};
 use super::side::Kept;
 use super::{Origin, Roles, Singles};
 use crate::Result;
-use crate::run::{Column, Query, Rows};
+use crate::runtime::{Column, Query, Rows};
 
 /// What NOT IN must know of its right side, whichever is built.
 pub(super) struct NotIn {

@@ -30,7 +30,7 @@ impl Candidates {
         if self.walked == 0 && !has_chains() {
             return (Pairs { probe: self.rows, build: self.links }, None);
         }
-        let room = cx.switches().batch_rows;
+        let room = cx.options().batch_rows;
         let (mut probe, mut build) = (cx.draft(room), cx.draft(room));
         let (rows, links) = (&*self.rows, &mut *self.links);
         let mut taken = 0;

@@ -3,15 +3,15 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use photic_expr::Value;
+use photic_expr::source::{Bounds, RuntimeFilter};
 use photic_kernels::context::Context;
-use photic_kernels::expr::Value;
 use photic_kernels::keys::hash_keys;
-use photic_kernels::source::{Bounds, RuntimeFilter};
 use photic_kernels::vector::{Bitmap, Flat, Values};
 
 use super::build::BuildSide;
 use super::key_set::{KeySet, int_range, pieces};
-use crate::run::Query;
+use crate::runtime::Query;
 
 /// The most keys that get a Bloom filter. Past this it leaves the L2 cache, and testing it costs
 /// as much as the probe that it would spare.

@@ -11,6 +11,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use photic_expr::source::morsel_ranges;
 use photic_kernels::context::Context;
 use photic_kernels::keys::{Seekers, Stop, hash_keys, rows_equal};
 use photic_kernels::pool::Draft;
@@ -19,7 +20,7 @@ use photic_kernels::vector::{Bitmap, Flat};
 use rayon::prelude::*;
 
 use super::index::{MORE, NO_LINK};
-use crate::run::{Query, morsel_ranges};
+use crate::runtime::Query;
 
 /// The fewest slots for each row, and for each row of a table that still fits the L2 cache, where
 /// a longer probe's mispredicted branch is the main cost.

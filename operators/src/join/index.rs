@@ -9,14 +9,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use photic_kernels::context::{Context, Shortcut};
+use photic_kernels::context::{Context, FastPath};
 use photic_kernels::pool::Draft;
 use photic_kernels::slice;
 use photic_kernels::vector::{Bitmap, Flat};
 
 use super::hashed::HashedHeads;
 use super::key_set::{KeySet, int_range, pieces};
-use crate::run::Query;
+use crate::runtime::Query;
 use crate::{Error, Result};
 
 /// The bit of a link that says that the chain goes on.
@@ -64,7 +64,7 @@ impl Index {
         let cx = query.context();
         let set = match keys {
             [key]
-                if query.allows(Shortcut::DenseJoin)
+                if query.allows(FastPath::DenseJoin)
                     && !(nulls_equal && key.validity.is_some()) =>
             {
                 int_range(&cx, key).and_then(|range| KeySet::new(query, &cx, key, range))

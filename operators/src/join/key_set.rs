@@ -9,7 +9,7 @@ use photic_kernels::pool::Draft;
 use photic_kernels::vector::{Bitmap, Flat, Int, Values};
 use photic_kernels::{match_ints, slice};
 
-use crate::run::Query;
+use crate::runtime::Query;
 
 /// A range that is always worth a bitmap, in bits: 512 KiB, which stays in the L2 cache.
 const SMALL_RANGE: u128 = 1 << 22;
@@ -100,7 +100,7 @@ impl KeySet {
 
 /// A long column in batches, each with the number of its first row.
 pub(super) fn pieces(cx: &Context, column: &Flat) -> impl Iterator<Item = (usize, Flat)> {
-    let (len, step) = (column.len(), cx.switches().batch_rows);
+    let (len, step) = (column.len(), cx.options().batch_rows);
     (0..len).step_by(step).map(move |start| (start, column.slice(cx, start, step.min(len - start))))
 }
 

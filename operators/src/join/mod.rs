@@ -22,18 +22,20 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow::datatypes::DataType;
-use photic_kernels::context::Shortcut;
-use photic_kernels::expr::TypedExpr;
+use photic_expr::TypedExpr;
+use photic_kernels::context::FastPath;
 
 use self::build::BuildSide;
 use self::probe::Probe;
 use self::side::{Kept, SideSink};
 use self::spilled::SpilledSide;
-use crate::memory::{self, Gathered};
-use crate::plan::{Join, JoinKind, Side};
-use crate::run::{self, Hints, Order, Pipeline, Query, RowBuffer, batches_of, source_column};
-use crate::spill::Spiller;
+use crate::runtime::memory::{self, Gathered};
+use crate::runtime::spill::Spiller;
+use crate::runtime::{
+    self, Order, Pipeline, Query, RowBuffer, RuntimeFilters, batches_of, source_column,
+};
 use crate::{Profile, Result};
+use photic_plan::{Join, JoinKind, Side};
 
 /// Which of one side's rows come out on their own, apart from any pairs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,19 +151,19 @@ pub(crate) async fn open(
     query: &Arc<Query>,
     node: &Profile,
     join: &Join,
-    hints: &Hints,
+    hints: &RuntimeFilters,
 ) -> Result<Pipeline> {
     let roles = Arc::new(Roles::new(query, node, join));
     let (probe_node, build_node) = probe_then_build(join, (&node.inputs()[0], &node.inputs()[1]));
     let (mut probe_hints, build_hints) = probe_then_build(join, hand_down(join, hints));
 
     let kept = Kept::of_build(&roles, build_node.plan());
-    let input = run::open(query, build_node, build_hints).await?;
+    let input = runtime::open(query, build_node, build_hints).await?;
     let Gathered { sinks, memory } = gather(query, node, input, &kept, false).await?;
     let Some(memory) = memory else {
         let build = SpilledSide::new(kept, sinks);
         let kept = Kept::of_probe(&roles, probe_node.plan());
-        let input = run::open(query, probe_node, probe_hints).await?;
+        let input = runtime::open(query, probe_node, probe_hints).await?;
         let sinks = gather(query, node, input, &kept, true).await?.sinks;
         let probe = SpilledSide::new(kept, sinks);
         let rows = spilled::join(Spiller::new(query, node), &roles, build, probe);
@@ -175,10 +177,10 @@ pub(crate) async fn open(
     query.check_cancelled()?;
 
     let needs_no_probe = roles.ignores_unmatched_probes() || roles.probe_singles == Singles::None;
-    if build.len() == 0 && needs_no_probe && query.allows(Shortcut::RuntimeFilters) {
+    if build.len() == 0 && needs_no_probe && query.allows(FastPath::RuntimeFilters) {
         return Ok(Pipeline::default());
     }
-    if roles.ignores_unmatched_probes() && query.allows(Shortcut::RuntimeFilters) {
+    if roles.ignores_unmatched_probes() && query.allows(FastPath::RuntimeFilters) {
         for (key, expr) in roles.probe_keys.iter().enumerate() {
             let Some(column) = source_column(expr) else { continue };
             if let Some(filter) = filter::for_key(query, &build, key, roles.nulls_equal) {
@@ -188,7 +190,7 @@ pub(crate) async fn open(
     }
     node.record(0, started.elapsed());
 
-    let probed = run::open(query, probe_node, probe_hints).await?.reorder(Order::Any);
+    let probed = runtime::open(query, probe_node, probe_hints).await?.reorder(Order::Any);
     let shared = (roles.clone(), build.clone());
     let probed = probed.then(node, move || Probe::new(shared.0.clone(), shared.1.clone()));
     if roles.build_singles == Singles::None {
@@ -216,7 +218,7 @@ async fn gather(
 ///
 /// Dropping an input row must only drop output rows. So a filter does not enter a side that is
 /// padded with NULLs, and crosses to the other side of a key only where a match is required.
-fn hand_down(join: &Join, hints: &Hints) -> (Hints, Hints) {
+fn hand_down(join: &Join, hints: &RuntimeFilters) -> (RuntimeFilters, RuntimeFilters) {
     let width = join.left.width();
     let needs_match = matches!(join.kind, JoinKind::Inner | JoinKind::Semi);
     let equalities: Vec<_> = (join.keys.iter().filter(|_| needs_match))

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::buffer::ScalarBuffer;
-use photic_kernels::context::{Context, Shortcut};
-use photic_kernels::expr::{Evaluator, Predicate};
+use photic_expr::{Evaluator, Predicate};
+use photic_kernels::context::{Context, FastPath};
 use photic_kernels::pool::Draft;
 use photic_kernels::slice;
 use photic_kernels::vector::{Batch, Bitmap, Flat, Values, Vector};
@@ -20,7 +20,7 @@ use super::hashed::HashedHeads;
 use super::index::found_links;
 use super::{Origin, Roles, Singles};
 use crate::Result;
-use crate::run::{Operator, Step};
+use crate::runtime::{Operator, Step};
 
 /// Where the probe is with its present input.
 enum Progress {
@@ -246,7 +246,7 @@ impl EntryLinks {
         self.rows_seen += rows;
         if self.links.is_none()
             && self.rows_seen >= entries.len()
-            && cx.allows(Shortcut::DictionaryEvaluation)
+            && cx.allows(FastPath::DictionaryEvaluation)
         {
             self.links = Some(heads.look_up(cx, std::slice::from_ref(entries), entries.len()));
         }

@@ -1,15 +1,15 @@
 //! Gathers the rows of one side of a join: in memory, or dealt to disk by key.
 
+use photic_expr::{Evaluator, TypedExpr};
 use photic_kernels::context::Context;
-use photic_kernels::expr::{Evaluator, TypedExpr};
 use photic_kernels::vector::{Batch, Vector};
 
 use super::{Origin, Roles};
 use crate::Result;
-use crate::memory::Spill;
-use crate::plan::Plan;
-use crate::run::{RowBuffer, Sink};
-use crate::spill::{Partitions, Spiller};
+use crate::runtime::memory::Spill;
+use crate::runtime::spill::{Partitions, Spiller};
+use crate::runtime::{RowBuffer, Sink};
+use photic_plan::Plan;
 
 /// What a side that must end on disk gathers between writes. It leaves each part a whole block.
 const DEAL_BYTES: usize = 16 << 20;

@@ -7,8 +7,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use photic_expr::source::{Morsel, Morsels};
 use photic_kernels::context::Context;
-use photic_kernels::source::{Morsel, Morsels};
 use photic_kernels::vector::{Batch, Bitmap};
 
 use super::build::{BuildSide, NotIn};
@@ -16,9 +16,9 @@ use super::probe::{Probe, Round};
 use super::side::{Kept, SideSink};
 use super::{Roles, Singles};
 use crate::Result;
-use crate::memory::Workspace;
-use crate::run::{Operator, Step, morsels_of};
-use crate::spill::{Part, Partitions, Spiller, load};
+use crate::runtime::memory::Workspace;
+use crate::runtime::spill::{Part, Partitions, Spiller, load};
+use crate::runtime::{Operator, Step, morsels_of};
 
 /// One side, all on disk.
 pub(super) struct SpilledSide {
@@ -171,7 +171,7 @@ impl RunningRound {
     fn next(&mut self, cx: &Context, roles: &Roles, output: &mut Batch) -> Result<bool> {
         let Some(block) = self.pair.probe.blocks.get(self.block) else {
             let start = self.singles.start;
-            self.singles.start = self.singles.end.min(start + cx.switches().batch_rows);
+            self.singles.start = self.singles.end.min(start + cx.options().batch_rows);
             if start < self.singles.start {
                 self.build.fill_singles(cx, roles, start..self.singles.start, output);
             }

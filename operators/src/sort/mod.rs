@@ -17,15 +17,15 @@ mod words;
 use std::sync::Arc;
 use std::time::Instant;
 
-use photic_kernels::context::Shortcut;
+use photic_kernels::context::FastPath;
 
 use self::sink::SortSink;
 use self::top_k::Cutoff;
-use crate::memory::{self, Gathered};
-use crate::plan::SortColumn;
-use crate::run::{self, Hints, Limit, Order, Pipeline, Query, RowBuffer, batches_of};
-use crate::spill::Spiller;
+use crate::runtime::memory::{self, Gathered};
+use crate::runtime::spill::Spiller;
+use crate::runtime::{self, Limit, Order, Pipeline, Query, RowBuffer, RuntimeFilters, batches_of};
 use crate::{Profile, Result};
+use photic_plan::SortColumn;
 
 /// Consumes the input, and returns its first `limit` rows in order.
 pub(crate) async fn open(
@@ -33,15 +33,15 @@ pub(crate) async fn open(
     node: &Profile,
     keys: &[SortColumn],
     limit: Option<usize>,
-    hints: Hints,
+    hints: RuntimeFilters,
 ) -> Result<Pipeline> {
-    // Hints from above stop at a limit: a row that they drop would give up its place.
-    let mut hints = if limit.is_none() { hints } else { Hints::default() };
+    // RuntimeFilters from above stop at a limit: a row that they drop would give up its place.
+    let mut hints = if limit.is_none() { hints } else { RuntimeFilters::default() };
     let top = limit.zip(keys.first()).map(|(k, &first)| (k, Arc::new(Cutoff::new(first))));
-    if let Some((_, cutoff)) = top.as_ref().filter(|_| query.allows(Shortcut::TopKBound)) {
+    if let Some((_, cutoff)) = top.as_ref().filter(|_| query.allows(FastPath::TopKBound)) {
         hints.add(keys[0].column, cutoff.clone());
     }
-    let input = run::open(query, &node.inputs()[0], hints).await?;
+    let input = runtime::open(query, &node.inputs()[0], hints).await?;
     let sink = || Ok(SortSink::new(node.plan(), keys, top.clone(), Spiller::new(query, node)));
     let Gathered { sinks, memory } = memory::gather(query, node, input, sink).await?;
 

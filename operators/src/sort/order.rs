@@ -6,9 +6,9 @@ use rayon::prelude::*;
 
 use super::radix::{self, Entry, PARALLEL_ENTRIES, split_front};
 use super::words::{Cursor, Keys, Word};
-use crate::plan::SortColumn;
-use crate::run::{Column, Query, Rows};
+use crate::runtime::{Column, Query, Rows};
 use crate::{Error, Result};
+use photic_plan::SortColumn;
 
 /// The most tied rows that are compared directly instead of word by word.
 const COMPARED_ROWS: usize = 4;

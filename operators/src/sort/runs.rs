@@ -19,18 +19,18 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::DataType;
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
+use photic_expr::Value;
+use photic_expr::source::{Morsel, Morsels};
 use photic_kernels::context::Context;
-use photic_kernels::expr::Value;
 use photic_kernels::memory::Reservation;
-use photic_kernels::source::{Morsel, Morsels};
 use photic_kernels::vector::{Batch, Flat, FlatBuilder, Values};
 
 use super::order::sorted_rows;
 use crate::Result;
-use crate::memory::{self, Workspace};
-use crate::plan::{Plan, SortColumn};
-use crate::run::{Query, Rows, morsels_of};
-use crate::spill::{BLOCK_BYTES, Block, Spiller, load};
+use crate::runtime::memory::{self, Workspace};
+use crate::runtime::spill::{BLOCK_BYTES, Block, Spiller, load};
+use crate::runtime::{Query, Rows, morsels_of};
+use photic_plan::{Plan, SortColumn};
 
 /// The memory that a range would like for each run, so that the blocks on its edges, which are
 /// sorted twice, are a small part of it.
@@ -240,7 +240,7 @@ impl Morsel for MergeRange {
             Some(sorted) => sorted,
             None => self.sorted.insert(self.merger.sort(cx, &self.range)?),
         };
-        let len = order.len().min(cx.switches().batch_rows);
+        let len = order.len().min(cx.options().batch_rows);
         rows.pick(cx, &order.slice(0, len), output);
         *order = order.slice(len, order.len() - len);
         Ok(len > 0)

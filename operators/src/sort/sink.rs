@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use photic_kernels::context::{Context, Shortcut};
-use photic_kernels::source::RuntimeFilter;
+use photic_expr::source::RuntimeFilter;
+use photic_kernels::context::{Context, FastPath};
 use photic_kernels::vector::{Batch, Bitmap};
 
 use super::order::{ORDER_BYTES_A_ROW, sorted_rows};
 use super::runs::Run;
 use super::top_k::Cutoff;
 use crate::Result;
-use crate::memory::Spill;
-use crate::plan::{Plan, SortColumn};
-use crate::run::{RowBuffer, Sink};
-use crate::spill::Spiller;
+use crate::runtime::memory::Spill;
+use crate::runtime::spill::Spiller;
+use crate::runtime::{RowBuffer, Sink};
+use photic_plan::{Plan, SortColumn};
 
 /// The fewest rows beyond `k` that are worth a sort.
 const SLACK_ROWS: usize = 64;
@@ -50,14 +50,14 @@ impl SortSink {
 impl Sink for SortSink {
     fn absorb(&mut self, cx: &Context, input: &mut Batch) -> Result<()> {
         let Some((k, cutoff)) = self.top.clone() else { return self.rows.absorb(cx, input) };
-        if cx.allows(Shortcut::TopKBound) {
+        if cx.allows(FastPath::TopKBound) {
             let within = cutoff.matches(cx, &input.columns[self.keys[0].column].flatten(cx)?);
             input.selection = Bitmap::intersect(cx, input.selection.as_ref(), Some(&within));
         }
         if input.selected() > 0 {
             self.rows.absorb(cx, input)?;
         }
-        let slack = k.max(SLACK_ROWS.min(cx.switches().batch_rows));
+        let slack = k.max(SLACK_ROWS.min(cx.options().batch_rows));
         if self.rows.len() >= k.saturating_add(slack) {
             self.keep_best(cx, k, &cutoff)?;
         }

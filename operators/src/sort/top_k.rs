@@ -7,12 +7,12 @@
 use std::cmp::Ordering;
 
 use parking_lot::RwLock;
+use photic_expr::Value;
+use photic_expr::source::{Bounds, RuntimeFilter};
 use photic_kernels::context::Context;
-use photic_kernels::expr::Value;
-use photic_kernels::source::{Bounds, RuntimeFilter};
 use photic_kernels::vector::{Bitmap, Flat, Int, Values, float_order};
 
-use crate::plan::SortColumn;
+use photic_plan::SortColumn;
 
 /// The first key of a row that at least `k` rows are known to precede or tie.
 #[derive(Debug)]

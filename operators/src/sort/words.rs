@@ -15,7 +15,7 @@ use photic_kernels::vector::{Bitmap, Flat, Int, Strings, Values, float_order};
 use rayon::prelude::*;
 
 use super::radix::{Entry, PARALLEL_ENTRIES};
-use crate::plan::SortColumn;
+use photic_plan::SortColumn;
 
 /// The bytes of a string in one word.
 const STRING_BYTES: usize = 7;

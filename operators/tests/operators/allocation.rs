@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Date32Array, Decimal128Array, Int64Array, StringViewArray};
 use arrow::datatypes::DataType;
-use photic_kernels::context::Switches;
+use photic_kernels::context::ExecutionOptions;
 use photic_operators::{Executor, Expr, Plan, Result, avg, col, count_all, lit, max, sum};
 use rayon::ThreadPoolBuilder;
 
@@ -33,9 +33,9 @@ fn sales(batches: usize) -> Plan {
 /// How many more allocations a query makes on a table that is 100 batches longer.
 fn extra_allocations(condition: &Expr, keys: &[Expr]) -> Result<i64> {
     let pool = Arc::new(ThreadPoolBuilder::new().num_threads(1).build().unwrap());
-    let mut switches = Switches::default();
-    switches.batch_rows = BATCH_ROWS;
-    let executor = Executor::new().with_pool(pool.clone()).with_switches(switches);
+    let mut options = ExecutionOptions::default();
+    options.batch_rows = BATCH_ROWS;
+    let executor = Executor::new().with_pool(pool.clone()).with_options(options);
     let count = |batches| {
         let totals =
             [count_all(), sum(col("price") * col("units")), avg(col("price")), max(col("day"))];

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use photic_kernels::expr::{Op, TypedExpr};
-use photic_operators::plan::{Node, Plan, SortColumn};
+use photic_expr::{Op, TypedExpr};
+use photic_plan::{Node, Plan, SortColumn};
 use photic_reference::{Row, difference, difference_in_order};
 
 use crate::generate::{Generator, Relation, Step};
@@ -37,8 +37,8 @@ fn for_seeds(default: u64, mut test: impl FnMut(u64)) {
 }
 
 fn way(generator: &mut Generator, optimize: bool) -> Way {
-    let (threads, switches) = generator.settings();
-    Way { threads, switches, optimize }
+    let (threads, options) = generator.settings();
+    Way { threads, options, optimize }
 }
 
 /// Runs a plan as it is and optimized, and panics with all that is known if either is wrong.

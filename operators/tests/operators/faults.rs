@@ -9,10 +9,10 @@ use arrow::array::{
     Int64Array, StringArray, StringViewArray,
 };
 use arrow::datatypes::DataType;
-use photic_kernels::context::Switches;
-use photic_kernels::source::Statistics;
-use photic_operators::plan::{Join, Node, Side};
+use photic_expr::source::Statistics;
+use photic_kernels::context::ExecutionOptions;
 use photic_operators::{Expr, JoinKind, JoinOn, Plan, avg, col, count, count_all, lit, sum};
+use photic_plan::{Join, Node, Side};
 use photic_reference::Row;
 
 use crate::harness::{self, Way};
@@ -48,10 +48,10 @@ fn variants(plan: &Plan) -> Vec<(Way, Plan)> {
     };
     let mut variants = Vec::new();
     for (threads, batch_rows) in [(1, 1), (3, 2), (2, 4096)] {
-        let mut switches = Switches::default();
-        switches.batch_rows = batch_rows;
+        let mut options = ExecutionOptions::default();
+        options.batch_rows = batch_rows;
         for optimize in [false, true] {
-            let way = Way { threads, switches, optimize };
+            let way = Way { threads, options, optimize };
             variants.extend(plans.iter().map(|plan| (way, plan.clone())));
         }
     }
@@ -309,7 +309,7 @@ fn inline_strings_order_by_their_bytes() {
 }
 
 #[test]
-fn like_shortcuts_match_what_like_does() {
+fn like_fast_paths_match_what_like_does() {
     let like = |words: Vec<&str>, pattern: &str| {
         let words = table([("s", Arc::new(StringArray::from(words)) as ArrayRef)]);
         words.project([col("s").like(lit(pattern))])
@@ -331,7 +331,7 @@ fn a_sort_keeps_its_rows_while_buffers_are_reused() {
 #[test]
 fn a_scalar_subquery_has_at_most_one_row() {
     let with = |values: Vec<i64>| {
-        let parameter = photic_kernels::expr::TypedExpr::parameter(0, DataType::Int64);
+        let parameter = photic_expr::TypedExpr::parameter(0, DataType::Int64);
         let input = table([("x", ints(vec![1]))]).project([parameter.into()])?;
         Plan::new(Node::WithParameter { id: 0, value: table([("v", ints(values))]), input })
     };
@@ -346,7 +346,7 @@ fn optimized_plans_keep_their_own_shared_rows_and_parameters() {
     let one = |value: i64| table([("v", ints(vec![value]))]);
     let shared = |value| Plan::new(Node::Shared { id: 0, input: one(value) });
     let with_parameter = |value| {
-        let parameter = photic_kernels::expr::TypedExpr::parameter(0, DataType::Int64);
+        let parameter = photic_expr::TypedExpr::parameter(0, DataType::Int64);
         let input = one(0).project([(col("v") + parameter.into()).alias("v")])?;
         Plan::new(Node::WithParameter { id: 0, value: one(value), input })
     };

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use photic_kernels::context::Switches;
+use photic_kernels::context::ExecutionOptions;
 use photic_operators::{Executor, Plan, Result};
 use photic_reference::{Row, rows_of};
 use rayon::ThreadPoolBuilder;
@@ -30,7 +30,7 @@ pub(crate) fn finishes<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'sta
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Way {
     pub(crate) threads: usize,
-    pub(crate) switches: Switches,
+    pub(crate) options: ExecutionOptions,
     pub(crate) optimize: bool,
 }
 
@@ -50,7 +50,7 @@ impl Way {
     }
 
     pub(crate) fn executor(self) -> Executor {
-        executor(self.threads).with_switches(self.switches)
+        executor(self.threads).with_options(self.options)
     }
 }
 

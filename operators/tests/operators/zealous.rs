@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt};
-use photic_kernels::context::Context;
-use photic_kernels::expr::Value;
-use photic_kernels::source::{
+use photic_expr::Value;
+use photic_expr::source::{
     Bounds, Morsel, MorselSource, Morsels, RuntimeFilter, ScanRequest, Statistics,
 };
+use photic_kernels::context::Context;
 use photic_kernels::vector::{Batch, Bitmap};
 use photic_operators::Result;
-use photic_operators::plan::{Node, Plan};
+use photic_plan::{Node, Plan};
 
 #[derive(Debug)]
 pub(crate) struct Zealous {

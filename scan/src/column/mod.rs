@@ -16,7 +16,7 @@ mod rows;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
-use photic_kernels::context::{Context, Shortcut};
+use photic_kernels::context::{Context, FastPath};
 use photic_kernels::vector::{Flat, Vector};
 
 use self::chunk::ChunkReader;
@@ -54,7 +54,7 @@ impl ColumnReader {
             Origin::Stored(stored) => {
                 let own = || ChunkReader::new(fetched, stored, wanted).map(Box::new);
                 Self::Stored {
-                    own: cx.allows(Shortcut::OwnDecoders).then(own).flatten(),
+                    own: cx.allows(FastPath::OwnDecoders).then(own).flatten(),
                     general: Box::new(GeneralReader::new(fetched, stored, column, batch_rows)),
                 }
             }

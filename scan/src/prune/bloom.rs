@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use hashbrown::HashMap;
 use parquet::basic::Type as Physical;
 use parquet::bloom_filter::Sbbf;
-use photic_kernels::expr::Value;
+use photic_expr::Value;
 
 use super::Zone;
 use crate::adapt::Widening;

@@ -7,8 +7,8 @@ use std::cmp::Ordering;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::sync::Arc;
 
-use photic_kernels::expr::{Comparison, Op, Scalar, TypedExpr, Value};
-use photic_kernels::source::RuntimeFilter;
+use photic_expr::source::RuntimeFilter;
+use photic_expr::{Comparison, Op, Scalar, TypedExpr, Value};
 
 use super::Zone;
 use crate::adapt::Widening;

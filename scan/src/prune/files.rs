@@ -2,8 +2,8 @@
 
 use arrow::array::{Array, Int64Array};
 use hashbrown::HashMap;
+use photic_expr::{Predicate, TypedExpr};
 use photic_kernels::context::Context;
-use photic_kernels::expr::{Predicate, TypedExpr};
 use photic_kernels::vector::{Batch, Bitmap, Flat};
 use photic_txlog::Files;
 

@@ -8,7 +8,7 @@ use arrow::datatypes::DataType;
 use parquet::basic::{ColumnOrder, Type as Physical};
 use parquet::data_type::AsBytes;
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
-use photic_kernels::expr::Value;
+use photic_expr::Value;
 use photic_kernels::vector::Layout;
 
 use super::bloom::Bloom;

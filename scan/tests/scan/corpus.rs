@@ -11,9 +11,9 @@ use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchR
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::SchemaDescriptor;
-use photic_kernels::context::Shortcut;
-use photic_kernels::expr::{Scalar, col, lit};
-use photic_kernels::source::MorselSource;
+use photic_expr::source::MorselSource;
+use photic_expr::{Scalar, col, lit};
+use photic_kernels::context::FastPath;
 use photic_kernels::vector::Layout;
 use photic_scan::ParquetSource;
 use photic_txlog::Location;
@@ -60,7 +60,7 @@ fn every_file_matches_the_arrow_reader() {
 
         let mut everything = request(&source, None);
         check(&source, &everything, &rows, name);
-        everything.switches = everything.switches.without(Shortcut::OwnDecoders);
+        everything.options = everything.options.without(FastPath::OwnDecoders);
         check(&source, &everything, &rows, name);
 
         let rows = scan(&source, &everything).unwrap();

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{Int64Array, StringArray};
 use parquet::file::properties::WriterProperties;
-use photic_kernels::context::{Shortcut, Switches};
-use photic_kernels::expr::{col, lit};
-use photic_kernels::source::{MorselSource, ScanRequest};
+use photic_expr::source::{MorselSource, ScanRequest};
+use photic_expr::{col, lit};
+use photic_kernels::context::{ExecutionOptions, FastPath};
 use rand::prelude::*;
 
 use crate::decoding::random_file;
@@ -179,7 +179,7 @@ fn long_values_come_in_short_batches() {
     folder.put("a.parquet", encode(&rows, WriterProperties::builder().build()));
     let source = folder.open().unwrap();
     let (cx, mut batch, mut lengths) = (Default::default(), Default::default(), Vec::new());
-    let morsels = photic_kernels::source::MorselSource::scan(&source, request(&source, None));
+    let morsels = photic_expr::source::MorselSource::scan(&source, request(&source, None));
     for morsel in futures::executor::block_on_stream(morsels.unwrap()) {
         let mut morsel = morsel.unwrap();
         while morsel.next(&cx, &mut batch).unwrap() {
@@ -211,12 +211,14 @@ fn both_readers_check_a_pages_size_and_checksum() {
         })
     };
     let right = crc32fast::hash(&file[body - stored..body]);
-    for switches in [Switches::default(), Switches::default().without(Shortcut::OwnDecoders)] {
+    for execution in
+        [ExecutionOptions::default(), ExecutionOptions::default().without(FastPath::OwnDecoders)]
+    {
         let read = |file| {
             let folder = Folder::new(false);
             folder.put("a.parquet", file);
             let source = folder.open().unwrap();
-            let request = ScanRequest { switches, ..request(&source, None) };
+            let request = ScanRequest { options: execution, ..request(&source, None) };
             scan(&source, &request).map_err(|error| error.to_string())
         };
         assert_eq!(read(with_header(&file[7..8], right)), Ok(rows.clone()));

@@ -9,10 +9,10 @@ use bytes::Bytes;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
+use photic_expr::source::ScanRequest;
+use photic_expr::{Expr, Scalar, col, lit};
 use photic_kernels::SimdLevel;
-use photic_kernels::context::{Shortcut, Switches};
-use photic_kernels::expr::{Expr, Scalar, col, lit};
-use photic_kernels::source::ScanRequest;
+use photic_kernels::context::{ExecutionOptions, FastPath};
 use rand::prelude::*;
 
 use crate::harness::{Folder, check, encode, request, scan, table};
@@ -171,13 +171,13 @@ fn random_filter(rng: &mut StdRng, table: &RecordBatch, depth: usize) -> Expr {
     }
 }
 
-fn random_switches(rng: &mut StdRng) -> Switches {
-    use Shortcut::*;
-    let mut switches = Switches::default();
-    switches.batch_rows = pick(rng, &[7, 64, 200, 4096]);
-    switches.simd = pick(rng, &SimdLevel::available());
-    let shortcuts = [Pruning, OwnDecoders, NarrowValues, DictionaryEvaluation].into_iter();
-    shortcuts.filter(|_| rng.random_bool(0.15)).fold(switches, Switches::without)
+fn random_options(rng: &mut StdRng) -> ExecutionOptions {
+    use FastPath::*;
+    let mut options = ExecutionOptions::default();
+    options.batch_rows = pick(rng, &[7, 64, 200, 4096]);
+    options.simd = pick(rng, &SimdLevel::available());
+    let fast_paths = [Pruning, OwnDecoders, NarrowValues, DictionaryEvaluation].into_iter();
+    fast_paths.filter(|_| rng.random_bool(0.15)).fold(options, ExecutionOptions::without)
 }
 
 #[test]
@@ -195,7 +195,7 @@ fn random_files_and_filters_match_the_arrow_reader() {
         for round in 0..8 {
             let filter = (round > 0).then(|| random_filter(rng, &table, 3));
             let mut request =
-                ScanRequest { switches: random_switches(rng), ..request(&source, filter.as_ref()) };
+                ScanRequest { options: random_options(rng), ..request(&source, filter.as_ref()) };
             if round % 3 == 2 {
                 request.columns =
                     (0..rng.random_range(0..4)).map(|_| rng.random_range(0..5)).collect();
@@ -230,7 +230,7 @@ fn idle_workers_halve_a_row_group_until_the_parts_are_small() {
         let source = folder.open().unwrap();
         let request = request(&source, None);
         check(&source, &request, &rows, "split");
-        let morsels = photic_kernels::source::MorselSource::scan(&source, request).unwrap();
+        let morsels = photic_expr::source::MorselSource::scan(&source, request).unwrap();
         assert_eq!(futures::executor::block_on_stream(morsels).collect::<Vec<_>>().len(), 8);
     }
 }

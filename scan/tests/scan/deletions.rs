@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow::array::{BooleanArray, Int64Array, RecordBatch, StringArray};
 use arrow::compute::filter_record_batch;
 use parquet::file::properties::WriterProperties;
-use photic_kernels::context::Shortcut;
-use photic_kernels::expr::{col, lit};
-use photic_kernels::source::MorselSource;
+use photic_expr::source::MorselSource;
+use photic_expr::{col, lit};
+use photic_kernels::context::FastPath;
 use photic_scan::ParquetSource;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -78,9 +78,9 @@ fn positions_count_from_the_start_of_the_file() {
         ];
         for filter in filters {
             let mut request = request(&source, filter.as_ref());
-            request.switches.batch_rows = [64, 333, 4096][random.random_range(0..3)];
+            request.options.batch_rows = [64, 333, 4096][random.random_range(0..3)];
             if random.random_bool(0.3) {
-                request.switches = request.switches.without(Shortcut::OwnDecoders);
+                request.options = request.options.without(FastPath::OwnDecoders);
             }
             check(&source, &request, &live, &format!("case {case}"));
             request.columns.clear();

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow::array::*;
 use arrow::datatypes::{DataType, Field};
 use parquet::file::properties::WriterProperties;
-use photic_kernels::expr::{Expr, Value, col, lit};
-use photic_kernels::source::MorselSource;
+use photic_expr::source::MorselSource;
+use photic_expr::{Expr, Value, col, lit};
 use photic_scan::ParquetSource;
 use photic_txlog::{Log, NewFile, Snapshot, Transaction};
 
@@ -157,7 +157,7 @@ fn a_file_is_read_in_the_types_of_its_table() {
     let (_, source) = create(&folder, &expected, &[], vec![put(&folder, "a.parquet", &stored)]);
     check(&source, &request(&source, None), &expected, "adapted");
     for (name, array) in ["id", "at", "price", "name"].into_iter().zip(expected.columns()) {
-        let last = photic_kernels::expr::Scalar::from_array(array, 1).unwrap();
+        let last = photic_expr::Scalar::from_array(array, 1).unwrap();
         check(&source, &request(&source, Some(&col(name).gt_eq(lit(last)))), &expected, "adapted");
     }
 }

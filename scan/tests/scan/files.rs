@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::array::*;
 use parquet::file::properties::WriterProperties;
 use parquet::file::statistics::Statistics;
-use photic_kernels::context::Shortcut;
-use photic_kernels::expr::{Value, col, lit};
-use photic_kernels::source::MorselSource;
+use photic_expr::source::MorselSource;
+use photic_expr::{Value, col, lit};
+use photic_kernels::context::FastPath;
 use photic_scan::Error;
 
 use crate::harness::{Folder, check, encode, request, table, with_row_group};
@@ -94,7 +94,7 @@ fn odd_metadata_costs_no_rows() {
         for filter in [col("a").is_null(), col("a").lt(lit(2))] {
             let mut request = request(&source, Some(&filter));
             check(&source, &request, &rows, "our decoders");
-            request.switches = request.switches.without(Shortcut::OwnDecoders);
+            request.options = request.options.without(FastPath::OwnDecoders);
             check(&source, &request, &rows, "the Arrow reader");
         }
     }

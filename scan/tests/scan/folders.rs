@@ -6,8 +6,8 @@ use arrow::array::*;
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::Field;
 use parquet::file::properties::WriterProperties;
-use photic_kernels::expr::{col, lit};
-use photic_kernels::source::MorselSource;
+use photic_expr::source::MorselSource;
+use photic_expr::{col, lit};
 use serde_json::json;
 
 use crate::harness::{Folder, check, encode, request, scan, table};

@@ -12,11 +12,11 @@ use parquet::file::metadata::{
     ParquetMetaDataReader, ParquetMetaDataWriter, RowGroupMetaDataBuilder,
 };
 use parquet::file::properties::WriterProperties;
+use photic_expr::source::{MorselSource, ScanRequest};
+use photic_expr::{Expr, Predicate};
 use photic_kernels::Result;
-use photic_kernels::context::{Context, Switches};
-use photic_kernels::expr::{Expr, Predicate};
+use photic_kernels::context::{Context, ExecutionOptions};
 use photic_kernels::memory::FixedPool;
-use photic_kernels::source::{MorselSource, ScanRequest};
 use photic_kernels::vector::{Batch, Flat};
 use photic_scan::ParquetSource;
 use photic_txlog::{Location, Log};
@@ -119,7 +119,7 @@ pub(crate) fn request(source: &ParquetSource, filter: Option<&Expr>) -> ScanRequ
         filter: filter.map(|filter| filter.bind(&schema).unwrap().folded()),
         runtime_filters: Vec::new(),
         workers: 2,
-        switches: Switches::default(),
+        options: ExecutionOptions::default(),
         memory: FixedPool::unlimited(),
         counters: Arc::default(),
     }
@@ -131,12 +131,12 @@ pub(crate) fn request(source: &ParquetSource, filter: Option<&Expr>) -> ScanRequ
 pub(crate) fn scan(source: &ParquetSource, request: &ScanRequest) -> Result<RecordBatch> {
     let schema = Arc::new(source.schema().project(&request.columns)?);
     let (cx, mut batch, mut batches) =
-        (Context::new(request.switches), Batch::default(), Vec::new());
+        (Context::new(request.options), Batch::default(), Vec::new());
     let mut morsels = block_on_stream(source.scan(request.clone())?).peekable();
     while let Some(mut morsel) = morsels.next().transpose()? {
         while morsel.next(&cx, &mut batch)? {
             morsels.peek();
-            assert!(batch.len <= request.switches.batch_rows);
+            assert!(batch.len <= request.options.batch_rows);
             batch.compact(&cx)?;
             let columns = batch.columns.iter().zip(schema.fields());
             let arrays =
@@ -161,7 +161,7 @@ pub(crate) fn check(source: &ParquetSource, request: &ScanRequest, rows: &Record
         expected = filter_record_batch(rows, &passing.export().into()).unwrap();
     }
     let filter = request.filter.as_ref().map(|filter| filter.display(&rows.schema()).to_string());
-    let case = format!("{case}, {filter:?}, {:?}", request.switches);
+    let case = format!("{case}, {filter:?}, {:?}", request.options);
     let found = scan(source, request).unwrap_or_else(|error| panic!("{case}: {error}"));
     assert_eq!(found.num_rows(), expected.num_rows(), "{case}");
     for (found, &column) in found.columns().iter().zip(&request.columns) {

@@ -8,7 +8,7 @@ use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::Field;
 use arrow::util::display::array_value_to_string;
 use parquet::file::properties::WriterProperties;
-use photic_kernels::expr::{col, lit};
+use photic_expr::{col, lit};
 use serde_json::{Value, json};
 
 use crate::harness::{Folder, encode, request, scan, table};

@@ -7,9 +7,9 @@ use arrow::array::{Float32Array, Float64Array, Int32Array, Int64Array, RecordBat
 use arrow::datatypes::DataType;
 use futures::executor::block_on_stream;
 use parquet::file::properties::WriterProperties;
-use photic_kernels::context::{Context, Shortcut};
-use photic_kernels::expr::{Expr, Scalar, Value, col, lit};
-use photic_kernels::source::{Bounds, MorselSource, RuntimeFilter};
+use photic_expr::source::{Bounds, MorselSource, RuntimeFilter};
+use photic_expr::{Expr, Scalar, Value, col, lit};
+use photic_kernels::context::{Context, FastPath};
 use photic_kernels::vector::{Batch, Bitmap, Flat};
 use photic_scan::ParquetSource;
 
@@ -75,7 +75,7 @@ fn row_groups_are_ruled_out() {
         let mut request = request(&source, Some(&filter));
         check(&source, &request, &rows, "pruned");
         assert_eq!(request.counters.row_groups_read.swap(0, Relaxed), groups, "{filter:?}");
-        request.switches = request.switches.without(Shortcut::Pruning);
+        request.options = request.options.without(FastPath::Pruning);
         check(&source, &request, &rows, "not pruned");
         assert_eq!(request.counters.row_groups_read.load(Relaxed), 10);
     }
@@ -177,8 +177,8 @@ fn a_selective_scan_still_fills_its_batches() {
     folder.put("a.parquet", encode(&rows, WriterProperties::default()));
     let source = folder.open().unwrap();
     let mut request = request(&source, Some(&col("a").eq(lit(3))));
-    request.switches.batch_rows = 500;
-    let (cx, mut batch, mut batches) = (Context::new(request.switches), Batch::default(), 0);
+    request.options.batch_rows = 500;
+    let (cx, mut batch, mut batches) = (Context::new(request.options), Batch::default(), 0);
     let mut morsel = block_on_stream(source.scan(request).unwrap()).next().unwrap().unwrap();
     while morsel.next(&cx, &mut batch).unwrap() {
         batches += 1;

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow::array::*;
 use parquet::basic::Encoding;
 use parquet::file::properties::WriterProperties;
+use photic_expr::{col, lit};
 use photic_kernels::MemoryPool;
-use photic_kernels::expr::{col, lit};
 use photic_kernels::memory::FixedPool;
 
 use crate::harness::{Folder, check, encode, request};

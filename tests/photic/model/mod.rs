@@ -12,7 +12,7 @@ use std::panic::catch_unwind;
 
 use photic::arrow::array::AsArray;
 use photic::arrow::datatypes::Int64Type;
-use photic::kernels::context::Switches;
+use photic::kernels::context::ExecutionOptions;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
@@ -35,11 +35,11 @@ struct World {
 
 fn run(seed: u64) -> BTreeSet<&'static str> {
     let mut random = SmallRng::seed_from_u64(seed);
-    let mut switches = Switches::default();
-    switches.batch_rows = [3, 4096][random.random_range(0..2)];
-    switches.spill_above = random.random_bool(0.2).then_some(0);
+    let mut execution = ExecutionOptions::default();
+    execution.batch_rows = [3, 4096][random.random_range(0..2)];
+    execution.spill_above = random.random_bool(0.2).then_some(0);
     let options = WriteOptions::new()
-        .executor(Executor::new().with_switches(switches))
+        .executor(Executor::new().with_options(execution))
         .evaluator(Arc::new(changes::Evaluator))
         .row_group_rows(random.random_range(2..20))
         .target_file_size([2000, 1 << 20][random.random_range(0..2)]);

@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, i256};
 use hashbrown::{HashMap, HashSet};
 use photic_kernels::Result;
-use photic_operators::plan::{Aggregate, AggregateCall, AggregateFunction};
+use photic_plan::{Aggregate, AggregateCall, AggregateFunction};
 
 use crate::executor::{Emit, Scope};
 use crate::expr::{Expr, evaluate_all, plain};

@@ -26,7 +26,7 @@ pub fn rows_of(batches: &[RecordBatch]) -> Vec<Row> {
 }
 
 /// The values of an array, in order.
-pub(crate) fn values_of(array: &ArrayRef) -> Vec<Value> {
+pub fn values_of(array: &ArrayRef) -> Vec<Value> {
     use DataType::*;
     let nulls = array.logical_nulls();
     let each = |value: &dyn Fn(usize) -> Value| {

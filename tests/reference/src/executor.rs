@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use futures::executor::block_on_stream;
-use photic_kernels::context::{Context, Switches};
-use photic_kernels::expr::TypedExpr;
+use photic_expr::TypedExpr;
+use photic_expr::source::{MorselSource, ScanRequest};
+use photic_kernels::context::{Context, ExecutionOptions};
 use photic_kernels::memory::FixedPool;
-use photic_kernels::source::{MorselSource, ScanRequest};
 use photic_kernels::vector::Batch;
 use photic_kernels::{Error, Result};
-use photic_operators::plan::{Node, Plan, Scan};
+use photic_plan::{Node, Plan, Scan};
 
 use crate::arrays::values_of;
 use crate::expr::{Expr, Parameters, evaluate_all};
@@ -168,7 +168,7 @@ impl Table {
             filter: None,
             runtime_filters: Vec::new(),
             workers: 1,
-            switches: Switches::default(),
+            options: ExecutionOptions::default(),
             memory: FixedPool::unlimited(),
             counters: Arc::default(),
         })?;

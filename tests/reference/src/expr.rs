@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use arrow::compute::kernels::{numeric, temporal};
 use arrow::datatypes::DataType;
 use hashbrown::{HashMap, HashSet};
-use photic_kernels::expr::{self as described, Comparison, DatePart, Op, Scalar, TypedExpr};
+use photic_expr::{self as described, Comparison, DatePart, Op, Scalar, TypedExpr};
 use photic_kernels::{Error, Result};
 
 use crate::arrays::{array_of, value_of};

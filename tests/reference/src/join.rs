@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 use photic_kernels::Result;
-use photic_operators::plan::{Join, JoinKind, Side};
+use photic_plan::{Join, JoinKind, Side};
 
 use crate::executor::{Emit, Scope};
 use crate::expr::{Expr, evaluate_all};

@@ -17,11 +17,12 @@ mod executor;
 mod expr;
 mod join;
 mod numbers;
+pub mod random;
 mod sort;
 mod text;
 mod value;
 
-pub use arrays::rows_of;
+pub use arrays::{rows_of, values_of};
 pub use compare::{difference, difference_in_order};
 pub use executor::{RowExecutor, run};
 pub use expr::evaluate_each;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use arrow::compute::kernels::numeric;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, i256};
-use photic_kernels::expr::Arithmetic;
+use photic_expr::Arithmetic;
 use photic_kernels::{Error, Result};
 
 use crate::Value;

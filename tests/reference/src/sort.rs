@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use photic_kernels::Result;
-use photic_operators::plan::{Plan, SortColumn};
+use photic_plan::{Plan, SortColumn};
 
 use crate::executor::{Emit, Scope};
 use crate::{Row, Value};

@@ -20,7 +20,7 @@ const INSTANCE_CREDENTIALS: &str = "instance_credentials";
 const MAX_RETRIES: &str = "max_retries";
 
 /// The endings of the options that are true or false, and count as credentials when true.
-const SWITCHES: [&str; 3] = ["skip_signature", "use_azure_cli", "use_emulator"];
+const OPTIONS: [&str; 3] = ["skip_signature", "use_azure_cli", "use_emulator"];
 
 /// The options whose values are documents, of several lines.
 const DOCUMENTS: [&str; 2] = ["google_service_account_key", "proxy_ca_certificate"];
@@ -199,7 +199,7 @@ fn is_ours(name: &str) -> bool {
 }
 
 fn is_switch(name: &str) -> bool {
-    SWITCHES.iter().any(|ending| name.ends_with(ending))
+    OPTIONS.iter().any(|ending| name.ends_with(ending))
 }
 
 /// Reads true or false, in the spellings that `object_store` takes.

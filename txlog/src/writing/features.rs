@@ -109,7 +109,7 @@ pub(super) fn require(protocol: &mut Protocol, feature: &str) {
 
 /// The features that a table's properties and columns turn on.
 pub(super) fn in_use(metadata: &Metadata, columns: &SchemaJson) -> Vec<&'static str> {
-    let switches = [
+    let options = [
         ("appendOnly", is_on(metadata, properties::APPEND_ONLY)),
         ("changeDataFeed", is_on(metadata, properties::CHANGE_FEED)),
         ("columnMapping", properties::column_mapping(metadata).is_some()),
@@ -124,7 +124,7 @@ pub(super) fn in_use(metadata: &Metadata, columns: &SchemaJson) -> Vec<&'static 
         ("v2Checkpoint", properties::is(metadata, properties::CHECKPOINT_POLICY, "v2")),
         ("variantType", columns.of_type("variant").is_some()),
     ];
-    let switched_on = switches.into_iter().filter(|(_, is_on)| *is_on).map(|(feature, _)| feature);
+    let switched_on = options.into_iter().filter(|(_, is_on)| *is_on).map(|(feature, _)| feature);
     let rules = rules::of(metadata, columns);
     switched_on.chain(rules.iter().filter_map(RowRule::feature)).collect()
 }

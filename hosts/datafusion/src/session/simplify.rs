@@ -21,8 +21,8 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyExpressions};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 use datafusion::scalar::ScalarValue;
+use photic_expr::{Evaluator, TypedExpr};
 use photic_kernels::context::Context;
-use photic_kernels::expr::{Evaluator, TypedExpr};
 use photic_kernels::vector::Batch;
 
 use super::coercion::map_under_names;

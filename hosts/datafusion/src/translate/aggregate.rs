@@ -5,8 +5,8 @@ use datafusion::common::DFSchema;
 use datafusion::functions_aggregate as builtin;
 use datafusion::logical_expr::expr::{AggregateFunctionParams, NullTreatment};
 use datafusion::logical_expr::{self, AggregateUDF, Expr};
-use photic_kernels::expr::{Op, TypedExpr};
-use photic_operators::plan::{Aggregate, AggregateCall, AggregateFunction, Node, Plan};
+use photic_expr::{Op, TypedExpr};
+use photic_plan::{Aggregate, AggregateCall, AggregateFunction, Node, Plan};
 
 use super::scalar_ops::repeatable;
 use super::{Attempt, Translator, decline};

@@ -5,7 +5,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::utils::split_binary;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, Subquery};
-use photic_kernels::expr::{Op, Scalar, TypedExpr};
+use photic_expr::{Op, Scalar, TypedExpr};
 
 use super::host_call::HostCall;
 use super::photic_call::by_photic;

@@ -9,7 +9,7 @@ use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::DFSchemaRef;
 use datafusion::logical_expr::{Expr, LogicalPlan, UserDefinedLogicalNodeCore};
 use photic_operators::Result;
-use photic_operators::plan::{Node, Plan};
+use photic_plan::{Node, Plan};
 
 /// A plan that is still open to more nodes on top.
 #[derive(Clone, Debug)]

@@ -15,7 +15,7 @@ use datafusion::common::{Column, DFSchema, DataFusionError, plan_datafusion_err}
 use datafusion::execution::context::ExecutionProps;
 use datafusion::logical_expr::{Expr, ExprSchemable};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
-use photic_kernels::expr::{Op, ScalarFunction, TypedExpr};
+use photic_expr::{Op, ScalarFunction, TypedExpr};
 use photic_kernels::{Error, Result};
 
 use super::Attempt;

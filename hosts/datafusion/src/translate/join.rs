@@ -3,7 +3,7 @@
 use datafusion::common::{JoinType, NullEquality};
 use datafusion::logical_expr::type_coercion::binary::comparison_coercion;
 use datafusion::logical_expr::{self, ExprSchemable};
-use photic_operators::plan::{Join, JoinKind, Node, Plan};
+use photic_plan::{Join, JoinKind, Node, Plan};
 
 use super::keys::{guard_keys, needs_guard};
 use super::null_aware::null_aware;

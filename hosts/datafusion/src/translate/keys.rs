@@ -5,8 +5,8 @@
 //! `WHERE` therefore follow one rule: such an equality is a key, unless it divides or casts and
 //! the query has something else to rule out the rows on which that would fail.
 
-use photic_kernels::expr::{Arithmetic, Comparison, Op, TypedExpr};
-use photic_operators::plan::{Join, JoinKind, Node, Plan};
+use photic_expr::{Arithmetic, Comparison, Op, TypedExpr};
+use photic_plan::{Join, JoinKind, Node, Plan};
 
 use super::Attempt;
 use super::node::columns;

@@ -32,7 +32,7 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::execution::context::ExecutionProps;
 use datafusion::logical_expr::{Extension, LogicalPlan, Subquery};
-use photic_operators::plan::Plan;
+use photic_plan::Plan;
 
 use fragment::Needs;
 pub(crate) use fragment::{Fragment, PhoticNode};

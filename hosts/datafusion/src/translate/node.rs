@@ -10,8 +10,8 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{
     Distinct, Expr, FetchType, LogicalPlan, SkipType, Sort, TableScan, Values,
 };
-use photic_kernels::expr::TypedExpr;
-use photic_operators::plan::{Aggregate, Node, Plan, SortColumn};
+use photic_expr::TypedExpr;
+use photic_plan::{Aggregate, Node, Plan, SortColumn};
 
 use super::fragment::nullable;
 use super::scalar_ops::cast;

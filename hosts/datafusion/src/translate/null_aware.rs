@@ -4,8 +4,8 @@
 //! on either side, is all that keeps it from one. Each of the three is a mark join.
 
 use datafusion::arrow::datatypes::DataType;
-use photic_kernels::expr::{Op, Scalar, TypedExpr};
-use photic_operators::plan::{Join, JoinKind, Node, Plan};
+use photic_expr::{Op, Scalar, TypedExpr};
+use photic_plan::{Join, JoinKind, Node, Plan};
 
 use super::node::columns;
 use super::{Attempt, decline};

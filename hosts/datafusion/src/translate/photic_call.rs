@@ -22,8 +22,8 @@ use datafusion::logical_expr::{
     ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 use parking_lot::Mutex;
+use photic_expr::{Evaluator, TypedExpr};
 use photic_kernels::context::Context;
-use photic_kernels::expr::{Evaluator, TypedExpr};
 use photic_kernels::vector::{Batch, Vector};
 
 use super::Translator;

@@ -5,7 +5,7 @@ use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::functions::{core, datetime, math, string, unicode};
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{Case, Expr, ExprSchemable, Like, Operator};
-use photic_kernels::expr::{Arithmetic, Comparison, DatePart, Op, Scalar, TypedExpr};
+use photic_expr::{Arithmetic, Comparison, DatePart, Op, Scalar, TypedExpr};
 
 use super::expr::literal;
 use super::{Attempt, decline};

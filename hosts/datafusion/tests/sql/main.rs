@@ -1,11 +1,11 @@
 //! SQL over real Delta tables. One binary, because each one links DataFusion.
 
 mod embedding;
+mod fast_paths;
 mod growth;
 mod limits;
 mod lineage;
 mod scripts;
-mod shortcuts;
 mod tpch;
 mod writes;
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use photic::WriteOptions;
 use photic_datafusion::{Error, Session};
-use photic_kernels::context::{Shortcut, Switches};
+use photic_kernels::context::{ExecutionOptions, FastPath};
 use photic_operators::Executor;
 use rayon::ThreadPoolBuilder;
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner};
@@ -64,9 +64,9 @@ impl AsyncDB for Database {
     async fn shutdown(&mut self) {}
 }
 
-async fn replay(switches: Switches, threads: usize) {
+async fn replay(execution: ExecutionOptions, threads: usize) {
     let pool = Arc::new(ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
-    let executor = Executor::new().with_pool(pool).with_switches(switches);
+    let executor = Executor::new().with_pool(pool).with_options(execution);
     let scripts = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sql/scripts");
 
     let mut failures = Vec::new();
@@ -85,34 +85,35 @@ async fn replay(switches: Switches, threads: usize) {
 
 #[tokio::test]
 async fn by_default() {
-    replay(Switches::default(), 2).await;
+    replay(ExecutionOptions::default(), 2).await;
 }
 
 #[tokio::test]
 async fn in_tiny_batches_on_one_thread() {
-    let mut switches = Switches::default();
-    switches.batch_rows = 1;
-    replay(switches, 1).await;
+    let mut execution = ExecutionOptions::default();
+    execution.batch_rows = 1;
+    replay(execution, 1).await;
 }
 
 #[tokio::test]
 async fn with_a_constant_hash() {
-    let mut switches =
-        Switches::default().without(Shortcut::DenseJoin).without(Shortcut::GroupByCode);
-    (switches.hash_bits, switches.batch_rows) = (Some(0), 2);
-    replay(switches, 3).await;
+    let mut execution =
+        ExecutionOptions::default().without(FastPath::DenseJoin).without(FastPath::GroupByCode);
+    (execution.hash_bits, execution.batch_rows) = (Some(0), 2);
+    replay(execution, 3).await;
 }
 
 #[tokio::test]
 async fn with_every_operator_spilling() {
-    let mut switches = Switches::default();
-    (switches.spill_above, switches.batch_rows) = (Some(0), 2);
-    replay(switches, 2).await;
-    switches.hash_bits = Some(0);
-    replay(switches, 2).await;
+    let mut execution = ExecutionOptions::default();
+    (execution.spill_above, execution.batch_rows) = (Some(0), 2);
+    replay(execution, 2).await;
+    execution.hash_bits = Some(0);
+    replay(execution, 2).await;
 }
 
 #[tokio::test]
-async fn without_shortcuts() {
-    replay(Shortcut::ALL.iter().fold(Switches::default(), |all, &one| all.without(one)), 2).await;
+async fn without_fast_paths() {
+    replay(FastPath::ALL.iter().fold(ExecutionOptions::default(), |all, &one| all.without(one)), 2)
+        .await;
 }

@@ -1,4 +1,4 @@
-//! Columns and tables, in the shapes that operators take shortcuts on or stumble over.
+//! Columns and tables, in the shapes that operators take fast paths on or stumble over.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,9 +6,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, DictionaryArray, Int32Array, RecordBatch, UInt32Array};
 use arrow::compute::{cast, concat, nullif, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use photic_kernels::expr;
-use photic_kernels::source::{ColumnStatistics, Statistics};
-use photic_operators::plan::Plan;
+use photic_expr as expr;
+use photic_expr::source::{ColumnStatistics, Statistics};
+use photic_plan::Plan;
 use photic_reference::{Row, Value, rows_of};
 use rand::prelude::*;
 

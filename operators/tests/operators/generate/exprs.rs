@@ -5,11 +5,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int64Array, IntervalMonthDayNanoArray, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, IntervalMonthDayNano};
-use photic_kernels::expr::{
-    Arithmetic, Comparison, DatePart, Op, Scalar, ScalarFunction, TypedExpr,
-};
+use photic_expr::{Arithmetic, Comparison, DatePart, Op, Scalar, ScalarFunction, TypedExpr};
 use photic_operators::Result;
-use photic_operators::plan::Plan;
+use photic_plan::Plan;
 
 use super::{Generator, plain};
 

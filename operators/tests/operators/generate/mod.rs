@@ -14,8 +14,8 @@ use std::collections::HashMap;
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use photic_kernels::SimdLevel;
-use photic_kernels::context::{Shortcut, Switches};
-use photic_operators::plan::Plan;
+use photic_kernels::context::{ExecutionOptions, FastPath};
+use photic_plan::Plan;
 use photic_reference::Row;
 use rand::prelude::*;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -75,27 +75,27 @@ impl Generator {
         generator
     }
 
-    /// A number of threads, and switches that are hostile but will finish at this scale.
-    pub(crate) fn settings(&mut self) -> (usize, Switches) {
-        let mut switches = Switches::default();
-        switches.batch_rows = match self.scale {
+    /// A number of threads, and execution options that are hostile but will finish at this scale.
+    pub(crate) fn settings(&mut self) -> (usize, ExecutionOptions) {
+        let mut options = ExecutionOptions::default();
+        options.batch_rows = match self.scale {
             ..100 => self.pick(&[1, 2, 3, 7, 64, 4096]),
             100..1000 => self.pick(&[5, 63, 64, 65, 200, 4096]),
             _ => self.pick(&[500, 1024, 4096, 4096, 10_000]),
         };
-        switches.simd = self.pick(&SimdLevel::available());
+        options.simd = self.pick(&SimdLevel::available());
         // Collisions cost quadratic time, so large cases get fewer.
         let bits = if self.scale < 200 && self.chance(0.5) { 0 } else { self.scale.max(1).ilog2() };
-        switches.hash_bits = self.chance(0.4).then_some(bits);
+        options.hash_bits = self.chance(0.4).then_some(bits);
         let share_off = self.pick(&[0.0, 0.0, 0.2, 0.6]);
-        for &shortcut in Shortcut::ALL {
+        for &fast_path in FastPath::ALL {
             if self.chance(share_off) {
-                switches = switches.without(shortcut);
+                options = options.without(fast_path);
             }
         }
         let room = self.pick(&[0, 300, 5_000, 200_000]).max(self.scale * 4);
-        switches.spill_above = self.chance(0.4).then_some(room);
-        (self.pick(&[1, 2, 3, 4]), switches)
+        options.spill_above = self.chance(0.4).then_some(room);
+        (self.pick(&[1, 2, 3, 4]), options)
     }
 
     pub(crate) fn chance(&mut self, probability: f64) -> bool {

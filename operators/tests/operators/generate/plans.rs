@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use arrow::datatypes::DataType;
-use photic_kernels::expr::{Op, TypedExpr};
-use photic_operators::plan::{
+use photic_expr::{Op, TypedExpr};
+use photic_plan::{
     Aggregate, AggregateCall, AggregateFunction, Join, JoinKind, Node, Plan, Side, SortColumn,
 };
 use photic_reference::{Row, Value};
@@ -170,7 +170,7 @@ impl Generator {
         self.pick(&[0, 1, 2, 10, 10, 100, any, any, any, rows, rows + 1])
     }
 
-    /// Mostly a bare column, which is what operators have shortcuts for.
+    /// Mostly a bare column, which is what operators have fast paths for.
     fn operand(&mut self, input: &Plan) -> Option<TypedExpr> {
         let depth = self.pick(&[0, 0, 0, 0, 1, 2]);
         self.expr(input, depth)

@@ -7,11 +7,11 @@ mod random;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use photic_kernels::expr::Value;
-use photic_kernels::source::{ColumnStatistics, MorselSource, Morsels, ScanRequest, Statistics};
+use photic_expr::Value;
+use photic_expr::source::{ColumnStatistics, MorselSource, Morsels, ScanRequest, Statistics};
 
 use photic_operators::Result;
-use photic_operators::plan::{Node, Plan};
+use photic_plan::{Node, Plan};
 
 #[derive(Debug)]
 struct Described {

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int32Array};
 use arrow::datatypes::DataType;
-use photic_kernels::context::{Shortcut, Switches};
-use photic_kernels::expr::{Op, TypedExpr};
+use photic_expr::{Op, TypedExpr};
+use photic_kernels::context::{ExecutionOptions, FastPath};
 use photic_operators::JoinKind::{Anti, Full, Inner, Left, Mark, Semi};
-use photic_operators::plan::Node;
-use photic_operators::rewrite::optimize;
 use photic_operators::{Expr, Plan, Result, ScalarFunction, col, count, count_all, lit, max, sum};
+use photic_plan::Node;
+use photic_plan::optimize;
 
 use super::table;
 
@@ -129,7 +129,7 @@ fn cases() -> Result<Cases> {
 fn plans_are_as_recorded() -> Result<()> {
     let mut texts = Vec::new();
     for (title, plan) in cases()? {
-        let optimized = optimize(&plan, &Switches::default())?;
+        let optimized = optimize(&plan, &ExecutionOptions::default())?;
         assert_eq!(optimized.schema(), plan.schema());
         texts.push(format!("# {title}\n{}", optimized.to_string().trim_end()));
     }
@@ -148,15 +148,15 @@ fn plans_are_as_recorded() -> Result<()> {
 
 #[test]
 fn each_rewrite_has_a_switch() -> Result<()> {
-    use Shortcut::*;
-    let texts = |switches: Switches| -> Result<Vec<String>> {
-        cases()?.iter().map(|(_, plan)| Ok(optimize(plan, &switches)?.to_string())).collect()
+    use FastPath::*;
+    let texts = |options: ExecutionOptions| -> Result<Vec<String>> {
+        cases()?.iter().map(|(_, plan)| Ok(optimize(plan, &options)?.to_string())).collect()
     };
-    let all_on = texts(Switches::default())?;
+    let all_on = texts(ExecutionOptions::default())?;
     let rules = [ConstantFolding, FilterPushdown, LimitPushdown, ColumnPruning, SimplerAggregates];
     let others = [StatisticsAnswers, JoinOrder, EagerAggregation, SharedSubplans];
-    for shortcut in rules.into_iter().chain(others) {
-        assert_ne!(texts(Switches::default().without(shortcut))?, all_on, "{shortcut:?}");
+    for fast_path in rules.into_iter().chain(others) {
+        assert_ne!(texts(ExecutionOptions::default().without(fast_path))?, all_on, "{fast_path:?}");
     }
     Ok(())
 }
@@ -171,7 +171,7 @@ fn many_joins_keep_their_keys() -> Result<()> {
             let other = table("other", 100 + at, &[(&key, 500)]);
             plan = plan.join(other, Inner, on(["shop", "units"][at as usize % 2], &key))?;
         }
-        let text = optimize(&plan, &Switches::default())?.to_string();
+        let text = optimize(&plan, &ExecutionOptions::default())?.to_string();
         assert_eq!(text.matches("Join Inner").count() as u64, tables, "{text}");
     }
     Ok(())
@@ -182,7 +182,7 @@ fn many_joins_keep_their_keys() -> Result<()> {
 fn a_null_safe_equality_is_a_key_beside_a_strict_one() -> Result<()> {
     let joined = sales().join(users(), Inner, on("shop", "home"))?;
     let null_safe = TypedExpr::call(Op::NotDistinct, vec![joined.column(0), joined.column(4)])?;
-    let mut plan = optimize(&joined.filter(null_safe.into())?, &Switches::default())?;
+    let mut plan = optimize(&joined.filter(null_safe.into())?, &ExecutionOptions::default())?;
     while let Node::Project { input, .. } = plan.node() {
         plan = input.clone();
     }

@@ -7,17 +7,17 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int32Array, RecordBatch};
 use arrow::datatypes::DataType;
-use photic_kernels::context::{Shortcut, Switches};
-use photic_kernels::expr::{TypedExpr, Value};
-use photic_kernels::source::{ColumnStatistics, Statistics};
+use photic_expr::source::{ColumnStatistics, Statistics};
+use photic_expr::{TypedExpr, Value};
+use photic_kernels::context::{ExecutionOptions, FastPath};
 use photic_reference::{difference, run};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::described;
-use photic_operators::plan::{JoinKind, JoinOn, Node, Plan};
-use photic_operators::rewrite::optimize;
 use photic_operators::{Expr, Result, col, count, count_all, lit, max, min, sum};
+use photic_plan::optimize;
+use photic_plan::{JoinKind, JoinOn, Node, Plan};
 
 /// Plans to try, unless `PHOTIC_PLANS` asks for more.
 const PLANS: u64 = 1000;
@@ -204,9 +204,9 @@ impl Generator {
         Plan::new(Node::WithParameter { id: 0, value, input: self.plan(depth)? })
     }
 
-    fn switches(&mut self) -> Switches {
-        let off = Shortcut::ALL.iter().filter(|_| self.below(10) == 0);
-        off.fold(Switches::default(), |switches, &shortcut| switches.without(shortcut))
+    fn options(&mut self) -> ExecutionOptions {
+        let off = FastPath::ALL.iter().filter(|_| self.below(10) == 0);
+        off.fold(ExecutionOptions::default(), |options, &fast_path| options.without(fast_path))
     }
 }
 
@@ -222,8 +222,8 @@ fn rewrites_keep_the_rows() {
         let rng = StdRng::seed_from_u64(seed);
         let mut generator = Generator { rng, names: 0, earlier: Vec::new(), parameters: 0 };
         let written = generator.query().unwrap();
-        let once = optimize(&written, &generator.switches()).unwrap();
-        let twice = optimize(&once, &generator.switches()).unwrap();
+        let once = optimize(&written, &generator.options()).unwrap();
+        let twice = optimize(&once, &generator.options()).unwrap();
         let Ok(expected) = run(&written) else { continue };
         for plan in [&once, &twice] {
             assert_eq!(plan.schema(), written.schema());

@@ -11,7 +11,7 @@ use datafusion::arrow::compute::kernels::length::length;
 use datafusion::arrow::datatypes::{DataType, IntervalMonthDayNanoType, TimeUnit};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF};
-use photic_kernels::context::Switches;
+use photic_kernels::context::ExecutionOptions;
 use photic_kernels::vector::copied_bytes;
 
 use super::mended::Mend;
@@ -47,7 +47,7 @@ impl Mend for Bounded {
     /// Whatever reads a constant may copy it for every row.
     fn folds(self, builtin: &ScalarUDF, args: &[&ScalarValue]) -> bool {
         let args: Vec<_> = args.iter().map(|&arg| ColumnarValue::Scalar(arg.clone())).collect();
-        let most = self.batch_bytes / Switches::default().batch_rows;
+        let most = self.batch_bytes / ExecutionOptions::default().batch_rows;
         result_bytes(builtin.name(), &args, 1).is_ok_and(|bytes| bytes <= most)
     }
 

@@ -1,0 +1,8 @@
+//! Expressions against the row executor, and against answers worked out from the SQL standard.
+
+mod allocation;
+mod expressions;
+mod faults;
+mod harness;
+mod trees;
+mod typing;

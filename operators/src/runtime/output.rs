@@ -1,0 +1,173 @@
+//! The last pipeline of a query, whose sink is the caller.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
+use futures::channel::mpsc::{self, Sender};
+use futures::stream::{self, StreamExt, TryStreamExt};
+use futures::{FutureExt, SinkExt};
+use photic_kernels::context::Context;
+use photic_kernels::memory::Reservation;
+use photic_kernels::vector::{Batch, copied_bytes};
+
+use super::driver::{MorselQueue, drive};
+use super::pipeline::Leg;
+use super::{Order, Query, RuntimeFilters, Sink, open};
+use crate::runtime::memory::SMALL_BYTES;
+use crate::{BatchStream, Profile, Result};
+
+/// Batches, a worker, that may wait for the caller. Enough to cover the reader's wake-up.
+const QUEUED_BATCHES: usize = 8;
+
+/// Batches that wait for their turn in an order may take one part in this many of the free memory.
+const ROOM_PER_WAITING_BYTE: usize = 4;
+
+/// A batch on its way to the caller, whose memory counts until it gets there.
+type Queued = (RecordBatch, Reservation);
+
+/// The rows of the plan that `root` profiles. Nothing runs until the first poll.
+pub(crate) fn start(query: Query, root: &Profile) -> BatchStream {
+    let root = root.clone();
+    let started = async move {
+        let (sender, receiver) = mpsc::channel(QUEUED_BATCHES * query.workers.count());
+        let query = Arc::new(query);
+        let task = query.workers.spawn(produce(query.clone(), root, sender));
+        // The outcome is polled beside the rows, since a failure does not close the channel at once.
+        let guard = CancelOnDrop(query);
+        let failure = task.into_stream().filter_map(move |outcome| {
+            guard.0.cancel();
+            std::future::ready(outcome.err().map(Err))
+        });
+        let mut failed = false;
+        let batches = receiver.map(|(batch, _)| Ok(batch));
+        stream::select(batches, failure).take_while(move |item: &Result<_>| {
+            std::future::ready(!std::mem::replace(&mut failed, item.is_err()))
+        })
+    };
+    started.flatten_stream().boxed()
+}
+
+struct CancelOnDrop(Arc<Query>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+async fn produce(query: Arc<Query>, root: Profile, mut sender: Sender<Queued>) -> Result<()> {
+    let pipeline = open(&query, &root, RuntimeFilters::default()).await?;
+    let exporter = Exporter { query: query.clone(), schema: root.plan().schema().clone() };
+    for leg in pipeline.legs {
+        if leg.order == Order::ByMorsel {
+            produce_in_order(&exporter, &root, leg, &mut sender).await?;
+        } else {
+            let sink = |_| Deliver { exporter: exporter.clone(), sender: sender.clone() };
+            leg.drain(&query, &root, &mut (0..query.workers.count()).map(sink).collect()).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Runs each morsel as a task of its own, and sends their rows in the order of the morsels.
+async fn produce_in_order(
+    exporter: &Exporter,
+    root: &Profile,
+    leg: Leg,
+    sender: &mut Sender<Queued>,
+) -> Result<()> {
+    // Twice the workers, so that a slow morsel at the front leaves none of them idle.
+    let side_by_side = 2 * exporter.query.workers.count();
+    let (route, exporter, root) = (Arc::new(leg.route), exporter.clone(), root.clone());
+    let tasks = leg.morsels.map(move |morsel| {
+        let (query, route, root) = (exporter.query.clone(), route.clone(), root.clone());
+        // A morsel has one parcel in its channel, and fills another.
+        let share = query.memory.room() / ROOM_PER_WAITING_BYTE / side_by_side / 2;
+        let parcel_bytes = query.options.spill_above.unwrap_or(share.max(SMALL_BYTES));
+        let (sender, parcels) = mpsc::channel(0);
+        let exporter = exporter.clone();
+        let mut sink = Keep { exporter, sender, parcel_bytes, parcel: Vec::new(), bytes: 0 };
+        let task = query.clone().workers.spawn(async move {
+            let queue = MorselQueue::new(Box::pin(stream::iter([morsel])));
+            drive(&query, &queue, &route, &mut sink, &root).await?;
+            Ok(sink.parcel)
+        });
+        parcels.map(Ok).chain(task.into_stream()).into_future()
+    });
+    let morsels = tasks.buffered(side_by_side);
+    let mut parcels = morsels.flat_map(|(first, rest)| stream::iter(first).chain(rest)).boxed();
+    while let Some(parcel) = parcels.try_next().await? {
+        for batch in parcel {
+            if sender.feed(batch).await.is_err() {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Sends batches to the caller as they come.
+struct Deliver {
+    exporter: Exporter,
+    sender: Sender<Queued>,
+}
+
+// A closed channel means that the caller has gone, and then the query is being cancelled.
+impl Sink for Deliver {
+    fn absorb(&mut self, cx: &Context, input: &mut Batch) -> Result<()> {
+        let _ = self.sender.start_send(self.exporter.export(cx, input)?);
+        Ok(())
+    }
+
+    async fn ready(&mut self) -> Result<()> {
+        let _ = poll_fn(|task| self.sender.poll_ready(task)).await;
+        Ok(())
+    }
+}
+
+/// Keeps batches until it is their turn, and stops its morsel if they become too many.
+struct Keep {
+    exporter: Exporter,
+    sender: Sender<Vec<Queued>>,
+    parcel_bytes: usize,
+    parcel: Vec<Queued>,
+    bytes: usize,
+}
+
+impl Sink for Keep {
+    fn absorb(&mut self, cx: &Context, input: &mut Batch) -> Result<()> {
+        let queued = self.exporter.export(cx, input)?;
+        self.bytes += queued.1.bytes();
+        self.parcel.push(queued);
+        Ok(())
+    }
+
+    async fn ready(&mut self) -> Result<()> {
+        if self.bytes > self.parcel_bytes {
+            self.bytes = 0;
+            let _ = self.sender.feed(std::mem::take(&mut self.parcel)).await;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+struct Exporter {
+    query: Arc<Query>,
+    schema: SchemaRef,
+}
+
+impl Exporter {
+    fn export(&self, cx: &Context, batch: &mut Batch) -> Result<Queued> {
+        batch.compact(cx)?;
+        let columns = batch.columns.iter().zip(self.schema.fields());
+        let arrays =
+            columns.map(|(column, field)| column.flatten(cx)?.export(cx, field.data_type()));
+        let arrays = arrays.collect::<Result<Vec<_>>>()?;
+        let memory = self.query.memory.reserve(arrays.iter().map(|a| copied_bytes(a)).sum());
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.len));
+        Ok((RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?, memory))
+    }
+}

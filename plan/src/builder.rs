@@ -1,0 +1,227 @@
+//! Builds plans step by step, from expressions over columns known by name.
+//!
+//! Each step resolves its names and checks its types at once, so a mistake is reported by the call
+//! that makes it.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema};
+use photic_expr::{Comparison, Op, TypedExpr, common_type};
+use photic_expr::{Expr, SortKey};
+
+use crate::node::{check_predicate, fields_of};
+use crate::{Aggregate, AggregateExpr, Join, JoinKind, Node, Plan, SortColumn};
+use crate::{Error, Result};
+
+/// When two rows of a join match. An array or vector of key pairs converts to one.
+///
+/// ```
+/// use photic_operators::{JoinOn, col};
+///
+/// let on = JoinOn::keys([(col("id"), col("customer"))]).filter(col("total").gt(col("credit")));
+/// ```
+#[derive(Clone, Debug)]
+pub struct JoinOn {
+    keys: Vec<(Expr, Expr)>,
+    nulls_equal: bool,
+    filter: Option<Expr>,
+}
+
+impl JoinOn {
+    /// Rows match if each pair is equal. A pair reads the left input, then the right.
+    pub fn keys(keys: impl IntoIterator<Item = (Expr, Expr)>) -> Self {
+        Self { keys: keys.into_iter().collect(), nulls_equal: false, filter: None }
+    }
+
+    /// Rows must also pass `condition`, which reads the columns of both inputs.
+    #[must_use]
+    pub fn filter(self, condition: Expr) -> Self {
+        Self { filter: self.filter.into_iter().chain([condition]).reduce(Expr::and), ..self }
+    }
+
+    /// Makes a NULL key equal to a NULL key.
+    #[must_use]
+    pub fn nulls_equal(self) -> Self {
+        Self { nulls_equal: true, ..self }
+    }
+}
+
+impl<const N: usize> From<[(Expr, Expr); N]> for JoinOn {
+    fn from(keys: [(Expr, Expr); N]) -> Self {
+        Self::keys(keys)
+    }
+}
+
+impl From<Vec<(Expr, Expr)>> for JoinOn {
+    fn from(keys: Vec<(Expr, Expr)>) -> Self {
+        Self::keys(keys)
+    }
+}
+
+impl Plan {
+    /// Keeps the rows where `condition` is true.
+    pub fn filter(self, condition: Expr) -> Result<Self> {
+        let predicate = bind_condition(&condition, self.schema())?;
+        self.then(|input| Node::Filter { input, predicate })
+    }
+
+    /// Makes one column of each expression, named by [`Expr::name`].
+    pub fn project(self, exprs: impl IntoIterator<Item = Expr>) -> Result<Self> {
+        let (exprs, fields) = self.bind_columns(exprs)?;
+        Self::new(Node::Project { input: self, exprs })?.with_fields(fields)
+    }
+
+    /// Makes one row of each group of equal keys: the keys, then the aggregates.
+    ///
+    /// NULL keys form a group. With no keys there is exactly one row, even for an empty input.
+    /// With no aggregates this is `SELECT DISTINCT`.
+    pub fn aggregate(
+        self,
+        keys: impl IntoIterator<Item = Expr>,
+        aggregates: impl IntoIterator<Item = AggregateExpr>,
+    ) -> Result<Self> {
+        let (keys, mut fields) = self.bind_columns(keys)?;
+        let mut calls = Vec::new();
+        for aggregate in aggregates {
+            let call = aggregate.bind(self.schema())?;
+            fields.push(Field::new(aggregate.name(), call.data_type.clone(), true));
+            calls.push(call);
+        }
+        Self::new(Node::Aggregate(Aggregate { input: self, keys, calls }))?.with_fields(fields)
+    }
+
+    /// Joins this plan, on the left, with `right`. Keys of different types are cast to one.
+    ///
+    /// The result has the left's columns, then the right's if `kind` returns pairs. Which input is
+    /// held in memory, and the order of several joins, are chosen when the plan runs.
+    pub fn join(self, right: Self, kind: JoinKind, on: impl Into<JoinOn>) -> Result<Self> {
+        let JoinOn { keys, nulls_equal, filter } = on.into();
+        let right = right.apart_from(&self)?;
+        let keys = keys.iter().map(|(a, b)| bind_key((a, &self), (b, &right)));
+        let keys = keys.collect::<Result<_>>()?;
+        let both = Schema::new([fields_of(&self), fields_of(&right)].concat());
+        let residual = filter.map(|filter| bind_condition(&filter, &both)).transpose()?;
+        Self::new(Node::Join(Join { nulls_equal, residual, ..Join::new(self, right, kind, keys) }))
+    }
+
+    /// Pairs every row with every row of `right`.
+    pub fn cross_join(self, right: Self) -> Result<Self> {
+        self.join(right, JoinKind::Inner, [])
+    }
+
+    /// Sorts the rows by `keys`, most significant first. Ties come in no set order.
+    pub fn sort(self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Result<Self> {
+        let visible: Vec<_> = (0..self.width()).map(|column| self.column(column)).collect();
+        let (mut exprs, mut columns) = (visible.clone(), Vec::new());
+        for key in keys {
+            let SortKey { expr, descending, nulls_first, .. } = key.into();
+            let expr = expr.bind(self.schema())?;
+            let column = expr.as_column().unwrap_or_else(|| {
+                exprs.push(expr);
+                exprs.len() - 1
+            });
+            columns.push(SortColumn { column, descending, nulls_first });
+        }
+        let sort = |input| Node::Sort { input, keys: columns, limit: None };
+        if exprs.len() == visible.len() {
+            return self.then(sort);
+        }
+        let schema = self.schema().clone();
+        let sorted = Self::new(Node::Project { input: self, exprs })?.then(sort)?;
+        Self::new(Node::Project { input: sorted, exprs: visible })?.with_schema(schema)
+    }
+
+    /// Keeps the first `rows` rows. For SQL's `LIMIT 10 OFFSET 5`, call [`Self::offset`] first.
+    pub fn limit(self, rows: usize) -> Result<Self> {
+        self.then(|input| Node::Limit { input, skip: 0, fetch: Some(rows) })
+    }
+
+    /// Drops the first `rows` rows.
+    pub fn offset(self, rows: usize) -> Result<Self> {
+        self.then(|input| Node::Limit { input, skip: rows, fetch: None })
+    }
+
+    /// All the rows of this plan and of `other`, as in `UNION ALL`.
+    ///
+    /// Columns are paired by position, cast to a common type, and named as in this plan.
+    pub fn union(self, other: Self) -> Result<Self> {
+        if self.width() != other.width() {
+            let cause = format!("cannot union {} columns with {}", self.width(), other.width());
+            return Err(Error::InvalidPlan(format!("{cause}; project both to the same columns")));
+        }
+        let common = |(field, other): (Field, &DataType)| {
+            let (name, own) = (field.name(), field.data_type());
+            let common = if own == other { Some(own.clone()) } else { common_type(own, other) };
+            common.map(|common| Field::new(name, common, true)).ok_or_else(|| {
+                let cause = format!("cannot union `{name}` of type {own} with {other}");
+                Error::InvalidPlan(format!("{cause}; cast one to the other's type"))
+            })
+        };
+        let fields = fields_of(&self).into_iter().zip(other.data_types()).map(common);
+        let fields = fields.collect::<Result<Vec<_>>>()?;
+
+        // A chain of unions stays one node, however long it grows.
+        let (mut inputs, other) = (Vec::new(), other.apart_from(&self)?);
+        for plan in [self.cast_to(&fields)?, other.cast_to(&fields)?] {
+            match plan.node() {
+                Node::Union(nested) => inputs.extend_from_slice(nested),
+                _ => inputs.push(plan),
+            }
+        }
+        Self::new(Node::Union(inputs))?.with_fields(fields)
+    }
+
+    /// Adds a step that leaves the columns as they are.
+    fn then(self, step: impl FnOnce(Self) -> Node) -> Result<Self> {
+        let schema = self.schema().clone();
+        Self::new(step(self))?.with_schema(schema)
+    }
+
+    fn with_fields(self, fields: Vec<Field>) -> Result<Self> {
+        self.with_schema(Arc::new(Schema::new(fields)))
+    }
+
+    fn cast_to(self, fields: &[Field]) -> Result<Self> {
+        if self.data_types().eq(fields.iter().map(Field::data_type)) {
+            return Ok(self);
+        }
+        let cast = |(column, field): (usize, &Field)| self.column(column).cast(field.data_type());
+        let exprs = fields.iter().enumerate().map(cast).collect::<Result<_>>()?;
+        Self::new(Node::Project { input: self, exprs })
+    }
+
+    /// Binds expressions that each make a column. A bare column keeps its metadata.
+    fn bind_columns(
+        &self,
+        exprs: impl IntoIterator<Item = Expr>,
+    ) -> Result<(Vec<TypedExpr>, Vec<Field>)> {
+        let bind = |expr: Expr| {
+            let bound = expr.bind(self.schema())?;
+            let field = match bound.as_column() {
+                Some(column) => self.schema().field(column).clone().with_name(expr.name()),
+                None => Field::new(expr.name(), bound.data_type().clone(), true),
+            };
+            Ok((bound, field.with_nullable(true)))
+        };
+        exprs.into_iter().map(bind).collect()
+    }
+}
+
+pub(crate) fn bind_condition(condition: &Expr, input: &Schema) -> Result<TypedExpr> {
+    let bound = condition.bind(input)?;
+    let bound = if bound.data_type().is_null() { bound.cast(&DataType::Boolean)? } else { bound };
+    check_predicate(&bound).map(|()| bound)
+}
+
+/// Gives both keys the one type in which `=` would compare them.
+fn bind_key(left: (&Expr, &Plan), right: (&Expr, &Plan)) -> Result<(TypedExpr, TypedExpr)> {
+    let keys = vec![left.0.bind(left.1.schema())?, right.0.bind(right.1.schema())?];
+    let equality = TypedExpr::call(Op::Compare(Comparison::Eq), keys).map_err(|e| match e {
+        Error::InvalidPlan(why) => {
+            Error::InvalidPlan(format!("in the join on `{}` = `{}`: {why}", left.0, right.0))
+        }
+        other => other,
+    })?;
+    let keys = TypedExpr::unify(equality.args().to_vec())?;
+    Ok((keys[0].clone(), keys[1].clone()))
+}

@@ -1,0 +1,125 @@
+//! Aggregates a join's input before the join, where that leaves far fewer rows to join.
+//!
+//! To count each customer's orders, count the orders of each customer key, join those counts to the
+//! customers, and sum them. The input is grouped by every column of it that is read further up, so
+//! the rows of a group would all have met the same fate.
+
+use arrow::datatypes::DataType;
+use photic_expr::{Op, TypedExpr};
+
+use super::conditions::{is_exact_key, is_null_with};
+use super::cost::Estimate;
+use super::joins::{Leaf, Region};
+use super::tree::{Columns, Grouping, Id, IdSet, Rel, reads_only};
+use crate::Result;
+use crate::{AggregateCall, AggregateFunction, JoinKind};
+
+/// The fewest rows in an average group for which it is tried. Estimates are easily off by two.
+const MIN_ROWS_PER_GROUP: f64 = 4.0;
+
+/// The aggregate of the region's joins with an early aggregate of one leaf, if there is one to try.
+pub(super) fn aggregate_early(
+    region: &Region,
+    grouping: &Grouping,
+    columns: &mut Columns,
+) -> Result<Option<(Rel, Estimate)>> {
+    let mut joins = region.leaves.iter().flat_map(|leaf| &leaf.attachment);
+    if joins.any(|on| on.kind == JoinKind::Full)
+        || region.exprs().chain(grouping.exprs()).any(TypedExpr::is_volatile)
+    {
+        return Ok(None);
+    }
+    let fits = |leaf: &Leaf| {
+        // A mark counts among its leaf's columns, but exists only after the join.
+        leaf.attachment.as_ref().is_none_or(|on| on.mark.is_none())
+            && grouping.calls.iter().all(|(_, call)| can_start_at(call, leaf))
+    };
+    let leaves = region.leaves.iter().enumerate().filter(|(_, leaf)| fits(leaf));
+    let Some((at, leaf)) = leaves.max_by(|a, b| a.1.estimate.rows.total_cmp(&b.1.estimate.rows))
+    else {
+        return Ok(None);
+    };
+    let read = region.exprs().chain(grouping.keys.iter().map(|(_, key)| key));
+    let read: IdSet = read.flat_map(TypedExpr::columns).collect();
+    let keys = read.intersection(&leaf.columns).map(|&id| (id, columns.read(id)));
+    let mut early = Grouping { keys: keys.collect(), calls: Vec::new() };
+    if early.keys.is_empty()
+        || !early.keys.iter().all(|(_, key)| is_exact_key(key))
+        || leaf.estimate.aggregate(&early).rows * MIN_ROWS_PER_GROUP > leaf.estimate.rows
+    {
+        return Ok(None);
+    }
+
+    let (mut late, mut results) = (Grouping { calls: Vec::new(), ..grouping.clone() }, Vec::new());
+    for (id, call) in &grouping.calls {
+        let name = columns.field(*id).name().clone();
+        let partial = columns.add(format!("partial {name}"), &call.data_type);
+        let merge = merging(call, columns.read(partial), leaf)?;
+        let merged = columns.add(name, &merge.data_type);
+        results.push((*id, finished(call, merged, columns)?));
+        early.calls.push((partial, call.clone()));
+        late.calls.push((merged, merge));
+    }
+    let mut region = region.clone();
+    let leaf = &mut region.leaves[at];
+    leaf.estimate = leaf.estimate.aggregate(&early);
+    leaf.rel = leaf.rel.take().aggregate(early);
+    let (joins, estimate) = region.solve();
+    let estimate = estimate.aggregate(&late).compute(&results);
+    Ok(Some((joins.aggregate(late).compute(results), estimate)))
+}
+
+/// Whether a call can be made on the rows of `leaf`, those that no join keeps included, and merged.
+fn can_start_at(call: &AggregateCall, leaf: &Leaf) -> bool {
+    let can_merge = match call.function {
+        AggregateFunction::Count | AggregateFunction::Min | AggregateFunction::Max => true,
+        AggregateFunction::Sum => call.argument.as_ref().is_some_and(has_room_to_sum),
+        _ => false,
+    };
+    let mut inputs = call.argument.iter().chain(&call.filter);
+    let is_local = inputs.all(|expr| reads_only(expr, &leaf.columns) && !expr.can_fail());
+    let suits_join = match leaf.attachment.as_ref().map(|on| on.kind) {
+        None | Some(JoinKind::Inner) => true,
+        // The row that pads a left join must add nothing, except one to `count(*)`.
+        Some(JoinKind::Left) => match &call.argument {
+            Some(argument) => is_null_with(argument, &leaf.columns),
+            None => call.filter.is_none(),
+        },
+        Some(_) => false,
+    };
+    can_merge && !call.distinct && is_local && suits_join
+}
+
+/// Whether the sum's type holds billions of the greatest values, so that no partial sum overflows.
+fn has_room_to_sum(argument: &TypedExpr) -> bool {
+    use DataType::*;
+    match argument.without_free_casts().data_type() {
+        Decimal128(precision, _) => *precision <= 28,
+        other => other.is_floating() || other.primitive_width().is_some_and(|bytes| bytes <= 4),
+    }
+}
+
+/// The call that merges the `partial` results of `call`.
+fn merging(call: &AggregateCall, partial: TypedExpr, leaf: &Leaf) -> Result<AggregateCall> {
+    let is_padded = leaf.attachment.as_ref().is_some_and(|on| on.kind == JoinKind::Left);
+    let (function, argument) = match call.function {
+        AggregateFunction::Count if is_padded && call.argument.is_none() => {
+            (AggregateFunction::Sum, or_else(partial, 1)?)
+        }
+        AggregateFunction::Count => (AggregateFunction::Sum, partial),
+        function => (function, partial),
+    };
+    AggregateCall::new(function, Some(argument), false, None)
+}
+
+/// The result of `call`, from its `merged` partial results.
+fn finished(call: &AggregateCall, merged: Id, columns: &Columns) -> Result<TypedExpr> {
+    match call.function {
+        AggregateFunction::Count => or_else(columns.read(merged), 0),
+        _ => columns.read(merged).cast(&call.data_type),
+    }
+}
+
+fn or_else(count: TypedExpr, default: i64) -> Result<TypedExpr> {
+    TypedExpr::call(Op::Coalesce, vec![count, TypedExpr::literal(default.into())])
+}

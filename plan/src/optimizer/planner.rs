@@ -1,0 +1,100 @@
+//! The rewrites that go by cost. One walk from the scans up estimates each node, and settles each
+//! group of joins once its inputs are known.
+
+use photic_kernels::context::{ExecutionOptions, FastPath};
+
+use super::cost::{Estimate, Statistics, Values, storing, weight};
+use super::eager::aggregate_early;
+use super::joins::Region;
+use super::tree::{Columns, Grouping, Id, Query, Rel};
+use crate::Result;
+
+/// The most rows that a shared subplan is expected to keep in memory: some tens of megabytes.
+const MAX_SHARED_ROWS: f64 = 2e6;
+
+/// Orders the query's joins, and gives the work that it is then expected to take.
+pub(super) fn plan(query: &mut Query, options: &ExecutionOptions) -> Result<f64> {
+    let statistics = Statistics::gather(query);
+    let (mut columns, shared_count) = (std::mem::take(&mut query.columns), query.shared.len());
+    let mut planner = Planner { columns: &mut columns, statistics, shared: Vec::new(), options };
+    let mut cost = 0.0;
+    for (index, rel) in query.trees_mut().enumerate() {
+        let estimate = planner.plan(rel)?;
+        cost += estimate.cost;
+        if index < shared_count {
+            let fits = estimate.rows <= MAX_SHARED_ROWS;
+            cost += if fits { storing(estimate.rows, estimate.width) } else { f64::INFINITY };
+            planner.shared.push(estimate.sealed());
+        }
+    }
+    query.columns = columns;
+    Ok(cost)
+}
+
+struct Planner<'a> {
+    columns: &'a mut Columns,
+    statistics: Statistics,
+    shared: Vec<Estimate>,
+    options: &'a ExecutionOptions,
+}
+
+impl Planner<'_> {
+    fn plan(&mut self, rel: &mut Rel) -> Result<Estimate> {
+        Ok(match rel {
+            Rel::OneRow => Estimate::default().with_rows(1.0),
+            Rel::Scan(scan) => self.statistics.scan(scan, self.columns),
+            Rel::Filter { input, terms } => self.plan(input)?.filter(terms),
+            Rel::Compute { input, exprs } => self.plan(input)?.compute(exprs),
+            Rel::Aggregate { input, grouping } if matches!(**input, Rel::Join { .. }) => {
+                let (region, grouping) = (self.region(input.take())?, grouping.clone());
+                let estimate;
+                (*rel, estimate) = self.aggregate_joins(region, grouping)?;
+                estimate
+            }
+            Rel::Aggregate { input, grouping } => self.plan(input)?.aggregate(grouping),
+            Rel::Join { .. } => {
+                let estimate;
+                (*rel, estimate) = self.region(rel.take())?.solve();
+                estimate
+            }
+            Rel::Sort { input, limit, .. } => self.plan(input)?.sort(*limit),
+            Rel::Limit { input, fetch, .. } => {
+                let input = self.plan(input)?;
+                let rows = input.rows.min(fetch.map_or(f64::MAX, |fetch| fetch as f64));
+                input.with_rows(rows).sealed()
+            }
+            Rel::Union { inputs, columns } => {
+                let estimates = inputs.iter_mut().map(|input| self.plan(&mut input.rel));
+                let estimates = estimates.collect::<Result<Vec<_>>>()?;
+                let inputs: Vec<_> = inputs.iter().zip(estimates).collect();
+                Estimate::union(&inputs, columns, self.columns)
+            }
+            Rel::Shared { index, columns } => self.read_shared(*index, columns),
+        })
+    }
+
+    fn region(&mut self, joins: Rel) -> Result<Region> {
+        // With nothing to go by, the written order is a better guess than ours.
+        let reorders = self.options.allows(FastPath::JoinOrder) && self.statistics.knows_a_size;
+        Region::new(joins, reorders, &mut |leaf| self.plan(leaf))
+    }
+
+    fn aggregate_joins(&mut self, region: Region, grouping: Grouping) -> Result<(Rel, Estimate)> {
+        let early = match self.options.allows(FastPath::EagerAggregation) {
+            true => aggregate_early(&region, &grouping, self.columns)?,
+            false => None,
+        };
+        let (joins, input) = region.solve();
+        let late = input.aggregate(&grouping);
+        let early = early.filter(|(_, early)| early.cost < late.cost);
+        Ok(early.unwrap_or_else(|| (joins.aggregate(grouping), late)))
+    }
+
+    fn read_shared(&self, index: usize, copies: &[(Id, Id)]) -> Estimate {
+        let Estimate { rows, columns, .. } = &self.shared[index];
+        let values = |original| columns.get(original).copied().unwrap_or(Values::unknown(*rows));
+        let columns = copies.iter().map(|(id, original)| (*id, values(original))).collect();
+        let width = copies.iter().map(|(id, _)| weight(self.columns.field(*id).data_type())).sum();
+        Estimate { rows: *rows, cost: *rows, floor: *rows, width, columns }
+    }
+}
