@@ -214,6 +214,10 @@ impl MorselSource for PaddedSource {
         self.source.is_ordered()
     }
 
+    fn prefers_probe_side(&self) -> bool {
+        self.source.prefers_probe_side()
+    }
+
     fn scan(&self, mut request: ScanRequest) -> photic_kernels::Result<Morsels> {
         let (stored, places) = self.stored(&request.columns);
         let output = |(&at, place): (&usize, usize)| {

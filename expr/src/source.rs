@@ -52,6 +52,12 @@ pub trait MorselSource: Debug + Send + Sync {
         false
     }
 
+    /// Whether joins should build their other side, whatever its size, so that its keys reach this
+    /// source as runtime filters. It becomes the build-side hint of each join over the source.
+    fn prefers_probe_side(&self) -> bool {
+        false
+    }
+
     /// Starts a scan. Morsels come in the table's own order.
     fn scan(&self, request: ScanRequest) -> Result<Morsels>;
 }

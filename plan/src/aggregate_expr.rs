@@ -6,8 +6,8 @@ use arrow::datatypes::Schema;
 use photic_expr::Expr;
 
 use crate::Result;
-use crate::builder::bind_condition;
 use crate::explain::write_call;
+use crate::node::bind_condition;
 use crate::{AggregateCall, AggregateFunction};
 
 /// A value computed from all the rows of a group, for [`Plan::aggregate`](super::Plan::aggregate).

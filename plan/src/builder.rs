@@ -9,8 +9,8 @@ use arrow::datatypes::{DataType, Field, Schema};
 use photic_expr::{Comparison, Op, TypedExpr, common_type};
 use photic_expr::{Expr, SortKey};
 
-use crate::node::{check_predicate, fields_of};
-use crate::{Aggregate, AggregateExpr, Join, JoinKind, Node, Plan, SortColumn};
+use crate::node::{bind_condition, fields_of};
+use crate::{Aggregate, AggregateExpr, Join, JoinKind, Node, Plan, Side, SortColumn};
 use crate::{Error, Result};
 
 /// When two rows of a join match. An array or vector of key pairs converts to one.
@@ -25,12 +25,13 @@ pub struct JoinOn {
     keys: Vec<(Expr, Expr)>,
     nulls_equal: bool,
     filter: Option<Expr>,
+    build: Option<Side>,
 }
 
 impl JoinOn {
     /// Rows match if each pair is equal. A pair reads the left input, then the right.
     pub fn keys(keys: impl IntoIterator<Item = (Expr, Expr)>) -> Self {
-        Self { keys: keys.into_iter().collect(), nulls_equal: false, filter: None }
+        Self { keys: keys.into_iter().collect(), nulls_equal: false, filter: None, build: None }
     }
 
     /// Rows must also pass `condition`, which reads the columns of both inputs.
@@ -43,6 +44,12 @@ impl JoinOn {
     #[must_use]
     pub fn nulls_equal(self) -> Self {
         Self { nulls_equal: true, ..self }
+    }
+
+    /// Hints that `side` is the one to hold in memory, whatever the estimates say.
+    #[must_use]
+    pub fn build_side(self, side: Side) -> Self {
+        Self { build: Some(side), ..self }
     }
 }
 
@@ -95,13 +102,17 @@ impl Plan {
     /// The result has the left's columns, then the right's if `kind` returns pairs. Which input is
     /// held in memory, and the order of several joins, are chosen when the plan runs.
     pub fn join(self, right: Self, kind: JoinKind, on: impl Into<JoinOn>) -> Result<Self> {
-        let JoinOn { keys, nulls_equal, filter } = on.into();
+        let JoinOn { keys, nulls_equal, filter, build } = on.into();
         let right = right.apart_from(&self)?;
         let keys = keys.iter().map(|(a, b)| bind_key((a, &self), (b, &right)));
         let keys = keys.collect::<Result<_>>()?;
         let both = Schema::new([fields_of(&self), fields_of(&right)].concat());
         let residual = filter.map(|filter| bind_condition(&filter, &both)).transpose()?;
-        Self::new(Node::Join(Join { nulls_equal, residual, ..Join::new(self, right, kind, keys) }))
+        let mut join = Join { nulls_equal, residual, ..Join::new(self, right, kind, keys) };
+        if let Some(side) = build {
+            (join.build, join.has_build_hint) = (side, true);
+        }
+        Self::new(Node::Join(join))
     }
 
     /// Pairs every row with every row of `right`.
@@ -205,12 +216,6 @@ impl Plan {
         };
         exprs.into_iter().map(bind).collect()
     }
-}
-
-pub(crate) fn bind_condition(condition: &Expr, input: &Schema) -> Result<TypedExpr> {
-    let bound = condition.bind(input)?;
-    let bound = if bound.data_type().is_null() { bound.cast(&DataType::Boolean)? } else { bound };
-    check_predicate(&bound).map(|()| bound)
 }
 
 /// Gives both keys the one type in which `=` would compare them.

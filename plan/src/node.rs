@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use photic_expr::source::MorselSource;
-use photic_expr::{TypedExpr, check_nesting};
+use photic_expr::{Expr, TypedExpr, check_nesting};
 use photic_kernels::vector::Layout;
 
 use crate::AggregateCall;
@@ -48,6 +48,8 @@ pub struct Plan {
     depth: usize,
     /// Above the id of every parameter and shared subplan that this plan defines.
     pub(crate) next_id: usize,
+    /// Whether its rows stream from a source that prefers the probe side of joins.
+    prefers_probe_side: bool,
 }
 
 /// One step of a plan.
@@ -150,6 +152,8 @@ pub struct Join {
     pub residual: Option<TypedExpr>,
     /// The input that is held in memory. Any kind of join can build either side.
     pub build: Side,
+    /// Whether `build` is a hint, which the optimizer follows in place of its estimates.
+    pub has_build_hint: bool,
     /// The columns to return, out of the left's followed by the right's, or by the mark.
     pub output: Vec<usize>,
 }
@@ -204,11 +208,15 @@ pub struct SortColumn {
 }
 
 impl Join {
-    /// A join that returns all its columns and builds its right side.
+    /// A join that returns all its columns. It builds its right side, unless only that side reads a
+    /// source that [prefers the probe side](MorselSource::prefers_probe_side).
     pub fn new(left: Plan, right: Plan, kind: JoinKind, keys: Vec<(TypedExpr, TypedExpr)>) -> Self {
-        let (build, output) = (Side::Right, Vec::new());
+        let has_build_hint = left.prefers_probe_side != right.prefers_probe_side;
+        let build =
+            if has_build_hint && right.prefers_probe_side { Side::Left } else { Side::Right };
+        let (nulls_equal, residual, output) = (false, None, Vec::new());
         let join =
-            Self { left, right, kind, keys, nulls_equal: false, residual: None, build, output };
+            Self { left, right, kind, keys, nulls_equal, residual, build, has_build_hint, output };
         Self { output: (0..join.all_fields().len()).collect(), ..join }
     }
 
@@ -339,7 +347,15 @@ impl Plan {
             _ => 0,
         };
         let next_id = node.inputs().iter().map(|input| input.next_id).fold(own, usize::max);
-        Ok(Self { schema, node: node.into(), depth, next_id })
+        let prefers_probe_side = match &node {
+            Node::Scan(scan) => scan.source.prefers_probe_side(),
+            Node::Filter { input, .. }
+            | Node::Project { input, .. }
+            | Node::WithParameter { input, .. } => input.prefers_probe_side,
+            Node::Join(join) => join.left.prefers_probe_side || join.right.prefers_probe_side,
+            _ => false,
+        };
+        Ok(Self { schema, node: node.into(), depth, next_id, prefers_probe_side })
     }
 
     /// Runs a recursive `walk` of this plan, on a new stack if the thread's own is too short.
@@ -399,7 +415,13 @@ fn computed_fields(input: &Plan, exprs: &[TypedExpr]) -> Vec<Field> {
     exprs.iter().enumerate().map(field).collect()
 }
 
-pub(crate) fn check_predicate(predicate: &TypedExpr) -> Result<()> {
+pub(crate) fn bind_condition(condition: &Expr, input: &Schema) -> Result<TypedExpr> {
+    let bound = condition.bind(input)?;
+    let bound = if bound.data_type().is_null() { bound.cast(&DataType::Boolean)? } else { bound };
+    check_predicate(&bound).map(|()| bound)
+}
+
+fn check_predicate(predicate: &TypedExpr) -> Result<()> {
     match predicate.data_type() {
         DataType::Boolean => Ok(()),
         other => Err(Error::InvalidPlan(format!(

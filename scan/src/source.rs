@@ -17,10 +17,6 @@ use crate::overlay::{Extra, Searches, Wanted};
 use crate::schedule::Scan;
 use crate::{FileSummary, Result, summary};
 
-/// A watched table claims at least this many rows, more than a source of unknown size is taken to
-/// have. A join then builds the other side, whose keys prune files and narrow what can conflict.
-const LEAST_WATCHED_ROWS: u64 = 50_000_000;
-
 /// The Parquet files of a Delta snapshot or of a folder. Clones share the footers that scans read,
 /// so keep one between statements.
 #[derive(Clone)]
@@ -185,11 +181,8 @@ impl MorselSource for ParquetSource {
         let Listing { overlay, .. } = self.listing.as_ref();
         let is_own = |&column: &usize| self.listing.extra(column).is_none();
         let own: Vec<_> = columns.iter().copied().filter(is_own).collect();
-        let Statistics { mut rows, exact_rows, columns: known } =
+        let Statistics { rows, exact_rows, columns: known } =
             self.estimates.statistics(&self.listing, &own);
-        if overlay.searches.is_some() {
-            rows = rows.max(Some(LEAST_WATCHED_ROWS));
-        }
         let mut known = known.into_iter();
         let column = |column| is_own(column).then(|| known.next()).flatten().unwrap_or_default();
         Statistics {
@@ -200,6 +193,11 @@ impl MorselSource for ParquetSource {
                 && overlay.searches.is_none(),
             columns: columns.iter().map(column).collect(),
         }
+    }
+
+    /// The other side's keys then prune files, and narrow what can conflict with a change.
+    fn prefers_probe_side(&self) -> bool {
+        self.listing.overlay.searches.is_some()
     }
 
     fn is_ordered(&self) -> bool {

@@ -5,7 +5,7 @@ use photic_expr::TypedExpr;
 use photic_kernels::context::{ExecutionOptions, FastPath};
 
 use super::conditions::terms_of;
-use super::tree::{Grouping, Id, Matching, Output, Query, Rel, Scan, map_call};
+use super::tree::{Grouping, Id, JoinSpec, Output, Query, Rel, Scan, map_call};
 use crate::{AggregateFunction, JoinKind, Node, Plan, SortColumn};
 
 pub(super) fn lift(plan: &Plan, options: &ExecutionOptions) -> Query {
@@ -137,9 +137,10 @@ impl Lifter<'_> {
         }
         let keys: Vec<_> = left_keys.into_iter().zip(right_keys).collect();
         let nulls_equal = join.nulls_equal && !keys.is_empty();
-        let on = Matching { kind: join.kind, keys, nulls_equal, residual, build: join.build, mark };
+        let crate::Join { kind, build, has_build_hint, .. } = *join;
+        let on = JoinSpec { kind, keys, nulls_equal, residual, build, has_build_hint, mark };
         let rel = match join.kind {
-            JoinKind::Right => right.join(left, Matching { kind: JoinKind::Left, ..on.swapped() }),
+            JoinKind::Right => right.join(left, JoinSpec { kind: JoinKind::Left, ..on.swapped() }),
             _ => left.join(right, on),
         };
         Output { rel, columns: join.output.iter().map(|&position| all[position]).collect() }

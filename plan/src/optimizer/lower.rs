@@ -9,7 +9,7 @@ use photic_expr::TypedExpr;
 use photic_kernels::context::{ExecutionOptions, FastPath};
 
 use super::conditions::is_small;
-use super::tree::{Columns, Id, IdSet, Matching, Output, Query, Rel, Scan, map_call};
+use super::tree::{Columns, Id, IdSet, JoinSpec, Output, Query, Rel, Scan, map_call};
 use crate::Result;
 use crate::{Aggregate, Join, Node, Plan, SortColumn};
 
@@ -173,7 +173,7 @@ impl Lowerer<'_> {
     }
 }
 
-fn join(left: Lowered, right: Lowered, on: &Matching) -> (Node, Vec<Id>) {
+fn join(left: Lowered, right: Lowered, on: &JoinSpec) -> (Node, Vec<Id>) {
     let (in_left, in_right) = (Positions::of(&left.ids), Positions::of(&right.ids));
     let keys = on.keys.iter().map(|(a, b)| (in_left.expr(a), in_right.expr(b))).collect();
     let both = [&left.ids[..], &right.ids[..]].concat();
@@ -181,6 +181,7 @@ fn join(left: Lowered, right: Lowered, on: &Matching) -> (Node, Vec<Id>) {
         nulls_equal: on.nulls_equal,
         residual: Positions::of(&both).all(&on.residual),
         build: on.build,
+        has_build_hint: on.has_build_hint,
         ..Join::new(left.plan, right.plan, on.kind, keys)
     };
     let ids =

@@ -1,24 +1,25 @@
-//! Rewrites a plan into one that gives the same rows sooner.
+//! The optimizer: rewrites a plan into one that gives the same rows sooner.
 //!
 //! The plan is lifted into a `tree` whose columns keep one number wherever they go, reshaped by
-//! one pass after another, and lowered again. Every pass keeps two promises:
+//! one rule after another, each in a file of its own, and lowered again. Every rule keeps two promises:
 //!
 //! - An expression that can fail never sees a row that it would not have seen as written.
 //! - A volatile expression sees exactly the rows that it would have seen, once each.
 
-mod aggregates;
+mod column_pruning;
+mod common_subplans;
 mod conditions;
-mod cost;
-mod eager;
-mod joins;
+mod cost_based;
+mod cost_model;
+mod count_from_statistics;
+mod eager_aggregation;
+mod filter_pushdown;
+mod group_key_elimination;
+mod join_order;
 mod lift;
-mod limits;
+mod limit_pushdown;
 mod lower;
-mod outer;
-mod planner;
-mod prune;
-mod pushdown;
-mod share;
+mod outer_join_simplification;
 mod tree;
 
 use photic_kernels::context::{ExecutionOptions, FastPath};
@@ -28,38 +29,38 @@ use crate::Result;
 
 /// A plan with the same schema and rows as `plan`.
 pub fn optimize(plan: &Plan, options: &ExecutionOptions) -> Result<Plan> {
-    plan.with_stack(|| run_passes(plan, options))
+    plan.with_stack(|| apply_rules(plan, options))
 }
 
-fn run_passes(plan: &Plan, options: &ExecutionOptions) -> Result<Plan> {
+fn apply_rules(plan: &Plan, options: &ExecutionOptions) -> Result<Plan> {
     let mut query = lift::lift(plan, options);
     let prune = |query: &mut _| {
         if options.allows(FastPath::ColumnPruning) {
-            prune::prune(query);
+            column_pruning::prune(query);
         }
     };
     prune(&mut query);
     for rel in query.trees_mut() {
         if options.allows(FastPath::SimplerAggregates) {
-            aggregates::drop_dependent_keys(rel);
+            group_key_elimination::drop_dependent_keys(rel);
         }
         if options.allows(FastPath::FilterPushdown) {
-            outer::narrow_outer_joins(rel, &[]);
-            *rel = pushdown::push(rel.take(), Vec::new());
+            outer_join_simplification::narrow_outer_joins(rel, &[]);
+            *rel = filter_pushdown::push(rel.take(), Vec::new());
         }
         if options.allows(FastPath::StatisticsAnswers) {
-            aggregates::answer_counts(rel);
+            count_from_statistics::answer_counts(rel);
         }
         if options.allows(FastPath::LimitPushdown) {
-            *rel = limits::push(rel.take(), None);
+            *rel = limit_pushdown::push(rel.take(), None);
         }
     }
     prune(&mut query);
     if options.allows(FastPath::SharedSubplans) {
-        query = share::share_repeats(query, options)?;
+        query = common_subplans::share_repeats(query, options)?;
     }
     if query.nodes().any(|rel| matches!(rel, tree::Rel::Join { .. })) {
-        planner::plan(&mut query, options)?;
+        cost_based::plan(&mut query, options)?;
     }
     lower::lower(&query, options)?.with_schema(plan.schema().clone())
 }

@@ -19,7 +19,7 @@ use crate::{AggregateCall, JoinKind, Side, SortColumn};
 pub(super) type Id = usize;
 pub(super) type IdSet = BTreeSet<Id>;
 
-/// The terms of an AND. Those that can fail come last, and each guards those after it.
+/// The conjuncts of an AND. Those that can fail come last, and each guards those after it.
 pub(super) type Terms = Vec<TypedExpr>;
 
 #[derive(Clone, Debug, Default)]
@@ -66,7 +66,7 @@ pub(super) enum Rel {
     Join {
         left: Box<Rel>,
         right: Box<Rel>,
-        on: Matching,
+        on: JoinSpec,
     },
     Sort {
         input: Box<Rel>,
@@ -107,7 +107,7 @@ pub(super) struct Grouping {
 
 /// What a join does with its inputs.
 #[derive(Clone, Debug)]
-pub(super) struct Matching {
+pub(super) struct JoinSpec {
     /// Never `Right`: that is `Left` with the inputs swapped.
     pub kind: JoinKind,
     /// These cannot fail. A key that can is computed below the join.
@@ -115,6 +115,7 @@ pub(super) struct Matching {
     pub nulls_equal: bool,
     pub residual: Terms,
     pub build: Side,
+    pub has_build_hint: bool,
     pub mark: Option<Id>,
 }
 
@@ -170,7 +171,7 @@ impl Grouping {
     }
 }
 
-impl Matching {
+impl JoinSpec {
     pub(super) fn exprs(&self) -> impl Iterator<Item = &TypedExpr> {
         self.keys.iter().flat_map(|(left, right)| [left, right]).chain(&self.residual)
     }
@@ -200,7 +201,7 @@ impl Rel {
         Self::Aggregate { input: self.into(), grouping }
     }
 
-    pub(super) fn join(self, right: Self, on: Matching) -> Self {
+    pub(super) fn join(self, right: Self, on: JoinSpec) -> Self {
         Self::Join { left: self.into(), right: right.into(), on }
     }
 

@@ -218,6 +218,7 @@ impl Generator {
         let keys = keys.collect::<Option<_>>()?;
         let mut join = Join::new(left.plan.clone(), right.plan.clone(), kind, keys);
         join.build = self.pick(&[Side::Left, Side::Right]);
+        join.has_build_hint = self.chance(0.2);
         join.nulls_equal = !is_not_in && self.chance(0.25);
         if self.equal_pairs(&join)? > 2000 + 2 * self.scale {
             return None;

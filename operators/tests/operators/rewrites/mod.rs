@@ -18,13 +18,24 @@ struct Described {
     name: String,
     rows: Arc<dyn MorselSource>,
     statistics: Statistics,
+    prefers_probe_side: bool,
 }
 
 /// A scan like `scan`, under another name and with the given statistics.
 fn described(name: &str, scan: &Plan, statistics: Statistics) -> Plan {
     let Node::Scan(scan) = scan.node() else { panic!("{scan} is not a scan") };
-    let source = Described { name: name.into(), rows: scan.source.clone(), statistics };
+    let rows = scan.source.clone();
+    let source = Described { name: name.into(), rows, statistics, prefers_probe_side: false };
     Plan::scan_morsels(Arc::new(source)).unwrap()
+}
+
+/// A scan like `plan`, of a source that prefers the probe side.
+fn probed(plan: &Plan) -> Plan {
+    let Node::Scan(scan) = plan.node() else { panic!("{plan} is not a scan") };
+    let (name, rows) = (scan.source.name(), scan.source.clone());
+    let statistics = rows.statistics(&Vec::from_iter(0..plan.width()));
+    Plan::scan_morsels(Arc::new(Described { name, rows, statistics, prefers_probe_side: true }))
+        .unwrap()
 }
 
 impl MorselSource for Described {
@@ -40,6 +51,10 @@ impl MorselSource for Described {
         let columns: Vec<ColumnStatistics> =
             columns.iter().map(|&column| self.statistics.columns[column].clone()).collect();
         Statistics { columns, ..self.statistics }
+    }
+
+    fn prefers_probe_side(&self) -> bool {
+        self.prefers_probe_side
     }
 
     fn scan(&self, request: ScanRequest) -> Result<Morsels> {

@@ -8,10 +8,9 @@ use photic_expr::{Op, TypedExpr};
 use photic_kernels::context::{ExecutionOptions, FastPath};
 use photic_operators::JoinKind::{Anti, Full, Inner, Left, Mark, Semi};
 use photic_operators::{Expr, Plan, Result, ScalarFunction, col, count, count_all, lit, max, sum};
-use photic_plan::Node;
-use photic_plan::optimize;
+use photic_plan::{JoinKind, JoinOn, Node, Side, optimize};
 
-use super::table;
+use super::{probed, table};
 
 type Cases = Vec<(&'static str, Plan)>;
 
@@ -174,6 +173,46 @@ fn many_joins_keep_their_keys() -> Result<()> {
         let text = optimize(&plan, &ExecutionOptions::default())?.to_string();
         assert_eq!(text.matches("Join Inner").count() as u64, tables, "{text}");
     }
+    Ok(())
+}
+
+/// The names of the tables that `plan` holds in memory for a join, once it is optimized.
+fn built_tables(plan: &Plan) -> Result<Vec<String>> {
+    let (mut built, mut pending) =
+        (Vec::new(), vec![(optimize(plan, &Default::default())?, false)]);
+    while let Some((plan, is_built)) = pending.pop() {
+        match plan.node() {
+            Node::Scan(scan) if is_built => built.push(scan.source.name()),
+            Node::Join(join) => pending.extend([
+                (join.left.clone(), is_built || join.build == Side::Left),
+                (join.right.clone(), is_built || join.build == Side::Right),
+            ]),
+            node => pending.extend(node.inputs().into_iter().map(|it| (it.clone(), is_built))),
+        }
+    }
+    built.sort();
+    Ok(built)
+}
+
+#[test]
+fn a_build_side_hint_overrules_the_estimates() -> Result<()> {
+    for kind in [Inner, Left, JoinKind::Right, Full, Semi, Anti, Mark] {
+        let keys = JoinOn::keys(on("number", "shop"));
+        assert_eq!(built_tables(&shops().join(sales(), kind, keys.clone())?)?, ["shops"]);
+        let hinted = shops().join(sales(), kind, keys.build_side(Side::Right))?;
+        assert_eq!(built_tables(&hinted)?, ["sales"], "{kind:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_source_that_prefers_the_probe_side_is_never_built() -> Result<()> {
+    let target = probed(&shops()).filter(is("city", 1))?;
+    let all = users().cross_join(target)?.cross_join(sales())?;
+    let all = all.filter(col("number").eq(col("shop")).and(col("id").eq(col("buyer"))))?;
+    assert_eq!(built_tables(&all)?, ["sales", "users"]);
+    let text = optimize(&all, &ExecutionOptions::default())?.to_string();
+    assert!(!text.contains("Cross"), "hinted joins are still ordered:\n{text}");
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! Guesses the share of rows that pass a condition.
+//! Selectivity estimation: the share of rows that pass a condition.
 //!
 //! Values are taken to be spread evenly, and columns to be independent. The constants are the
 //! customary guesses, in the manner of System R's, for when statistics say nothing.
@@ -6,8 +6,8 @@
 use hashbrown::HashMap;
 use photic_expr::{Comparison, Op, TypedExpr, Value};
 
+use super::estimate::{ColumnEstimate, Estimate, Origin, weight};
 use super::statistics::number;
-use super::{Estimate, Origin, Values, weight};
 use crate::optimizer::tree::Id;
 
 /// The share that equals a constant or matches a pattern.
@@ -89,7 +89,7 @@ impl Estimate {
             (Op::Or, parts) => 1.0 - parts.iter().map(|part| 1.0 - passing(part)).product::<f64>(),
             (Op::Not, [test]) => 1.0 - passing(test),
             (Op::IsNull, [value]) => match self.values(value) {
-                Values { origin: Origin::Scan, nulls, .. } => nulls,
+                ColumnEstimate { origin: Origin::Scan, nulls, .. } => nulls,
                 _ => MATCH,
             },
             (Op::InList(list), [value]) => {
@@ -122,7 +122,7 @@ impl Estimate {
 }
 
 /// The share of rows that hold any one value.
-fn share_of_one(values: Values) -> f64 {
+fn share_of_one(values: ColumnEstimate) -> f64 {
     let is_known = values.is_counted || values.range.is_some();
     if is_known || values.table_rows <= LOOKUP_TABLE_ROWS {
         (1.0 - values.nulls) / values.distinct

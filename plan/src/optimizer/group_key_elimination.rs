@@ -1,10 +1,9 @@
-//! Takes needless work out of aggregates.
+//! Group key elimination: drops the keys that are functionally dependent on the others.
 
 use photic_expr::TypedExpr;
 
 use super::conditions::is_exact_key;
 use super::tree::{Grouping, Id, IdSet, Rel, reads_only};
-use crate::AggregateFunction;
 
 /// Turns `GROUP BY x, x + 1, 5` into `GROUP BY x`, and computes the other keys once a group.
 pub(super) fn drop_dependent_keys(rel: &mut Rel) {
@@ -33,35 +32,4 @@ fn from_other_keys(keys: &[(Id, TypedExpr)], at: usize) -> Option<TypedExpr> {
     });
     let known: IdSet = others().map(|(id, _)| *id).collect();
     (reads_only(&expr, &known) && !key.is_volatile()).then_some(expr)
-}
-
-/// Answers `count(*)` of a whole table from its statistics, where they are exact.
-pub(super) fn answer_counts(rel: &mut Rel) {
-    rel.inputs_mut().into_iter().for_each(answer_counts);
-    let Rel::Aggregate { input, grouping: Grouping { keys, calls } } = rel else { return };
-    let only_counts_rows = calls.iter().all(|(_, call)| {
-        call.function == AggregateFunction::Count
-            && call.argument.is_none()
-            && call.filter.is_none()
-    });
-    if keys.is_empty()
-        && only_counts_rows
-        && let Some(rows) = exact_rows(input)
-    {
-        let counts = calls.iter().map(|(id, _)| (*id, TypedExpr::literal(rows.into())));
-        *rel = Rel::OneRow.compute(counts.collect());
-    }
-}
-
-fn exact_rows(rel: &Rel) -> Option<i64> {
-    match rel {
-        Rel::Scan(scan) if scan.terms.is_empty() => {
-            let statistics = scan.source.statistics(&[]);
-            statistics.rows.filter(|_| statistics.exact_rows)?.try_into().ok()
-        }
-        Rel::Union { inputs, .. } => {
-            inputs.iter().try_fold(0i64, |rows, input| rows.checked_add(exact_rows(&input.rel)?))
-        }
-        _ => None,
-    }
 }

@@ -1,11 +1,11 @@
-//! Narrows outer joins whose padded rows a condition further up throws away.
+//! Outer join simplification: narrows an outer join under a null-rejecting condition.
 //!
 //! In `a LEFT JOIN b WHERE b.x > 0`, a row of `a` beside NULLs never passes, so the join is inner.
 
 use photic_expr::TypedExpr;
 
 use super::conditions::{inlined, rejects_nulls};
-use super::tree::{Matching, Rel};
+use super::tree::{JoinSpec, Rel};
 use crate::JoinKind;
 
 /// Narrows the joins in `rel`, of whose rows only those that pass all of `required` matter.
@@ -39,7 +39,7 @@ pub(super) fn narrow_outer_joins(rel: &mut Rel, required: &[TypedExpr]) {
     }
 }
 
-fn narrow(left: &mut Rel, right: &mut Rel, on: &mut Matching, required: &[TypedExpr]) {
+fn narrow(left: &mut Rel, right: &mut Rel, on: &mut JoinSpec, required: &[TypedExpr]) {
     let needs = |side: &Rel| {
         let columns = side.columns();
         required.iter().any(|term| rejects_nulls(term, &columns))
@@ -49,7 +49,7 @@ fn narrow(left: &mut Rel, right: &mut Rel, on: &mut Matching, required: &[TypedE
             on.kind = JoinKind::Left;
         } else if needs(right) {
             std::mem::swap(left, right);
-            *on = Matching { kind: JoinKind::Left, ..on.clone().swapped() };
+            *on = JoinSpec { kind: JoinKind::Left, ..on.clone().swapped() };
         }
     }
     if on.kind == JoinKind::Left && needs(right) {

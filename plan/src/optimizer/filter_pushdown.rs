@@ -7,7 +7,7 @@ use photic_expr::{Op, Scalar, TypedExpr, Value};
 use photic_kernels::vector::Layout;
 
 use super::conditions::{as_keys, factored, implied, inlined, is_exact_key, is_small, terms_of};
-use super::tree::{IdSet, Matching, Rel, Scan, Terms, reads_only};
+use super::tree::{IdSet, JoinSpec, Rel, Scan, Terms, reads_only};
 use crate::JoinKind;
 
 /// The rows of `rel` that pass `terms`, none of which is volatile.
@@ -68,7 +68,7 @@ fn split(terms: Terms, moved: impl Fn(&TypedExpr) -> Option<TypedExpr>) -> (Term
     (going, staying)
 }
 
-fn push_into_join(left: Rel, right: Rel, mut on: Matching, mut above: Terms) -> Rel {
+fn push_into_join(left: Rel, right: Rel, mut on: JoinSpec, mut above: Terms) -> Rel {
     let mut computed = Vec::new();
     if let Some(mark) = on.mark
         && let Some((at, is_marked)) = find_mark_test(&above, mark)
@@ -130,7 +130,7 @@ fn extract(terms: &mut Terms, columns: &IdSet) -> Terms {
 }
 
 /// Makes keys of the residual's equalities between the two sides.
-fn promote_keys(on: &mut Matching, left: &IdSet, right: &IdSet) {
+fn promote_keys(on: &mut JoinSpec, left: &IdSet, right: &IdSet) {
     let keys = std::mem::take(&mut on.keys);
     let (mut strict, mut null_safe) =
         if on.nulls_equal { (Vec::new(), keys) } else { (keys, Vec::new()) };

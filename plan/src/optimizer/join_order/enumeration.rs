@@ -1,5 +1,5 @@
-//! Finds the cheapest tree of joins: by dynamic programming over all connected sets of leaves
-//! where they are few, and otherwise by always making the join with the fewest rows.
+//! Join enumeration: dynamic programming over all connected sets of leaves where they are few, and
+//! otherwise greedy operator ordering, which always makes the join with the fewest rows.
 //!
 //! A tree is costed as it would run. Each build side hands a filter on its keys down the probe
 //! side, where it shrinks every scan of those keys and all the work above. So the cost of a subtree
@@ -7,11 +7,11 @@
 
 use hashbrown::HashMap;
 
-use super::graph::{Class, Graph};
-use super::{Set, covers, index};
+use super::cardinality::{EquivalenceClass, JoinGraph};
+use super::region::{LeafSet, Region, covers, index};
 use crate::optimizer::conditions::terms_of;
-use crate::optimizer::cost::{Estimate, probing, storing};
-use crate::optimizer::tree::{Matching, Rel, Terms};
+use crate::optimizer::cost_model::{Estimate, probing, storing};
+use crate::optimizer::tree::{JoinSpec, Rel, Terms};
 use crate::{JoinKind, Side};
 
 /// The most leaves for which every set is tried. There are 3^n ways to split them all.
@@ -19,9 +19,17 @@ const MAX_EXHAUSTIVE_LEAVES: usize = 12;
 /// The most joins that are costed in trying every set: enough for a star of ten tables.
 const MAX_CANDIDATES: usize = 5000;
 
-pub(super) struct Search<'a> {
-    graph: &'a Graph<'a>,
-    best: HashMap<Set, Tree>,
+/// The cheapest tree of the region's joins that was found.
+pub(in crate::optimizer) fn order_joins(mut region: Region) -> (Rel, Estimate) {
+    let mut rels: Vec<_> = region.leaves.iter_mut().map(|leaf| leaf.rel.take()).collect();
+    let graph = JoinGraph::new(&region);
+    let best = Enumerator::run(&graph);
+    (best.tree(graph.all(), &mut rels), best.estimate())
+}
+
+struct Enumerator<'a> {
+    graph: &'a JoinGraph<'a>,
+    best: HashMap<LeafSet, Tree>,
     candidates: usize,
 }
 
@@ -38,16 +46,16 @@ struct Tree {
 
 #[derive(Clone, Copy)]
 struct Split {
-    left: Set,
-    right: Set,
+    left: LeafSet,
+    right: LeafSet,
     build: Side,
 }
 
 /// A runtime filter: a class, and the share of its values that pass.
 type Filter = (usize, f64);
 
-impl<'a> Search<'a> {
-    pub(super) fn run(graph: &'a Graph<'a>) -> Self {
+impl<'a> Enumerator<'a> {
+    fn run(graph: &'a JoinGraph<'a>) -> Self {
         let leaves = graph.region.leaves.iter().enumerate().map(|(at, leaf)| {
             let Estimate { rows, width, cost, .. } = leaf.estimate;
             (1 << at, Tree { rows, width, cost, root: None })
@@ -85,7 +93,8 @@ impl<'a> Search<'a> {
 
     /// Also joins the parts of a region that no condition links, each by the best tree known.
     fn join_greedily(&mut self) {
-        let mut parts: Vec<Set> = (0..self.graph.region.leaves.len()).map(|at| 1 << at).collect();
+        let mut parts: Vec<LeafSet> =
+            (0..self.graph.region.leaves.len()).map(|at| 1 << at).collect();
         let mut rows = HashMap::new();
         while parts.len() > 1 {
             let pairs = (0..parts.len()).flat_map(|a| (0..a).map(move |b| (b, a)));
@@ -102,7 +111,7 @@ impl<'a> Search<'a> {
     }
 
     /// The left and right inputs of a join of two sets, unless they cannot be joined.
-    fn sides(&self, a: Set, b: Set) -> Option<(Set, Set)> {
+    fn sides(&self, a: LeafSet, b: LeafSet) -> Option<(LeafSet, LeafSet)> {
         let is_ready = |left, right| covers(left, self.graph.region.leaves[index(right)].needs);
         match (self.graph.attached(a), self.graph.attached(b)) {
             (None, None) => Some((a, b)),
@@ -112,21 +121,25 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn are_linked(&self, left: Set, right: Set) -> bool {
+    fn are_linked(&self, left: LeafSet, right: LeafSet) -> bool {
         self.graph.attached(right).is_some()
             || self.graph.classes.iter().any(|class| links(class, left, right))
             || self.graph.region.conditions.iter().any(|term| spans(term.needs, left, right))
     }
 
-    fn try_join(&mut self, left: Set, right: Set) {
+    fn try_join(&mut self, left: LeafSet, right: LeafSet) {
         let set = left | right;
         let rows = self.best.get(&set).map_or_else(|| self.graph.rows(set), |tree| tree.rows);
         let attached = self.graph.attached(right).map(|(on, _)| on);
         let keeps_right = attached.is_none_or(|on| on.kind.returns_pairs());
         let width =
             self.best[&left].width + if keeps_right { self.best[&right].width } else { 0.0 };
+        let required = match attached {
+            Some(on) if self.graph.region.is_fixed => Some(on.build),
+            _ => self.hinted_side(left, right),
+        };
         for build in [Side::Right, Side::Left] {
-            if self.graph.region.is_fixed && attached.is_some_and(|on| on.build != build) {
+            if required.is_some_and(|side| side != build) {
                 continue;
             }
             let split = Split { left, right, build };
@@ -138,14 +151,25 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// The side that hints say to build, unless they are silent or disagree.
+    fn hinted_side(&self, left: LeafSet, right: LeafSet) -> Option<Side> {
+        let is_asked =
+            |build, probe| self.graph.region.hints.iter().any(|it| it.asks_for(build, probe));
+        match (is_asked(left, right), is_asked(right, left)) {
+            (true, false) => Some(Side::Left),
+            (false, true) => Some(Side::Right),
+            _ => None,
+        }
+    }
+
     /// The share of a set's rows that pass the filters which reach it.
-    fn passing<'f>(&self, set: Set, filters: impl IntoIterator<Item = &'f Filter>) -> f64 {
+    fn passing<'f>(&self, set: LeafSet, filters: impl IntoIterator<Item = &'f Filter>) -> f64 {
         let reaching =
             filters.into_iter().filter(|(at, _)| self.graph.classes[*at].reach & set != 0);
         reaching.map(|(_, share)| share).product()
     }
 
-    fn cost(&self, set: Set, filters: &mut Vec<Filter>) -> f64 {
+    fn cost(&self, set: LeafSet, filters: &mut Vec<Filter>) -> f64 {
         let (tree, passing) = (&self.best[&set], self.passing(set, &*filters));
         match tree.root {
             _ if passing == 1.0 => tree.cost,
@@ -181,13 +205,13 @@ impl<'a> Search<'a> {
     /// Adds the filters that a join's build side hands to its probe side.
     fn add_filters(&self, Split { left, right, build }: Split, filters: &mut Vec<Filter>) {
         let inherited = filters.len();
-        let mut add = |at: usize, set: Set, held: f64| {
+        let mut add = |at: usize, set: LeafSet, held: f64| {
             // A filter from above on the same class thins both sides alike.
             let others = filters[..inherited].iter().filter(|(other, _)| *other != at);
             let rows = self.best[&set].rows * self.passing(set, others);
             filters.push((at, held.min(rows / self.graph.classes[at].domain)));
         };
-        let held = |at: usize, set: Set| -> f64 {
+        let held = |at: usize, set: LeafSet| -> f64 {
             let class = &self.graph.classes[at];
             class
                 .within(set)
@@ -213,7 +237,7 @@ impl<'a> Search<'a> {
     }
 
     /// The best tree for `set`, made of the leaves in `rels`.
-    pub(super) fn tree(&self, set: Set, rels: &mut [Rel]) -> Rel {
+    fn tree(&self, set: LeafSet, rels: &mut [Rel]) -> Rel {
         let Some(Split { left, right, build }) = self.best[&set].root else {
             return rels[index(set)].take();
         };
@@ -230,20 +254,29 @@ impl<'a> Search<'a> {
         let due = self.graph.region.conditions.iter().filter(|term| spans(term.needs, left, right));
         terms.extend(due.map(|term| term.expr.clone()));
 
-        let attached = self.graph.attached(right).map(|(on, _)| Matching { build, ..on.clone() });
+        let has_build_hint = self.hinted_side(left, right).is_some();
+        let attached = self.graph.attached(right).map(|(on, _)| JoinSpec { build, ..on.clone() });
         let (left, right) = (self.tree(left, rels), self.tree(right, rels));
         if let Some(on) = attached {
             let equalities = keys.iter().map(|(a, b)| a.equals(b));
             return left.join(right, on).filter(terms_of(equalities.chain(terms)));
         }
         let (kind, residual) = (JoinKind::Inner, terms_of(terms));
-        let on = Matching { kind, keys, nulls_equal: false, residual, build, mark: None };
+        let on = JoinSpec {
+            kind,
+            keys,
+            nulls_equal: false,
+            residual,
+            build,
+            has_build_hint,
+            mark: None,
+        };
         // An inner join always builds its right side, which makes plans easier to read.
         if build == Side::Left { right.join(left, on.swapped()) } else { left.join(right, on) }
     }
 
     /// What is expected of the join of all the leaves.
-    pub(super) fn estimate(&self) -> Estimate {
+    fn estimate(&self) -> Estimate {
         let Tree { rows, width, cost, .. } = self.best[&self.graph.all()];
         let floor: f64 = self.graph.region.leaves.iter().map(|leaf| leaf.estimate.floor).sum();
         let mut columns = self.graph.joined.columns.clone();
@@ -259,11 +292,11 @@ impl<'a> Search<'a> {
 }
 
 /// Whether a class has a member on each side.
-fn links(class: &Class, left: Set, right: Set) -> bool {
+fn links(class: &EquivalenceClass, left: LeafSet, right: LeafSet) -> bool {
     class.within(left).next().is_some() && class.within(right).next().is_some()
 }
 
 /// Whether the join of two sets is the first to have all of `needs`.
-fn spans(needs: Set, left: Set, right: Set) -> bool {
+fn spans(needs: LeafSet, left: LeafSet, right: LeafSet) -> bool {
     covers(left | right, needs) && !covers(left, needs) && !covers(right, needs)
 }

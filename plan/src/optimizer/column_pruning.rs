@@ -1,4 +1,4 @@
-//! Drops the columns, and the work, that nothing reads.
+//! Column pruning, or projection pushdown: drops the columns, and the work, that nothing reads.
 //!
 //! Ids are unique, so one growing set of wanted columns serves a whole walk from the top.
 

@@ -1,56 +1,65 @@
-//! Chooses the order of joins, and the side that each one builds.
-//!
-//! Adjacent joins are taken apart into a [`Region`]: the *leaves* that they join, and the
-//! conditions between those. A [`graph`] over the region estimates the rows of any set of leaves,
-//! and a [`search`] finds the cheapest tree.
-//!
-//! Inner joins combine in any order. The right input of a left, semi, anti or mark join is an
-//! *attached* leaf: it joins alone, as the right input, to any set that has the columns it tests.
-
-mod graph;
-mod search;
+//! Adjacent joins, taken apart into the leaves that they join and the conditions between those.
 
 use photic_expr::TypedExpr;
 
-use super::cost::Estimate;
-use super::tree::{IdSet, Matching, Rel};
-use crate::JoinKind;
-use crate::Result;
+use crate::optimizer::cost_model::Estimate;
+use crate::optimizer::tree::{IdSet, JoinSpec, Rel};
+use crate::{JoinKind, Result, Side};
 
 /// Some of a region's leaves, one bit each.
-type Set = u64;
+pub(super) type LeafSet = u64;
 
 /// The most joins in a region. Any further down form regions of their own.
-const MAX_JOINS: usize = Set::BITS as usize - 1;
+const MAX_JOINS: usize = LeafSet::BITS as usize - 1;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Region {
+pub(in crate::optimizer) struct Region {
     pub leaves: Vec<Leaf>,
     /// The keys of the inner joins.
-    equalities: Vec<[Placed; 2]>,
+    pub(super) equalities: Vec<[Placed; 2]>,
     /// Their other conditions. Each comes after those that guard it.
-    conditions: Vec<Placed>,
+    pub(super) conditions: Vec<Placed>,
+    pub(super) hints: Vec<BuildHint>,
     /// Whether build sides stay as written.
-    is_fixed: bool,
+    pub(super) is_fixed: bool,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Leaf {
+pub(in crate::optimizer) struct Leaf {
     pub rel: Rel,
     pub estimate: Estimate,
     /// The columns that come from this leaf, or from the join that attaches it.
     pub columns: IdSet,
     /// The join that attaches this leaf, unless that is a plain inner join.
-    pub attachment: Option<Matching>,
+    pub attachment: Option<JoinSpec>,
     /// The leaves that must be joined before it is attached.
-    needs: Set,
+    pub(super) needs: LeafSet,
 }
 
 /// An expression, and the leaves that must be joined before it runs.
 #[derive(Clone, Debug, PartialEq)]
-struct Placed {
-    expr: TypedExpr,
-    needs: Set,
+pub(super) struct Placed {
+    pub expr: TypedExpr,
+    pub needs: LeafSet,
+}
+
+/// The leaves on each side of a join with a build-side hint. They may be joined in another order,
+/// and the hint then holds wherever some of one side meet some of the other.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct BuildHint {
+    build: LeafSet,
+    probe: LeafSet,
+}
+
+impl BuildHint {
+    fn of(on: &JoinSpec, left: LeafSet, right: LeafSet) -> Option<Self> {
+        let (build, probe) = if on.build == Side::Left { (left, right) } else { (right, left) };
+        on.has_build_hint.then_some(Self { build, probe })
+    }
+
+    pub(super) fn asks_for(self, build: LeafSet, probe: LeafSet) -> bool {
+        build & self.build != 0 && build & self.probe == 0 && probe & self.probe != 0
+    }
 }
 
 /// Plans and estimates a leaf.
@@ -58,7 +67,7 @@ type PlanLeaf<'a> = &'a mut dyn FnMut(&mut Rel) -> Result<Estimate>;
 
 impl Region {
     /// Takes apart the join at the root of `rel` and, if it `reorders`, those next to it.
-    pub(super) fn new(rel: Rel, reorders: bool, plan: PlanLeaf) -> Result<Self> {
+    pub(in crate::optimizer) fn new(rel: Rel, reorders: bool, plan: PlanLeaf) -> Result<Self> {
         let mut region = Self { is_fixed: !reorders, ..Self::default() };
         let is_open = reorders && is_movable_join(&rel);
         match rel {
@@ -71,24 +80,15 @@ impl Region {
         Ok(region)
     }
 
-    /// The cheapest tree of joins that was found.
-    pub(super) fn solve(self) -> (Rel, Estimate) {
-        let (mut region, mut rels) = (self, Vec::new());
-        rels.extend(region.leaves.iter_mut().map(|leaf| leaf.rel.take()));
-        let graph = graph::Graph::new(&region);
-        let best = search::Search::run(&graph);
-        (best.tree(graph.all(), &mut rels), best.estimate())
-    }
-
     /// Every expression that joins leaves.
-    pub(super) fn exprs(&self) -> impl Iterator<Item = &TypedExpr> {
+    pub(in crate::optimizer) fn exprs(&self) -> impl Iterator<Item = &TypedExpr> {
         let attaching =
-            self.leaves.iter().flat_map(|leaf| &leaf.attachment).flat_map(Matching::exprs);
+            self.leaves.iter().flat_map(|leaf| &leaf.attachment).flat_map(JoinSpec::exprs);
         let inner = self.equalities.iter().flatten().chain(&self.conditions);
         inner.map(|placed| &placed.expr).chain(attaching)
     }
 
-    fn add(&mut self, rel: Rel, room: &mut usize, plan: PlanLeaf) -> Result<Set> {
+    fn add(&mut self, rel: Rel, room: &mut usize, plan: PlanLeaf) -> Result<LeafSet> {
         let is_open = *room > 0
             && match &rel {
                 Rel::Filter { input, .. } => !rel.is_volatile() && is_movable_join(input),
@@ -107,6 +107,7 @@ impl Region {
                     return Ok(left | self.attach(*right, on, left, plan)?);
                 }
                 let right = self.add(*right, room, plan)?;
+                self.hints.extend(BuildHint::of(&on, left, right));
                 for (a, b) in on.keys {
                     self.equalities.push([self.place(a, left), self.place(b, right)]);
                 }
@@ -117,16 +118,17 @@ impl Region {
         }
     }
 
-    fn add_leaf(&mut self, mut rel: Rel, plan: PlanLeaf) -> Result<Set> {
+    fn add_leaf(&mut self, mut rel: Rel, plan: PlanLeaf) -> Result<LeafSet> {
         let (columns, estimate) = (rel.columns(), plan(&mut rel)?);
         self.leaves.push(Leaf { rel, estimate, columns, attachment: None, needs: 0 });
         Ok(1 << (self.leaves.len() - 1))
     }
 
-    fn attach(&mut self, rel: Rel, on: Matching, left: Set, plan: PlanLeaf) -> Result<Set> {
+    fn attach(&mut self, rel: Rel, on: JoinSpec, left: LeafSet, plan: PlanLeaf) -> Result<LeafSet> {
         let read = on.exprs().fold(0, |read, expr| read | self.leaves_of(expr)) & left;
         let is_pinned = read == 0 || on.exprs().any(TypedExpr::can_fail);
         let set = self.add_leaf(rel, plan)?;
+        self.hints.extend(BuildHint::of(&on, left, set));
         let leaf = &mut self.leaves[index(set)];
         leaf.columns.extend(on.mark);
         (leaf.attachment, leaf.needs) = (Some(on), if is_pinned { left } else { read });
@@ -134,7 +136,7 @@ impl Region {
     }
 
     /// Adds terms that were written over the join of `all`. One that can fail waits for all that.
-    fn add_conditions(&mut self, terms: Vec<TypedExpr>, all: Set) {
+    fn add_conditions(&mut self, terms: Vec<TypedExpr>, all: LeafSet) {
         for expr in terms {
             let read = self.leaves_of(&expr);
             let needs = if expr.can_fail() || read.count_ones() < 2 { all } else { read };
@@ -143,15 +145,15 @@ impl Region {
     }
 
     /// Places a key that was written over the join of `side`.
-    fn place(&self, expr: TypedExpr, side: Set) -> Placed {
+    pub(super) fn place(&self, expr: TypedExpr, side: LeafSet) -> Placed {
         let read = self.leaves_of(&expr);
         Placed { expr, needs: if read == 0 { side } else { read } }
     }
 
-    fn leaves_of(&self, expr: &TypedExpr) -> Set {
+    fn leaves_of(&self, expr: &TypedExpr) -> LeafSet {
         let ids = expr.columns();
         let is_read = |leaf: &Leaf| ids.iter().any(|id| leaf.columns.contains(id));
-        self.leaves.iter().enumerate().map(|(at, leaf)| Set::from(is_read(leaf)) << at).sum()
+        self.leaves.iter().enumerate().map(|(at, leaf)| LeafSet::from(is_read(leaf)) << at).sum()
     }
 }
 
@@ -160,10 +162,10 @@ fn is_movable_join(rel: &Rel) -> bool {
 }
 
 /// The number of a set's first leaf.
-fn index(set: Set) -> usize {
+pub(super) fn index(set: LeafSet) -> usize {
     set.trailing_zeros() as usize
 }
 
-fn covers(set: Set, part: Set) -> bool {
+pub(super) fn covers(set: LeafSet, part: LeafSet) -> bool {
     part & !set == 0
 }

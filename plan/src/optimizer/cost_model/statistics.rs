@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use photic_expr::source::ColumnStatistics;
 use photic_expr::{TypedExpr, Value};
 
-use super::{Estimate, Origin, SCAN, Values, weight};
+use super::estimate::{ColumnEstimate, Estimate, Origin, SCAN, weight};
 use crate::optimizer::tree::{Columns, Id, IdSet, Query, Rel, Scan};
 
 /// Rows assumed of a source that does not say. Many, so that it is streamed and not held.
@@ -23,7 +23,7 @@ pub(in crate::optimizer) struct Statistics {
     pub knows_a_size: bool,
     /// The rows of each scan's table, by the table's first id.
     rows: HashMap<Id, f64>,
-    columns: HashMap<Id, Values>,
+    columns: HashMap<Id, ColumnEstimate>,
     /// The columns whose range bounds their number of values.
     integers: IdSet,
 }
@@ -84,7 +84,7 @@ impl Statistics {
         };
         if most < values.domain {
             let domain = most.max(1.0);
-            *values = Values { domain, distinct: domain, is_counted: true, ..*values };
+            *values = ColumnEstimate { domain, distinct: domain, is_counted: true, ..*values };
         }
     }
 
@@ -101,7 +101,7 @@ impl Statistics {
     }
 }
 
-fn values(column: &ColumnStatistics, rows: f64) -> Values {
+fn values(column: &ColumnStatistics, rows: f64) -> ColumnEstimate {
     let bounds = column.min.as_ref().zip(column.max.as_ref());
     let range = bounds.and_then(|(min, max)| number(min).zip(number(max)));
     let range = range.filter(|(min, max)| min <= max);
@@ -114,9 +114,9 @@ fn values(column: &ColumnStatistics, rows: f64) -> Values {
         (_, Some((Value::Bytes(min), Value::Bytes(max)))) if min.len().max(max.len()) == 1 => CODES,
         _ => rows,
     };
-    let values = Values::counted(distinct, rows);
+    let values = ColumnEstimate::counted(distinct, rows);
     let is_counted = values.is_counted || column.distinct.is_some();
-    Values { range, nulls, is_counted, origin: Origin::Scan, ..values }
+    ColumnEstimate { range, nulls, is_counted, origin: Origin::Scan, ..values }
 }
 
 /// A value as a point on a line, if it is one.

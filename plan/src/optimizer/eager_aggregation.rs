@@ -1,15 +1,15 @@
-//! Aggregates a join's input before the join, where that leaves far fewer rows to join.
+//! Eager aggregation: aggregates a join's input first, where that leaves far fewer rows to join.
 //!
 //! To count each customer's orders, count the orders of each customer key, join those counts to the
 //! customers, and sum them. The input is grouped by every column of it that is read further up, so
-//! the rows of a group would all have met the same fate.
+//! the rows of a group would all have found the same matches.
 
 use arrow::datatypes::DataType;
 use photic_expr::{Op, TypedExpr};
 
 use super::conditions::{is_exact_key, is_null_with};
-use super::cost::Estimate;
-use super::joins::{Leaf, Region};
+use super::cost_model::Estimate;
+use super::join_order::{Leaf, Region, order_joins};
 use super::tree::{Columns, Grouping, Id, IdSet, Rel, reads_only};
 use crate::Result;
 use crate::{AggregateCall, AggregateFunction, JoinKind};
@@ -64,7 +64,7 @@ pub(super) fn aggregate_early(
     let leaf = &mut region.leaves[at];
     leaf.estimate = leaf.estimate.aggregate(&early);
     leaf.rel = leaf.rel.take().aggregate(early);
-    let (joins, estimate) = region.solve();
+    let (joins, estimate) = order_joins(region);
     let estimate = estimate.aggregate(&late).compute(&results);
     Ok(Some((joins.aggregate(late).compute(results), estimate)))
 }

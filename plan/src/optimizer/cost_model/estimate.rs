@@ -1,22 +1,14 @@
-//! Guesses how many rows a tree returns, and how much work it takes.
-//!
-//! The unit of work is decoding one integer of one row. The weights are judgements of the
-//! operators' relative speeds, not measurements: they need only rank plans that differ severalfold.
-
-mod selectivity;
-mod statistics;
+//! What is expected of each node's result: its cardinality, its columns' values and its cost.
 
 use arrow::datatypes::DataType;
 use hashbrown::HashMap;
 use photic_expr::{DatePart, Op, TypedExpr};
 use photic_kernels::vector::Layout;
 
-pub(super) use statistics::Statistics;
-
-use super::tree::{Columns, Grouping, Id, Output};
+use crate::optimizer::tree::{Columns, Grouping, Id, Output};
 
 /// Work to read a table's row at all, which includes testing it against runtime filters.
-const SCAN: f64 = 2.0;
+pub(super) const SCAN: f64 = 2.0;
 /// Work to decode or copy a string, against one for a value of fixed width.
 const STRING: f64 = 4.0;
 /// Work to put a row in a table, besides copying its columns.
@@ -30,7 +22,7 @@ const CACHED_ROWS: f64 = 200_000.0;
 
 /// What is expected of a tree's result.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Estimate {
+pub(in crate::optimizer) struct Estimate {
     pub rows: f64,
     /// The work of the whole tree.
     pub cost: f64,
@@ -38,12 +30,12 @@ pub(super) struct Estimate {
     pub floor: f64,
     /// The work to copy one row.
     pub width: f64,
-    pub columns: HashMap<Id, Values>,
+    pub columns: HashMap<Id, ColumnEstimate>,
 }
 
 /// What is expected of a column's values.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Values {
+pub(in crate::optimizer) struct ColumnEstimate {
     /// How many different values there were before any filter.
     pub domain: f64,
     /// Whether `domain` is more than the number of rows, for want of better.
@@ -63,16 +55,16 @@ pub(super) struct Values {
 
 /// Where a column's values come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(in crate::optimizer) enum Origin {
     /// A scan, which a runtime filter on the column would reach.
     Scan,
     Aggregate,
     Other,
 }
 
-impl Values {
+impl ColumnEstimate {
     /// Values of which nothing is known but that there are `rows` of them.
-    pub(super) fn unknown(rows: f64) -> Self {
+    pub(in crate::optimizer) fn unknown(rows: f64) -> Self {
         let rows = rows.max(1.0);
         Self {
             domain: rows,
@@ -86,24 +78,24 @@ impl Values {
         }
     }
 
-    fn counted(distinct: f64, rows: f64) -> Self {
+    pub(super) fn counted(distinct: f64, rows: f64) -> Self {
         let distinct = distinct.min(rows).max(1.0);
         Self { domain: distinct, distinct, is_counted: distinct < rows, ..Self::unknown(rows) }
     }
 }
 
 /// The work to copy one value.
-pub(super) fn weight(data_type: &DataType) -> f64 {
+pub(in crate::optimizer) fn weight(data_type: &DataType) -> f64 {
     if matches!(Layout::of(data_type), Layout::Bytes | Layout::Opaque) { STRING } else { 1.0 }
 }
 
 /// The work to keep `rows` rows in memory.
-pub(super) fn storing(rows: f64, width: f64) -> f64 {
+pub(in crate::optimizer) fn storing(rows: f64, width: f64) -> f64 {
     rows * (INSERT + width) * cache_penalty(rows)
 }
 
 /// The work to look `rows` rows up in a table of `table_rows`, and to form `pairs`.
-pub(super) fn probing(rows: f64, table_rows: f64, pairs: f64) -> f64 {
+pub(in crate::optimizer) fn probing(rows: f64, table_rows: f64, pairs: f64) -> f64 {
     rows * LOOKUP * cache_penalty(table_rows) + pairs * PAIR
 }
 
@@ -113,15 +105,15 @@ fn cache_penalty(table_rows: f64) -> f64 {
 
 impl Estimate {
     /// The work of the tree under runtime filters that pass this share of its rows.
-    pub(super) fn cost_keeping(&self, share: f64) -> f64 {
+    pub(in crate::optimizer) fn cost_keeping(&self, share: f64) -> f64 {
         self.floor + (self.cost - self.floor) * share
     }
 
     /// What is expected of an expression over this result.
-    pub(super) fn values(&self, expr: &TypedExpr) -> Values {
+    pub(in crate::optimizer) fn values(&self, expr: &TypedExpr) -> ColumnEstimate {
         let expr = expr.without_free_casts();
         if let Some(id) = expr.as_column() {
-            return self.columns.get(&id).copied().unwrap_or(Values::unknown(self.rows));
+            return self.columns.get(&id).copied().unwrap_or(ColumnEstimate::unknown(self.rows));
         }
         let args: Vec<_> = expr.args().iter().map(|arg| self.values(arg)).collect();
         let args = || args.iter();
@@ -135,11 +127,11 @@ impl Estimate {
         let of_aggregate = args().any(|values| values.origin == Origin::Aggregate);
         let origin = if of_aggregate { Origin::Aggregate } else { Origin::Other };
         let is_counted = args().all(|values| values.is_counted);
-        Values { origin, is_counted, ..Values::unknown(most.min(self.rows)) }
+        ColumnEstimate { origin, is_counted, ..ColumnEstimate::unknown(most.min(self.rows)) }
     }
 
     /// The same result with another number of rows.
-    pub(super) fn with_rows(mut self, rows: f64) -> Self {
+    pub(in crate::optimizer) fn with_rows(mut self, rows: f64) -> Self {
         self.rows = rows.max(1.0);
         self.columns
             .values_mut()
@@ -148,14 +140,14 @@ impl Estimate {
     }
 
     /// The same result behind a node that runtime filters do not pass.
-    pub(super) fn sealed(mut self) -> Self {
+    pub(in crate::optimizer) fn sealed(mut self) -> Self {
         self.floor = self.cost;
         let scanned = self.columns.values_mut().filter(|values| values.origin == Origin::Scan);
         scanned.for_each(|values| values.origin = Origin::Other);
         self
     }
 
-    pub(super) fn compute(mut self, exprs: &[(Id, TypedExpr)]) -> Self {
+    pub(in crate::optimizer) fn compute(mut self, exprs: &[(Id, TypedExpr)]) -> Self {
         for (id, expr) in exprs {
             self.columns.insert(*id, self.values(expr));
             self.cost += self.rows * weight(expr.data_type());
@@ -164,14 +156,14 @@ impl Estimate {
         self
     }
 
-    pub(super) fn aggregate(&self, grouping: &Grouping) -> Self {
+    pub(in crate::optimizer) fn aggregate(&self, grouping: &Grouping) -> Self {
         let keys: Vec<_> = grouping.keys.iter().map(|(id, key)| (*id, self.values(key))).collect();
         let rows = keys.iter().map(|(_, key)| key.distinct).product::<f64>().min(self.rows);
         let mut columns = HashMap::new();
         for (id, key) in keys {
-            columns.insert(id, Values { table_rows: rows, ..key });
+            columns.insert(id, ColumnEstimate { table_rows: rows, ..key });
         }
-        let result = Values { origin: Origin::Aggregate, ..Values::unknown(rows) };
+        let result = ColumnEstimate { origin: Origin::Aggregate, ..ColumnEstimate::unknown(rows) };
         columns.extend(grouping.calls.iter().map(|(id, _)| (*id, result)));
 
         let key_width: f64 = grouping.keys.iter().map(|(_, key)| weight(key.data_type())).sum();
@@ -181,13 +173,17 @@ impl Estimate {
         Self { rows, cost, floor: self.floor, width, columns }.with_rows(rows)
     }
 
-    pub(super) fn sort(mut self, limit: Option<usize>) -> Self {
+    pub(in crate::optimizer) fn sort(mut self, limit: Option<usize>) -> Self {
         let rows = self.rows.min(limit.map_or(f64::MAX, |limit| limit as f64));
         self.cost += self.rows + storing(rows, self.width);
         self.with_rows(rows).sealed()
     }
 
-    pub(super) fn union(inputs: &[(&Output, Self)], ids: &[Id], columns: &Columns) -> Self {
+    pub(in crate::optimizer) fn union(
+        inputs: &[(&Output, Self)],
+        ids: &[Id],
+        columns: &Columns,
+    ) -> Self {
         let sum = |part: fn(&Self) -> f64| inputs.iter().map(|(_, input)| part(input)).sum();
         let rows = sum(|input| input.rows);
         // The inputs are taken to be parts of one table, which draw on the same values.
@@ -196,7 +192,11 @@ impl Estimate {
             let widest = parts.max_by(|a, b| a.distinct.total_cmp(&b.distinct));
             (
                 *id,
-                Values { table_rows: rows, range: None, ..widest.unwrap_or(Values::unknown(rows)) },
+                ColumnEstimate {
+                    table_rows: rows,
+                    range: None,
+                    ..widest.unwrap_or(ColumnEstimate::unknown(rows))
+                },
             )
         };
         Self {

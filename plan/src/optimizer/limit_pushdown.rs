@@ -1,4 +1,4 @@
-//! Moves limits down the tree, and makes a top-k of each sort that one reaches.
+//! Limit pushdown: moves limits down the tree, and makes a top-k of each sort that one reaches.
 
 use super::tree::Rel;
 use crate::{JoinKind, SortColumn};
@@ -37,7 +37,7 @@ fn limited(rel: Rel, skip: usize, fetch: Option<usize>) -> Rel {
     }
 }
 
-/// Sorts `rel`. Columns that a top-k does not sort by are computed for its winners only.
+/// Sorts `rel`. Late materialization: a top-k's other columns are computed for its winners only.
 fn sorted(rel: Rel, keys: Vec<SortColumn>, limit: Option<usize>) -> Rel {
     let can_wait = limit.is_some() && !rel.is_volatile();
     match rel {

@@ -1,24 +1,24 @@
-//! Estimates the rows of any set of a region's leaves, whatever the order of its joins.
+//! Cardinality estimation: the rows of any set of a region's leaves, in any order of joins.
 //!
-//! Keys that equalities chain together form a *class*. Any two of its members can be joined, though
-//! no join between them was written, and each member after the first divides the rows by its number
-//! of distinct values.
+//! Keys that equalities chain together form an equivalence class. Any two of its members can be
+//! joined, though no join between them was written, and each member after the first divides the
+//! rows by its number of distinct values.
 
 use photic_expr::TypedExpr;
 
-use super::{Leaf, Placed, Region, Set, covers, index};
+use super::region::{Leaf, LeafSet, Placed, Region, covers, index};
 use crate::JoinKind;
-use crate::optimizer::cost::{Estimate, Origin, Values};
-use crate::optimizer::tree::Matching;
+use crate::optimizer::cost_model::{ColumnEstimate, Estimate, Origin};
+use crate::optimizer::tree::JoinSpec;
 
 /// The least share of rows taken to pass an anti join, since no one asks for what cannot be.
 const UNMATCHED: f64 = 0.2;
 /// The most rows that are ever expected. Costs stay finite beyond any real plan's.
 const MAX_ROWS: f64 = 1e60;
 
-pub(super) struct Graph<'a> {
+pub(super) struct JoinGraph<'a> {
     pub region: &'a Region,
-    pub classes: Vec<Class>,
+    pub classes: Vec<EquivalenceClass>,
     /// For each leaf that is attached, what that does.
     pub attachments: Vec<Option<Attachment>>,
     /// The columns of all the leaves.
@@ -28,18 +28,18 @@ pub(super) struct Graph<'a> {
     composite_keys: Vec<CompositeKey>,
 }
 
-pub(super) struct Class {
+pub(super) struct EquivalenceClass {
     pub members: Vec<Member>,
     /// How many different values the members draw on.
     pub domain: f64,
     /// The leaves whose scans a runtime filter on this class reaches.
-    pub reach: Set,
+    pub reach: LeafSet,
 }
 
 pub(super) struct Member {
     pub key: TypedExpr,
-    pub needs: Set,
-    pub values: Values,
+    pub needs: LeafSet,
+    pub values: ColumnEstimate,
 }
 
 pub(super) struct Attachment {
@@ -53,12 +53,12 @@ pub(super) struct Attachment {
 
 /// Two leaves that are joined on several columns, which together refer to a row of the smaller.
 struct CompositeKey {
-    leaves: Set,
+    leaves: LeafSet,
     /// How many times more rows match than would if the columns were independent.
     boost: f64,
 }
 
-impl<'a> Graph<'a> {
+impl<'a> JoinGraph<'a> {
     pub(super) fn new(region: &'a Region) -> Self {
         let mut joined = Estimate::default();
         for Leaf { estimate, .. } in &region.leaves {
@@ -71,7 +71,7 @@ impl<'a> Graph<'a> {
         let mut graph =
             Self { region, classes, attachments, joined, selectivities, composite_keys };
         region.equalities.iter().for_each(|equality| graph.add_equality(equality));
-        graph.classes.iter_mut().for_each(Class::settle);
+        graph.classes.iter_mut().for_each(EquivalenceClass::settle);
         graph.composite_keys = graph.find_composite_keys();
         for (at, leaf) in region.leaves.iter().enumerate() {
             let attachment = leaf.attachment.as_ref().map(|on| graph.attachment(at, on));
@@ -80,18 +80,18 @@ impl<'a> Graph<'a> {
         graph
     }
 
-    pub(super) fn all(&self) -> Set {
-        Set::MAX >> (Set::BITS as usize - self.region.leaves.len())
+    pub(super) fn all(&self) -> LeafSet {
+        LeafSet::MAX >> (LeafSet::BITS as usize - self.region.leaves.len())
     }
 
     /// The leaf that `set` consists of, if that is an attached one.
-    pub(super) fn attached(&self, set: Set) -> Option<(&Matching, &Attachment)> {
+    pub(super) fn attached(&self, set: LeafSet) -> Option<(&JoinSpec, &Attachment)> {
         let at = Some(index(set)).filter(|_| set.is_power_of_two())?;
         self.region.leaves[at].attachment.as_ref().zip(self.attachments[at].as_ref())
     }
 
     /// The rows of the join of two or more leaves.
-    pub(super) fn rows(&self, set: Set) -> f64 {
+    pub(super) fn rows(&self, set: LeafSet) -> f64 {
         // Logarithms, since the product of many tables' rows would overflow before it is divided.
         let mut log = 0.0;
         for (at, leaf) in self.region.leaves.iter().enumerate().filter(|(at, _)| set >> at & 1 == 1)
@@ -140,13 +140,13 @@ impl<'a> Graph<'a> {
                 members = merged;
             }
         }
-        self.classes.push(Class { members, domain: 1.0, reach: 0 });
+        self.classes.push(EquivalenceClass { members, domain: 1.0, reach: 0 });
     }
 
     fn find_composite_keys(&self) -> Vec<CompositeKey> {
         let leaves = self.region.leaves.len();
         let pairs = (0..leaves).flat_map(|a| (0..a).map(move |b| 1 << a | 1 << b));
-        let keys = pairs.filter_map(|leaves: Set| {
+        let keys = pairs.filter_map(|leaves: LeafSet| {
             let (mut independent, mut widest, mut smaller_table) = (1.0, 1.0f64, f64::MAX);
             for class in self.classes.iter().filter(|class| class.within(leaves).count() == 2) {
                 let values = || class.within(leaves).map(|member| member.values);
@@ -160,7 +160,7 @@ impl<'a> Graph<'a> {
         keys.collect()
     }
 
-    fn attachment(&mut self, at: usize, on: &Matching) -> Attachment {
+    fn attachment(&mut self, at: usize, on: &JoinSpec) -> Attachment {
         let leaf = &self.region.leaves[at];
         let (mut keys, mut independent, mut widest) = (Vec::new(), 1.0, 1.0f64);
         for (left, right) in &on.keys {
@@ -195,19 +195,20 @@ impl<'a> Graph<'a> {
 
     /// The class of an attachment's left key, which may be one of its own.
     fn class_of(&mut self, member: Member, domain: f64) -> usize {
-        let has_key = |class: &Class| class.members.iter().any(|known| known.key == member.key);
+        let has_key =
+            |class: &EquivalenceClass| class.members.iter().any(|known| known.key == member.key);
         self.classes.iter().position(has_key).unwrap_or_else(|| {
-            let mut class = Class { members: vec![member], domain: 1.0, reach: 0 };
+            let mut class = EquivalenceClass { members: vec![member], domain: 1.0, reach: 0 };
             class.settle();
-            self.classes.push(Class { domain, ..class });
+            self.classes.push(EquivalenceClass { domain, ..class });
             self.classes.len() - 1
         })
     }
 }
 
-impl Class {
+impl EquivalenceClass {
     /// The members that the join of `set` has.
-    pub(super) fn within(&self, set: Set) -> impl Iterator<Item = &Member> {
+    pub(super) fn within(&self, set: LeafSet) -> impl Iterator<Item = &Member> {
         self.members.iter().filter(move |member| covers(set, member.needs))
     }
 

@@ -1,11 +1,11 @@
-//! The rewrites that go by cost. One walk from the scans up estimates each node, and settles each
-//! group of joins once its inputs are known.
+//! Cost-based optimization. One walk from the scans up estimates each node, and settles each group
+//! of joins once its inputs are known.
 
 use photic_kernels::context::{ExecutionOptions, FastPath};
 
-use super::cost::{Estimate, Statistics, Values, storing, weight};
-use super::eager::aggregate_early;
-use super::joins::Region;
+use super::cost_model::{ColumnEstimate, Estimate, Statistics, storing, weight};
+use super::eager_aggregation::aggregate_early;
+use super::join_order::{Region, order_joins};
 use super::tree::{Columns, Grouping, Id, Query, Rel};
 use crate::Result;
 
@@ -54,7 +54,7 @@ impl Planner<'_> {
             Rel::Aggregate { input, grouping } => self.plan(input)?.aggregate(grouping),
             Rel::Join { .. } => {
                 let estimate;
-                (*rel, estimate) = self.region(rel.take())?.solve();
+                (*rel, estimate) = order_joins(self.region(rel.take())?);
                 estimate
             }
             Rel::Sort { input, limit, .. } => self.plan(input)?.sort(*limit),
@@ -84,7 +84,7 @@ impl Planner<'_> {
             true => aggregate_early(&region, &grouping, self.columns)?,
             false => None,
         };
-        let (joins, input) = region.solve();
+        let (joins, input) = order_joins(region);
         let late = input.aggregate(&grouping);
         let early = early.filter(|(_, early)| early.cost < late.cost);
         Ok(early.unwrap_or_else(|| (joins.aggregate(grouping), late)))
@@ -92,7 +92,8 @@ impl Planner<'_> {
 
     fn read_shared(&self, index: usize, copies: &[(Id, Id)]) -> Estimate {
         let Estimate { rows, columns, .. } = &self.shared[index];
-        let values = |original| columns.get(original).copied().unwrap_or(Values::unknown(*rows));
+        let values =
+            |original| columns.get(original).copied().unwrap_or(ColumnEstimate::unknown(*rows));
         let columns = copies.iter().map(|(id, original)| (*id, values(original))).collect();
         let width = copies.iter().map(|(id, _)| weight(self.columns.field(*id).data_type())).sum();
         Estimate { rows: *rows, cost: *rows, floor: *rows, width, columns }

@@ -1,4 +1,4 @@
-//! Runs a repeated aggregate or join once, where that makes the whole query cheaper.
+//! Common subplan elimination: runs a repeated aggregate or join once, where that costs less.
 //!
 //! It does not always: the rows must be kept, and runtime filters stop at a shared subplan. So the
 //! query is costed both ways.
@@ -10,7 +10,7 @@ use photic_expr::TypedExpr;
 use photic_kernels::context::{ExecutionOptions, FastPath};
 
 use super::tree::{Id, IdSet, Output, Query, Rel, map_call};
-use super::{planner, prune};
+use super::{column_pruning, cost_based};
 use crate::Result;
 use crate::SortColumn;
 
@@ -18,14 +18,14 @@ use crate::SortColumn;
 const MAX_TRIALS: usize = 6;
 
 pub(super) fn share_repeats(mut query: Query, options: &ExecutionOptions) -> Result<Query> {
-    let cost_of = |query: &Query| planner::plan(&mut query.clone(), options);
+    let cost_of = |query: &Query| cost_based::plan(&mut query.clone(), options);
     let (mut tried, mut known_cost) = (Vec::new(), None);
     while tried.len() < MAX_TRIALS
         && let Some(model) = find_repeat(&query, &tried).cloned()
     {
         let mut trial = with_shared(query.clone(), &model);
         if options.allows(FastPath::ColumnPruning) {
-            prune::prune(&mut trial);
+            column_pruning::prune(&mut trial);
         }
         let (before, after) = (known_cost.map_or_else(|| cost_of(&query), Ok)?, cost_of(&trial)?);
         if after < before {
