@@ -99,6 +99,7 @@ fn scans(criterion: &mut Criterion) {
                     .as_ref()
                     .map(|filter| filter.bind(&source.schema()).unwrap().folded()),
                 runtime_filters: Vec::new(),
+                limit: None,
                 workers: 1,
                 options,
                 memory: FixedPool::unlimited(),

@@ -71,6 +71,8 @@ pub struct ScanRequest {
     pub filter: Option<TypedExpr>,
     /// Filters on the table's columns that the scan may apply, where that pays.
     pub runtime_filters: Vec<(usize, Arc<dyn RuntimeFilter>)>,
+    /// Only this many of the first rows that pass `filter` will be read. The scan may return more.
+    pub limit: Option<usize>,
     /// Workers that will take morsels, as a guide to reading ahead.
     pub workers: usize,
     /// The query's execution options.

@@ -61,6 +61,7 @@ pub fn scan(choices: u16, codec: Compression, rows: u8, pages: &[u8]) -> Result<
         columns: vec![0],
         filter: (choose(2) == 1).then(|| col("a").eq(col("a")).bind(&schema).unwrap()),
         runtime_filters: Vec::new(),
+        limit: None,
         workers: 1,
         options,
         memory: FixedPool::unlimited(),

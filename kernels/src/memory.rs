@@ -4,6 +4,8 @@ use std::fmt::Debug;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::{Error, Result};
+
 /// Reservations are multiples of this, so that most batches leave the shared count alone.
 const STEP_BYTES: usize = 16 << 10;
 
@@ -97,6 +99,15 @@ impl Reservation {
             self.bytes = bytes;
         }
         self.bytes == bytes
+    }
+
+    /// Comes to hold `bytes` for `what`, or fails with [`Error::OutOfMemory`] if the pool refuses.
+    pub fn require(&mut self, what: &'static str, bytes: usize) -> Result<()> {
+        if self.try_resize(bytes) {
+            return Ok(());
+        }
+        let others = self.pool.reserved().saturating_sub(self.bytes);
+        Err(Error::out_of_memory(what, bytes.saturating_add(others), self.pool.limit()))
     }
 
     /// Comes to hold `bytes`, even past the limit.

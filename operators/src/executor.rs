@@ -10,13 +10,14 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::{Stream, StreamExt, TryStreamExt};
 use photic_kernels::context::ExecutionOptions;
+use photic_plan::Plan;
 use rayon::ThreadPool;
 
+use crate::open::open;
 use crate::runtime::{self, Query, Workers};
 use crate::{BatchStream, MemoryBudget, Profile, Result};
-use photic_plan::Plan;
 
-/// Runs plans on a rayon pool. Clones are cheap, and take fair turns on it.
+/// Runs plans on a rayon pool, or on the caller's thread. Clones are cheap, and take fair turns.
 #[derive(Clone, Debug, Default)]
 pub struct Executor {
     workers: Workers,
@@ -44,7 +45,16 @@ impl Executor {
     /// The same executor on the caller's own pool. A query uses every thread of it.
     #[must_use]
     pub fn with_pool(self, pool: Arc<ThreadPool>) -> Self {
-        Self { workers: Workers::on(pool), ..self }
+        Self { workers: Workers::on_pool(pool), ..self }
+    }
+
+    /// The same executor with no pool. A query runs on whichever thread polls its stream, and only
+    /// while that thread waits for a batch. So do the caller's sources, functions and operators.
+    ///
+    /// Dropping the stream frees all that the query holds, at once.
+    #[must_use]
+    pub fn on_calling_thread(self) -> Self {
+        Self { workers: Workers::on_calling_thread(), ..self }
     }
 
     /// The same executor within another memory budget.
@@ -59,7 +69,7 @@ impl Executor {
         Self { spill_dir: Some(folder.into()), ..self }
     }
 
-    /// The pool that was chosen, if it is not rayon's global one.
+    /// The pool that was chosen, if there is one and it is not rayon's global pool.
     pub fn pool(&self) -> Option<&Arc<ThreadPool>> {
         self.workers.pool()
     }
@@ -74,8 +84,12 @@ impl Executor {
         self.spill_dir.as_deref()
     }
 
-    /// The same executor with other execution options.
-    #[doc(hidden)]
+    /// The same executor with another batch size, instruction set or choice of fast paths. None of
+    /// them changes an answer.
+    ///
+    /// # Panics
+    ///
+    /// If `options.batch_rows` is zero.
     #[must_use]
     pub fn with_options(self, options: ExecutionOptions) -> Self {
         assert!(options.batch_rows > 0, "a batch holds at least one row");
@@ -83,14 +97,12 @@ impl Executor {
     }
 
     /// The same executor, showing `watcher` the profile of each query as it starts.
-    #[doc(hidden)]
     #[must_use]
     pub fn with_watcher(self, watcher: impl Fn(&Profile) + Send + Sync + 'static) -> Self {
         Self { watcher: Some(Watcher(Arc::new(watcher))), ..self }
     }
 
     /// The execution options that queries run under.
-    #[doc(hidden)]
     pub fn options(&self) -> &ExecutionOptions {
         &self.options
     }
@@ -110,13 +122,13 @@ impl Executor {
         self.run_as_is(&self.optimize(plan)?)
     }
 
-    /// Returns the rows of `plan` without optimizing it.
-    #[doc(hidden)]
+    /// Returns the rows of `plan` without optimizing it, as for a host that has done its own
+    /// planning. Its [`Profile`] then has one operator for each node of `plan`.
     pub fn run_as_is(&self, plan: &Plan) -> Result<QueryStream> {
         let profile = Profile::of(plan);
         self.watcher.iter().for_each(|Watcher(show)| show(&profile));
         let query = Query::new(&self.workers, self.options, &self.memory, self.spill_dir())?;
-        let batches = runtime::start(query, &profile);
+        let batches = runtime::start(query, &profile, open);
         let (schema, workers) = (plan.schema().clone(), self.workers.clone());
         Ok(QueryStream { batches, schema, profile, workers })
     }
@@ -144,7 +156,7 @@ impl QueryStream {
         &self.schema
     }
 
-    /// The query's rows and time by operator. It keeps counting while the query runs.
+    /// The query's metrics by operator. It keeps counting while the query runs.
     pub fn profile(&self) -> Profile {
         self.profile.clone()
     }

@@ -10,7 +10,9 @@ use photic_expr::{Comparison, Op, TypedExpr, common_type};
 use photic_expr::{Expr, SortKey};
 
 use crate::node::{bind_condition, fields_of};
-use crate::{Aggregate, AggregateExpr, Join, JoinKind, Node, Plan, Side, SortColumn};
+use crate::{
+    Aggregate, AggregateExpr, ExtensionOperator, Join, JoinKind, Node, Plan, Side, SortColumn,
+};
 use crate::{Error, Result};
 
 /// When two rows of a join match. An array or vector of key pairs converts to one.
@@ -180,6 +182,11 @@ impl Plan {
             }
         }
         Self::new(Node::Union(inputs))?.with_fields(fields)
+    }
+
+    /// Passes the rows through an operator of the caller's own.
+    pub fn apply(self, operator: Arc<dyn ExtensionOperator>) -> Result<Self> {
+        Self::new(Node::Extension { input: self, operator })
     }
 
     /// Adds a step that leaves the columns as they are.

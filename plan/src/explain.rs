@@ -33,6 +33,7 @@ impl Plan {
             Node::Union(_) => "Union".into(),
             Node::WithParameter { id, .. } => format!("WithParameter ${id}"),
             Node::Shared { id, .. } => format!("Shared #{id}"),
+            Node::Extension { operator, .. } => format!("Extension {}", operator.name()),
         }
     }
 

@@ -1,9 +1,12 @@
-//! What a query computes.
+//! What a query computes: a [`Plan`] of [`Node`]s, the builder that makes one, and the optimizer.
 
 mod aggregate;
 mod aggregate_expr;
+mod arrow_scan;
 mod builder;
 mod explain;
+mod extension;
+mod join_kind;
 mod node;
 mod optimizer;
 mod renumber;
@@ -13,7 +16,9 @@ pub use aggregate::{AggregateCall, AggregateFunction};
 pub use aggregate_expr::{AggregateExpr, array_agg, avg, count, count_all, max, min, sum};
 pub use aggregate_expr::{collect_list, stddev_pop, stddev_samp, var_pop, var_samp};
 pub use builder::JoinOn;
-pub use node::{Aggregate, Join, JoinKind, Node, Plan, Scan, Side, SortColumn};
+pub use extension::{ExtensionOperator, OperatorContext, OperatorInstance};
+pub use join_kind::{JoinKind, Side};
+pub use node::{Aggregate, Join, Node, Plan, Scan, SortColumn};
 pub use optimizer::optimize;
 pub use photic_kernels::{Error, Result};
-pub use source::{BatchStream, Source};
+pub use source::{BatchStream, FilterPushdown, Pushdown, Source, SourceFilter};

@@ -9,8 +9,7 @@ use photic_expr::source::MorselSource;
 use photic_expr::{Expr, TypedExpr, check_nesting};
 use photic_kernels::vector::Layout;
 
-use crate::AggregateCall;
-use crate::{Error, Result};
+use crate::{AggregateCall, Error, ExtensionOperator, JoinKind, Result, Side};
 
 /// The deepest plan, in steps. Dropping one recurses, on a stack that may be only 2 MiB.
 const MAX_DEPTH: usize = 1000;
@@ -111,6 +110,13 @@ pub enum Node {
         /// The rows.
         input: Plan,
     },
+    /// Passes rows through an operator of the embedder's own.
+    Extension {
+        /// The rows.
+        input: Plan,
+        /// What is done with them.
+        operator: Arc<dyn ExtensionOperator>,
+    },
 }
 
 /// A read of some of a source's rows and columns.
@@ -156,44 +162,6 @@ pub struct Join {
     pub has_build_hint: bool,
     /// The columns to return, out of the left's followed by the right's, or by the mark.
     pub output: Vec<usize>,
-}
-
-/// Which rows a join returns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum JoinKind {
-    /// Every matching pair.
-    Inner,
-    /// Every matching pair, and each other left row beside NULLs.
-    Left,
-    /// Every matching pair, and each other right row beside NULLs.
-    Right,
-    /// Every matching pair, and each other row of either side beside NULLs.
-    Full,
-    /// The left rows that have a match, as for `EXISTS`.
-    Semi,
-    /// The left rows that have no match, as for `NOT EXISTS`.
-    Anti,
-    /// The left rows whose one key is `NOT IN` the right's: none if the right holds a NULL, and
-    /// those with a NULL key only if the right is empty. It takes no residual filter.
-    NullAwareAnti,
-    /// Every left row, followed by a boolean `mark` that says whether it has a match.
-    Mark,
-}
-
-impl JoinKind {
-    /// Whether the result has the right input's columns.
-    pub fn returns_pairs(self) -> bool {
-        matches!(self, Self::Inner | Self::Left | Self::Right | Self::Full)
-    }
-}
-
-/// One of a join's inputs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    /// The left.
-    Left,
-    /// The right.
-    Right,
 }
 
 /// A column to sort by.
@@ -254,6 +222,23 @@ impl Join {
 }
 
 impl Node {
+    /// The word that `EXPLAIN` starts the node's line with.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Scan(_) => "Scan",
+            Self::Filter { .. } => "Filter",
+            Self::Project { .. } => "Project",
+            Self::Aggregate(_) => "Aggregate",
+            Self::Join(_) => "Join",
+            Self::Sort { .. } => "Sort",
+            Self::Limit { .. } => "Limit",
+            Self::Union(_) => "Union",
+            Self::WithParameter { .. } => "WithParameter",
+            Self::Shared { .. } => "Shared",
+            Self::Extension { .. } => "Extension",
+        }
+    }
+
     /// The plans that this node reads.
     pub fn inputs(&self) -> Vec<&Plan> {
         match self {
@@ -263,7 +248,8 @@ impl Node {
             | Self::Aggregate(Aggregate { input, .. })
             | Self::Sort { input, .. }
             | Self::Limit { input, .. }
-            | Self::Shared { input, .. } => vec![input],
+            | Self::Shared { input, .. }
+            | Self::Extension { input, .. } => vec![input],
             Self::Join(join) => vec![&join.left, &join.right],
             Self::Union(inputs) => inputs.iter().collect(),
             Self::WithParameter { value, input, .. } => vec![value, input],
@@ -279,10 +265,36 @@ impl Node {
             | Self::Aggregate(Aggregate { input, .. })
             | Self::Sort { input, .. }
             | Self::Limit { input, .. }
-            | Self::Shared { input, .. } => vec![input],
+            | Self::Shared { input, .. }
+            | Self::Extension { input, .. } => vec![input],
             Self::Join(join) => vec![&mut join.left, &mut join.right],
             Self::Union(inputs) => inputs.iter_mut().collect(),
             Self::WithParameter { value, input, .. } => vec![value, input],
+        }
+    }
+
+    /// The node's own expressions, to replace them.
+    pub fn exprs_mut(&mut self) -> Vec<&mut TypedExpr> {
+        match self {
+            Self::Scan(scan) => scan.filter.iter_mut().collect(),
+            Self::Filter { predicate, .. } => vec![predicate],
+            Self::Project { exprs, .. } => exprs.iter_mut().collect(),
+            Self::Aggregate(Aggregate { keys, calls, .. }) => {
+                let read = calls
+                    .iter_mut()
+                    .flat_map(|call| call.argument.iter_mut().chain(&mut call.filter));
+                keys.iter_mut().chain(read).collect()
+            }
+            Self::Join(join) => {
+                let keys = join.keys.iter_mut().flat_map(|(left, right)| [left, right]);
+                keys.chain(&mut join.residual).collect()
+            }
+            Self::Sort { .. }
+            | Self::Limit { .. }
+            | Self::Union(_)
+            | Self::WithParameter { .. }
+            | Self::Shared { .. }
+            | Self::Extension { .. } => vec![],
         }
     }
 
@@ -322,6 +334,12 @@ impl Node {
                 check_union(inputs)?;
                 fields_of(&inputs[0])
             }
+            Self::Extension { input, operator } => operator
+                .schema(input.schema())?
+                .fields()
+                .iter()
+                .map(|it| Field::clone(it))
+                .collect(),
             Self::Limit { input, .. }
             | Self::WithParameter { input, .. }
             | Self::Shared { input, .. } => fields_of(input),

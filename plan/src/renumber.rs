@@ -5,8 +5,7 @@
 use hashbrown::{HashMap, HashSet};
 use photic_expr::{Op, TypedExpr};
 
-use crate::Result;
-use crate::{Aggregate, Node, Plan};
+use crate::{Node, Plan, Result};
 
 impl Plan {
     /// This plan, defining no id that `other` does.
@@ -43,7 +42,7 @@ impl Shift {
                 *input = self.plan(input)?;
             }
         }
-        for expr in exprs_of(&mut node) {
+        for expr in node.exprs_mut() {
             *expr = expr.replace(&mut |node| match node.op() {
                 Op::Parameter(id) if self.parameters.contains(id) => {
                     Some(TypedExpr::parameter(id + self.by, node.data_type().clone()))
@@ -52,27 +51,5 @@ impl Shift {
             });
         }
         Plan::new(node)?.with_schema(plan.schema().clone())
-    }
-}
-
-fn exprs_of(node: &mut Node) -> Vec<&mut TypedExpr> {
-    match node {
-        Node::Scan(scan) => scan.filter.iter_mut().collect(),
-        Node::Filter { predicate, .. } => vec![predicate],
-        Node::Project { exprs, .. } => exprs.iter_mut().collect(),
-        Node::Aggregate(Aggregate { keys, calls, .. }) => {
-            let read =
-                calls.iter_mut().flat_map(|call| call.argument.iter_mut().chain(&mut call.filter));
-            keys.iter_mut().chain(read).collect()
-        }
-        Node::Join(join) => {
-            let keys = join.keys.iter_mut().flat_map(|(left, right)| [left, right]);
-            keys.chain(&mut join.residual).collect()
-        }
-        Node::Sort { .. }
-        | Node::Limit { .. }
-        | Node::Union(_)
-        | Node::WithParameter { .. }
-        | Node::Shared { .. } => vec![],
     }
 }

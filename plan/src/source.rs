@@ -1,21 +1,12 @@
-//! Rows that an embedder supplies as Arrow batches.
+//! Tables that an embedder supplies as Arrow batches, and what a query pushes down into them.
 
 use std::fmt::Debug;
-use std::ops::Range;
-use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, SchemaRef};
-use futures::stream::{self, BoxStream, StreamExt};
-use parking_lot::Mutex;
-use photic_expr::source::{ColumnStatistics, Morsel, MorselSource, Morsels};
-use photic_expr::source::{ScanRequest, Statistics, morsel_ranges};
-use photic_expr::{Predicate, TypedExpr};
-use photic_kernels::context::Context;
-use photic_kernels::vector::{Batch, Vector};
-
-use crate::{Error, Result};
-use crate::{Node, Plan, Scan};
+use arrow::datatypes::SchemaRef;
+use futures::stream::BoxStream;
+use photic_expr::{Op, Scalar, TypedExpr};
+use photic_kernels::{Comparison, Error, Result};
 
 /// A stream of Arrow batches.
 pub type BatchStream = BoxStream<'static, Result<RecordBatch>>;
@@ -28,9 +19,25 @@ pub trait Source: Debug + Send + Sync {
     /// Starts a read of the given columns, in the given order. With no columns, batches must
     /// still carry their row counts.
     ///
-    /// The stream is polled on Photic's worker threads, outside any async runtime. It should
+    /// The stream is polled on the query's threads, outside any async runtime. It should
     /// return `Pending` rather than block, and is dropped as soon as the query needs no more.
     fn scan(&self, columns: &[usize]) -> Result<BatchStream>;
+
+    /// How much of `filter` the source would apply. It is asked about each condition of a scan's
+    /// AND that cannot fail.
+    fn filter_pushdown(&self, _filter: &SourceFilter) -> FilterPushdown {
+        FilterPushdown::Unsupported
+    }
+
+    /// Starts a read as [`Self::scan`] does, with filters and a limit pushed down. This is what
+    /// Photic calls. A source that accepts a filter must implement it.
+    fn scan_with(&self, pushdown: &Pushdown) -> Result<BatchStream> {
+        if !pushdown.filters.is_empty() {
+            let cause = format!("source `{}` accepts a filter and cannot apply it", self.name());
+            return Err(Error::InvalidPlan(format!("{cause}; implement its `scan_with`")));
+        }
+        self.scan(&pushdown.columns)
+    }
 
     /// What `EXPLAIN` and errors call the source.
     fn name(&self) -> String {
@@ -48,200 +55,56 @@ pub trait Source: Debug + Send + Sync {
     }
 }
 
-impl Plan {
-    /// A plan that reads all of `source`.
-    pub fn scan(source: Arc<dyn Source>) -> Result<Self> {
-        Self::scan_morsels(Arc::new(ArrowSource(source)))
-    }
+/// How much of a filter a [`Source`] applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FilterPushdown {
+    /// None of it. Photic tests every row.
+    Unsupported,
+    /// It returns every row that passes, and maybe others. Photic tests them again.
+    Inexact,
+    /// It returns just the rows for which the filter is true, so none for which it is NULL.
+    Exact,
+}
 
-    /// A plan that reads batches in memory, all of which have the given schema.
-    pub fn from_batches(schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Self> {
-        let source = InMemory { schema, batches: batches.into() };
-        let all: Vec<_> = (0..source.schema.fields().len()).collect();
-        source.batches.iter().try_for_each(|batch| check_types(&source, &all, batch))?;
-        Self::scan(Arc::new(source))
-    }
+/// What a query needs of a [`Source`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Pushdown {
+    /// The columns to return, in this order. One that only exact filters read is not among them.
+    pub columns: Vec<usize>,
+    /// The filters that the source accepted. A row must pass them all.
+    pub filters: Vec<SourceFilter>,
+    /// Only this many of the first rows that pass will be read. The source may return more.
+    pub limit: Option<usize>,
+}
 
-    /// A plan that reads all of a source that makes its own vectors.
-    pub fn scan_morsels(source: Arc<dyn MorselSource>) -> Result<Self> {
-        let schema = source.schema();
-        let columns = (0..schema.fields().len()).collect();
-        Self::new(Node::Scan(Scan { source, columns, filter: None }))?.with_schema(schema)
+impl Pushdown {
+    /// A read of every row of the given columns.
+    pub fn of_columns(columns: &[usize]) -> Self {
+        Self { columns: columns.to_vec(), ..Self::default() }
     }
 }
 
-struct InMemory {
-    schema: SchemaRef,
-    batches: Arc<[RecordBatch]>,
-}
+/// A condition on the rows of a [`Source`]. Its columns are numbered as in the source's schema.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourceFilter(pub(crate) TypedExpr);
 
-impl Debug for InMemory {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} batches of {}", self.batches.len(), self.schema)
-    }
-}
-
-impl Source for InMemory {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
+impl SourceFilter {
+    /// The whole condition.
+    pub fn expr(&self) -> &TypedExpr {
+        &self.0
     }
 
-    fn scan(&self, columns: &[usize]) -> Result<BatchStream> {
-        let (batches, columns) = (self.batches.clone(), columns.to_vec());
-        let projected = (0..batches.len()).map(move |at| Ok(batches[at].project(&columns)?));
-        Ok(stream::iter(projected).boxed())
-    }
-
-    fn name(&self) -> String {
-        "memory".into()
-    }
-
-    fn estimated_rows(&self) -> Option<u64> {
-        Some(self.batches.iter().map(|batch| batch.num_rows() as u64).sum())
-    }
-}
-
-/// Kernels trust a plan's types, so a source that breaks its word is stopped here.
-fn check_types(source: &dyn Source, columns: &[usize], batch: &RecordBatch) -> Result<()> {
-    let (name, schema) = (|| source.name(), source.schema());
-    let mismatch = |cause: String| {
-        Err(Error::InvalidValue(format!("{cause}; make its batches match its schema")))
-    };
-    if batch.num_columns() != columns.len() {
-        let (given, wanted) = (batch.num_columns(), columns.len());
-        return mismatch(format!("source `{}` gave {given} columns for {wanted}", name()));
-    }
-    for (array, &column) in batch.columns().iter().zip(columns) {
-        let (given, field) = (array.data_type(), schema.field(column));
-        if given != field.data_type() {
-            let (column, wanted) = (field.name(), field.data_type());
-            return mismatch(format!("source `{}` gave {given} for {wanted} `{column}`", name()));
-        }
-    }
-    Ok(())
-}
-
-/// Turns a source's batches into morsels, and filters them for it.
-#[derive(Debug)]
-struct ArrowSource(Arc<dyn Source>);
-
-impl MorselSource for ArrowSource {
-    fn name(&self) -> String {
-        self.0.name()
-    }
-
-    fn schema(&self) -> SchemaRef {
-        self.0.schema()
-    }
-
-    fn statistics(&self, columns: &[usize]) -> Statistics {
-        let columns = vec![ColumnStatistics::default(); columns.len()];
-        Statistics { rows: self.0.estimated_rows(), exact_rows: false, columns }
-    }
-
-    fn is_ordered(&self) -> bool {
-        self.0.is_ordered()
-    }
-
-    fn scan(&self, request: ScanRequest) -> Result<Morsels> {
-        let mut read = request.columns.clone();
-        read.extend(request.filter.iter().flat_map(|filter| filter.columns()));
-        read.sort_unstable();
-        read.dedup();
-        let position = |column: usize| read.partition_point(|&other| other < column);
-        let filter = request.filter.map(|filter| filter.remap(position));
-        let output = request.columns.into_iter().map(position).collect();
-        let scan = Arc::new(ArrowScan { filter, output, idle: Mutex::default() });
-
-        let source = self.0.clone();
-        let batches = source.scan(&read)?;
-        let morsels = batches.flat_map(move |batch| {
-            let batch = match batch.and_then(|b| check_types(&*source, &read, &b).map(|()| b)) {
-                Ok(batch) => Arc::new(batch),
-                Err(error) => return stream::iter([Err(error)]).left_stream(),
-            };
-            let scan = scan.clone();
-            let morsels = morsel_ranges(batch.num_rows()).map(move |rows| {
-                let (scan, arrays) = (scan.clone(), batch.clone());
-                Ok(Box::new(ArrowMorsel { scan, arrays, rows, done: 0, reader: None }) as _)
-            });
-            stream::iter(morsels).right_stream()
-        });
-        Ok(morsels.boxed())
-    }
-}
-
-/// What the morsels of one scan share. Its columns are numbered as the source's batches have them.
-struct ArrowScan {
-    filter: Option<TypedExpr>,
-    output: Vec<usize>,
-    /// Readers between morsels, so that a source's small batches do not each compile the filter.
-    idle: Mutex<Vec<Reader>>,
-}
-
-struct Reader {
-    predicate: Option<Predicate>,
-    /// The whole morsel, and the batch of it that is being filtered.
-    vectors: Vec<Vector>,
-    batch: Batch,
-}
-
-struct ArrowMorsel {
-    scan: Arc<ArrowScan>,
-    arrays: Arc<RecordBatch>,
-    rows: Range<usize>,
-    done: usize,
-    /// Taken on first use, so that the worker pays for the import and not the stream.
-    reader: Option<Reader>,
-}
-
-impl ArrowMorsel {
-    fn import(&self, cx: &Context) -> Result<Reader> {
-        let idle = self.scan.idle.lock().pop();
-        let mut reader = match idle {
-            Some(reader) => reader,
-            None => {
-                let predicate = self.scan.filter.as_ref().map(Predicate::new).transpose()?;
-                Reader { predicate, vectors: Vec::new(), batch: Batch::default() }
-            }
+    /// Its parts, if it compares a bare column with a constant of its type that is not NULL. The
+    /// column comes first, so `5 < x` is given as `x > 5`.
+    pub fn as_comparison(&self) -> Option<(usize, Comparison, &Scalar)> {
+        let (Op::Compare(comparison), [a, b]) = (self.0.op(), self.0.args()) else { return None };
+        let (column, comparison, constant) = match a.as_literal() {
+            Some(constant) => (b, comparison.mirrored(), constant),
+            None => (a, *comparison, b.as_literal()?),
         };
-        for array in self.arrays.columns() {
-            reader.vectors.push(if self.rows.len() == array.len() {
-                Vector::import(cx, array)?
-            } else {
-                Vector::import(cx, &array.slice(self.rows.start, self.rows.len()))?
-            });
-        }
-        Ok(reader)
-    }
-}
-
-impl Morsel for ArrowMorsel {
-    fn next(&mut self, cx: &Context, output: &mut Batch) -> Result<bool> {
-        let mut reader = self.reader.take().map_or_else(|| self.import(cx), Ok)?;
-        let len = cx.options().batch_rows.min(self.rows.len() - self.done);
-        output.reset(len);
-        reader.batch.reset(len);
-        if len == 0 {
-            reader.vectors.clear();
-            self.scan.idle.lock().push(reader);
-            return Ok(false);
-        }
-        for (vector, array) in reader.vectors.iter().zip(self.arrays.columns()) {
-            let mut vector = vector.slice(cx, self.done, len);
-            if let (Vector::Flat(flat), DataType::Decimal128(..)) = (&mut vector, array.data_type())
-            {
-                flat.values = flat.values.narrowed(cx);
-            }
-            reader.batch.columns.push(vector);
-        }
-        self.done += len;
-
-        if let Some(predicate) = &mut reader.predicate {
-            output.selection = Some(predicate.select(cx, &reader.batch)?);
-        }
-        output.columns.extend(self.scan.output.iter().map(|&at| reader.batch.columns[at].clone()));
-        self.reader = Some(reader);
-        Ok(true)
+        // Decimals are compared without being brought to one scale.
+        let is_plain = constant.data_type() == column.data_type() && !constant.is_null();
+        is_plain.then_some((column.as_column()?, comparison, constant))
     }
 }

@@ -18,13 +18,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use photic_operators::SpillFile;
 use rayon::prelude::*;
 
 use super::WriteOptions;
 use super::files::{MAX_OPEN_FILES, most_open_files};
 use super::partition::{Partition, Partitioned};
 use super::row_group::{Piece, RowGroup};
-use super::spill::SpillFile;
 use crate::Result;
 
 /// The most bytes of rows in a row group, which binds only for very wide rows. Spark's Parquet

@@ -22,7 +22,6 @@ mod removal;
 mod replay;
 mod row_group;
 mod rules;
-mod spill;
 mod staged;
 mod statistics;
 mod vacancy;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::compute::interleave_record_batch;
 use arrow::datatypes::DataType;
+use photic_operators::{SpillFile, SpilledBatches};
 
-use super::spill::{Segment, SpillFile};
 use crate::Result;
 
 /// Pieces with fewer rows than this, on average, are copied together. A slice of each column of
@@ -23,7 +23,7 @@ pub(super) struct Piece {
 /// Rows of one partition in the order of the input: first those on disk, then those in memory.
 #[derive(Default)]
 pub(super) struct RowGroup {
-    spilled: Vec<Segment>,
+    spilled: Vec<SpilledBatches>,
     held: Vec<Piece>,
     pub(super) rows: usize,
     pub(super) bytes: usize,

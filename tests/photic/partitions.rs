@@ -62,7 +62,8 @@ fn in_any_order_of_input_a_partition_keeps_its_order_and_has_at_most_two_small_f
 #[test]
 fn rows_are_spilled_only_when_many_partitions_outgrow_the_buffer() {
     let folder = tempfile::tempdir().unwrap();
-    let missing = folder.path().join("missing");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let missing = file.path().join("missing");
     let spilling_to = |folder: &Path| {
         WriteOptions::new().buffer_size(60_000).executor(Executor::new().with_spill_dir(folder))
     };
@@ -75,7 +76,7 @@ fn rows_are_spilled_only_when_many_partitions_outgrow_the_buffer() {
     )
     .unwrap();
     let outcome = write(5000, |id| id % 100, spilling_to(&missing));
-    assert_fails(outcome, ErrorKind::Storage, &["cannot spill", "missing"]);
+    assert_fails(outcome, ErrorKind::OutOfResources, &["cannot spill", "missing"]);
 
     write(5000, |id| id % 100, spilling_to(folder.path())).unwrap();
     assert!(files_on_disk(folder.path()).is_empty());

@@ -8,7 +8,7 @@ use photic_kernels::vector::{Flat, Int};
 
 use crate::Result;
 use crate::groups::group_hashes;
-use crate::runtime::Rows;
+use crate::runtime::MaterializedRows;
 
 /// The number of hash partitions. Ten million groups then merge in tables that fit an L2 cache.
 pub(super) const PARTITIONS: usize = 256;
@@ -48,8 +48,8 @@ impl Chunk {
         self.columns.iter().map(Flat::allocated_bytes).sum::<usize>() + hashes
     }
 
-    pub(super) fn into_rows(self) -> Rows {
-        Rows::of(self.columns, self.len)
+    pub(super) fn into_rows(self) -> MaterializedRows {
+        MaterializedRows::of(self.columns, self.len)
     }
 
     pub(super) fn is_ascending(&self) -> bool {

@@ -4,10 +4,10 @@ use arrow::datatypes::DataType;
 use photic_kernels::context::Context;
 use photic_kernels::match_ints;
 use photic_kernels::vector::{Bitmap, Flat, Int, Values, int_bounds};
+use photic_plan::{AggregateCall, AggregateFunction};
 
 use super::state::can_wrap;
 use crate::{Error, Result};
-use photic_plan::{AggregateCall, AggregateFunction};
 
 /// One aggregate's result column.
 #[derive(Debug)]

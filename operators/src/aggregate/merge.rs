@@ -7,17 +7,16 @@ use std::time::Instant;
 
 use photic_expr::source::{Morsel, Morsels};
 use photic_kernels::context::Context;
-use photic_kernels::vector::{Batch, Flat};
-use rayon::prelude::*;
+use photic_kernels::vector::Batch;
 
 use super::chunk::{Chunk, PARTITIONS};
-use super::partial::Partial;
-use super::recipe::Shape;
+use super::layout::TableLayout;
+use super::output::{Merged, emit};
+use super::partial::PartialTable;
 use super::spilled;
-use crate::runtime::memory;
-use crate::runtime::spill::{Partitions, Spiller};
-use crate::runtime::{Query, batches_of, morsels_of};
-use crate::{Profile, Result};
+use crate::runtime::spill::{HashPartitioner, Spiller};
+use crate::runtime::{Query, batches_of, holding, morsels_of};
+use crate::{Profile, Result, parallel};
 
 /// Batches' worth of partial groups that one morsel merges, if partitions are that fine. Its
 /// table then stays in the L2 cache.
@@ -27,34 +26,35 @@ const BATCHES_PER_MERGE: usize = 4;
 /// more finely than this are quicker taken whole, which makes the table hash them.
 const MOST_TURNS: usize = 64;
 
-/// One row a group: its keys, then the outputs of the partials' shape.
+/// One row a group: its keys, then the outputs of the partials' layout.
 /// `memory` is what the partials hold.
 pub(super) fn groups(
     query: &Arc<Query>,
     node: &Profile,
-    mut partials: Vec<Partial>,
+    mut partials: Vec<PartialTable>,
     memory: impl Send + 'static,
 ) -> Result<Morsels> {
     if partials.iter().all(|partial| partial.spilled.is_empty()) {
-        return Ok(memory::holding(in_memory(query, node, partials)?, memory));
+        return Ok(holding(in_memory(query, node, partials)?, memory));
     }
-    let (spiller, shape) = (Spiller::new(query, node), partials[0].shape().clone());
-    let spill = |partial: &mut Partial| partial.spill(&query.context(), &mut spiller.clone());
-    partials.par_iter_mut().try_for_each(spill)?;
-    let parts = Partitions::into_parts(partials.into_iter().map(|partial| partial.spilled));
-    Ok(spilled::groups(spiller, shape, parts))
+    let (spiller, layout) = (Spiller::new(query, node), partials[0].layout().clone());
+    let spill = |partial: &mut PartialTable| partial.spill(&query.context(), &mut spiller.clone());
+    parallel::map::<_, _, Result<()>>(&mut partials, spill)?;
+    let parts =
+        HashPartitioner::into_partitions(partials.into_iter().map(|partial| partial.spilled));
+    Ok(spilled::groups(spiller, layout, parts))
 }
 
-fn in_memory(query: &Query, node: &Profile, partials: Vec<Partial>) -> Result<Morsels> {
+fn in_memory(query: &Query, node: &Profile, partials: Vec<PartialTable>) -> Result<Morsels> {
     let started = Instant::now();
-    let shape = partials[0].shape().clone();
+    let layout = partials[0].layout().clone();
     let chunks = partials.into_iter().map(|partial| partial.into_chunks(&query.context()));
     let mut chunks: Vec<_> = chunks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
 
     if chunks.len() == 1 {
         let only = chunks.remove(0);
         return Ok(batches_of(only.len(), move |cx, groups, output| {
-            emit(cx, &shape, &only.columns, groups, output)
+            emit(cx, &layout, &only.columns, groups, output)
         }));
     }
 
@@ -62,7 +62,7 @@ fn in_memory(query: &Query, node: &Profile, partials: Vec<Partial>) -> Result<Mo
     let total: usize = chunks.iter().map(Chunk::len).sum();
     let shares = if chunks.iter().all(Chunk::is_ascending) {
         key_ranges(&chunks, groups_a_merge)
-    } else if total <= groups_a_merge || shape.key_types.is_empty() {
+    } else if total <= groups_a_merge || layout.key_types.is_empty() {
         vec![Share::All]
     } else {
         chunks = partitioned(query, chunks)?;
@@ -73,7 +73,7 @@ fn in_memory(query: &Query, node: &Profile, partials: Vec<Partial>) -> Result<Mo
 
     let chunks: Arc<[Chunk]> = chunks.into();
     Ok(morsels_of(shares.into_iter().map(move |share| Merge {
-        shape: shape.clone(),
+        layout: layout.clone(),
         chunks: chunks.clone(),
         share,
         merged: None,
@@ -86,9 +86,9 @@ fn partitioned(query: &Query, chunks: Vec<Chunk>) -> Result<Vec<Chunk>> {
     let pieces = whole.into_iter().map(Arc::new).flat_map(|chunk| {
         chunk.pieces(query.options.batch_rows).map(move |piece| (chunk.clone(), piece))
     });
-    let pieces = pieces.collect::<Vec<_>>().into_par_iter().with_max_len(1);
-    let pieces = pieces.map(|(chunk, piece)| chunk.partition(&query.context(), piece));
-    ready.extend(pieces.collect::<Result<Vec<_>>>()?);
+    let pieces: Result<Vec<_>> =
+        parallel::map(pieces, |(chunk, piece)| chunk.partition(&query.context(), piece));
+    ready.extend(pieces?);
     Ok(ready)
 }
 
@@ -112,7 +112,7 @@ fn key_ranges(chunks: &[Chunk], groups: usize) -> Vec<Share> {
 
 /// Merges one share on its first call, and then returns its groups.
 struct Merge {
-    shape: Arc<Shape>,
+    layout: Arc<TableLayout>,
     chunks: Arc<[Chunk]>,
     share: Share,
     merged: Option<Merged>,
@@ -128,17 +128,17 @@ impl Merge {
             }
         });
         let mut parts: Vec<_> = parts.filter(|(_, groups)| !groups.is_empty()).collect();
-        let mut table = Partial::new(&self.shape);
+        let mut table = PartialTable::new(&self.layout);
         let by_key = matches!(self.share, Share::Keys(_));
         if !by_key {
             table.reserve(parts.iter().map(|(_, groups)| groups.len()).sum());
         }
         let mut turns_left = if by_key { MOST_TURNS } else { 0 };
         while !parts.is_empty() {
-            let stretch = if turns_left > 0 { lead_with_least(&mut parts) } else { usize::MAX };
+            let run = if turns_left > 0 { lead_with_least(&mut parts) } else { usize::MAX };
             turns_left = turns_left.saturating_sub(1);
             let (chunk, groups) = parts.last_mut().expect("there is a part");
-            let end = groups.start + stretch.min(groups.len()).min(cx.options().batch_rows);
+            let end = groups.start + run.min(groups.len()).min(cx.options().batch_rows);
             table.merge(cx, chunk, groups.start..end)?;
             groups.start = end;
             parts.pop_if(|(_, groups)| groups.start == groups.end);
@@ -162,50 +162,6 @@ impl Morsel for Merge {
             Some(merged) => merged,
             None => self.merged.insert(Merged::new(self.merge(cx)?)),
         };
-        merged.next(cx, &self.shape, output)
+        merged.next(cx, &self.layout, output)
     }
-}
-
-/// Finished groups, on their way out.
-pub(super) struct Merged {
-    groups: Chunk,
-    done: usize,
-}
-
-impl Merged {
-    pub(super) fn new(groups: Chunk) -> Self {
-        Self { groups, done: 0 }
-    }
-
-    /// As [`Morsel::next`].
-    pub(super) fn next(&mut self, cx: &Context, shape: &Shape, output: &mut Batch) -> Result<bool> {
-        let rows = self.done..self.groups.len().min(self.done + cx.options().batch_rows);
-        self.done = rows.end;
-        if rows.is_empty() {
-            return Ok(false);
-        }
-        emit(cx, shape, &self.groups.columns, rows, output).map(|()| true)
-    }
-}
-
-/// Fills `output` with the keys and results of some of a chunk's groups.
-fn emit(
-    cx: &Context,
-    shape: &Shape,
-    columns: &[Flat],
-    groups: Range<usize>,
-    output: &mut Batch,
-) -> Result<()> {
-    output.reset(groups.len());
-    let slice = |column: &Flat| column.slice(cx, groups.start, groups.len());
-    let (keys, states) = columns.split_at(shape.key_types.len());
-    output.columns.extend(keys.iter().map(|key| slice(key).into()));
-    for result in &shape.outputs {
-        let column = |state: usize, part: usize| {
-            let first: usize = shape.states[..state].iter().map(|kind| kind.width()).sum();
-            slice(&states[first + part])
-        };
-        output.columns.push(result.compute(cx, column)?.into());
-    }
-    Ok(())
 }

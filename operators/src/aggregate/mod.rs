@@ -11,52 +11,50 @@
 
 mod chunk;
 mod finish;
+mod layout;
 mod merge;
+mod output;
 mod partial;
-mod recipe;
 mod sink;
 mod spilled;
 mod state;
 
-use std::sync::Arc;
-
-use self::recipe::Recipe;
-use self::sink::AggregateSink;
-use crate::runtime::memory::{self, Gathered};
-use crate::runtime::spill::Spiller;
-use crate::runtime::{self, Order, Pipeline, Query, RuntimeFilters, source_column};
-use crate::{Profile, Result};
 use photic_plan::Aggregate;
+
+use self::layout::AggregateLayout;
+use self::sink::AggregateSink;
+use crate::Result;
+use crate::runtime::spill::{Materialized, materialize};
+use crate::runtime::{NodeContext, Order, Pipeline, RuntimeFilters, source_column};
 
 /// Consumes the input, and returns the groups.
 pub(crate) async fn open(
-    query: &Arc<Query>,
-    node: &Profile,
+    node: &NodeContext,
     plan: &Aggregate,
-    hints: &RuntimeFilters,
+    filters: &RuntimeFilters,
 ) -> Result<Pipeline> {
-    let recipe = Recipe::new(query, plan);
-    let hints = hints.trace(|column| plan.keys.get(column).and_then(source_column));
-    let input = runtime::open(query, &node.inputs()[0], hints).await?;
-    let sink = |feed| AggregateSink::new(feed, Spiller::new(query, node));
-    let Gathered { sinks, memory } =
-        memory::gather(query, node, input, || sink(&recipe.feed)).await?;
+    let NodeContext { query, profile, .. } = node;
+    let layout = AggregateLayout::new(query, plan);
+    let filters = filters.trace(|column| plan.keys.get(column).and_then(source_column));
+    let input = node.input(0).open(filters).await?;
+    let sink = |feed| AggregateSink::new(feed, node.spiller());
+    let Materialized { sinks, memory } =
+        materialize(query, profile, input, || sink(&layout.feed)).await?;
     let mut memory = vec![memory];
 
     let mut partials = Vec::new();
-    let mut deduplicated: Vec<_> = recipe.distinct_feeds.iter().map(|_| Vec::new()).collect();
+    let mut deduplicated: Vec<_> = layout.distinct_feeds.iter().map(|_| Vec::new()).collect();
     for sink in sinks {
         let (main, distinct) = sink.into_partials();
         partials.push(main);
         deduplicated.iter_mut().zip(distinct).for_each(|(all, partial)| all.push(partial));
     }
-    for (feed, pairs) in recipe.distinct_feeds.iter().zip(deduplicated) {
-        let pairs = merge::groups(query, node, pairs, ())?;
-        // A profile of its own, since these pairs are not rows of the node.
-        let pairs = Pipeline::new(&Profile::of(node.plan()), pairs, Order::Any);
-        let second = memory::gather(query, node, pairs, || sink(feed)).await?;
+    for (feed, pairs) in layout.distinct_feeds.iter().zip(deduplicated) {
+        let pairs = merge::groups(query, profile, pairs, ())?;
+        let pairs = Pipeline::new(&profile.uncounted(), pairs, Order::Any);
+        let second = materialize(query, profile, pairs, || sink(feed)).await?;
         partials.extend(second.sinks.into_iter().map(|sink| sink.into_partials().0));
         memory.push(second.memory);
     }
-    Ok(Pipeline::new(node, merge::groups(query, node, partials, memory)?, Order::Any))
+    Ok(Pipeline::new(profile, merge::groups(query, profile, partials, memory)?, Order::Any))
 }

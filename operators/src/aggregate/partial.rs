@@ -7,11 +7,11 @@ use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Vector};
 
 use super::chunk::Chunk;
-use super::recipe::Shape;
+use super::layout::TableLayout;
 use super::state::{Accumulator, Groups};
 use crate::Result;
 use crate::groups::Grouper;
-use crate::runtime::spill::{Partitions, Spiller};
+use crate::runtime::spill::{HashPartitioner, Spiller};
 
 /// Groups at which a table is about to leave the L2 cache, and must earn the right to grow.
 const CACHED_GROUPS: usize = 1 << 16;
@@ -28,33 +28,33 @@ const MOST_GROUPS: usize = 1 << 22;
 const STATE_BYTES: usize = 16;
 
 /// Groups and their partial states.
-pub(super) struct Partial {
-    shape: Arc<Shape>,
+pub(super) struct PartialTable {
+    layout: Arc<TableLayout>,
     /// None when there are no keys, and so exactly one group.
     grouper: Option<Grouper>,
     accumulators: Vec<Box<dyn Accumulator>>,
     chunks: Vec<Chunk>,
     chunk_bytes: usize,
-    pub(super) spilled: Partitions,
+    pub(super) spilled: HashPartitioner,
     /// Whether the last chunk was large, and ascending.
     has_ascended_long: bool,
 }
 
-impl Partial {
-    pub(super) fn new(shape: &Arc<Shape>) -> Self {
+impl PartialTable {
+    pub(super) fn new(layout: &Arc<TableLayout>) -> Self {
         Self {
-            shape: shape.clone(),
-            grouper: (!shape.key_types.is_empty()).then(|| Grouper::new(&shape.key_types)),
-            accumulators: shape.states.iter().map(|state| state.accumulator()).collect(),
+            layout: layout.clone(),
+            grouper: (!layout.key_types.is_empty()).then(|| Grouper::new(&layout.key_types)),
+            accumulators: layout.states.iter().map(|state| state.accumulator()).collect(),
             chunks: Vec::new(),
             chunk_bytes: 0,
-            spilled: Partitions::default(),
+            spilled: HashPartitioner::default(),
             has_ascended_long: false,
         }
     }
 
-    pub(super) fn shape(&self) -> &Arc<Shape> {
-        &self.shape
+    pub(super) fn layout(&self) -> &Arc<TableLayout> {
+        &self.layout
     }
 
     /// The groups in the live table.
@@ -64,18 +64,18 @@ impl Partial {
 
     /// The most memory that the groups take until they have grown again, in bytes.
     pub(super) fn footprint(&self) -> usize {
-        let columns: usize = self.shape.states.iter().map(|state| state.width()).sum();
+        let columns: usize = self.layout.states.iter().map(|state| state.width()).sum();
         let pooled: usize = self.accumulators.iter().map(|state| state.pooled_bytes()).sum();
         let keys = self.grouper.as_ref().map_or(0, Grouper::footprint);
         self.chunk_bytes + keys + self.len() * columns * STATE_BYTES + pooled
     }
 
-    /// Deals every group to disk, and frees the table.
+    /// Partitions every group to disk, and frees the table.
     pub(super) fn spill(&mut self, cx: &Context, spiller: &mut Spiller) -> Result<()> {
-        let mut full = std::mem::replace(self, Self::new(&self.shape));
+        let mut full = std::mem::replace(self, Self::new(&self.layout));
         self.spilled = std::mem::take(&mut full.spilled);
         for chunk in full.into_chunks(cx)? {
-            self.spilled.write(cx, spiller, &chunk.into_rows(), &self.shape.key_columns())?;
+            self.spilled.write(cx, spiller, &chunk.into_rows(), &self.layout.key_columns())?;
         }
         Ok(())
     }
@@ -110,7 +110,7 @@ impl Partial {
         self.grouper.iter_mut().for_each(|grouper| grouper.prepare_to_merge(groups));
     }
 
-    /// Adds at most a batch of the groups of another table of this shape.
+    /// Adds at most a batch of the groups of another table of this layout.
     pub(super) fn merge(&mut self, cx: &Context, chunk: &Chunk, range: Range<usize>) -> Result<()> {
         let slice = |column: &Flat| column.slice(cx, range.start, range.len());
         let columns: Vec<_> = chunk.columns.iter().map(slice).collect();
@@ -126,7 +126,7 @@ impl Partial {
         len: usize,
         hashes: Option<&[u32]>,
     ) -> Result<()> {
-        let (keys, mut states) = columns.split_at(self.shape.key_types.len());
+        let (keys, mut states) = columns.split_at(self.layout.key_types.len());
         let groups = match (&mut self.grouper, hashes) {
             (Some(grouper), Some(hashes)) => {
                 let ids = grouper.assign_hashed(cx, keys, hashes)?;
@@ -137,7 +137,7 @@ impl Partial {
                 self.assign(cx, &keys, len)?
             }
         };
-        for (accumulator, kind) in self.accumulators.iter_mut().zip(&self.shape.states) {
+        for (accumulator, kind) in self.accumulators.iter_mut().zip(&self.layout.states) {
             let (own, rest) = states.split_at(kind.width());
             accumulator.merge(cx, &groups, own)?;
             states = rest;
@@ -175,11 +175,11 @@ impl Partial {
             Some(grouper) => grouper.take()?,
             None => (Vec::new(), Some(vec![0])),
         };
-        for (accumulator, kind) in self.accumulators.iter_mut().zip(&self.shape.states) {
+        for (accumulator, kind) in self.accumulators.iter_mut().zip(&self.layout.states) {
             let full = std::mem::replace(accumulator, kind.accumulator());
             full.finish(cx, len, &mut columns)?;
         }
-        Ok(Chunk::new(columns, self.shape.key_types.len(), len, hashes))
+        Ok(Chunk::new(columns, self.layout.key_types.len(), len, hashes))
     }
 
     /// Every group, in chunks that may share keys.

@@ -4,12 +4,12 @@ use photic_expr::{Evaluator, Predicate, TypedExpr};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Batch, Bitmap, Vector};
 
-use super::partial::Partial;
-use super::recipe::{Feed, Target};
+use super::layout::{Feed, Target};
+use super::partial::PartialTable;
 use super::state::Groups;
 use crate::Result;
 use crate::runtime::Sink;
-use crate::runtime::memory::Spill;
+use crate::runtime::spill::SpillableSink;
 use crate::runtime::spill::Spiller;
 
 /// One worker's share of an aggregation.
@@ -34,8 +34,8 @@ struct Inputs {
 }
 
 struct Tables {
-    main: Partial,
-    distinct: Vec<Partial>,
+    main: PartialTable,
+    distinct: Vec<PartialTable>,
     /// The keys of a distinct table.
     pair: Vec<Vector>,
 }
@@ -59,8 +59,8 @@ impl AggregateSink {
             unfiltered,
             filtered: filtered.collect::<Result<_>>()?,
             tables: Tables {
-                main: Partial::new(&feed.shape),
-                distinct: feed.distinct_shapes.iter().map(Partial::new).collect(),
+                main: PartialTable::new(&feed.layout),
+                distinct: feed.distinct_layouts.iter().map(PartialTable::new).collect(),
                 pair: Vec::new(),
             },
             kept: Batch::default(),
@@ -69,7 +69,7 @@ impl AggregateSink {
     }
 
     /// The main table, and one for each DISTINCT argument.
-    pub(super) fn into_partials(self) -> (Partial, Vec<Partial>) {
+    pub(super) fn into_partials(self) -> (PartialTable, Vec<PartialTable>) {
         (self.tables.main, self.tables.distinct)
     }
 }
@@ -100,9 +100,9 @@ impl Sink for AggregateSink {
     }
 }
 
-impl Spill for AggregateSink {
+impl SpillableSink for AggregateSink {
     fn footprint(&self) -> usize {
-        self.tables.all().map(Partial::footprint).sum()
+        self.tables.all().map(PartialTable::footprint).sum()
     }
 
     fn spill(&mut self, cx: &Context) -> Result<()> {
@@ -138,7 +138,7 @@ impl Inputs {
 }
 
 impl Tables {
-    fn all(&self) -> impl Iterator<Item = &Partial> {
+    fn all(&self) -> impl Iterator<Item = &PartialTable> {
         self.distinct.iter().chain([&self.main])
     }
 

@@ -1,6 +1,6 @@
-//! Merges partial groups that were spilled, a part at a time.
+//! Merges partial groups that were spilled, a partition at a time.
 //!
-//! A key that holds half the rows is one group in each spill, so it makes no part large. Only the
+//! A key that holds half the rows is one group in each spill, so it makes no partition large. Only the
 //! values that `array_agg` gathers for one group cannot be divided.
 
 use std::sync::Arc;
@@ -10,21 +10,25 @@ use photic_kernels::context::Context;
 use photic_kernels::memory::Reservation;
 use photic_kernels::vector::Batch;
 
-use super::merge::Merged;
-use super::partial::Partial;
-use super::recipe::Shape;
+use super::layout::TableLayout;
+use super::output::Merged;
+use super::partial::PartialTable;
 use crate::Result;
-use crate::runtime::memory::Workspace;
 use crate::runtime::morsels_of;
-use crate::runtime::spill::{Part, Spiller};
+use crate::runtime::spill::Workspace;
+use crate::runtime::spill::{Partition, Spiller};
 
-/// One row a group, as [`super::merge::groups`] gives.
-pub(super) fn groups(spiller: Spiller, shape: Arc<Shape>, mut parts: Vec<Part>) -> Morsels {
+/// One row a group, with its keys and then its results.
+pub(super) fn groups(
+    spiller: Spiller,
+    layout: Arc<TableLayout>,
+    mut parts: Vec<Partition>,
+) -> Morsels {
     parts.retain(|part| !part.blocks.is_empty());
-    let largest = parts.iter().map(Part::footprint).max().unwrap_or(0);
+    let largest = parts.iter().map(Partition::footprint).max().unwrap_or(0);
     Workspace::morsels(spiller.query().clone(), largest, move |workspace| {
         morsels_of(parts.into_iter().map(move |part| MergeParts {
-            shape: shape.clone(),
+            layout: layout.clone(),
             workspace: workspace.clone(),
             excess: spiller.query().memory.reserve(0),
             spiller: spiller.clone(),
@@ -35,18 +39,18 @@ pub(super) fn groups(spiller: Spiller, shape: Arc<Shape>, mut parts: Vec<Part>) 
 }
 
 struct MergeParts {
-    shape: Arc<Shape>,
+    layout: Arc<TableLayout>,
     spiller: Spiller,
     workspace: Arc<Workspace>,
     /// What a part that could not be divided takes beyond the workspace.
     excess: Reservation,
-    parts: Vec<Part>,
+    parts: Vec<Partition>,
     merged: Option<Merged>,
 }
 
 impl MergeParts {
-    fn merge(&mut self, cx: &Context, part: &Part) -> Result<Merged> {
-        let (query, mut table) = (self.spiller.query(), Partial::new(&self.shape));
+    fn merge(&mut self, cx: &Context, part: &Partition) -> Result<Merged> {
+        let (query, mut table) = (self.spiller.query(), PartialTable::new(&self.layout));
         for block in &part.blocks {
             query.check_cancelled()?;
             table.merge_columns(cx, &block.read(cx)?, block.rows, None)?;
@@ -63,7 +67,7 @@ impl MergeParts {
 impl Morsel for MergeParts {
     fn next(&mut self, cx: &Context, output: &mut Batch) -> Result<bool> {
         if let Some(merged) = &mut self.merged
-            && merged.next(cx, &self.shape, output)?
+            && merged.next(cx, &self.layout, output)?
         {
             return Ok(true);
         }
@@ -71,7 +75,7 @@ impl Morsel for MergeParts {
         let Some(part) = self.parts.pop() else { return Ok(false) };
         let room = self.workspace.bytes;
         if part.needs_split(room) {
-            let parts = part.split(cx, self.spiller.clone(), &self.shape.key_columns(), room)?;
+            let parts = part.split(cx, self.spiller.clone(), &self.layout.key_columns(), room)?;
             self.parts.extend(parts.into_iter().filter(|part| !part.blocks.is_empty()));
         } else {
             self.merged = Some(self.merge(cx, &part)?);

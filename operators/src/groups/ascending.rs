@@ -1,4 +1,4 @@
-//! Groups of one integer key that has never gone down, as in a table loaded in key order.
+//! Streaming aggregation on one integer key that never goes down, as in a table loaded in key order.
 //!
 //! A key above the last is certain to be new, so there is nothing to look up and no table.
 

@@ -78,13 +78,13 @@ impl GroupTable {
         let mut seekers = Seekers::new(cx, cx.map(hashes, |hash| hash >> shift));
         let mut groups = cx.draft(hashes.len());
         while !seekers.is_empty() {
-            let founders = self.find_slots(cx, hashes, &mut seekers, &mut groups);
-            self.hashes.extend(founders.iter().map(|&row| hashes[row as usize]));
-            for (stored, key) in self.keys.iter_mut().zip(keys).filter(|_| !founders.is_empty()) {
-                if founders.len() == key.len() {
+            let inserters = self.find_slots(cx, hashes, &mut seekers, &mut groups);
+            self.hashes.extend(inserters.iter().map(|&row| hashes[row as usize]));
+            for (stored, key) in self.keys.iter_mut().zip(keys).filter(|_| !inserters.is_empty()) {
+                if inserters.len() == key.len() {
                     stored.extend(key);
                 } else {
-                    stored.extend(&key.gather(cx, &founders)?);
+                    stored.extend(&key.gather(cx, &inserters)?);
                 }
             }
             seekers.keep_mistaken(cx, keys, self.keys.iter().map(Into::into));
@@ -93,7 +93,7 @@ impl GroupTable {
     }
 
     /// Moves each seeker to a slot with its hash, and gives it that slot's group. Returns the rows
-    /// that founded a group, which leave the seekers: their keys need no check.
+    /// that inserted a group, which leave the seekers: their keys need no check.
     fn find_slots(
         &mut self,
         cx: &Context,
@@ -101,9 +101,10 @@ impl GroupTable {
         seekers: &mut Seekers,
         groups: &mut [u32],
     ) -> Draft<u32> {
-        let mut founders = cx.draft::<u32>(seekers.len());
-        let (slots, founder_rows, known) = (&mut self.slots[..], &mut *founders, self.hashes.len());
-        let (last_slot, mut founded) = (slots.len() - 1, 0);
+        let mut inserters = cx.draft::<u32>(seekers.len());
+        let (slots, inserter_rows, known) =
+            (&mut self.slots[..], &mut *inserters, self.hashes.len());
+        let (last_slot, mut inserted) = (slots.len() - 1, 0);
         seekers.advance(|row, mut place, ahead| {
             prefetch(slots, ahead);
             let hash = hashes[row];
@@ -113,14 +114,14 @@ impl GroupTable {
             }
             // Whether a key is new is often a coin toss, so both cases take the same path.
             let is_new = slots[place] == 0;
-            let fresh = u64::from(hash) << 32 | (known + founded + 1) as u64;
+            let fresh = u64::from(hash) << 32 | (known + inserted + 1) as u64;
             let slot = std::hint::select_unpredictable(is_new, fresh, slots[place]);
             (slots[place], groups[row]) = (slot, slot as u32 - 1);
-            founder_rows[founded] = row as u32;
-            founded += usize::from(is_new);
+            inserter_rows[inserted] = row as u32;
+            inserted += usize::from(is_new);
             Stop { place, key: slot as u32 - 1, needs_check: !is_new }
         });
-        founders.truncated(founded)
+        inserters.truncated(inserted)
     }
 
     /// How far right a hash moves to become a place.

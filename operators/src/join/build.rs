@@ -8,11 +8,12 @@ use photic_kernels::context::Context;
 use photic_kernels::memory::Reservation;
 use photic_kernels::vector::{Batch, Bitmap, Flat, Values, Vector};
 
-use super::index::{Index, MORE};
-use super::side::Kept;
-use super::{Origin, Roles, Singles};
+use super::index::Index;
+use super::link::MORE;
+use super::roles::{Origin, Roles, Unpaired};
+use super::side::SideColumns;
 use crate::Result;
-use crate::runtime::{Column, Query, Rows};
+use crate::runtime::{Column, MaterializedRows, Query};
 
 /// What NOT IN must know of its right side, whichever is built.
 pub(super) struct NotIn {
@@ -62,11 +63,16 @@ pub(super) struct BuildSide {
 }
 
 impl BuildSide {
-    pub(super) fn new(query: &Query, roles: &Roles, kept: &Kept, rows: &Rows) -> Result<Self> {
+    pub(super) fn new(
+        query: &Query,
+        roles: &Roles,
+        kept: &SideColumns,
+        rows: &MaterializedRows,
+    ) -> Result<Self> {
         let keys = kept.keys.iter().map(|&key| rows.columns[key].flatten(&query.context()));
         let keys = keys.collect::<Result<Vec<_>>>()?;
         let column = |place: &Option<usize>| place.map(|place| rows.columns[place].clone());
-        let tracked = if roles.build_singles == Singles::None { 0 } else { rows.len };
+        let tracked = if roles.build_unpaired == Unpaired::None { 0 } else { rows.len };
         let needs_rows = roles.pairs || roles.residual.is_some() || tracked > 0;
         let has_null = keys.first().is_some_and(|key| key.validity.is_some());
         Ok(Self {
@@ -82,7 +88,12 @@ impl BuildSide {
     }
 
     /// Keeps as much of `memory` as the index and the rows that it was made from take.
-    pub(super) fn holding(mut self, mut memory: Reservation, kept: &Kept, rows: &Rows) -> Self {
+    pub(super) fn holding(
+        mut self,
+        mut memory: Reservation,
+        kept: &SideColumns,
+        rows: &MaterializedRows,
+    ) -> Self {
         let coded_keys = kept.keys.iter().filter(|&&key| rows.columns[key].codes.is_some()).count();
         let views = coded_keys * rows.len * size_of::<u128>();
         memory.resize(rows.allocated_bytes() + views + self.index.bytes() + self.matched.len());
@@ -111,7 +122,7 @@ impl BuildSide {
     }
 
     /// Fills `output` with those of `rows` that come out on their own, after the last probe.
-    pub(super) fn fill_singles(
+    pub(super) fn fill_unpaired(
         &self,
         cx: &Context,
         roles: &Roles,
@@ -121,7 +132,7 @@ impl BuildSide {
         let (start, len) = (rows.start, rows.len());
         let matched = Bitmap::from_fn(cx, len, |row| self.matched[start + row].load(Relaxed));
         output.reset(len);
-        output.selection = roles.build_singles.select(cx, &matched);
+        output.selection = roles.build_unpaired.select(cx, &matched);
         if roles.null_aware {
             self.not_in.drop_unknown(cx, &self.keys[0].slice(cx, start, len).into(), output);
         }
@@ -132,17 +143,5 @@ impl BuildSide {
                 Origin::Mark => Flat::from(Values::Bool(matched.clone())).into(),
             }
         }));
-    }
-}
-
-impl Singles {
-    /// The rows that come out, given those that matched. None marks them all.
-    pub(super) fn select(self, cx: &Context, matched: &Bitmap) -> Option<Bitmap> {
-        match self {
-            Self::None => Some(Bitmap::filled(cx, matched.len(), false)),
-            Self::Matched => Some(matched.clone()),
-            Self::Unmatched => Some(matched.not(cx)),
-            Self::All => None,
-        }
     }
 }

@@ -3,7 +3,8 @@
 use photic_kernels::context::Context;
 use photic_kernels::pool::Draft;
 
-use super::index::{Index, MORE};
+use super::index::Index;
+use super::link::MORE;
 
 /// Pairs of a probe row and a build row, in order of probe row.
 pub(super) struct Pairs {

@@ -1,10 +1,7 @@
-//! Leads from a probe row's key to the build rows that have it.
+//! Leads from a probe row's key to the chain of build rows that have it.
 //!
-//! The rows of one key form a chain. A *link* is a build row, and a bit that says whether
-//! `next[row]` holds another link, so a key without duplicates costs no second cache miss.
-//!
-//! One integer key of modest range indexes the chains directly, or by its rank in a [`KeySet`].
-//! Anything else goes through a [`HashedHeads`].
+//! One integer key of modest range indexes the chains directly, or by its rank in a [`KeyBitmap`].
+//! Anything else goes through a [`JoinHashTable`].
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -14,16 +11,11 @@ use photic_kernels::pool::Draft;
 use photic_kernels::slice;
 use photic_kernels::vector::{Bitmap, Flat};
 
-use super::hashed::HashedHeads;
-use super::key_set::{KeySet, int_range, pieces};
+use super::hash_table::JoinHashTable;
+use super::key_bitmap::{KeyBitmap, int_range, pieces};
+use super::link::{MORE, NO_LINK};
 use crate::runtime::Query;
 use crate::{Error, Result};
-
-/// The bit of a link that says that the chain goes on.
-pub(super) const MORE: u32 = 1 << 31;
-
-/// Stands where there is no link.
-pub(super) const NO_LINK: u32 = u32::MAX;
 
 /// The most possible keys, for each real one, at which chains are indexed by key and not by rank.
 /// Up to here the gaps cost less cache than a second lookup costs time.
@@ -38,13 +30,13 @@ enum Heads {
     /// There are no keys: one chain has every row.
     Cross(u32),
     Dense {
-        set: Arc<KeySet>,
+        set: Arc<KeyBitmap>,
         /// The keys before each word of the set. Empty if `links` is indexed by offset.
         ranks: Vec<u32>,
         /// Empty if the join asks only whether a key is there.
         links: Vec<u32>,
     },
-    Hashed(HashedHeads),
+    Hashed(JoinHashTable),
 }
 
 impl Index {
@@ -67,7 +59,7 @@ impl Index {
                 if query.allows(FastPath::DenseJoin)
                     && !(nulls_equal && key.validity.is_some()) =>
             {
-                int_range(&cx, key).and_then(|range| KeySet::new(query, &cx, key, range))
+                int_range(&cx, key).and_then(|range| KeyBitmap::new(query, &cx, key, range))
             }
             _ => None,
         };
@@ -76,14 +68,14 @@ impl Index {
             Some(set) => (Heads::Dense { set: set.into(), ranks: vec![], links: vec![] }, vec![]),
             None if keys.is_empty() && rows > 0 => cross(rows as u32),
             None => {
-                let (heads, next) = HashedHeads::new(query, keys, rows, nulls_equal);
+                let (heads, next) = JoinHashTable::new(query, keys, rows, nulls_equal);
                 (Heads::Hashed(heads), next)
             }
         };
         Ok(Self { heads, next })
     }
 
-    /// The memory held, apart from a [`KeySet`]'s, which counts its own.
+    /// The memory held, apart from a [`KeyBitmap`]'s, which counts its own.
     pub(super) fn bytes(&self) -> usize {
         let heads = match &self.heads {
             Heads::Cross(_) => 0,
@@ -94,12 +86,12 @@ impl Index {
     }
 
     /// The set of the only key's values, if the index is built on one.
-    pub(super) fn key_set(&self) -> Option<&Arc<KeySet>> {
+    pub(super) fn key_bitmap(&self) -> Option<&Arc<KeyBitmap>> {
         if let Heads::Dense { set, .. } = &self.heads { Some(set) } else { None }
     }
 
     /// The hash table, if the index is one.
-    pub(super) fn hashed(&self) -> Option<&HashedHeads> {
+    pub(super) fn hashed(&self) -> Option<&JoinHashTable> {
         if let Heads::Hashed(heads) = &self.heads { Some(heads) } else { None }
     }
 
@@ -148,7 +140,7 @@ fn cross(rows: u32) -> (Heads, Vec<AtomicU32>) {
     (Heads::Cross(link(0)), (1..rows).map(|row| AtomicU32::new(link(row))).collect())
 }
 
-fn dense(cx: &Context, set: KeySet, key: &Flat) -> (Heads, Vec<AtomicU32>) {
+fn dense(cx: &Context, set: KeyBitmap, key: &Flat) -> (Heads, Vec<AtomicU32>) {
     let mut distinct = 0;
     let mut ranks: Vec<u32> = Vec::with_capacity(set.words().len());
     cx.simd().run(
@@ -186,7 +178,7 @@ fn dense(cx: &Context, set: KeySet, key: &Flat) -> (Heads, Vec<AtomicU32>) {
 }
 
 /// Turns offsets into the number of keys before each, if the index goes by rank.
-fn rank_in_place(cx: &Context, set: &KeySet, ranks: &[u32], offsets: &mut [u32]) {
+fn rank_in_place(cx: &Context, set: &KeyBitmap, ranks: &[u32], offsets: &mut [u32]) {
     if ranks.is_empty() {
         return;
     }

@@ -2,7 +2,7 @@
 //!
 //! A batch goes through in passes: look up every key, then follow every chain, then filter
 //! every pair. Each pass is a tight loop whose cache misses do not wait for each other. Build
-//! columns are not copied: they leave as dictionaries whose codes are build rows.
+//! columns get late materialization: they leave as dictionaries whose codes are build rows.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,9 +16,9 @@ use photic_kernels::vector::{Batch, Bitmap, Flat, Values, Vector};
 
 use super::build::BuildSide;
 use super::candidates::{Candidates, Pairs};
-use super::hashed::HashedHeads;
+use super::hash_table::JoinHashTable;
 use super::index::found_links;
-use super::{Origin, Roles, Singles};
+use super::roles::{Origin, Roles, Unpaired};
 use crate::Result;
 use crate::runtime::{Operator, Step};
 
@@ -59,7 +59,7 @@ impl Operator for Probe {
                 self.begin(cx, input)?;
                 if !self.roles.pairs && self.residual.is_none() {
                     let matched = self.find_any_match(cx, input.len)?;
-                    return Ok(self.emit_singles(cx, input, matched, output));
+                    return Ok(self.emit_unpaired(cx, input, matched, output));
                 }
                 let (found, links) = self.look_up(cx, input.len)?;
                 Candidates::new(found.indices(cx), links)
@@ -67,7 +67,7 @@ impl Operator for Probe {
             Progress::Pairing(candidates) => candidates,
             Progress::Paired => {
                 let matched = Bitmap::mark(cx, &self.matched, |matched| matched != 0);
-                return Ok(self.emit_singles(cx, input, matched, output));
+                return Ok(self.emit_unpaired(cx, input, matched, output));
             }
         };
 
@@ -77,12 +77,12 @@ impl Operator for Probe {
         if self.roles.pairs {
             let origins = self.roles.output.iter().map(|(origin, _)| *origin);
             pair_columns(cx, &self.build, origins, input, (&probe_rows, &build_rows), output)?;
-        } else if self.roles.build_singles == Singles::None {
+        } else if self.roles.build_unpaired == Unpaired::None {
             rest = rest.and_then(|rest| rest.abandon_if(|row| self.matched[row] != 0));
         }
-        self.progress = match (rest, self.roles.probe_singles) {
+        self.progress = match (rest, self.roles.probe_unpaired) {
             (Some(rest), _) => Progress::Pairing(rest),
-            (None, Singles::None) => return Ok(Step::NeedInput),
+            (None, Unpaired::None) => return Ok(Step::NeedInput),
             (None, _) => Progress::Paired,
         };
         Ok(Step::MoreOutput)
@@ -115,7 +115,7 @@ impl Probe {
         self.keys.clear();
         self.key_evaluator.evaluate(cx, input, &mut self.keys)?;
         self.matched.clear();
-        if self.roles.probe_singles != Singles::None {
+        if self.roles.probe_unpaired != Unpaired::None {
             self.matched.resize(input.len, 0);
         }
         if self.roles.null_aware && !self.roles.builds_right {
@@ -144,7 +144,7 @@ impl Probe {
 
     /// Marks the probe rows with an equal key, and notes the build rows if the join tracks them.
     fn find_any_match(&mut self, cx: &Context, rows: usize) -> Result<Bitmap> {
-        if let Some(set) = self.build.index.key_set().filter(|_| self.build.matched.is_empty()) {
+        if let Some(set) = self.build.index.key_bitmap().filter(|_| self.build.matched.is_empty()) {
             return Ok(set.contains(cx, &self.keys[0].flatten(cx)?));
         }
         let (found, links) = self.look_up(cx, rows)?;
@@ -186,14 +186,14 @@ impl Probe {
     }
 
     /// Returns the probe rows that come out on their own.
-    fn emit_singles(
+    fn emit_unpaired(
         &mut self,
         cx: &Context,
         input: &Batch,
         mut matched: Bitmap,
         output: &mut Batch,
     ) -> Step {
-        if self.roles.probe_singles == Singles::None {
+        if self.roles.probe_unpaired == Unpaired::None {
             return Step::NeedInput;
         }
         if let Some(earlier) = self.round.matched.take() {
@@ -207,7 +207,7 @@ impl Probe {
             return Step::Done;
         }
         output.len = input.len;
-        output.selection = self.roles.probe_singles.select(cx, &matched);
+        output.selection = self.roles.probe_unpaired.select(cx, &matched);
         if self.roles.null_aware {
             self.build.not_in.drop_unknown(cx, &self.keys[0], output);
         }
@@ -236,7 +236,7 @@ impl EntryLinks {
     fn get(
         &mut self,
         cx: &Context,
-        heads: &HashedHeads,
+        heads: &JoinHashTable,
         entries: &Arc<Flat>,
         rows: usize,
     ) -> Option<&[u32]> {

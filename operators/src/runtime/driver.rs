@@ -1,6 +1,7 @@
 //! One worker's loop: take a morsel, and push each of its batches all the way to the sink.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures::lock::Mutex;
@@ -9,13 +10,28 @@ use photic_expr::source::{Morsel, Morsels};
 use photic_kernels::context::Context;
 use photic_kernels::vector::Batch;
 
-use super::pipeline::Route;
-use super::{Operator, Query, Sink, Step};
+use super::operator::{Operator, Sink, Step};
+use super::query::Query;
 use crate::{Profile, Result};
 
 /// How long a worker runs before it lets other tasks have its thread. Far above the cost of a
 /// switch and of refilling the cache, and below what a person notices.
 const TIME_SLICE: Duration = Duration::from_millis(5);
+
+/// An operator in a pipeline. The legs that pass through it share one.
+pub(super) struct Stage {
+    /// Makes one worker's instance.
+    pub(super) make: Box<dyn Fn() -> Result<Box<dyn Operator>> + Send + Sync>,
+    pub(super) node: Profile,
+    /// Whether an instance has returned [`Step::Done`].
+    pub(super) is_done: AtomicBool,
+}
+
+/// The operators that a leg's batches pass through, and where their work is recorded.
+pub(super) struct Route {
+    pub(super) origin: Profile,
+    pub(super) stages: Vec<Arc<Stage>>,
+}
 
 /// The morsels that a leg's workers share.
 pub(super) struct MorselQueue {
@@ -62,7 +78,7 @@ pub(super) async fn drive(
             }
         }
         if chain.clock.duration_since(slice_start) > TIME_SLICE {
-            query.workers.give_way().await;
+            query.workers.yield_now().await;
             slice_start = Instant::now();
         }
     }

@@ -11,11 +11,15 @@ use futures::{FutureExt, SinkExt};
 use photic_kernels::context::Context;
 use photic_kernels::memory::Reservation;
 use photic_kernels::vector::{Batch, copied_bytes};
+use tracing::Instrument;
 
 use super::driver::{MorselQueue, drive};
-use super::pipeline::Leg;
-use super::{Order, Query, RuntimeFilters, Sink, open};
-use crate::runtime::memory::SMALL_BYTES;
+use super::memory::SMALL_BYTES;
+use super::node::{NodeContext, Opener};
+use super::operator::Sink;
+use super::pipeline::{Leg, Order};
+use super::query::Query;
+use super::runtime_filters::RuntimeFilters;
 use crate::{BatchStream, Profile, Result};
 
 /// Batches, a worker, that may wait for the caller. Enough to cover the reader's wake-up.
@@ -28,12 +32,13 @@ const ROOM_PER_WAITING_BYTE: usize = 4;
 type Queued = (RecordBatch, Reservation);
 
 /// The rows of the plan that `root` profiles. Nothing runs until the first poll.
-pub(crate) fn start(query: Query, root: &Profile) -> BatchStream {
-    let root = root.clone();
+pub(crate) fn start(query: Query, root: &Profile, opener: Opener) -> BatchStream {
+    let (root, workers) = (root.clone(), query.workers.clone());
     let started = async move {
         let (sender, receiver) = mpsc::channel(QUEUED_BATCHES * query.workers.count());
         let query = Arc::new(query);
-        let task = query.workers.spawn(produce(query.clone(), root, sender));
+        let work = produce(query.clone(), root, opener, sender).instrument(query.span.clone());
+        let task = query.workers.spawn(work);
         // The outcome is polled beside the rows, since a failure does not close the channel at once.
         let guard = CancelOnDrop(query);
         let failure = task.into_stream().filter_map(move |outcome| {
@@ -46,7 +51,7 @@ pub(crate) fn start(query: Query, root: &Profile) -> BatchStream {
             std::future::ready(!std::mem::replace(&mut failed, item.is_err()))
         })
     };
-    started.flatten_stream().boxed()
+    workers.driving(started.flatten_stream().boxed())
 }
 
 struct CancelOnDrop(Arc<Query>);
@@ -57,10 +62,15 @@ impl Drop for CancelOnDrop {
     }
 }
 
-async fn produce(query: Arc<Query>, root: Profile, mut sender: Sender<Queued>) -> Result<()> {
-    let pipeline = open(&query, &root, RuntimeFilters::default()).await?;
+async fn produce(
+    query: Arc<Query>,
+    root: Profile,
+    opener: Opener,
+    mut sender: Sender<Queued>,
+) -> Result<()> {
+    let pipeline = NodeContext::root(&query, &root, opener).open(RuntimeFilters::default()).await?;
     let exporter = Exporter { query: query.clone(), schema: root.plan().schema().clone() };
-    for leg in pipeline.legs {
+    for leg in pipeline.legs.into_iter().filter(|leg| !leg.is_needless()) {
         if leg.order == Order::ByMorsel {
             produce_in_order(&exporter, &root, leg, &mut sender).await?;
         } else {
@@ -80,6 +90,7 @@ async fn produce_in_order(
 ) -> Result<()> {
     // Twice the workers, so that a slow morsel at the front leaves none of them idle.
     let side_by_side = 2 * exporter.query.workers.count();
+    let span = leg.span(&exporter.query, root);
     let (route, exporter, root) = (Arc::new(leg.route), exporter.clone(), root.clone());
     let tasks = leg.morsels.map(move |morsel| {
         let (query, route, root) = (exporter.query.clone(), route.clone(), root.clone());
@@ -89,11 +100,13 @@ async fn produce_in_order(
         let (sender, parcels) = mpsc::channel(0);
         let exporter = exporter.clone();
         let mut sink = Keep { exporter, sender, parcel_bytes, parcel: Vec::new(), bytes: 0 };
-        let task = query.clone().workers.spawn(async move {
+        let workers = query.workers.clone();
+        let work = async move {
             let queue = MorselQueue::new(Box::pin(stream::iter([morsel])));
             drive(&query, &queue, &route, &mut sink, &root).await?;
             Ok(sink.parcel)
-        });
+        };
+        let task = workers.spawn(work.instrument(span.clone()));
         parcels.map(Ok).chain(task.into_stream()).into_future()
     });
     let morsels = tasks.buffered(side_by_side);
@@ -161,13 +174,18 @@ struct Exporter {
 
 impl Exporter {
     fn export(&self, cx: &Context, batch: &mut Batch) -> Result<Queued> {
-        batch.compact(cx)?;
-        let columns = batch.columns.iter().zip(self.schema.fields());
-        let arrays =
-            columns.map(|(column, field)| column.flatten(cx)?.export(cx, field.data_type()));
-        let arrays = arrays.collect::<Result<Vec<_>>>()?;
-        let memory = self.query.memory.reserve(arrays.iter().map(|a| copied_bytes(a)).sum());
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.len));
-        Ok((RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?, memory))
+        let batch = export(cx, batch, &self.schema)?;
+        let memory =
+            self.query.memory.reserve(batch.columns().iter().map(|a| copied_bytes(a)).sum());
+        Ok((batch, memory))
     }
+}
+
+/// The selected rows of `batch`, as Arrow arrays.
+pub(crate) fn export(cx: &Context, batch: &mut Batch, schema: &SchemaRef) -> Result<RecordBatch> {
+    batch.compact(cx)?;
+    let columns = batch.columns.iter().zip(schema.fields());
+    let arrays = columns.map(|(column, field)| column.flatten(cx)?.export(cx, field.data_type()));
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.len));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), arrays.collect::<Result<_>>()?, &options)?)
 }

@@ -1,46 +1,16 @@
-//! The roles in a pipeline: morsels in, streaming operators between, and a sink at the end.
+//! A pipeline: morsels in, streaming operators between, and a sink at the end.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use futures::future::try_join_all;
-use futures::stream::{self, StreamExt};
-use photic_expr::source::{Morsel, Morsels};
-use photic_kernels::context::Context;
-use photic_kernels::vector::Batch;
+use photic_expr::source::Morsels;
+use tracing::{Instrument, Span};
 
-use super::Query;
-use super::driver::{MorselQueue, drive};
+use super::driver::{MorselQueue, Route, Stage, drive};
+use super::operator::{Operator, Sink};
+use super::query::Query;
 use crate::{Profile, Result};
-
-/// What the driver does after it has passed an operator's output on.
-#[must_use]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
-    /// This input is spent: bring the next batch.
-    NeedInput,
-    /// This input has more to give, as in a join that fans out: call again with it.
-    MoreOutput,
-    /// No later input can matter, as after a limit: stop the source.
-    Done,
-}
-
-/// A streaming stage. Each worker owns its instance, and no call waits.
-pub(crate) trait Operator: Send {
-    /// Overwrites `output` with at most one batch of rows, possibly none. `input` has a row.
-    fn push(&mut self, cx: &Context, input: &mut Batch, output: &mut Batch) -> Result<Step>;
-}
-
-/// The end of a pipeline. Each worker owns its instance.
-pub(crate) trait Sink: Send + 'static {
-    /// Takes in a batch that has at least one row.
-    fn absorb(&mut self, cx: &Context, input: &mut Batch) -> Result<()>;
-
-    /// Waits until there is room for a batch. The driver calls it just before each `absorb`.
-    fn ready(&mut self) -> impl Future<Output = Result<()>> + Send {
-        std::future::ready(Ok(()))
-    }
-}
 
 /// How much of the order of a leg's rows matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,21 +21,6 @@ pub(crate) enum Order {
     ByMorsel,
     /// A stage counts rows in order, so one worker runs everything.
     Serial,
-}
-
-/// An operator in a pipeline. The legs that pass through it share one.
-pub(super) struct Stage {
-    /// Makes one worker's instance.
-    pub(super) make: Box<dyn Fn() -> Result<Box<dyn Operator>> + Send + Sync>,
-    pub(super) node: Profile,
-    /// Whether an instance has returned [`Step::Done`].
-    pub(super) is_done: AtomicBool,
-}
-
-/// The operators that a leg's batches pass through, and where their work is recorded.
-pub(super) struct Route {
-    pub(super) origin: Profile,
-    pub(super) stages: Vec<Arc<Stage>>,
 }
 
 /// One source of morsels and its way to the sink.
@@ -82,13 +37,6 @@ pub(super) struct Leg {
 #[derive(Default)]
 pub(crate) struct Pipeline {
     pub(super) legs: Vec<Leg>,
-}
-
-/// A stream of morsels that need no waiting. Each is made when a worker asks for it.
-pub(crate) fn morsels_of<M: Morsel + 'static>(
-    morsels: impl Iterator<Item = M> + Send + 'static,
-) -> Morsels {
-    stream::iter(morsels.map(|morsel| Ok(Box::new(morsel) as Box<dyn Morsel>))).boxed()
 }
 
 impl Pipeline {
@@ -128,6 +76,12 @@ impl Pipeline {
         self
     }
 
+    /// Has one worker run everything, whether or not the rows have an order.
+    pub(crate) fn on_one_worker(mut self) -> Self {
+        self.legs.iter_mut().for_each(|leg| leg.order = Order::Serial);
+        self
+    }
+
     /// Runs the pipeline into one sink a worker, which do the work of `node`.
     pub(crate) async fn drain<S: Sink>(
         self,
@@ -144,26 +98,38 @@ impl Pipeline {
 }
 
 impl Leg {
+    /// Whether a stage on the way wants no more rows. Skipping the leg is not just a saving: an
+    /// outer join whose probe was cut short would take build rows for unmatched, and the stages
+    /// before the limit could raise errors on them.
+    pub(super) fn is_needless(&self) -> bool {
+        self.route.stages.iter().any(|stage| stage.is_done.load(Relaxed))
+    }
+
+    pub(super) fn span(&self, query: &Query, sink: &Profile) -> Span {
+        let (source, sink) = (self.route.origin.id(), sink.id());
+        tracing::debug_span!(parent: &query.span, "pipeline", source, sink)
+    }
+
     pub(super) async fn drain<S: Sink>(
         self,
         query: &Arc<Query>,
         node: &Profile,
         sinks: &mut Vec<S>,
     ) -> Result<()> {
-        // Not just a saving: an outer join whose probe was cut short would take build rows for
-        // unmatched, and the stages before the limit could raise errors on them.
-        if self.route.stages.iter().any(|stage| stage.is_done.load(Relaxed)) {
+        if self.is_needless() {
             return Ok(());
         }
+        let span = self.span(query, node);
         let workers = if self.order == Order::Serial { 1 } else { sinks.len() };
         let (queue, route) = (Arc::new(MorselQueue::new(self.morsels)), Arc::new(self.route));
         let tasks = sinks.drain(..workers).map(|mut sink| {
             let shared = (query.clone(), queue.clone(), route.clone(), node.clone());
-            query.workers.spawn(async move {
+            let work = async move {
                 let (query, queue, route, node) = shared;
                 drive(&query, &queue, &route, &mut sink, &node).await?;
                 Ok(sink)
-            })
+            };
+            query.workers.spawn(work.instrument(span.clone()))
         });
         let finished = try_join_all(tasks.collect::<Vec<_>>()).await?;
         sinks.extend(finished);

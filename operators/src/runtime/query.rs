@@ -10,11 +10,12 @@ use parking_lot::Mutex;
 use photic_expr::{Op, Scalar, TypedExpr};
 use photic_kernels::context::{Context, ExecutionOptions, FastPath};
 use photic_kernels::memory::Reservation;
+use tracing::Span;
+use tracing::field::Empty;
 
-use super::Workers;
-use super::shared::SharedRows;
-use crate::runtime::memory::WORKER_BYTES;
-use crate::{Error, MemoryBudget, Result};
+use super::memory::{MemoryBudget, WORKER_BYTES};
+use super::workers::Workers;
+use crate::{Error, Profile, Result};
 
 /// The idle buffers of all workers together may take one part in this many of the memory limit.
 const LIMIT_PER_POOLED_BYTE: usize = 8;
@@ -29,12 +30,13 @@ pub(crate) struct Query {
     /// What its spilled sorts keep in memory.
     pub(crate) fence_bytes: AtomicUsize,
     /// The values of the scalar subqueries that have run.
-    pub(super) parameters: Mutex<HashMap<usize, Scalar>>,
-    /// The rows of the shared subplans that have run.
-    pub(super) shared: Mutex<HashMap<usize, Arc<SharedRows>>>,
+    pub(crate) parameters: Mutex<HashMap<usize, Scalar>>,
     /// Contexts between tasks, so that later pipelines start with warm pools.
     idle: Mutex<Vec<Counted>>,
     cancelled: AtomicBool,
+    pub(super) span: Span,
+    /// The operators' spans, which get their metrics when the query ends.
+    operator_spans: Mutex<Vec<(Profile, Span)>>,
 }
 
 impl Query {
@@ -45,14 +47,16 @@ impl Query {
         spill_dir: Option<&Path>,
     ) -> Result<Self> {
         memory.check_fits("a query", WORKER_BYTES)?;
+        let workers = workers.for_query(memory.limit() / WORKER_BYTES);
         Ok(Self {
-            workers: workers.at_most(memory.limit() / WORKER_BYTES),
+            span: tracing::debug_span!("query", threads = workers.count()),
+            operator_spans: Mutex::default(),
+            workers,
             options,
             memory: memory.clone(),
             spill_dir: spill_dir.map(Arc::from),
             fence_bytes: AtomicUsize::new(0),
             parameters: Mutex::default(),
-            shared: Mutex::default(),
             idle: Mutex::default(),
             cancelled: AtomicBool::new(false),
         })
@@ -67,13 +71,13 @@ impl Query {
     }
 
     /// Lends a context to the calling task.
-    pub(crate) fn context(&self) -> Lease<'_> {
+    pub(crate) fn context(&self) -> ContextLease<'_> {
         let counted = self.idle.lock().pop().unwrap_or_else(|| Counted {
             context: Context::new(self.options),
             memory: self.memory.reserve(0),
             bytes_in_use: 0,
         });
-        Lease { counted: Some(counted), query: self }
+        ContextLease { counted: Some(counted), query: self }
     }
 
     /// `expr` with the values of scalar subqueries filled in.
@@ -87,6 +91,24 @@ impl Query {
             _ => None,
         });
         resolved.folded()
+    }
+
+    /// A span for the operator `node`, which lasts as long as the query.
+    pub(super) fn operator_span(&self, parent: &Span, node: &Profile) -> Span {
+        let span = tracing::debug_span!(
+            parent: parent,
+            "operator",
+            id = node.id(),
+            kind = node.plan().node().name(),
+            rows = Empty,
+            time_ns = Empty,
+            peak_memory = Empty,
+            spilled_bytes = Empty,
+        );
+        if !span.is_disabled() {
+            self.operator_spans.lock().push((node.clone(), span.clone()));
+        }
+        span
     }
 
     /// Tells running tasks to stop at their next batch. Waiting ones are simply dropped.
@@ -103,6 +125,18 @@ impl Query {
     }
 }
 
+impl Drop for Query {
+    fn drop(&mut self) {
+        for (node, span) in self.operator_spans.get_mut().drain(..).rev() {
+            let metrics = node.metrics();
+            span.record("rows", metrics.rows)
+                .record("time_ns", metrics.time.as_nanos() as u64)
+                .record("peak_memory", metrics.peak_memory)
+                .record("spilled_bytes", metrics.spilled_bytes);
+        }
+    }
+}
+
 /// A context, and the reservation for its buffers.
 #[derive(Debug)]
 struct Counted {
@@ -113,13 +147,13 @@ struct Counted {
 }
 
 /// A context that goes back to its query when dropped.
-pub(crate) struct Lease<'a> {
+pub(crate) struct ContextLease<'a> {
     /// None only while it is dropped.
     counted: Option<Counted>,
     query: &'a Query,
 }
 
-impl Lease<'_> {
+impl ContextLease<'_> {
     /// Frees the last batch's scratch memory, and brings the count of the buffers up to date.
     pub(super) fn end_batch(&mut self) {
         let Some(Counted { context, memory, bytes_in_use }) = &mut self.counted else { return };
@@ -137,7 +171,7 @@ impl Lease<'_> {
     }
 }
 
-impl Deref for Lease<'_> {
+impl Deref for ContextLease<'_> {
     type Target = Context;
 
     fn deref(&self) -> &Context {
@@ -145,7 +179,7 @@ impl Deref for Lease<'_> {
     }
 }
 
-impl Drop for Lease<'_> {
+impl Drop for ContextLease<'_> {
     fn drop(&mut self) {
         self.end_batch();
         self.query.idle.lock().extend(self.counted.take());

@@ -5,24 +5,24 @@ use std::sync::Arc;
 
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::DataType;
-use photic_expr::source::{MORSEL_ROWS, morsel_ranges};
-use photic_expr::source::{Morsel, Morsels};
+use photic_expr::source::{MORSEL_ROWS, Morsels};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Batch, Flat, Vector};
-use rayon::prelude::*;
 
 use super::column::{Column, ColumnBuffer};
-use super::{Query, Sink, morsels_of};
-use crate::Result;
+use super::morsels::batches_of;
+use super::operator::Sink;
+use super::query::Query;
+use crate::{Result, parallel};
 
 /// Columns of one length.
 #[derive(Debug, Default)]
-pub(crate) struct Rows {
+pub(crate) struct MaterializedRows {
     pub(crate) columns: Vec<Column>,
     pub(crate) len: usize,
 }
 
-impl Rows {
+impl MaterializedRows {
     pub(crate) fn of(columns: Vec<Flat>, len: usize) -> Self {
         Self { columns: columns.into_iter().map(Column::from).collect(), len }
     }
@@ -31,7 +31,7 @@ impl Rows {
         self.columns.iter().map(Column::allocated_bytes).sum()
     }
 
-    /// Fills `output` with the given rows, without touching their values.
+    /// Fills `output` with the given rows by late materialization: their values are not touched.
     pub(crate) fn pick(&self, cx: &Context, rows: &ScalarBuffer<u32>, output: &mut Batch) {
         output.reset(rows.len());
         output.columns.extend(self.columns.iter().map(|column| column.rows(cx, rows)));
@@ -53,34 +53,7 @@ impl Rows {
     }
 }
 
-/// Morsels that cover `0..rows`, calling `fill` for the range of each batch.
-pub(crate) fn batches_of<F>(rows: usize, fill: F) -> Morsels
-where
-    F: Fn(&Context, Range<usize>, &mut Batch) -> Result<()> + Send + Sync + 'static,
-{
-    struct Ranges<F>(Range<usize>, Arc<F>);
-
-    impl<F> Morsel for Ranges<F>
-    where
-        F: Fn(&Context, Range<usize>, &mut Batch) -> Result<()> + Send + Sync,
-    {
-        fn next(&mut self, cx: &Context, output: &mut Batch) -> Result<bool> {
-            let Self(left, fill) = self;
-            let batch = left.start..left.end.min(left.start + cx.options().batch_rows);
-            left.start = batch.end;
-            if batch.is_empty() {
-                return Ok(false);
-            }
-            output.reset(batch.len());
-            fill(cx, batch, output).map(|()| true)
-        }
-    }
-
-    let fill = Arc::new(fill);
-    morsels_of(morsel_ranges(rows).map(move |rows| Ranges(rows, fill.clone())))
-}
-
-/// One worker's share of some [`Rows`], while it grows.
+/// One worker's share of some [`MaterializedRows`], while it grows.
 pub(crate) struct RowBuffer {
     columns: Vec<ColumnBuffer>,
     len: usize,
@@ -101,9 +74,12 @@ impl RowBuffer {
     }
 
     /// Empties the buffer, and returns its rows.
-    pub(crate) fn take(&mut self, cx: &Context) -> Result<Rows> {
+    pub(crate) fn take(&mut self, cx: &Context) -> Result<MaterializedRows> {
         let columns = self.columns.iter_mut().map(|c| ColumnBuffer::concat(cx, vec![c.take()]));
-        Ok(Rows { columns: columns.collect::<Result<_>>()?, len: std::mem::take(&mut self.len) })
+        Ok(MaterializedRows {
+            columns: columns.collect::<Result<_>>()?,
+            len: std::mem::take(&mut self.len),
+        })
     }
 
     /// Copies in `len` rows.
@@ -116,7 +92,10 @@ impl RowBuffer {
     }
 
     /// The rows of all the buffers, one after another.
-    pub(crate) fn concat(query: &Query, buffers: impl IntoIterator<Item = Self>) -> Result<Rows> {
+    pub(crate) fn concat(
+        query: &Query,
+        buffers: impl IntoIterator<Item = Self>,
+    ) -> Result<MaterializedRows> {
         let mut len = 0;
         let mut pieces: Vec<Vec<ColumnBuffer>> = Vec::new();
         for buffer in buffers {
@@ -125,9 +104,11 @@ impl RowBuffer {
             pieces.iter_mut().zip(buffer.columns).for_each(|(pieces, piece)| pieces.push(piece));
         }
         let join = |pieces| ColumnBuffer::concat(&query.context(), pieces);
-        let columns_a_task = if len < MORSEL_ROWS { usize::MAX } else { 1 };
-        let columns = pieces.into_par_iter().with_min_len(columns_a_task).map(join);
-        Ok(Rows { columns: columns.collect::<Result<_>>()?, len })
+        let columns: Result<_> = match len < MORSEL_ROWS {
+            true => pieces.into_iter().map(join).collect(),
+            false => parallel::map(pieces, join),
+        };
+        Ok(MaterializedRows { columns: columns?, len })
     }
 }
 

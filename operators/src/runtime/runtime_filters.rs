@@ -1,4 +1,4 @@
-//! Runtime filters on their way down to a scan.
+//! Runtime filters (dynamic filters, sideways information passing) on their way down to a scan.
 //!
 //! A join's build side finishes before its probe side is opened, so the filter that it yields is
 //! just an argument to `open`. Each node passes on those that it can trace to an input column.
@@ -11,7 +11,7 @@ use photic_expr::{Op, TypedExpr};
 
 /// Filters on a node's output columns. A row that fails one is of no use to the query.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct RuntimeFilters(pub(super) Vec<(usize, Arc<dyn RuntimeFilter>)>);
+pub(crate) struct RuntimeFilters(pub(crate) Vec<(usize, Arc<dyn RuntimeFilter>)>);
 
 impl RuntimeFilters {
     pub(crate) fn add(&mut self, column: usize, filter: Arc<dyn RuntimeFilter>) {

@@ -1,6 +1,6 @@
-//! Runs futures on a rayon pool.
+//! The scheduler: runs a query's tasks on a rayon pool, or on the thread that reads its rows.
 //!
-//! Waking a task puts it on a queue of ours and asks rayon to run whichever has waited longest.
+//! Waking a task puts it on a queue of ours and asks for whichever has waited longest to be run.
 //! Rayon's own queues favour a thread's latest job, which would let one query starve the rest.
 
 use std::any::Any;
@@ -10,14 +10,17 @@ use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Waker};
 
+use arrow::array::RecordBatch;
 use async_task::{Runnable, Task};
-use futures::FutureExt;
+use futures::task::AtomicWaker;
+use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
+use photic_plan::BatchStream;
 use rayon::ThreadPool;
 
 use crate::{Error, Result};
 
-/// A pool, and the tasks that are waiting for one of its threads.
+/// Some threads, and the tasks that are waiting for one of them.
 #[derive(Clone, Debug)]
 pub(crate) struct Workers {
     shared: Arc<Shared>,
@@ -27,9 +30,24 @@ pub(crate) struct Workers {
 
 #[derive(Debug, Default)]
 struct Shared {
-    /// None for rayon's global pool.
-    pool: Option<Arc<ThreadPool>>,
-    waiting: Mutex<VecDeque<Runnable>>,
+    threads: Threads,
+    queue: Mutex<Queue>,
+}
+
+#[derive(Debug, Default)]
+enum Threads {
+    #[default]
+    GlobalPool,
+    Pool(Arc<ThreadPool>),
+    /// Whichever polls the query's stream, and how to wake it. Each query has its own queue.
+    Caller(AtomicWaker),
+}
+
+#[derive(Debug, Default)]
+struct Queue {
+    waiting: VecDeque<Runnable>,
+    /// Whether the caller has gone, so that no thread will take a task again.
+    is_closed: bool,
 }
 
 impl Default for Workers {
@@ -40,23 +58,37 @@ impl Default for Workers {
 }
 
 impl Workers {
-    pub(crate) fn on(pool: Arc<ThreadPool>) -> Self {
-        let shared = Arc::new(Shared { pool: Some(pool), waiting: Mutex::default() });
-        Self { shared, most: usize::MAX }
+    pub(crate) fn on_pool(pool: Arc<ThreadPool>) -> Self {
+        Self::on(Threads::Pool(pool))
+    }
+
+    pub(crate) fn on_calling_thread() -> Self {
+        Self::on(Threads::Caller(AtomicWaker::new()))
+    }
+
+    fn on(threads: Threads) -> Self {
+        Self { shared: Arc::new(Shared { threads, queue: Mutex::default() }), most: usize::MAX }
     }
 
     pub(crate) fn pool(&self) -> Option<&Arc<ThreadPool>> {
-        self.shared.pool.as_ref()
+        if let Threads::Pool(pool) = &self.shared.threads { Some(pool) } else { None }
     }
 
-    pub(crate) fn at_most(&self, most: usize) -> Self {
-        Self { most, ..self.clone() }
+    fn is_caller(&self) -> bool {
+        matches!(self.shared.threads, Threads::Caller(_))
+    }
+
+    /// The workers of one query, which may use at most `most`.
+    pub(super) fn for_query(&self, most: usize) -> Self {
+        if self.is_caller() { Self::on_calling_thread() } else { Self { most, ..self.clone() } }
     }
 
     pub(crate) fn count(&self) -> usize {
-        let pool = self.shared.pool.as_ref();
-        pool.map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads())
-            .min(self.most)
+        self.most.min(match &self.shared.threads {
+            Threads::GlobalPool => rayon::current_num_threads(),
+            Threads::Pool(pool) => pool.current_num_threads(),
+            Threads::Caller(_) => 1,
+        })
     }
 
     /// Starts `work`. A panic in it becomes an error, and dropping the task stops it.
@@ -74,21 +106,35 @@ impl Workers {
     }
 
     fn schedule(&self, task: Runnable) {
-        self.shared.waiting.lock().push_back(task);
+        let mut queue = self.shared.queue.lock();
+        if queue.is_closed {
+            // Unlocked first, since dropping a task wakes those that it started.
+            drop(queue);
+            return drop(task);
+        }
+        queue.waiting.push_back(task);
+        drop(queue);
         let shared = self.shared.clone();
-        let run_oldest = move || {
-            let oldest = shared.waiting.lock().pop_front();
-            oldest.map(Runnable::run);
-        };
-        match &self.shared.pool {
-            Some(pool) => pool.spawn(run_oldest),
-            None => rayon::spawn(run_oldest),
+        let run_oldest = move || _ = shared.run_oldest();
+        match &self.shared.threads {
+            Threads::GlobalPool => rayon::spawn(run_oldest),
+            Threads::Pool(pool) => pool.spawn(run_oldest),
+            Threads::Caller(waker) => waker.wake(),
         }
     }
 
-    /// Sends the calling task to the back of the queue, if there is a queue.
-    pub(crate) async fn give_way(&self) {
-        let mut must_yield = !self.shared.waiting.lock().is_empty();
+    /// The same batches. If tasks run on the caller's thread, polling for a batch runs them.
+    pub(super) fn driving(&self, batches: BatchStream) -> BatchStream {
+        if !self.is_caller() {
+            return batches;
+        }
+        let mut query = OnCallingThread { batches, shared: self.shared.clone() };
+        stream::poll_fn(move |cx| query.poll_next(cx)).boxed()
+    }
+
+    /// Sends the calling task to the back of the queue, if anything else is waiting for its thread.
+    pub(crate) async fn yield_now(&self) {
+        let mut must_yield = self.is_caller() || !self.shared.queue.lock().waiting.is_empty();
         std::future::poll_fn(|cx| {
             if std::mem::take(&mut must_yield) {
                 cx.waker().wake_by_ref();
@@ -116,7 +162,52 @@ impl Workers {
     }
 }
 
-fn panic_error(panic: Box<dyn Any + Send>) -> Error {
+impl Shared {
+    /// Returns whether a task was waiting.
+    fn run_oldest(&self) -> bool {
+        let oldest = self.queue.lock().waiting.pop_front();
+        oldest.map(Runnable::run).is_some()
+    }
+}
+
+/// A query whose tasks run only while its reader waits for a batch.
+struct OnCallingThread {
+    batches: BatchStream,
+    shared: Arc<Shared>,
+}
+
+impl OnCallingThread {
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<RecordBatch>>> {
+        loop {
+            if let Threads::Caller(waker) = &self.shared.threads {
+                waker.register(cx.waker());
+            }
+            let next = self.batches.poll_next_unpin(cx);
+            if next.is_ready() || !self.shared.run_oldest() {
+                return next;
+            }
+        }
+    }
+}
+
+/// A cancelled task is queued once more, to be dropped. So the query's memory and files are freed
+/// here, a task at a time.
+impl Drop for OnCallingThread {
+    fn drop(&mut self) {
+        self.batches = stream::empty().boxed();
+        loop {
+            let mut queue = self.shared.queue.lock();
+            let oldest = queue.waiting.pop_front();
+            queue.is_closed = oldest.is_none();
+            drop(queue);
+            if oldest.is_none() {
+                return;
+            }
+        }
+    }
+}
+
+pub(super) fn panic_error(panic: Box<dyn Any + Send>) -> Error {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let message = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
     Error::Internal(format!("a worker panicked: {message}"))

@@ -2,13 +2,12 @@
 
 use arrow::buffer::ScalarBuffer;
 use photic_kernels::vector::{Flat, Values};
-use rayon::prelude::*;
-
-use super::radix::{self, Entry, PARALLEL_ENTRIES, split_front};
-use super::words::{Cursor, Keys, Word};
-use crate::runtime::{Column, Query, Rows};
-use crate::{Error, Result};
 use photic_plan::SortColumn;
+
+use super::normalized_keys::{Cursor, Keys, Word};
+use super::radix::{self, Entry, PARALLEL_ENTRIES, split_front};
+use crate::runtime::{Column, MaterializedRows, Query};
+use crate::{Error, Result, parallel};
 
 /// The most tied rows that are compared directly instead of word by word.
 const COMPARED_ROWS: usize = 4;
@@ -22,7 +21,7 @@ pub(super) const ORDER_BYTES_A_ROW: usize = 2 * size_of::<Entry>() + size_of::<u
 /// The numbers of the first `limit` rows in the order of `columns`.
 pub(super) fn sorted_rows(
     query: &Query,
-    rows: &Rows,
+    rows: &MaterializedRows,
     columns: &[SortColumn],
     limit: Option<usize>,
 ) -> Result<ScalarBuffer<u32>> {
@@ -42,10 +41,10 @@ fn sortable(query: &Query, column: &Column) -> Result<Flat> {
     let mut ranks = vec![0; entries.len()];
     let order = sort(query, &[(entries, ascending)], ranks.len() as u32, None)?;
     order.into_iter().zip(0..).for_each(|(entry, rank)| ranks[entry as usize] = rank);
-    let ranks = codes.par_iter().with_min_len(PARALLEL_ENTRIES).map(|&code| ranks[code as usize]);
+    let ranks = parallel::tabulate(codes.len(), PARALLEL_ENTRIES, |row| ranks[codes[row] as usize]);
     let validity =
         column.values.validity.as_ref().map(|valid| valid.gather(&query.context(), codes));
-    Ok(Flat { values: Values::I32(ranks.collect::<Vec<_>>().into()), validity })
+    Ok(Flat { values: Values::I32(ranks.into()), validity })
 }
 
 fn sort(
@@ -54,16 +53,16 @@ fn sort(
     len: u32,
     limit: Option<usize>,
 ) -> Result<Vec<u32>> {
-    let numbered = || (0..len).into_par_iter().with_min_len(PARALLEL_ENTRIES);
-    let mut entries: Vec<_> = numbered().map(|row| Entry { word: 0, row }).collect();
-    let mut spare: Vec<_> = numbered().map(|_| Entry::default()).collect();
+    let numbered = |row| Entry { word: 0, row: row as u32 };
+    let mut entries = parallel::tabulate(len as usize, PARALLEL_ENTRIES, numbered);
+    let mut spare = parallel::tabulate(len as usize, PARALLEL_ENTRIES, |_| Entry::default());
 
     let sorter = Sorter { query, keys: Keys::new(keys) };
     sorter.sort(&mut entries, &mut spare, Cursor::default(), 0);
     query.check_cancelled()?;
     drop(spare);
     entries.truncate(limit.unwrap_or(usize::MAX));
-    Ok(entries.par_iter().with_min_len(PARALLEL_ENTRIES).map(|entry| entry.row).collect())
+    Ok(parallel::tabulate(entries.len(), PARALLEL_ENTRIES, |at| entries[at].row))
 }
 
 struct Sorter<'a> {
@@ -81,7 +80,9 @@ impl Sorter<'_> {
         if entries.len() <= PARALLEL_ENTRIES {
             self.keys.fill(&word, entries);
         } else if self.query.check_cancelled().is_ok() {
-            entries.par_chunks_mut(PARALLEL_ENTRIES).for_each(|part| self.keys.fill(&word, part));
+            parallel::for_each(entries.chunks_mut(PARALLEL_ENTRIES), |part| {
+                self.keys.fill(&word, part)
+            });
         } else {
             return;
         }
@@ -92,8 +93,10 @@ impl Sorter<'_> {
         if entries.len() <= PARALLEL_ENTRIES {
             self.break_ties(entries, spare, &word, depth);
         } else {
-            let parts = split_between_ties(entries, spare).into_par_iter();
-            parts.for_each(|(entries, spare)| self.break_ties(entries, spare, &word, depth));
+            let parts = split_between_ties(entries, spare);
+            parallel::for_each(parts, |(entries, spare)| {
+                self.break_ties(entries, spare, &word, depth)
+            });
         }
     }
 

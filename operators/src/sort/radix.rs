@@ -3,7 +3,7 @@
 //! Each pass looks only at the highest bits in which its entries differ, and uses about as many
 //! buckets as will leave a few entries in each. A million random words take two passes.
 
-use rayon::prelude::*;
+use crate::parallel;
 
 /// A row, and one word of its key.
 #[derive(Clone, Copy, Debug, Default)]
@@ -93,24 +93,23 @@ fn sort_alone(entries: &mut [Entry], spare: &mut [Entry]) {
 }
 
 fn sort_together(entries: &mut [Entry], spare: &mut [Entry]) {
-    let share = entries.len().div_ceil(rayon::current_num_threads()).max(PARALLEL_ENTRIES);
-    let ranges = entries.par_chunks(share).map(word_range);
-    let range = ranges.reduce(|| (u64::MAX, 0), |a, b| (a.0.min(b.0), a.1.max(b.1)));
+    let share = entries.len().div_ceil(parallel::threads()).max(PARALLEL_ENTRIES);
+    let ranges: Vec<_> = parallel::map(entries.chunks(share), word_range);
+    let range = ranges.into_iter().fold((u64::MAX, 0), |a, b| (a.0.min(b.0), a.1.max(b.1)));
     let Some(buckets) = Buckets::new(range, entries.len()) else { return };
-    let sizes: Vec<_> = entries.par_chunks(share).map(|part| buckets.sizes(part)).collect();
+    let sizes: Vec<_> = parallel::map(entries.chunks(share), |part| buckets.sizes(part));
 
-    // Each share gets its own stretch of each bucket, so threads scatter without meeting.
-    let mut stretches: Vec<Vec<_>> =
-        sizes.iter().map(|_| Vec::with_capacity(buckets.count)).collect();
+    // Each share gets its own slice of each bucket, so threads scatter without meeting.
+    let mut slices: Vec<Vec<_>> = sizes.iter().map(|_| Vec::with_capacity(buckets.count)).collect();
     let mut rest = &mut *spare;
     for bucket in 0..buckets.count {
-        for (stretches, sizes) in stretches.iter_mut().zip(&sizes) {
-            stretches.push(split_front(&mut rest, sizes[bucket] as usize).iter_mut());
+        for (slices, sizes) in slices.iter_mut().zip(&sizes) {
+            slices.push(split_front(&mut rest, sizes[bucket] as usize).iter_mut());
         }
     }
-    entries.par_chunks(share).zip(stretches).for_each(|(part, mut stretches)| {
+    parallel::for_each(entries.chunks(share).zip(slices), |(part, mut slices)| {
         for &entry in part {
-            *stretches[buckets.of(entry)].next().expect("the stretch was counted") = entry;
+            *slices[buckets.of(entry)].next().expect("the slice was counted") = entry;
         }
     });
 
@@ -119,7 +118,7 @@ fn sort_together(entries: &mut [Entry], spare: &mut [Entry]) {
         let size = sizes.iter().map(|sizes| sizes[bucket] as usize).sum();
         (split_front(&mut homes, size), split_front(&mut scattered, size))
     });
-    parts.collect::<Vec<_>>().into_par_iter().for_each(|(home, scattered)| {
+    parallel::for_each(parts, |(home, scattered)| {
         if buckets.shift > 0 {
             sort(scattered, home);
         }

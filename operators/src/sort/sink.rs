@@ -5,15 +5,15 @@ use std::sync::Arc;
 use photic_expr::source::RuntimeFilter;
 use photic_kernels::context::{Context, FastPath};
 use photic_kernels::vector::{Batch, Bitmap};
+use photic_plan::{Plan, SortColumn};
 
+use super::external::Run;
 use super::order::{ORDER_BYTES_A_ROW, sorted_rows};
-use super::runs::Run;
 use super::top_k::Cutoff;
 use crate::Result;
-use crate::runtime::memory::Spill;
+use crate::runtime::spill::SpillableSink;
 use crate::runtime::spill::Spiller;
 use crate::runtime::{RowBuffer, Sink};
-use photic_plan::{Plan, SortColumn};
 
 /// The fewest rows beyond `k` that are worth a sort.
 const SLACK_ROWS: usize = 64;
@@ -65,7 +65,7 @@ impl Sink for SortSink {
     }
 }
 
-impl Spill for SortSink {
+impl SpillableSink for SortSink {
     fn footprint(&self) -> usize {
         let rows = self.rows.footprint();
         // A top-k copies its better half while it holds the whole.

@@ -11,7 +11,6 @@ use photic_expr::Value;
 use photic_expr::source::{Bounds, RuntimeFilter};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Bitmap, Flat, Int, Values, float_order};
-
 use photic_plan::SortColumn;
 
 /// The first key of a row that at least `k` rows are known to precede or tie.

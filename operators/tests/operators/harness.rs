@@ -13,8 +13,11 @@ use rayon::ThreadPoolBuilder;
 /// Far longer than anything here takes on a busy machine. It only turns a hang into a failure.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
-/// An executor with a pool of its own.
+/// An executor with a pool of its own or, for no threads, on the calling thread.
 pub(crate) fn executor(threads: usize) -> Executor {
+    if threads == 0 {
+        return Executor::new().on_calling_thread();
+    }
     let pool = ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
     Executor::new().with_pool(Arc::new(pool))
 }

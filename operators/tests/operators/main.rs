@@ -2,11 +2,13 @@
 
 mod allocation;
 mod differential;
+mod extensions;
 mod faults;
 mod generate;
 mod harness;
 mod limits;
 mod liveness;
 mod memory;
+mod pushdown;
 mod rewrites;
 mod zealous;

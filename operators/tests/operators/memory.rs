@@ -2,7 +2,7 @@
 //!
 //! That spilling changes no answer is the business of `differential`, which forces it.
 
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::task::Poll;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,10 +10,12 @@ use std::time::{Duration, Instant};
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringViewArray};
 use arrow::datatypes::{Int64Type, SchemaRef};
 use futures::executor::block_on;
-use futures::{StreamExt, stream};
+use futures::future::Shared;
+use futures::{FutureExt, StreamExt, stream};
+use photic_kernels::memory::FixedPool;
 use photic_operators::{
-    BatchStream, Error, Executor, JoinKind, MemoryBudget, Plan, Result, Source, array_agg, col,
-    count, count_all, max, sum,
+    BatchStream, Error, Executor, JoinKind, MemoryBudget, MemoryPool, Plan, Result, Source,
+    array_agg, col, count, count_all, max, sum,
 };
 use rayon::ThreadPoolBuilder;
 use tempfile::TempDir;
@@ -195,7 +197,7 @@ fn a_query_takes_the_memory_of_one_that_waits() {
     let (stall, stalled) = mpsc::channel();
     let waiting = Plan::scan(Arc::new(Generated { rows: some_rows, stall: Some(stall) })).unwrap();
     let mut waiting = executor.run(&waiting.sort([col("id").asc()]).unwrap()).unwrap();
-    assert!(futures::FutureExt::now_or_never(waiting.next()).is_none());
+    assert!(waiting.next().now_or_never().is_none());
     stalled.recv_timeout(PATIENCE).unwrap();
     assert_eq!(waiting.profile().spilled_bytes(), 0);
 
@@ -205,6 +207,117 @@ fn a_query_takes_the_memory_of_one_that_waits() {
     assert!(waiting.profile().spilled_bytes() > 0);
     drop(waiting);
     becomes_free(&budget);
+}
+
+/// A count of the groups of `input`, by its long `text`.
+fn count_of_texts(input: Plan) -> Plan {
+    input.aggregate([col("text")], []).unwrap().aggregate([], [count_all()]).unwrap()
+}
+
+#[test]
+fn another_thread_reclaims_memory_from_a_query_that_waits() {
+    for threads in [0, 2] {
+        let executor = executor(threads).with_memory(MemoryBudget::new(1 << 30));
+        let (go_on, held_up) = futures::channel::oneshot::channel();
+        let (stall, stalled) = mpsc::channel();
+        let source = Paused { rows: ROWS / 4, stall, go_on: held_up.shared() };
+        let stream = executor.run(&count_of_texts(Plan::scan(Arc::new(source)).unwrap())).unwrap();
+        let (profile, budget) = (stream.profile(), executor.memory());
+        let reader = thread::spawn(|| stream.blocking().collect::<Result<Vec<_>>>());
+        stalled.recv_timeout(PATIENCE).unwrap();
+
+        assert_eq!((budget.reclaim(0, PATIENCE), profile.spilled_bytes()), (0, 0));
+        let freed = budget.reclaim(usize::MAX, PATIENCE);
+        assert!(freed > ROWS as usize / 8 * TEXT_BYTES, "only {freed} bytes were freed");
+        assert!(profile.spilled_bytes() > 0);
+        go_on.send(()).unwrap();
+        assert_eq!(ints(&reader.join().unwrap().unwrap()[0], 0), [ROWS / 4]);
+        let peak = profile.operators().map(|operator| operator.metrics().peak_memory).max();
+        assert!(peak.unwrap() as usize >= freed / 2);
+        becomes_free(budget);
+    }
+}
+
+/// [`Generated`] rows, whose stream tells `stall` of its end and then waits to `go_on`.
+#[derive(Debug)]
+struct Paused {
+    rows: i64,
+    stall: mpsc::Sender<()>,
+    go_on: Shared<futures::channel::oneshot::Receiver<()>>,
+}
+
+impl Source for Paused {
+    fn schema(&self) -> SchemaRef {
+        rows(1).schema().clone()
+    }
+
+    fn scan(&self, columns: &[usize]) -> Result<BatchStream> {
+        let (stall, go_on) = (self.stall.clone(), self.go_on.clone());
+        let pause = async move {
+            stall.send(()).unwrap();
+            go_on.await.unwrap();
+            stream::empty()
+        };
+        let rows = Generated { rows: self.rows, stall: None }.scan(columns)?;
+        Ok(rows.chain(pause.flatten_stream()).boxed())
+    }
+}
+
+#[test]
+fn memory_is_reclaimed_from_a_busy_query_without_changing_its_answer() {
+    for threads in [0, 2] {
+        let executor = executor(threads).with_memory(MemoryBudget::new(1 << 30));
+        let stream = executor.run(&count_of_texts(rows(ROWS))).unwrap();
+        let reader = thread::spawn(|| stream.blocking().collect::<Result<Vec<_>>>());
+        let mut freed = 0;
+        while !reader.is_finished() {
+            freed += executor.memory().reclaim(1, PATIENCE);
+            thread::sleep(Duration::from_millis(1));
+        }
+        assert_eq!(ints(&reader.join().unwrap().unwrap()[0], 0), [ROWS]);
+        assert!(freed > 0);
+    }
+}
+
+/// As Spark's memory manager does, it asks for a spill from within a request for memory.
+#[test]
+fn a_pool_may_reclaim_while_it_is_asked_for_memory() {
+    #[derive(Debug)]
+    struct Demanding(FixedPool, OnceLock<MemoryBudget>);
+
+    impl MemoryPool for Demanding {
+        fn limit(&self) -> usize {
+            self.0.limit()
+        }
+
+        fn reserved(&self) -> usize {
+            self.0.reserved()
+        }
+
+        fn try_reserve(&self, bytes: usize) -> bool {
+            if self.reserved() > LIMIT / 2 {
+                self.1.get().unwrap().reclaim(bytes, Duration::ZERO);
+            }
+            self.0.try_reserve(bytes)
+        }
+
+        fn reserve(&self, bytes: usize) {
+            self.0.reserve(bytes);
+        }
+
+        fn release(&self, bytes: usize) {
+            self.0.release(bytes);
+        }
+    }
+
+    let pool = Arc::new(Demanding(FixedPool::new(1 << 30), OnceLock::new()));
+    let budget = pool.1.get_or_init(|| MemoryBudget::in_pool(pool.clone())).clone();
+    let stream = executor(0).with_memory(budget).run(&count_of_texts(rows(ROWS / 4))).unwrap();
+    let profile = stream.profile();
+    let counts = finishes(|| stream.blocking().collect::<Result<Vec<_>>>()).unwrap();
+    assert_eq!(ints(&counts[0], 0), [ROWS / 4]);
+    assert!(profile.spilled_bytes() > 0);
+    assert_eq!(pool.reserved(), 0);
 }
 
 /// The files in `folder` that this process holds open, named or not.

@@ -70,6 +70,17 @@ impl Planner<'_> {
                 Estimate::union(&inputs, columns, self.columns)
             }
             Rel::Shared { index, columns } => self.read_shared(*index, columns),
+            Rel::Opaque { inputs, columns, .. } => {
+                // For want of better, it returns as many rows as it reads.
+                let (mut rows, mut cost) = (0.0, 0.0);
+                for input in inputs {
+                    let input = self.plan(&mut input.rel)?;
+                    (rows, cost) = (rows + input.rows, cost + input.cost);
+                }
+                let width =
+                    columns.iter().map(|id| weight(self.columns.field(*id).data_type())).sum();
+                Estimate { cost, width, ..Estimate::default() }.with_rows(rows).sealed()
+            }
         })
     }
 

@@ -65,6 +65,12 @@ impl Lifter<'_> {
                 self.plan(input)
             }
             Node::Shared { id, input } => self.shared(*id, input),
+            node => {
+                let inputs = node.inputs().into_iter().map(|input| self.plan(input)).collect();
+                let columns: Vec<_> = self.query.columns.add_all(plan.schema().fields()).collect();
+                let rel = Rel::Opaque { plan: plan.clone(), inputs, columns: columns.clone() };
+                Output { rel, columns }
+            }
         }
     }
 

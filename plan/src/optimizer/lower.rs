@@ -123,6 +123,13 @@ impl Lowerer<'_> {
                     inputs.iter().map(|input| self.output(input)).collect::<Result<_>>()?;
                 return self.named(Node::Union(inputs), columns.clone());
             }
+            Rel::Opaque { plan, inputs, columns } => {
+                let mut node = plan.node().clone();
+                for (written, input) in node.inputs_mut().into_iter().zip(inputs) {
+                    *written = self.output(input)?.with_schema(written.schema().clone())?;
+                }
+                return self.named(node, columns.clone());
+            }
             Rel::Shared { index, columns } => {
                 let Lowered { plan, ids } = &self.shared[*index];
                 let copy = |id: &Id| columns.iter().find(|(_, original)| original == id);

@@ -1,6 +1,6 @@
 //! The form of a plan that the rewrites work on.
 //!
-//! In a [`Plan`](crate::Plan) a column is a position, which changes whenever a node moves. Here it
+//! In a [`Plan`] a column is a position, which changes whenever a node moves. Here it
 //! is an [`Id`], unique in the query, and expressions read ids. So a condition moves past a join,
 //! and two joins trade places, without any expression being touched. Nodes pass on every column
 //! that they can; projections that only pick or rename disappear until the tree is lowered.
@@ -13,7 +13,7 @@ use arrow::datatypes::{DataType, Field, FieldRef};
 use photic_expr::TypedExpr;
 use photic_expr::source::MorselSource;
 
-use crate::{AggregateCall, JoinKind, Side, SortColumn};
+use crate::{AggregateCall, JoinKind, Plan, Side, SortColumn};
 
 /// The number of a column in its query.
 pub(super) type Id = usize;
@@ -86,6 +86,12 @@ pub(super) enum Rel {
     Shared {
         index: usize,
         columns: Vec<(Id, Id)>,
+    },
+    /// The root of `plan`, which no rule knows. Nothing moves across it, and it keeps every column.
+    Opaque {
+        plan: Plan,
+        inputs: Vec<Output>,
+        columns: Vec<Id>,
     },
 }
 
@@ -214,7 +220,9 @@ impl Rel {
             | Self::Sort { input, .. }
             | Self::Limit { input, .. } => vec![input],
             Self::Join { left, right, .. } => vec![left, right],
-            Self::Union { inputs, .. } => inputs.iter().map(|input| &input.rel).collect(),
+            Self::Union { inputs, .. } | Self::Opaque { inputs, .. } => {
+                inputs.iter().map(|input| &input.rel).collect()
+            }
         }
     }
 
@@ -227,7 +235,9 @@ impl Rel {
             | Self::Sort { input, .. }
             | Self::Limit { input, .. } => vec![input],
             Self::Join { left, right, .. } => vec![left, right],
-            Self::Union { inputs, .. } => inputs.iter_mut().map(|input| &mut input.rel).collect(),
+            Self::Union { inputs, .. } | Self::Opaque { inputs, .. } => {
+                inputs.iter_mut().map(|input| &mut input.rel).collect()
+            }
         }
     }
 
@@ -264,7 +274,9 @@ impl Rel {
     pub(super) fn reads(&self) -> Vec<Id> {
         match self {
             Self::Sort { keys, .. } => keys.iter().map(|key| key.column).collect(),
-            Self::Union { inputs, .. } => inputs.iter().flat_map(|i| i.columns.clone()).collect(),
+            Self::Union { inputs, .. } | Self::Opaque { inputs, .. } => {
+                inputs.iter().flat_map(|i| i.columns.clone()).collect()
+            }
             _ => self.exprs().into_iter().flat_map(TypedExpr::columns).collect(),
         }
     }
@@ -275,7 +287,9 @@ impl Rel {
         let mut pending = vec![self];
         while let Some(rel) = pending.pop() {
             match rel {
-                Self::Scan(Scan { columns: own, .. }) | Self::Union { columns: own, .. } => {
+                Self::Scan(Scan { columns: own, .. })
+                | Self::Union { columns: own, .. }
+                | Self::Opaque { columns: own, .. } => {
                     columns.extend(own);
                 }
                 Self::Shared { columns: own, .. } => columns.extend(own.iter().map(|(id, _)| id)),

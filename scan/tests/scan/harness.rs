@@ -118,6 +118,7 @@ pub(crate) fn request(source: &ParquetSource, filter: Option<&Expr>) -> ScanRequ
         columns: (0..schema.fields().len()).collect(),
         filter: filter.map(|filter| filter.bind(&schema).unwrap().folded()),
         runtime_filters: Vec::new(),
+        limit: None,
         workers: 2,
         options: ExecutionOptions::default(),
         memory: FixedPool::unlimited(),

@@ -116,6 +116,10 @@ impl Scope<'_> {
                 Scope { tables: self.tables, parameters }.run(input, emit)
             }
             Node::Shared { input, .. } => self.run(input, emit),
+            Node::Extension { operator, .. } => Err(Error::Unsupported(format!(
+                "the row executor cannot run the operator `{}`; leave it out",
+                operator.name()
+            ))),
         }
     }
 
@@ -167,6 +171,7 @@ impl Table {
             columns: columns.clone(),
             filter: None,
             runtime_filters: Vec::new(),
+            limit: None,
             workers: 1,
             options: ExecutionOptions::default(),
             memory: FixedPool::unlimited(),

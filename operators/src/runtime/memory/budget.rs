@@ -1,18 +1,33 @@
 //! A pool of memory, and the sinks that could give some of it back.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::sync::{Arc, LazyLock, Weak};
+use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use photic_kernels::memory::{FixedPool, MemoryPool, Reservation};
 
-use super::{SMALL_BYTES, machine};
+use super::machine;
 use crate::{Error, Result};
 
 /// The tenths of the machine's memory that queries get by default. The rest is for the program
 /// around them, and for what its allocator has not yet returned.
 const DEFAULT_TENTHS: u64 = 8;
+
+/// The least of the limit for each worker. A query uses fewer threads before it gives them less.
+pub(crate) const WORKER_BYTES: usize = 8 << 20;
+
+/// What one worker's share of an operator may always hold, even past the limit. Spilling less would
+/// cost more in buffers than it frees.
+pub(crate) const SMALL_BYTES: usize = 1 << 20;
+
+/// How long a request for memory sleeps before it looks at a busy sink again: about a batch's time.
+const BUSY_PAUSE: Duration = Duration::from_micros(200);
+
+/// How long an operator of the embedder's waits for busy sinks to spill, before it is refused.
+const EXTENSION_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A limit on the memory of all the queries that are run with it, or with its clones.
 ///
@@ -21,15 +36,24 @@ const DEFAULT_TENTHS: u64 = 8;
 #[derive(Clone)]
 pub struct MemoryBudget {
     pool: Arc<dyn MemoryPool>,
-    holders: Arc<Mutex<Vec<Weak<dyn Holder>>>>,
+    consumers: Arc<Mutex<Vec<Weak<dyn MemoryConsumer>>>>,
 }
 
 /// Something that can be made to spill, by any task of any query.
-pub(super) trait Holder: Send + Sync {
+pub(crate) trait MemoryConsumer: Send + Sync {
     fn bytes(&self) -> usize;
 
-    /// Spills, unless it has become smaller than `bytes` by its turn. A failure is the holder's.
+    /// Spills, unless it has become smaller than `bytes` by its turn. A failure is the consumer's.
     fn spill(&self, bytes: usize) -> BoxFuture<'_, ()>;
+
+    /// Asks it to spill before its next batch.
+    fn request_spill(&self);
+
+    /// Spills as requested, on this thread. Returns false if it is busy and has yet to.
+    fn try_serve_request(&self) -> bool;
+
+    /// The bytes that all its spills have freed.
+    fn freed_bytes(&self) -> usize;
 }
 
 impl MemoryBudget {
@@ -40,7 +64,7 @@ impl MemoryBudget {
 
     /// A budget that is counted in the caller's own pool.
     pub fn in_pool(pool: Arc<dyn MemoryPool>) -> Self {
-        Self { pool, holders: Arc::default() }
+        Self { pool, consumers: Arc::default() }
     }
 
     /// The limit, in bytes.
@@ -56,6 +80,37 @@ impl MemoryBudget {
     /// Where the bytes are counted.
     pub fn pool(&self) -> &Arc<dyn MemoryPool> {
         &self.pool
+    }
+
+    /// Spills to free `bytes`, the largest operators first, and returns the bytes that were freed.
+    ///
+    /// Any thread may call it, and does the writing. An operator that is in the middle of a batch
+    /// spills when that is done, and is waited for until `timeout` has passed. A [`MemoryPool`] may
+    /// call it from its own methods, with a timeout of zero: the operator that is calling the pool cannot
+    /// spill before the pool answers.
+    ///
+    /// Only an aggregate, a sort, a shared subplan or a join's build side that is still taking in
+    /// rows can spill, and only where one thread's share of it is over 1 MiB.
+    pub fn reclaim(&self, bytes: usize, timeout: Duration) -> usize {
+        let (start, mut consumers, mut freed) = (Instant::now(), self.consumers(), 0);
+        consumers.sort_by_cached_key(|consumer| Reverse(consumer.bytes()));
+        for consumer in consumers.iter().filter(|consumer| consumer.bytes() > SMALL_BYTES) {
+            if freed >= bytes {
+                break;
+            }
+            let before = consumer.freed_bytes();
+            consumer.request_spill();
+            while !consumer.try_serve_request() && start.elapsed() < timeout {
+                std::thread::sleep(BUSY_PAUSE);
+            }
+            freed += consumer.freed_bytes() - before;
+        }
+        freed
+    }
+
+    /// This budget's pool, except that it makes operators spill before it refuses.
+    pub(crate) fn reclaiming_pool(&self) -> Arc<dyn MemoryPool> {
+        Arc::new(ReclaimingPool(self.clone()))
     }
 
     /// Reserves `bytes`, even past the limit.
@@ -82,14 +137,14 @@ impl MemoryBudget {
 
     /// The bytes that are free, or could be freed by spilling.
     pub(crate) fn room(&self) -> usize {
-        let spillable = self.holders().iter().map(|holder| holder.bytes()).sum();
+        let spillable = self.consumers().iter().map(|consumer| consumer.bytes()).sum();
         self.limit().saturating_sub(self.reserved().saturating_sub(spillable))
     }
 
-    /// Grows `memory` to `bytes`, spilling the largest holders until there is room.
-    pub(super) async fn make_room(&self, memory: &mut Reservation, bytes: usize) -> bool {
-        // A turn a holder, since one that is spilled may grow again meanwhile.
-        for _ in 0..self.holders().len() {
+    /// Grows `memory` to `bytes`, spilling the largest consumers until there is room.
+    pub(crate) async fn make_room(&self, memory: &mut Reservation, bytes: usize) -> bool {
+        // A turn a consumer, since one that is spilled may grow again meanwhile.
+        for _ in 0..self.consumers().len() {
             if memory.try_resize(bytes) || !self.spill_largest(SMALL_BYTES).await {
                 break;
             }
@@ -97,22 +152,59 @@ impl MemoryBudget {
         memory.try_resize(bytes)
     }
 
-    /// Spills the largest holder, if it has more than `bytes`, and returns whether it had.
-    pub(super) async fn spill_largest(&self, bytes: usize) -> bool {
-        let largest = self.holders().into_iter().max_by_key(|holder| holder.bytes());
-        let Some(largest) = largest.filter(|holder| holder.bytes() > bytes) else { return false };
+    /// Spills the largest consumer, if it has more than `bytes`, and returns whether it had.
+    pub(crate) async fn spill_largest(&self, bytes: usize) -> bool {
+        let largest = self.consumers().into_iter().max_by_key(|consumer| consumer.bytes());
+        let Some(largest) = largest.filter(|consumer| consumer.bytes() > bytes) else {
+            return false;
+        };
         largest.spill(largest.bytes() / 2).await;
         true
     }
 
-    pub(super) fn enrol(&self, holder: Weak<dyn Holder>) {
-        let mut holders = self.holders.lock();
-        holders.retain(|holder| holder.strong_count() > 0);
-        holders.push(holder);
+    pub(crate) fn register(&self, consumer: Weak<dyn MemoryConsumer>) {
+        let mut consumers = self.consumers.lock();
+        consumers.retain(|consumer| consumer.strong_count() > 0);
+        consumers.push(consumer);
     }
 
-    fn holders(&self) -> Vec<Arc<dyn Holder>> {
-        self.holders.lock().iter().filter_map(Weak::upgrade).collect()
+    fn consumers(&self) -> Vec<Arc<dyn MemoryConsumer>> {
+        self.consumers.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+}
+
+#[derive(Debug)]
+struct ReclaimingPool(MemoryBudget);
+
+impl MemoryPool for ReclaimingPool {
+    fn limit(&self) -> usize {
+        self.0.limit()
+    }
+
+    fn reserved(&self) -> usize {
+        self.0.reserved()
+    }
+
+    fn try_reserve(&self, bytes: usize) -> bool {
+        let Self(budget) = self;
+        // A turn a consumer, since one that is spilled may grow again meanwhile.
+        for _ in 0..budget.consumers().len() {
+            if budget.pool.try_reserve(bytes) {
+                return true;
+            }
+            if bytes > budget.room() || budget.reclaim(1, EXTENSION_PATIENCE) == 0 {
+                break;
+            }
+        }
+        budget.pool.try_reserve(bytes)
+    }
+
+    fn reserve(&self, bytes: usize) {
+        self.0.pool.reserve(bytes);
+    }
+
+    fn release(&self, bytes: usize) {
+        self.0.pool.release(bytes);
     }
 }
 

@@ -5,9 +5,7 @@
 //! section = length: u64, kind: u64, the bytes, padding to a multiple of 16
 //! ```
 
-use std::io::Cursor;
-
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::buffer::{Buffer, ScalarBuffer};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
@@ -48,7 +46,10 @@ pub(super) fn encode(cx: &Context, column: &Flat, out: &mut Vec<u8>) -> Result<(
         Values::I128(ints) => put(I128, ints, out),
         Values::F64(floats) => put(F64, floats, out),
         Values::Bytes(strings) => put_strings(cx, strings, out),
-        Values::Opaque(array) => put(ARROW, &to_stream(array)?, out),
+        Values::Opaque(array) => {
+            let batch = RecordBatch::try_from_iter_with_nullable([("", array.clone(), true)])?;
+            put(ARROW, &to_ipc(&[batch])?, out);
+        }
     }
     Ok(())
 }
@@ -85,11 +86,23 @@ fn put_strings(cx: &Context, strings: &Strings, out: &mut Vec<u8>) {
     });
 }
 
-fn to_stream(array: &ArrayRef) -> Result<Vec<u8>> {
-    let batch = RecordBatch::try_from_iter_with_nullable([("", without_excess(array)?, true)])?;
-    let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
-    writer.write(&batch)?;
+/// Batches of one schema as an Arrow IPC stream, without the buffers that only other rows need.
+pub(super) fn to_ipc(batches: &[RecordBatch]) -> Result<Vec<u8>> {
+    let Some(first) = batches.first() else { return Ok(Vec::new()) };
+    let mut writer = StreamWriter::try_new(Vec::new(), first.schema_ref())?;
+    for batch in batches {
+        let columns = batch.columns().iter().map(without_excess).collect::<Result<_>>()?;
+        let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        writer.write(&RecordBatch::try_new_with_options(first.schema(), columns, &rows)?)?;
+    }
     Ok(writer.into_inner()?)
+}
+
+pub(super) fn from_ipc(bytes: &[u8]) -> Result<Vec<RecordBatch>> {
+    if bytes.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(StreamReader::try_new(bytes, None)?.collect::<Result<_, _>>()?)
 }
 
 /// The columns in `bytes`, which each have `rows` rows.
@@ -113,8 +126,7 @@ pub(super) fn decode(cx: &Context, bytes: Buffer, rows: usize) -> Result<Vec<Fla
                 Values::Bytes(Strings { views: views.into(), buffers: [sections.next()?.1].into() })
             }
             (ARROW, stream) => {
-                let batch = StreamReader::try_new(Cursor::new(&stream[..]), None)?.next();
-                Values::Opaque(batch.ok_or_else(damaged)??.column(0).clone())
+                Values::Opaque(from_ipc(&stream)?.first().ok_or_else(damaged)?.column(0).clone())
             }
             _ => return Err(damaged()),
         };

@@ -1,199 +1,69 @@
-//! Writes blocks of rows to a temporary file, and reads them back.
-//!
-//! The file has no name, so it goes with its last block, even if the process is killed.
+//! A temporary file for whatever does not fit in memory.
 
 use std::io;
-use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use arrow::buffer::ScalarBuffer;
-use photic_expr::source::{Morsel, Morsels};
-use photic_kernels::context::Context;
-use photic_kernels::match_ints;
-use photic_kernels::vector::{Batch, Flat, FlatBuilder, Values, copied_bytes, view_len};
+use arrow::array::RecordBatch;
 use positioned_io::{RandomAccessFile, ReadAt, WriteAt};
 
-use super::codec::{self, ALIGNMENT};
-use crate::runtime::{Column, Query, Rows, morsels_of};
-use crate::{Error, Profile, Result};
+use super::codec::{from_ipc, to_ipc};
+use crate::{Error, Result};
 
-/// The size at which a block ends: enough to hide a system call, and little enough for a merge to
-/// hold a block of every run.
-pub(crate) const BLOCK_BYTES: usize = 128 << 10;
-
-/// Or this much for each column of a very wide row, to hide the columns' headers.
-const BLOCK_BYTES_A_COLUMN: usize = 1 << 10;
-
-/// Blocks in a morsel, to make its fixed costs small.
-const MORSEL_BLOCKS: usize = 16;
-
+/// A file on local disk that any number of threads append to and read.
+///
+/// It has no name, so it is gone once it and all that was written to it are dropped, and when the
+/// process is killed. Failures are [`Error::Spill`].
 #[derive(Debug)]
-struct File {
+pub struct SpillFile {
     handle: RandomAccessFile,
-    folder: Arc<Path>,
+    folder: PathBuf,
     len: AtomicU64,
 }
 
-/// Some rows on disk: at least one, and at most a batch.
+/// Arrow batches in a [`SpillFile`].
 #[derive(Clone, Debug)]
-pub(crate) struct Block {
-    file: Arc<File>,
+pub struct SpilledBatches {
+    file: Arc<SpillFile>,
     offset: u64,
-    pub(crate) bytes: usize,
-    pub(crate) rows: usize,
+    bytes: usize,
 }
 
-impl Block {
-    pub(crate) fn read(&self, cx: &Context) -> Result<Vec<Flat>> {
-        let mut bytes = cx.draft::<u128>(self.bytes / ALIGNMENT);
-        let read =
-            self.file.handle.read_exact_at(self.offset, bytemuck::cast_slice_mut(&mut bytes));
-        read.map_err(|cause| Error::spill(&self.file.folder, cause))?;
-        codec::decode(cx, bytes.freeze().into_inner(), self.rows)
-    }
-
-    /// Overwrites `output` with the rows.
-    pub(crate) fn read_into(&self, cx: &Context, output: &mut Batch) -> Result<()> {
-        output.reset(self.rows);
-        output.columns.extend(self.read(cx)?.into_iter().map(Into::into));
-        Ok(())
-    }
-}
-
-/// The rows of one or more blocks, one after another. They take up to twice the blocks' bytes.
-pub(crate) fn load(query: &Query, cx: &Context, blocks: &[Block]) -> Result<Rows> {
-    let (cx, mut builders) = (cx.unpooled(), Vec::new());
-    for block in blocks {
-        query.check_cancelled()?;
-        let columns = block.read(&cx)?;
-        if builders.is_empty() {
-            builders.extend(columns.iter().map(FlatBuilder::like));
-            builders.iter_mut().for_each(FlatBuilder::share_strings);
-        }
-        builders.iter_mut().zip(&columns).for_each(|(builder, column)| builder.extend(column));
-    }
-    let columns = builders.into_iter().map(FlatBuilder::finish).collect::<Result<_>>()?;
-    Ok(Rows::of(columns, blocks.iter().map(|block| block.rows).sum()))
-}
-
-/// The rows of `blocks`, a block a batch.
-pub(crate) fn morsels_of_blocks(blocks: &[Block]) -> Morsels {
-    struct Blocks(Vec<Block>);
-
-    impl Morsel for Blocks {
-        fn next(&mut self, cx: &Context, output: &mut Batch) -> Result<bool> {
-            self.0.pop().map_or(Ok(false), |block| block.read_into(cx, output).map(|()| true))
-        }
-    }
-
-    let morsels: Vec<_> = blocks.chunks(MORSEL_BLOCKS).map(|some| Blocks(some.to_vec())).collect();
-    morsels_of(morsels.into_iter())
-}
-
-/// Writes for one operator, to a file that it makes when it first needs one.
-#[derive(Clone)]
-pub(crate) struct Spiller {
-    query: Arc<Query>,
-    node: Profile,
-    file: Option<Arc<File>>,
-}
-
-impl Spiller {
-    pub(crate) fn new(query: &Arc<Query>, node: &Profile) -> Self {
-        Self { query: query.clone(), node: node.clone(), file: None }
-    }
-
-    pub(crate) fn query(&self) -> &Arc<Query> {
-        &self.query
-    }
-
-    /// Makes the file now, so that clones share it.
-    pub(crate) fn opened(mut self) -> Result<Self> {
-        self.file()?;
-        Ok(self)
-    }
-
-    fn file(&mut self) -> Result<&Arc<File>> {
-        let file = match self.file.take() {
-            Some(file) => file,
-            None => {
-                let folder = self.query.spill_dir();
-                let handle = create_in(&folder).map_err(|cause| Error::spill(&folder, cause))?;
-                Arc::new(File { handle, folder, len: AtomicU64::new(0) })
-            }
+impl SpillFile {
+    /// An empty file in `folder`, which is created if it is missing.
+    pub fn create(folder: &Path) -> Result<Arc<Self>> {
+        let create = || -> io::Result<_> {
+            std::fs::create_dir_all(folder)?;
+            RandomAccessFile::try_new(tempfile::tempfile_in(folder)?)
         };
-        Ok(self.file.insert(file))
+        let handle = create().map_err(|cause| Error::spill(folder, cause))?;
+        Ok(Arc::new(Self { handle, folder: folder.to_owned(), len: AtomicU64::new(0) }))
     }
 
-    /// Writes the given rows of `columns`, in the given order, and appends their blocks to `blocks`.
-    pub(crate) fn write(
-        &mut self,
-        cx: &Context,
-        columns: &[Column],
-        rows: &ScalarBuffer<u32>,
-        blocks: &mut Vec<Block>,
-    ) -> Result<()> {
-        let (batch_rows, mut bytes) = (cx.options().batch_rows, Vec::new());
-        for start in (0..rows.len()).step_by(batch_rows) {
-            self.query.check_cancelled()?;
-            let rows = rows.slice(start, batch_rows.min(rows.len() - start));
-            let batch = columns.iter().map(|column| column.rows(cx, &rows).flatten(cx));
-            let batch = batch.collect::<Result<Vec<_>>>()?;
-            for (block, about_bytes) in cut(cx, &batch, rows.len()) {
-                bytes.clear();
-                bytes.reserve(about_bytes);
-                for column in &batch {
-                    codec::encode(cx, &column.slice(cx, block.start, block.len()), &mut bytes)?;
-                }
-                blocks.push(self.append(&bytes, block.len())?);
-            }
-        }
-        Ok(())
+    /// Appends `batches`, which have one schema.
+    pub fn write(self: &Arc<Self>, batches: &[RecordBatch]) -> Result<SpilledBatches> {
+        let bytes = to_ipc(batches)?;
+        Ok(SpilledBatches { file: self.clone(), offset: self.append(&bytes)?, bytes: bytes.len() })
     }
 
-    fn append(&mut self, bytes: &[u8], rows: usize) -> Result<Block> {
-        let file = self.file()?.clone();
-        let offset = file.len.fetch_add(bytes.len() as u64, Relaxed);
-        let written = (&file.handle).write_all_at(offset, bytes);
-        written.map_err(|cause| Error::spill(&file.folder, cause))?;
-        self.node.record_spill(bytes.len());
-        Ok(Block { file, offset, bytes: bytes.len(), rows })
+    /// Appends `bytes`, and returns their offset.
+    pub(super) fn append(&self, bytes: &[u8]) -> Result<u64> {
+        let offset = self.len.fetch_add(bytes.len() as u64, Relaxed);
+        let written = (&self.handle).write_all_at(offset, bytes);
+        written.map(|()| offset).map_err(|cause| Error::spill(&self.folder, cause))
+    }
+
+    pub(super) fn read_at(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        self.handle.read_exact_at(offset, bytes).map_err(|cause| Error::spill(&self.folder, cause))
     }
 }
 
-fn create_in(folder: &Path) -> io::Result<RandomAccessFile> {
-    std::fs::create_dir_all(folder)?;
-    RandomAccessFile::try_new(tempfile::tempfile_in(folder)?)
-}
-
-/// Cuts a batch into the rows of blocks, each with about its size. Only a lone row can be large.
-fn cut(cx: &Context, batch: &[Flat], rows: usize) -> Vec<(Range<usize>, usize)> {
-    let slot_bytes = |column: &Flat| {
-        match_ints!(&column.values, ints => size_of_val(&ints[0]),
-            Values::Bool(_) => 1,
-            Values::F64(_) => size_of::<f64>(),
-            Values::Bytes(_) => size_of::<u128>(),
-            Values::Opaque(array) => copied_bytes(array) / rows,
-        )
-    };
-    let mut sizes = cx.filled(rows, batch.iter().map(slot_bytes).sum::<usize>() as u64);
-    for column in batch {
-        if let Values::Bytes(strings) = &column.values {
-            let lens = strings.views.iter().map(|&view| view_len(view) as u64);
-            sizes.iter_mut().zip(lens).for_each(|(size, len)| *size += len);
-        }
+impl SpilledBatches {
+    /// The batches, as they were written.
+    pub fn read(&self) -> Result<Vec<RecordBatch>> {
+        let mut bytes = vec![0; self.bytes];
+        self.file.read_at(self.offset, &mut bytes)?;
+        from_ipc(&bytes)
     }
-    let most = BLOCK_BYTES.max(batch.len() * BLOCK_BYTES_A_COLUMN);
-    let (mut blocks, mut start, mut bytes) = (Vec::new(), 0, 0);
-    for (row, &size) in sizes.iter().enumerate() {
-        if row > start && bytes + size as usize > most {
-            blocks.push((start..row, std::mem::take(&mut bytes)));
-            start = row;
-        }
-        bytes += size as usize;
-    }
-    blocks.push((start..rows, bytes));
-    blocks
 }

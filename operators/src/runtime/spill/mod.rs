@@ -1,11 +1,21 @@
-//! Rows on local disk, for operators whose state does not fit in memory.
+//! Spilling: rows on local disk, for operators whose state does not fit in memory.
 //!
-//! Rows go to a [`Spiller`]'s file in [`Block`]s of at most a batch. An aggregate or a join deals
-//! them into [`Partitions`] by hash, and a sort writes them in order.
+//! An operator [`materialize`]s its input into sinks that can be made to spill between batches.
+//! Their rows go to a [`Spiller`]'s file in [`Block`]s of at most a batch. An aggregate or a join
+//! splits them into [`Partition`]s by hash, and a sort writes them in order. They are read back
+//! within a [`Workspace`].
 
 mod codec;
 mod file;
+mod materialize;
+mod metered;
 mod partitions;
+mod spiller;
+mod workspace;
 
-pub(crate) use file::{BLOCK_BYTES, Block, Spiller, load, morsels_of_blocks};
-pub(crate) use partitions::{Part, Partitions};
+pub use file::{SpillFile, SpilledBatches};
+pub(crate) use materialize::{Materialized, materialize};
+pub(crate) use metered::SpillableSink;
+pub(crate) use partitions::{HashPartitioner, Partition};
+pub(crate) use spiller::{BLOCK_BYTES, Block, Spiller, load, morsels_of_blocks};
+pub(crate) use workspace::Workspace;

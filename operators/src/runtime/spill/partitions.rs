@@ -1,68 +1,68 @@
-//! Deals rows to disk by the hash of their keys, so that equal keys can be read back together.
+//! Hash partitioning to disk, so that equal keys can be read back together.
 //!
-//! A part that is still too large is dealt again, by other bits. That cannot divide the rows of one
-//! key, so a part that has kept most of its parent's rows is left for its operator to cope with.
+//! A partition that is still too large is repartitioned, by other bits. That cannot divide the rows
+//! of one key, so one that has kept most of its parent's rows is left for its operator to cope with.
 
 use photic_kernels::context::Context;
 use photic_kernels::slice::mix;
 
-use super::{Block, Spiller, load};
+use super::spiller::{Block, Spiller, load};
 use crate::Result;
 use crate::groups::group_hashes;
-use crate::runtime::Rows;
+use crate::runtime::rows::MaterializedRows;
 
-/// Parts at each level. Two levels divide a terabyte into parts of 256 MB.
-const PARTS: usize = 64;
+/// Partitions at each level. Two levels divide a terabyte into partitions of 256 MB.
+const FAN_OUT: usize = 64;
 
 /// Levels after which the 32 bits of a hash have little more to give.
 const LEVELS: u8 = 4;
 
-/// Batches that are dealt together: few enough to stay in cache, and half a batch for each part.
-const BATCHES_A_DEAL: usize = PARTS / 2;
+/// Batches that are partitioned together: few enough to stay in cache, and half a batch for each partition.
+const BATCHES_A_WRITE: usize = FAN_OUT / 2;
 
 /// What a loaded row takes beside its values, in a hash table or as a sort's entries.
 const INDEX_BYTES_A_ROW: usize = 40;
 
-/// The blocks of each part, while rows are being dealt.
+/// The blocks of each partition, while rows are being partitioned.
 #[derive(Default)]
-pub(crate) struct Partitions {
+pub(crate) struct HashPartitioner {
     level: u8,
     /// Empty until the first row.
     parts: Vec<Vec<Block>>,
 }
 
-impl Partitions {
+impl HashPartitioner {
     pub(crate) fn is_empty(&self) -> bool {
         self.parts.is_empty()
     }
 
-    /// Deals `rows` by the columns `keys`.
+    /// Partitions `rows` by the columns `keys`.
     pub(crate) fn write(
         &mut self,
         cx: &Context,
         spiller: &mut Spiller,
-        rows: &Rows,
+        rows: &MaterializedRows,
         keys: &[usize],
     ) -> Result<()> {
-        let step = BATCHES_A_DEAL * cx.options().batch_rows;
+        let step = BATCHES_A_WRITE * cx.options().batch_rows;
         for start in (0..rows.len).step_by(step) {
             let len = step.min(rows.len - start);
             let keys = keys.iter().map(|&key| rows.columns[key].slice(cx, start, len).flatten(cx));
             let hashes = group_hashes(cx, &keys.collect::<Result<Vec<_>>>()?, len);
             // Mixed afresh, so that a part's hashes still spread over a table's slots.
-            let part = |hash: u32| mix(self.level.into(), hash.into()) as usize % PARTS;
+            let part = |hash: u32| mix(self.level.into(), hash.into()) as usize % FAN_OUT;
             let parts = cx.map(&hashes, |hash| part(hash) as u8);
 
-            let mut ends = [0; PARTS + 1];
+            let mut ends = [0; FAN_OUT + 1];
             parts.iter().for_each(|&part| ends[usize::from(part) + 1] += 1);
-            (0..PARTS).for_each(|part| ends[part + 1] += ends[part]);
+            (0..FAN_OUT).for_each(|part| ends[part + 1] += ends[part]);
             let (mut next, mut order) = (ends, cx.draft(len));
             for (row, &part) in (start..).zip(parts.iter()) {
                 order[next[usize::from(part)]] = row as u32;
                 next[usize::from(part)] += 1;
             }
             let order = order.freeze();
-            self.parts.resize_with(PARTS, Vec::new);
+            self.parts.resize_with(FAN_OUT, Vec::new);
             for (blocks, ends) in self.parts.iter_mut().zip(ends.windows(2)) {
                 spiller.write(
                     cx,
@@ -75,30 +75,30 @@ impl Partitions {
         Ok(())
     }
 
-    /// Every part, empty ones too, of rows that were dealt at one level.
-    pub(crate) fn into_parts(all: impl IntoIterator<Item = Self>) -> Vec<Part> {
-        let mut parts: Vec<_> = (0..PARTS).map(|_| Part::default()).collect();
-        for dealt in all {
-            for (part, blocks) in parts.iter_mut().zip(dealt.parts) {
+    /// Every partition, empty ones too, of rows that were partitioned at one level.
+    pub(crate) fn into_partitions(all: impl IntoIterator<Item = Self>) -> Vec<Partition> {
+        let mut parts: Vec<_> = (0..FAN_OUT).map(|_| Partition::default()).collect();
+        for partitioned in all {
+            for (part, blocks) in parts.iter_mut().zip(partitioned.parts) {
                 part.blocks.extend(blocks);
-                part.level = dealt.level;
+                part.level = partitioned.level;
             }
         }
-        let rows: usize = parts.iter().map(Part::rows).sum();
+        let rows: usize = parts.iter().map(Partition::rows).sum();
         parts.iter_mut().for_each(|part| part.has_shrunk = part.rows() <= rows / 2);
         parts
     }
 }
 
-/// Spilled rows that share no key with any other part of their level.
+/// Spilled rows that share no key with any other partition of their level.
 #[derive(Default)]
-pub(crate) struct Part {
+pub(crate) struct Partition {
     pub(crate) blocks: Vec<Block>,
     level: u8,
     has_shrunk: bool,
 }
 
-impl Part {
+impl Partition {
     pub(crate) fn rows(&self) -> usize {
         self.blocks.iter().map(|block| block.rows).sum()
     }
@@ -108,7 +108,7 @@ impl Part {
         self.blocks.iter().map(Block::footprint).sum()
     }
 
-    /// Whether the part exceeds `room`, and dealing it again is likely to help.
+    /// Whether the partition exceeds `room`, and repartitioning it is likely to help.
     pub(crate) fn needs_split(&self, room: usize) -> bool {
         self.has_shrunk && self.level + 1 < LEVELS && self.footprint() > room
     }
@@ -122,7 +122,7 @@ impl Part {
         totals.enumerate().take_while(|&(before, total)| before == 0 || total <= room).count()
     }
 
-    /// Deals the rows again, holding no more than `room` at a time.
+    /// Repartitions the rows, holding no more than `room` at a time.
     pub(crate) fn split(
         self,
         cx: &Context,
@@ -130,14 +130,15 @@ impl Part {
         keys: &[usize],
         room: usize,
     ) -> Result<Vec<Self>> {
-        let (mut dealt, mut done) = (Partitions { level: self.level + 1, parts: Vec::new() }, 0);
+        let (mut partitioned, mut done) =
+            (HashPartitioner { level: self.level + 1, parts: Vec::new() }, 0);
         while done < self.blocks.len() {
             let blocks = &self.blocks[done..][..self.blocks_within(done, room)];
             let rows = load(spiller.query(), cx, blocks)?;
-            dealt.write(cx, &mut spiller, &rows, keys)?;
+            partitioned.write(cx, &mut spiller, &rows, keys)?;
             done += blocks.len();
         }
-        Ok(Partitions::into_parts([dealt]))
+        Ok(HashPartitioner::into_partitions([partitioned]))
     }
 }
 

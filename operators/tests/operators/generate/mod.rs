@@ -75,7 +75,7 @@ impl Generator {
         generator
     }
 
-    /// A number of threads, and execution options that are hostile but will finish at this scale.
+    /// A pool's threads, if any, and execution options that are hostile but finish at this scale.
     pub(crate) fn settings(&mut self) -> (usize, ExecutionOptions) {
         let mut options = ExecutionOptions::default();
         options.batch_rows = match self.scale {
@@ -95,7 +95,7 @@ impl Generator {
         }
         let room = self.pick(&[0, 300, 5_000, 200_000]).max(self.scale * 4);
         options.spill_above = self.chance(0.4).then_some(room);
-        (self.pick(&[1, 2, 3, 4]), options)
+        (self.pick(&[0, 1, 2, 3, 4]), options)
     }
 
     pub(crate) fn chance(&mut self, probability: f64) -> bool {

@@ -9,11 +9,11 @@ use photic_expr::{Evaluator, Predicate, TypedExpr};
 use photic_kernels::context::Context;
 use photic_kernels::vector::Batch;
 
-use super::{Operator, Step};
 use crate::Result;
+use crate::runtime::{Operator, Step};
 
 /// Changes nothing, so that a node with no work of its own still has its rows counted.
-pub(super) struct Pass;
+pub(crate) struct Pass;
 
 impl Operator for Pass {
     fn push(&mut self, _: &Context, input: &mut Batch, output: &mut Batch) -> Result<Step> {
@@ -22,11 +22,11 @@ impl Operator for Pass {
     }
 }
 
-/// Narrows the selection, and copies nothing.
-pub(super) struct Filter(Predicate);
+/// Narrows the selection vector, and copies nothing.
+pub(crate) struct Filter(Predicate);
 
 impl Filter {
-    pub(super) fn new(predicate: &TypedExpr) -> Result<Self> {
+    pub(crate) fn new(predicate: &TypedExpr) -> Result<Self> {
         Predicate::new(predicate).map(Self)
     }
 }
@@ -38,15 +38,15 @@ impl Operator for Filter {
     }
 }
 
-pub(super) enum Project {
-    /// Only picks columns, so the selection can stay as it is.
+pub(crate) enum Project {
+    /// Only picks columns, so the selection vector can stay as it is.
     Pick(Vec<usize>),
     /// With the rows of the present input that are done.
     Compute(Box<Evaluator>, usize),
 }
 
 impl Project {
-    pub(super) fn new(exprs: &[TypedExpr]) -> Result<Self> {
+    pub(crate) fn new(exprs: &[TypedExpr]) -> Result<Self> {
         match exprs.iter().map(TypedExpr::as_column).collect() {
             Some(columns) => Ok(Self::Pick(columns)),
             None => Ok(Self::Compute(Box::new(Evaluator::new(exprs)?), 0)),

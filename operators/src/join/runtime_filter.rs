@@ -1,4 +1,5 @@
-//! The filter that a join's build side puts on its probe side's scan.
+//! The runtime filter that a join's build side puts on its probe side's scan: a range of keys, and
+//! a bitmap or a Bloom filter.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use photic_kernels::keys::hash_keys;
 use photic_kernels::vector::{Bitmap, Flat, Values};
 
 use super::build::BuildSide;
-use super::key_set::{KeySet, int_range, pieces};
+use super::key_bitmap::{KeyBitmap, int_range, pieces};
 use crate::runtime::Query;
 
 /// The most keys that get a Bloom filter. Past this it leaves the L2 cache, and testing it costs
@@ -36,7 +37,7 @@ struct KeyFilter {
 
 #[derive(Debug)]
 enum Members {
-    Exact(Arc<KeySet>),
+    Exact(Arc<KeyBitmap>),
     Bloom(Vec<u64>),
 }
 
@@ -49,8 +50,8 @@ pub(super) fn for_key(
 ) -> Option<Arc<dyn RuntimeFilter>> {
     let (cx, values) = (query.context(), &build.keys[key]);
     let range = int_range(&cx, values);
-    let exact = build.index.key_set().cloned();
-    let members = match exact.or_else(|| KeySet::new(query, &cx, values, range?).map(Arc::new)) {
+    let exact = build.index.key_bitmap().cloned();
+    let members = match exact.or_else(|| KeyBitmap::new(query, &cx, values, range?).map(Arc::new)) {
         Some(set) => Members::Exact(set),
         None if values.len() <= MOST_BLOOM_KEYS => Members::Bloom(bloom(&cx, values)),
         None => return None,

@@ -1,8 +1,8 @@
-//! Remembers groups by a small code made from their keys, so that most rows are never hashed.
+//! Perfect hashing: caches groups by a small code made from their keys, so most rows are not hashed.
 //!
 //! Each key is a digit: its dictionary code, or its integer less the start of a window. Keys with
 //! 3 and 2 possible digits make codes below 6. When a dictionary changes or an integer leaves its
-//! window the codes mean something else, and the memory starts afresh.
+//! window the codes mean something else, and the cache starts afresh.
 
 use std::sync::Arc;
 
@@ -71,7 +71,7 @@ impl Digit {
 }
 
 #[derive(Default)]
-pub(super) struct CodeCache {
+pub(super) struct PerfectHash {
     digits: Vec<Digit>,
     /// The digits that the present batch needs.
     needed: Vec<Digit>,
@@ -79,7 +79,7 @@ pub(super) struct CodeCache {
     rows_since_start: u128,
 }
 
-impl CodeCache {
+impl PerfectHash {
     pub(super) fn footprint(&self) -> usize {
         self.groups.capacity() * size_of::<u32>()
     }
@@ -131,19 +131,19 @@ impl CodeCache {
     pub(super) fn recall(&self, cx: &Context, codes: &[u32]) -> (Draft<u32>, Draft<u32>) {
         let mut ids = cx.draft(codes.len());
         slice::gather(cx.simd(), &self.groups, codes, &mut ids);
-        let strangers = Bitmap::mark(cx, &ids, |id| id == UNKNOWN).indices(cx);
-        (ids, strangers)
+        let misses = Bitmap::mark(cx, &ids, |id| id == UNKNOWN).indices(cx);
+        (ids, misses)
     }
 
-    /// Completes `ids` with the groups `found` for the `strangers`, and remembers them.
+    /// Completes `ids` with the groups `found` for the `misses`, and remembers them.
     pub(super) fn learn(
         &mut self,
         codes: &[u32],
         mut ids: Draft<u32>,
-        strangers: &[u32],
+        misses: &[u32],
         found: &[u32],
     ) -> Draft<u32> {
-        for (&row, &group) in strangers.iter().zip(found) {
+        for (&row, &group) in misses.iter().zip(found) {
             self.groups[codes[row as usize] as usize] = group;
             ids[row as usize] = group;
         }

@@ -17,9 +17,9 @@ use photic_kernels::keys::{Seekers, Stop, hash_keys, rows_equal};
 use photic_kernels::pool::Draft;
 use photic_kernels::slice::prefetch;
 use photic_kernels::vector::{Bitmap, Flat};
-use rayon::prelude::*;
 
-use super::index::{MORE, NO_LINK};
+use super::link::{MORE, NO_LINK};
+use crate::parallel;
 use crate::runtime::Query;
 
 /// The fewest slots for each row, and for each row of a table that still fits the L2 cache, where
@@ -31,12 +31,12 @@ const CACHED_SLOTS: usize = 1 << 16;
 /// How many rows ahead a slot is requested while building.
 const PREFETCH_ROWS: usize = 16;
 
-pub(super) struct HashedHeads {
+pub(super) struct JoinHashTable {
     slots: Vec<AtomicU64>,
     keys: Vec<Flat>,
 }
 
-impl HashedHeads {
+impl JoinHashTable {
     /// The table, and the link that follows each row.
     pub(super) fn new(
         query: &Query,
@@ -47,7 +47,7 @@ impl HashedHeads {
         let roomy = (rows * SLOTS_PER_CACHED_ROW).min(CACHED_SLOTS);
         let slots = (rows * SLOTS_PER_ROW).max(roomy).max(2).next_power_of_two();
         let (table, next) = (Self { slots: zeros(slots), keys: keys.to_vec() }, zeros(rows));
-        morsel_ranges(rows).collect::<Vec<_>>().into_par_iter().for_each(|range| {
+        parallel::for_each(morsel_ranges(rows), |range| {
             if query.check_cancelled().is_err() {
                 return;
             }
@@ -124,7 +124,7 @@ impl HashedHeads {
 
 /// Written by all threads, since the first touch of fresh memory costs as much as an insert.
 fn zeros<T: Default + Send>(len: usize) -> Vec<T> {
-    (0..len).into_par_iter().with_min_len(CACHED_SLOTS).map(|_| T::default()).collect()
+    parallel::tabulate(len, CACHED_SLOTS, |_| T::default())
 }
 
 /// Never zero, so that a full slot is not.

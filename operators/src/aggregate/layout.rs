@@ -6,21 +6,21 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use photic_expr::TypedExpr;
+use photic_plan::{Aggregate, AggregateCall, AggregateFunction};
 
 use super::finish::Output;
 use super::state::StateKind;
 use crate::runtime::Query;
-use photic_plan::{Aggregate, AggregateCall, AggregateFunction};
 
 /// What a table holds for each group, and what it finally returns.
 #[derive(Debug)]
-pub(super) struct Shape {
+pub(super) struct TableLayout {
     pub(super) key_types: Vec<DataType>,
     pub(super) states: Vec<StateKind>,
     pub(super) outputs: Vec<Output>,
 }
 
-impl Shape {
+impl TableLayout {
     /// Where a chunk has its keys.
     pub(super) fn key_columns(&self) -> Vec<usize> {
         (0..self.key_types.len()).collect()
@@ -31,9 +31,9 @@ impl Shape {
 pub(super) struct Feed {
     pub(super) keys: Vec<TypedExpr>,
     pub(super) inputs: Vec<Input>,
-    pub(super) shape: Arc<Shape>,
+    pub(super) layout: Arc<TableLayout>,
     /// For each DISTINCT argument, a table whose last key is that argument.
-    pub(super) distinct_shapes: Vec<Arc<Shape>>,
+    pub(super) distinct_layouts: Vec<Arc<TableLayout>>,
 }
 
 /// One value of each row, and where it goes.
@@ -55,10 +55,10 @@ pub(super) enum Target {
 }
 
 /// Both passes of an aggregation.
-pub(super) struct Recipe {
+pub(super) struct AggregateLayout {
     /// For the input's rows.
     pub(super) feed: Feed,
-    /// For the groups of each of `feed.distinct_shapes`.
+    /// For the groups of each of `feed.distinct_layouts`.
     pub(super) distinct_feeds: Vec<Feed>,
 }
 
@@ -69,7 +69,7 @@ struct State {
     distinct: bool,
 }
 
-impl Recipe {
+impl AggregateLayout {
     pub(super) fn new(query: &Query, plan: &Aggregate) -> Self {
         let keys: Vec<_> = plan.keys.iter().map(|key| query.resolve(key)).collect();
         let key_types: Vec<_> = keys.iter().map(|key| key.data_type().clone()).collect();
@@ -81,16 +81,16 @@ impl Recipe {
         });
         let outputs = outputs.collect();
         let kinds = states.iter().map(|state| state.kind.clone()).collect();
-        let shape = Arc::new(Shape { key_types: key_types.clone(), states: kinds, outputs });
+        let layout = Arc::new(TableLayout { key_types: key_types.clone(), states: kinds, outputs });
 
         let feed_of =
-            |keys| Feed { keys, inputs: vec![], shape: shape.clone(), distinct_shapes: vec![] };
-        let mut recipe = Self { feed: feed_of(keys), distinct_feeds: Vec::new() };
+            |keys| Feed { keys, inputs: vec![], layout: layout.clone(), distinct_layouts: vec![] };
+        let mut layout = Self { feed: feed_of(keys), distinct_feeds: Vec::new() };
         let mut distinct_operands = Vec::new();
         for (number, State { operand, distinct, .. }) in states.into_iter().enumerate() {
             let target = Target::State(number);
             let Some(value) = operand.argument.as_ref().filter(|_| distinct) else {
-                recipe.feed.inputs.push(Input { operand, target });
+                layout.feed.inputs.push(Input { operand, target });
                 continue;
             };
             let pair_types: Vec<_> = key_types.iter().chain([value.data_type()]).cloned().collect();
@@ -102,15 +102,15 @@ impl Recipe {
             let second_pass = Operand { argument: columns.pop(), filter: None };
 
             let set = position_or_push(&mut distinct_operands, operand.clone());
-            if set == recipe.distinct_feeds.len() {
-                let pairs = Shape { key_types: pair_types, states: vec![], outputs: vec![] };
-                recipe.feed.distinct_shapes.push(Arc::new(pairs));
-                recipe.feed.inputs.push(Input { operand, target: Target::Distinct(set) });
-                recipe.distinct_feeds.push(feed_of(columns));
+            if set == layout.distinct_feeds.len() {
+                let pairs = TableLayout { key_types: pair_types, states: vec![], outputs: vec![] };
+                layout.feed.distinct_layouts.push(Arc::new(pairs));
+                layout.feed.inputs.push(Input { operand, target: Target::Distinct(set) });
+                layout.distinct_feeds.push(feed_of(columns));
             }
-            recipe.distinct_feeds[set].inputs.push(Input { operand: second_pass, target });
+            layout.distinct_feeds[set].inputs.push(Input { operand: second_pass, target });
         }
-        recipe
+        layout
     }
 }
 

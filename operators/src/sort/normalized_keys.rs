@@ -12,10 +12,10 @@ use std::cmp::Ordering;
 use photic_kernels::match_ints;
 use photic_kernels::slice::prefetch;
 use photic_kernels::vector::{Bitmap, Flat, Int, Strings, Values, float_order};
-use rayon::prelude::*;
+use photic_plan::SortColumn;
 
 use super::radix::{Entry, PARALLEL_ENTRIES};
-use photic_plan::SortColumn;
+use crate::parallel;
 
 /// The bytes of a string in one word.
 const STRING_BYTES: usize = 7;
@@ -231,9 +231,9 @@ impl Digit<'_> {
 /// The least slot, and the bits that the distance to the greatest takes.
 fn spread<T: Int>(ints: &[T]) -> (i128, u32) {
     let cover = |a: (T, T), b: (T, T)| (a.0.min(b.0), a.1.max(b.1));
-    let parts = ints.par_chunks(PARALLEL_ENTRIES);
-    let ranges = parts.filter_map(|part| part.iter().map(|&int| (int, int)).reduce(cover));
-    let Some((least, greatest)) = ranges.reduce_with(cover) else { return (0, 0) };
+    let range = |part: &[T]| part.iter().map(|&int| (int, int)).reduce(cover);
+    let ranges: Vec<_> = parallel::map(ints.chunks(PARALLEL_ENTRIES), range);
+    let Some((least, greatest)) = ranges.into_iter().flatten().reduce(cover) else { return (0, 0) };
     (least.wide(), u128::BITS - greatest.wide().abs_diff(least.wide()).leading_zeros())
 }
 

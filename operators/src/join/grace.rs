@@ -1,8 +1,9 @@
-//! Joins two sides that were dealt to disk by key, one pair of parts at a time.
+//! The Grace hash join: both sides are partitioned to disk by key, and joined a pair at a time.
 //!
-//! A pair whose build part is too large is dealt again. If that does not help, as when one key has
-//! most of the rows, the build part is loaded in *rounds*, and the whole probe part passes each.
-//! A probe row then comes out on its own only in the last round, when all its matches are known.
+//! A pair whose build partition is too large is repartitioned. If that does not help, as when one
+//! key has most of the rows, it is loaded in *rounds*, and the whole probe partition passes each, as
+//! in a block nested loop join. A probe row then comes out unpaired only in the last round, when all
+//! its matches are known.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,24 +14,24 @@ use photic_kernels::vector::{Batch, Bitmap};
 
 use super::build::{BuildSide, NotIn};
 use super::probe::{Probe, Round};
-use super::side::{Kept, SideSink};
-use super::{Roles, Singles};
+use super::roles::{Roles, Unpaired};
+use super::side::{SideColumns, SideSink};
 use crate::Result;
-use crate::runtime::memory::Workspace;
-use crate::runtime::spill::{Part, Partitions, Spiller, load};
+use crate::runtime::spill::Workspace;
+use crate::runtime::spill::{HashPartitioner, Partition, Spiller, load};
 use crate::runtime::{Operator, Step, morsels_of};
 
 /// One side, all on disk.
 pub(super) struct SpilledSide {
-    kept: Kept,
-    parts: Vec<Part>,
+    kept: SideColumns,
+    parts: Vec<Partition>,
     has_null: bool,
 }
 
 impl SpilledSide {
-    pub(super) fn new(kept: Kept, sinks: Vec<SideSink>) -> Self {
+    pub(super) fn new(kept: SideColumns, sinks: Vec<SideSink>) -> Self {
         let has_null = sinks.iter().any(|sink| sink.spilled_a_null);
-        let parts = Partitions::into_parts(sinks.into_iter().map(|sink| sink.spilled));
+        let parts = HashPartitioner::into_partitions(sinks.into_iter().map(|sink| sink.spilled));
         Self { kept, parts, has_null }
     }
 }
@@ -39,7 +40,7 @@ impl SpilledSide {
 struct Join {
     /// In terms of the columns that were kept of the probe side.
     roles: Arc<Roles>,
-    build: Kept,
+    build: SideColumns,
     probe_keys: Vec<usize>,
     right_has_row: bool,
     right_has_null: bool,
@@ -54,7 +55,8 @@ pub(super) fn join(
     probe: SpilledSide,
 ) -> Morsels {
     let right = if roles.builds_right { &build } else { &probe };
-    let (query, largest) = (spiller.query().clone(), build.parts.iter().map(Part::footprint).max());
+    let (query, largest) =
+        (spiller.query().clone(), build.parts.iter().map(Partition::footprint).max());
     let join = Arc::new(Join {
         right_has_row: right.parts.iter().any(|part| !part.blocks.is_empty()),
         right_has_null: right.has_null,
@@ -78,14 +80,14 @@ pub(super) fn join(
 
 impl Join {
     /// The pairs that can give a row.
-    fn pairs(&self, build: Vec<Part>, probe: Vec<Part>) -> Vec<Pair> {
-        let is_idle = |own: &Part, singles: Singles, other: &Part| {
-            let needs_match = matches!(singles, Singles::None | Singles::Matched);
+    fn pairs(&self, build: Vec<Partition>, probe: Vec<Partition>) -> Vec<Pair> {
+        let is_idle = |own: &Partition, unpaired: Unpaired, other: &Partition| {
+            let needs_match = matches!(unpaired, Unpaired::None | Unpaired::Matched);
             own.blocks.is_empty() || needs_match && other.blocks.is_empty()
         };
         let pairs = build.into_iter().zip(probe).filter(|(build, probe)| {
-            !is_idle(build, self.roles.build_singles, probe)
-                || !is_idle(probe, self.roles.probe_singles, build)
+            !is_idle(build, self.roles.build_unpaired, probe)
+                || !is_idle(probe, self.roles.probe_unpaired, build)
         });
         pairs.map(|(build, probe)| Pair { build, probe, loaded: 0, matched: Vec::new() }).collect()
     }
@@ -93,8 +95,8 @@ impl Join {
 
 /// The rows of both sides that have some of the keys.
 struct Pair {
-    build: Part,
-    probe: Part,
+    build: Partition,
+    probe: Partition,
     /// The build blocks of the rounds so far.
     loaded: usize,
     /// For each probe block, the rows that have matched in those rounds.
@@ -142,7 +144,7 @@ struct RunningRound {
     block: usize,
     input: Batch,
     /// The build rows that are still to come out on their own.
-    singles: Range<usize>,
+    unpaired: Range<usize>,
 }
 
 impl RunningRound {
@@ -158,10 +160,10 @@ impl RunningRound {
         pair.matched.resize(pair.probe.blocks.len(), None);
         let mut build = BuildSide::new(query, roles, &join.build, &rows)?;
         build.not_in = NotIn::new(join.right_has_row, join.right_has_null);
-        let singles = 0..if roles.build_singles == Singles::None { 0 } else { rows.len };
+        let unpaired = 0..if roles.build_unpaired == Unpaired::None { 0 } else { rows.len };
         let build = Arc::new(build);
         let probe = Probe::new(roles.clone(), build.clone())?;
-        Ok(Self { pair, build, probe, block: 0, input: Batch::default(), singles })
+        Ok(Self { pair, build, probe, block: 0, input: Batch::default(), unpaired })
     }
 
     fn is_last(&self) -> bool {
@@ -170,12 +172,12 @@ impl RunningRound {
 
     fn next(&mut self, cx: &Context, roles: &Roles, output: &mut Batch) -> Result<bool> {
         let Some(block) = self.pair.probe.blocks.get(self.block) else {
-            let start = self.singles.start;
-            self.singles.start = self.singles.end.min(start + cx.options().batch_rows);
-            if start < self.singles.start {
-                self.build.fill_singles(cx, roles, start..self.singles.start, output);
+            let start = self.unpaired.start;
+            self.unpaired.start = self.unpaired.end.min(start + cx.options().batch_rows);
+            if start < self.unpaired.start {
+                self.build.fill_unpaired(cx, roles, start..self.unpaired.start, output);
             }
-            return Ok(start < self.singles.start);
+            return Ok(start < self.unpaired.start);
         };
         if self.input.len == 0 {
             block.read_into(cx, &mut self.input)?;

@@ -1,4 +1,4 @@
-//! Merges sorted runs on disk, a range of keys at a time.
+//! The external merge sort: merges sorted runs on disk, a range of keys at a time.
 //!
 //! The first row of each block is a *fence*, and stays in memory. Sorted, the fences cut the order
 //! into ranges. A range's rows lie in the blocks that begin within it, and in one more of each run:
@@ -24,13 +24,12 @@ use photic_expr::source::{Morsel, Morsels};
 use photic_kernels::context::Context;
 use photic_kernels::memory::Reservation;
 use photic_kernels::vector::{Batch, Flat, FlatBuilder, Values};
+use photic_plan::{Plan, SortColumn};
 
 use super::order::sorted_rows;
 use crate::Result;
-use crate::runtime::memory::{self, Workspace};
-use crate::runtime::spill::{BLOCK_BYTES, Block, Spiller, load};
-use crate::runtime::{Query, Rows, morsels_of};
-use photic_plan::{Plan, SortColumn};
+use crate::runtime::spill::{BLOCK_BYTES, Block, Spiller, Workspace, load};
+use crate::runtime::{MaterializedRows, Query, holding, morsels_of};
 
 /// The memory that a range would like for each run, so that the blocks on its edges, which are
 /// sorted twice, are a small part of it.
@@ -64,7 +63,7 @@ impl Run {
         &mut self,
         cx: &Context,
         spiller: &mut Spiller,
-        rows: &Rows,
+        rows: &MaterializedRows,
         order: &ScalarBuffer<u32>,
         keys: &[SortColumn],
     ) -> Result<()> {
@@ -101,7 +100,7 @@ pub(super) fn merge(spiller: Spiller, plan: &Plan, keys: &[SortColumn], runs: Ve
         let merger = Arc::new(Merger { spiller, keys, key_types, room: workspace.bytes });
         let ranges = merger.ranges(&merger.few_enough(runs).await?)?.into_iter();
         let morsel = move |range| MergeRange { merger: merger.clone(), range, sorted: None };
-        Ok(memory::holding(morsels_of(ranges.map(morsel)), workspace))
+        Ok(holding(morsels_of(ranges.map(morsel)), workspace))
     };
     morsels.try_flatten_stream().boxed()
 }
@@ -143,7 +142,7 @@ impl Merger {
     async fn into_one(self: Arc<Self>, runs: Vec<Run>, mut spiller: Spiller) -> Result<Run> {
         let (query, mut merged) = (self.spiller.query(), Run::new(self.spiller.query()));
         for range in self.ranges(&runs)? {
-            query.workers.give_way().await;
+            query.workers.yield_now().await;
             let cx = query.context();
             let (rows, order) = self.sort(&cx, &range)?;
             merged.append(&cx, &mut spiller, &rows, &order, &self.keys)?;
@@ -198,12 +197,16 @@ impl Merger {
         }
         let columns = columns.into_iter().map(FlatBuilder::finish).collect::<Result<_>>()?;
         let keys = self.keys.iter().enumerate().map(|(column, key)| SortColumn { column, ..*key });
-        let order = stably_sorted(self.spiller.query(), &Rows::of(columns, owners.len()), keys)?;
+        let order = stably_sorted(
+            self.spiller.query(),
+            &MaterializedRows::of(columns, owners.len()),
+            keys,
+        )?;
         Ok(order.iter().map(|&fence| owners[fence as usize]).collect())
     }
 
     /// The rows of a range's blocks, and the order of those that are in the range.
-    fn sort(&self, cx: &Context, range: &Range) -> Result<(Rows, ScalarBuffer<u32>)> {
+    fn sort(&self, cx: &Context, range: &Range) -> Result<(MaterializedRows, ScalarBuffer<u32>)> {
         let query = self.spiller.query();
         let rows = load(query, cx, &range.blocks)?;
         let order = stably_sorted(query, &rows, self.keys.iter().copied())?;
@@ -216,7 +219,7 @@ impl Merger {
 /// The order of `rows`, in which those that tie stay as they are.
 fn stably_sorted(
     query: &Query,
-    rows: &Rows,
+    rows: &MaterializedRows,
     keys: impl Iterator<Item = SortColumn>,
 ) -> Result<ScalarBuffer<u32>> {
     let by_number =
@@ -224,14 +227,14 @@ fn stably_sorted(
     let numbers = Flat::from(Values::I32((0..rows.len as i32).collect()));
     let columns = rows.columns.iter().cloned().chain([numbers.into()]).collect();
     let keys: Vec<_> = keys.chain([by_number]).collect();
-    sorted_rows(query, &Rows { columns, len: rows.len }, &keys, None)
+    sorted_rows(query, &MaterializedRows { columns, len: rows.len }, &keys, None)
 }
 
 /// Sorts its range on its first call, and then returns the rows.
 struct MergeRange {
     merger: Arc<Merger>,
     range: Range,
-    sorted: Option<(Rows, ScalarBuffer<u32>)>,
+    sorted: Option<(MaterializedRows, ScalarBuffer<u32>)>,
 }
 
 impl Morsel for MergeRange {

@@ -22,7 +22,7 @@ const BITS_PER_KEY: u128 = 2048;
 const WIDEST_RANGE: u128 = 1 << 29;
 
 #[derive(Debug)]
-pub(super) struct KeySet {
+pub(super) struct KeyBitmap {
     first: i64,
     /// The number of values in the range. The bit at this offset exists, and is never set.
     span: u32,
@@ -30,7 +30,7 @@ pub(super) struct KeySet {
     _memory: Reservation,
 }
 
-impl KeySet {
+impl KeyBitmap {
     /// The set of `keys`, which lie in `low..=high`, unless that range is too wide for them or
     /// for the memory that is free.
     pub(super) fn new(
