@@ -8,15 +8,16 @@ use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 use photic::StorageOptions;
+use photic_formats::ReadOptions;
 
-use crate::Error;
-use crate::text::TextOptions;
+use crate::error::Error;
+use crate::text_arguments::TextArguments;
 
 const EXAMPLES: &str = "\
 Examples:
   photic write data/sales may.csv            make a table of a file
   photic sql -t sales=data/sales             query it at a prompt
-  photic describe data/sales                 see its columns, and what upkeep it needs";
+  photic describe data/sales                 see its columns, and what maintenance it needs";
 
 const SQL_EXAMPLES: &str = r#"Examples:
   photic sql -t sales=data/sales "select region, sum(amount) from sales group by region"
@@ -91,12 +92,12 @@ impl Arguments {
         Self::parse_from(std::env::args_os().map(unlike_an_option))
     }
 
-    pub(crate) fn text(&self) -> TextOptions {
+    pub(crate) fn text(&self) -> ReadOptions {
         match &self.command {
             Command::Sql(Sql { text, .. })
             | Command::Write(Write { text, .. })
-            | Command::Stream(Stream { text, .. }) => text.clone(),
-            _ => TextOptions::default(),
+            | Command::Stream(Stream { text, .. }) => text.clone().into(),
+            _ => ReadOptions::new(),
         }
     }
 
@@ -165,7 +166,7 @@ pub(crate) struct Sql {
     pub(crate) stats: bool,
 
     #[command(flatten)]
-    text: TextOptions,
+    text: TextArguments,
 }
 
 impl Sql {
@@ -233,7 +234,7 @@ pub(crate) struct Write {
     pub(crate) batch_id: Option<i64>,
 
     #[command(flatten)]
-    text: TextOptions,
+    text: TextArguments,
 }
 
 #[derive(Args)]
@@ -248,7 +249,7 @@ pub(crate) struct Stream {
     #[arg(long, default_value = "select * from source")]
     pub(crate) sql: String,
 
-    /// The name under which the target keeps the stream's place
+    /// The name under which the target keeps the stream's offset
     #[arg(long, value_name = "ID")]
     pub(crate) app_id: String,
 
@@ -293,7 +294,7 @@ pub(crate) struct Stream {
     pub(crate) properties: Vec<(String, String)>,
 
     #[command(flatten)]
-    text: TextOptions,
+    text: TextArguments,
 }
 
 #[derive(Args)]

@@ -6,8 +6,8 @@ use photic::arrow::util::display::array_value_to_string;
 use photic_datafusion::Rows;
 use serde_json::Value;
 
-use crate::Result;
 use crate::arguments::{Describe, Engine, Format, History};
+use crate::error::Result;
 use crate::output::Output;
 use crate::screen::printable;
 use crate::setup::Setup;
@@ -45,9 +45,9 @@ pub(crate) async fn detail(arguments: Describe, setup: &Setup) -> Result<()> {
     }
     let schema: Value =
         serde_json::from_str(&table.snapshot().metadata().schema_string).unwrap_or_default();
-    let columns: Vec<_> = members(&schema).collect();
+    let columns: Vec<_> = fields(&schema).collect();
     let mut text = format!("{}\ncolumns\n{}", aligned(&facts, ""), aligned(&columns, "  "));
-    for (finding, verb) in upkeep(&table).await? {
+    for (finding, verb) in maintenance(&table).await? {
         let location = shlex::try_quote(&arguments.table).unwrap_or_default();
         text += &format!("\n{finding}; run\n  photic sql --table=t={location} '{verb} t'\n");
     }
@@ -55,7 +55,7 @@ pub(crate) async fn detail(arguments: Describe, setup: &Setup) -> Result<()> {
 }
 
 /// What slows the table down, each with the statement that mends it.
-async fn upkeep(table: &Table) -> Result<Vec<(String, &'static str)>> {
+async fn maintenance(table: &Table) -> Result<Vec<(String, &'static str)>> {
     let (files, commits) = (table.files_to_optimize().await?, table.snapshot().commits_to_replay());
     let kind = match table.snapshot().clustering_columns().is_empty() {
         true => "are small or have deleted rows",
@@ -97,8 +97,8 @@ async fn describe(location: &str, statement: &str, setup: &Setup) -> Result<(Tab
     Ok((table, session.sql(statement).await?))
 }
 
-/// The name and type of each member of a struct in a Delta schema.
-fn members(of: &Value) -> impl Iterator<Item = (String, String)> {
+/// The name and type of each field of a struct in a Delta schema.
+fn fields(of: &Value) -> impl Iterator<Item = (String, String)> {
     of["fields"].as_array().into_iter().flatten().map(|field| {
         let rule = if field["nullable"] == false { " not null" } else { "" };
         let name = field["name"].as_str().unwrap_or_default().to_owned();
@@ -114,8 +114,8 @@ fn type_name(of: &Value) -> String {
         }
         Some("udt") => type_name(&of["sqlType"]),
         Some(_) => {
-            let members: Vec<_> = members(of).map(|(name, of)| format!("{name}: {of}")).collect();
-            format!("struct<{}>", members.join(", "))
+            let fields: Vec<_> = fields(of).map(|(name, of)| format!("{name}: {of}")).collect();
+            format!("struct<{}>", fields.join(", "))
         }
         None => of.as_str().unwrap_or_default().to_owned(),
     }

@@ -23,8 +23,8 @@ pub(crate) enum Error {
     #[error("cannot read {name}: {cause}; check the path and the contents")]
     Input { name: String, cause: Box<dyn std::error::Error + Send + Sync> },
 
-    #[error("cannot read {name}: {fault}")]
-    Text { name: String, fault: String },
+    #[error(transparent)]
+    Text(#[from] photic_formats::Error),
 
     #[error("cannot write {name}: {cause}; check the path and the free space")]
     Output { name: String, cause: io::Error },

@@ -5,7 +5,6 @@ mod describe;
 mod destination;
 mod error;
 mod interrupt;
-mod json_output;
 mod output;
 mod parquet_output;
 mod progress;
@@ -16,9 +15,9 @@ mod sql;
 mod stream;
 mod tables;
 mod text;
+mod text_arguments;
 mod write;
 
-use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -34,7 +33,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::arguments::{Arguments, Command, Format};
 use crate::error::{Error, Result};
 use crate::output::Output;
-use crate::progress::Progress;
+use crate::progress::{Progress, report};
 use crate::setup::Setup;
 
 #[global_allocator]
@@ -122,9 +121,4 @@ fn run(arguments: Arguments) -> Result<()> {
     };
     runtime.shutdown_background();
     outcome
-}
-
-/// Prints a line on standard error. If that is closed there is nobody to tell.
-fn report(line: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "{line}");
 }

@@ -8,20 +8,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
-use photic::arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
+use photic::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use photic::arrow::datatypes::{DataType, Schema};
-use photic::arrow::json::writer::LineDelimited;
-use photic::arrow::util::display::{ArrayFormatter, FormatOptions};
+use photic::arrow::ipc;
+use photic::arrow::util::display::FormatOptions;
 use photic::arrow::util::pretty::pretty_format_batches_with_options;
-use photic::arrow::{csv, ipc, json};
 use photic_datafusion::Rows;
+use photic_formats::{TextEncoder, TextFormat};
 
 use crate::arguments::Format;
 use crate::destination::Destination;
-use crate::json_output::Lossless;
+use crate::error::{Error, Result};
 use crate::parquet_output::ParquetFile;
 use crate::progress::Bar;
-use crate::{Error, Result, screen};
+use crate::screen;
 
 /// Where rows go, and in what form.
 pub(crate) struct Output<'a> {
@@ -72,28 +72,9 @@ impl<'a> Output<'a> {
                 }
                 self.table(&batches, count)?;
             }
-            Format::Csv | Format::Tsv => {
-                let delimiter = if self.format == Format::Tsv { b'\t' } else { b',' };
-                let mut batch = rows.try_next().await?.unwrap_or(no_rows);
-                for is_first in std::iter::once(true).chain(std::iter::repeat(false)) {
-                    let builder = csv::WriterBuilder::new().with_delimiter(delimiter);
-                    let mut writer = builder.with_header(is_first).build(Vec::new());
-                    writer.write(&flattened(&batch)?)?;
-                    self.write(&writer.into_inner())?;
-                    let Some(next) = rows.try_next().await? else { break };
-                    batch = next;
-                }
-            }
-            Format::Json => {
-                while let Some(batch) = rows.try_next().await? {
-                    let builder = json::WriterBuilder::new().with_explicit_nulls(true);
-                    let builder = builder.with_encoder_factory(Arc::new(Lossless));
-                    let mut writer = builder.build::<_, LineDelimited>(Vec::new());
-                    writer.write(&batch)?;
-                    self.write(&writer.into_inner())?;
-                }
-                self.write(&[])?;
-            }
+            Format::Csv => self.text(TextFormat::Csv, rows).await?,
+            Format::Tsv => self.text(TextFormat::Tsv, rows).await?,
+            Format::Json => self.text(TextFormat::JsonLines, rows).await?,
             Format::Parquet => {
                 let mut file = ParquetFile::new(rows.schema())?;
                 if std::mem::replace(&mut self.has_parquet, true) {
@@ -116,6 +97,17 @@ impl<'a> Output<'a> {
                 }
                 self.write(&writer.into_inner()?)?;
             }
+        }
+        Ok(())
+    }
+
+    async fn text(&mut self, format: TextFormat, rows: &mut Rows) -> Result<()> {
+        let (mut encoder, no_rows) =
+            (TextEncoder::new(format), RecordBatch::new_empty(rows.schema().clone()));
+        let mut next = Some(rows.try_next().await?.unwrap_or(no_rows));
+        while let Some(batch) = next {
+            self.write(&encoder.encode(&batch)?)?;
+            next = rows.try_next().await?;
         }
         Ok(())
     }
@@ -155,25 +147,6 @@ impl<'a> Output<'a> {
         };
         file.write(bytes).map_err(failed)
     }
-}
-
-/// `batch` with each list, map and struct as the text that a table shows, since CSV has no nesting.
-fn flattened(batch: &RecordBatch) -> Result<RecordBatch> {
-    let mut columns = Vec::new();
-    for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        let mut array = array.clone();
-        if array.data_type().is_nested() {
-            let formatter =
-                ArrayFormatter::try_new(&array, &FormatOptions::new().with_null("NULL"))?;
-            let text = |row| array.is_valid(row).then(|| formatter.value(row).try_to_string());
-            let texts = (0..array.len()).map(|row| text(row).transpose());
-            let texts = texts.collect::<Result<StringArray, _>>()?;
-            drop(formatter);
-            array = Arc::new(texts);
-        }
-        columns.push((field.name(), array));
-    }
-    Ok(RecordBatch::try_from_iter(columns)?)
 }
 
 /// `batch` with only its own strings. A stream holds every buffer that a view points into, and each

@@ -14,7 +14,7 @@ use photic_datafusion::datafusion::parquet::file::properties::{
     EnabledStatistics, WriterProperties,
 };
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// A row group is held in memory until it is whole.
 const ROW_GROUP_BYTES: usize = 64 << 20;

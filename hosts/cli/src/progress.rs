@@ -1,10 +1,10 @@
-//! A progress bar on standard error, if that is a terminal.
+//! What goes to standard error: messages, and on a terminal a progress bar.
 //!
-//! It follows whatever began last: a text file being read, or a query's scans. Loads and
+//! The bar follows whatever began last: a text file being read, or a query's scans. Loads and
 //! maintenance are made of those, so they need no bars of their own.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use photic::operators::{Executor, Profile};
 
-use crate::report;
 use crate::screen::printable;
 
 /// Work that ends sooner shows no bar.
@@ -40,7 +39,7 @@ struct File {
     read: AtomicU64,
 }
 
-/// A stretch of work. Dropping it clears the bar.
+/// A piece of work. Dropping it clears the bar.
 pub(crate) struct Bar(Progress);
 
 impl Progress {
@@ -94,6 +93,11 @@ impl Progress {
     fn state(&self) -> Option<MutexGuard<'_, State>> {
         Some(self.0.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
+}
+
+/// Prints a line on standard error. If that is closed there is nobody to tell.
+pub(crate) fn report(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 impl State {

@@ -7,7 +7,7 @@ use rustyline::config::Behavior;
 use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const HISTORY_ENTRIES: usize = 1000;
 

@@ -6,11 +6,11 @@ use photic_datafusion::Session;
 use photic_datafusion::integrations::lineage::LineageFile;
 #[cfg(feature = "unity")]
 use photic_datafusion::integrations::unity::Catalog;
+use photic_formats::ReadOptions;
 
-use crate::Result;
 use crate::arguments::Engine;
+use crate::error::Result;
 use crate::progress::Progress;
-use crate::text::TextOptions;
 
 pub(crate) struct Setup {
     pub(crate) executor: Executor,
@@ -20,7 +20,7 @@ pub(crate) struct Setup {
     #[cfg(feature = "unity")]
     pub(crate) catalog: Option<Catalog>,
     pub(crate) lineage: Option<LineageFile>,
-    pub(crate) text: TextOptions,
+    pub(crate) text: ReadOptions,
     pub(crate) progress: Progress,
 }
 
@@ -29,7 +29,7 @@ impl Setup {
         #[cfg(feature = "unity")]
         if self.catalog.is_some() && is_like_a_name(location) {
             let cause = format!("`{location}` is a name in the catalog, which only SQL takes");
-            return Err(crate::Error::Usage(format!(
+            return Err(crate::error::Error::Usage(format!(
                 "{cause}; give a URL, or a path such as ./{location}"
             )));
         }

@@ -6,11 +6,12 @@ use futures::future::{self, Either};
 use photic_datafusion::{Rows, Session, split_script};
 
 use crate::arguments::Sql;
+use crate::error::{Error, Result};
 use crate::output::Output;
-use crate::progress::Progress;
+use crate::progress::{Progress, report};
 use crate::prompt::Prompt;
 use crate::setup::Setup;
-use crate::{Error, Result, interrupt, report, tables, write};
+use crate::{interrupt, tables, write};
 
 pub(crate) async fn run(arguments: Sql, setup: &Setup) -> Result<()> {
     let (format, session) = (arguments.format()?, setup.session(arguments.engine));

@@ -5,8 +5,10 @@ use std::time::Duration;
 use photic::{StreamMode, StreamOptions};
 
 use crate::arguments::{Engine, Reading, Stream};
+use crate::error::Result;
+use crate::progress::report;
 use crate::setup::Setup;
-use crate::{Result, report, tables, write};
+use crate::{tables, write};
 
 pub(crate) async fn run(arguments: Stream, setup: &Setup) -> Result<()> {
     let mode = match arguments.mode {

@@ -7,9 +7,9 @@ use photic::Table;
 use photic::host::columns_of_write;
 use photic_datafusion::Session;
 
+use crate::error::{Error, Result};
 use crate::setup::Setup;
-use crate::text::{TextFile, TextTables};
-use crate::{Error, Result};
+use crate::text::{TextTables, text_file};
 
 /// Names the tables of `--table`, given as names and locations.
 pub(crate) async fn register_all(
@@ -28,11 +28,11 @@ pub(crate) async fn register_all(
 
 async fn register(session: &Session, name: &str, location: &str, setup: &Setup) -> Result<()> {
     let place = setup.locate(location)?;
-    let Some(file) = TextFile::at(&place, location, setup) else {
+    let Some(file) = text_file(&place, location, setup) else {
         return Ok(session.register(name, place).await?);
     };
     session.note_location(name, &place);
-    TextTables::default().with(name, file).await?.register(session)
+    TextTables::default().with(name, file).await?.register(session, &setup.progress)
 }
 
 /// Names the inputs of `photic write`, given as names and locations, and gives back those that are
@@ -52,7 +52,7 @@ pub(crate) async fn register_inputs(
     }
     for (name, location) in inputs {
         let place = setup.locate(location)?;
-        if let Some(file) = TextFile::at(&place, location, setup) {
+        if let Some(file) = text_file(&place, location, setup) {
             texts = texts.with(name, file).await?;
             continue;
         }
@@ -66,6 +66,6 @@ pub(crate) async fn register_inputs(
             known.extend(columns.fields().iter().cloned());
         }
     }
-    texts.register(session)?;
+    texts.register(session, &setup.progress)?;
     Ok(tables)
 }

@@ -7,8 +7,10 @@ use photic::txlog::same_name;
 use photic::{ErrorKind, Table, WriteMode, WriteOptions, Written};
 
 use crate::arguments::{Engine, Mode, Write};
+use crate::error::{Error, Result};
+use crate::progress::report;
 use crate::setup::Setup;
-use crate::{Error, Result, report, tables};
+use crate::tables;
 
 pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
     if arguments.replace_where.is_some() && arguments.mode != Mode::Overwrite {

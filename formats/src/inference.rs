@@ -1,11 +1,17 @@
 //! Finds the type that holds all of a column's values as they are.
 
-use photic::arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
-use photic_datafusion::{parse_date, parse_timestamp};
+use crate::times::{parse_date, parse_timestamp};
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
 
-use super::Place;
-use super::numbers::{Digits, double};
-use super::values::{boolean, quoted};
+use crate::numbers::{Digits, double};
+use crate::values::{boolean, quoted};
+
+/// A line of one of the files that are read together.
+#[derive(Clone, Copy)]
+pub(crate) struct FileLine {
+    pub(crate) file: usize,
+    pub(crate) line: u64,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Candidate {
@@ -25,7 +31,7 @@ const CANDIDATES: [Candidate; 7] = {
 };
 
 #[derive(Clone, Default)]
-pub(super) struct Inference {
+pub(crate) struct Inference {
     ruled_out: [bool; CANDIDATES.len()],
     /// The most digits that a number has had before its point, and after it.
     whole: i64,
@@ -38,11 +44,11 @@ pub(super) struct Inference {
     /// How many of the values look like numbers or dates, however they are spelt.
     figures: u64,
     /// The first value that was no code, once no type was left.
-    misfit: Option<(Place, String)>,
+    misfit: Option<(FileLine, String)>,
 }
 
 impl Inference {
-    pub(super) fn see(&mut self, text: &str, place: Place) {
+    pub(crate) fn see(&mut self, text: &str, origin: FileLine) {
         let text = text.trim();
         if text.is_empty() {
             return;
@@ -60,13 +66,13 @@ impl Inference {
         self.figures += u64::from(is_figure);
         self.has_code |= is_number && is_code(text);
         if self.found().is_none() && !(is_number && self.has_code) {
-            self.misfit.get_or_insert_with(|| (place, quoted(text)));
+            self.misfit.get_or_insert_with(|| (origin, quoted(text)));
         }
     }
 
     /// Sees a value that its format marks as text, whatever it looks like. JSON has no other way to
     /// spell the floats that are not finite, so those are floats if the column has a number too.
-    pub(super) fn see_text(&mut self, text: &str) {
+    pub(crate) fn see_text(&mut self, text: &str) {
         if matches!(text, "NaN" | "Infinity" | "-Infinity") {
             for candidate in CANDIDATES {
                 self.ruled_out[candidate as usize] |= candidate != Candidate::Double;
@@ -105,7 +111,7 @@ impl Inference {
         })
     }
 
-    pub(super) fn data_type(&self) -> DataType {
+    pub(crate) fn data_type(&self) -> DataType {
         match self.found().filter(|_| self.values > 0) {
             Some(Candidate::Integer) => DataType::Int64,
             Some(Candidate::Double) => DataType::Float64,
@@ -123,7 +129,7 @@ impl Inference {
     }
 
     /// The value that made a column of mostly figures text.
-    pub(super) fn misfit(&self) -> Option<&(Place, String)> {
+    pub(crate) fn misfit(&self) -> Option<&(FileLine, String)> {
         self.misfit.as_ref().filter(|_| self.found().is_none() && self.figures * 2 > self.values)
     }
 }

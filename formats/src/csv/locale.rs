@@ -4,12 +4,13 @@
 //! fits only one settles its column. Failing that, the file's other columns do, or else the user
 //! must: `1,234` and `01/02/2026` are never guessed at.
 
+use crate::times::parse_timestamp;
+use arrow::datatypes::DataType;
 use chrono::{Datelike, NaiveDate, NaiveTime};
-use photic::arrow::datatypes::DataType;
-use photic_datafusion::parse_timestamp;
 
-use super::values::quoted;
-use super::{Fault, TextOptions};
+use crate::error::Fault;
+use crate::options::{DateOrder, DecimalMark, ReadOptions};
+use crate::values::quoted;
 
 const YEAR_FIRST: &[&str] = &["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"];
 const NAMED_MONTH: &[&str] =
@@ -23,7 +24,7 @@ const TIMES: &[&str] = &["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p"];
 const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Spelling {
+pub(crate) enum Spelling {
     DecimalPoint,
     DecimalComma,
     DayFirst,
@@ -36,16 +37,16 @@ const RIVALS: [[Spelling; 2]; 2] =
 
 impl Spelling {
     /// `text` as a program would write it: `1234.5`, `2026-01-31 12:00:00`.
-    pub(super) fn plain(self, text: &str, options: &TextOptions) -> Option<String> {
+    pub(crate) fn plain(self, text: &str, options: &ReadOptions) -> Option<String> {
         match self {
             Self::DecimalPoint => number(text, '.', ','),
             Self::DecimalComma => number(text, ',', '.'),
-            Self::DayFirst => date(text, DAY_FIRST, options.day_first),
-            Self::MonthFirst => date(text, MONTH_FIRST, options.month_first),
+            Self::DayFirst => date(text, DAY_FIRST, self.is_given(options)),
+            Self::MonthFirst => date(text, MONTH_FIRST, self.is_given(options)),
         }
     }
 
-    pub(super) fn describe(self) -> &'static str {
+    pub(crate) fn describe(self) -> &'static str {
         match self {
             Self::DecimalPoint => "numbers with a decimal point",
             Self::DecimalComma => "numbers with a decimal comma",
@@ -63,18 +64,18 @@ impl Spelling {
         }
     }
 
-    fn is_given(self, options: &TextOptions) -> bool {
+    fn is_given(self, options: &ReadOptions) -> bool {
         match self {
-            Self::DecimalPoint => options.decimal_point,
-            Self::DecimalComma => options.decimal_comma,
-            Self::DayFirst => options.day_first,
-            Self::MonthFirst => options.month_first,
+            Self::DecimalPoint => options.decimal_mark == Some(DecimalMark::Point),
+            Self::DecimalComma => options.decimal_mark == Some(DecimalMark::Comma),
+            Self::DayFirst => options.date_order == Some(DateOrder::DayFirst),
+            Self::MonthFirst => options.date_order == Some(DateOrder::MonthFirst),
         }
     }
 }
 
 /// What one column's values have shown of each pair of [`RIVALS`].
-pub(super) struct Survey {
+pub(crate) struct Survey {
     name: String,
     contests: [Contest; 2],
     /// Whether a table has given the column its type, so that it cannot fall back to text.
@@ -94,7 +95,7 @@ struct Contest {
 }
 
 impl Survey {
-    pub(super) fn new(name: &str, known: Option<&DataType>, options: &TextOptions) -> Self {
+    pub(crate) fn new(name: &str, known: Option<&DataType>, options: &ReadOptions) -> Self {
         let mut contests = <[Contest; 2]>::default();
         let kinds = [DataType::is_numeric, DataType::is_temporal];
         for ((contest, rivals), is_kind) in contests.iter_mut().zip(RIVALS).zip(kinds) {
@@ -105,7 +106,7 @@ impl Survey {
         Self { name: name.to_owned(), contests, is_typed: known.is_some() }
     }
 
-    pub(super) fn see(&mut self, text: &str, line: u64, options: &TextOptions) {
+    pub(crate) fn see(&mut self, text: &str, line: u64, options: &ReadOptions) {
         for (contest, rivals) in self.contests.iter_mut().zip(RIVALS) {
             let is_number = rivals[0] == Spelling::DecimalPoint;
             if contest.failed_at.iter().all(Option::is_some)
@@ -175,7 +176,7 @@ impl Survey {
 /// The spelling of each column of a file. None for one whose values are to stay as they are.
 ///
 /// Semicolons are what spreadsheets part fields by where the comma is decimal.
-pub(super) fn settle(
+pub(crate) fn settle(
     columns: &[Survey],
     has_semicolons: bool,
 ) -> Result<Vec<Option<Spelling>>, Fault> {

@@ -5,15 +5,16 @@
 
 use csv::StringRecord;
 
-use super::layout::{Layout, SAMPLE_LINES};
-use super::lines::{Line, Lines};
-use super::{Fault, TextOptions};
+use super::sniffer::{Layout, SAMPLE_LINES};
+use crate::error::Fault;
+use crate::lines::{Line, Lines};
+use crate::options::ReadOptions;
 
 /// The records after the header, each as long as it.
-pub(super) struct Records {
+pub(crate) struct Records {
     lines: Lines,
-    pub(super) header: StringRecord,
-    pub(super) separator: char,
+    pub(crate) header: StringRecord,
+    pub(crate) separator: char,
     /// In `a, b, c` the spaces belong to the separators.
     is_spaced: bool,
     /// The last that was read.
@@ -26,10 +27,10 @@ pub(super) struct Records {
 
 impl Records {
     /// `separator` is what the file's extension says, if anything.
-    pub(super) fn new(
+    pub(crate) fn new(
         mut lines: Lines,
         separator: Option<char>,
-        options: &TextOptions,
+        options: &ReadOptions,
     ) -> Result<Self, Fault> {
         let mut line = Line::default();
         while line.number < options.skip_rows.unwrap_or(0) && lines.take(&mut line)? {}
@@ -58,7 +59,7 @@ impl Records {
     }
 
     /// Gives the number of the record's first line, or None at the end.
-    pub(super) fn read(&mut self, record: &mut StringRecord) -> Result<Option<u64>, Fault> {
+    pub(crate) fn read(&mut self, record: &mut StringRecord) -> Result<Option<u64>, Fault> {
         while self.lines.take(&mut self.line)? {
             let line = self.line.number;
             self.split(record)?;
@@ -78,7 +79,7 @@ impl Records {
     }
 
     /// What the user should hear, once every record has been read.
-    pub(super) fn notes(&self) -> Vec<String> {
+    pub(crate) fn notes(&self) -> Vec<String> {
         let title = self.titled.map(|line| {
             format!("line {line} is read as the header, under a title; --skip-rows chooses another")
         });

@@ -1,14 +1,14 @@
-//! Finds a CSV file's separator and header in its first lines.
+//! The CSV sniffer, which finds a file's separator and header in its first lines.
 //!
 //! The separator is the one that most records agree on. Rows above the header are passed over only
 //! if they cannot be meant as the header themselves, since a wrong guess would lose a row.
 
 use std::collections::HashMap;
 
-use super::lines::Line;
+use crate::lines::Line;
 
 /// How many lines are looked at.
-pub(super) const SAMPLE_LINES: usize = 200;
+pub(crate) const SAMPLE_LINES: usize = 200;
 
 /// The most rows above a header.
 const MAX_TITLE_ROWS: usize = 30;
@@ -19,12 +19,12 @@ const SEPARATORS: [char; 4] = ['\t', ';', '|', ','];
 /// Parts no field, since no line has it.
 const NO_SEPARATOR: char = '\n';
 
-pub(super) struct Layout {
-    pub(super) separator: char,
+pub(crate) struct Layout {
+    pub(crate) separator: char,
     /// How many lines come before the header.
-    pub(super) skipped: usize,
+    pub(crate) skipped: usize,
     /// Whether those say something that is left out.
-    pub(super) has_title: bool,
+    pub(crate) has_title: bool,
 }
 
 /// A record, roughly split.
@@ -37,7 +37,7 @@ struct Row {
 
 impl Layout {
     /// If `is_header_first`, the sample has no title.
-    pub(super) fn of(sample: &[Line], separator: Option<char>, is_header_first: bool) -> Self {
+    pub(crate) fn of(sample: &[Line], separator: Option<char>, is_header_first: bool) -> Self {
         // Excel's way to name the separator.
         let named = sample.first().and_then(|line| line.text.strip_prefix("sep=")?.parse().ok());
         let start = usize::from(named.is_some());

@@ -3,32 +3,34 @@
 //! Arrow's reader would take 1.9 for the integer 1, round long numbers and misread characters above
 //! U+1FFFF. Here each leaf, at any depth, is read from its text as a field of CSV is.
 
+mod write;
+
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use photic::arrow::array::{
-    ArrayRef, ListArray, MapArray, RecordBatch, StructArray, new_null_array,
-};
-use photic::arrow::buffer::{NullBuffer, OffsetBuffer};
-use photic::arrow::datatypes::{DataType, Fields, SchemaRef};
+use arrow::array::{ArrayRef, ListArray, MapArray, RecordBatch, StructArray, new_null_array};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::datatypes::{DataType, Fields, SchemaRef};
 
-use super::batch_size::{BATCH_CELLS, BATCH_ROWS, Width};
-use super::json_value::Json;
-use super::lines::{Line, Lines};
-use super::shape::Members;
-use super::values::{quoted, typed};
-use super::{Batches, Fault, Findings, Place};
+pub(crate) use self::write::encode;
+use crate::batch_size::{BATCH_CELLS, BATCH_ROWS, Width};
+use crate::error::Fault;
+use crate::inference::FileLine;
+use crate::json_value::Json;
+use crate::lines::{Line, Lines};
+use crate::shape::FieldShapes;
+use crate::values::{quoted, typed};
 
 /// A value, and the number of its line.
 type Cell<'a> = (&'a Json<'a>, u64);
 
 /// Shows each value to `columns`, and gives those that the file has, in the order of its keys.
-pub(super) fn survey(
+pub(crate) fn infer(
     mut lines: Lines,
     file: usize,
-    columns: &mut Members,
-) -> Result<Findings, Fault> {
+    columns: &mut FieldShapes,
+) -> Result<Vec<usize>, Fault> {
     let (mut found, mut is_found) = (Vec::new(), Vec::new());
     while let Some((text, line)) = next_line(&mut lines)? {
         for (nth, (key, value)) in pairs(&object(&text, line)?).iter().enumerate() {
@@ -37,16 +39,19 @@ pub(super) fn survey(
             if !std::mem::replace(&mut is_found[at], true) {
                 found.push(at);
             }
-            columns.see(at, value, Place { file, line }).map_err(|clash| clash.on_line(line))?;
+            columns.see(at, value, FileLine { file, line }).map_err(|clash| clash.on_line(line))?;
         }
     }
     if found.is_empty() {
         return Err(Fault("it has no object with a key; check what wrote it".into()));
     }
-    Ok(Findings { shared: found, columns: Vec::new(), notes: Vec::new() })
+    Ok(found)
 }
 
-pub(super) fn batches(mut lines: Lines, schema: SchemaRef) -> Batches {
+pub(crate) fn batches(
+    mut lines: Lines,
+    schema: SchemaRef,
+) -> impl Iterator<Item = Result<RecordBatch, Fault>> {
     let mut rest = std::iter::from_fn(move || next_line(&mut lines).transpose()).fuse();
     let width = Width::of(schema.fields());
     let mut next = move || {
@@ -64,9 +69,9 @@ pub(super) fn batches(mut lines: Lines, schema: SchemaRef) -> Batches {
         let objects = lines.iter().map(|(text, line)| object(text, *line));
         let objects: Vec<_> = objects.collect::<Result<_, _>>()?;
         let rows: Vec<_> = objects.iter().zip(lines.iter().map(|(_, line)| *line)).collect();
-        Ok(Some(RecordBatch::try_new(schema.clone(), members(&rows, "", schema.fields())?)?))
+        Ok(Some(RecordBatch::try_new(schema.clone(), children(&rows, "", schema.fields())?)?))
     };
-    Box::new(std::iter::from_fn(move || next().transpose()))
+    std::iter::from_fn(move || next().transpose())
 }
 
 /// The next line that is not blank, and its number.
@@ -99,7 +104,7 @@ fn elements<'a>(value: &'a Json<'a>) -> &'a [Json<'a>] {
 }
 
 /// An array for each of `fields`, from the keys of `objects`.
-fn members(objects: &[Cell], prefix: &str, fields: &Fields) -> Result<Vec<ArrayRef>, Fault> {
+fn children(objects: &[Cell], prefix: &str, fields: &Fields) -> Result<Vec<ArrayRef>, Fault> {
     let by_lower_name: HashMap<_, _> =
         fields.iter().map(|field| field.name().to_lowercase()).zip(0..).collect();
     // Only the values that are there, each with its row, since an object may have few of the keys.
@@ -135,7 +140,7 @@ fn members(objects: &[Cell], prefix: &str, fields: &Fields) -> Result<Vec<ArrayR
 }
 
 fn array(cells: &[Cell], name: &str, to: &DataType) -> Result<ArrayRef, Fault> {
-    // The survey has checked this, but not inside the keys of a map.
+    // The first pass has checked this, but not inside the keys of a map.
     if let Some((_, line)) = cells.iter().find(|(value, _)| !is_of_kind(value, to)) {
         let cause = format!("column `{name}` is {to}, but has another kind of value");
         return Err(Fault(format!("line {line}: {cause}; correct the value")));
@@ -145,8 +150,8 @@ fn array(cells: &[Cell], name: &str, to: &DataType) -> Result<ArrayRef, Fault> {
     };
     Ok(match to {
         DataType::Struct(fields) => {
-            let members = members(cells, &format!("{name}."), fields)?;
-            Arc::new(StructArray::try_new(fields.clone(), members, nulls())?)
+            let children = children(cells, &format!("{name}."), fields)?;
+            Arc::new(StructArray::try_new(fields.clone(), children, nulls())?)
         }
         DataType::List(element) => {
             let offsets = OffsetBuffer::from_lengths(cells.iter().map(|c| elements(c.0).len()));

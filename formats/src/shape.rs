@@ -6,15 +6,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use photic::arrow::datatypes::{DataType, Field, Fields};
+use arrow::datatypes::{DataType, Field, Fields};
 
-use super::inference::Inference;
-use super::json_value::Json;
-use super::values::{is_readable, quoted};
-use super::{Fault, Place};
+use crate::error::Fault;
+use crate::inference::{FileLine, Inference};
+use crate::json_value::Json;
+use crate::values::{is_readable, quoted};
 
 #[derive(Clone, Default)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     /// Only NULLs so far.
     #[default]
     Unseen,
@@ -23,26 +23,26 @@ pub(super) enum Shape {
     List(Box<Shape>),
     /// The keys' type, and the values. Only a table can say that an object is a map.
     Map(DataType, Box<Shape>),
-    Struct(Members),
+    Struct(FieldShapes),
 }
 
-/// Columns or a struct's members, in the order in which they were first seen.
+/// Columns or a struct's fields, in the order in which they were first seen.
 #[derive(Clone, Default)]
-pub(super) struct Members {
+pub(crate) struct FieldShapes {
     all: Vec<(String, Shape)>,
     by_lower_name: HashMap<String, usize>,
 }
 
 /// A value of another kind than its column: an array among numbers, say.
-pub(super) struct Clash {
-    /// From the value's column or member, down to the value.
+pub(crate) struct Clash {
+    /// From the value's column or field, down to the value.
     path: String,
     found: String,
     expected: &'static str,
 }
 
 impl Clash {
-    pub(super) fn on_line(self, line: u64) -> Fault {
+    pub(crate) fn on_line(self, line: u64) -> Fault {
         let Self { path, found, expected } = self;
         let column = path.strip_prefix('.').unwrap_or(&path);
         let cause = format!("column `{column}` holds {expected}, but has {found} here");
@@ -63,42 +63,42 @@ impl Shape {
                 Self::Map(key, Self::of(pair[1].data_type()).into())
             }
             DataType::Struct(fields) => {
-                let mut members = Members::default();
-                members.adopt(fields);
-                Self::Struct(members)
+                let mut shapes = FieldShapes::default();
+                shapes.adopt(fields);
+                Self::Struct(shapes)
             }
             leaf if is_readable(leaf) => Self::Fixed(leaf.clone()),
             _ => Self::Unseen,
         }
     }
 
-    fn see(&mut self, value: &Json, place: Place) -> Result<(), Clash> {
+    fn see(&mut self, value: &Json, origin: FileLine) -> Result<(), Clash> {
         if matches!(self, Self::Unseen) {
             *self = match value {
                 Json::Null => return Ok(()),
                 Json::Bare(_) | Json::Text(_) => Self::Inferred(Inference::default()),
                 Json::Array(_) => Self::List(Box::default()),
-                Json::Object(_) => Self::Struct(Members::default()),
+                Json::Object(_) => Self::Struct(FieldShapes::default()),
             };
         }
         match (self, value) {
             (_, Json::Null) | (Self::Fixed(_), Json::Bare(_) | Json::Text(_)) => {}
-            (Self::Inferred(inference), Json::Bare(text)) => inference.see(text, place),
+            (Self::Inferred(inference), Json::Bare(text)) => inference.see(text, origin),
             (Self::Inferred(inference), Json::Text(text)) => inference.see_text(text),
             (Self::List(shape), Json::Array(elements)) => {
                 for element in elements {
-                    shape.see(element, place).map_err(|clash| clash.within("[]"))?;
+                    shape.see(element, origin).map_err(|clash| clash.within("[]"))?;
                 }
             }
             (Self::Map(_, shape), Json::Object(pairs)) => {
                 for (_, value) in pairs {
-                    shape.see(value, place).map_err(|clash| clash.within(".value"))?;
+                    shape.see(value, origin).map_err(|clash| clash.within(".value"))?;
                 }
             }
-            (Self::Struct(members), Json::Object(pairs)) => {
+            (Self::Struct(shapes), Json::Object(pairs)) => {
                 for (guess, (key, value)) in pairs.iter().enumerate() {
-                    let at = members.position(key, guess);
-                    members.see(at, value, place)?;
+                    let at = shapes.position(key, guess);
+                    shapes.see(at, value, origin)?;
                 }
             }
             (shape, value) => {
@@ -127,8 +127,8 @@ impl Shape {
                 let pair = vec![Field::new("key", key.clone(), false), value.field("value")];
                 DataType::Map(Field::new_struct("key_value", pair, false).into(), false)
             }
-            Self::Struct(members) if !members.all.is_empty() => {
-                DataType::Struct((0..members.all.len()).map(|at| members.field(at)).collect())
+            Self::Struct(shapes) if !shapes.all.is_empty() => {
+                DataType::Struct((0..shapes.all.len()).map(|at| shapes.field(at)).collect())
             }
             // A table has no type for nothing, nor for a struct of nothing.
             Self::Unseen | Self::Struct(_) => DataType::Utf8View,
@@ -142,7 +142,7 @@ impl Shape {
     fn notes(&self, path: &str) -> Vec<(usize, String)> {
         match self {
             Self::Inferred(inference)
-                if let Some((Place { file, line }, text)) = inference.misfit() =>
+                if let Some((FileLine { file, line }, text)) = inference.misfit() =>
             {
                 vec![(
                     *file,
@@ -150,15 +150,15 @@ impl Shape {
                 )]
             }
             Self::List(element) => element.notes(&format!("{path}[]")),
-            Self::Struct(members) => members.notes(&format!("{path}.")),
+            Self::Struct(shapes) => shapes.notes(&format!("{path}.")),
             _ => Vec::new(),
         }
     }
 }
 
-impl Members {
+impl FieldShapes {
     /// Adds those of `fields` that are new, with their types.
-    pub(super) fn adopt(&mut self, fields: &Fields) {
+    pub(crate) fn adopt(&mut self, fields: &Fields) {
         for (guess, field) in fields.iter().enumerate() {
             let at = self.position(field.name(), guess);
             if let unseen @ Shape::Unseen = &mut self.all[at].1 {
@@ -167,9 +167,9 @@ impl Members {
         }
     }
 
-    /// Where the member of this name is, adding it if it is new. Keys mostly come in one order, so
+    /// Where the field of this name is, adding it if it is new. Keys mostly come in one order, so
     /// a `guess` saves the search.
-    pub(super) fn position(&mut self, name: &str, guess: usize) -> usize {
+    pub(crate) fn position(&mut self, name: &str, guess: usize) -> usize {
         if self.all.get(guess).is_some_and(|(known, _)| known == name) {
             return guess;
         }
@@ -181,7 +181,7 @@ impl Members {
 
     /// Where the columns of a header are, adding the new ones. `Order ID` stands for a known
     /// `order_id` or `OrderId`, if that is all that it could.
-    pub(super) fn positions(&mut self, names: &[&str]) -> Vec<usize> {
+    pub(crate) fn positions(&mut self, names: &[&str]) -> Vec<usize> {
         let bare = |name: &str| name.to_lowercase().replace([' ', '_', '-', '\u{a0}'], "");
         let known = |name: &str| self.by_lower_name.get(&name.to_lowercase()).copied();
         let named: HashSet<_> = names.iter().filter_map(|name| known(name)).collect();
@@ -199,28 +199,28 @@ impl Members {
             .collect()
     }
 
-    /// The type that a table has given a member.
-    pub(super) fn fixed(&self, at: usize) -> Option<&DataType> {
+    /// The type that a table has given a field.
+    pub(crate) fn fixed(&self, at: usize) -> Option<&DataType> {
         if let Shape::Fixed(data_type) = &self.all[at].1 { Some(data_type) } else { None }
     }
 
-    /// Forgets what a member has seen since `before`.
-    pub(super) fn revert(&mut self, at: usize, before: &Self) {
+    /// Forgets what a field has seen since `before`.
+    pub(crate) fn revert(&mut self, at: usize, before: &Self) {
         self.all[at].1 = before.all.get(at).map(|(_, shape)| shape.clone()).unwrap_or_default();
     }
 
-    pub(super) fn see(&mut self, at: usize, value: &Json, place: Place) -> Result<(), Clash> {
+    pub(crate) fn see(&mut self, at: usize, value: &Json, origin: FileLine) -> Result<(), Clash> {
         let (name, shape) = &mut self.all[at];
-        shape.see(value, place).map_err(|clash| clash.within(&format!(".{name}")))
+        shape.see(value, origin).map_err(|clash| clash.within(&format!(".{name}")))
     }
 
-    pub(super) fn field(&self, at: usize) -> Field {
+    pub(crate) fn field(&self, at: usize) -> Field {
         let (name, shape) = &self.all[at];
         shape.field(name)
     }
 
     /// What the user should hear about how the files were understood, each with its file's number.
-    pub(super) fn notes(&self, prefix: &str) -> Vec<(usize, String)> {
+    pub(crate) fn notes(&self, prefix: &str) -> Vec<(usize, String)> {
         self.all.iter().flat_map(|(name, shape)| shape.notes(&format!("{prefix}{name}"))).collect()
     }
 }

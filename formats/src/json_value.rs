@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 /// Deeper than any table, and shallow enough for the stack.
 const MAX_DEPTH: usize = 64;
 
-pub(super) enum Json<'a> {
+pub(crate) enum Json<'a> {
     Null,
     /// A number or a boolean, as it was written.
     Bare(&'a str),
@@ -18,7 +18,7 @@ pub(super) enum Json<'a> {
 
 impl<'a> Json<'a> {
     /// An error says what is wrong with the text, as in "is not JSON from column 7".
-    pub(super) fn parse(text: &'a str) -> Result<Self, String> {
+    pub(crate) fn parse(text: &'a str) -> Result<Self, String> {
         match serde_json::from_str::<&RawValue>(text) {
             Ok(valid) => Valid(valid.get()).value(MAX_DEPTH),
             Err(cause) => Err(format!("is not JSON from column {}", cause.column())),
@@ -26,7 +26,7 @@ impl<'a> Json<'a> {
     }
 
     /// None for NULL, and for what has values inside it.
-    pub(super) fn text(&self) -> Option<&str> {
+    pub(crate) fn text(&self) -> Option<&str> {
         match self {
             Self::Bare(text) => Some(text),
             Self::Text(text) => Some(text),

@@ -2,28 +2,28 @@
 
 use std::sync::Arc;
 
-use photic::arrow::array::{
+use crate::times::{parse_date, parse_timestamp};
+use arrow::array::{
     ArrayRef, BinaryViewArray, BooleanArray, PrimitiveArray, StringViewArray, new_null_array,
 };
-use photic::arrow::datatypes::{
+use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type,
     Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
-use photic_datafusion::{parse_date, parse_timestamp};
 
-use super::Fault;
-use super::numbers::{decimal, double, float, integer};
+use crate::error::Fault;
+use crate::numbers::{decimal, double, float, integer};
 
 /// The most characters of a value that a message repeats.
 const MAX_QUOTED: usize = 40;
 
 /// Whether text can be read as this type of a table's.
-pub(super) fn is_readable(to: &DataType) -> bool {
+pub(crate) fn is_readable(to: &DataType) -> bool {
     to.is_primitive() || matches!(to, DataType::Boolean | DataType::Utf8View | DataType::BinaryView)
 }
 
 /// Reads `texts` as the values of column `name`. `line` gives the line of the one at an index.
-pub(super) fn typed<'a>(
+pub(crate) fn typed<'a>(
     texts: impl Iterator<Item = Option<&'a str>>,
     name: &str,
     to: &DataType,
@@ -86,7 +86,7 @@ fn each<'a, T, All: FromIterator<Option<T>>>(
     texts.map(value).collect()
 }
 
-pub(super) fn boolean(text: &str) -> Option<bool> {
+pub(crate) fn boolean(text: &str) -> Option<bool> {
     [true, false]
         .into_iter()
         .zip(["true", "false"])
@@ -100,6 +100,6 @@ fn hex(text: &str) -> Option<Vec<u8>> {
     text.trim().as_bytes().chunks(2).map(byte).collect()
 }
 
-pub(super) fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     format!("{:?}", text.chars().take(MAX_QUOTED).collect::<String>())
 }

@@ -1,22 +1,41 @@
 //! CSV with a header line.
 
+mod locale;
+mod records;
+mod sniffer;
+mod write;
+
 use std::borrow::Cow;
 
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use csv::StringRecord;
-use photic::arrow::array::RecordBatch;
-use photic::arrow::datatypes::SchemaRef;
 
-use super::batch_size::{BATCH_CELLS, BATCH_ROWS};
-use super::json_value::Json;
-use super::records::Records;
-use super::shape::Members;
-use super::spelling::{self, Spelling, Survey};
-use super::values::{quoted, typed};
-use super::{Batches, Fault, Findings, Place, TextOptions};
+use self::locale::{Spelling, Survey};
+pub(crate) use self::records::Records;
+pub(crate) use self::write::encode;
+use crate::batch_size::{BATCH_CELLS, BATCH_ROWS};
+use crate::error::Fault;
+use crate::inference::FileLine;
+use crate::json_value::Json;
+use crate::options::ReadOptions;
+use crate::shape::FieldShapes;
+use crate::values::{quoted, typed};
+
+/// What the first pass over a file found.
+#[derive(Default)]
+pub(crate) struct Findings {
+    /// Which of the shared columns it has.
+    pub(crate) shared: Vec<usize>,
+    /// How to read each of those from CSV.
+    pub(crate) columns: Vec<Column>,
+    /// What the user should hear about how it was understood.
+    pub(crate) notes: Vec<String>,
+}
 
 /// One of a file's columns.
 #[derive(Clone)]
-pub(super) struct Column {
+pub(crate) struct Column {
     name: String,
     /// Where it is in a record.
     position: usize,
@@ -29,7 +48,7 @@ impl Column {
         &self,
         record: &'a StringRecord,
         line: u64,
-        options: &TextOptions,
+        options: &ReadOptions,
     ) -> Result<Option<Cow<'a, str>>, Fault> {
         let text = &record[self.position];
         match self.spelling {
@@ -52,11 +71,11 @@ impl Column {
 }
 
 /// Shows each value to `shared`. A file with a spelling of its own is read once more for that.
-pub(super) fn survey(
+pub(crate) fn infer(
     open: impl Fn() -> Result<Records, Fault>,
     file: usize,
-    shared: &mut Members,
-    options: &TextOptions,
+    shared: &mut FieldShapes,
+    options: &ReadOptions,
 ) -> Result<Findings, Fault> {
     let (mut records, before) = (open()?, shared.clone());
     let (mut columns, mut found) = named_columns(&records.header, shared)?;
@@ -81,7 +100,7 @@ pub(super) fn survey(
         }
         for ((column, &at), spelling) in columns.iter().zip(&found).zip(&mut spellings) {
             if let Some(text) =
-                see(shared, at, column.value(&record, line, options)?, Place { file, line })?
+                see(shared, at, column.value(&record, line, options)?, FileLine { file, line })?
             {
                 spelling.see(text.trim(), line, options);
             }
@@ -91,7 +110,7 @@ pub(super) fn survey(
         return Err(bad_header(&format!("two columns are named `{}`", columns[at].name)));
     }
 
-    let spellings = spelling::settle(&spellings, records.separator == ';')?;
+    let spellings = locale::settle(&spellings, records.separator == ';')?;
     columns.iter_mut().zip(spellings).for_each(|(column, spelling)| column.spelling = spelling);
     let respelt: Vec<_> =
         columns.iter().zip(&found).filter(|(it, _)| it.spelling.is_some()).collect();
@@ -100,7 +119,7 @@ pub(super) fn survey(
         let mut records = open()?;
         while let Some(line) = records.read(&mut record)? {
             for &(column, &at) in &respelt {
-                see(shared, at, column.value(&record, line, options)?, Place { file, line })?;
+                see(shared, at, column.value(&record, line, options)?, FileLine { file, line })?;
             }
         }
     }
@@ -110,7 +129,7 @@ pub(super) fn survey(
 /// The columns that `header` names, and the place of each among the `shared` ones.
 fn named_columns(
     header: &StringRecord,
-    shared: &mut Members,
+    shared: &mut FieldShapes,
 ) -> Result<(Vec<Column>, Vec<usize>), Fault> {
     let column = |(position, name): (usize, &str)| {
         (!name.is_empty()).then(|| Column { name: name.to_owned(), position, spelling: None })
@@ -125,22 +144,22 @@ fn named_columns(
 
 /// Shows a value to its column, and gives it back unless it is blank.
 fn see<'a>(
-    shared: &mut Members,
+    shared: &mut FieldShapes,
     at: usize,
     text: Option<Cow<'a, str>>,
-    place: Place,
+    origin: FileLine,
 ) -> Result<Option<Cow<'a, str>>, Fault> {
     let Some(text) = text.filter(|text| !text.trim().is_empty()) else { return Ok(None) };
-    shared.see(at, &Json::Bare(&text), place).map_err(|clash| clash.on_line(place.line))?;
+    shared.see(at, &Json::Bare(&text), origin).map_err(|clash| clash.on_line(origin.line))?;
     Ok(Some(text))
 }
 
-pub(super) fn batches(
+pub(crate) fn batches(
     mut records: Records,
     schema: SchemaRef,
     mut columns: Vec<Column>,
-    options: TextOptions,
-) -> Batches {
+    options: ReadOptions,
+) -> impl Iterator<Item = Result<RecordBatch, Fault>> {
     // What has come to be text, perhaps by another file, stays as it was written.
     for (column, field) in columns.iter_mut().zip(schema.fields()) {
         column.spelling.take_if(|_| field.data_type().is_string());
@@ -165,7 +184,7 @@ pub(super) fn batches(
         let batch = RecordBatch::try_new(schema.clone(), arrays.collect::<Result<_, _>>()?)?;
         Ok((!lines.is_empty()).then_some(batch))
     };
-    Box::new(std::iter::from_fn(move || next().transpose()))
+    std::iter::from_fn(move || next().transpose())
 }
 
 fn bad_header(cause: &str) -> Fault {

@@ -3,20 +3,20 @@
 use std::fmt::LowerExp;
 use std::str::FromStr;
 
-use photic::arrow::compute::kernels::cast_utils::parse_decimal;
-use photic::arrow::datatypes::Decimal128Type;
+use arrow::compute::kernels::cast_utils::parse_decimal;
+use arrow::datatypes::Decimal128Type;
 
 /// The significant digits of a number, however it is spelt: `0.0120` and `1.2e-2` have the same.
 #[derive(Clone, Copy)]
-pub(super) struct Digits<'a> {
+pub(crate) struct Digits<'a> {
     /// From the first digit that is not 0 to the last, with any point between them.
     text: &'a str,
     /// How many digits the number has before its point. It is -1 for `0.012`.
-    pub(super) whole: i64,
+    pub(crate) whole: i64,
 }
 
 impl<'a> Digits<'a> {
-    pub(super) fn of(number: &'a str) -> Option<Self> {
+    pub(crate) fn of(number: &'a str) -> Option<Self> {
         let unsigned = number.strip_prefix(['+', '-']).unwrap_or(number);
         let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
         let (before, after) = mantissa.split_once('.').unwrap_or((mantissa, ""));
@@ -33,7 +33,7 @@ impl<'a> Digits<'a> {
     }
 
     /// How many places after the point it needs.
-    pub(super) fn places(self) -> i64 {
+    pub(crate) fn places(self) -> i64 {
         self.each().count() as i64 - self.whole
     }
 
@@ -58,20 +58,20 @@ impl<'a> Digits<'a> {
 const MAX_FLOAT_DIGITS: usize = 767;
 
 /// Takes `12.0` too, as a column with gaps is often written.
-pub(super) fn integer<T: FromStr>(text: &str) -> Option<T> {
+pub(crate) fn integer<T: FromStr>(text: &str) -> Option<T> {
     match text.split_once('.') {
         Some((whole, places)) if places.bytes().all(|digit| digit == b'0') => whole.parse().ok(),
         _ => text.parse().ok(),
     }
 }
 
-pub(super) fn double(text: &str) -> Option<f64> {
+pub(crate) fn double(text: &str) -> Option<f64> {
     let value: f64 = text.parse().ok()?;
     let is_short = text.len() <= f64::DIGITS as usize && value.is_normal();
     (is_short || is_word(text) || Digits::of(text)?.are_printed_by(value)).then_some(value)
 }
 
-pub(super) fn float(text: &str) -> Option<f32> {
+pub(crate) fn float(text: &str) -> Option<f32> {
     let value: f32 = text.parse().ok()?;
     let is_short = text.len() <= f32::DIGITS as usize && value.is_normal();
     // An exporter that has only doubles prints the one that is this float, or that reads like it.
@@ -89,7 +89,7 @@ fn is_word(text: &str) -> bool {
     !text.contains(|c: char| c.is_ascii_digit())
 }
 
-pub(super) fn decimal(text: &str, precision: u8, scale: i8) -> Option<i128> {
+pub(crate) fn decimal(text: &str, precision: u8, scale: i8) -> Option<i128> {
     (Digits::of(text)?.places() <= scale.into())
         .then(|| parse_decimal::<Decimal128Type>(text, precision, scale).ok())?
 }

@@ -1,23 +1,32 @@
-//! The values that Arrow's JSON writer loses or refuses, at any depth.
+//! Writes JSON Lines, with the values that Arrow's writer loses or refuses, at any depth.
 //!
 //! NaN and the infinities are strings, as Spark writes them, where Arrow has `null`. A map is an
 //! object whatever the type of its keys, where Arrow takes only text.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use photic::arrow::array::{Array, AsArray, Float64Array};
-use photic::arrow::compute::cast;
-use photic::arrow::datatypes::{DataType, FieldRef};
-use photic::arrow::error::ArrowError;
-use photic::arrow::json::writer::{
-    Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder,
+use arrow::array::{Array, AsArray, Float64Array, RecordBatch};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, FieldRef};
+use arrow::error::ArrowError;
+use arrow::json::writer::{
+    Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder,
+    make_encoder,
 };
 
 /// Options that lead to Arrow's own encoders.
 static PLAIN: LazyLock<EncoderOptions> = LazyLock::new(EncoderOptions::default);
 
+pub(crate) fn encode(batch: &RecordBatch) -> Result<Vec<u8>, ArrowError> {
+    let builder = WriterBuilder::new().with_explicit_nulls(true);
+    let builder = builder.with_encoder_factory(Arc::new(Lossless));
+    let mut writer = builder.build::<_, LineDelimited>(Vec::new());
+    writer.write(batch)?;
+    Ok(writer.into_inner())
+}
+
 #[derive(Debug)]
-pub(crate) struct Lossless;
+struct Lossless;
 
 impl EncoderFactory for Lossless {
     fn make_default_encoder<'a>(

@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Read};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::bufread::MultiGzDecoder;
 
-use super::Fault;
+use crate::error::Fault;
 
 const BUFFER_BYTES: usize = 256 << 10;
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
@@ -14,14 +14,14 @@ const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 type Bytes = BufReader<Box<dyn Read + Send>>;
 
 #[derive(Clone, Default)]
-pub(super) struct Line {
-    pub(super) text: String,
-    pub(super) ending: &'static str,
+pub(crate) struct Line {
+    pub(crate) text: String,
+    pub(crate) ending: &'static str,
     /// From 1.
-    pub(super) number: u64,
+    pub(crate) number: u64,
 }
 
-pub(super) struct Lines {
+pub(crate) struct Lines {
     bytes: Bytes,
     decoder: Decoder,
     /// What has been decoded, of which the lines before `at` have been read.
@@ -42,7 +42,7 @@ enum AfterText {
 
 impl Lines {
     /// A BOM wins over `encoding`. With neither, the file is UTF-8.
-    pub(super) fn new(
+    pub(crate) fn new(
         file: impl Read + Send + 'static,
         encoding: Option<&'static Encoding>,
     ) -> Result<Self, Fault> {
@@ -65,7 +65,7 @@ impl Lines {
     }
 
     /// The next `count` lines, or all that are left, without taking them.
-    pub(super) fn peek(&mut self, count: usize) -> Result<&[Line], Fault> {
+    pub(crate) fn peek(&mut self, count: usize) -> Result<&[Line], Fault> {
         let mut line = Line::default();
         while self.ahead.len() < count && self.read_line(&mut line)? {
             self.ahead.push_back(line.clone());
@@ -74,7 +74,7 @@ impl Lines {
     }
 
     /// Overwrites `line` with the next. False at the end.
-    pub(super) fn take(&mut self, line: &mut Line) -> Result<bool, Fault> {
+    pub(crate) fn take(&mut self, line: &mut Line) -> Result<bool, Fault> {
         let Some(next) = self.ahead.pop_front() else { return self.read_line(line) };
         *line = next;
         Ok(true)
