@@ -18,7 +18,7 @@ use rayon::ThreadPoolBuilder;
 
 use crate::capsule::Batches;
 use crate::error::Result;
-use crate::rows::{Report, Rows, report};
+use crate::rows::{Report, ResultRows, report};
 use crate::table::Table;
 use crate::task::{no_threads, run};
 use crate::zone::{Zone, covering};
@@ -110,7 +110,7 @@ impl Engine {
         storage: Storage,
         kept_bytes: usize,
         is_one_statement: bool,
-    ) -> PyResult<(Rows, Vec<Report>)> {
+    ) -> PyResult<(ResultRows, Vec<Report>)> {
         let (engine, session) =
             (self.clone(), self.session_with(StorageOptions::from_iter(storage)));
         run(py, async move {
@@ -123,7 +123,7 @@ impl Engine {
                 while futures::TryStreamExt::try_next(&mut rows).await?.is_some() {}
                 reports.extend(rows.written().cloned().map(report));
             }
-            Ok((Rows::start(session.sql(last).await?, kept_bytes, inputs).await?, reports))
+            Ok((ResultRows::start(session.sql(last).await?, kept_bytes, inputs).await?, reports))
         })
     }
 

@@ -1,7 +1,7 @@
 //! Reads another library's C stream, and leaves out what only that library means by it.
 //!
 //! Arrow's own reader refuses Polars's columns of nothing but NULLs, which come with a validity
-//! buffer that their type should not have. A struct of no members may have that buffer or not, so
+//! buffer that their type should not have. A struct of no fields may have that buffer or not, so
 //! each such column is imported as one, and then given its type back.
 #![expect(unsafe_code, reason = "the interface is C's")]
 
@@ -67,7 +67,7 @@ impl Imported {
             return Ok(None);
         }
         // SAFETY: The array is of the stream's schema. Where `stand_in` differs from that, it has a
-        // struct of no members, which asks for no child and reads only a validity buffer, if any.
+        // struct of no fields, which asks for no child and reads only a validity buffer, if any.
         let data = unsafe { from_ffi_and_data_type(array, self.stand_in.clone()) }?;
         let options = RecordBatchOptions::new().with_row_count(Some(data.len()));
         let all = StructArray::from(retyped(data, self.rows.data_type())?);
@@ -88,7 +88,7 @@ fn retyped(data: ArrayData, to: &DataType) -> Result<ArrayData> {
     use DataType::{FixedSizeList, LargeList, List, Map, Struct};
     let fields: &[FieldRef] = match to {
         _ if data.data_type() == to => return Ok(data),
-        Struct(members) => members,
+        Struct(fields) => fields,
         List(it) | LargeList(it) | FixedSizeList(it, _) | Map(it, _) => std::slice::from_ref(it),
         _ => return Ok(ArrayData::new_null(to, data.len())),
     };

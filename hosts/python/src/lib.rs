@@ -24,7 +24,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::{
-        capsule::Batches, engine::Engine, rows::Rows, stream::Stream, table::Table, write::Write,
+        capsule::Batches, engine::Engine, rows::ResultRows, stream::Stream, table::Table,
+        write::Write,
     };
 
     #[pymodule_export]

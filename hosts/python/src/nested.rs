@@ -12,7 +12,7 @@ pub(crate) fn with_leaves(
     use DataType::{FixedSizeList, LargeList, List, Map, Struct};
     let inner = |field: &FieldRef| with_leaves(field, swap);
     let data_type = match field.data_type() {
-        Struct(members) => Struct(members.iter().map(inner).collect()),
+        Struct(fields) => Struct(fields.iter().map(inner).collect()),
         List(element) => List(inner(element)),
         LargeList(element) => LargeList(inner(element)),
         FixedSizeList(element, length) => FixedSizeList(inner(element), *length),

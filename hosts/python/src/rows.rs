@@ -25,7 +25,7 @@ use crate::task::Task;
 const RUN_BYTES: usize = 1 << 20;
 
 #[pyclass(frozen, module = "photic._native")]
-pub(crate) struct Rows(Arc<Shared>);
+pub(crate) struct ResultRows(Arc<Shared>);
 
 struct Shared {
     schema: SchemaRef,
@@ -53,7 +53,7 @@ async fn read(mut rows: photic_datafusion::Rows, bytes: usize) -> Result<Run> {
     Ok((batches, Some(rows)))
 }
 
-impl Rows {
+impl ResultRows {
     /// Reads about `kept_bytes` of `rows`, whose query reads `inputs`.
     pub(crate) async fn start(
         rows: photic_datafusion::Rows,
@@ -71,7 +71,7 @@ impl Rows {
 }
 
 #[pymethods]
-impl Rows {
+impl ResultRows {
     fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
         capsule::of_schema(py, &self.0.schema)
     }

@@ -159,7 +159,7 @@ impl Write {
             None => existing,
         };
         let known = existing.as_ref().map(|table| table.schema().fields().clone());
-        let schema = Schema::new(typed_members(schema.fields(), &known.unwrap_or_default()));
+        let schema = Schema::new(typed_fields(schema.fields(), &known.unwrap_or_default()));
         if let Some(sql) = predicate {
             let columns = columns_of_write(&location, existing.as_ref(), &schema, merge_schema)?;
             options = options.replace_where(engine.session().predicate(&columns, &sql).await?);
@@ -172,7 +172,7 @@ impl Write {
 }
 
 /// `fields` with a type for each that has only NULLs: that of the table's `known` one, or else text.
-fn typed_members(fields: &Fields, known: &Fields) -> Fields {
+fn typed_fields(fields: &Fields, known: &Fields) -> Fields {
     let known = |name: &str| known.iter().find(|it| same_name(it.name(), name));
     fields.iter().map(|field| typed(field, known(field.name()))).collect()
 }
@@ -181,7 +181,7 @@ fn typed(field: &FieldRef, known: Option<&FieldRef>) -> FieldRef {
     use DataType::{LargeList, List, Null, Struct, Utf8};
     let data_type = match (field.data_type(), known.map(|it| it.data_type())) {
         (Null, Some(known)) => known.clone(),
-        (Struct(members), Some(Struct(known))) => Struct(typed_members(members, known)),
+        (Struct(fields), Some(Struct(known))) => Struct(typed_fields(fields, known)),
         (List(it) | LargeList(it), Some(List(known))) => List(typed(it, Some(known))),
         (_, Some(_)) => return field.clone(),
         (_, None) => return with_leaves(field, &|leaf| leaf.is_null().then_some(Utf8)),

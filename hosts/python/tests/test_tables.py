@@ -91,7 +91,7 @@ def test_names_and_values_stay_text(path):
         table.scan(predicate="true); delete from t where (true")
 
 
-def test_upkeep(table):
+def test_maintenance(table):
     photic.write(table, ids(4), mode="append")
     assert table.optimize.compact().files_removed == 2
     assert table.optimize.z_order(["id", "Part Name"]).rows_copied == 4

@@ -1,13 +1,13 @@
-"""The process's threads and memory budget, and what the native half is given."""
+"""The process's threads and memory budget, and how arguments reach the native half."""
 
 import operator
 import os
 import re
 import sys
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol, SupportsIndex, TypeAlias, runtime_checkable
 
 from photic import _native
+from photic._specs import Settings
 from photic.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -15,54 +15,15 @@ if TYPE_CHECKING:
 
 Location: TypeAlias = str | os.PathLike[str]
 
+# What a name in SQL stands for: a location, rows, or a table and whether it takes changes.
+Named: TypeAlias = str | _native.Batches | tuple[_native.Table, bool]
+
 
 @runtime_checkable
 class Frame(Protocol):
     """Rows in Arrow's form: a table or frame of pyarrow, Polars, pandas or DuckDB, say."""
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
-
-
-@dataclass(frozen=True)
-class WriteSpec:
-    location: str
-    storage: dict[str, str] = field(repr=False)
-    mode: str
-    merge_schema: bool
-    partition_by: list[str]
-    cluster_by: list[str]
-    configuration: dict[str, str]
-    predicate: str | None
-    target_file_size: int | None
-    batch: tuple[str, int] | None
-
-
-@dataclass(frozen=True)
-class StreamSpec:
-    source: str
-    target: str
-    storage: dict[str, str] = field(repr=False)
-    sql: str
-    app_id: str
-    mode: str
-    max_files: int | None
-    max_bytes: int | None
-    allow_schema_changes: bool
-    allow_target_overwrites: bool
-    partition_by: list[str]
-    configuration: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Settings:
-    threads: int | None = None
-    memory_limit: int | None = None
-    spill_dir: str | None = None
-    allow_external_files: bool = False
-    catalog: str | None = None
-    catalog_token: str | None = field(default=None, repr=False)
-    lineage: str | None = None
-    user: str | None = None
 
 
 _settings = Settings()

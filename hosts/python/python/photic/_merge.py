@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
 
 from photic import _spelling as spell
+from photic._engine import Named
 from photic._result import Written
+from photic._target import Target
 from photic.errors import InvalidInputError
-
-if TYPE_CHECKING:
-    from photic._table import Named, Table
 
 
 class Merge:
@@ -20,7 +18,7 @@ class Merge:
     """
 
     def __init__(
-        self, table: Table, source: Named, on: str, aliases: tuple[str, str], merge_schema: bool
+        self, table: Target, source: Named, on: str, aliases: tuple[str, str], merge_schema: bool
     ) -> None:
         self._table, self._source = table, source
         self._target, self._source_alias = aliases
@@ -76,7 +74,7 @@ class Merge:
         return self
 
     def _all_but(self, left_out: Iterable[str]) -> dict[str, str]:
-        columns = {name.lower(): name for name in self._table._opened.column_names()}
+        columns = {name.lower(): name for name in self._table._column_names()}
         for name in spell.as_list(left_out):
             if columns.pop(name.lower(), None) is None:
                 raise InvalidInputError(f"the table has no column `{name}`; check except_cols")

@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, TypeAlias, final
 
-from photic._engine import Settings, StreamSpec, WriteSpec
+from photic._specs import Settings, StreamSpec, WriteSpec
 
 VERSION: str
 
@@ -30,11 +30,11 @@ class Engine:
         storage: dict[str, str],
         kept_bytes: int,
         is_one_statement: bool,
-    ) -> tuple[Rows, list[_Report]]: ...
+    ) -> tuple[ResultRows, list[_Report]]: ...
     def splits(self, table: Table, predicate: str | None, bytes: int) -> list[str]: ...
 
 @final
-class Rows:
+class ResultRows:
     def schema(self) -> object: ...
     def stream(self) -> object: ...
     def written(self) -> _Report | None: ...

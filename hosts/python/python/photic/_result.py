@@ -93,7 +93,7 @@ class Result(Readable):
     written: Written | None
     """What the statement committed, if it changed a table."""
 
-    def __init__(self, rows: _native.Rows, sources: Iterable[_native.Table] = ()) -> None:
+    def __init__(self, rows: _native.ResultRows, sources: Iterable[_native.Table] = ()) -> None:
         self._rows, self._read, report = rows, list(sources), rows.written()
         self.written = None if report is None else written_from(report)
 

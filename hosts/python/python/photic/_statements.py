@@ -6,8 +6,9 @@ from typing import Literal
 
 from photic import _native
 from photic import _spelling as spell
-from photic._engine import Frame, Location, WriteSpec, engine, stream_of
+from photic._engine import Frame, Location, engine, stream_of
 from photic._result import KEPT_BYTES, Readable, Result, Written, warn_of, written_from
+from photic._specs import WriteSpec
 from photic._table import Table, named
 from photic.errors import AlreadyExistsError, InvalidInputError
 

@@ -7,15 +7,16 @@ from typing import Literal
 
 from photic import _native
 from photic import _spelling as spell
-from photic._engine import Frame, Location, StreamSpec, engine, size_in_bytes, whole_number
+from photic._engine import Frame, Location, engine, size_in_bytes, whole_number
 from photic._result import Written, written_from
+from photic._specs import StreamSpec
 from photic._table import Table, named
 
 
 class Stream:
     """The rows of `source` that `target` has yet to take, each exactly once.
 
-    Nothing happens until it is drained or followed. The target keeps the stream's place, so to go on
+    Nothing happens until it is drained or followed. The target keeps the stream's offset, so to go on
     in another process, make a `Stream` with the same `app_id`.
 
     Args:

@@ -8,21 +8,20 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from photic import _native
 from photic import _spelling as spell
-from photic._engine import Frame, Location, engine, stream_of, whole_number
+from photic._alter import Alterer
+from photic._engine import Frame, Location, Named, engine, stream_of, whole_number
 from photic._merge import Merge
+from photic._optimize import Optimizer
 from photic._result import KEPT_BYTES, Readable, Result, Written
-from photic._upkeep import Alterer, Optimizer
 from photic.errors import InvalidInputError
 
 if TYPE_CHECKING:
     import pandas
     import pyarrow
-
-Named: TypeAlias = str | _native.Batches | tuple[_native.Table, bool]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -227,7 +226,10 @@ class Table(Readable):
             self._opened = changed
 
     def _column(self, name: str) -> str:
-        return spell.column(name, self._opened.column_names())
+        return spell.column(name, self._column_names())
+
+    def _column_names(self) -> list[str]:
+        return self._opened.column_names()
 
     def _select(self, rows: str, columns: Iterable[str] | None, predicate: str | None) -> Result:
         chosen = "*" if columns is None else spell.names(columns)

@@ -7,7 +7,8 @@ from functools import cache
 from pyspark import TaskContext
 
 from photic import _native
-from photic._engine import Settings, size_in_bytes
+from photic._engine import size_in_bytes
+from photic._specs import Settings
 from photic.errors import InvalidInputError
 
 STORAGE, PROPERTY = "storage.", "delta."

@@ -10,8 +10,8 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 from photic import _native
-from photic._engine import WriteSpec
 from photic._result import warn_of
+from photic._specs import WriteSpec
 from photic._statements import native_mode
 from photic.errors import InvalidInputError, NotFoundError, UnsupportedError
 from photic.spark._options import PROPERTY, Options
