@@ -44,7 +44,7 @@ impl Imported {
         };
         let pandas = rows.metadata().get("pandas").and_then(|it| serde_json::from_str(it).ok());
         let pandas: Value = pandas.unwrap_or_default();
-        let is_kept = |at: &usize| !is_unnamed_index(fields[*at].name(), &pandas);
+        let is_kept = |at: &usize| !is_positional_index(&fields[*at], &pandas);
         let kept: Vec<_> = (0..fields.len()).filter(is_kept).collect();
         let schema = Arc::new(Schema::new(fields.clone()).project(&kept)?);
         let as_struct = |leaf: &DataType| leaf.is_null().then(|| DataType::Struct(Fields::empty()));
@@ -76,11 +76,15 @@ impl Imported {
     }
 }
 
-/// Whether a column is the row labels that a filter or a sort leaves in a pandas frame.
-fn is_unnamed_index(column: &str, pandas: &Value) -> bool {
+/// Whether a column is the row numbers that a filter or a sort leaves in a pandas frame. Any other
+/// index is data, named or not. Periods are integers of an extension type.
+fn is_positional_index(column: &Field, pandas: &Value) -> bool {
     let all = |key: &str| pandas[key].as_array().into_iter().flatten();
-    all("index_columns").any(|it| it == column)
-        && all("columns").any(|it| it["field_name"] == column && it["name"].is_null())
+    let name = column.name().as_str();
+    column.data_type().is_integer()
+        && column.extension_type_name().is_none()
+        && all("index_columns").any(|it| it == name)
+        && all("columns").any(|it| it["field_name"] == name && it["name"].is_null())
 }
 
 /// `data`, which was imported as the stand-in of `to`.

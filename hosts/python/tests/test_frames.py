@@ -82,7 +82,7 @@ def test_integers_beside_a_null_stay_exact_in_pandas(path):
         pd.testing.assert_frame_equal(result.to_pandas(), frame, check_exact=True)
 
 
-def test_a_pandas_index_is_a_column_only_if_it_has_a_name(path):
+def test_a_pandas_index_of_integers_is_a_column_only_if_it_has_a_name(path):
     frame = pd.DataFrame({"n": [5, 6, 7, 8], "id": [1, 2, 3, 4]})
     filtered = frame[frame["id"] != 2]
     for given, expected in [
@@ -96,6 +96,27 @@ def test_a_pandas_index_is_a_column_only_if_it_has_a_name(path):
         photic.write(path, given, mode="overwrite")
         for result in (photic.Table(path), photic.sql("select * from d", d=given)):
             assert pa.table(result).to_pydict() == expected.to_dict("list")
+
+
+@pytest.mark.parametrize(
+    ("index", "expected"),
+    [
+        (pd.date_range("2026-01-31", periods=2), [datetime(2026, 1, 31), datetime(2026, 2, 1)]),
+        (pd.Index(["mean", "max"]), ["mean", "max"]),
+        (pd.Index([0.5, 0.9]), [0.5, 0.9]),
+        (pd.CategoricalIndex([7, 9]), [7, 9]),
+        (pd.period_range("1970-03", periods=2, freq="M"), [2, 3]),
+        (pd.MultiIndex.from_tuples([("a", 0), ("b", 0)]), ["a", "b"]),
+    ],
+    ids=lambda it: type(it).__name__,
+)
+def test_any_other_pandas_index_is_kept_without_a_name(path, index, expected):
+    frame = pd.DataFrame({"n": [1, 2]}, index=index)
+    for given in (frame, pa.table(frame)):
+        photic.write(path, given, mode="overwrite")
+        table = photic.Table(path)
+        assert pa.table(table).to_pydict() == {"n": [1, 2], "__index_level_0__": expected}
+        assert pa.table(photic.sql("select * from d", d=given)).column_names == table.schema().names
 
 
 @pytest.mark.parametrize("make", [pl.DataFrame, pd.DataFrame, pa.table])
