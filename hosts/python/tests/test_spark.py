@@ -65,6 +65,10 @@ def read(spark, table, **options):
     return spark.read.format("photic").options(splitSize=1, **options).load(table.table_uri)
 
 
+def overwrite(frame, path, **options):
+    frame.write.format("photic").mode("overwrite").save(str(path), **options)
+
+
 def test_a_read_is_of_one_version_in_pruned_splits(spark, sales):
     frame, expected = read(spark, sales), rows(sales)
     sales.delete("id < 500")
@@ -172,17 +176,14 @@ def test_a_dynamic_overwrite_never_wipes_other_partitions(spark, path):
     photic.write(path, before, partition_by="part")
     new = spark.sql("select 3L id, 1L part")
 
-    def overwrite(frame, **options):
-        frame.write.format("photic").mode("overwrite").save(str(path), **options)
-
     with pytest.raises(Exception, match="overwrites whole tables"):
-        overwrite(new, partitionOverwriteMode="dynamic")
+        overwrite(new, path, partitionOverwriteMode="dynamic")
     with setting(spark, "spark.sql.sources.partitionOverwriteMode", "DYNAMIC"):
         for frame in (new, new.filter("false")):
             with pytest.raises(Exception, match="overwrites whole tables"):
-                overwrite(frame)
+                overwrite(frame, path)
         assert rows(photic.Table(path)) == rows(before)
-        overwrite(new, partitionOverwriteMode="static")
+        overwrite(new, path, partitionOverwriteMode="static")
     assert rows(photic.Table(path)) == [(3, 1)]
 
 
@@ -195,7 +196,7 @@ def test_an_overwrite_from_an_old_read_of_the_table_is_a_conflict(spark, path):
     with pytest.raises(Exception, match="loaded at version 0 and is now at 1"):
         spark.sql("insert overwrite v select id * 10 from v")
     with pytest.raises(Exception, match="loaded at version 0 and is now at 1"):
-        loaded.filter("id > 0").write.format("photic").mode("overwrite").save(str(path))
+        overwrite(loaded.filter("id > 0"), path)
     spark.sql(f"create temporary view typed (id long) using photic options (path '{path}')")
     with pytest.raises(Exception, match="has its own schema"):
         spark.sql("insert overwrite typed select * from typed")
@@ -205,8 +206,37 @@ def test_an_overwrite_from_an_old_read_of_the_table_is_a_conflict(spark, path):
     spark.sql("insert overwrite v select id * 10 from v")
     assert rows(photic.Table(path)) == [(10,), (20,)]
     first = read(spark, photic.Table(path), versionAsOf=0)
-    first.write.format("photic").mode("overwrite").save(str(path))
+    overwrite(first, path, replaceVersion=2)
     assert rows(photic.Table(path)) == [(1,)]
+
+
+def test_an_overwrite_with_rows_computed_from_an_old_read_is_a_conflict(spark, path):
+    photic.write(path, ids(1))
+    computed = read(spark, photic.Table(path)).selectExpr("id * 10 as id")
+    photic.write(path, ids(2), mode="append")
+    assert read(spark, photic.Table(path)).count() == 2
+    computed.createOrReplaceTempView("computed")
+    spark.sql(f"create temporary view fresh using photic options (path '{path}')")
+    with pytest.raises(Exception, match="at version 0, and it is now at 1"):
+        spark.sql("insert overwrite fresh select * from computed")
+    with pytest.raises(Exception, match="at version 0, and it is now at 1"):
+        overwrite(computed, path)
+    with pytest.raises(Exception, match="is at version 1, but replaceVersion is 0"):
+        overwrite(computed, path, replaceVersion=0)
+    assert rows(photic.Table(path)) == [(1,), (2,)]
+
+    overwrite(computed, path, replaceVersion="any")
+    assert rows(photic.Table(path)) == [(10,)]
+
+
+def test_an_application_may_read_and_overwrite_by_turns(spark, path):
+    photic.write(path, ids(1))
+    for _ in range(2):
+        computed = read(spark, photic.Table(path)).selectExpr("id * 10 as id")
+        overwrite(computed, path)
+    with pytest.raises(Exception, match="it is now at 2"):
+        overwrite(computed, path)
+    assert rows(photic.Table(path)) == [(100,)]
 
 
 def test_averages_and_sums_are_sparks_own(spark, path):

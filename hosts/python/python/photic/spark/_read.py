@@ -7,6 +7,7 @@ drop rows from the next.
 from __future__ import annotations
 
 import os
+import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,7 +21,7 @@ from photic import _spelling as spell
 from photic._result import Result
 from photic.errors import ConflictError, InvalidInputError
 from photic.spark._options import Options
-from photic.spark._provenance import marked
+from photic.spark._provenance import Journal, marked
 from photic.spark._session import Registration, zone_info, zone_name
 
 OPTIONS = ("versionAsOf", "timestampAsOf", "predicate", "columns", "sql", "splitSize", "timeZone")
@@ -56,11 +57,16 @@ class Reader(DataSourceReader):
             self._script = f"create view t as {self._script}; {query}"
         fields = map(_plain, pa.schema(self._run(self._script, "UTC", table, NO_FILES)))
         self.schema = from_arrow_schema(pa.schema(fields), prefer_timestamp_ntz=True)
-        if version is None and not time:
-            self.schema = marked(self.schema, table, session.application)
+        self._load = secrets.randbits(63) if version is None and not time else None
+        if self._load is not None:
+            self.schema = marked(self.schema, table, session.application, self._load)
 
     def partitions(self) -> list[Split]:
-        options = self._options
+        options, (_, version, table_id) = self._options, self._pin
+        if self._load is not None:
+            journal = Journal(table_id)
+            journal.add("read", version)
+            journal.add("load", self._load)
         size = options.size("splitSize") or SPLIT_BYTES
         engine, zone = options.engine(), options.text("timeZone")
         engine = engine.in_zone(zone_name(zone)) if zone else engine

@@ -1,6 +1,7 @@
 """Writes a DataFrame. Each task makes files, and the driver commits those of the ones that won."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
@@ -13,9 +14,9 @@ from photic import _native
 from photic._result import warn_of
 from photic._specs import WriteSpec
 from photic._statements import native_mode
-from photic.errors import InvalidInputError, NotFoundError, UnsupportedError
+from photic.errors import ConflictError, InvalidInputError, NotFoundError, UnsupportedError
 from photic.spark._options import PROPERTY, Options
-from photic.spark._provenance import check_current
+from photic.spark._provenance import Journal, check_current
 from photic.spark._session import Registration, task_setting
 
 OPTIONS = (
@@ -24,6 +25,7 @@ OPTIONS = (
     "mergeSchema",
     "overwriteSchema",
     "partitionOverwriteMode",
+    "replaceVersion",
     "targetFileSize",
     "txnAppId",
     "txnVersion",
@@ -65,8 +67,11 @@ class Writer(DataSourceArrowWriter):
 
         # Opened after the plan, whose commit conflicts with any later one.
         replaced = self._replaced() if overwrite else None
-        if replaced:
+        self._replaces = replaced is not None
+        if replaced and options.text("replaceVersion") is None:
             check_current(schema, replaced, session.application)
+        elif replaced and options.text("replaceVersion") != "any":
+            _check_version(replaced, options.number("replaceVersion"))
         kind = (options.text("partitionOverwriteMode") or "").lower()
         if kind not in ("", "static", "dynamic"):
             raise InvalidInputError(f"partitionOverwriteMode is {kind!r}; give static or dynamic")
@@ -90,7 +95,13 @@ class Writer(DataSourceArrowWriter):
         if len(parts) < len(messages):
             raise InvalidInputError("a task has reported no files; run the write again")
         like = self._schema.empty_table().__arrow_c_stream__()
-        warn_of(self._write().commit(self._plan, like, parts))
+        report = self._write().commit(self._plan, like, parts)
+        warn_of(report)
+        table, figures, _ = report
+        if self._replaces and figures["committed"]:
+            # Without the entry, the worst is a needless conflict. The commit has not failed.
+            with suppress(OSError):
+                Journal(table.id()).add("overwrite", table.version())
 
     def abort(self, messages: Sequence[WriterCommitMessage | None]) -> None:
         """If every task finished, it is the commit that failed, and that may yet have landed."""
@@ -112,6 +123,14 @@ class Writer(DataSourceArrowWriter):
             if (last := table.last_batch(app_id)) is not None and last >= batch_id:
                 return None
         return table
+
+
+def _check_version(table: _native.Table, expected: int | None) -> None:
+    if table.version() != expected:
+        raise ConflictError(
+            f"{table.location()} is at version {table.version()}, but replaceVersion is "
+            f"{expected}; read the table again, and give that version"
+        )
 
 
 def _check_static(kind: str | None) -> None:
