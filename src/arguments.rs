@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
-use photic_txlog::Location;
+use photic_store::Location;
 
 use crate::{Error, Result};
 

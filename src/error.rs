@@ -4,6 +4,8 @@ use std::fmt;
 
 use arrow::error::ArrowError;
 use parquet::errors::ParquetError;
+use photic_store::InvalidLocation;
+use photic_store::runtime::NoRuntime;
 
 /// The result of an operation on a table.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -55,8 +57,7 @@ impl Error {
         self.cause.downcast_ref()
     }
 
-    /// An error of one of our own crates.
-    #[doc(hidden)]
+    /// An error of this kind, for a host or a catalog that fails as Photic does.
     pub fn new(kind: ErrorKind, cause: impl Into<Cause>) -> Self {
         Self { kind, cause: cause.into() }
     }
@@ -80,6 +81,8 @@ fn kind_of(error: &(dyn std::error::Error + 'static)) -> ErrorKind {
         kind_of_log(error)
     } else if let Some(error) = error.downcast_ref() {
         kind_of_scan(error)
+    } else if error.is::<InvalidLocation>() {
+        ErrorKind::InvalidInput
     } else if let Some(error) = error.downcast_ref::<Query>() {
         match error {
             Query::External(cause) => kind_of(cause.as_ref()),
@@ -100,7 +103,7 @@ fn kind_of_log(error: &photic_txlog::Error) -> ErrorKind {
             ErrorKind::NotFound
         }
         TableExists { .. } => ErrorKind::AlreadyExists,
-        InvalidLocation { .. }
+        photic_txlog::Error::InvalidLocation(_)
         | InvalidSchema { .. }
         | InvalidChange { .. }
         | NoChanges { .. }
@@ -117,7 +120,7 @@ fn kind_of_log(error: &photic_txlog::Error) -> ErrorKind {
 fn kind_of_scan(error: &photic_scan::Error) -> ErrorKind {
     use photic_scan::Error::*;
     match error {
-        Log(error) => kind_of_log(error),
+        Manifest(cause) => kind_of(cause.as_ref()),
         NoFiles { .. } => ErrorKind::NotFound,
         HoldsTable { .. } | UnfitFile { .. } | Inexact { .. } => ErrorKind::InvalidInput,
         Shredded { .. } | PastLimit { .. } => ErrorKind::Unsupported,
@@ -147,8 +150,7 @@ impl std::error::Error for Error {
 }
 
 macro_rules! wraps {
-    ($($(#[$attribute:meta])* $cause:ty),*) => {$(
-        $(#[$attribute])*
+    ($($cause:ty),*) => {$(
         impl From<$cause> for Error {
             fn from(cause: $cause) -> Self {
                 Self::wrap(cause)
@@ -161,6 +163,8 @@ wraps! {
     photic_txlog::Error,
     photic_operators::Error,
     ArrowError,
-    #[doc(hidden)] photic_scan::Error,
-    #[doc(hidden)] ParquetError
+    photic_scan::Error,
+    InvalidLocation,
+    NoRuntime,
+    ParquetError
 }

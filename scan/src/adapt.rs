@@ -5,8 +5,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayData, ArrayRef, AsArray, ListArray, MapArray, StructArray};
-use arrow::array::{make_array, new_null_array};
+use arrow::array::{
+    Array, ArrayData, ArrayRef, AsArray, ListArray, MapArray, StructArray, make_array,
+    new_null_array,
+};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Field, FieldRef, Fields, Int64Type, TimeUnit, UInt64Type,
@@ -15,7 +17,7 @@ use arrow::error::ArrowError;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use photic_expr::Value;
 use photic_kernels::vector::{Layout, int_bounds};
-use photic_txlog::is_variant;
+use photic_parquet::is_variant;
 
 /// A conversion that keeps order, so that it can be applied to bounds instead of to values.
 #[derive(Clone, Copy, Debug, PartialEq)]

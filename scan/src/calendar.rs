@@ -16,7 +16,6 @@ use parquet::file::metadata::FileMetaData;
 use photic_expr::Value;
 
 use crate::adapt::per_second;
-use crate::prune::Zone;
 
 /// 1582-10-15, the first day that the calendars agree on.
 const FIRST_GREGORIAN_DAY: i64 = -141_427;
@@ -228,10 +227,10 @@ impl EitherCalendar {
         matches!(*min, Value::Int(min) if min >= i128::from(self.first_fixed_day) * self.units_a_day)
     }
 
-    /// `zone`, widened to hold its values whether or not they are rebased.
-    pub(crate) fn widen(self, mut zone: Zone) -> Zone {
-        let moved = |bound: Option<Value>, outwards: i64| match bound? {
-            Value::Int(count) if !self.agree_from(&Value::Int(count)) => {
+    /// `bound`, moved `outwards`, by 1 or -1, to hold its value whether or not that is rebased.
+    pub(crate) fn widen(self, bound: Value, outwards: i64) -> Option<Value> {
+        match bound {
+            Value::Int(count) if !self.agree_from(&bound) => {
                 let day = i64::try_from(count.div_euclid(self.units_a_day)).ok()?;
                 // A zone can move a time across the day on which the difference changes.
                 let day = day + outwards * self.slack_days;
@@ -239,8 +238,6 @@ impl EitherCalendar {
                 Some(Value::Int(count + i128::from(outwards * days) * self.units_a_day))
             }
             bound => Some(bound),
-        };
-        (zone.min, zone.max) = (moved(zone.min.take(), -1), moved(zone.max.take(), 1));
-        zone
+        }
     }
 }

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use photic_kernels::context::{ExecutionOptions, FastPath};
 
 use crate::Result;
-use crate::schedule::RowGroup;
+use crate::row_group::RowGroup;
 
 /// The fewest rows worth stealing are an eighth of a row group, within these numbers of batches.
 /// A thief first decodes a dictionary and a page, which grow with the group until they reach 1 MiB.

@@ -6,7 +6,7 @@ use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
 use parquet::errors::ParquetError;
 use photic_kernels::decode::Malformed;
-use photic_txlog::parquet_guard::Refusal;
+use photic_parquet::check::Refusal;
 
 /// The result of opening or scanning files.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -18,9 +18,9 @@ type Cause = Box<dyn std::error::Error + Send + Sync>;
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message explains its fields")]
 pub enum Error {
-    /// The table's log could not be read.
+    /// The table's [`Manifest`](crate::Manifest) has failed.
     #[error(transparent)]
-    Log(#[from] photic_txlog::Error),
+    Manifest(Cause),
 
     /// A location holds nothing to scan.
     #[error("no Parquet files at {location}; check the path")]

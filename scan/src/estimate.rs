@@ -8,7 +8,7 @@ use photic_expr::Value;
 use photic_expr::source::{ColumnStatistics, Statistics};
 
 use crate::listing::Listing;
-use crate::prune::{LogZones, Zone};
+use crate::prune::{FileZones, Zone};
 
 /// A dictionary with fewer entries than one in this many of its rows has seen about every value
 /// that the column has.
@@ -42,7 +42,7 @@ impl Estimates {
 
     pub(crate) fn statistics(&self, listing: &Listing, columns: &[usize]) -> Statistics {
         // With no columns, the question may be `count(*)`, which only all the files can answer.
-        let is_large = listing.logged().is_some() && listing.len() > MOST_FILES_SUMMED;
+        let is_large = listing.manifest().is_some() && listing.len() > MOST_FILES_SUMMED;
         let sample = (is_large && !columns.is_empty())
             .then(|| self.sample.get_or_init(|| listing.only(&sampled_files(listing.len()))));
         let summed = sample.unwrap_or(listing);
@@ -51,9 +51,9 @@ impl Estimates {
             None => sum,
         };
         // Parsing is parallel, so it must not happen under one of our locks.
-        if let Some(files) = summed.logged() {
+        if let Some(files) = summed.manifest() {
             let is_data = |&column: &usize| matches!(files.partition_values(column), Ok(None));
-            files.parse_statistics(&columns.iter().copied().filter(is_data).collect::<Vec<_>>());
+            files.load_statistics(&columns.iter().copied().filter(is_data).collect::<Vec<_>>());
         }
         let (rows, exact_rows) = match sample {
             Some(sample) => (count_rows(sample).0.map(scale), false),
@@ -91,7 +91,7 @@ fn sampled_files(files: usize) -> Vec<usize> {
 
 fn count_rows(listing: &Listing) -> (Option<u64>, bool) {
     let sum = |counts: &mut dyn Iterator<Item = u64>| counts.fold(0, u64::saturating_add);
-    let Some(files) = listing.logged() else {
+    let Some(files) = listing.manifest() else {
         let footers = (0..listing.len()).filter_map(|file| listing.footer(file));
         let groups = footers.flat_map(|footer| footer.metadata.row_groups());
         return (Some(sum(&mut groups.map(|group| group.num_rows().cast_unsigned()))), true);
@@ -99,12 +99,12 @@ fn count_rows(listing: &Listing) -> (Option<u64>, bool) {
     let counted =
         || files.row_counts().iter().enumerate().filter_map(|(file, rows)| Some((file, rows?)));
     let rows = sum(&mut counted().map(|(_, rows)| rows.cast_unsigned()));
-    if counted().count() == files.len() {
+    if counted().count() == files.file_count() {
         return (Some(rows), true);
     }
     // Files without a count are taken to be as dense as the others.
     let counted_bytes = sum(&mut counted().map(|(file, _)| files.size(file)));
-    let bytes = sum(&mut (0..files.len()).map(|file| files.size(file)));
+    let bytes = sum(&mut (0..files.file_count()).map(|file| files.size(file)));
     ((counted_bytes > 0).then(|| (rows as f64 * bytes as f64 / counted_bytes as f64) as u64), false)
 }
 
@@ -118,10 +118,10 @@ fn summarize(listing: &Listing, column: usize) -> ColumnStatistics {
         }
     };
     let field = listing.schema.field(column);
-    if let Some(files) = listing.logged() {
-        let zones = LogZones::new(Some(files), &[column]).unwrap_or_default();
+    if let Some(files) = listing.manifest() {
+        let zones = FileZones::new(Some(files), &[column]).unwrap_or_default();
         let rows = files.row_counts();
-        for file in 0..files.len() {
+        for file in 0..files.file_count() {
             add(zones.zone(file, column), zones.nulls(file, column, rows));
         }
     } else {

@@ -4,7 +4,8 @@
 //! Those that can fail go last, as written, so they never see a row that another would rule out.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use photic_expr::source::{RuntimeFilter, ScanRequest};
 use photic_expr::{Predicate, TypedExpr};
@@ -13,7 +14,7 @@ use photic_kernels::context::{Context, FastPath};
 use photic_kernels::decode::CodeSet;
 use photic_kernels::vector::{Batch, Bitmap, Flat, Vector};
 
-use crate::morsel::Window;
+use crate::window::Window;
 
 /// A runtime filter that passes more than this share of rows costs more than it saves.
 const USEFUL_PASS_RATE: f64 = 0.75;

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::Type as Physical;
-use parquet::file::metadata::{ColumnChunkMetaData, FooterTail};
-use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::file::metadata::{ColumnChunkMetaData, FooterTail, ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
-use photic_txlog::parquet_guard::check_schema;
+use photic_parquet::check::check_schema;
 
 use crate::adapt::Matching;
 use crate::calendar::{LegacyCalendar, Rebase};

@@ -1,45 +1,49 @@
-//! Pruned Parquet scans for Photic. This crate has no stable API: read tables through `photic`.
+//! Parquet for Photic: pruned scans, and the [`Encoder`] of new files. It knows no table format.
 //!
-//! A `ParquetSource` is the files of a Delta snapshot or of a folder. A scan of it does as little
-//! as it can, in steps that each leave less for the next:
+//! A [`ParquetSource`] is the files of a [`Manifest`] or of a folder. A scan of it does as little as
+//! it can, in steps that each leave less for the next:
 //!
-//! 1. Files are ruled out by the log, unopened; then row groups by their statistics and Bloom
-//!    filters; then pages by their index (`prune`, driven by `schedule`).
+//! 1. Zone maps rule out files unopened, then row groups, then pages (`prune` and `row_group`,
+//!    driven by `schedule`). Bloom filters rule out row groups too.
 //! 2. Each remaining row group goes to a worker (`claim`, `morsel`), which runs the filter a
 //!    column at a time (`filter`), on dictionary codes where it can.
-//! 3. The other columns are decoded for the surviving rows only (`column`).
+//! 3. By late materialization, the other columns are decoded for the surviving rows only
+//!    (`window`, `column`).
 
 mod adapt;
-mod ahead;
 mod calendar;
 mod claim;
 mod column;
 mod deleted;
+mod encode;
 mod error;
 mod estimate;
 mod filter;
 mod folder;
 mod footer;
 mod listing;
+mod manifest;
 mod morsel;
+mod open_file;
 mod overlay;
 mod page_budget;
+mod prefetch;
 mod prune;
 mod quirks;
+mod row_group;
+mod scan;
 mod schedule;
 mod source;
 mod storage;
 mod summary;
+mod window;
 
-#[doc(hidden)]
+pub use encode::{Compression, EncodedRowGroup, Encoder, FileWriter, finish_file};
 pub use error::{Error, Result};
-#[doc(hidden)]
 pub use folder::{FolderColumn, NULL_FOLDER, SINK_LOG};
-#[doc(hidden)]
-pub use overlay::{Extra, Searches, Wanted};
-#[doc(hidden)]
+pub use manifest::{FileStatistics, Manifest, TableLayout};
+pub use overlay::{PositionFilter, ReadPredicates, VirtualColumn};
+pub use photic_parquet::declare_type_order;
 pub use prune::files_that_may_match;
-#[doc(hidden)]
 pub use source::ParquetSource;
-#[doc(hidden)]
 pub use summary::{ColumnSummary, FileSummary};

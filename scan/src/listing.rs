@@ -9,17 +9,16 @@ use hashbrown::HashMap;
 use object_store::ObjectMeta;
 use object_store::path::Path;
 use photic_expr::source::ScanCounters;
-use photic_txlog::{ColumnMapping, Files, Location, Snapshot};
+use photic_store::Location;
 use roaring::RoaringTreemap;
 use tokio::runtime::Handle;
 
-use crate::Result;
 use crate::adapt::Matching;
 use crate::error::Fault;
-use crate::folder::{list, merged_schema};
 use crate::footer::{FileColumn, Footer};
-use crate::overlay::{Extra, Overlay};
+use crate::overlay::Overlay;
 use crate::storage::{Stored, Task};
+use crate::{Manifest, Result, TableLayout, VirtualColumn};
 
 /// The fewest footers that are read at once.
 pub(crate) const FOOTERS_AHEAD: usize = 16;
@@ -40,30 +39,29 @@ pub(crate) struct Listing {
 
 #[derive(Clone, Debug)]
 enum Entries {
-    Logged(Arc<Files>),
+    Manifest(Arc<dyn Manifest>),
     /// Every footer of these is read at the start, since the schema comes from them.
     Bare(Vec<ObjectMeta>),
 }
 
 impl Listing {
-    /// `files` are read as the table is at `snapshot`.
-    pub(crate) fn of_files(snapshot: &Snapshot, files: Arc<Files>, io: Handle) -> Self {
-        let has_ids = snapshot.column_mapping() == ColumnMapping::Id;
+    pub(crate) fn of_manifest(table: TableLayout, files: Arc<dyn Manifest>, io: Handle) -> Self {
+        let TableLayout { location, schema, physical_schema, matches_by_id } = table;
         Self {
-            location: snapshot.location().clone(),
-            schema: snapshot.schema().clone(),
-            physical_schema: snapshot.physical_schema().clone(),
-            matching: if has_ids { Matching::ById } else { Matching::ByName },
-            footers: vec![OnceLock::new(); files.len()].into(),
+            location,
+            schema,
+            physical_schema,
+            matching: if matches_by_id { Matching::ById } else { Matching::ByName },
+            footers: vec![OnceLock::new(); files.file_count()].into(),
             overlay: Overlay::default(),
-            entries: Entries::Logged(files),
+            entries: Entries::Manifest(files),
             io,
         }
     }
 
-    pub(crate) async fn of_location(location: &Location, io: Handle) -> Result<Self> {
-        let files = list(location).await?;
-        let mut listing = Self {
+    /// It has no columns until their footers are read.
+    pub(crate) fn of_bare_files(location: &Location, files: Vec<ObjectMeta>, io: Handle) -> Self {
+        Self {
             location: location.clone(),
             schema: Arc::new(Schema::empty()),
             physical_schema: Arc::new(Schema::empty()),
@@ -72,10 +70,7 @@ impl Listing {
             overlay: Overlay::default(),
             entries: Entries::Bare(files),
             io,
-        };
-        listing.schema = merged_schema(&listing.read_footers().await?);
-        listing.physical_schema = listing.schema.clone();
-        Ok(listing)
+        }
     }
 
     pub(crate) async fn read_footers(&self) -> Result<Vec<Arc<Footer>>> {
@@ -91,7 +86,7 @@ impl Listing {
             physical_schema: self.physical_schema.clone(),
             matching: self.matching,
             entries: match &self.entries {
-                Entries::Logged(all) => Entries::Logged(Arc::new(all.subset(files))),
+                Entries::Manifest(all) => Entries::Manifest(all.subset(files)),
                 Entries::Bare(all) => {
                     Entries::Bare(files.iter().map(|&at| all[at].clone()).collect())
                 }
@@ -123,21 +118,21 @@ impl Listing {
         self.footers.len()
     }
 
-    /// What the log knows of the files, if there is one.
-    pub(crate) fn logged(&self) -> Option<&Files> {
-        if let Entries::Logged(files) = &self.entries { Some(files) } else { None }
+    /// What is known of the files unopened, unless they are bare.
+    pub(crate) fn manifest(&self) -> Option<&dyn Manifest> {
+        if let Entries::Manifest(files) = &self.entries { Some(files.as_ref()) } else { None }
     }
 
     /// What the column is, unless it is one of the table's own.
-    pub(crate) fn extra(&self, column: usize) -> Option<&Extra> {
+    pub(crate) fn extra(&self, column: usize) -> Option<&VirtualColumn> {
         let extras = &self.overlay.extras;
         extras.get((column + extras.len()).checked_sub(self.schema.fields().len())?)
     }
 
     /// Each file's value of `column`, if a file has only one, as of a partition column.
     pub(crate) fn partition_values(&self, column: usize) -> Result<Option<&ArrayRef>> {
-        Ok(match (self.extra(column), self.logged()) {
-            (Some(Extra::PerFile(values)), _) => Some(values),
+        Ok(match (self.extra(column), self.manifest()) {
+            (Some(VirtualColumn::PerFile(values)), _) => Some(values),
             (None, Some(files)) => files.partition_values(column)?,
             _ => None,
         })
@@ -159,7 +154,7 @@ impl Listing {
 
     /// The positions of the file's deleted rows, if it has a deletion vector.
     pub(crate) async fn deleted_rows(&self, file: usize) -> Result<Option<RoaringTreemap>> {
-        let Some(read) = self.logged().and_then(|files| files.deleted_rows(file)) else {
+        let Some(read) = self.manifest().and_then(|files| files.deleted_rows(file)) else {
             return Ok(None);
         };
         let read = Task::spawn(&self.io, async { Ok(read.await) }).await;
@@ -182,8 +177,8 @@ impl Listing {
             let stored = Stored::open(&self.location, path, size, self.io.clone(), counters)?;
             let footer = match self.footer(file) {
                 Some(footer) if footer.stamp == stored.stamp() => footer.clone(),
-                // A log's files keep their contents, but a copy or a restore may touch them.
-                Some(_) if self.logged().is_none() => return Err(Fault::Changed),
+                // A table's files keep their contents, but a copy or a restore may touch them.
+                Some(_) if self.manifest().is_none() => return Err(Fault::Changed),
                 _ => stored.spawn(Footer::load(stored.clone())).await?,
             };
             self.footers[file].get_or_init(|| footer.clone());
@@ -195,7 +190,7 @@ impl Listing {
     /// The file's path and size.
     pub(crate) fn identity(&self, file: usize) -> Result<(Path, u64)> {
         Ok(match &self.entries {
-            Entries::Logged(files) => (files.path(file)?, files.size(file)),
+            Entries::Manifest(files) => (files.path(file)?, files.size(file)),
             Entries::Bare(files) => (files[file].location.clone(), files[file].size),
         })
     }

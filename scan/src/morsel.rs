@@ -10,21 +10,12 @@ use std::sync::Arc;
 use photic_expr::source::Morsel;
 use photic_kernels::Result;
 use photic_kernels::context::Context;
-use photic_kernels::vector::{Batch, Bitmap, Values, Vector};
+use photic_kernels::vector::{Batch, Vector};
 
 use crate::claim::Claim;
-use crate::column::{ColumnReader, Rows};
-use crate::filter::Filter;
-use crate::page_budget::PageBudget;
-use crate::schedule::Fetched;
-
-/// The longest window, in batches. The first column tested is decoded for all of it, and should
-/// stay in the L2 cache: 128 KiB of codes at the default batch size.
-const MAX_WINDOW_BATCHES: usize = 8;
-
-/// How full a window's survivors should make a batch. The rest is room for chance, so that few
-/// windows spill a handful of rows into a second batch.
-const TARGET_FILL: f64 = 0.9;
+use crate::filter::{Filter, Tests};
+use crate::row_group::Fetched;
+use crate::window::Window;
 
 /// About the most bytes of one column in a batch, and of all. Long values come in short batches, since
 /// an operator can spill only between batches.
@@ -66,13 +57,14 @@ impl Fetched {
 /// A row group, or part of one.
 pub(crate) struct RowGroupMorsel {
     claim: Arc<Claim>,
+    tests: Arc<Tests>,
     /// Begun by the worker, so that handing out a morsel is brief.
     decoding: Option<Decoding>,
 }
 
 impl RowGroupMorsel {
-    pub(crate) fn new(claim: Arc<Claim>) -> Self {
-        Self { claim, decoding: None }
+    pub(crate) fn new(claim: Arc<Claim>, tests: Arc<Tests>) -> Self {
+        Self { claim, tests, decoding: None }
     }
 }
 
@@ -81,7 +73,8 @@ impl Morsel for RowGroupMorsel {
         if self.decoding.is_none()
             && let Some(fetched) = self.claim.group.fetched()?
         {
-            self.decoding = Some(Decoding::new(cx, &fetched, self.claim.clone())?);
+            self.decoding =
+                Some(Decoding::new(cx, &fetched, self.claim.clone(), self.tests.clone())?);
         }
         self.decoding.as_mut().map_or(Ok(false), |decoding| decoding.next(cx, output))
     }
@@ -90,6 +83,7 @@ impl Morsel for RowGroupMorsel {
 struct Decoding {
     fetched: Arc<Fetched>,
     claim: Arc<Claim>,
+    tests: Arc<Tests>,
     filter: Filter,
     window: Window,
     most_rows: usize,
@@ -102,28 +96,24 @@ struct Decoding {
 }
 
 impl Decoding {
-    fn new(cx: &Context, fetched: &Arc<Fetched>, claim: Arc<Claim>) -> Result<Self> {
-        let (file, most_rows) = (&fetched.file, fetched.most_rows());
+    fn new(
+        cx: &Context,
+        fetched: &Arc<Fetched>,
+        claim: Arc<Claim>,
+        tests: Arc<Tests>,
+    ) -> Result<Self> {
+        let most_rows = fetched.most_rows();
         let batch_rows = most_rows.min(cx.options().batch_rows);
-        let column = |&column| Column {
-            reader: ColumnReader::new(cx, fetched, column, batch_rows),
-            decoded: None,
-        };
         let own = claim.rows();
         let clipped = fetched.rows.iter().map(|r| r.start.max(own.start)..r.end.min(own.end));
         let remaining: Vec<_> = clipped.filter(|stretch| !stretch.is_empty()).rev().collect();
-        let window = Window {
-            fetched: fetched.clone(),
-            columns: file.scan.columns.iter().map(column).collect(),
-            pages: PageBudget::new(&file.scan.request, file.scan.columns.len()),
-            rows: Rows::all(0..0),
-            rows_ahead: remaining.iter().map(Range::len).sum(),
-        };
+        let window = Window::new(cx, fetched, batch_rows, remaining.iter().map(Range::len).sum());
         Ok(Self {
-            filter: Filter::new(&file.scan.tests, |column| fetched.bytes_per_row(column))?,
+            filter: Filter::new(&tests, |column| fetched.bytes_per_row(column))?,
             most_rows,
             row_bytes: (fetched.decoded_row_bytes().0 as usize).max(1),
             window,
+            tests,
             remaining,
             claim,
             survivors: Vec::new(),
@@ -154,7 +144,7 @@ impl Decoding {
     /// Returns false if there are no rows left.
     fn decode_window(&mut self, cx: &Context) -> Result<bool> {
         let Some(stretch) = self.remaining.last_mut() else { return Ok(false) };
-        let len = match self.window.pages.as_ref().and_then(PageBudget::long_window_bytes) {
+        let len = match self.window.long_bytes() {
             // A power of two, as the sizes of pooled buffers are.
             Some(bytes) => 1 << (bytes / self.row_bytes).max(self.most_rows).ilog2(),
             None => self.window.next_len(cx.options().batch_rows).min(self.most_rows),
@@ -170,7 +160,7 @@ impl Decoding {
         self.remaining.pop_if(|stretch| stretch.start == stretch.end);
 
         let scan = &self.fetched.file.scan;
-        self.filter.apply(cx, &scan.tests, &mut self.window)?;
+        self.filter.apply(cx, &self.tests, &mut self.window)?;
         if self.window.count() > 0 {
             for &column in &scan.request.columns {
                 self.survivors.push(self.window.values(cx, column)?);
@@ -181,102 +171,7 @@ impl Decoding {
             self.survivors.extend(scan.request.columns.iter().map(none));
         }
         self.unsent = 0..self.window.count();
-        self.window.columns.iter_mut().for_each(|column| column.decoded = None);
+        self.window.clear();
         Ok(true)
-    }
-}
-
-/// Consecutive rows of a row group, of which fewer and fewer are wanted.
-pub(crate) struct Window {
-    fetched: Arc<Fetched>,
-    /// One for each of the scan's columns.
-    columns: Vec<Column>,
-    pages: Option<PageBudget>,
-    rows: Rows,
-    /// Rows of the morsel from the start of this window on.
-    rows_ahead: usize,
-}
-
-struct Column {
-    reader: ColumnReader,
-    /// The values of the rows that were wanted when the column was last asked for.
-    decoded: Option<(Vector, Rows)>,
-}
-
-impl Window {
-    /// How many rows are still wanted.
-    pub(crate) fn count(&self) -> usize {
-        self.rows.count()
-    }
-
-    /// About how many rows will get this far in the rest of the morsel.
-    pub(crate) fn expected_rows(&self) -> usize {
-        self.rows_ahead.saturating_mul(self.count()) / self.rows.len()
-    }
-
-    /// Keeps those of the wanted rows that `passing` marks.
-    pub(crate) fn keep(&mut self, cx: &Context, passing: Bitmap) {
-        self.rows.keep(cx, passing);
-    }
-
-    /// A table column in the wanted rows, as codes if the file has it so.
-    pub(crate) fn encoded(&mut self, cx: &Context, column: usize) -> Result<Vector> {
-        let file = &self.fetched.file;
-        let slot = file.scan.slot(column);
-        let Column { reader, decoded } = &mut self.columns[slot];
-        let vector = match decoded.take() {
-            None => {
-                let name = || file.scan.column_name(column);
-                let vector = reader.read(cx, &self.rows);
-                let mut vector = vector.map_err(|fault| file.error(fault.in_column(name())))?;
-                file.check_nulls(cx, column, &vector)?;
-                if let Some(pages) = &mut self.pages {
-                    pages.settle(cx, slot, reader, &mut vector, file.scan.data_type(column))?;
-                }
-                vector
-            }
-            Some((vector, then)) => match self.rows.among(cx, &then) {
-                Some(still_wanted) => vector.compact(cx, &still_wanted)?,
-                None => vector,
-            },
-        };
-        Ok(decoded.insert((vector, self.rows.clone())).0.clone())
-    }
-
-    /// A table column in the wanted rows. Only strings are worth keeping as codes.
-    pub(crate) fn values(&mut self, cx: &Context, column: usize) -> Result<Vector> {
-        match self.encoded(cx, column)? {
-            Vector::Dictionary { codes, entries }
-                if !matches!(entries.values, Values::Bytes(_)) =>
-            {
-                let vector = Vector::Flat(entries.gather(cx, &codes)?);
-                let slot = self.fetched.file.scan.slot(column);
-                self.columns[slot].decoded = Some((vector.clone(), self.rows.clone()));
-                Ok(vector)
-            }
-            vector => Ok(vector),
-        }
-    }
-
-    /// How long the next window should be, going by how much of this one survived.
-    fn next_len(&self, batch_rows: usize) -> usize {
-        if self.count() == self.rows.len() {
-            return batch_rows;
-        }
-        let filling =
-            batch_rows as f64 * TARGET_FILL * self.rows.len() as f64 / self.count() as f64;
-        // Whole words keep masks and packed codes aligned.
-        (filling as usize / 64 * 64)
-            .clamp(batch_rows, batch_rows.saturating_mul(MAX_WINDOW_BATCHES))
-    }
-
-    /// Wants all of `rows` that are not deleted.
-    fn move_to(&mut self, cx: &Context, rows: Range<usize>) {
-        self.rows_ahead -= self.rows.len();
-        self.rows = Rows::all(rows.clone());
-        let deleted = self.fetched.file.deleted.as_ref();
-        if let Some(live) = deleted.and_then(|deleted| deleted.live(cx, self.fetched.group, rows)) {
-            self.rows.keep(cx, live);
-        }
     }
 }

@@ -7,15 +7,14 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 use photic_expr::TypedExpr;
 use photic_expr::source::ScanRequest;
-use photic_txlog::Files;
 use roaring::RoaringTreemap;
 
-use crate::Result;
 use crate::prune::{Condition, matching_files};
+use crate::{Manifest, Result};
 
 /// Where the values of a column that the table lacks come from.
 #[derive(Clone, Debug)]
-pub enum Extra {
+pub enum VirtualColumn {
     /// An array with a value for each file.
     PerFile(ArrayRef),
     /// Each row's position in its file, as an `Int64`.
@@ -26,7 +25,7 @@ pub enum Extra {
 
 /// Which of a file's live rows to read, by their positions.
 #[derive(Clone, Debug)]
-pub enum Wanted {
+pub enum PositionFilter {
     /// All of them.
     All,
     /// All but these.
@@ -38,11 +37,11 @@ pub enum Wanted {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Overlay {
     /// For the last columns of the listing.
-    pub(crate) extras: Vec<Extra>,
+    pub(crate) extras: Vec<VirtualColumn>,
     /// If set, just these files are read, and in this order.
     pub(crate) order: Option<Arc<[usize]>>,
-    pub(crate) wanted: Arc<HashMap<usize, Wanted>>,
-    pub(crate) searches: Option<Searches>,
+    pub(crate) wanted: Arc<HashMap<usize, PositionFilter>>,
+    pub(crate) searches: Option<ReadPredicates>,
 }
 
 impl Overlay {
@@ -54,9 +53,9 @@ impl Overlay {
         deleted: Option<RoaringTreemap>,
     ) -> Option<RoaringTreemap> {
         let unwanted = match self.wanted.get(&file) {
-            None | Some(Wanted::All) => return deleted,
-            Some(Wanted::Except(positions)) => positions.clone(),
-            Some(Wanted::Only(positions)) => {
+            None | Some(PositionFilter::All) => return deleted,
+            Some(PositionFilter::Except(positions)) => positions.clone(),
+            Some(PositionFilter::Only(positions)) => {
                 let mut all = RoaringTreemap::new();
                 all.insert_range(0..rows);
                 all - positions
@@ -69,23 +68,23 @@ impl Overlay {
 /// What the scans of a source have looked for: their filters, and the keys that joins gave them.
 /// No row outside these has any bearing on their queries. Clones share the record.
 #[derive(Clone, Debug, Default)]
-pub struct Searches(Arc<Mutex<Vec<Arc<Search>>>>);
+pub struct ReadPredicates(Arc<Mutex<Vec<Arc<ReadPredicate>>>>);
 
 #[derive(Debug)]
-struct Search {
+struct ReadPredicate {
     filter: Option<TypedExpr>,
     condition: Condition,
 }
 
-impl Searches {
+impl ReadPredicates {
     pub(crate) fn note(&self, request: &ScanRequest) {
         let filter = request.filter.clone();
         let condition = Condition::as_it_stands(filter.as_ref(), &request.runtime_filters);
-        self.0.lock().push(Arc::new(Search { filter, condition }));
+        self.0.lock().push(Arc::new(ReadPredicate { filter, condition }));
     }
 
     /// Those of `files` that may hold a row that was looked for, in ascending order.
-    pub fn may_match(&self, files: &Files) -> Result<Vec<usize>> {
+    pub fn may_match(&self, files: &dyn Manifest) -> Result<Vec<usize>> {
         let (searches, mut matching) = (self.0.lock().clone(), Vec::new());
         for search in searches {
             matching.extend(matching_files(files, search.filter.as_ref(), &search.condition)?);

@@ -1,11 +1,11 @@
 //! Parses footers that the `parquet` crate refuses or misreads, though their rows are sound.
 
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetStatisticsPolicy::SkipAll;
 use parquet::file::metadata::{
     ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
-    ParquetStatisticsPolicy::SkipAll,
 };
-use photic_txlog::parquet_guard::thrift::{Input, LIST, STRUCT};
+use photic_parquet::thrift::{Input, LIST, STRUCT};
 
 /// The Thrift fields that lead from a footer to its row groups, their chunks, and their metadata.
 const PATH_TO_CHUNKS: [i32; 3] = [4, 1, 3];

@@ -7,17 +7,19 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use object_store::path::Path;
 use photic_expr::source::{MorselSource, Morsels, ScanRequest, Statistics};
-use photic_txlog::{Files, Location, Snapshot, same_name};
+use photic_parquet::same_name;
+use photic_store::Location;
 use tokio::runtime::Handle;
 
 use crate::estimate::Estimates;
-use crate::folder::{self, FolderColumn};
+use crate::folder::{folder_columns, is_stored, list, merged_schema};
 use crate::listing::Listing;
-use crate::overlay::{Extra, Searches, Wanted};
-use crate::schedule::Scan;
-use crate::{FileSummary, Result, summary};
+use crate::{
+    FileSummary, FolderColumn, Manifest, PositionFilter, ReadPredicates, Result, TableLayout,
+    VirtualColumn, schedule, summary,
+};
 
-/// The Parquet files of a Delta snapshot or of a folder. Clones share the footers that scans read,
+/// The Parquet files of a table or of a folder. Clones share the footers that scans read,
 /// so keep one between statements.
 #[derive(Clone)]
 pub struct ParquetSource {
@@ -27,14 +29,14 @@ pub struct ParquetSource {
 }
 
 impl ParquetSource {
-    /// The files of `snapshot`. Scans do their waiting on `io`.
-    pub async fn from_snapshot(snapshot: &Snapshot, io: Handle) -> Result<Self> {
-        Ok(Self::from_files(snapshot, snapshot.files().await?, io))
+    /// The `files` of a table. Scans do their waiting on `io`.
+    pub fn from_manifest(table: TableLayout, files: Arc<dyn Manifest>, io: Handle) -> Self {
+        Self::new(table.location.to_string(), Listing::of_manifest(table, files, io))
     }
 
-    /// Any `files` of a table, read as the table is at `snapshot`.
-    pub fn from_files(snapshot: &Snapshot, files: Arc<Files>, io: Handle) -> Self {
-        Self::new(snapshot.location().to_string(), Listing::of_files(snapshot, files, io))
+    /// Takes the footers that `earlier`, another version of the table, has read of the same files.
+    pub fn inherit_footers(&self, earlier: &Self) {
+        self.listing.inherit(&earlier.listing);
     }
 
     /// The Parquet file at `location`, or every one under it. Scans do their waiting on `io`.
@@ -53,14 +55,14 @@ impl ParquetSource {
         let own = Self::from_location_unpartitioned(location, io).await?;
         let mut all = own.clone();
         for column in own.folder_columns()? {
-            if !folder::is_stored(&own.listing, &column)? {
+            if !is_stored(&own.listing, &column)? {
                 let namesake = known.iter().find(|it| same_name(it.name(), &column.name));
                 let values = namesake.and_then(|it| column.values_for(it.data_type()));
                 let values = values.unwrap_or_else(|| column.values());
                 all = all.with_column(
                     &column.name,
                     values.data_type().clone(),
-                    Extra::PerFile(values),
+                    VirtualColumn::PerFile(values),
                 );
             }
         }
@@ -69,12 +71,15 @@ impl ParquetSource {
 
     /// The same files, with only the columns that they hold.
     pub async fn from_location_unpartitioned(location: &Location, io: Handle) -> Result<Self> {
-        Ok(Self::new(location.to_string(), Listing::of_location(location, io).await?))
+        let mut listing = Listing::of_bare_files(location, list(location).await?, io);
+        listing.schema = merged_schema(&listing.read_footers().await?);
+        listing.physical_schema = listing.schema.clone();
+        Ok(Self::new(location.to_string(), listing))
     }
 
     /// The partition columns that the names of a folder's subfolders give.
     pub fn folder_columns(&self) -> Result<Vec<FolderColumn>> {
-        folder::folder_columns(&self.listing)
+        folder_columns(&self.listing)
     }
 
     /// Each file's path and size.
@@ -87,16 +92,9 @@ impl ParquetSource {
         self.listing.partition_values(column)
     }
 
-    /// The files of another `snapshot` of this table, keeping the footers of those that remain.
-    pub async fn with_snapshot(&self, snapshot: &Snapshot) -> Result<Self> {
-        let listing = Listing::of_files(snapshot, snapshot.files().await?, self.listing.io.clone());
-        listing.inherit(&self.listing);
-        Ok(Self::new(self.name.clone(), listing))
-    }
-
     /// This source with one more column, after all the others.
     #[must_use]
-    pub fn with_column(&self, name: &str, data_type: DataType, extra: Extra) -> Self {
+    pub fn with_column(&self, name: &str, data_type: DataType, extra: VirtualColumn) -> Self {
         let field = Arc::new(Field::new(name, data_type, true));
         self.overlaid(|listing| {
             for schema in [&mut listing.schema, &mut listing.physical_schema] {
@@ -110,7 +108,7 @@ impl ParquetSource {
     /// Just the wanted rows of these files, which are known by their places in the list. The rows
     /// come in the order of the files as given.
     #[must_use]
-    pub fn picking(&self, files: impl IntoIterator<Item = (usize, Wanted)>) -> Self {
+    pub fn picking(&self, files: impl IntoIterator<Item = (usize, PositionFilter)>) -> Self {
         let files: Vec<_> = files.into_iter().collect();
         self.overlaid(|listing| {
             listing.overlay.order = Some(files.iter().map(|(file, _)| *file).collect());
@@ -120,13 +118,13 @@ impl ParquetSource {
 
     /// Every file, but just the wanted rows of these.
     #[must_use]
-    pub fn narrowed(&self, files: impl IntoIterator<Item = (usize, Wanted)>) -> Self {
+    pub fn narrowed(&self, files: impl IntoIterator<Item = (usize, PositionFilter)>) -> Self {
         self.overlaid(|listing| listing.overlay.wanted = Arc::new(files.into_iter().collect()))
     }
 
     /// This source, noting what its scans look for in `searches`.
     #[must_use]
-    pub fn watched(&self, searches: &Searches) -> Self {
+    pub fn watched(&self, searches: &ReadPredicates) -> Self {
         self.overlaid(|listing| listing.overlay.searches = Some(searches.clone()))
     }
 
@@ -205,7 +203,7 @@ impl MorselSource for ParquetSource {
     }
 
     fn scan(&self, request: ScanRequest) -> photic_kernels::Result<Morsels> {
-        Scan::start(self.listing.clone(), request)
+        schedule::start(self.listing.clone(), request)
     }
 }
 

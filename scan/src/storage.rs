@@ -20,7 +20,7 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 use photic_expr::source::ScanCounters;
 use photic_kernels::context::Context;
-use photic_txlog::Location;
+use photic_store::Location;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
@@ -123,15 +123,18 @@ impl Stored {
     pub(crate) async fn fetch(
         self: &Arc<Self>,
         mut ranges: Vec<Range<u64>>,
-    ) -> Result<AtHand, Fault> {
+    ) -> Result<FetchedBytes, Fault> {
         if self.is_on_disk() {
-            return Ok(AtHand { file: self.clone(), pieces: Vec::new() });
+            return Ok(FetchedBytes { file: self.clone(), pieces: Vec::new() });
         }
         ranges.retain(|range| !range.is_empty());
         ranges.sort_unstable_by_key(|range| range.start);
         let ranges = merge_touching(ranges);
         let starts = ranges.iter().map(|range| range.start);
-        Ok(AtHand { file: self.clone(), pieces: starts.zip(self.read(&ranges).await?).collect() })
+        Ok(FetchedBytes {
+            file: self.clone(),
+            pieces: starts.zip(self.read(&ranges).await?).collect(),
+        })
     }
 
     fn in_tail(&self, ranges: &[Range<u64>]) -> Option<Vec<Bytes>> {
@@ -208,13 +211,13 @@ impl<T> Drop for Task<T> {
 
 /// The parts of a file that a worker can read without waiting: all of it, if it is on disk.
 #[derive(Debug)]
-pub(crate) struct AtHand {
+pub(crate) struct FetchedBytes {
     file: Arc<Stored>,
     /// What was fetched, by ascending offset.
     pieces: Vec<(u64, Bytes)>,
 }
 
-impl AtHand {
+impl FetchedBytes {
     /// The bytes from `offset`: `len` of them, or as many as there are.
     pub(crate) fn read(&self, cx: &Context, offset: u64, len: usize) -> Result<Buffer, Fault> {
         if !self.file.is_on_disk() {
@@ -234,13 +237,13 @@ impl AtHand {
     }
 }
 
-impl Length for AtHand {
+impl Length for FetchedBytes {
     fn len(&self) -> u64 {
         self.file.size
     }
 }
 
-impl ChunkReader for AtHand {
+impl ChunkReader for FetchedBytes {
     type T = Box<dyn Read>;
 
     fn get_read(&self, offset: u64) -> Result<Self::T, ParquetError> {

@@ -4,87 +4,24 @@
 //! starts from the offset that the target has then, so there is no other state to lose.
 
 mod offset;
+mod options;
 mod rewind;
 
 use arrow::datatypes::Schema;
 use futures::Stream;
 use photic_operators::Plan;
-use photic_scan::ParquetSource;
-use photic_txlog::{Location, Offset, StreamMode, Stretch, Tail, TailOptions, Version};
+use photic_store::Location;
+use photic_store::runtime::within;
+use photic_txlog::{LogRange, Offset, StreamMode, Tail, Version};
 
+pub use self::options::StreamOptions;
 use self::rewind::Rewind;
-use crate::runtime::within;
-use crate::table::plan_over;
+use crate::constraints::allowing_nulls;
+use crate::read::{feed, plan_over, source_of};
 use crate::{
     Error, ErrorKind, IntoBatch, IntoLocation, Merge, Result, Table, WriteMode, WriteOptions,
-    Written, feed,
+    Written,
 };
-
-/// Spark's default.
-const DEFAULT_MAX_FILES: usize = 1000;
-
-/// A few files' worth: about a second of work, which is all that a crash can waste.
-const DEFAULT_MAX_BYTES: u64 = 256 << 20;
-
-/// How to stream a table.
-#[derive(Debug, Clone)]
-#[must_use]
-pub struct StreamOptions {
-    app_id: String,
-    tail: TailOptions,
-    allows_target_overwrites: bool,
-}
-
-impl StreamOptions {
-    /// `app_id` names the stream in its target. Run it again under the same name to go on.
-    pub fn new(app_id: impl Into<String>) -> Self {
-        let tail = TailOptions {
-            mode: StreamMode::default(),
-            max_files: DEFAULT_MAX_FILES,
-            max_bytes: DEFAULT_MAX_BYTES,
-            allows_schema_changes: false,
-        };
-        Self { app_id: app_id.into(), tail, allows_target_overwrites: false }
-    }
-
-    /// The stream's name.
-    pub fn app_id(&self) -> &str {
-        &self.app_id
-    }
-
-    /// Sets what is read of the source.
-    pub fn mode(mut self, mode: StreamMode) -> Self {
-        self.tail.mode = mode;
-        self
-    }
-
-    /// Puts at most this many files in a micro-batch. The default is 1,000.
-    pub fn max_files(mut self, files: usize) -> Self {
-        self.tail.max_files = files.max(1);
-        self
-    }
-
-    /// Puts files of at most this size in all in a micro-batch. The default is 256 MiB.
-    ///
-    /// Neither limit splits a file, a commit's updates and deletes, or [`StreamMode::Complete`].
-    pub fn max_bytes(mut self, bytes: u64) -> Self {
-        self.tail.max_bytes = bytes;
-        self
-    }
-
-    /// Goes on when the source's columns change, and adds new ones to the target.
-    pub fn allow_schema_changes(mut self, allowed: bool) -> Self {
-        self.tail.allows_schema_changes = allowed;
-        self
-    }
-
-    /// Goes on from the last micro-batch though the target has since been overwritten, replaced or
-    /// emptied. The rows that this took are not streamed again.
-    pub fn allow_target_overwrites(mut self, allowed: bool) -> Self {
-        self.allows_target_overwrites = allowed;
-        self
-    }
-}
 
 /// The rows of a source table that a target table has yet to take. See [`Table::stream_to`].
 #[derive(Debug)]
@@ -121,18 +58,15 @@ impl TableStream {
     /// One that is dropped, or that fails to commit, comes again.
     pub async fn next_batch(&mut self) -> Result<Option<MicroBatch<'_>>> {
         let next = within(&self.source.runtime().clone(), self.read()).await?;
-        let Some((number, Stretch { table, feed, end })) = next else { return Ok(None) };
+        let Some((number, LogRange { table, feed, end })) = next else { return Ok(None) };
         let rows = match self.options.tail.mode {
             StreamMode::ChangeFeed => feed::plan(&table, feed, self.source.runtime())?,
-            _ => {
-                let runtime = self.source.runtime().clone();
-                plan_over(&ParquetSource::from_files(&table, feed.files, runtime))?
-            }
+            _ => plan_over(&source_of(&table, feed.files, self.source.runtime()))?,
         };
         Ok(Some(MicroBatch { stream: self, number, rows, end }))
     }
 
-    async fn read(&mut self) -> Result<Option<(i64, Stretch)>> {
+    async fn read(&mut self) -> Result<Option<(i64, LogRange)>> {
         self.refresh_target().await?;
         Box::pin(self.find_rewind()).await?;
         // A backlog is read to its end first, so that a busy source cannot put that end off.
@@ -147,7 +81,7 @@ impl TableStream {
         self.read_known().await
     }
 
-    async fn read_known(&mut self) -> Result<Option<(i64, Stretch)>> {
+    async fn read_known(&mut self) -> Result<Option<(i64, LogRange)>> {
         let offset = self.stored()?;
         // The numbers go on after a rewind, since one that has been used is a duplicate.
         let last =
@@ -229,7 +163,7 @@ impl MicroBatch<'_> {
     /// Appends the rows of `plan` to the target, which is created if it is missing. In
     /// [`StreamMode::Complete`] they overwrite it.
     pub async fn write(self, plan: &Plan, options: &WriteOptions) -> Result<Written> {
-        let fields = plan.schema().fields().iter().map(crate::write::allowing_nulls);
+        let fields = plan.schema().fields().iter().map(allowing_nulls);
         let schema = Schema::new(fields.collect::<Vec<_>>());
         self.write_batches(&schema, options.executor.run(plan)?, options).await
     }
@@ -267,12 +201,13 @@ impl MicroBatch<'_> {
 }
 
 /// For a host that commits by its own statements.
-#[doc(hidden)]
 impl MicroBatch<'_> {
+    /// What the stream reads of its source.
     pub fn mode(&self) -> StreamMode {
         self.stream.options.tail.mode
     }
 
+    /// The table that the stream reads.
     pub fn source(&self) -> &Table {
         &self.stream.source
     }

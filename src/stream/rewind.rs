@@ -6,7 +6,7 @@
 
 use photic_txlog::{Error as LogError, Rewrite, Snapshot, StreamMode, Version};
 
-use super::StreamOptions;
+use super::options::StreamOptions;
 use crate::{Error, Result};
 
 /// Where a stream's offset is to be read.

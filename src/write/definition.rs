@@ -8,18 +8,18 @@ use photic_txlog::{RowRule, Snapshot, Transaction, same_name};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(super) struct Definition {
-    pub(super) partition_by: Vec<String>,
-    pub(super) cluster_by: Vec<Vec<String>>,
-    pub(super) properties: BTreeMap<String, String>,
+pub(crate) struct Definition {
+    pub(crate) partition_by: Vec<String>,
+    pub(crate) cluster_by: Vec<Vec<String>>,
+    pub(crate) properties: BTreeMap<String, String>,
     /// Names, and expressions in Spark's SQL.
-    pub(super) constraints: Vec<(String, String)>,
-    pub(super) generated: Vec<(String, String)>,
+    pub(crate) constraints: Vec<(String, String)>,
+    pub(crate) generated: Vec<(String, String)>,
 }
 
 impl Definition {
     /// This, with what `table` has wherever it is silent and the columns of `schema` allow.
-    pub(super) fn or_that_of(&self, table: &Snapshot, schema: &Schema) -> Self {
+    pub(crate) fn or_that_of(&self, table: &Snapshot, schema: &Schema) -> Self {
         let mut all = self.clone();
         let is_there = |name: &String| schema.fields().iter().any(|it| same_name(it.name(), name));
         if self.partition_by.is_empty() && self.cluster_by.is_empty() {
@@ -35,7 +35,7 @@ impl Definition {
     }
 
     /// Adds all that starting `transaction` has not.
-    pub(super) fn add_rules(&self, transaction: &mut Transaction) -> Result<()> {
+    pub(crate) fn add_rules(&self, transaction: &mut Transaction) -> Result<()> {
         self.generated.iter().try_for_each(|(name, sql)| transaction.set_generated(name, sql))?;
         self.constraints
             .iter()
@@ -44,7 +44,7 @@ impl Definition {
     }
 
     /// Options may repeat the definition of a table that exists, but say no more.
-    pub(super) fn check_same(&self, snapshot: &Snapshot) -> Result<()> {
+    pub(crate) fn check_same(&self, snapshot: &Snapshot) -> Result<()> {
         let location = snapshot.location();
         let refuse =
             |cause| Err(Error::invalid(format!("{cause}; leave it out, or alter the table")));

@@ -13,12 +13,13 @@ use futures::{StreamExt, stream};
 use hashbrown::HashMap;
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
-use photic_txlog::{Location, NewFile};
+use photic_scan::{EncodedRowGroup, Encoder, FileWriter, finish_file};
+use photic_store::Location;
+use photic_txlog::NewFile;
 use tokio::io::AsyncWrite;
 use tokio::task::JoinSet;
 use uuid::Uuid;
 
-use super::encode::{EncodedRowGroup, Encoder, FileWriter, finish_file};
 use super::partition::Partition;
 use super::statistics;
 use crate::{Error, ErrorKind, Result};

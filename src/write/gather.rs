@@ -21,8 +21,8 @@ use hashbrown::HashMap;
 use photic_operators::SpillFile;
 use rayon::prelude::*;
 
-use super::WriteOptions;
 use super::files::{MAX_OPEN_FILES, most_open_files};
+use super::options::WriteOptions;
 use super::partition::{Partition, Partitioned};
 use super::row_group::{Piece, RowGroup};
 use crate::Result;
@@ -38,7 +38,7 @@ const SHARES: usize = 2 * MAX_OPEN_FILES;
 const ARRAY_OVERHEAD_BYTES: usize = 256;
 
 /// Work for the encoder and the files, in the order in which it must be done.
-pub(super) struct Due {
+pub(super) struct ReadyRowGroup {
     pub(super) partition: Arc<Partition>,
     /// Empty if there is only a file to end.
     pub(super) group: RowGroup,
@@ -77,21 +77,21 @@ impl Queue {
         self.file == FileState::Open
     }
 
-    fn send_full(&mut self, due: &mut Vec<Due>) {
+    fn send_full(&mut self, due: &mut Vec<ReadyRowGroup>) {
         let partition = &self.partition;
-        let send = |group| Due { partition: partition.clone(), group, ends_file: false };
+        let send = |group| ReadyRowGroup { partition: partition.clone(), group, ends_file: false };
         due.extend(self.full.drain(..).map(send));
     }
 
-    fn send_all(&mut self, ends_file: bool, due: &mut Vec<Due>) {
+    fn send_all(&mut self, ends_file: bool, due: &mut Vec<ReadyRowGroup>) {
         self.send_full(due);
         let group = std::mem::take(&mut self.filling);
-        due.push(Due { partition: self.partition.clone(), group, ends_file });
+        due.push(ReadyRowGroup { partition: self.partition.clone(), group, ends_file });
     }
 }
 
 #[derive(Default)]
-pub(super) struct Gatherer {
+pub(super) struct RowGroupBuffer {
     max_rows: usize,
     max_bytes: usize,
     buffer_bytes: usize,
@@ -109,7 +109,7 @@ pub(super) struct Gatherer {
     released: u64,
 }
 
-impl Gatherer {
+impl RowGroupBuffer {
     pub(super) fn new(options: &WriteOptions, file_bytes: usize) -> Self {
         let most_files = most_open_files(options.executor.memory().limit());
         Self {
@@ -124,7 +124,7 @@ impl Gatherer {
     }
 
     /// Adds rows, and returns the row groups that are then due.
-    pub(super) fn push(&mut self, input: Partitioned) -> Result<Vec<Due>> {
+    pub(super) fn push(&mut self, input: Partitioned) -> Result<Vec<ReadyRowGroup>> {
         let (mut due, batch) = (Vec::new(), Arc::new(input.data.clone()));
         let row_bytes = input.bytes.div_ceil(batch.num_rows().max(1)).max(1);
         for run in &input.runs {
@@ -186,7 +186,7 @@ impl Gatherer {
     }
 
     /// Lets go of every batch, as the module's table says. This waits for the disk.
-    pub(super) fn release(&mut self) -> Result<Vec<Due>> {
+    pub(super) fn release(&mut self) -> Result<Vec<ReadyRowGroup>> {
         let mut due = Vec::new();
         for queue in &mut self.queues {
             if !std::mem::take(&mut queue.has_new_rows) && queue.file == FileState::Open {
@@ -215,7 +215,7 @@ impl Gatherer {
     }
 
     /// What is left at the end of the input, one partition after another. Later rows start afresh.
-    pub(super) fn finish(&mut self) -> Vec<Due> {
+    pub(super) fn finish(&mut self) -> Vec<ReadyRowGroup> {
         let mut due = Vec::new();
         self.queues.drain(..).for_each(|mut queue| queue.send_all(true, &mut due));
         self.places.clear();

@@ -3,9 +3,7 @@
 use std::fmt::Debug;
 use std::pin::Pin;
 
-use photic_txlog::Metadata;
-
-use crate::{Error, Result, Table, WriteOptions};
+use crate::{Result, Table};
 
 /// What a [`CommitHook`] returns.
 pub type HookFuture<'a> =
@@ -19,19 +17,7 @@ pub trait CommitHook: Debug + Send + Sync {
 
     /// Whether this is UniForm's hook. It is also called after a write that committed nothing,
     /// which may be the retry of one whose process died before the call.
-    #[doc(hidden)]
     fn writes_iceberg_metadata(&self) -> bool {
         false
     }
-}
-
-/// Refuses a commit that Iceberg's readers would miss. `definitions` are from before and after it.
-pub(super) fn check_converter(options: &WriteOptions, definitions: &[&Metadata]) -> Result<()> {
-    let converts = options.hooks.iter().any(|hook| hook.writes_iceberg_metadata());
-    if converts || !definitions.iter().any(|it| it.wants_iceberg_metadata()) {
-        return Ok(());
-    }
-    let cause = "the table has UniForm, and Iceberg's readers would miss this commit";
-    let remedy = "add `after_commit(Arc::new(UniForm::new()))`, of photic-integrations";
-    Err(Error::invalid(format!("{cause}; {remedy}")))
 }

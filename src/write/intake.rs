@@ -5,7 +5,7 @@ use arrow::datatypes::DataType;
 use photic_kernels::memory::Reservation;
 use photic_kernels::vector::{copied_bytes, without_excess};
 
-use super::WriteOptions;
+use super::options::WriteOptions;
 use crate::Result;
 
 /// A larger batch is cut up, so that threads share it and no copy of it is whole.
@@ -15,7 +15,7 @@ const MAX_ROWS: usize = 64 << 10;
 const LEAST_BYTES: usize = 1 << 20;
 
 /// Some rows on their way to the buffer.
-pub(super) struct Intake {
+pub(super) struct InputSlice {
     rows: RecordBatch,
     /// The most that they may keep alive, if a row group of such rows is to fit the buffer.
     most_bytes: usize,
@@ -23,7 +23,7 @@ pub(super) struct Intake {
     memory: Reservation,
 }
 
-impl Intake {
+impl InputSlice {
     /// The pieces of `batch`, of which `at_once` together are within the buffer's size.
     pub(super) fn cut<'a>(
         batch: &'a RecordBatch,

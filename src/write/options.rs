@@ -1,21 +1,18 @@
 //! What a caller says about a write, and hears back.
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::sync::{Arc, LazyLock};
 
-use arrow::datatypes::Schema;
-use futures::Stream;
-use parquet::basic::{Compression as Codec, ZstdLevel};
 use photic_expr::Expr;
 use photic_operators::Executor;
-use photic_txlog::{Location, Log, Metadata, Snapshot, TableRead, Transaction, Version};
-use rayon::ThreadPool;
+use photic_scan::Compression;
+use photic_store::{ComputePool, Location};
+use photic_txlog::{Log, Metadata, Snapshot, TableRead, Transaction, Version};
 
 use super::definition::Definition;
-use crate::runtime::{self, within};
-use crate::{
-    ColumnPath, CommitHook, Error, IntoBatch, IntoLocation, Result, RuleEvaluator, Table, Written,
-};
+use super::hook::CommitHook;
+use crate::{ColumnPath, Error, Result, RuleEvaluator, Table};
 
 /// Large enough that opening a file costs little beside reading it, and small enough to skip.
 const DEFAULT_FILE_BYTES: usize = 128 << 20;
@@ -46,48 +43,28 @@ pub enum WriteMode {
     Replace,
 }
 
-/// The codec of new data files.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Compression {
-    /// The faster to read, and Delta's usual choice.
-    #[default]
-    Snappy,
-    /// The smaller.
-    Zstd,
-}
-
-impl Compression {
-    pub(super) fn codec(self) -> Codec {
-        match self {
-            Self::Snappy => Codec::SNAPPY,
-            Self::Zstd => Codec::ZSTD(ZstdLevel::default()),
-        }
-    }
-}
-
 /// How to write rows, whether they are new, changed or moved.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct WriteOptions {
-    pub(super) definition: Definition,
-    pub(super) predicate: Option<Expr>,
+    pub(crate) definition: Definition,
+    pub(crate) predicate: Option<Expr>,
     pub(crate) merge_schema: bool,
     pub(crate) input_reads_table: bool,
     pub(crate) is_pinned: bool,
-    pub(super) keeps_definition: bool,
+    pub(crate) keeps_definition: bool,
     file_bytes: Option<usize>,
     row_group_rows: Option<usize>,
-    pub(super) compression: Compression,
+    pub(crate) compression: Compression,
     buffer_bytes: Option<usize>,
-    pub(super) batch: Option<(String, i64)>,
+    pub(crate) batch: Option<(String, i64)>,
     /// A stream's offset.
     pub(crate) marks: Vec<(String, i64)>,
     user: Option<String>,
     inputs: Vec<TableRead>,
-    pub(super) hooks: Vec<Arc<dyn CommitHook>>,
+    pub(crate) hooks: Vec<Arc<dyn CommitHook>>,
     pub(crate) executor: Executor,
-    pub(super) evaluator: Option<Arc<dyn RuleEvaluator>>,
+    pub(crate) evaluator: Option<Arc<dyn RuleEvaluator>>,
 }
 
 impl WriteOptions {
@@ -156,13 +133,11 @@ impl WriteOptions {
     }
 
     /// Starts from the `Table`'s own version, whose columns the caller's expressions are bound to.
-    #[doc(hidden)]
     pub fn pinned(self) -> Self {
         Self { is_pinned: true, ..self }
     }
 
     /// Makes [`WriteMode::Replace`] keep the properties and the layout that these options do not give.
-    #[doc(hidden)]
     pub fn keeping_definition(self) -> Self {
         Self { keeps_definition: true, ..self }
     }
@@ -225,20 +200,6 @@ impl WriteOptions {
         Self { executor, ..self }
     }
 
-    /// Writes `batches` in one commit, creating the table with `schema` if it is missing.
-    ///
-    /// Each partition's rows keep their order, within its files and across them.
-    pub async fn write(
-        &self,
-        location: impl IntoLocation,
-        mode: WriteMode,
-        schema: &Schema,
-        batches: impl Stream<Item = impl IntoBatch>,
-    ) -> Result<Written> {
-        let log = self.log_at(location.into_location()?);
-        within(&runtime::current()?, super::write(&log, mode, schema, batches, self)).await
-    }
-
     /// Whether `snapshot` holds this write's batch already.
     pub(crate) fn is_replay_on(&self, snapshot: &Snapshot) -> bool {
         let batch = self.batch.as_ref();
@@ -292,7 +253,7 @@ impl WriteOptions {
     }
 
     /// The same way of writing files, for a change that follows this one.
-    pub(crate) fn for_upkeep(&self) -> Self {
+    pub(crate) fn for_maintenance(&self) -> Self {
         let (definition, predicate, batch, marks, inputs) = Default::default();
         Self { definition, predicate, batch, marks, inputs, ..self.clone() }
     }
@@ -301,8 +262,12 @@ impl WriteOptions {
         self.executor.pool().into_iter().cloned().fold(Log::new(location), Log::with_pool)
     }
 
-    pub(super) fn thread_pool(&self) -> Option<&ThreadPool> {
-        self.executor.pool().map(Arc::as_ref)
+    pub(crate) fn rule_evaluator(&self) -> Option<&dyn RuleEvaluator> {
+        self.evaluator.as_deref()
+    }
+
+    pub(crate) fn compute_pool(&self) -> ComputePool {
+        ComputePool::new(self.executor.pool().cloned())
     }
 
     pub(crate) fn file_bytes(&self, table: &Metadata) -> usize {
@@ -310,12 +275,36 @@ impl WriteOptions {
         self.file_bytes.or_else(own).unwrap_or(DEFAULT_FILE_BYTES)
     }
 
-    pub(super) fn rows_in_a_group(&self) -> usize {
+    pub(crate) fn rows_in_a_group(&self) -> usize {
         self.row_group_rows.unwrap_or(DEFAULT_ROW_GROUP_ROWS)
     }
 
-    pub(super) fn buffer_bytes(&self) -> usize {
+    pub(crate) fn buffer_bytes(&self) -> usize {
         let share = self.executor.memory().limit() / LIMIT_PER_BUFFERED_BYTE;
         self.buffer_bytes.unwrap_or(DEFAULT_BUFFER_BYTES.min(share))
+    }
+}
+
+impl Table {
+    /// The version that a change starts from.
+    pub(crate) async fn base_for(&self, options: &WriteOptions) -> Result<Self> {
+        let mut base = self.clone();
+        if !options.input_reads_table && !options.is_pinned {
+            base.refresh().await?;
+        }
+        Ok(base)
+    }
+}
+
+impl WriteOptions {
+    /// Refuses a commit that Iceberg's readers would miss. `definitions` are from before and after it.
+    pub(crate) fn check_converter(&self, definitions: &[&Metadata]) -> Result<()> {
+        let converts = self.hooks.iter().any(|hook| hook.writes_iceberg_metadata());
+        if converts || !definitions.iter().any(|it| it.wants_iceberg_metadata()) {
+            return Ok(());
+        }
+        let cause = "the table has UniForm, and Iceberg's readers would miss this commit";
+        let remedy = "add `after_commit(Arc::new(UniForm::new()))`, of photic-integrations";
+        Err(Error::invalid(format!("{cause}; {remedy}")))
     }
 }

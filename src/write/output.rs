@@ -8,21 +8,21 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use photic_kernels::memory::Reservation;
+use photic_scan::{EncodedRowGroup, Encoder};
+use photic_store::OrderedTasks;
 use photic_txlog::NewFile;
 
-use super::WriteOptions;
-use super::encode::{EncodedRowGroup, Encoder};
 use super::files::{DataFiles, FileLayout};
-use super::gather::{Due, Gatherer};
-use super::in_order::InOrder;
+use super::gather::{ReadyRowGroup, RowGroupBuffer};
+use super::options::WriteOptions;
 use super::partition::{Partition, Partitioned};
 use crate::Result;
 
 pub(super) struct Output<'a> {
     options: &'a WriteOptions,
-    gatherer: Gatherer,
+    buffer: RowGroupBuffer,
     encoder: Arc<Encoder>,
-    encoding: InOrder<'a, Result<Encoded>>,
+    encoding: OrderedTasks<Result<Encoded>>,
     /// The size of the rows in `encoding`.
     encoding_bytes: usize,
     /// Covers the rows and bytes that wait, so that a query which feeds the write spills to make room.
@@ -30,7 +30,7 @@ pub(super) struct Output<'a> {
     files: DataFiles,
 }
 
-/// What became of a [`Due`].
+/// What became of a [`ReadyRowGroup`].
 struct Encoded {
     partition: Arc<Partition>,
     group: Option<EncodedRowGroup>,
@@ -48,23 +48,23 @@ impl<'a> Output<'a> {
         let encoder = Arc::new(Encoder::new(schema, options.compression)?);
         Ok(Self {
             options,
-            gatherer: Gatherer::new(options, layout.target_bytes),
+            buffer: RowGroupBuffer::new(options, layout.target_bytes),
             files: DataFiles::new(layout, encoder.clone(), options.executor.memory().limit()),
             encoder,
-            encoding: InOrder::new(options.thread_pool()),
+            encoding: OrderedTasks::new(options.compute_pool()),
             encoding_bytes: 0,
             memory: Reservation::new(options.executor.memory().pool(), 0),
         })
     }
 
     pub(super) async fn push(&mut self, rows: Partitioned) -> Result<()> {
-        let due = self.gatherer.push(rows)?;
+        let due = self.buffer.push(rows)?;
         self.encode(due).await?;
-        if self.gatherer.is_full() {
-            let mut gatherer = std::mem::take(&mut self.gatherer);
-            let release = move || gatherer.release().map(|due| (gatherer, due));
+        if self.buffer.is_full() {
+            let mut buffer = std::mem::take(&mut self.buffer);
+            let release = move || buffer.release().map(|due| (buffer, due));
             let due;
-            (self.gatherer, due) = InOrder::run(self.options.thread_pool(), release).await?;
+            (self.buffer, due) = self.options.compute_pool().spawn(release).await?;
             self.encode(due).await?;
             // Any of these may keep every batch of the buffer alive.
             self.drain().await?;
@@ -75,7 +75,7 @@ impl<'a> Output<'a> {
 
     /// Makes later rows start new files.
     pub(super) async fn end_files(&mut self) -> Result<()> {
-        let due = self.gatherer.finish();
+        let due = self.buffer.finish();
         self.encode(due).await
     }
 
@@ -96,12 +96,12 @@ impl<'a> Output<'a> {
 
     /// A row group that is being encoded is there twice: as rows, and as pages.
     fn count_memory(&mut self) {
-        let rows = self.gatherer.held_bytes() + 2 * self.encoding_bytes;
+        let rows = self.buffer.held_bytes() + 2 * self.encoding_bytes;
         self.memory.resize(rows + self.files.held_bytes());
     }
 
-    async fn encode(&mut self, due: Vec<Due>) -> Result<()> {
-        for Due { partition, group, ends_file } in due {
+    async fn encode(&mut self, due: Vec<ReadyRowGroup>) -> Result<()> {
+        for ReadyRowGroup { partition, group, ends_file } in due {
             let (encoder, input_bytes) = (self.encoder.clone(), group.bytes);
             let encode = move || {
                 let batches = group.into_batches()?;

@@ -16,9 +16,9 @@ use arrow::util::display::array_value_to_string;
 use hashbrown::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::conform::null_error;
 use super::row_group::bytes_used;
-use crate::address::PRIVATE_PREFIX;
+use crate::constraints::null_error;
+use crate::read::local_time_name;
 use crate::{Error, ErrorKind, Result};
 
 /// Hive's folder name for NULL.
@@ -175,11 +175,6 @@ fn is_instant(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Timestamp(_, Some(_)))
 }
 
-/// The private column that has the local times of a partition column.
-pub(crate) fn local_time_name(column: &str) -> String {
-    format!("{PRIVATE_PREFIX}local_time_{column}")
-}
-
 /// `batch` without its columns of local times, and those.
 pub(super) fn take_local_times(batch: &RecordBatch) -> Result<(RecordBatch, RecordBatch)> {
     let (fields, prefix) = (batch.schema_ref().fields(), local_time_name(""));
@@ -226,14 +221,18 @@ impl Partitioned {
             let local = self.local_times.column_by_name(&local_time_name(field.name()));
             let values = local.filter(|texts| texts.is_valid(run.origin));
             let values = values.unwrap_or(self.key_columns.column(at));
-            Ok((name.clone(), text(field, values, run.origin)?))
+            Ok((name.clone(), partition_text(field, values, run.origin)?))
         };
         self.key_names.iter().enumerate().map(value).collect::<Result<_>>().map(Partition)
     }
 }
 
 /// A value in the protocol's spelling.
-pub(crate) fn text(field: &Field, column: &dyn Array, row: usize) -> Result<Option<String>> {
+pub(crate) fn partition_text(
+    field: &Field,
+    column: &dyn Array,
+    row: usize,
+) -> Result<Option<String>> {
     if column.is_null(row) || column.data_type() == &DataType::Null {
         return Ok(None);
     }

@@ -15,25 +15,23 @@ use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use futures::{Stream, TryStreamExt};
 use photic_kernels::memory::Reservation;
-use photic_txlog::{Location, NewFile, Transaction};
+use photic_store::{Location, OrderedTasks};
+use photic_txlog::{NewFile, Transaction};
 
-use super::WriteOptions;
-use super::conform::conform;
 use super::files::FileLayout;
-use super::in_order::InOrder;
-use super::intake::Intake;
+use super::intake::InputSlice;
+use super::options::WriteOptions;
 use super::output::Output;
 use super::partition::{Partitioned, Partitioner, take_local_times};
-use super::removal::numbers;
-use super::rules::Rules;
 use super::statistics::indexed_columns;
 use crate::Result;
-
-pub(crate) const CHANGE_TYPE: &str = "_change_type";
+use crate::constraints::{Rules, conform};
+use crate::read::CHANGE_TYPE;
+use crate::read::numbers;
 
 /// What a change does with some rows.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Fate {
+pub(crate) enum RowAction {
     Inserted,
     /// The new forms of updated rows.
     Updated,
@@ -44,7 +42,7 @@ pub(crate) enum Fate {
     Copied,
 }
 
-impl Fate {
+impl RowAction {
     fn change_type(self) -> Option<&'static str> {
         match self {
             Self::Inserted => Some("insert"),
@@ -58,7 +56,7 @@ impl Fate {
 
 /// What a pipeline is for, beyond the table's own definition.
 #[derive(Default)]
-pub(crate) struct Purpose {
+pub(crate) struct PipelineOptions {
     pub(crate) rules: Rules,
     /// Whether rows come from the table's files, and so bring their ids.
     pub(crate) moves_rows: bool,
@@ -71,7 +69,7 @@ pub(crate) struct Purpose {
 pub(crate) struct Pipeline<'a> {
     options: &'a WriteOptions,
     splitter: Arc<Splitter>,
-    splitting: InOrder<'a, Result<Split>>,
+    splitting: OrderedTasks<Result<Split>>,
     data: Output<'a>,
     feed: Option<Output<'a>>,
     has_fed: bool,
@@ -88,7 +86,7 @@ pub(crate) struct NewFiles {
 }
 
 impl NewFiles {
-    pub(super) fn extend(&mut self, more: Self) {
+    pub(crate) fn extend(&mut self, more: Self) {
         self.data.extend(more.data);
         self.changes.extend(more.changes);
         self.data_bytes += more.data_bytes;
@@ -118,7 +116,7 @@ impl<'a> Pipeline<'a> {
     pub(crate) fn new(
         location: &Location,
         transaction: &mut Transaction,
-        purpose: Purpose,
+        purpose: PipelineOptions,
         options: &'a WriteOptions,
     ) -> Result<Self> {
         let tracking = transaction.metadata().row_tracking_columns().filter(|_| purpose.moves_rows);
@@ -154,7 +152,7 @@ impl<'a> Pipeline<'a> {
             feed: feed.as_ref().map(feed_output).transpose()?,
             data: Output::new(layout, data.file_schema(), options)?,
             splitter: Arc::new(Splitter { rules: purpose.rules, schema, data, feed }),
-            splitting: InOrder::new(options.thread_pool()),
+            splitting: OrderedTasks::new(options.compute_pool()),
             has_fed: false,
             inserted: 0,
         })
@@ -163,11 +161,11 @@ impl<'a> Pipeline<'a> {
     /// Takes every row of `batches`. New ones must meet the table's rules.
     pub(crate) async fn write(
         &mut self,
-        batches: impl Stream<Item = Result<(Fate, RecordBatch)>>,
+        batches: impl Stream<Item = Result<(RowAction, RecordBatch)>>,
     ) -> Result<()> {
         let mut batches = pin!(batches);
-        while let Some((fate, batch)) = batches.try_next().await? {
-            self.push(fate, &batch).await?;
+        while let Some((action, batch)) = batches.try_next().await? {
+            self.push(action, &batch).await?;
         }
         Ok(())
     }
@@ -189,7 +187,7 @@ impl<'a> Pipeline<'a> {
                     self.end_files().await?;
                 }
                 let len = keys[start..].partition_point(|&key| cell(key) == own);
-                self.push(Fate::Copied, &data.slice(start, len)).await?;
+                self.push(RowAction::Copied, &data.slice(start, len)).await?;
                 start += len;
             }
             rows += keys.len() as u64;
@@ -197,16 +195,16 @@ impl<'a> Pipeline<'a> {
         Ok(rows)
     }
 
-    pub(crate) async fn push(&mut self, fate: Fate, batch: &RecordBatch) -> Result<()> {
-        if fate == Fate::Inserted {
+    pub(crate) async fn push(&mut self, action: RowAction, batch: &RecordBatch) -> Result<()> {
+        if action == RowAction::Inserted {
             self.inserted += batch.num_rows() as u64;
         }
-        self.has_fed |= self.feed.is_some() && fate != Fate::Copied && batch.num_rows() > 0;
-        for piece in Intake::cut(batch, self.options, self.splitting.capacity()) {
+        self.has_fed |= self.feed.is_some() && action != RowAction::Copied && batch.num_rows() > 0;
+        for piece in InputSlice::cut(batch, self.options, self.splitting.capacity()) {
             let splitter = self.splitter.clone();
             let split = move || {
                 let (rows, memory) = piece.into_rows()?;
-                Ok(Split { _memory: Some(memory), ..splitter.split(fate, &rows)? })
+                Ok(Split { _memory: Some(memory), ..splitter.split(action, &rows)? })
             };
             self.enqueue(split).await?;
         }
@@ -266,19 +264,19 @@ impl<'a> Pipeline<'a> {
 }
 
 impl Splitter {
-    fn split(&self, fate: Fate, input: &RecordBatch) -> Result<Split> {
+    fn split(&self, action: RowAction, input: &RecordBatch) -> Result<Split> {
         let (input, local_times) = &take_local_times(input)?;
-        let rows = if matches!(fate, Fate::Inserted | Fate::Updated) {
+        let rows = if matches!(action, RowAction::Inserted | RowAction::Updated) {
             let rows = self.data.as_stored(self.rules.complete(input, &self.schema)?)?;
             self.rules.check(input.schema_ref(), &rows).map(|()| rows)?
         } else {
             conform(input, &self.schema)?
         };
         let mut split = Split::default();
-        if !matches!(fate, Fate::Replaced | Fate::Deleted) {
+        if !matches!(action, RowAction::Replaced | RowAction::Deleted) {
             split.data = Some(self.data.split(&rows, local_times)?);
         }
-        if let Some(((schema, feed), change_type)) = self.feed.as_ref().zip(fate.change_type()) {
+        if let Some(((schema, feed), change_type)) = self.feed.as_ref().zip(action.change_type()) {
             let types = std::iter::repeat_n(change_type, rows.num_rows());
             let types: ArrayRef = Arc::new(StringViewArray::from_iter_values(types));
             let own = rows.columns()[..schema.fields().len() - 1].iter().cloned();

@@ -5,46 +5,22 @@
 
 use std::collections::BTreeMap;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::Int64Type;
+use arrow::array::Array;
 use futures::TryStreamExt;
 use photic_operators::{Executor, Expr, col, count_all};
-use photic_scan::Wanted;
+use photic_scan::PositionFilter;
 use photic_txlog::{Files, Transaction};
 use roaring::RoaringTreemap;
 
-use super::condition::Condition;
-use super::pipeline::{Fate, Pipeline};
+use super::pipeline::{Pipeline, RowAction};
 use super::written::Counts;
 use crate::Result;
-use crate::address::{Addressed, FILE, POSITION};
-
-/// The positions of some rows, by file.
-#[derive(Default)]
-pub(crate) struct Positions(BTreeMap<usize, RoaringTreemap>);
-
-impl Positions {
-    /// Returns false if the row was there already.
-    pub(crate) fn insert(&mut self, file: i64, position: i64) -> bool {
-        self.0.entry(file as usize).or_default().insert(position.cast_unsigned())
-    }
-
-    fn len(&self) -> u64 {
-        self.0.values().map(RoaringTreemap::len).sum()
-    }
-
-    pub(crate) fn into_picks(self) -> impl Iterator<Item = (usize, Wanted)> {
-        self.0.into_iter().map(|(file, rows)| (file, Wanted::Only(rows)))
-    }
-
-    pub(crate) fn into_exceptions(self) -> impl Iterator<Item = (usize, Wanted)> {
-        self.0.into_iter().map(|(file, rows)| (file, Wanted::Except(rows)))
-    }
-}
+use crate::constraints::Condition;
+use crate::read::{AddressedRows, FILE, POSITION, Positions, numbers};
 
 /// The rows that a change takes out. None is in two of these.
 pub(crate) struct Removal {
-    pub(crate) table: Addressed,
+    pub(crate) table: AddressedRows,
     /// Files of which every row is deleted, whether or not they have been opened.
     whole: Vec<usize>,
     pub(crate) deleted: Positions,
@@ -53,18 +29,18 @@ pub(crate) struct Removal {
 }
 
 impl Removal {
-    pub(crate) fn new(table: Addressed) -> Self {
+    pub(crate) fn new(table: AddressedRows) -> Self {
         let (whole, deleted, updated) = Default::default();
         Self { table, whole, deleted, updated }
     }
 
-    pub(super) fn of_all(table: Addressed, transaction: &mut Transaction) -> Self {
+    pub(crate) fn of_all(table: AddressedRows, transaction: &mut Transaction) -> Self {
         transaction.read_all();
         Self { whole: (0..table.files.len()).collect(), ..Self::new(table) }
     }
 
     pub(crate) async fn of_matching(
-        table: Addressed,
+        table: AddressedRows,
         condition: &Condition,
         transaction: &mut Transaction,
         executor: &Executor,
@@ -130,17 +106,17 @@ impl Removal {
         if copied.len() > 1 {
             pipeline.end_files().await?;
         }
-        let kept = copied.into_iter().map(|(file, rows)| (file, Wanted::Except(rows)));
+        let kept = copied.into_iter().map(|(file, rows)| (file, PositionFilter::Except(rows)));
         let kept = executor.run(&table.picked_with(kept, col(FILE))?)?;
         counts.copied = pipeline.copy(kept.err_into(), |file| file as usize).await?;
 
         if needs_feed || pipeline.has_fed() {
-            let whole = whole.into_iter().map(|file| (file, Wanted::All));
+            let whole = whole.into_iter().map(|file| (file, PositionFilter::All));
             let deleted = table.picked(whole.chain(deleted.into_picks()))?;
             let updated = table.picked(updated.into_picks())?;
-            for (fate, rows) in [(Fate::Deleted, deleted), (Fate::Replaced, updated)] {
+            for (action, rows) in [(RowAction::Deleted, deleted), (RowAction::Replaced, updated)] {
                 let rows = executor.run(&table.untracked(rows)?)?;
-                pipeline.write(rows.err_into().map_ok(|batch| (fate, batch))).await?;
+                pipeline.write(rows.err_into().map_ok(|batch| (action, batch))).await?;
             }
         }
         Ok(counts)
@@ -151,7 +127,7 @@ impl Removal {
         let files = &self.table.files;
         let known: u64 = self.whole.iter().filter_map(|&file| live_rows(files, file)).sum();
         let unknown = self.whole.iter().filter(|&&file| live_rows(files, file).is_none());
-        let unknown: Vec<_> = unknown.map(|&file| (file, Wanted::All)).collect();
+        let unknown: Vec<_> = unknown.map(|&file| (file, PositionFilter::All)).collect();
         if unknown.is_empty() {
             return Ok(known);
         }
@@ -164,8 +140,4 @@ impl Removal {
 pub(crate) fn live_rows(files: &Files, file: usize) -> Option<u64> {
     let counts = files.row_counts();
     counts.is_valid(file).then(|| counts.value(file).cast_unsigned())
-}
-
-pub(crate) fn numbers(batch: &RecordBatch, column: usize) -> &[i64] {
-    batch.column(column).as_primitive::<Int64Type>().values()
 }

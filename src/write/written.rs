@@ -1,11 +1,13 @@
 //! How a change ends: its commit, what it reports, and what becomes of its files.
 
 use futures::FutureExt;
+use photic_store::runtime::within;
 use photic_txlog::{Operation, Transaction, Version};
 
-use super::WriteOptions;
+use super::options::WriteOptions;
 use super::pipeline::{NewFiles, Pipeline};
-use crate::{ErrorKind, Result, Table, optimize};
+use super::replay;
+use crate::{ErrorKind, Result, Table};
 
 /// What a change did.
 #[derive(Debug, Clone)]
@@ -61,7 +63,7 @@ impl Written {
         if let Some((app_id, batch_id)) = &options.batch
             && options.marks.is_empty()
         {
-            super::replay::check(table.snapshot(), app_id, *batch_id).boxed().await?;
+            replay::check(table.snapshot(), app_id, *batch_id).boxed().await?;
         }
         Ok(Self::new(table, Counts::default(), Outcome::Duplicate).with_hooks(options).await)
     }
@@ -91,7 +93,6 @@ impl Written {
     }
 
     /// Notes a failure that came after the commit.
-    #[doc(hidden)]
     pub fn warn(&mut self, warning: String) {
         tracing::warn!(version = self.version(), "{warning}");
         self.warnings.push(warning);
@@ -111,10 +112,7 @@ impl Written {
                 .with_hooks(options)
                 .await);
         }
-        super::hook::check_converter(
-            options,
-            &[base.snapshot().metadata(), transaction.metadata()],
-        )?;
+        options.check_converter(&[base.snapshot().metadata(), transaction.metadata()])?;
         transaction.set_operation(operation);
         let commit = Box::pin(transaction.commit()).await?;
         let table = base.at_snapshot(commit.snapshot);
@@ -199,13 +197,19 @@ pub(crate) async fn settle(outcome: Result<Written>, pipeline: Pipeline<'_>) -> 
     outcome
 }
 
-/// Compacts the table after a change, if it asks for that. The change stands even if this fails.
-pub(crate) async fn tidy(mut written: Written, options: &WriteOptions) -> Result<Written> {
-    if written.files() > 0
-        && written.table.snapshot().metadata().compacts_after_writes()
-        && let Err(error) = Box::pin(optimize::after_write(&written.table, options)).await
-    {
-        written.warn(format!("small files were not compacted: {error}"));
+impl Table {
+    /// Runs `change`, unless `base` holds its batch already, and moves this table to the result.
+    pub(crate) async fn commit_change(
+        &mut self,
+        base: &Self,
+        options: &WriteOptions,
+        change: impl Future<Output = Result<Written>>,
+    ) -> Result<Written> {
+        let written = match options.is_replay_on(base.snapshot()) {
+            true => within(base.runtime(), Written::duplicate(base.clone(), options)).await?,
+            false => within(base.runtime(), change).await?,
+        };
+        *self = written.table().clone();
+        Ok(written)
     }
-    Ok(written)
 }

@@ -217,7 +217,7 @@ fn a_flipped_bit_in_any_page_is_an_error() {
         let (start, len) = chunk.byte_range();
         let mut at = start as usize;
         while at < (start + len) as usize {
-            let header = photic::txlog::parquet_guard::Header::parse(&whole[at..]).unwrap();
+            let header = photic_parquet::check::Header::parse(&whole[at..]).unwrap();
             at += header.len + header.stored_bytes;
             let mut damaged = whole.clone();
             damaged[at - 1] ^= 1;

@@ -13,9 +13,8 @@ pub(crate) type Cause = Box<dyn std::error::Error + Send + Sync>;
 #[expect(missing_docs, reason = "each message explains its fields")]
 pub enum Error {
     /// The text is not a path or URL that can hold a table.
-    #[error("cannot use the location `{location}`: {reason}")]
-    #[non_exhaustive]
-    InvalidLocation { location: String, reason: String },
+    #[error(transparent)]
+    InvalidLocation(#[from] photic_store::InvalidLocation),
 
     /// The location has no commit and no checkpoint.
     #[error("{location} is not a Delta table: it has no commits in _delta_log; check the path")]

@@ -11,71 +11,29 @@
 
 mod actions;
 mod checkpoint;
-mod checkpoint_part;
-mod chunk;
 mod clock;
-mod clustering;
-mod column_order;
-mod columns;
-mod commit_file;
-mod definition;
-mod deletion_vector;
+mod commit;
 mod error;
 mod feed;
-mod fetched;
-mod files;
-mod history;
-mod json;
-mod lengths;
-mod location;
 mod log;
-#[doc(hidden)]
-pub mod parquet_guard;
-mod reader_features;
-mod recent;
-mod replay;
-mod rewrite;
+mod maintain;
+mod paths;
+mod protocol;
 mod schema;
-mod segment;
 mod snapshot;
-mod statistics;
-mod stats_text;
-mod tail;
-mod values;
-mod widening;
+mod version;
 mod workers;
-mod writing;
 
 pub use actions::{Metadata, Protocol};
-#[doc(hidden)]
 pub use clock::{Clock, SystemClock};
-#[doc(hidden)]
-pub use column_order::declare_type_order;
+pub use commit::{Commit, NewFile, Operation, Transaction};
 pub use error::{Error, Result};
-#[doc(hidden)]
-pub use feed::{Feed, FeedPart};
-pub use files::Files;
-pub use history::{HistoryEntry, TableRead};
-#[doc(hidden)]
-pub use lengths::{DECLARED_TYPE, Length};
-pub use location::{Location, StorageOptions};
+pub use feed::{Feed, FeedPart, LogRange, Offset, Rewrite, StreamMode, Tail, TailOptions};
 pub use log::Log;
-#[doc(hidden)]
-pub use rewrite::Rewrite;
-pub use schema::ColumnMapping;
-#[doc(hidden)]
-pub use schema::{is_variant, same_name};
-pub use snapshot::Snapshot;
-pub use statistics::ColumnStatistics;
-#[doc(hidden)]
-pub use statistics::string_after_prefix;
-pub use tail::StreamMode;
-#[doc(hidden)]
-pub use tail::{Offset, Stretch, Tail, TailOptions};
-#[doc(hidden)]
-pub use writing::vacuum::is_hidden;
-pub use writing::{Commit, NewFile, Operation, RowRule, Transaction, VacuumOptions, VacuumedFile};
+pub use maintain::{VacuumOptions, VacuumedFile, is_hidden};
+pub use photic_parquet::same_name;
+pub use photic_store::{Location, StorageOptions};
+pub use schema::{ColumnMapping, DECLARED_TYPE, Length, RowRule};
+pub use snapshot::{ColumnStatistics, Files, HistoryEntry, Snapshot, TableRead};
+pub use version::Version;
 pub use {arrow, object_store};
-
-/// The number of a commit. The first is 0.
-pub type Version = u64;

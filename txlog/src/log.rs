@@ -1,15 +1,16 @@
 //! The entry point: a table's log, and the settings for using it.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use object_store::path::Path;
+use object_store::{PutMode, PutPayload};
+use photic_store::{ComputePool, Location};
 use rayon::ThreadPool;
 use tokio::sync::OnceCell;
 
+use crate::paths::LocationExt;
 use crate::workers::Workers;
-use crate::writing::{VacuumOptions, VacuumedFile, vacuum};
-use crate::{Clock, Error, Location, Result, Snapshot, SystemClock, Version, history};
+use crate::{Clock, Error, Result, SystemClock, Version};
 
 /// The log of the table at a location. Making one touches no storage.
 #[derive(Debug, Clone)]
@@ -28,8 +29,7 @@ impl Log {
         Self { location, clock, workers, external_files: false, store_checked: Arc::default() }
     }
 
-    /// Replaces the system's clock.
-    #[doc(hidden)]
+    /// Replaces the system's clock, as a simulation does.
     #[must_use]
     pub fn with_clock(self, clock: Arc<dyn Clock>) -> Self {
         Self { clock, ..self }
@@ -38,7 +38,7 @@ impl Log {
     /// Decodes large checkpoints on `pool`, in place of rayon's global one.
     #[must_use]
     pub fn with_pool(self, pool: Arc<ThreadPool>) -> Self {
-        Self { workers: Workers::of(pool), ..self }
+        Self { workers: Workers(ComputePool::new(Some(pool))), ..self }
     }
 
     /// Lets the log name files outside the table's folder, as a shallow clone's does.
@@ -52,32 +52,6 @@ impl Log {
     /// Where the table is.
     pub fn location(&self) -> &Location {
         &self.location
-    }
-
-    /// The newest version.
-    pub async fn latest(&self) -> Result<Snapshot> {
-        Snapshot::load(self, None).await
-    }
-
-    /// The table as it was at `version`.
-    pub async fn at_version(&self, version: Version) -> Result<Snapshot> {
-        Snapshot::load(self, Some(version)).await
-    }
-
-    /// The table as it was at `time`: the last version that was committed by then.
-    ///
-    /// [`Snapshot::history`] gives each version's time.
-    pub async fn at_timestamp(&self, time: SystemTime) -> Result<Snapshot> {
-        let latest = self.latest().await?;
-        match history::version_at(&latest, time).await? {
-            version if version == latest.version() => Ok(latest),
-            version => self.at_version(version).await,
-        }
-    }
-
-    /// Deletes the data files and deletion vectors that no recent version needs, and lists them.
-    pub async fn vacuum(&self, options: &VacuumOptions) -> Result<Vec<VacuumedFile>> {
-        vacuum::run(self, options).await
     }
 
     pub(crate) fn workers(&self) -> &Workers {
@@ -108,6 +82,14 @@ impl Log {
             return Ok(path);
         }
         Err(Error::ExternalFile { location: self.location.to_string(), file: uri.to_owned() })
+    }
+
+    pub(crate) async fn put_if_absent(
+        &self,
+        path: &Path,
+        data: PutPayload,
+    ) -> object_store::Result<()> {
+        self.location.store().put_opts(path, data, PutMode::Create.into()).await.map(drop)
     }
 
     pub(crate) fn unsupported(&self, needs: impl Into<String>) -> Error {

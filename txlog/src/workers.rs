@@ -1,44 +1,22 @@
 //! The threads that decode a large log. A small one is not worth the trip, and stays on the caller's.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Arc;
-
-use futures::channel::oneshot;
-use rayon::ThreadPool;
+use photic_store::ComputePool;
 use rayon::prelude::*;
 
 /// Work on this many files or fewer takes a few milliseconds at most.
 const FEW_FILES: usize = 8192;
 
-/// A rayon pool: the global one by default.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Workers(Option<Arc<ThreadPool>>);
+pub(crate) struct Workers(pub(crate) ComputePool);
 
 impl Workers {
-    pub(crate) fn of(pool: Arc<ThreadPool>) -> Self {
-        Self(Some(pool))
-    }
-
     /// Does `work` on about so many `files`, without holding up the async runtime.
     pub(crate) async fn run<T: Send + 'static>(
         &self,
         files: usize,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
-        if files <= FEW_FILES {
-            return work();
-        }
-        let (sender, outcome) = oneshot::channel();
-        let task = move || {
-            if !sender.is_canceled() {
-                drop(sender.send(catch_unwind(AssertUnwindSafe(work))));
-            }
-        };
-        match &self.0 {
-            Some(pool) => pool.spawn_fifo(task),
-            None => rayon::spawn_fifo(task),
-        }
-        outcome.await.expect("a pool runs every task").unwrap_or_else(|panic| resume_unwind(panic))
+        if files <= FEW_FILES { work() } else { self.0.spawn(work).await }
     }
 
     /// Does `work` on each of `items`, which hold about so many `files` in all, and waits.
@@ -51,10 +29,6 @@ impl Workers {
         if files <= FEW_FILES {
             return items.iter().map(work).collect();
         }
-        let all = || items.par_iter().with_max_len(1).map(work).collect();
-        match &self.0 {
-            Some(pool) => pool.install(all),
-            None => all(),
-        }
+        self.0.install(|| items.par_iter().with_max_len(1).map(work).collect())
     }
 }

@@ -7,7 +7,7 @@ use photic::arrow::array::RecordBatch;
 use photic::arrow::compute::{CastOptions, cast_with_options};
 use photic::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
 use photic::arrow::error::ArrowError;
-use photic::txlog::declare_type_order;
+use photic::scan::declare_type_order;
 use photic_datafusion::datafusion::parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
 use photic_datafusion::datafusion::parquet::basic::{ColumnOrder, Compression};
 use photic_datafusion::datafusion::parquet::file::properties::{

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use arrow::buffer::Buffer;
 use parquet::basic::CompressionCodec;
 use photic_kernels::context::Context;
-use photic_txlog::parquet_guard::Header;
+use photic_parquet::check::Header;
 
 use crate::error::Fault;
 use crate::footer::chunk_bytes;
-use crate::schedule::Fetched;
+use crate::row_group::Fetched;
 
 /// Bytes read beyond what is needed, to have the next header without another call. Headers with
 /// statistics can be longer, and are then read again.

@@ -10,19 +10,19 @@ use arrow::datatypes::DataType;
 use parquet::basic::Encoding as Listed;
 use photic_kernels::context::Context;
 use photic_kernels::vector::Vector;
-use photic_txlog::parquet_guard::{Encoding, Header, PageKind};
+use photic_parquet::check::{Encoding, Header, PageKind};
 
-use super::Rows;
 use super::bytes::ChunkBytes;
 use super::codec::Codec;
 use super::concat::concat;
 use super::page::{Dictionary, Page};
 use super::plain::Form;
+use super::rows::WantedRows;
 use crate::calendar::EitherCalendar;
 use crate::error::Fault;
 use crate::footer::FileColumn;
 use crate::prune::Zone;
-use crate::schedule::Fetched;
+use crate::row_group::Fetched;
 
 /// Our own decoder of one chunk.
 pub(crate) struct ChunkReader {
@@ -85,7 +85,7 @@ impl ChunkReader {
         })
     }
 
-    pub(super) fn read(&mut self, cx: &Context, rows: &Rows) -> Result<Vector, Fault> {
+    pub(super) fn read(&mut self, cx: &Context, rows: &WantedRows) -> Result<Vector, Fault> {
         let Range { mut start, end } = rows.span();
         while start < end {
             let mut position = self.seek(cx, start)?;

@@ -11,13 +11,13 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Vector};
-use photic_txlog::parquet_guard::checked_pages;
+use photic_parquet::check::checked_pages;
 
-use super::Rows;
+use super::rows::WantedRows;
 use crate::adapt::{adapt, rename};
 use crate::error::{Fault, guarded};
 use crate::footer::FileColumn;
-use crate::schedule::Fetched;
+use crate::row_group::Fetched;
 
 /// Most writers end a page, and a dictionary, at 1 MiB.
 const PAGE_AND_DICTIONARY_BYTES: i64 = 2 << 20;
@@ -49,7 +49,7 @@ impl GeneralReader {
         Self { fetched, stored, column, batch_rows, reader: None, ahead: 0..0, surplus: None }
     }
 
-    pub(super) fn read(&mut self, cx: &Context, rows: &Rows) -> Result<Vector, Fault> {
+    pub(super) fn read(&mut self, cx: &Context, rows: &WantedRows) -> Result<Vector, Fault> {
         let array = guarded(|| self.decode(rows))?;
         let listing = &self.fetched.file.scan.listing;
         let physical = listing.physical_schema.field(self.column).data_type();
@@ -86,7 +86,7 @@ impl GeneralReader {
     }
 
     /// Every row of `rows`, wanted or not.
-    fn decode(&mut self, rows: &Rows) -> Result<ArrayRef, Fault> {
+    fn decode(&mut self, rows: &WantedRows) -> Result<ArrayRef, Fault> {
         let span = rows.span();
         let reader = match &mut self.reader {
             Some(reader) if span.start < self.ahead.end => reader,

@@ -21,9 +21,10 @@ use photic_kernels::vector::{Flat, Vector};
 
 use self::chunk::ChunkReader;
 use self::general::GeneralReader;
-pub(crate) use self::rows::Rows;
+pub(crate) use self::rows::WantedRows;
 use crate::error::Fault;
-use crate::schedule::{Fetched, Origin};
+use crate::open_file::Origin;
+use crate::row_group::Fetched;
 
 /// Reads one column. Nothing is decoded until rows are asked for.
 pub(crate) enum ColumnReader {
@@ -80,7 +81,7 @@ impl ColumnReader {
     }
 
     /// The values of the wanted `rows`: at least one, and all after those of the last call.
-    pub(crate) fn read(&mut self, cx: &Context, rows: &Rows) -> Result<Vector, Fault> {
+    pub(crate) fn read(&mut self, cx: &Context, rows: &WantedRows) -> Result<Vector, Fault> {
         match self {
             Self::Constant(value) => {
                 Ok(Vector::Constant { value: value.clone(), len: rows.count() })

@@ -15,11 +15,11 @@ use photic_kernels::context::Context;
 use photic_kernels::decode::{Hybrid, Malformed, check_codes, spread};
 use photic_kernels::vector::{Bitmap, Flat, Int, Values, Vector};
 use photic_kernels::{match_ints, slice};
-use photic_txlog::parquet_guard::{Encoding, Header, PageKind};
+use photic_parquet::check::{Encoding, Header, PageKind};
 
-use super::Rows;
 use super::codec::Codec;
 use super::plain::{Form, Plain};
+use super::rows::WantedRows;
 use crate::error::Fault;
 
 const LEVELS_OVERRUN: Malformed = Malformed("a page's levels run past its end");
@@ -34,7 +34,7 @@ pub(super) struct Dictionary {
 
 impl Dictionary {
     pub(super) fn new(cx: &Context, form: Form, data: Buffer, len: usize) -> Result<Self, Fault> {
-        let values = Plain::new(form, data).read(cx, &Rows::all(0..len))?;
+        let values = Plain::new(form, data).read(cx, &WantedRows::all(0..len))?;
         Ok(Self { entries: Arc::new(values.into()), stored_entries: len })
     }
 
@@ -134,7 +134,7 @@ impl Page {
     pub(super) fn read(
         &mut self,
         cx: &Context,
-        rows: &Rows,
+        rows: &WantedRows,
         dictionary: Option<&mut Dictionary>,
     ) -> Result<Vector, Fault> {
         let validity =
@@ -183,14 +183,14 @@ fn read_bits(cx: &Context, runs: &mut Hybrid, len: usize) -> Result<Bitmap, Malf
     Ok(Bitmap::new(words, len))
 }
 
-fn keep(cx: &Context, bits: Bitmap, rows: &Rows) -> Bitmap {
+fn keep(cx: &Context, bits: Bitmap, rows: &WantedRows) -> Bitmap {
     rows.mask().map(|mask| bits.compact(cx, mask)).unwrap_or(bits)
 }
 
 fn read_codes(
     cx: &Context,
     runs: &mut Hybrid,
-    rows: &Rows,
+    rows: &WantedRows,
 ) -> Result<ScalarBuffer<u32>, Malformed> {
     if let Some(mask) = rows.sparse_mask() {
         let mut picked = mask.indices(cx);

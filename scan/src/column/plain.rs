@@ -8,7 +8,7 @@ use photic_kernels::context::Context;
 use photic_kernels::decode::{self, Malformed};
 use photic_kernels::vector::{Flat, Strings, Values};
 
-use super::Rows;
+use super::rows::WantedRows;
 use crate::adapt::{Widening, is_text};
 use crate::error::Fault;
 
@@ -95,7 +95,7 @@ impl Plain {
     }
 
     /// Passes over as many values as `rows` spans, and returns the wanted ones.
-    pub(super) fn read(&mut self, cx: &Context, rows: &Rows) -> Result<Values, Fault> {
+    pub(super) fn read(&mut self, cx: &Context, rows: &WantedRows) -> Result<Values, Fault> {
         let end = self.least_end(rows.len())?;
         let positions = rows.sparse_mask().map(|mask| mask.indices(cx));
         let positions = positions.as_deref();

@@ -14,13 +14,13 @@ const SPARSE_ONE_IN: usize = 12;
 ///
 /// Invariant: `mask` is there only if some are not, and `count` is how many are.
 #[derive(Clone, Debug)]
-pub(crate) struct Rows {
+pub(crate) struct WantedRows {
     span: Range<usize>,
     mask: Option<Bitmap>,
     count: usize,
 }
 
-impl Rows {
+impl WantedRows {
     pub(crate) fn all(span: Range<usize>) -> Self {
         Self { count: span.len(), span, mask: None }
     }

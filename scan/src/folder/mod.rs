@@ -1,97 +1,15 @@
-//! Makes a table of a folder that has no Delta log: which files, and which columns.
+//! Makes a table of a folder that has no manifest: which files, and which columns.
 //!
 //! Nothing says what such a folder is meant to hold. Where a guess could drop or repeat rows, the
 //! folder is refused, and the error names the file.
 
+mod files;
 mod partitions;
 mod schema;
 mod sink_log;
 
-use futures::{StreamExt, TryStreamExt, stream};
-use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStoreExt};
-use photic_txlog::Location;
-
+pub(crate) use self::files::list;
 pub use self::partitions::{FolderColumn, NULL_FOLDER};
 pub(crate) use self::partitions::{folder_columns, is_stored};
 pub(crate) use self::schema::merged_schema;
 pub use self::sink_log::SINK_LOG;
-use crate::error::Fault;
-use crate::listing::FOOTERS_AHEAD;
-use crate::{Error, Result};
-
-/// How the name of a Parquet file usually ends.
-const EXTENSIONS: [&str; 3] = ["parquet", "parq", "pq"];
-
-/// How a Parquet file starts, and one whose footer is encrypted.
-const MAGIC: [&[u8]; 2] = [b"PAR1", b"PARE"];
-const MAGIC_BYTES: u64 = 4;
-
-/// The file at `location`, or else the Parquet files under it, by name.
-pub(crate) async fn list(location: &Location) -> Result<Vec<ObjectMeta>> {
-    let (store, root) = (location.store(), location.root());
-    if let Ok(file) = store.head(root).await {
-        return Ok(vec![file]);
-    }
-    let listed = store.list(Some(root)).try_collect().await;
-    let all: Vec<ObjectMeta> =
-        listed.map_err(|cause| Fault::from(cause).in_file(&location.to_string()))?;
-    for file in &all {
-        if file.location.parts().any(|part| part.as_ref() == "_delta_log") {
-            let table = file.location.parts().take_while(|part| part.as_ref() != "_delta_log");
-            let table = location.describe(&table.collect());
-            return Err(Error::HoldsTable { location: location.to_string(), table });
-        }
-    }
-    let mut files = sink_log::without_uncommitted(location, all).await?;
-    files.retain(|file| !is_hidden(&file.location, root));
-    files.sort_unstable_by(|a, b| a.location.cmp(&b.location));
-    let files = parquet_among(location, files).await?;
-    if files.is_empty() {
-        return Err(Error::NoFiles { location: location.to_string() });
-    }
-    Ok(files)
-}
-
-/// As in Spark, to which `_day=1` is a partition like any other.
-fn is_hidden(path: &Path, root: &Path) -> bool {
-    path.prefix_match(root).into_iter().flatten().any(|part| {
-        let name = part.as_ref();
-        name.starts_with('.') || name.starts_with('_') && !name.contains('=')
-    })
-}
-
-fn is_named_parquet(file: &ObjectMeta) -> bool {
-    let extension = file.location.extension().unwrap_or_default();
-    EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension))
-}
-
-/// Hive and Impala give their files no extension or an odd one, so first bytes decide for those.
-async fn parquet_among(location: &Location, files: Vec<ObjectMeta>) -> Result<Vec<ObjectMeta>> {
-    let checks = stream::iter(files).map(|file| if_parquet(location, file));
-    let files: Vec<_> = checks.buffered(FOOTERS_AHEAD).try_collect().await?;
-    let files: Vec<_> = files.into_iter().flatten().collect();
-    // Beside `a.parquet`, `a.parquet.bak` may as well be a copy as more rows.
-    let is_odd =
-        |file: &&ObjectMeta| file.location.extension().is_some() && !is_named_parquet(file);
-    if let Some(odd) = files.iter().find(is_odd).filter(|_| files.iter().any(is_named_parquet)) {
-        return Err(Error::UnfitFile {
-            file: location.describe(&odd.location),
-            cause: "is Parquet, but is not named like the other files".into(),
-            remedy: "end its name with .parquet to read it, or start it with _ to leave it out",
-        });
-    }
-    Ok(files)
-}
-
-async fn if_parquet(location: &Location, file: ObjectMeta) -> Result<Option<ObjectMeta>> {
-    if is_named_parquet(&file) {
-        return Ok(Some(file));
-    }
-    if file.size < MAGIC_BYTES {
-        return Ok(None);
-    }
-    let start = location.store().get_range(&file.location, 0..MAGIC_BYTES).await;
-    let start = start.map_err(|it| Fault::from(it).in_file(&location.describe(&file.location)))?;
-    Ok(MAGIC.contains(&&start[..]).then_some(file))
-}

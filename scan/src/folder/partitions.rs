@@ -7,7 +7,7 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use object_store::path::Path;
 use percent_encoding::percent_decode_str;
-use photic_txlog::same_name;
+use photic_parquet::same_name;
 
 use crate::adapt::find_field;
 use crate::listing::Listing;

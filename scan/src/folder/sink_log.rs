@@ -15,10 +15,9 @@ use hashbrown::{HashMap, HashSet};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt};
 use percent_encoding::percent_decode_str;
-use photic_txlog::Location;
+use photic_store::Location;
 use serde_json::Value;
 
-use super::is_hidden;
 use crate::error::Fault;
 use crate::listing::FOOTERS_AHEAD;
 use crate::{Error, Result};
@@ -118,4 +117,12 @@ fn parse(batch: &[u8]) -> Option<Vec<String>> {
         Some(percent_decode_str(entry["path"].as_str()?).decode_utf8().ok()?.into_owned())
     };
     lines.map(added).collect()
+}
+
+/// As in Spark, to which `_day=1` is a partition like any other.
+pub(super) fn is_hidden(path: &Path, root: &Path) -> bool {
+    path.prefix_match(root).into_iter().flatten().any(|part| {
+        let name = part.as_ref();
+        name.starts_with('.') || name.starts_with('_') && !name.contains('=')
+    })
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use photic_expr::source::RuntimeFilter;
 use photic_expr::{Comparison, Op, Scalar, TypedExpr, Value};
 
-use super::Zone;
+use super::zone::Zone;
 use crate::adapt::Widening;
 
 /// Something that must hold of a stretch of rows if any of them is to pass.

@@ -1,39 +1,42 @@
-//! Rules out files by what the log says of them.
+//! Rules out files by what their manifest says of them: partition pruning and data skipping.
 
-use arrow::array::{Array, Int64Array};
+use arrow::array::{Array, ArrayRef, Int64Array};
 use hashbrown::HashMap;
 use photic_expr::{Predicate, TypedExpr};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Batch, Bitmap, Flat};
-use photic_txlog::Files;
 
-use super::{Condition, Zone};
-use crate::Result;
+use super::condition::Condition;
+use super::zone::Zone;
 use crate::calendar::EitherCalendar;
+use crate::{Manifest, Result};
 
 /// The files that may hold a row which passes `filter`, going by the `condition` made of it.
 pub(crate) fn matching_files(
-    files: &Files,
+    files: &dyn Manifest,
     filter: Option<&TypedExpr>,
     condition: &Condition,
 ) -> Result<Vec<usize>> {
-    let zones = LogZones::new(Some(files), &condition.columns())?;
+    let zones = FileZones::new(Some(files), &condition.columns())?;
     let candidates: Vec<_> = match filter {
         Some(filter) => matching_partitions(&Context::default(), files, filter).ones().collect(),
-        None => (0..files.len()).collect(),
+        None => (0..files.file_count()).collect(),
     };
     let may_hold = |file| condition.may_hold(&|column| zones.zone(file, column));
-    Ok(files.select(&candidates, may_hold))
+    Ok(files.select(&candidates, &may_hold))
 }
 
 /// The files whose partitions and statistics allow a row that passes `filter`, in ascending order.
-pub fn files_that_may_match(files: &Files, filter: Option<&TypedExpr>) -> Result<Vec<usize>> {
+pub fn files_that_may_match(
+    files: &dyn Manifest,
+    filter: Option<&TypedExpr>,
+) -> Result<Vec<usize>> {
     matching_files(files, filter, &Condition::new(filter, &[]))
 }
 
 /// The zones of some columns in every file.
 #[derive(Debug, Default)]
-pub(crate) struct LogZones {
+pub(crate) struct FileZones {
     rows: Option<Int64Array>,
     columns: HashMap<usize, Column>,
 }
@@ -45,14 +48,14 @@ enum Column {
     Data { min: Flat, max: Flat, nulls: Int64Array, calendars: Option<EitherCalendar> },
 }
 
-impl LogZones {
-    /// Knows nothing if the files have no log.
-    pub(crate) fn new(files: Option<&Files>, columns: &[usize]) -> Result<Self> {
+impl FileZones {
+    /// Knows nothing if the files have no manifest.
+    pub(crate) fn new(files: Option<&dyn Manifest>, columns: &[usize]) -> Result<Self> {
         let (mut zones, cx) = (Self::default(), Context::default());
         let Some(files) = files else { return Ok(zones) };
-        let import = |array| Flat::import(&cx, array).ok();
+        let import = |array: &ArrayRef| Flat::import(&cx, array).ok();
         let mut data_columns = Vec::new();
-        for &column in columns.iter().filter(|&&column| column < files.width()) {
+        for &column in columns.iter().filter(|&&column| column < files.column_count()) {
             match files.partition_values(column)?.map(import) {
                 Some(values) => {
                     zones.columns.extend(values.map(|it| (column, Column::Partition(it))))
@@ -62,7 +65,7 @@ impl LogZones {
         }
         // A filter on partitions alone leaves the statistics unread.
         if !data_columns.is_empty() {
-            files.parse_statistics(&data_columns);
+            files.load_statistics(&data_columns);
             zones.rows = Some(files.row_counts().clone());
         }
         zones.columns.extend(data_columns.into_iter().filter_map(|column| {
@@ -70,10 +73,7 @@ impl LogZones {
             let (min, max) = (import(&statistics.min)?, import(&statistics.max)?);
             // A log that was made from footers may have bounds in Spark's legacy calendar.
             let calendars = EitherCalendar::of(statistics.min.data_type());
-            Some((
-                column,
-                Column::Data { min, max, nulls: statistics.null_counts.clone(), calendars },
-            ))
+            Some((column, Column::Data { min, max, nulls: statistics.null_counts, calendars }))
         }));
         Ok(zones)
     }
@@ -87,7 +87,7 @@ impl LogZones {
                 let (min, max) = (Some(min.value(file)), Some(max.value(file)));
                 let zone = Zone::new(min, max, count(nulls, file), rows);
                 match calendars {
-                    Some(calendars) => calendars.widen(zone),
+                    Some(calendars) => zone.in_either(*calendars),
                     None => zone,
                 }
             }
@@ -110,19 +110,25 @@ fn count(counts: &Int64Array, file: usize) -> Option<u64> {
 
 /// Marks the files that pass those terms of `filter` that read partition columns alone. These are
 /// simply run, so `year(day) = 2026` prunes as well as a range does.
-pub(crate) fn matching_partitions(cx: &Context, files: &Files, filter: &TypedExpr) -> Bitmap {
+pub(crate) fn matching_partitions(
+    cx: &Context,
+    files: &dyn Manifest,
+    filter: &TypedExpr,
+) -> Bitmap {
     let run = |term: &TypedExpr| {
-        let columns = Some(term.columns()).filter(|read| read.last() < Some(&files.width()))?;
+        let columns =
+            Some(term.columns()).filter(|read| read.last() < Some(&files.column_count()))?;
         let values = |&column: &usize| {
             Some(Flat::import(cx, files.partition_values(column).ok()??).ok()?.into())
         };
         let vectors = columns.iter().map(values).collect::<Option<_>>()?;
-        let rows = Batch { columns: vectors, len: files.len(), selection: None };
+        let rows = Batch { columns: vectors, len: files.file_count(), selection: None };
         let term = term.remap(|column| columns.partition_point(|&other| other < column));
         // A failure is for the rows to raise, if they get as far as this term.
         Predicate::new(&term).and_then(|mut predicate| predicate.select(cx, &rows)).ok()
     };
     let terms = filter.conjuncts();
     let verdicts = terms.iter().filter(|term| !term.is_volatile()).filter_map(run);
-    verdicts.fold(Bitmap::filled(cx, files.len(), true), |all, verdict| all.and(cx, &verdict))
+    verdicts
+        .fold(Bitmap::filled(cx, files.file_count(), true), |all, verdict| all.and(cx, &verdict))
 }

@@ -26,7 +26,7 @@ pub(crate) struct Zone {
     pub(crate) may_have_value: bool,
     /// Writers leave NaN out of bounds, and it is above every other value.
     pub(crate) may_have_nan: bool,
-    pub(super) bloom: Option<Arc<Bloom>>,
+    pub(crate) bloom: Option<Arc<Bloom>>,
 }
 
 impl Zone {
@@ -66,6 +66,13 @@ impl Zone {
         }
     }
 
+    /// This zone, widened to hold its values whether or not they are rebased.
+    pub(crate) fn in_either(mut self, calendars: EitherCalendar) -> Self {
+        self.min = self.min.and_then(|min| calendars.widen(min, -1));
+        self.max = self.max.and_then(|max| calendars.widen(max, 1));
+        self
+    }
+
     /// The zone of rows that all hold `value`.
     pub(crate) fn constant(value: Value) -> Self {
         let nulls = u64::from(value == Value::Null);
@@ -103,7 +110,7 @@ impl Zone {
     }
 
     /// The zone of one `page` of a flat column, which has `rows` rows.
-    pub(super) fn of_page(
+    pub(crate) fn of_page(
         footer: &Footer,
         column: &FileColumn,
         wanted: &DataType,
@@ -212,7 +219,7 @@ impl Stated<'_> {
         let mut zone = Zone::new(decode(self.min), max, self.nulls, Some(self.rows as u64));
         zone.may_have_nan &= self.nans != Some(0);
         if let Some(calendars) = column.rebase.as_ref().and(EitherCalendar::of(&column.data_type)) {
-            zone = calendars.widen(zone);
+            zone = zone.in_either(calendars);
         }
         zone.widened(widening)
     }

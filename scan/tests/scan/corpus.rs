@@ -16,7 +16,7 @@ use photic_expr::{Scalar, col, lit};
 use photic_kernels::context::FastPath;
 use photic_kernels::vector::Layout;
 use photic_scan::ParquetSource;
-use photic_txlog::Location;
+use photic_store::Location;
 
 use crate::harness::{IO, check, request, scan, table};
 

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow::array::*;
 use arrow::datatypes::{DataType, Field};
 use parquet::file::properties::WriterProperties;
+use photic::txlog::{Log, NewFile, Snapshot, Transaction};
 use photic_expr::source::MorselSource;
 use photic_expr::{Expr, Value, col, lit};
 use photic_scan::ParquetSource;
-use photic_txlog::{Log, NewFile, Snapshot, Transaction};
 
-use crate::harness::{Folder, IO, check, encode, request, scan, table};
+use crate::harness::{Folder, IO, check, encode, request, scan, source_of, table};
 
 /// A table shaped like `like`, whose log lists `files`.
 fn create(
@@ -28,7 +28,7 @@ fn create(
     IO.block_on(async {
         transaction.commit().await.unwrap();
         let snapshot = log.latest().await.unwrap();
-        let source = ParquetSource::from_snapshot(&snapshot, IO.handle().clone()).await.unwrap();
+        let source = source_of(&snapshot).await;
         (snapshot, source)
     })
 }
@@ -118,7 +118,9 @@ fn footers_are_read_once_and_outlive_a_snapshot() {
         request.counters.bytes_read.load(Relaxed)
     };
     assert!(bytes_to_count(&source) > 0);
-    assert_eq!(bytes_to_count(&IO.block_on(source.with_snapshot(&snapshot)).unwrap()), 0);
+    let later = IO.block_on(source_of(&snapshot));
+    later.inherit_footers(&source);
+    assert_eq!(bytes_to_count(&later), 0);
 }
 
 #[test]

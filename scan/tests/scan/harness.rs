@@ -12,6 +12,8 @@ use parquet::file::metadata::{
     ParquetMetaDataReader, ParquetMetaDataWriter, RowGroupMetaDataBuilder,
 };
 use parquet::file::properties::WriterProperties;
+use photic::OpenOptions;
+use photic::txlog::{Location, Log, Snapshot};
 use photic_expr::source::{MorselSource, ScanRequest};
 use photic_expr::{Expr, Predicate};
 use photic_kernels::Result;
@@ -19,13 +21,18 @@ use photic_kernels::context::{Context, ExecutionOptions};
 use photic_kernels::memory::FixedPool;
 use photic_kernels::vector::{Batch, Flat};
 use photic_scan::ParquetSource;
-use photic_txlog::{Location, Log};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 
 pub(crate) static IO: LazyLock<Runtime> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).build().unwrap());
+
+/// The files of `snapshot`, with their I/O on the current runtime.
+pub(crate) async fn source_of(snapshot: &Snapshot) -> ParquetSource {
+    let table = OpenOptions::new().version(snapshot.version()).open(snapshot.location()).await;
+    table.unwrap().source().await.unwrap().clone()
+}
 
 /// A folder on disk or in an object store, since the two are read in different ways.
 pub(crate) struct Folder {
@@ -77,7 +84,7 @@ impl Folder {
 
     pub(crate) fn open_table(&self) -> ParquetSource {
         let snapshot = IO.block_on(Log::new(self.location.clone()).latest()).unwrap();
-        IO.block_on(ParquetSource::from_snapshot(&snapshot, IO.handle().clone())).unwrap()
+        IO.block_on(source_of(&snapshot))
     }
 
     pub(crate) fn open(&self) -> photic_scan::Result<ParquetSource> {

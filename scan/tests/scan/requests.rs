@@ -11,16 +11,14 @@ use arrow::array::Int64Array;
 use futures::{StreamExt, TryStreamExt};
 use object_store::throttle::{ThrottleConfig, ThrottledStore};
 use parquet::file::properties::WriterProperties;
+use photic::txlog::{Location, Log};
 use photic_expr::source::MorselSource;
 use photic_kernels::context::Context;
 use photic_kernels::vector::Batch;
-use photic_scan::ParquetSource;
-use photic_txlog::{Location, Log};
 use serde_json::json;
-use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use crate::harness::{Folder, encode, request, table};
+use crate::harness::{Folder, encode, request, source_of, table};
 
 struct Cost {
     round_trips: u64,
@@ -39,7 +37,7 @@ async fn scan_files(rows: i64, taken: usize) -> Cost {
     let delay = ThrottleConfig { wait_get_per_call: Duration::from_secs(1), ..Default::default() };
     let store = Arc::new(ThrottledStore::new(folder.location.store().clone(), delay));
     let snapshot = Log::new(Location::in_store(store, "memory:///t").unwrap()).latest().await;
-    let source = ParquetSource::from_snapshot(&snapshot.unwrap(), Handle::current()).await.unwrap();
+    let source = source_of(&snapshot.unwrap()).await;
 
     let (request, start) = (request(&source, None), Instant::now());
     let mut morsels = source.scan(request.clone()).unwrap().take(taken);

@@ -10,7 +10,6 @@ mod requests;
 mod schemas;
 mod snapshots;
 mod statistics;
-#[cfg(all(feature = "aws", feature = "azure", feature = "gcp"))]
 mod stores;
 mod writing;
 
@@ -74,7 +73,7 @@ async fn paths(snapshot: &Snapshot) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_fails<T: std::fmt::Debug>(outcome: Result<T>, words: &[&str]) {
+fn assert_fails<T: std::fmt::Debug>(outcome: Result<T, impl std::error::Error>, words: &[&str]) {
     let message = outcome.unwrap_err().to_string();
     assert!(words.iter().all(|word| message.contains(word)), "{words:?} not in: {message}");
 }

@@ -27,7 +27,7 @@ const CLOUDS: [(&str, &str, Options); 4] = [
 
 fn parse(url: &str, options: &[Options]) -> Result<Location> {
     let options = StorageOptions::from_iter(options.concat());
-    Location::parse_with(url, &options.set("max_retries", "0").ignore_environment(true))
+    Ok(Location::parse_with(url, &options.set("max_retries", "0").ignore_environment(true))?)
 }
 
 fn s3(options: Options) -> Result<Location> {

@@ -16,7 +16,7 @@ use datafusion::object_store::local::LocalFileSystem;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::StreamExt;
-use photic::txlog::declare_type_order;
+use photic::scan::declare_type_order;
 
 /// The most that a footer has from its column orders on: for each column, and after them all.
 const TAIL_BYTES: [u64; 2] = [3, 9];

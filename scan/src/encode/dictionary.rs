@@ -1,0 +1,88 @@
+//! Replaces a chunk's values with codes, where that makes it smaller.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use foldhash::fast::FixedState;
+use hashbrown::{HashMap, HashSet};
+
+use super::hybrid::MAX_WIDTH;
+use super::value::{Value, extremes};
+
+/// The largest dictionary, as in the Arrow and Spark writers.
+const MAX_BYTES: usize = 1 << 20;
+
+// Every entry takes at least four bytes.
+const _: () = assert!(MAX_BYTES / 4 <= 1 << MAX_WIDTH);
+
+/// The sample has one value from each stretch of this many.
+const SAMPLE_STRIDE: usize = 32;
+
+/// A smaller sample says too little, of a chunk that is cheap to try anyway.
+const MIN_SAMPLE: usize = 256;
+
+/// When half of a chunk's values are repeats, scattered at random, one sampled value in 40 is.
+const SAMPLED_PER_REPEAT: usize = 64;
+
+/// A chunk's distinct values in the order of their first use, and a code for each value.
+pub(super) struct Dictionary<V> {
+    pub(super) entries: Vec<V>,
+    pub(super) codes: Vec<u32>,
+}
+
+impl<V: Value> Dictionary<V> {
+    /// Gives up if more than half the values are distinct: the codec then does as well alone.
+    pub(super) fn build(values: &[V]) -> Option<Self> {
+        if values.is_empty() || rarely_repeats(values) {
+            return None;
+        }
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        let mut known = HashMap::new();
+        let mut codes = vec![0; values.len()];
+        for (code, &value) in codes.iter_mut().zip(values) {
+            if let Some(&found) = known.get(&value) {
+                *code = found;
+                continue;
+            }
+            *code = entries.len() as u32;
+            known.insert(value, *code);
+            entries.push(value);
+            bytes += value.plain_len();
+            if entries.len() > values.len() / 2 || bytes > MAX_BYTES {
+                return None;
+            }
+        }
+        Some(Self { entries, codes })
+    }
+
+    /// The bits in a code.
+    pub(super) fn width(&self) -> usize {
+        self.entries.len().next_power_of_two().ilog2().max(1) as usize
+    }
+
+    /// The least and greatest of `values[range]`, found among the entries if those are far fewer.
+    pub(super) fn extremes(&self, values: &[V], range: Range<usize>) -> Option<(V, V)> {
+        if self.entries.len() * 4 > range.len() {
+            return extremes(values[range].iter().copied());
+        }
+        let mut is_used = vec![false; self.entries.len()];
+        self.codes[range].iter().for_each(|&code| is_used[code as usize] = true);
+        extremes(
+            self.entries.iter().zip(is_used).filter_map(|(&entry, used)| used.then_some(entry)),
+        )
+    }
+}
+
+/// Spares keys and free text the attempt. So too short runs, which the codec stores better.
+fn rarely_repeats<V: Value>(values: &[V]) -> bool {
+    let (stretches, _) = values.as_chunks::<SAMPLE_STRIDE>();
+    if stretches.len() < MIN_SAMPLE {
+        return false;
+    }
+    // A fixed place in each stretch could fall in step with values that come in cycles.
+    let place = |stretch: usize| FixedState::default().hash_one(stretch) as usize % SAMPLE_STRIDE;
+    let enough = stretches.len() / SAMPLED_PER_REPEAT;
+    let mut seen = HashSet::with_capacity(stretches.len());
+    let sample = stretches.iter().enumerate().map(|(at, stretch)| stretch[place(at)]);
+    sample.filter(|&value| !seen.insert(value)).nth(enough).is_none()
+}

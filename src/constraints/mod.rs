@@ -1,0 +1,11 @@
+//! What rows must obey: the table's types and NOT NULL, CHECK constraints and generated columns.
+
+mod condition;
+mod conform;
+mod rules;
+
+pub(crate) use self::condition::{Condition, describe_row};
+pub use self::conform::{allowing_nulls, conform};
+pub(crate) use self::conform::{masked, null_error};
+pub use self::rules::RuleEvaluator;
+pub(crate) use self::rules::{Demand, Rules, as_kept, depends_on};

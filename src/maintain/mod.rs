@@ -1,0 +1,12 @@
+//! Table maintenance: OPTIMIZE, VACUUM, RESTORE, ALTER TABLE and CONVERT TO DELTA.
+
+mod alter;
+mod convert;
+mod iceberg_compat;
+mod optimize;
+mod restore;
+mod table;
+
+pub use self::alter::Alter;
+pub use self::optimize::Optimize;
+pub(crate) use self::optimize::auto_compact;

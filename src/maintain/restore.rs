@@ -1,0 +1,29 @@
+//! RESTORE: returns a table to an earlier version.
+
+use photic_txlog::{Operation, Transaction, Version};
+
+use crate::write::{Counts, live_rows};
+use crate::{Result, Table, WriteOptions, Written};
+
+pub(super) async fn run(
+    table: &Table,
+    version: Version,
+    options: &WriteOptions,
+) -> Result<Written> {
+    let earlier = table.at_version(version).await?;
+    let mut transaction = Transaction::begin(table.snapshot())?;
+    let (back, gone) = transaction.restore(earlier.snapshot()).await?;
+    let (then, now) = futures::try_join!(earlier.snapshot().files(), table.snapshot().files())?;
+    let counts = Counts {
+        inserted: back.iter().filter_map(|&file| live_rows(&then, file)).sum(),
+        deleted: gone.iter().filter_map(|&file| live_rows(&now, file)).sum(),
+        files_added: back.len(),
+        files_removed: gone.len(),
+        ..Counts::default()
+    };
+    let operation = Operation::new("RESTORE")
+        .with_parameter("version", version.to_string())
+        .with_metric("numRestoredFiles", back.len() as u64)
+        .with_metric("numRemovedFiles", gone.len() as u64);
+    Written::commit(table, transaction, operation, counts, options).await
+}

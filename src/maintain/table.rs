@@ -1,0 +1,61 @@
+//! The calls of a [`Table`] that change its definition or its files.
+
+use arrow::datatypes::Field;
+use photic_store::runtime::{self, within};
+use photic_txlog::{VacuumOptions, VacuumedFile, Version};
+
+use super::alter::{self, Alter};
+use super::optimize::{self, Optimize};
+use super::{convert, restore};
+use crate::{IntoLocation, Result, Table, WriteOptions, Written};
+
+/// Each change starts from the newest version, is one commit, and moves this table to the result.
+/// One that finds nothing to do commits nothing.
+impl Table {
+    /// Changes the table's columns, rules or properties.
+    pub async fn alter(&mut self, changes: &Alter, options: &WriteOptions) -> Result<Written> {
+        let base = self.base_for(options).await?;
+        self.commit_change(&base, options, alter::run(&base, changes, options)).await
+    }
+
+    /// Compacts or clusters the table's files. Appends never conflict with it.
+    pub async fn optimize(&mut self, how: &Optimize, options: &WriteOptions) -> Result<Written> {
+        let base = self.base_for(options).await?;
+        self.commit_change(&base, options, optimize::run(&base, how, options)).await
+    }
+
+    /// Gives the table the rows, columns and properties that it had at `version`.
+    pub async fn restore(&mut self, version: Version, options: &WriteOptions) -> Result<Written> {
+        options.check_no_definition()?;
+        let base = self.base_for(options).await?;
+        self.commit_change(&base, options, restore::run(&base, version, options)).await
+    }
+
+    /// Deletes the files that no recent version needs, and lists them. Older versions can then no
+    /// longer be read or restored.
+    pub async fn vacuum(&self, options: &VacuumOptions) -> Result<Vec<VacuumedFile>> {
+        Ok(within(self.runtime(), self.snapshot().log().vacuum(options)).await?)
+    }
+
+    /// Writes a checkpoint of the newest version, so that opening it reads no commit. Commits do this
+    /// by themselves at every `delta.checkpointInterval`.
+    pub async fn checkpoint(&self) -> Result<()> {
+        Ok(within(self.runtime(), self.snapshot().log().checkpoint()).await.map(drop)?)
+    }
+
+    /// How many files a plain [`optimize`](Self::optimize) would rewrite.
+    pub async fn files_to_optimize(&self) -> Result<usize> {
+        within(self.runtime(), optimize::count_candidates(self)).await
+    }
+
+    /// Makes a table of a folder of Parquet files, in place. Folders such as `year=2026` become
+    /// partition columns: those of `partition_by`, or with none, of types that fit their names.
+    pub async fn convert(
+        location: impl IntoLocation,
+        partition_by: &[Field],
+        options: &WriteOptions,
+    ) -> Result<Written> {
+        let log = options.log_at(location.into_location()?);
+        within(&runtime::current()?, convert::run(&log, partition_by, options)).await
+    }
+}

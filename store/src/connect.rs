@@ -1,0 +1,225 @@
+//! From options and the environment to a cloud's store.
+//!
+//! Left to themselves, the builders drop a misspelt option, ask a metadata address for credentials
+//! when they have none, and panic at the first request on a value that no URL or header can hold.
+//! So everything is checked here first. A refusal names options, and never repeats a value.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use object_store::ObjectStore;
+use url::Url;
+
+use crate::clouds::{CLOUDS, Cloud, Settings};
+use crate::options::StorageOptions;
+use crate::redact::{Redacting, Secrets};
+
+/// Our own options. The rest are `object_store`'s.
+const INSTANCE_CREDENTIALS: &str = "instance_credentials";
+const MAX_RETRIES: &str = "max_retries";
+
+/// The endings of the options that are true or false, and count as credentials when true.
+const OPTIONS: [&str; 3] = ["skip_signature", "use_azure_cli", "use_emulator"];
+
+/// The options whose values are documents, of several lines.
+const DOCUMENTS: [&str; 2] = ["google_service_account_key", "proxy_ca_certificate"];
+
+/// Why there is no store, as "cause; remedy".
+type Refusal = String;
+
+/// Refuses an option that no store knows. One set of options may serve several stores.
+pub(crate) fn check_names(options: &StorageOptions) -> Result<(), Refusal> {
+    let is_known =
+        |name: &str| is_ours(name) || CLOUDS.iter().any(|cloud| cloud.canonical(name).is_some());
+    match options.values.keys().find(|name| !is_known(name)) {
+        Some(name) => Err(format!("there is no storage option `{name}`; check its spelling")),
+        None => Ok(()),
+    }
+}
+
+/// Builds the store of `url`'s bucket. This makes no request.
+pub(crate) fn connect(
+    cloud: &Cloud,
+    url: &Url,
+    options: &StorageOptions,
+) -> Result<Arc<dyn ObjectStore>, Refusal> {
+    let Cloud { name, feature, .. } = cloud;
+    let Some(driver) = &cloud.driver else {
+        return Err(format!("{name} is not built in; build Photic with its `{feature}` feature"));
+    };
+    check_names(options)?;
+    if !url.host_str().is_some_and(fits_in_a_host_name) {
+        return Err(format!("it names no bucket; write {}://bucket/path", url.scheme()));
+    }
+    let own = |name| options.values.get(name).filter(|value| !value.is_empty());
+    let instance = own(INSTANCE_CREDENTIALS).map(|value| switch(INSTANCE_CREDENTIALS, value));
+    let max_retries = own(MAX_RETRIES).map(|value| value.parse()).transpose();
+    let max_retries =
+        max_retries.map_err(|_| format!("`{MAX_RETRIES}` is not a count; give one, such as 3"))?;
+
+    let environment = options.environment();
+    let mut settings = merged(cloud, given(cloud, options)?, inherited(cloud, &environment));
+    check_values(cloud, &settings)?;
+    allow_http_endpoint(cloud, &mut settings)?;
+    add_google_fallbacks(cloud, &mut settings, &environment);
+    if !instance.transpose()?.unwrap_or(false) && !signs_in(cloud, &settings) {
+        return Err(format!(
+            "there are no credentials for {name}; {}, or give the storage option \
+             {INSTANCE_CREDENTIALS}=true to use this machine's, or skip_signature=true for \
+             public data",
+            cloud.advice
+        ));
+    }
+
+    let secrets = Secrets::among(&settings);
+    match (driver.build)(url.as_str(), settings, max_retries) {
+        Ok(store) => Ok(Arc::new(Redacting::new(store, secrets))),
+        Err(cause) => Err(format!("{}; check the storage options", secrets.redact_text(&cause))),
+    }
+}
+
+/// The caller's options for this cloud.
+fn given(cloud: &Cloud, options: &StorageOptions) -> Result<Settings, Refusal> {
+    let mut settings = Settings::new();
+    for (name, value) in options.values.iter().filter(|(_, value)| !value.is_empty()) {
+        match cloud.canonical(name) {
+            Some(canonical) => {
+                if settings.insert(canonical.clone(), value.clone()).is_some_and(|v| v != *value) {
+                    return Err(format!("`{canonical}` is given under two names; keep one"));
+                }
+            }
+            None if is_ours(name) || CLOUDS.iter().any(|other| name.starts_with(other.prefix)) => {}
+            None => {
+                let Cloud { name: cloud, prefix, .. } = cloud;
+                return Err(format!("{cloud} has no option `{name}`; its own start with {prefix}"));
+            }
+        }
+    }
+    Ok(settings)
+}
+
+/// The environment's options for this cloud. It holds other tools' too, so none is unknown.
+fn inherited(cloud: &Cloud, environment: &BTreeMap<String, String>) -> Settings {
+    let setting = |(variable, value): (&String, &String)| {
+        let name = match variable.as_str() {
+            "AZURE_STORAGE_ACCOUNT" => "azure_storage_account_name".to_owned(),
+            "AZURE_STORAGE_KEY" => "azure_storage_account_key".to_owned(),
+            "IDENTITY_ENDPOINT" => "azure_identity_endpoint".to_owned(),
+            _ => variable.to_ascii_lowercase(),
+        };
+        let canonical = cloud.canonical(&name).filter(|_| name.starts_with(cloud.prefix))?;
+        Some((canonical, value.clone()))
+    };
+    environment.iter().filter_map(setting).collect()
+}
+
+/// Options win. If they name a server or are enough to sign in, none of the environment's ways to
+/// do that remain: its session token, for one, would spoil the caller's keys.
+fn merged(cloud: &Cloud, given: Settings, mut inherited: Settings) -> Settings {
+    if signs_in(cloud, &given) {
+        let credentials = [cloud.credentials.concat(), cloud.companions.to_vec()].concat();
+        inherited.retain(|name, _| !credentials.contains(&name.as_str()));
+    }
+    if cloud.endpoints.iter().any(|name| given.contains_key(*name)) {
+        inherited.retain(|name, _| !cloud.endpoints.contains(&name.as_str()));
+    }
+    inherited.extend(given);
+    inherited
+}
+
+/// Whether the store would work without asking a metadata address.
+fn signs_in(cloud: &Cloud, settings: &Settings) -> bool {
+    let is_set = |name: &&str| {
+        settings.get(*name).is_some_and(|value| !is_switch(name) || switch(name, value) == Ok(true))
+    };
+    match settings.get("azure_credential_type").map(String::as_str) {
+        Some("managed_identity") => false,
+        Some("azure_cli") => true,
+        _ => cloud.credentials.iter().any(|names| names.iter().all(is_set)),
+    }
+}
+
+fn check_values(cloud: &Cloud, settings: &Settings) -> Result<(), Refusal> {
+    for (name, value) in settings {
+        let name = name.as_str();
+        if value.contains(char::is_control) && !DOCUMENTS.contains(&name) {
+            return Err(format!("`{name}` holds a line break or control character; remove it"));
+        }
+        if cloud.host_parts.contains(&name) && !fits_in_a_host_name(value) {
+            return Err(format!("`{name}` cannot be part of a host's name; check its value"));
+        }
+        if cloud.endpoints.contains(&name) && !is_endpoint(value) {
+            return Err(format!("`{name}` is not a server's URL; write it as https://host:port"));
+        }
+        if is_switch(name) {
+            switch(name, value)?;
+        }
+    }
+    Ok(())
+}
+
+/// To name an `http://` endpoint is to allow it, unless `allow_http` says otherwise.
+fn allow_http_endpoint(cloud: &Cloud, settings: &mut Settings) -> Result<(), Refusal> {
+    let endpoint = cloud.endpoints.iter().find_map(|name| settings.get(*name));
+    if endpoint.is_some_and(|url| url.to_ascii_lowercase().starts_with("http:")) {
+        let allowed = settings.entry("allow_http".into()).or_insert("true".into());
+        if !switch("allow_http", allowed)? {
+            return Err("the endpoint is plain HTTP, which `allow_http` forbids; use HTTPS".into());
+        }
+    }
+    Ok(())
+}
+
+fn add_google_fallbacks(
+    cloud: &Cloud,
+    settings: &mut Settings,
+    environment: &BTreeMap<String, String>,
+) {
+    if cloud.feature != "gcp" {
+        return;
+    }
+    let skips = settings.get("google_skip_signature");
+    if skips.is_some_and(|value| switch("google_skip_signature", value) == Ok(true)) {
+        // Uploads ask for a token even so, and must not ask a metadata address.
+        settings.entry("google_bearer_token".into()).or_default();
+    }
+    // Where `gcloud auth application-default login` leaves its file.
+    let (home, folder) = if cfg!(windows) { ("APPDATA", "") } else { ("HOME", ".config") };
+    if let Some(home) = environment.get(home).filter(|_| !signs_in(cloud, settings)) {
+        let file = Path::new(home).join(folder).join("gcloud/application_default_credentials.json");
+        if file.exists() {
+            settings.insert("google_application_credentials".into(), file.display().to_string());
+        }
+    }
+}
+
+fn is_ours(name: &str) -> bool {
+    [INSTANCE_CREDENTIALS, MAX_RETRIES].contains(&name)
+}
+
+fn is_switch(name: &str) -> bool {
+    OPTIONS.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Reads true or false, in the spellings that `object_store` takes.
+fn switch(name: &str, value: &str) -> Result<bool, Refusal> {
+    match value.to_ascii_lowercase().as_str() {
+        "true" | "1" | "on" | "yes" | "y" => Ok(true),
+        "false" | "0" | "off" | "no" | "n" => Ok(false),
+        _ => Err(format!("`{name}` is neither true nor false; give one of them")),
+    }
+}
+
+fn fits_in_a_host_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+}
+
+/// A scheme, a host, and perhaps a port and a path: no password, query or character to escape.
+fn is_endpoint(text: &str) -> bool {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-._~:/[]%".contains(c));
+    let starts_well = text.split_once("://").is_some_and(|(scheme, rest)| {
+        matches!(&*scheme.to_ascii_lowercase(), "http" | "https") && !rest.starts_with('/')
+    });
+    is_plain && starts_well && Url::parse(text).is_ok()
+}

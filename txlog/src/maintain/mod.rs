@@ -1,0 +1,11 @@
+//! Maintenance of a table's folder: writing checkpoints, log cleanup and VACUUM.
+
+mod checkpoint;
+mod checkpoint_rows;
+mod cleanup;
+mod json_arrays;
+mod upload;
+mod vacuum;
+
+pub(crate) use self::checkpoint::maintain;
+pub use self::vacuum::{VacuumOptions, VacuumedFile, is_hidden};
