@@ -4,11 +4,17 @@ use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Schema};
+use photic_kernels::{Comparison, Error, Result};
 
-use crate::display::{Sql, write_call};
-use crate::typing::{MAX_DEPTH, too_deep};
-use crate::{Arithmetic, Comparison, DatePart, Op, Scalar, ScalarFunction, TypedExpr};
-use crate::{Error, Result};
+use crate::arithmetic::Arithmetic;
+use crate::compute::dates::DatePart;
+use crate::dialect::Dialect;
+use crate::display::{Sql, precedence, write_function, write_op};
+use crate::function::{Precedence, ScalarFunction, Syntax};
+use crate::op::Op;
+use crate::registry::Binder;
+use crate::scalar::Scalar;
+use crate::typed::{MAX_DEPTH, TypedExpr, too_deep};
 
 /// A computation on the columns of one row, with SQL's meaning.
 ///
@@ -32,8 +38,28 @@ pub struct Expr {
 #[derive(Clone, Debug)]
 enum Kind {
     Column(String),
-    Call(Op, Vec<Expr>),
+    Call(Callee, Vec<Expr>),
     Bound(TypedExpr),
+}
+
+#[derive(Clone, Debug)]
+enum Callee {
+    Special(Op),
+    /// A function of the dialect in which the expression is bound.
+    Named(String),
+    Udf(Arc<dyn ScalarFunction>),
+}
+
+impl From<Op> for Callee {
+    fn from(op: Op) -> Self {
+        Self::Special(op)
+    }
+}
+
+impl From<&str> for Callee {
+    fn from(name: &str) -> Self {
+        Self::Named(name.into())
+    }
 }
 
 /// The input column with this name. If none has it exactly, case is ignored.
@@ -67,8 +93,8 @@ macro_rules! binary {
 }
 
 impl Expr {
-    fn apply(op: Op, args: impl IntoIterator<Item = Self>) -> Self {
-        Self { kind: Kind::Call(op, args.into_iter().collect()), alias: None }
+    fn apply(callee: impl Into<Callee>, args: impl IntoIterator<Item = Self>) -> Self {
+        Self { kind: Kind::Call(callee.into(), args.into_iter().collect()), alias: None }
     }
 
     binary! {
@@ -87,26 +113,28 @@ impl Expr {
         /// Equality in which NULL equals NULL. Never NULL.
         is_not_distinct_from => Op::NotDistinct,
         /// Whether the text matches a pattern: `%` is any text, `_` any character, `\` the escape.
-        like => Op::Like { ignore_case: false },
+        like => "like",
         /// [`Self::like`], ignoring case.
-        ilike => Op::Like { ignore_case: true },
+        ilike => "ilike",
         /// The characters from position `other` on, counting from 1.
-        substring_from => Op::Substring,
+        substring_from => "substring",
     }
 
     unary! {
         /// Whether the value is NULL.
         is_null => Op::IsNull,
         /// The number without its sign.
-        abs => Op::Abs,
+        abs => "abs",
         /// The text in upper case.
-        upper => Op::Upper,
+        upper => "upper",
         /// The text in lower case.
-        lower => Op::Lower,
+        lower => "lower",
         /// The number of characters.
-        length => Op::Length,
+        length => "length",
         /// The number of bytes.
-        byte_length => Op::ByteLength,
+        byte_length => "octet_length",
+        /// The value, or NULL in the rows for which any part of it fails: SQL's `TRY`.
+        or_null => Op::Try,
     }
 
     /// Whether the value is not NULL.
@@ -136,9 +164,9 @@ impl Expr {
     /// Keeps a long chain of one operation flat.
     fn chain(self, op: Op, next: Self) -> Self {
         match self.kind {
-            Kind::Call(inner, mut args) if inner == op => {
+            Kind::Call(Callee::Special(inner), mut args) if inner == op => {
                 args.push(next);
-                Self { kind: Kind::Call(op, args), alias: None }
+                Self::apply(op, args)
             }
             kind => Self::apply(op, [Self { kind, alias: None }, next]),
         }
@@ -174,13 +202,13 @@ impl Expr {
     /// `count` characters from position `start`, counting from 1.
     #[must_use]
     pub fn substring(self, start: Self, count: Self) -> Self {
-        Self::apply(Op::Substring, [self, start, count])
+        Self::apply("substring", [self, start, count])
     }
 
-    /// A field of a date, or of a timestamp in its own time zone.
+    /// A field of a date or timestamp. The time zone is the session's, or else the timestamp's own.
     #[must_use]
     pub fn date_part(self, part: DatePart) -> Self {
-        Self::apply(Op::DatePart(part), [self])
+        Self::apply(part.function_name(), [self])
     }
 
     /// The result of the first `(condition, result)` whose condition is true, or else `otherwise`.
@@ -189,9 +217,14 @@ impl Expr {
         Self::apply(Op::Case, branches.chain([otherwise]))
     }
 
-    /// A call of the embedder's own function.
+    /// A call of the dialect's function with this name.
+    pub fn function(name: &str, args: impl IntoIterator<Item = Self>) -> Self {
+        Self::apply(name, args)
+    }
+
+    /// A call of a user-defined function.
     pub fn call(function: Arc<dyn ScalarFunction>, args: impl IntoIterator<Item = Self>) -> Self {
-        Self::apply(Op::Function(function), args)
+        Self::apply(Callee::Udf(function), args)
     }
 
     /// Names the column that this expression makes.
@@ -205,27 +238,36 @@ impl Expr {
         self.alias.clone().unwrap_or_else(|| self.to_string())
     }
 
-    /// Resolves names against `input`, and checks types.
+    /// Resolves names against `input`, and checks types, in the default dialect.
     pub fn bind(&self, input: &Schema) -> Result<TypedExpr> {
-        self.bind_within(input, MAX_DEPTH)
+        self.bind_in(&Dialect::default(), input)
     }
 
-    fn bind_within(&self, input: &Schema, depth: usize) -> Result<TypedExpr> {
-        match &self.kind {
-            Kind::Bound(expr) => Ok(expr.clone()),
-            Kind::Column(name) => resolve(name, input),
-            Kind::Call(op, args) => {
-                let depth = depth.checked_sub(1).ok_or_else(too_deep)?;
-                let mut bound = Vec::with_capacity(args.len());
-                for arg in args {
-                    bound.push(arg.bind_within(input, depth)?);
-                }
-                TypedExpr::call(op.clone(), bound).map_err(|error| match error {
-                    Error::InvalidPlan(why) => Error::InvalidPlan(format!("in `{self}`: {why}")),
-                    other => other,
-                })
-            }
+    /// The same, in `dialect`.
+    pub fn bind_in(&self, dialect: &Dialect, input: &Schema) -> Result<TypedExpr> {
+        self.bind_within(dialect, input, MAX_DEPTH)
+    }
+
+    fn bind_within(&self, dialect: &Dialect, input: &Schema, depth: usize) -> Result<TypedExpr> {
+        let (callee, args) = match &self.kind {
+            Kind::Bound(expr) => return Ok(expr.clone()),
+            Kind::Column(name) => return resolve(name, input),
+            Kind::Call(callee, args) => (callee, args),
+        };
+        let depth = depth.checked_sub(1).ok_or_else(too_deep)?;
+        let mut bound = Vec::with_capacity(args.len());
+        for arg in args {
+            bound.push(arg.bind_within(dialect, input, depth)?);
         }
+        let call = match callee {
+            Callee::Special(op) => dialect.apply(op.clone(), bound),
+            Callee::Named(name) => dialect.call(name, bound),
+            Callee::Udf(function) => TypedExpr::udf(function.clone(), bound),
+        };
+        call.map_err(|error| match error {
+            Error::InvalidPlan(why) => Error::InvalidPlan(format!("in `{self}`: {why}")),
+            other => other,
+        })
     }
 }
 
@@ -260,7 +302,7 @@ macro_rules! operators {
             type Output = Self;
 
             fn $method(self, other: Self) -> Self {
-                Self::apply(Op::Arithmetic(Arithmetic::$operator), [self, other])
+                Self::apply(Arithmetic::$operator.symbol(), [self, other])
             }
         }
     )*};
@@ -272,7 +314,7 @@ impl std::ops::Neg for Expr {
     type Output = Self;
 
     fn neg(self) -> Self {
-        Self::apply(Op::Negate, [self])
+        Self::apply("-", [self])
     }
 }
 
@@ -284,12 +326,18 @@ impl std::ops::Not for Expr {
     }
 }
 
+/// Every dialect writes its operators alike.
+fn syntax(name: &str, args: &[Expr]) -> Syntax {
+    Dialect::default().syntax(name, args.len())
+}
+
 impl Sql for Expr {
-    fn op(&self) -> Option<&Op> {
+    fn precedence(&self) -> Precedence {
         match &self.kind {
-            Kind::Column(_) => None,
-            Kind::Call(op, _) => Some(op),
-            Kind::Bound(expr) => Some(expr.op()),
+            Kind::Column(_) | Kind::Call(Callee::Udf(_), _) => Precedence::Atom,
+            Kind::Call(Callee::Special(op), _) => precedence(op),
+            Kind::Call(Callee::Named(name), args) => syntax(name, args).precedence(),
+            Kind::Bound(expr) => precedence(expr.op()),
         }
     }
 }
@@ -298,7 +346,11 @@ impl Display for Expr {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match &self.kind {
             Kind::Column(name) => f.write_str(name),
-            Kind::Call(op, args) => write_call(f, op, args),
+            Kind::Call(Callee::Special(op), args) => write_op(f, op, args),
+            Kind::Call(Callee::Named(name), args) => {
+                write_function(f, name, syntax(name, args), args)
+            }
+            Kind::Call(Callee::Udf(udf), args) => write_function(f, udf.name(), Syntax::Call, args),
             Kind::Bound(expr) => expr.display(&Schema::empty()).fmt(f),
         }
     }

@@ -3,18 +3,17 @@
 use std::fmt::{self, Display, Formatter};
 
 use arrow::datatypes::Schema;
-use arrow::util::display::array_value_to_string;
 
-use crate::coerce::plain;
-use crate::{Arithmetic, Op, Scalar, TypedExpr};
+use crate::function::{Precedence, Syntax};
+use crate::op::Op;
+use crate::typed::TypedExpr;
 
 /// The most values of an IN list that are written out.
 const LISTED_VALUES: usize = 12;
 
 /// A node of either kind of tree, bound or not.
 pub(crate) trait Sql: Display {
-    /// The node's operation, unless it is a name.
-    fn op(&self) -> Option<&Op>;
+    fn precedence(&self) -> Precedence;
 }
 
 impl TypedExpr {
@@ -30,8 +29,8 @@ struct Named<'a> {
 }
 
 impl Sql for Named<'_> {
-    fn op(&self) -> Option<&Op> {
-        Some(self.expr.op())
+    fn precedence(&self) -> Precedence {
+        precedence(self.expr.op())
     }
 }
 
@@ -41,34 +40,56 @@ impl Display for Named<'_> {
             return f.write_str(field.name());
         }
         let args = self.expr.args().iter().map(|expr| Named { expr, input: self.input });
-        write_call(f, self.expr.op(), &args.collect::<Vec<_>>())
+        let args: Vec<_> = args.collect();
+        match self.expr.op() {
+            Op::Call(cast) if cast.syntax() == Syntax::Cast => {
+                write!(f, "{}({} AS {})", cast.name(), args[0], self.expr.data_type())
+            }
+            op => write_op(f, op, &args),
+        }
     }
 }
 
-/// How tightly an operation holds its arguments. Calls and leaves never need parentheses.
-fn precedence(op: Option<&Op>) -> u8 {
+pub(crate) fn precedence(op: &Op) -> Precedence {
     match op {
-        Some(Op::Or) => 0,
-        Some(Op::And) => 1,
-        Some(Op::Not) => 2,
-        Some(Op::Compare(_) | Op::NotDistinct | Op::InList(_) | Op::IsNull | Op::Like { .. }) => 3,
-        Some(Op::Between) => 3,
-        Some(Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract)) => 4,
-        Some(Op::Arithmetic(_)) => 5,
-        Some(Op::Negate) => 6,
-        _ => 7,
+        Op::Or => Precedence::Or,
+        Op::And => Precedence::And,
+        Op::Not => Precedence::Not,
+        Op::Compare(_) | Op::NotDistinct | Op::InList(_) | Op::IsNull | Op::Between => {
+            Precedence::Predicate
+        }
+        Op::Call(function) => function.syntax().precedence(),
+        _ => Precedence::Atom,
     }
 }
 
-pub(crate) fn write_call<A: Sql>(f: &mut Formatter<'_>, op: &Op, args: &[A]) -> fmt::Result {
-    let operand = |at: usize| {
-        let (outer, inner) = (precedence(Some(op)), precedence(args[at].op()));
-        let leans_left = at == 0 && matches!(op, Op::Arithmetic(_));
-        let is_bare = inner > outer || inner == outer && leans_left;
-        fmt::from_fn(move |f| if is_bare { args[at].fmt(f) } else { write!(f, "({})", args[at]) })
-    };
+/// An operand, in parentheses unless it holds together more tightly than `outer`.
+fn operand(arg: &impl Sql, outer: Precedence, leans_left: bool) -> impl Display {
+    let is_bare = arg.precedence() > outer || arg.precedence() == outer && leans_left;
+    fmt::from_fn(move |f| if is_bare { arg.fmt(f) } else { write!(f, "({arg})") })
+}
+
+pub(crate) fn write_function(
+    f: &mut Formatter<'_>,
+    name: &str,
+    syntax: Syntax,
+    args: &[impl Sql],
+) -> fmt::Result {
+    let outer = syntax.precedence();
+    match (syntax, args) {
+        (Syntax::Prefix, [value]) => write!(f, "{name}{}", operand(value, outer, false)),
+        (Syntax::Predicate | Syntax::Additive | Syntax::Multiplicative, [left, right]) => {
+            let left = operand(left, outer, syntax != Syntax::Predicate);
+            write!(f, "{left} {} {}", name.to_uppercase(), operand(right, outer, false))
+        }
+        _ => write!(f, "{name}({})", joined(args, ", ")),
+    }
+}
+
+pub(crate) fn write_op(f: &mut Formatter<'_>, op: &Op, args: &[impl Sql]) -> fmt::Result {
+    let operand = |at: usize| operand(&args[at], precedence(op), false);
     let operands = || (0..args.len()).map(operand);
-    let call = |f: &mut Formatter<'_>, name: &str| write!(f, "{name}({})", joined(args, ", "));
+    let call = |f: &mut Formatter<'_>, name| write_function(f, name, Syntax::Call, args);
     match op {
         Op::Column(index) => write!(f, "#{index}"),
         Op::Literal(value) => value.fmt(f),
@@ -85,8 +106,6 @@ pub(crate) fn write_call<A: Sql>(f: &mut Formatter<'_>, op: &Op, args: &[A]) -> 
         Op::Or => joined(&operands().collect::<Vec<_>>(), " OR ").fmt(f),
         Op::Not => write!(f, "NOT {}", operand(0)),
         Op::IsNull => write!(f, "{} IS NULL", operand(0)),
-        Op::Arithmetic(operator) => write!(f, "{} {operator} {}", operand(0), operand(1)),
-        Op::Negate => write!(f, "-{}", operand(0)),
         Op::Case | Op::SimpleCase => {
             f.write_str("CASE")?;
             let (value, args) = args.split_at(usize::from(*op == Op::SimpleCase));
@@ -98,18 +117,11 @@ pub(crate) fn write_call<A: Sql>(f: &mut Formatter<'_>, op: &Op, args: &[A]) -> 
         }
         Op::Cast(to) => write!(f, "CAST({} AS {to})", args[0]),
         Op::TryCast(to) => write!(f, "TRY_CAST({} AS {to})", args[0]),
-        Op::Like { ignore_case: false } => write!(f, "{} LIKE {}", operand(0), operand(1)),
-        Op::Like { ignore_case: true } => write!(f, "{} ILIKE {}", operand(0), operand(1)),
-        Op::Abs => call(f, "abs"),
         Op::Coalesce => call(f, "coalesce"),
         Op::NullIf => call(f, "nullif"),
-        Op::Upper => call(f, "upper"),
-        Op::Lower => call(f, "lower"),
-        Op::Length => call(f, "length"),
-        Op::ByteLength => call(f, "octet_length"),
-        Op::Substring => call(f, "substring"),
-        Op::DatePart(part) => call(f, &format!("{part:?}").to_lowercase()),
-        Op::Function(function) => call(f, function.name()),
+        Op::Try => call(f, "TRY"),
+        Op::MayHold => call(f, "MAY_HOLD"),
+        Op::Call(function) => write_function(f, function.name(), function.syntax(), args),
     }
 }
 
@@ -118,32 +130,4 @@ fn joined(items: &[impl Display], separator: &str) -> impl Display {
         let mut items = items.iter().enumerate();
         items.try_for_each(|(at, item)| write!(f, "{}{item}", if at == 0 { "" } else { separator }))
     })
-}
-
-impl Display for Scalar {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.is_null() {
-            return f.write_str("NULL");
-        }
-        let data_type = plain(self.data_type());
-        match self.to_array().and_then(|array| Ok(array_value_to_string(&array, 0)?)) {
-            Ok(text) if data_type.is_string() || data_type.is_temporal() => {
-                write!(f, "'{}'", text.replace('\'', "''"))
-            }
-            Ok(text) => f.write_str(&text),
-            Err(_) => write!(f, "{:?}", self.value()),
-        }
-    }
-}
-
-impl Display for Arithmetic {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Add => "+",
-            Self::Subtract => "-",
-            Self::Multiply => "*",
-            Self::Divide => "/",
-            Self::Remainder => "%",
-        })
-    }
 }

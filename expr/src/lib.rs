@@ -1,29 +1,44 @@
 //! Scalar expressions: what they mean, what type they have, and how they run.
 //!
-//! An [`Expr`] names its columns. Binding it to a schema gives a [`TypedExpr`], which is what plans
-//! hold and rewrite. Each worker compiles that into an [`Evaluator`] or a [`Predicate`] of its own.
+//! An [`Expr`] names its columns and functions. Binding it to a schema, in a [`Dialect`], gives a
+//! [`TypedExpr`], which is what plans hold and rewrite. Each worker compiles that into an
+//! [`Evaluator`] or a [`Predicate`] of its own.
+//!
+//! A dialect finds functions in its registry, where each is one [`Definition`]. A user-defined
+//! function (UDF) is another such entry, or a [`ScalarFunction`] over Arrow arrays.
 
+mod arithmetic;
 mod builder;
-mod coerce;
-mod comparisons;
+mod compute;
+mod dialect;
 mod display;
 mod eval;
-mod failure;
-mod fold;
+mod function;
+mod functions;
 mod op;
 mod order;
+mod registry;
 mod scalar;
 pub mod source;
 mod typed;
+mod types;
 mod typing;
 
+pub use arithmetic::{Arithmetic, IntRange};
 pub use builder::{Expr, col, lit};
-pub use coerce::{common_type, is_free_cast};
+pub use compute::dates::DatePart;
+pub use dialect::Dialect;
 pub use eval::{Evaluator, Predicate};
-pub use op::{Arithmetic, DatePart, Op, ScalarFunction};
+pub use function::{
+    Arg, Argument, CallSite, Failure, Function, Invocation, Kernel, Nulls, Purity, RowFunction,
+    ScalarFunction, Syntax, TextWriter,
+};
+pub use op::Op;
 pub use order::SortKey;
 pub use photic_kernels::vector::Value;
 pub use photic_kernels::{Comparison, Error, Result};
+pub use registry::{Binder, Definition, DefinitionBuilder, Flavor, Param};
 pub use scalar::Scalar;
 pub use typed::TypedExpr;
-pub use typing::check_nesting;
+pub use types::{check_nesting, is_free_cast, plain};
+pub use typing::common_type;

@@ -1,15 +1,17 @@
 //! The operations that an expression tree is made of.
+//!
+//! Most are calls of a [`Function`]. The others are the *special forms*: those that decide which of
+//! their arguments to compute, and those that pruning and joins must understand.
 
-use std::fmt::Debug;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
+use photic_kernels::{Comparison, Error, Result};
 
-use crate::Result;
-use crate::{Comparison, Scalar};
+use crate::function::{Function, Nulls, Purity};
+use crate::scalar::Scalar;
 
-/// One node's operation. Unless it says otherwise, a NULL argument gives NULL.
+/// One node's operation.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
     /// The input column at this index.
@@ -26,20 +28,14 @@ pub enum Op {
     InList(Arc<[Scalar]>),
     /// `[value, low, high]`, as `value >= low AND value <= high` with `value` computed once.
     Between,
-    /// Two or more arguments, in three-valued logic.
+    /// Two or more arguments, in three-valued logic. A row that one makes FALSE fails in no other.
     And,
-    /// Two or more arguments, in three-valued logic.
+    /// Two or more arguments, in three-valued logic. A row that one makes TRUE fails in no other.
     Or,
     /// `[value]`.
     Not,
     /// `[value]`. Never NULL.
     IsNull,
-    /// `[left, right]`.
-    Arithmetic(Arithmetic),
-    /// `[value]`.
-    Negate,
-    /// `[value]`.
-    Abs,
     /// `[when, then, when, then, .., otherwise]`. A branch runs only on the rows that take it.
     Case,
     /// `[value, when, then, .., otherwise]`: a CASE on `value = when`, with `value` computed once.
@@ -48,97 +44,61 @@ pub enum Op {
     NullIf,
     /// The first argument that is not NULL. Later ones run only on the rows that need them.
     Coalesce,
-    /// `[value]`, as the given type. A value that does not fit is an error.
+    /// `[value]`, as the given type, by Arrow's rules. A value that does not fit is an error.
     Cast(DataType),
-    /// `[value]`, as the given type. A value that does not fit is NULL.
+    /// `[value]`, as the given type, by Arrow's rules. A value that does not fit is NULL.
     TryCast(DataType),
-    /// `[text, pattern]`, with `\` as the escape.
-    Like {
-        /// True for ILIKE.
-        ignore_case: bool,
-    },
-    /// `[text]`.
-    Upper,
-    /// `[text]`.
-    Lower,
-    /// `[text]`, in characters.
-    Length,
-    /// `[text]`, in bytes.
-    ByteLength,
-    /// `[text, start]` or `[text, start, count]`, in characters counted from 1.
-    Substring,
-    /// `[date or timestamp]`, as an `Int32`.
-    DatePart(DatePart),
-    /// A caller's function of all the arguments.
-    Function(Arc<dyn ScalarFunction>),
-}
-
-/// An arithmetic operator. Exact types report overflow and division by zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Arithmetic {
-    /// `+`
-    Add,
-    /// `-`
-    Subtract,
-    /// `*`
-    Multiply,
-    /// `/`
-    Divide,
-    /// `%`
-    Remainder,
-}
-
-/// A field of a date or timestamp.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum DatePart {
-    /// The year.
-    Year,
-    /// The quarter, 1 to 4.
-    Quarter,
-    /// The month, 1 to 12.
-    Month,
-    /// The ISO 8601 week of the year, 1 to 53.
-    Week,
-    /// The day of the month, 1 to 31.
-    Day,
-    /// The day of the week, from 0 for Sunday.
-    DayOfWeek,
-    /// The day of the year, 1 to 366.
-    DayOfYear,
-    /// The hour, 0 to 23.
-    Hour,
-    /// The minute, 0 to 59.
-    Minute,
-    /// The whole second, 0 to 59.
-    Second,
-}
-
-/// A function that the embedder supplies.
-///
-/// It is called on Photic's worker threads, and only with rows that the query needs.
-pub trait ScalarFunction: Debug + Send + Sync {
-    /// What `EXPLAIN` and errors call the function.
-    fn name(&self) -> &str;
-
-    /// The type of the result for these arguments, or why they will not do.
-    fn return_type(&self, arguments: &[DataType]) -> Result<DataType>;
-
-    /// Computes `rows` results from arrays of `rows` values each.
+    /// `[value]`, or NULL in the rows for which any part of it fails.
+    Try,
+    /// `[condition]`. FALSE only where the condition is certain to be FALSE or NULL, and else TRUE.
     ///
-    /// If it fails with [`Error::OutOfMemory`](crate::Error::OutOfMemory), it is called again with
-    /// fewer rows at a time.
-    fn invoke(&self, arguments: &[ArrayRef], rows: usize) -> Result<ArrayRef>;
-
-    /// Whether equal arguments can give different results, as with `random()`. Such a function is
-    /// called exactly where the plan puts it, once for each row.
-    fn is_volatile(&self) -> bool {
-        false
-    }
+    /// It never fails, so it can filter early for a condition that may. Where the condition fails
+    /// it can be TRUE for other rows of the batch too, so the condition must still be tested later.
+    MayHold,
+    /// A function of all the arguments.
+    Call(Function),
 }
 
-impl PartialEq for dyn ScalarFunction {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::addr_eq(self, other) && !self.is_volatile()
+impl Op {
+    /// Which NULL arguments are certain to make the result NULL.
+    pub fn nulls(&self) -> Nulls {
+        match self {
+            Self::Call(function) => function.nulls(),
+            Self::InList(list) if list.is_empty() => Nulls::Unknown,
+            Self::Compare(_) | Self::InList(_) | Self::Not => Nulls::Any,
+            Self::Cast(_) | Self::TryCast(_) | Self::Try => Nulls::Any,
+            Self::Between | Self::NullIf => Nulls::First,
+            Self::And | Self::Or | Self::Coalesce => Nulls::All,
+            Self::Column(_) | Self::Literal(_) | Self::Parameter(_) => Nulls::Unknown,
+            Self::NotDistinct | Self::IsNull | Self::MayHold => Nulls::Unknown,
+            Self::Case | Self::SimpleCase => Nulls::Unknown,
+        }
+    }
+
+    pub(crate) fn check_arity(&self, count: usize) -> Result<()> {
+        let fits = match self {
+            Self::Column(_) | Self::Literal(_) | Self::Parameter(_) => count == 0,
+            Self::InList(_) | Self::Not | Self::IsNull | Self::Try | Self::MayHold => count == 1,
+            Self::Cast(_) | Self::TryCast(_) => count == 1,
+            Self::Compare(_) | Self::NotDistinct | Self::NullIf => count == 2,
+            Self::Between => count == 3,
+            Self::And | Self::Or | Self::Coalesce => count > 0,
+            Self::Case => count > 1,
+            Self::SimpleCase => count > 2,
+            Self::Call(_) => true,
+        };
+        fits.then_some(()).ok_or_else(|| {
+            Error::InvalidPlan(format!("{self:?} cannot take {count} arguments; check the call"))
+        })
+    }
+
+    /// The function that this calls, unless it is a special form.
+    pub fn function(&self) -> Option<&Function> {
+        if let Self::Call(function) = self { Some(function) } else { None }
+    }
+
+    /// How freely this may be computed.
+    pub fn purity(&self) -> Purity {
+        self.function().map_or(Purity::Pure, Function::purity)
     }
 }

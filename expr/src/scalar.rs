@@ -1,5 +1,6 @@
 //! Single values.
 
+use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, IntervalMonthDayNanoArray};
@@ -7,10 +8,12 @@ use arrow::datatypes::{
     DataType, Decimal128Type, DecimalType, IntervalMonthDayNano,
     validate_decimal_precision_and_scale,
 };
-
-use crate::{Error, Result};
+use arrow::util::display::array_value_to_string;
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Value};
+use photic_kernels::{Error, Result};
+
+use crate::types::plain;
 
 /// A single value of a SQL type.
 #[derive(Clone, Debug, PartialEq)]
@@ -81,9 +84,33 @@ impl Scalar {
         &self.value
     }
 
+    /// The text, if this is a string that is not NULL.
+    pub fn as_text(&self) -> Option<&str> {
+        match &self.value {
+            Value::Bytes(bytes) if plain(&self.data_type).is_string() => str::from_utf8(bytes).ok(),
+            _ => None,
+        }
+    }
+
     /// The value as a vector of one row.
     pub fn to_flat(&self) -> Flat {
         Flat::from_value(&self.data_type, &self.value)
+    }
+}
+
+impl Display for Scalar {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if self.is_null() {
+            return f.write_str("NULL");
+        }
+        let data_type = plain(self.data_type());
+        match self.to_array().and_then(|array| Ok(array_value_to_string(&array, 0)?)) {
+            Ok(text) if data_type.is_string() || data_type.is_temporal() => {
+                write!(f, "'{}'", text.replace('\'', "''"))
+            }
+            Ok(text) => f.write_str(&text),
+            Err(_) => write!(f, "{:?}", self.value()),
+        }
     }
 }
 

@@ -5,8 +5,17 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use foldhash::fast::FixedState;
+use photic_kernels::vector::{Value, int_bounds};
+use photic_kernels::{Comparison, Error, Result};
 
-use crate::{Comparison, Op, Scalar, Value};
+use crate::arithmetic::{IntRange, scaled};
+use crate::function::{Argument, CallSite, Failure, Purity};
+use crate::op::Op;
+use crate::scalar::Scalar;
+use crate::types::{always_casts, cast_factor, check_nesting, covers};
+
+/// The deepest tree, in nodes. Trees are walked by recursion, on stacks that may be only 2 MiB.
+pub(crate) const MAX_DEPTH: usize = 256;
 
 /// The most nodes in an operand that is written out again for each comparison with it. Plain
 /// comparisons prune and fuse, but copies of copies would double a tree at each level.
@@ -28,12 +37,18 @@ struct Node {
     args: Vec<TypedExpr>,
     data_type: DataType,
     depth: usize,
+    /// The integers that can hold its values. Following these through a tree proves that most
+    /// decimal arithmetic cannot overflow, and what cannot fail is free to move.
+    range: Option<IntRange>,
+    /// These two are of the whole tree.
+    failure: Failure,
+    is_volatile: bool,
 }
 
 impl TypedExpr {
     /// A node whose types the caller has checked.
     pub(crate) fn new(op: Op, args: Vec<Self>, data_type: DataType) -> Self {
-        let depth = 1 + args.iter().map(Self::depth).max().unwrap_or(0);
+        let depth = 1 + args.iter().map(|arg| arg.0.depth).max().unwrap_or(0);
         let mut hasher = FixedState::default().build_hasher();
         std::mem::discriminant(&op).hash(&mut hasher);
         match &op {
@@ -43,17 +58,49 @@ impl TypedExpr {
             _ => {}
         }
         args.iter().for_each(|arg| arg.fingerprint().hash(&mut hasher));
-        Self(Arc::new(Node { fingerprint: hasher.finish(), op, args, data_type, depth }))
+        let fingerprint = hasher.finish();
+
+        let is_volatile = op.purity() == Purity::Volatile || args.iter().any(Self::is_volatile);
+        let (unbounded, own_failure) = analyze(&op, &call_site(&args, &data_type));
+        let range = int_bounds(&data_type)
+            .map(|bounds| unbounded.filter(|range| covers(&bounds, range)).unwrap_or(bounds));
+        let failure = match op {
+            Op::Try | Op::MayHold if !is_volatile => Failure::Never,
+            _ => args.iter().map(|arg| arg.0.failure).fold(own_failure, Failure::max),
+        };
+        let node = Node { fingerprint, op, args, data_type, depth, range, failure, is_volatile };
+        Self(Arc::new(node))
+    }
+
+    /// The root, as its kernel sees it.
+    pub fn call_site(&self) -> CallSite<'_> {
+        call_site(self.args(), self.data_type())
+    }
+
+    /// Whether some row could make this expression raise an error. One that cannot may run on rows
+    /// that the query has ruled out: it can be reordered, or pushed below a join.
+    pub fn can_fail(&self) -> bool {
+        self.0.failure != Failure::Never
+    }
+
+    /// Why the root operation could fail, once its arguments have not.
+    pub fn root_failure(&self) -> Failure {
+        analyze(self.op(), &self.call_site()).1
+    }
+
+    /// A condition that cannot fail, and is TRUE wherever this one is TRUE or fails. None if this is
+    /// volatile, and so must not be tested twice.
+    pub fn as_early_filter(&self) -> Option<Self> {
+        match self.can_fail() {
+            _ if self.is_volatile() => None,
+            true => Some(Self::new(Op::MayHold, vec![self.clone()], DataType::Boolean)),
+            false => Some(self.clone()),
+        }
     }
 
     /// A hash that equal expressions share.
     pub fn fingerprint(&self) -> u64 {
         self.0.fingerprint
-    }
-
-    /// The nodes on the longest path down from the root.
-    pub(crate) fn depth(&self) -> usize {
-        self.0.depth
     }
 
     /// The input column at `index`, which has the given type.
@@ -156,7 +203,7 @@ impl TypedExpr {
 
     /// Whether two runs on one row can differ.
     pub fn is_volatile(&self) -> bool {
-        self.contains(&mut |node| matches!(node.op(), Op::Function(f) if f.is_volatile()))
+        self.0.is_volatile
     }
 
     /// Whether the tree has more than `most` nodes. It looks at no more than that.
@@ -193,6 +240,47 @@ impl TypedExpr {
             node.as_column().map(|index| Self::column(moved(index), node.data_type().clone()))
         })
     }
+}
+
+pub(crate) fn call_site<'a>(args: &'a [TypedExpr], result: &'a DataType) -> CallSite<'a> {
+    let argument = |arg: &'a TypedExpr| Argument {
+        data_type: arg.data_type(),
+        constant: arg.as_literal(),
+        range: arg.0.range.clone(),
+    };
+    CallSite { args: args.iter().map(argument).collect(), result }
+}
+
+/// An operation's exact results if no type limited them, and why it could fail.
+fn analyze(op: &Op, site: &CallSite<'_>) -> (Option<IntRange>, Failure) {
+    match (op, &site.args[..]) {
+        (Op::Literal(constant), _) if let Value::Int(int) = constant.value() => {
+            (Some(*int..=*int), Failure::Never)
+        }
+        (Op::Cast(to), [from]) => {
+            let factor = cast_factor(from.data_type, to);
+            let range = from.range.clone().zip(factor).and_then(|(all, by)| scaled(all, by));
+            let is_safe = always_casts(from.data_type, to) || site.result_holds(range.clone());
+            (range, if is_safe { Failure::Never } else { Failure::BadValue })
+        }
+        (Op::Call(function), _) => (function.range(site), function.failure(site)),
+        // The other special forms only compare and choose.
+        _ => (None, Failure::Never),
+    }
+}
+
+/// Refuses arguments whose trees or types are too deep to be given a parent.
+pub(crate) fn check_arguments(args: &[TypedExpr]) -> Result<()> {
+    if args.iter().any(|arg| arg.0.depth >= MAX_DEPTH) {
+        return Err(too_deep());
+    }
+    args.iter().try_for_each(|arg| check_nesting(arg.data_type()))
+}
+
+pub(crate) fn too_deep() -> Error {
+    Error::Unsupported(format!(
+        "an expression is nested over {MAX_DEPTH} deep; compute part of it in an earlier step"
+    ))
 }
 
 fn hash_constant(constant: &Scalar, hasher: &mut impl Hasher) {

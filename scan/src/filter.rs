@@ -1,14 +1,14 @@
 //! Runs a scan's filter one test at a time, so that each decodes only what the last left.
 //!
 //! Tests that cannot fail go in order of cost for each row that they reject, as counted so far.
-//! Those that can fail go last, as written, so they never see a row that another would rule out.
+//! Those that can fail go last, as one test, so none fails for a row that another rules out.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use photic_expr::source::{RuntimeFilter, ScanRequest};
-use photic_expr::{Predicate, TypedExpr};
+use photic_expr::{Function, Predicate, Purity, TypedExpr};
 use photic_kernels::Result;
 use photic_kernels::context::{Context, FastPath};
 use photic_kernels::decode::CodeSet;
@@ -56,8 +56,7 @@ enum Check {
 impl Tests {
     pub(crate) fn new(request: &ScanRequest) -> Result<Self> {
         let terms = request.filter.iter().flat_map(TypedExpr::conjuncts);
-        let (fixed, movable): (Vec<_>, Vec<_>) =
-            terms.partition(|term| term.can_fail() || term.is_volatile());
+        let (fixed, movable): (Vec<_>, Vec<_>) = terms.partition(TypedExpr::can_fail);
         // Terms on the same columns make one test, as the two ends of a range do.
         let mut groups: Vec<Vec<TypedExpr>> = Vec::new();
         for term in movable {
@@ -73,7 +72,7 @@ impl Tests {
         for (column, filter) in &request.runtime_filters {
             tests.push(Test::new(vec![*column], Check::Runtime(filter.clone()), true));
         }
-        tests.extend(fixed.iter().map(|term| Test::exact(term, false)));
+        tests.extend(TypedExpr::all(fixed).map(|terms| Test::exact(&terms, false)));
         // Refuse what cannot run now, rather than in the first morsel or never.
         tests.iter().try_for_each(|test| test.runner().map(drop))?;
         Ok(Self(tests))
@@ -106,8 +105,9 @@ impl Test {
     fn cost(&self) -> f64 {
         let Check::Exact(term) = &self.check else { return PROBE_COST };
         let mut cost = 0.0;
-        term.contains(&mut |_| {
-            cost += NODE_COST;
+        term.contains(&mut |node| {
+            let udf = node.op().function().filter(|it| it.purity() != Purity::Pure);
+            cost += NODE_COST * udf.map_or(1, Function::cost) as f64;
             false
         });
         cost

@@ -66,7 +66,9 @@ fn restated(expr: &TypedExpr, origin: &impl Fn(usize) -> Origin) -> TypedExpr {
     };
     expr.replace(&mut |node| match (node.op(), node.args()) {
         (Op::Column(_), _) => match stored(node)? {
-            (column, Some(padding)) => Some(call(Op::Function(padding), column)),
+            (column, Some(padding)) => {
+                Some(TypedExpr::udf(padding, vec![column]).expect("padding changes no type"))
+            }
             (column, None) => Some(column),
         },
         (Op::IsNull, [column]) => Some(call(Op::IsNull, stored(column)?.0)),

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::compare::Range;
-use super::kernel::Kernel;
+use super::special_forms::{prepare, within};
+use crate::compute::compare::Range;
+use crate::function::{Kernel, Nulls, Purity};
 use crate::{Comparison, Op, Scalar, TypedExpr};
 use crate::{Error, Result};
 use photic_kernels::vector::Flat;
@@ -35,8 +36,18 @@ pub(super) enum Step {
     NullIf,
     Coalesce,
     IsNull,
-    /// A computation that needs all of its arguments on all of its rows.
-    Kernel(Box<Kernel>),
+    Try,
+    MayHold,
+    Kernel(KernelStep),
+}
+
+/// A computation that needs all of its arguments on all of its rows.
+#[derive(Debug)]
+pub(super) struct KernelStep {
+    pub kernel: Kernel,
+    cost: usize,
+    pub is_strict: bool,
+    pub fails_to_null: bool,
 }
 
 #[derive(Debug)]
@@ -47,10 +58,10 @@ pub(super) struct Node {
     pub expr: TypedExpr,
     /// The input columns under this node, in ascending order.
     pub columns: Vec<usize>,
-    /// The rough cost of the subtree for one row, in the units of [`Kernel::cost`].
+    /// The rough cost of the subtree for one row, in the units of `Function::cost`.
     pub cost: usize,
-    pub can_fail: bool,
-    pub calls_function: bool,
+    /// Whether every function under this node is [`Purity::Pure`].
+    pub is_pure: bool,
     /// How many nodes and outputs read this one.
     pub readers: usize,
 }
@@ -113,7 +124,15 @@ impl Compiler {
             Op::NullIf => Step::NullIf,
             Op::Coalesce => Step::Coalesce,
             Op::IsNull => Step::IsNull,
-            _ => Step::Kernel(Box::new(Kernel::new(expr))),
+            Op::Try => Step::Try,
+            Op::MayHold => Step::MayHold,
+            op => {
+                let (kernel, cost) = prepare(expr)?;
+                let fails_to_null = matches!(op, Op::TryCast(_))
+                    || op.function().is_some_and(|function| function.fails_to_null());
+                let is_strict = op.nulls() == Nulls::Any;
+                Step::Kernel(KernelStep { kernel, cost, is_strict, fails_to_null })
+            }
         };
         let id = self.push(expr, step, args);
         self.known.insert_unique(hash, (hash, id), |&(hash, _)| hash);
@@ -123,14 +142,13 @@ impl Compiler {
     fn push(&mut self, expr: &TypedExpr, step: Step, args: Vec<NodeId>) -> NodeId {
         let mut node = Node {
             cost: match &step {
-                Step::Kernel(kernel) => kernel.cost(expr),
+                Step::Kernel(step) => step.cost,
                 Step::Case | Step::Coalesce => args.len(),
                 Step::SimpleCase | Step::Between | Step::NullIf => 2 * args.len(),
                 _ => 0,
             },
             columns: expr.as_column().into_iter().collect(),
-            can_fail: expr.root_can_fail(),
-            calls_function: matches!(expr.op(), Op::Function(_)),
+            is_pure: expr.op().purity() == Purity::Pure,
             readers: 0,
             expr: expr.clone(),
             step,
@@ -141,8 +159,7 @@ impl Compiler {
             arg.readers += 1;
             node.cost = node.cost.saturating_add(arg.cost);
             node.columns.extend(&arg.columns);
-            node.can_fail |= arg.can_fail;
-            node.calls_function |= arg.calls_function;
+            node.is_pure &= arg.is_pure;
         }
         node.columns.sort_unstable();
         node.columns.dedup();
@@ -197,7 +214,9 @@ impl Compiler {
         for (value, range, parts) in ranges {
             let args = vec![self.compile(&value, true)?];
             let expr = TypedExpr::all(parts).expect("a range has a term");
-            ids.push(self.push(&expr, Step::Kernel(Box::new(Kernel::Range(range))), args));
+            let (kernel, cost) = within(range);
+            let step = KernelStep { kernel, cost, is_strict: true, fails_to_null: false };
+            ids.push(self.push(&expr, Step::Kernel(step), args));
         }
         Ok(ids)
     }

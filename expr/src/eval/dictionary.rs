@@ -7,28 +7,11 @@
 use std::sync::Arc;
 
 use super::compile::{NodeId, Step};
+use super::remembered::{Outcome, Remembered};
 use super::run::{Input, Rows, Run};
 use crate::Result;
 use photic_kernels::context::FastPath;
 use photic_kernels::vector::{Flat, Vector};
-
-/// What a node knows of the latest dictionary that it met.
-#[derive(Debug)]
-pub(super) struct Remembered {
-    /// Held, so that no other dictionary can take its address.
-    entries: Arc<Flat>,
-    outcome: Outcome,
-}
-
-#[derive(Debug)]
-enum Outcome {
-    Waiting {
-        rows_seen: usize,
-    },
-    Ready(Arc<Flat>),
-    /// Some entry raises an error. Only the rows can tell whether it is in use.
-    Failed,
-}
 
 impl Run<'_> {
     /// The one column that the node reads and its entries, if the node may run on those.
@@ -47,7 +30,7 @@ impl Run<'_> {
             return None;
         };
         let is_work = !matches!(node.step, Step::Column { .. });
-        (is_work && !node.calls_function && self.cx.allows(FastPath::DictionaryEvaluation))
+        (is_work && node.is_pure && self.cx.allows(FastPath::DictionaryEvaluation))
             .then_some((&columns[index], entries))
     }
 
@@ -91,7 +74,10 @@ impl Run<'_> {
 
     fn on_entries(&mut self, id: NodeId, entries: &Flat) -> Result<Arc<Flat>> {
         let (input, serial) = (Input::Entries(entries), self.next_serial());
-        let results = self.value(id, Rows { input, picked: None, len: entries.len(), serial })?;
-        Ok(Arc::new(results.flatten(self.cx)?))
+        // An entry that fails is not a row that does, so it is no business of the notes.
+        let notes = self.notes.take();
+        let results = self.value(id, Rows { input, picked: None, len: entries.len(), serial });
+        self.notes = notes;
+        Ok(Arc::new(results?.flatten(self.cx)?))
     }
 }

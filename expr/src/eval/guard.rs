@@ -2,16 +2,16 @@
 
 use bumpalo::collections::Vec as ArenaVec;
 
-use super::compare::compare;
 use super::compile::{NodeId, Step};
-use super::kernel::Arg;
-use super::merge::{Part, merge};
 use super::run::{Input, Rows, Run};
 use crate::Comparison;
 use crate::Result;
+use crate::compute::compare::compare;
+use crate::compute::merge::{Part, merge};
+use crate::function::Arg;
 use photic_kernels::vector::{Bitmap, Flat, Values, Vector};
 
-// Estimates for one row of one column, in the units of `Kernel::cost`.
+// Estimates for one row of one column, in the units of `Function::cost`.
 /// Fetching a dictionary's entry.
 const LOOKUP_COST: usize = 4;
 /// Passing over a row while compacting, kept or not.
@@ -40,7 +40,7 @@ impl Run<'_> {
         let is_coded = |&&index: &&usize| matches!(rows.input, Input::Batch(all) if matches!(all[index], Vector::Dictionary { .. }));
         let lookups = node.columns.iter().filter(is_coded).count() * LOOKUP_COST;
         let cost = lookups.saturating_add(if is_remembered { 0 } else { node.cost });
-        let (must, columns) = (node.can_fail && !is_remembered, node.columns.len());
+        let (must, columns) = (node.expr.can_fail() && !is_remembered, node.columns.len());
         if !must && cost <= columns * SKIP_COST {
             return None;
         }
@@ -56,21 +56,16 @@ impl Run<'_> {
         if !live.any() {
             return Ok(live.clone());
         }
-        let is_one_lookup = !node.can_fail && self.coded_input(id, rows).is_some();
+        let is_one_lookup = !node.expr.can_fail() && self.coded_input(id, rows).is_some();
         match node.step {
             Step::Connective { decider: false } if !is_one_lookup => {
-                let mut live = live.clone();
-                for &term in &node.args {
-                    live = self.select(term, rows, &live)?;
-                }
-                Ok(live)
+                self.undecided(&node.args, rows, live.clone(), |run, term, open| {
+                    Ok(open.and_not(cx, &run.select(term, rows, open)?))
+                })
             }
             Step::Connective { decider: true } if !is_one_lookup => {
-                let mut open = live.clone();
-                for &term in &node.args {
-                    open = open.and_not(cx, &self.select(term, rows, &open)?);
-                }
-                Ok(live.and_not(cx, &open))
+                let passes = |run: &mut Self, term, open: &Bitmap| run.select(term, rows, open);
+                Ok(live.and_not(cx, &self.undecided(&node.args, rows, live.clone(), passes)?))
             }
             _ => {
                 let (bits, validity) = self.guarded(id, rows, live)?.booleans(cx)?;
@@ -88,17 +83,13 @@ impl Run<'_> {
         rows: Rows<'_>,
     ) -> Result<Vector> {
         let cx = self.cx;
-        let (mut open, mut all_known) = (Bitmap::filled(cx, rows.len, true), None);
-        for &term in terms {
-            let (bits, validity) = self.guarded(term, rows, &open)?.booleans(cx)?;
-            let decided = if decider { bits } else { bits.not(cx) };
-            let decided = validity.as_ref().map(|valid| decided.and(cx, valid)).unwrap_or(decided);
-            open = open.and_not(cx, &decided);
+        let (all, mut all_known) = (Bitmap::filled(cx, rows.len, true), None);
+        let open = self.undecided(terms, rows, all, |run, term, open| {
+            let (bits, validity) = run.guarded(term, rows, open)?.booleans(cx)?;
             all_known = Bitmap::intersect(cx, all_known.as_ref(), validity.as_ref());
-            if !open.any() {
-                break;
-            }
-        }
+            let decided = if decider { bits } else { bits.not(cx) };
+            Ok(validity.map(|valid| decided.and(cx, &valid)).unwrap_or(decided))
+        })?;
         let validity = all_known.map(|known| known.combine(cx, &open, |known, open| known | !open));
         Ok(Flat { values: Values::Bool(if decider { open.not(cx) } else { open }), validity }
             .into())
@@ -122,7 +113,7 @@ impl Run<'_> {
         let vector = Arg::with_all(cx, &mut [value, other.vector], |sides| {
             let values = Values::Bool(compare(cx, sides[0], how, sides[1]));
             let validity = Bitmap::intersect(cx, sides[0].validity(), sides[1].validity());
-            Ok(Flat { values, validity })
+            Ok(Flat { values, validity }.into())
         })?;
         let (bits, validity) = Part { vector, ..other }.booleans(cx)?;
         let known = validity.map_or_else(|| live.clone(), |validity| validity.and(cx, live));

@@ -1,8 +1,7 @@
 //! Walks the graph for one batch, computing each shared node once for each set of rows.
 
-use super::compile::{Node, NodeId, Step};
-use super::dictionary::Remembered;
-use super::kernel::{Arg, Kernel, call_function};
+use super::compile::{KernelStep, Node, NodeId, Step};
+use super::remembered::Remembered;
 use crate::Result;
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Batch, Bitmap, Flat, Values, Vector};
@@ -51,11 +50,23 @@ impl Rows<'_> {
     }
 }
 
+/// The rows that have failed under a node that outlives errors. See [`errors`](super::errors).
+pub(super) struct Notes {
+    /// Marks rows of the input.
+    pub failed: Option<Bitmap>,
+    /// How many times rows were noted.
+    pub count: usize,
+    /// Whether to search for the rows at fault when a kernel fails a whole batch.
+    pub finds_rows: bool,
+}
+
 /// The work on one batch.
 pub(super) struct Run<'a> {
     pub cx: &'a Context,
     pub nodes: &'a [Node],
     pub states: &'a mut [State],
+    /// None while the first error is to be raised.
+    pub notes: Option<Notes>,
     serials: usize,
 }
 
@@ -73,8 +84,8 @@ impl Program {
     ) -> T {
         let rows =
             Rows { input: Input::Batch(&batch.columns), picked: None, len: batch.len, serial: 0 };
-        let result =
-            work(&mut Run { cx, nodes: &self.nodes, states: &mut self.states, serials: 0 }, rows);
+        let (nodes, states) = (&self.nodes[..], &mut self.states[..]);
+        let result = work(&mut Run { cx, nodes, states, notes: None, serials: 0 }, rows);
         for &id in &self.shared {
             (self.states[id].whole, self.states[id].part) = (None, None);
         }
@@ -104,12 +115,15 @@ impl Run<'_> {
             }
             _ => {}
         }
+        let noted = |run: &Self| run.notes.as_ref().map(|notes| notes.count);
+        let before = noted(self);
         let value = match self.through_dictionary(id, rows)? {
             Some(value) => value,
             None => self.compute(id, rows)?,
         };
         match rows.serial {
-            _ if !is_shared(&self.nodes[id]) => {}
+            // Another reader would take the NULLs of failed rows for values.
+            _ if !is_shared(&self.nodes[id]) || noted(self) != before => {}
             0 => self.states[id].whole = Some(value.clone()),
             serial => self.states[id].part = Some((serial, value.clone())),
         }
@@ -133,7 +147,9 @@ impl Run<'_> {
             Step::NullIf => self.null_if(&node.args, rows),
             Step::Coalesce => self.coalesce(&node.args, rows),
             Step::IsNull => self.is_null(node.args[0], rows),
-            Step::Kernel(kernel) => self.kernel(kernel, node, rows),
+            Step::Try => self.or_null(node.args[0], rows),
+            Step::MayHold => Ok(self.may_hold(node.args[0], rows)),
+            Step::Kernel(step) => self.kernel(step, node, rows),
         }
     }
 
@@ -155,15 +171,12 @@ impl Run<'_> {
         Ok(Flat::from(Values::Bool(nulls)).into())
     }
 
-    fn kernel(&mut self, kernel: &Kernel, node: &Node, rows: Rows<'_>) -> Result<Vector> {
+    fn kernel(&mut self, step: &KernelStep, node: &Node, rows: Rows<'_>) -> Result<Vector> {
         let cx = self.cx;
         let mut values = bumpalo::collections::Vec::with_capacity_in(node.args.len(), cx.arena());
         for &arg in &node.args {
             values.push(self.value(arg, rows)?);
         }
-        if let Kernel::Function(function) = kernel {
-            return call_function(cx, &**function, &node.expr, &values, rows.len);
-        }
-        Arg::with_all(cx, &mut values, |args| kernel.apply(cx, &node.expr, args, rows.len))
+        self.apply(step, &node.expr, &mut values, rows)
     }
 }

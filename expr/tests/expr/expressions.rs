@@ -10,13 +10,12 @@ use photic_expr::{Evaluator, Op, Predicate, TypedExpr};
 use photic_kernels::context::{Context, ExecutionOptions, FastPath};
 use photic_kernels::vector::{Batch, Bitmap};
 use photic_kernels::{Result, SimdLevel};
-use photic_reference::{Row, Value, evaluate_each, rows_of};
-use rand::RngExt;
-use rand::rngs::StdRng;
-
 use photic_reference::random::check_seeds;
 use photic_reference::random::{pick, random_column, random_mask, random_text};
 use photic_reference::values_of;
+use photic_reference::{Row, Value, evaluate_each, rows_of};
+use rand::RngExt;
+use rand::rngs::StdRng;
 
 use crate::harness::{array, evaluate, select, table};
 use crate::trees::{KINDS, Kind, Trees};
@@ -90,10 +89,7 @@ fn values_match_the_row_executor() {
             (0..input.batch.len).map(|row| expected.iter().all(|e| e[row].is_ok())).collect();
         let mut evaluator = Evaluator::new(&exprs).unwrap();
 
-        // Only AND and OR may skip a value that the row executor needs.
-        let may_skip =
-            |expr: &TypedExpr| expr.contains(&mut |node| matches!(node.op(), Op::And | Op::Or));
-        if !sound.all() && !exprs.iter().any(may_skip) {
+        if !sound.all() {
             let outcome = evaluator.evaluate(cx, &input.batch, &mut Vec::new());
             assert!(
                 outcome.is_err(),
@@ -140,6 +136,20 @@ fn selections_match_the_row_executor() {
             input.expected(&TypedExpr::call(Op::Case, vec![expr.clone(), yes, no]).unwrap());
         let sound: Bitmap = expected.iter().map(Result::is_ok).collect();
         let mut predicate = Predicate::new(&expr).unwrap();
+
+        // The early filter keeps the rows that pass or fail. If none fails, it keeps no others.
+        let mut early = Predicate::new(&expr.as_early_filter().unwrap()).unwrap();
+        let kept = early.select(cx, &input.batch).unwrap();
+        for (row, expected) in expected.iter().enumerate() {
+            let is_needed = !matches!(expected, Ok(Value::Bool(false)));
+            assert!(kept.get(row) || !is_needed, "{text} dropped {:?}", input.rows[row]);
+            assert!(
+                is_needed || !kept.get(row) || !sound.all(),
+                "{text} kept {:?}",
+                input.rows[row]
+            );
+        }
+        assert_eq!(predicate.select(cx, &input.batch).is_ok(), sound.all(), "{text}");
 
         // The rows that would fail stay in the batch, but outside its selection.
         for rows in [sound.and(cx, &random_mask(rng, sound.len())), sound.clone(), sound] {

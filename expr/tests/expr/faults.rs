@@ -89,11 +89,14 @@ fn a_fallible_term_never_sees_removed_rows() {
 }
 
 #[test]
-fn fallible_terms_keep_their_order() {
+fn a_row_that_any_term_rules_out_fails_in_none() {
     let input = table([("a", ints(&[8, 8])), ("b", ints(&[1, 3]))]);
     let costly_guard = (col("b") % col("a") % col("a")).gt(lit(1));
     let guarded = (col("a") / (col("b") - lit(1))).eq(lit(4));
-    assert_eq!(select(&input, costly_guard.and(guarded)).unwrap(), [1]);
+    assert_eq!(select(&input, costly_guard.clone().and(guarded.clone())).unwrap(), [1]);
+    assert_eq!(select(&input, guarded.clone().and(costly_guard.clone())).unwrap(), [1]);
+    assert_eq!(evaluate(&input, guarded.clone().or(!costly_guard.clone())).unwrap(), "true, true");
+    assert!(matches!(select(&input, guarded.and(!costly_guard)), Err(Error::DivisionByZero)));
 }
 
 #[test]

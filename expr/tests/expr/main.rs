@@ -3,6 +3,7 @@
 mod allocation;
 mod expressions;
 mod faults;
+mod functions;
 mod harness;
 mod trees;
 mod typing;

@@ -2,13 +2,11 @@
 
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit::*;
-use photic_expr::{Arithmetic, Op, TypedExpr};
-use photic_expr::{DatePart, Scalar};
+use photic_expr::{Op, Scalar, TypedExpr};
 use photic_kernels::Comparison;
+use photic_reference::random::{Callee, list_type, pick, random_array};
 use rand::RngExt;
 use rand::rngs::StdRng;
-
-use photic_reference::random::{list_type, pick, random_array};
 
 /// Types that can meet in one operation.
 #[derive(Clone, Copy, PartialEq)]
@@ -72,11 +70,10 @@ impl<'a> Trees<'a> {
             return pick(self.rng, &earlier).1;
         }
         let call = depth.checked_sub(1).map(|depth| self.call(kind, depth));
-        let tree =
-            call.and_then(|(op, args)| TypedExpr::call(op, args).ok()).unwrap_or_else(|| {
-                self.columns.push(random_type(self.rng, kind));
-                TypedExpr::column(self.columns.len() - 1, self.columns.last().unwrap().clone())
-            });
+        let tree = call.and_then(|(callee, args)| callee.of(args)).unwrap_or_else(|| {
+            self.columns.push(random_type(self.rng, kind));
+            TypedExpr::column(self.columns.len() - 1, self.columns.last().unwrap().clone())
+        });
         self.made.push((kind, tree.clone()));
         tree
     }
@@ -110,36 +107,39 @@ impl<'a> Trees<'a> {
         (op, args)
     }
 
-    fn call(&mut self, kind: Kind, depth: usize) -> (Op, Vec<TypedExpr>) {
-        use Arithmetic::*;
+    fn call(&mut self, kind: Kind, depth: usize) -> (Callee, Vec<TypedExpr>) {
         use Comparison::*;
-        use DatePart as Part;
         use Kind::*;
         let ordered = pick(self.rng, &KINDS[..5]);
         let comparison = Op::Compare(pick(self.rng, &[Eq, Eq, NotEq, Lt, LtEq, Gt, GtEq]));
-        let arithmetic =
-            Op::Arithmetic(pick(self.rng, &[Add, Subtract, Multiply, Divide, Remainder]));
         let target = random_type(self.rng, kind);
-        let cast = pick(self.rng, &[Op::Cast(target.clone()), Op::TryCast(target)]);
+        let cast = pick(self.rng, &[Op::Cast(target.clone()), Op::TryCast(target)]).into();
         if self.rng.random_bool(0.15) {
-            return self.reusing_a_value(kind, ordered, depth);
+            let (op, args) = self.reusing_a_value(kind, ordered, depth);
+            return (op.into(), args);
         }
-        let (op, kinds) = match (kind, self.rng.random_range(0..12)) {
-            (_, 0) | (Nested, 2..8) => (Op::Case, vec![Truth, kind, Truth, kind, kind]),
-            (_, 1) | (Nested, _) => (Op::Coalesce, vec![kind; 3]),
-            (Truth, 2 | 3) => (comparison, vec![ordered; 2]),
-            (Truth, 4 | 5) => (pick(self.rng, &[Op::And, Op::Or]), vec![Truth; 3]),
+        if self.rng.random_bool(0.1) {
+            return (Op::Try.into(), vec![self.tree(kind, depth + 1)]);
+        }
+        let choice = self.rng.random_range(0..12);
+        let mut named = |names: &[&'static str]| Callee::from(pick(self.rng, names));
+        let (callee, kinds) = match (kind, choice) {
+            (_, 0) | (Nested, 2..8) => (Op::Case.into(), vec![Truth, kind, Truth, kind, kind]),
+            (_, 1) | (Nested, _) => (Op::Coalesce.into(), vec![kind; 3]),
+            (Truth, 2 | 3) => (comparison.into(), vec![ordered; 2]),
+            (Truth, 4 | 5) => (pick(self.rng, &[Op::And, Op::Or]).into(), vec![Truth; 3]),
             (Truth, 6) => {
                 let options = [
-                    (Op::Not, vec![Truth]),
-                    (Op::IsNull, vec![ordered]),
-                    (Op::NotDistinct, vec![ordered; 2]),
+                    (Op::Not.into(), vec![Truth]),
+                    (Op::IsNull.into(), vec![ordered]),
+                    (Op::NotDistinct.into(), vec![ordered; 2]),
                 ];
                 pick(self.rng, &options)
             }
             (Truth, 7) => {
                 let (value, count) = (self.tree(ordered, depth), pick(self.rng, &[0, 1, 3, 60]));
-                return (Op::InList(self.constants(value.data_type(), count).into()), vec![value]);
+                let list = Op::InList(self.constants(value.data_type(), count).into());
+                return (list.into(), vec![value]);
             }
             (Truth, 8 | 9) => {
                 // Bounds and alternatives for one value, which fuse into ranges and lists.
@@ -151,45 +151,35 @@ impl<'a> Trees<'a> {
                     TypedExpr::call(op, vec![value.clone(), bound]).ok()
                 });
                 let terms = terms.collect();
-                return (pick(self.rng, &[Op::And, Op::Or]), terms);
+                return (pick(self.rng, &[Op::And, Op::Or]).into(), terms);
             }
-            (Truth, _) => (Op::Like { ignore_case: self.rng.random() }, vec![Text; 2]),
-            (Integer | Number, 2..7) => (arithmetic, vec![kind; 2]),
-            (Integer | Number, 7) => (pick(self.rng, &[Op::Negate, Op::Abs]), vec![kind]),
-            (Integer, 8) => (pick(self.rng, &[Op::Length, Op::ByteLength]), vec![Text]),
-            (Integer, 9 | 10) => {
-                let parts = [
-                    Part::Year,
-                    Part::Quarter,
-                    Part::Month,
-                    Part::Day,
-                    Part::DayOfWeek,
-                    Part::DayOfYear,
-                    Part::Hour,
-                    Part::Minute,
-                    Part::Second,
-                ];
-                (Op::DatePart(pick(self.rng, &parts)), vec![Instant])
+            (Truth, 10) => (named(&["starts_with", "ends_with", "contains"]), vec![Text; 2]),
+            (Truth, _) => (named(&["like", "ilike"]), vec![Text; 2]),
+            (Integer | Number, 2..7) => (named(&["+", "-", "*", "/", "%"]), vec![kind; 2]),
+            (Integer | Number, 7) => (named(&["-", "abs"]), vec![kind]),
+            (Integer, 8) => (named(&["length", "octet_length"]), vec![Text]),
+            (Integer, 9) => {
+                (named(&["year", "quarter", "month", "day", "dayofweek"]), vec![Instant])
             }
+            (Integer, 10) => (named(&["dayofyear", "hour", "minute", "second"]), vec![Instant]),
             (Integer | Number, _) => {
                 (cast, vec![pick(self.rng, &[Number, Number, Integer, Text, Truth])])
             }
-            (Text, 2..6) => (pick(self.rng, &[Op::Upper, Op::Lower]), vec![Text]),
-            (Text, 6..11) => {
-                (Op::Substring, [Text, Integer, Integer][..self.rng.random_range(2..=3)].to_vec())
-            }
+            (Text, 2..6) => (named(&["upper", "lower"]), vec![Text]),
+            (Text, 6..11) => (
+                "substring".into(),
+                [Text, Integer, Integer][..self.rng.random_range(2..=3)].to_vec(),
+            ),
             (Text, _) => (cast, vec![pick(self.rng, &[Number, Text])]),
             (Instant, 2..7) => (cast, vec![Instant]),
             (Instant, _) => {
+                let operator = named(&["+", "-"]);
                 let (months, days, nanoseconds) =
                     pick(self.rng, &[(0, 90, 0), (13, -1, 0), (0, 1, 1500)]);
                 let span = TypedExpr::literal(Scalar::interval(months, days, nanoseconds));
-                return (
-                    Op::Arithmetic(pick(self.rng, &[Add, Subtract])),
-                    vec![self.tree(Instant, depth), span],
-                );
+                return (operator, vec![self.tree(Instant, depth), span]);
             }
         };
-        (op, kinds.into_iter().map(|kind| self.operand(kind, depth)).collect())
+        (callee, kinds.into_iter().map(|kind| self.operand(kind, depth)).collect())
     }
 }

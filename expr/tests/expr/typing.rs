@@ -4,10 +4,9 @@ use arrow::array::new_empty_array;
 use arrow::compute::kernels::numeric;
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{Field, Schema, TimeUnit};
-use photic_expr::{Arithmetic, Op, TypedExpr};
+use photic_expr::{Arithmetic, Binder, Dialect, TypedExpr};
 use photic_expr::{DatePart, Expr, Scalar, col, lit};
 use photic_kernels::Error;
-
 use photic_reference::random::list_type;
 
 fn schema() -> Schema {
@@ -50,7 +49,7 @@ fn decimal_results_have_arrows_types() {
             (Arithmetic::Remainder, numeric::rem(&a, &b)),
         ] {
             let args = [left, right].map(|t| TypedExpr::column(0, t.clone())).to_vec();
-            let ours = TypedExpr::call(Op::Arithmetic(operator), args).unwrap();
+            let ours = Dialect::default().call(operator.symbol(), args).unwrap();
             assert_eq!(ours.data_type(), result.unwrap().data_type(), "{left} {operator} {right}");
         }
     }

@@ -49,6 +49,14 @@ impl Bitmap {
         })
     }
 
+    /// Marks the given `rows`, out of `len`.
+    pub fn of_rows(cx: &Context, len: usize, rows: &[usize]) -> Self {
+        Self::build(cx, len, |words| {
+            words.fill(0);
+            rows.iter().for_each(|row| words[row / 64] |= 1 << (row % 64));
+        })
+    }
+
     /// Marks the `values` that pass `test`, vectorized where `test` allows.
     #[inline]
     pub fn mark<T: Copy>(cx: &Context, values: &[T], mut test: impl FnMut(T) -> bool) -> Self {

@@ -1,7 +1,7 @@
 //! What can be learnt from a condition by its form alone.
 
 use hashbrown::HashTable;
-use photic_expr::{Comparison, Op, TypedExpr};
+use photic_expr::{Comparison, Nulls, Op, TypedExpr};
 use photic_kernels::vector::Layout;
 
 use super::tree::{Id, IdSet, Terms, reads_only};
@@ -43,13 +43,14 @@ pub(super) fn factored(terms: Terms) -> Terms {
 
 /// A condition on `columns` alone that cannot fail, and holds wherever `term` does.
 ///
-/// For `a = 1 AND x = 2 OR a = 3 AND x = 4` and the column `a`, it is `a = 1 OR a = 3`.
+/// For `a = 1 AND x = 2 OR a = 3 AND x = 4` and the column `a`, it is `a = 1 OR a = 3`. For
+/// `1 / a > 2` it is `MAY_HOLD(1 / a > 2)`.
 pub(super) fn implied(term: &TypedExpr, columns: &IdSet) -> Option<TypedExpr> {
     let parts = || term.args().iter().map(|part| implied(part, columns));
     match term.op() {
         Op::And => TypedExpr::all(parts().flatten()),
         Op::Or => TypedExpr::any(parts().collect::<Option<Vec<_>>>()?),
-        _ => (reads_only(term, columns) && !term.can_fail()).then(|| term.clone()),
+        _ => term.as_early_filter().filter(|_| reads_only(term, columns)),
     }
 }
 
@@ -65,14 +66,15 @@ pub(super) fn rejects_nulls(term: &TypedExpr, columns: &IdSet) -> bool {
 
 /// Whether `expr` is NULL whenever all of `columns` are.
 pub(super) fn is_null_with(expr: &TypedExpr, columns: &IdSet) -> bool {
-    let mut args = expr.args().iter();
-    match expr.op() {
-        Op::Column(id) => columns.contains(id),
-        Op::And | Op::Or | Op::Coalesce => args.all(|arg| is_null_with(arg, columns)),
-        Op::InList(list) if list.is_empty() => false,
-        Op::Between | Op::NullIf => args.take(1).all(|value| is_null_with(value, columns)),
-        Op::NotDistinct | Op::IsNull | Op::Case | Op::SimpleCase | Op::Function(_) => false,
-        _ => args.any(|arg| is_null_with(arg, columns)),
+    if let Some(id) = expr.as_column() {
+        return columns.contains(&id);
+    }
+    let mut nulls = expr.args().iter().map(|arg| is_null_with(arg, columns));
+    match expr.op().nulls() {
+        Nulls::Any => nulls.any(|is_null| is_null),
+        Nulls::First => nulls.next() == Some(true),
+        Nulls::All => nulls.all(|is_null| is_null),
+        Nulls::Unknown => false,
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! A term that cannot fail goes as far as its columns allow. One that can fail goes only where it
 //! sees no more rows than before: never ahead of a term that stays, nor past a join that drops rows.
+//! From there its *early filter* goes on, `MAY_HOLD(term)`, which drops the rows that the term would
+//! and keeps those that it fails for. Only if such a row gets back to the term is there an error.
 
 use photic_expr::{Op, Scalar, TypedExpr, Value};
 use photic_kernels::vector::Layout;
@@ -58,11 +60,16 @@ fn stop(rel: Rel, terms: Terms) -> Rel {
 
 /// Parts the terms that `moved` can restate for an input from those that must stay.
 fn split(terms: Terms, moved: impl Fn(&TypedExpr) -> Option<TypedExpr>) -> (Terms, Terms) {
+    let restated: Vec<_> = terms.iter().map(moved).collect();
+    let all_go = restated.iter().all(Option::is_some);
     let (mut going, mut staying) = (Vec::new(), Vec::new());
-    for term in terms {
-        match moved(&term).filter(|_| staying.is_empty() || !term.can_fail()) {
-            Some(term) => going.push(term),
-            None => staying.push(term),
+    for (term, restated) in terms.into_iter().zip(restated) {
+        match restated {
+            Some(restated) if all_go || !term.can_fail() => going.push(restated),
+            _ => {
+                going.extend(restated.and_then(|restated| restated.as_early_filter()));
+                staying.push(term);
+            }
         }
     }
     (going, staying)

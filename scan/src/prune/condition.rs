@@ -109,6 +109,8 @@ impl Condition {
             (Op::Literal(value), _) if *value.value() == Value::Bool(outcome) => Self::ALWAYS,
             (Op::Literal(_), _) => Self::NEVER,
             (Op::Column(_), _) => Self::among(Operand::of(expr)?, vec![Value::Bool(outcome)], true),
+            // It is free to keep a row that its condition is certain not to.
+            (Op::MayHold, [term]) if outcome => Self::for_outcome(term, true),
             (Op::Not, [term]) => Self::for_outcome(term, !outcome),
             (Op::And | Op::Or, _) if (*expr.op() == Op::And) == outcome => Self::All(each()),
             (Op::And | Op::Or, _) => Self::Any(each()),
@@ -129,7 +131,7 @@ impl Condition {
                 let constants = list.iter().map(Scalar::value).cloned().collect();
                 Self::among(Operand::of(value)?, constants, outcome)
             }
-            (Op::Like { ignore_case: false }, [text, pattern]) => {
+            (Op::Call(function), [text, pattern]) if function.is_like() => {
                 let Value::Bytes(pattern) = pattern.as_literal()?.value() else { return None };
                 Self::like(Operand::of(text)?, pattern, outcome)?
             }

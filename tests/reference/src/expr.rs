@@ -2,15 +2,16 @@
 
 use std::borrow::Cow;
 
-use arrow::compute::kernels::{numeric, temporal};
 use arrow::datatypes::DataType;
 use hashbrown::{HashMap, HashSet};
-use photic_expr::{self as described, Comparison, DatePart, Op, Scalar, TypedExpr};
+use photic_expr::{self as described, Binder, Comparison, Dialect, Op, Scalar, TypedExpr};
 use photic_kernels::{Error, Result};
 
 use crate::arrays::{array_of, value_of};
-use crate::numbers::{arithmetic, cast, fit};
-use crate::{Row, Value, text};
+use crate::functions::Function;
+use crate::numbers::cast;
+use crate::typing;
+use crate::value::{Row, Value};
 
 /// The value of each scalar subquery that has run.
 pub(crate) type Parameters = HashMap<usize, Value>;
@@ -25,6 +26,8 @@ pub(crate) enum Expr {
 
 pub(crate) struct Call {
     op: Op,
+    /// What a call means, unless it is a UDF's.
+    function: Option<Function>,
     args: Vec<Expr>,
     arg_types: Vec<DataType>,
     data_type: DataType,
@@ -40,12 +43,7 @@ impl Expr {
             Op::InList(list) => {
                 Self::InList(args.remove(0).into(), list.iter().map(constant).collect())
             }
-            op => Self::Call(Call {
-                op: op.clone(),
-                args,
-                arg_types: expr.args().iter().map(|arg| plain(arg.data_type())).collect(),
-                data_type: plain(expr.data_type()),
-            }),
+            _ => Self::Call(Call::new(expr, args)),
         }
     }
 
@@ -59,18 +57,28 @@ impl Expr {
         })
     }
 
-    /// Whether a condition is TRUE. The first term of an AND that is not rules the row out.
+    /// Whether a condition is TRUE. Here NULL rules a row out of an AND, as FALSE does.
     pub(crate) fn holds(&self, row: &[Value]) -> Result<bool> {
-        let Self::Call(Call { op: Op::And, args, .. }) = self else {
+        let Self::Call(Call { op: op @ (Op::And | Op::Or), args, .. }) = self else {
             return Ok(matches!(*self.evaluate(row)?, Value::Bool(true)));
         };
-        for term in args {
-            if !term.holds(row)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        let decisive = *op == Op::Or;
+        let terms = args.iter().map(|term| term.holds(row).map(Value::Bool));
+        Ok(connect(terms, decisive)? == Value::Bool(true))
     }
+}
+
+/// AND or OR, which any term that equals `decisive` decides, even after one that fails.
+fn connect(terms: impl Iterator<Item = Result<Value>>, decisive: bool) -> Result<Value> {
+    let mut result = Ok(Value::Bool(!decisive));
+    for term in terms {
+        match term {
+            Ok(Value::Bool(bool)) if bool == decisive => return Ok(Value::Bool(decisive)),
+            Ok(Value::Bool(_)) => {}
+            unknown => result = result.and(unknown),
+        }
+    }
+    result
 }
 
 /// The value or the error that an expression without parameters gives on each row.
@@ -89,11 +97,39 @@ pub(crate) fn evaluate_all(exprs: &[Expr], row: &[Value], output: &mut Row) -> R
 }
 
 impl Call {
+    /// Panics if the engine's type for `expr` is not ours.
+    fn new(expr: &TypedExpr, args: Vec<Expr>) -> Self {
+        let arg_types: Vec<_> = expr.args().iter().map(|arg| plain(arg.data_type())).collect();
+        let (function, ours) = match expr.op().function() {
+            None => (None, typing::of_special_form(expr.op(), &arg_types)),
+            Some(udf) if udf.as_udf().is_some() => (None, Some(expr.data_type().clone())),
+            Some(called) => {
+                let again = Dialect::datafusion().call(called.name(), expr.args().to_vec());
+                // With a constant that folding has made, the same name may now bind to a LIKE.
+                let is_datafusions = again.is_ok_and(|it| {
+                    it.op().function().is_some_and(|it| it == called || it.is_like())
+                });
+                let function =
+                    Function::named(called.name(), args.len()).filter(|_| is_datafusions);
+                let function =
+                    function.unwrap_or_else(|| panic!("the row executor has no {called:?}"));
+                (Some(function), typing::of_call(function, &arg_types))
+            }
+        };
+        let data_type = plain(expr.data_type());
+        let op = expr.op().clone();
+        assert_eq!(ours.as_ref().map(plain), Some(data_type.clone()), "{op:?} of {arg_types:?}");
+        Self { op, function, args, arg_types, data_type }
+    }
+
     fn evaluate(&self, row: &[Value]) -> Result<Value> {
         let arg = |position: usize| self.args[position].evaluate(row);
         match (&self.op, self.args.len()) {
-            (Op::And, _) => self.connect(row, false),
-            (Op::Or, _) => self.connect(row, true),
+            (Op::And | Op::Or, count) => {
+                connect((0..count).map(|at| arg(at).map(Cow::into_owned)), self.op == Op::Or)
+            }
+            (Op::Try, _) => Ok(arg(0).map_or(Value::Null, Cow::into_owned)),
+            (Op::MayHold, _) => Ok(Value::Bool(self.args[0].holds(row).unwrap_or(true))),
             (Op::IsNull, _) => Ok(Value::Bool(arg(0)?.is_null())),
             (Op::NotDistinct, _) => Ok(Value::Bool(arg(0)? == arg(1)?)),
             (Op::Case, count) => {
@@ -134,7 +170,7 @@ impl Call {
                 let first = values.find(|value| !value.as_ref().is_ok_and(|value| value.is_null()));
                 Ok(first.transpose()?.map_or(Value::Null, Cow::into_owned))
             }
-            (Op::Function(function), count) => {
+            (Op::Call(function), count) if let Some(function) = function.as_udf() => {
                 let array = |position| array_of(&*arg(position)?, &self.arg_types[position]);
                 let arrays = (0..count).map(array).collect::<Result<Vec<_>>>()?;
                 Ok(value_of(&function.invoke(&arrays, 1)?))
@@ -143,19 +179,6 @@ impl Call {
             (_, 2) => self.apply(&[&*arg(0)?, &*arg(1)?]),
             _ => self.apply(&[&*arg(0)?, &*arg(1)?, &*arg(2)?]),
         }
-    }
-
-    /// AND or OR, which the first term that equals `decisive` decides.
-    fn connect(&self, row: &[Value], decisive: bool) -> Result<Value> {
-        let mut result = Value::Bool(!decisive);
-        for term in &self.args {
-            match *term.evaluate(row)? {
-                Value::Bool(bool) if bool == decisive => return Ok(Value::Bool(decisive)),
-                Value::Null => result = Value::Null,
-                _ => {}
-            }
-        }
-        Ok(result)
     }
 
     /// An operation that is NULL if any argument is.
@@ -168,30 +191,11 @@ impl Call {
         Ok(match (&self.op, first) {
             (Op::Compare(comparison), _) => Value::Bool(compare(*comparison, first, args[1])),
             (Op::Not, Value::Bool(bool)) => Value::Bool(!bool),
-            (Op::Arithmetic(op), _) => {
-                arithmetic(*op, (first, first_type), (args[1], &self.arg_types[1]), data_type)?
+            _ if let Some(function) = self.function => {
+                function.apply(args, &self.arg_types, data_type)?
             }
-            (Op::Negate, Value::Int(int)) => fit(int.checked_neg(), data_type, "negation")?,
-            (Op::Negate, Value::Float(float)) => Value::Float(-float),
-            (Op::Negate, Value::Other(interval)) => value_of(&numeric::neg(interval)?),
-            (Op::Abs, Value::Int(int)) => fit(int.checked_abs(), data_type, "abs")?,
-            (Op::Abs, Value::Float(float)) => Value::Float(float.abs()),
             (Op::Cast(_), _) => cast(first, first_type, data_type)?,
             (Op::TryCast(_), _) => cast(first, first_type, data_type).unwrap_or(Value::Null),
-            (Op::Like { ignore_case }, _) => {
-                Value::Bool(text::like(first.text(), args[1].text(), *ignore_case))
-            }
-            (Op::Upper, _) => first.text().to_uppercase().as_str().into(),
-            (Op::Lower, _) => first.text().to_lowercase().as_str().into(),
-            (Op::Length, _) => Value::Int(first.text().chars().count() as i128),
-            (Op::ByteLength, _) => Value::Int(first.bytes().len() as i128),
-            (Op::Substring, _) => {
-                let count = args.get(2).map(|count| count.int());
-                text::substring(first.text(), args[1].int(), count)?.as_str().into()
-            }
-            (Op::DatePart(part), _) => {
-                value_of(&temporal::date_part(&array_of(first, first_type)?, arrow_part(*part)?)?)
-            }
             (op, _) => return Err(Error::Internal(format!("{op:?} cannot take {first_type}"))),
         })
     }
@@ -220,21 +224,6 @@ fn in_list(value: &Value, list: &HashSet<Value>) -> Value {
     } else {
         Value::Bool(false)
     }
-}
-
-fn arrow_part(part: DatePart) -> Result<temporal::DatePart> {
-    Ok(match part {
-        DatePart::Year => temporal::DatePart::Year,
-        DatePart::Quarter => temporal::DatePart::Quarter,
-        DatePart::Month => temporal::DatePart::Month,
-        DatePart::Day => temporal::DatePart::Day,
-        DatePart::DayOfWeek => temporal::DatePart::DayOfWeekSunday0,
-        DatePart::DayOfYear => temporal::DatePart::DayOfYear,
-        DatePart::Hour => temporal::DatePart::Hour,
-        DatePart::Minute => temporal::DatePart::Minute,
-        DatePart::Second => temporal::DatePart::Second,
-        _ => return Err(Error::Internal(format!("the row executor has no {part:?}"))),
-    })
 }
 
 fn constant(scalar: &Scalar) -> Value {

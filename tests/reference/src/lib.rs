@@ -3,7 +3,8 @@
 //!
 //! It uses the textbook forms of Photic's algorithms (hash aggregate, hash join, comparison sort)
 //! on one thread, over rows of dynamic [`Value`]s. It reads Photic's description of a plan and
-//! calls none of its kernels. Rare conversions and calendar arithmetic are left to Arrow, which
+//! calls none of its kernels, and it works out each expression's type again for itself. It knows
+//! DataFusion's dialect; for Spark's, Spark is the oracle. Rare conversions and calendar arithmetic are left to Arrow, which
 //! defines them.
 //!
 //! It works in the order that the plan is written in, and skips only what SQL says must be
@@ -15,11 +16,13 @@ mod arrays;
 mod compare;
 mod executor;
 mod expr;
+mod functions;
 mod join;
 mod numbers;
 pub mod random;
 mod sort;
 mod text;
+mod typing;
 mod value;
 
 pub use arrays::{rows_of, values_of};

@@ -149,12 +149,27 @@ fn rounded(float: f64, data_type: &DataType) -> Value {
 
 /// A value that is not NULL as another type, or an error if it does not fit.
 pub(crate) fn cast(value: &Value, from: &DataType, to: &DataType) -> Result<Value> {
-    match (scale(from), scale(to)) {
+    let whole = |float: f64| (float.abs() < 1e38).then_some(float as i128);
+    match (value, scale(from), scale(to)) {
         _ if from == to => Ok(value.clone()),
-        (Some(old), Some(new)) if (0..=38).contains(&(new - old)) => {
-            fit(value.int().checked_mul(POWERS_OF_TEN[(new - old) as usize]), to, "a cast")
+        (Value::Int(int), Some(old), Some(new)) => {
+            let int = i256::from_i128(*int);
+            let rescaled = shifted(int, new - old).or_else(|| {
+                // A decimal rounds a half away from zero, and an integer drops its fraction.
+                let unit = shifted(i256::ONE, old - new)?;
+                let half = if to.is_decimal() { unit / i256::from_i128(2) } else { i256::ZERO };
+                Some(if int.is_negative() { int - half } else { int + half } / unit)
+            });
+            fit(rescaled.and_then(i256::to_i128), to, "a cast")
         }
-        (Some(0), _) if to == &DataType::Float64 => Ok(Value::Float(value.float())),
+        (Value::Float(float), _, Some(0)) if to.is_integer() => fit(whole(*float), to, "a cast"),
+        (Value::Bool(bool), _, Some(0)) if to.is_integer() => Ok(Value::Int((*bool).into())),
+        (Value::Float(float), ..) if to.is_floating() => Ok(rounded(*float, to)),
+        (Value::Int(int), Some(0), _) if to == &DataType::Float64 => Ok(Value::Float(*int as f64)),
+        (Value::Int(int), ..) if from.is_integer() && to == &DataType::Float32 => {
+            Ok(Value::Float((*int as f32).into()))
+        }
+        (Value::Int(int), Some(_), _) if to == &DataType::Boolean => Ok(Value::Bool(*int != 0)),
         _ => {
             let strict = CastOptions { safe: false, ..CastOptions::default() };
             Ok(value_of(&cast_with_options(&array_of(value, from)?, to, &strict)?))

@@ -11,6 +11,7 @@ use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::compute::{cast, nullif};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::Field;
+use photic_expr::{Binder, Dialect, Op, TypedExpr};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Bitmap, Flat, Int, Values, Vector, int_bounds};
 use rand::rngs::StdRng;
@@ -28,6 +29,37 @@ pub fn check_seeds(cases: u64, property: impl Fn(&mut StdRng)) {
 
 fn array(array: impl arrow::array::Array + 'static) -> ArrayRef {
     Arc::new(array)
+}
+
+/// What a generated node applies: a special form, or a function of the default dialect.
+#[derive(Clone, Debug)]
+pub enum Callee {
+    /// A special form.
+    Special(Op),
+    /// A function or an operator.
+    Named(&'static str),
+}
+
+impl Callee {
+    /// The node, unless Photic refuses the types of `args`.
+    pub fn of(self, args: impl Into<Vec<TypedExpr>>) -> Option<TypedExpr> {
+        match self {
+            Self::Special(op) => TypedExpr::call(op, args.into()).ok(),
+            Self::Named(name) => Dialect::default().call(name, args.into()).ok(),
+        }
+    }
+}
+
+impl From<Op> for Callee {
+    fn from(op: Op) -> Self {
+        Self::Special(op)
+    }
+}
+
+impl From<&'static str> for Callee {
+    fn from(name: &'static str) -> Self {
+        Self::Named(name)
+    }
 }
 
 /// One of `options`.

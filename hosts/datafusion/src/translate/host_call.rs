@@ -143,7 +143,7 @@ impl HostCall {
         let expr = create_physical_expr(body, &schema, props, &Default::default())?;
         let (name, is_volatile) = (format!("host:{name}"), body.is_volatile());
         let call = Self { name, expr, arguments, data_type, is_volatile };
-        Ok(TypedExpr::call(Op::Function(Arc::new(call)), values)?)
+        Ok(TypedExpr::udf(Arc::new(call), values)?)
     }
 }
 

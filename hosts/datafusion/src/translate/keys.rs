@@ -5,7 +5,7 @@
 //! `WHERE` therefore follow one rule: such an equality is a key, unless it divides or casts and
 //! the query has something else to rule out the rows on which that would fail.
 
-use photic_expr::{Arithmetic, Comparison, Op, TypedExpr};
+use photic_expr::{Comparison, Failure, Op, Purity, TypedExpr};
 use photic_plan::{Join, JoinKind, Node, Plan};
 
 use super::Attempt;
@@ -13,9 +13,9 @@ use super::node::columns;
 
 /// Whether `expr` fails on ordinary values, such as a zero divisor, and not only by overflowing.
 pub(super) fn needs_guard(expr: &TypedExpr) -> bool {
-    use Arithmetic::{Divide, Remainder};
+    // Nothing is known of the host's functions, and most never fail.
     expr.contains(&mut |node| {
-        matches!(node.op(), Op::Arithmetic(Divide | Remainder) | Op::Cast(_)) && node.can_fail()
+        node.op().purity() == Purity::Pure && node.root_failure() == Failure::BadValue
     })
 }
 

@@ -1,11 +1,13 @@
 //! DataFusion's operators and built-in functions, spelt in Photic's operations.
 
+use std::sync::{Arc, LazyLock};
+
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::functions::{core, datetime, math, string, unicode};
+use datafusion::functions::all_default_functions;
 use datafusion::logical_expr::expr::ScalarFunction;
-use datafusion::logical_expr::{Case, Expr, ExprSchemable, Like, Operator};
-use photic_expr::{Arithmetic, Comparison, DatePart, Op, Scalar, TypedExpr};
+use datafusion::logical_expr::{Case, Expr, ExprSchemable, Like, Operator, ScalarUDF};
+use photic_expr::{Binder, Comparison, Dialect, Op, Scalar, TypedExpr};
 
 use super::expr::literal;
 use super::{Attempt, decline};
@@ -38,7 +40,7 @@ fn root(expr: &Expr, args: &[TypedExpr]) -> Attempt<TypedExpr> {
     match expr {
         Expr::BinaryExpr(binary) => operator(binary.op, args),
         Expr::Not(_) => all(Op::Not),
-        Expr::Negative(_) => all(Op::Negate),
+        Expr::Negative(_) => named("-", args),
         Expr::IsNull(_) | Expr::IsUnknown(_) => all(Op::IsNull),
         Expr::IsNotNull(_) | Expr::IsNotUnknown(_) => negate(true, all(Op::IsNull)?),
         Expr::IsTrue(_) => is(true),
@@ -48,7 +50,7 @@ fn root(expr: &Expr, args: &[TypedExpr]) -> Attempt<TypedExpr> {
         Expr::Cast(to) => cast(args[0].clone(), to.field.data_type()),
         Expr::TryCast(to) => all(Op::TryCast(to.field.data_type().clone())),
         Expr::Like(Like { negated, escape_char: None | Some('\\'), case_insensitive, .. }) => {
-            negate(*negated, all(Op::Like { ignore_case: *case_insensitive })?)
+            negate(*negated, like(*case_insensitive, args)?)
         }
         Expr::Like(Like {
             negated, escape_char: Some(escape), case_insensitive, pattern, ..
@@ -56,8 +58,7 @@ fn root(expr: &Expr, args: &[TypedExpr]) -> Attempt<TypedExpr> {
             let text = pattern.as_literal().and_then(|pattern| pattern.try_as_str().flatten());
             let Some(text) = text else { return decline("its pattern is not a constant") };
             let pattern = literal(&ScalarValue::Utf8View(Some(with_backslashes(text, *escape))))?;
-            let like = Op::Like { ignore_case: *case_insensitive };
-            negate(*negated, call(like, [&args[0], &pattern])?)
+            negate(*negated, like(*case_insensitive, &[args[0].clone(), pattern])?)
         }
         Expr::Between(between) => negate(between.negated, all(Op::Between)?),
         Expr::InList(list) => negate(list.negated, in_list(&args[0], &args[1..])?),
@@ -83,28 +84,26 @@ fn with_backslashes(pattern: &str, escape: char) -> String {
 }
 
 fn operator(operator: Operator, args: &[TypedExpr]) -> Attempt<TypedExpr> {
-    let op = match operator {
-        Operator::Eq => Op::Compare(Comparison::Eq),
-        Operator::NotEq => Op::Compare(Comparison::NotEq),
-        Operator::Lt => Op::Compare(Comparison::Lt),
-        Operator::LtEq => Op::Compare(Comparison::LtEq),
-        Operator::Gt => Op::Compare(Comparison::Gt),
-        Operator::GtEq => Op::Compare(Comparison::GtEq),
-        Operator::Plus => Op::Arithmetic(Arithmetic::Add),
-        Operator::Minus => Op::Arithmetic(Arithmetic::Subtract),
-        Operator::Multiply => Op::Arithmetic(Arithmetic::Multiply),
-        Operator::Divide => Op::Arithmetic(Arithmetic::Divide),
-        Operator::Modulo => Op::Arithmetic(Arithmetic::Remainder),
-        Operator::IsNotDistinctFrom | Operator::IsDistinctFrom => Op::NotDistinct,
-        Operator::LikeMatch | Operator::NotLikeMatch => Op::Like { ignore_case: false },
-        Operator::ILikeMatch | Operator::NotILikeMatch => Op::Like { ignore_case: true },
-        _ => return decline(format!("Photic has no {operator} operator")),
+    use Operator::*;
+    let compare = |how| call(Op::Compare(how), args);
+    let positive = match operator {
+        Eq => compare(Comparison::Eq),
+        NotEq => compare(Comparison::NotEq),
+        Lt => compare(Comparison::Lt),
+        LtEq => compare(Comparison::LtEq),
+        Gt => compare(Comparison::Gt),
+        GtEq => compare(Comparison::GtEq),
+        Plus | Minus | Multiply | Divide | Modulo => named(&operator.to_string(), args),
+        IsNotDistinctFrom | IsDistinctFrom => call(Op::NotDistinct, args),
+        LikeMatch | NotLikeMatch => like(false, args),
+        ILikeMatch | NotILikeMatch => like(true, args),
+        _ => decline(format!("Photic has no {operator} operator")),
     };
-    let negated = matches!(
-        operator,
-        Operator::IsDistinctFrom | Operator::NotLikeMatch | Operator::NotILikeMatch
-    );
-    negate(negated, call(op, args)?)
+    negate(matches!(operator, IsDistinctFrom | NotLikeMatch | NotILikeMatch), positive?)
+}
+
+fn like(ignore_case: bool, args: &[TypedExpr]) -> Attempt<TypedExpr> {
+    named(if ignore_case { "ilike" } else { "like" }, args)
 }
 
 fn in_list(value: &TypedExpr, list: &[TypedExpr]) -> Attempt<TypedExpr> {
@@ -143,56 +142,23 @@ fn case(node: &Case, args: &[TypedExpr]) -> Attempt<TypedExpr> {
     call(if operand.is_empty() { Op::Case } else { Op::SimpleCase }, args)
 }
 
+/// One of DataFusion's own functions runs natively if the registry has one of its name.
 fn function(node: &ScalarFunction, args: &[TypedExpr]) -> Attempt<TypedExpr> {
-    let text = |position: usize| node.args.get(position)?.as_literal()?.try_as_str()?;
-    let like = |before: &str, after: &str| {
-        let Some(needle) = text(1) else { return decline("its second argument is not a constant") };
-        let needle = needle.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
-        let pattern = literal(&ScalarValue::Utf8View(Some(format!("{before}{needle}{after}"))))?;
-        call(Op::Like { ignore_case: false }, [&args[0], &pattern])
-    };
+    static BUILT_IN: LazyLock<Vec<Arc<ScalarUDF>>> = LazyLock::new(all_default_functions);
+    let name = node.name();
     // A user's function of the same name is not ours to run.
-    let is = |builtin| node.func == builtin;
-    match node.name() {
-        "abs" if is(math::abs()) => call(Op::Abs, args),
-        "upper" if is(string::upper()) => call(Op::Upper, args),
-        "lower" if is(string::lower()) => call(Op::Lower, args),
-        "octet_length" if is(string::octet_length()) => call(Op::ByteLength, args),
-        "character_length" if is(unicode::character_length()) => call(Op::Length, args),
-        "substr" if is(unicode::substr()) => call(Op::Substring, args),
-        "starts_with" if is(string::starts_with()) => like("", "%"),
-        "ends_with" if is(string::ends_with()) => like("%", ""),
-        "contains" if is(string::contains()) => like("%", "%"),
-        "coalesce" if is(core::coalesce()) => call(Op::Coalesce, args),
-        "nvl" if is(core::nvl()) => call(Op::Coalesce, args),
-        "nullif" if is(core::nullif()) => call(Op::NullIf, args),
-        "date_part" if is(datetime::date_part()) => match text(0).and_then(date_part) {
-            Some(part) => call(Op::DatePart(part), [&args[1]]),
-            None => decline("Photic has no such date part"),
-        },
-        name => match Hidden::of(&node.func) {
-            Some(Hidden::Unfolded) => Ok(args[0].clone()),
-            Some(Hidden::Between) => call(Op::Between, args),
-            Some(Hidden::Coalesce) => call(Op::Coalesce, args),
-            None => decline(format!("Photic has no {name} function")),
-        },
+    let is_built_in = || BUILT_IN.iter().any(|it| it.name() == name && *it == node.func);
+    match Hidden::of(&node.func) {
+        Some(Hidden::Unfolded) => Ok(args[0].clone()),
+        Some(Hidden::Between) => call(Op::Between, args),
+        Some(Hidden::Coalesce) => call(Op::Coalesce, args),
+        None if Dialect::datafusion().has_function(name) && is_built_in() => named(name, args),
+        None => decline(format!("Photic has no {name} function")),
     }
 }
 
-fn date_part(name: &str) -> Option<DatePart> {
-    Some(match name.trim_matches(['\'', '"']).to_ascii_lowercase().as_str() {
-        "year" | "years" => DatePart::Year,
-        "quarter" => DatePart::Quarter,
-        "month" | "months" => DatePart::Month,
-        "week" | "weeks" => DatePart::Week,
-        "day" | "days" => DatePart::Day,
-        "dow" => DatePart::DayOfWeek,
-        "doy" => DatePart::DayOfYear,
-        "hour" | "hours" => DatePart::Hour,
-        "minute" | "minutes" => DatePart::Minute,
-        "second" | "seconds" => DatePart::Second,
-        _ => return None,
-    })
+fn named(name: &str, args: &[TypedExpr]) -> Attempt<TypedExpr> {
+    Ok(Dialect::datafusion().call(name, args.to_vec())?)
 }
 
 fn call(

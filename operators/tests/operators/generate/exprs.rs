@@ -8,6 +8,7 @@ use arrow::datatypes::{DataType, IntervalMonthDayNano};
 use photic_expr::{Arithmetic, Comparison, DatePart, Op, Scalar, ScalarFunction, TypedExpr};
 use photic_operators::Result;
 use photic_plan::Plan;
+use photic_reference::random::Callee;
 
 use super::{Generator, plain};
 
@@ -47,8 +48,8 @@ impl ScalarFunction for Identity {
     }
 }
 
-fn call<const N: usize>(op: Op, args: [TypedExpr; N]) -> Option<TypedExpr> {
-    TypedExpr::call(op, args.into()).ok()
+fn call<const N: usize>(callee: impl Into<Callee>, args: [TypedExpr; N]) -> Option<TypedExpr> {
+    callee.into().of(args)
 }
 
 fn literal(array: &dyn arrow::array::Array) -> TypedExpr {
@@ -117,7 +118,7 @@ impl Generator {
                     true => self.pattern(value.data_type()),
                     false => self.leaf(&family, input),
                 };
-                call(Op::Like { ignore_case: self.chance(0.3) }, [value, pattern])
+                call(self.pick(&["like", "like", "ilike"]), [value, pattern])
             }
             6..9 if value.data_type() == &DataType::Boolean => Some(value),
             _ => {
@@ -155,7 +156,8 @@ impl Generator {
                 TypedExpr::call(Op::Case, args).ok()
             }
             (2, _) => call(Op::Coalesce, [first.clone(), self.partner(&first, input, below)?]),
-            (3, _) if self.chance(0.3) => call(Op::Function(Arc::new(Identity)), [first]),
+            (3, _) if self.chance(0.3) => TypedExpr::udf(Arc::new(Identity), vec![first]).ok(),
+            (3, _) if self.chance(0.3) => call(Op::Try, [first]),
             (3 | 4, _) => self.cast_into(family, input, below),
             (_, Family::Number) => self.number(first, input, below),
             (_, Family::Text) => self.text(first, input),
@@ -163,10 +165,7 @@ impl Generator {
                 let (months, days) = (self.pick(&[0, 0, 1, -13]), self.pick(&[0, 1, 90, -400]));
                 let interval = vec![IntervalMonthDayNano::new(months, days, 0)];
                 let op = self.pick(&[Arithmetic::Add, Arithmetic::Subtract]);
-                call(
-                    Op::Arithmetic(op),
-                    [first, literal(&IntervalMonthDayNanoArray::from(interval))],
-                )
+                call(op.symbol(), [first, literal(&IntervalMonthDayNanoArray::from(interval))])
             }
             _ => Some(first),
         }
@@ -178,12 +177,12 @@ impl Generator {
         let text = self.column_where(input, |t| Family::of(t) == Family::Text);
         let time = self.column_where(input, |t| plain(t).is_temporal());
         match (self.below(10), text, time) {
-            (0, ..) => call(Op::Negate, [first]),
-            (1, ..) => call(Op::Abs, [first]),
-            (2..5, Some(text), _) => call(self.pick(&[Op::Length, Op::ByteLength]), [text]),
+            (0, ..) => call("-", [first]),
+            (1, ..) => call("abs", [first]),
+            (2..5, Some(text), _) => call(self.pick(&["length", "octet_length"]), [text]),
             (2..7, _, Some(time)) => {
                 let parts = [Year, Quarter, Month, Day, DayOfWeek, DayOfYear, Hour, Minute, Second];
-                call(Op::DatePart(self.pick(&parts)), [time])
+                call(self.pick(&parts).function_name(), [time])
             }
             _ => {
                 let op = self.pick(&[Add, Subtract, Multiply, Divide, Remainder]);
@@ -192,7 +191,7 @@ impl Generator {
                     false => self.partner(&first, input, depth)?,
                 };
                 let args = if self.chance(0.8) { [first, second] } else { [second, first] };
-                let result = call(Op::Arithmetic(op), args)?;
+                let result = call(op.symbol(), args)?;
                 let exposes_zeros = op == Divide && result.data_type().is_floating();
                 (self.may_expose_zeros || !exposes_zeros).then_some(result)
             }
@@ -206,10 +205,10 @@ impl Generator {
         };
         let (start, count) = (position(&[-2, 0, 1, 1, 2, 5, 13]), position(&[0, 1, 2, 4, 12, 13]));
         match self.below(5) {
-            0 => call(Op::Upper, [first]),
-            1 => call(Op::Lower, [first]),
-            2 => call(Op::Substring, [first, start]),
-            _ => call(Op::Substring, [first, start, count]),
+            0 => call("upper", [first]),
+            1 => call("lower", [first]),
+            2 => call("substring", [first, start]),
+            _ => call("substring", [first, start, count]),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DataType;
 use hashbrown::HashMap;
-use photic_expr::{DatePart, Op, TypedExpr};
+use photic_expr::{Op, Purity, TypedExpr};
 use photic_kernels::vector::Layout;
 
 use crate::optimizer::tree::{Columns, Grouping, Id, Output};
@@ -119,9 +119,9 @@ impl Estimate {
         let args = || args.iter();
         let most = match expr.op() {
             _ if *expr.data_type() == DataType::Boolean => 2.0,
-            Op::DatePart(part) => values_of(*part),
+            Op::Call(function) if let Some(count) = function.distinct_values() => count.into(),
             Op::Case | Op::SimpleCase => args().map(|values| values.distinct).sum(),
-            Op::Function(function) if function.is_volatile() => self.rows,
+            op if op.purity() == Purity::Volatile => self.rows,
             _ => args().map(|values| values.distinct).product(),
         };
         let of_aggregate = args().any(|values| values.origin == Origin::Aggregate);
@@ -206,15 +206,5 @@ impl Estimate {
             width: ids.iter().map(|id| weight(columns.field(*id).data_type())).sum(),
             columns: ids.iter().enumerate().map(values).collect(),
         }
-    }
-}
-
-/// About how many values a field of a date takes in a table.
-fn values_of(part: DatePart) -> f64 {
-    match part {
-        DatePart::Quarter => 4.0,
-        DatePart::Year | DatePart::Month | DatePart::DayOfWeek => 12.0,
-        DatePart::DayOfYear => 366.0,
-        _ => 60.0,
     }
 }

@@ -10,7 +10,7 @@ use super::estimate::{ColumnEstimate, Estimate, Origin, weight};
 use super::statistics::number;
 use crate::optimizer::tree::Id;
 
-/// The share that equals a constant or matches a pattern.
+/// The share that equals a constant.
 const MATCH: f64 = 0.1;
 /// The share on one side of a bound.
 const ONE_SIDE: f64 = 1.0 / 3.0;
@@ -100,7 +100,8 @@ impl Estimate {
                     each * list.len() as f64
                 }
             }
-            (Op::Like { .. }, _) => MATCH,
+            (Op::Call(function), _) => function.pass_rate().unwrap_or(EVEN),
+            (Op::MayHold, [condition]) => passing(condition),
             (Op::Compare(Comparison::Eq) | Op::NotDistinct, [a, b]) => self.share_equal(a, b),
             (Op::Compare(Comparison::NotEq), [a, b]) => 1.0 - self.share_equal(a, b),
             (Op::Compare(_), [a, b]) => match (a.columns().is_empty(), b.columns().is_empty()) {

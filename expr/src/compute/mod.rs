@@ -1,0 +1,13 @@
+//! Computations on whole vectors, which special forms and built-in functions share.
+
+pub(crate) mod arithmetic;
+pub(crate) mod case_change;
+pub(crate) mod cast;
+pub(crate) mod compare;
+pub(crate) mod dates;
+pub(crate) mod in_list;
+pub(crate) mod like;
+pub(crate) mod merge;
+mod pattern;
+pub(crate) mod text;
+pub(crate) mod zone;

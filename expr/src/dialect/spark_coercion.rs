@@ -1,0 +1,179 @@
+//! The casts that Spark adds by itself.
+//!
+//! Operands are brought to one type here, after which the special forms have nothing to decide.
+
+use arrow::datatypes::DataType::{self, *};
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, TimeUnit};
+use photic_kernels::vector::{Layout, Value};
+use photic_kernels::{Comparison, Error, Result};
+
+use crate::compute::dates::span_of;
+use crate::compute::zone::DAY;
+use crate::functions::{digits_of_type, spark_cast, spark_decimal, with_fewest_digits};
+use crate::op::Op;
+use crate::registry::{Binder, Param};
+use crate::scalar::Scalar;
+use crate::typed::{TypedExpr, check_arguments};
+use crate::types::plain;
+use crate::typing::common_type;
+
+#[derive(Clone, Copy)]
+pub(super) struct Spark<'a> {
+    pub binder: &'a dyn Binder,
+    /// Whether ANSI mode is off.
+    pub is_legacy: bool,
+}
+
+impl Spark<'_> {
+    pub(super) fn apply(self, op: Op, mut args: Vec<TypedExpr>) -> Result<TypedExpr> {
+        check_arguments(&args)?;
+        let compare = |value: &TypedExpr, how, other| {
+            self.apply(Op::Compare(how), vec![value.clone(), other])
+        };
+        let args = match &op {
+            Op::Cast(to) | Op::TryCast(to) => {
+                let is_try = matches!(op, Op::TryCast(_));
+                return spark_cast(args.remove(0), to, self.is_legacy, is_try);
+            }
+            Op::InList(list) if !list.is_empty() => {
+                args.extend(list.iter().cloned().map(TypedExpr::literal));
+                return self.binder.call("in", args);
+            }
+            Op::Compare(_) | Op::NotDistinct => self.comparable(args)?,
+            Op::Coalesce => self.unify(args)?,
+            Op::Case => self.with_unified_results(args)?,
+            // Spark coerces each comparison that these stand for by itself.
+            Op::Between if args[0].is_repeatable() => {
+                let low = compare(&args[0], Comparison::GtEq, args[1].clone())?;
+                let high = compare(&args[0], Comparison::LtEq, args[2].clone())?;
+                return TypedExpr::call(Op::And, vec![low, high]);
+            }
+            Op::SimpleCase if args[0].is_repeatable() => {
+                let value = args.remove(0);
+                for [when, _] in args.as_chunks_mut().0 {
+                    *when = compare(&value, Comparison::Eq, when.clone())?;
+                }
+                return self.apply(Op::Case, args);
+            }
+            Op::Between => self.comparable(args)?,
+            Op::SimpleCase => {
+                let value = args.remove(0);
+                let mut args = self.with_unified_results(args)?;
+                let whens =
+                    args.as_chunks().0.iter().map(|[when, _]: &[TypedExpr; 2]| when.clone());
+                let mut compared = self.comparable([value].into_iter().chain(whens).collect())?;
+                let branches = args.as_chunks_mut().0.iter_mut();
+                branches.zip(compared.drain(1..)).for_each(|([when, _], typed)| *when = typed);
+                [compared, args].concat()
+            }
+            // The result keeps the first argument's type, whatever the two are compared as.
+            Op::NullIf => match self.comparable(args.clone())? {
+                compared if compared[0] == args[0] => compared,
+                compared => {
+                    let equal = TypedExpr::call(Op::Compare(Comparison::Eq), compared)?;
+                    let null = TypedExpr::literal(Scalar::null(plain(args[0].data_type()).clone()));
+                    return TypedExpr::call(Op::Case, vec![equal, null, args.remove(0)]);
+                }
+            },
+            Op::Column(_) | Op::Literal(_) | Op::Parameter(_) | Op::Call(_) | Op::InList(_) => args,
+            Op::And | Op::Or | Op::Not | Op::IsNull | Op::Try | Op::MayHold => args,
+        };
+        TypedExpr::call(op, args)
+    }
+
+    /// The values in the type of a CASE or COALESCE of them.
+    pub(super) fn unify(self, values: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
+        self.cast_all(values, |a, b| match (a.is_string(), b.is_string()) {
+            (true, false) | (false, true) if self.is_legacy && !a.is_null() && !b.is_null() => {
+                let (text, other) = if a.is_string() { (a, b) } else { (b, a) };
+                (other.is_numeric() || other.is_temporal()).then(|| text.clone())
+            }
+            _ => self.wider(a, b),
+        })
+    }
+
+    /// The values in the type in which they are compared.
+    fn comparable(self, mut values: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
+        if values.iter().any(|value| plain(value.data_type()).is_decimal()) {
+            values = values.into_iter().map(with_fewest_digits).collect::<Result<_>>()?;
+        }
+        if values.iter().any(|value| matches!(value.data_type(), Duration(_))) {
+            values = values.into_iter().map(|value| as_duration(&value).unwrap_or(value)).collect();
+        }
+        self.cast_all(values, |a, b| self.wider(a, b))
+    }
+
+    fn with_unified_results(self, mut args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
+        let count = args.len();
+        let is_result = |at: &usize| at % 2 == 1 || at + 1 == count;
+        let results =
+            self.unify((0..count).filter(is_result).map(|at| args[at].clone()).collect())?;
+        (0..count).filter(is_result).zip(results).for_each(|(at, result)| args[at] = result);
+        Ok(args)
+    }
+
+    fn cast_all(
+        self,
+        values: Vec<TypedExpr>,
+        common_of: impl Fn(&DataType, &DataType) -> Option<DataType>,
+    ) -> Result<Vec<TypedExpr>> {
+        let common =
+            values.iter().map(|it| plain(it.data_type())).try_fold(Null, |all, next| {
+                common_of(&all, next).ok_or_else(|| {
+                    Error::InvalidPlan(format!(
+                        "{all} and {next} have no common type; cast one to the other"
+                    ))
+                })
+            })?;
+        values.into_iter().map(|value| self.binder.cast(value, &common)).collect()
+    }
+
+    fn wider(self, a: &DataType, b: &DataType) -> Option<DataType> {
+        let one_way = |a: &DataType, b: &DataType| {
+            Some(match (a, b) {
+                (_, Null) => a.clone(),
+                _ if a.is_string() && b.is_string() => common_type(a, b)?,
+                // Text is read as the other's type. ANSI mode reads it as the widest of its kind.
+                _ if b.is_string() && a.is_decimal() => Float64,
+                _ if b.is_string() && a.is_integer() && !self.is_legacy => Int64,
+                _ if b.is_string() && a.is_floating() && !self.is_legacy => Float64,
+                _ if b.is_string() && Layout::of(a) != Layout::Opaque => a.clone(),
+                (Float32, _) if b.is_integer() && !self.is_legacy => Float64,
+                _ if a.is_decimal() && digits_of_type(b).is_some() => {
+                    let ((whole, places), (its_whole, its_places)) =
+                        (digits_of_type(a)?, digits_of_type(b)?);
+                    let whole = whole.max(its_whole);
+                    let room = i32::from(DECIMAL128_MAX_PRECISION) - whole;
+                    spark_decimal(whole, places.max(its_places).min(room))
+                }
+                _ => return None,
+            })
+        };
+        one_way(a, b).or_else(|| one_way(b, a)).or_else(|| common_type(a, b))
+    }
+
+    pub(super) fn implicit_cast(self, from: &DataType, param: Param) -> Option<DataType> {
+        let is_text = from.is_string();
+        match param {
+            Param::Text | Param::Bytes
+                if Layout::of(from) != Layout::Opaque && Layout::of(from) != Layout::Bytes =>
+            {
+                Some(Utf8)
+            }
+            Param::Integer if is_text || from.is_numeric() => Some(Int32),
+            Param::Double | Param::Number if is_text => Some(Float64),
+            Param::Day if is_text => Some(Date32),
+            Param::Clock | Param::Instant if is_text => Some(self.binder.timestamp_type()),
+            _ => None,
+        }
+    }
+}
+
+/// A constant interval of days and hours, as the type that a difference of timestamps has.
+fn as_duration(value: &TypedExpr) -> Option<TypedExpr> {
+    let interval = value.as_literal().filter(|it| matches!(it.data_type(), Interval(_)))?;
+    let span = span_of(interval).filter(|span| span.months == 0)?;
+    let length = i64::from(span.days).checked_mul(DAY)?.checked_add(span.nanoseconds / 1000)?;
+    let length = Scalar::new(Duration(TimeUnit::Microsecond), Value::Int(length.into()));
+    Some(TypedExpr::literal(length))
+}

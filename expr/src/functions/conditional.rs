@@ -1,0 +1,135 @@
+//! Functions that choose among their arguments, or among a struct's fields.
+
+use arrow::array::AsArray;
+use arrow::datatypes::{DataType, Fields};
+use photic_kernels::vector::{Bitmap, Flat, Layout};
+use photic_kernels::{Comparison, Error, Result};
+
+use super::family::Family;
+use crate::compute::compare::compare;
+use crate::compute::merge::{Part, merge};
+use crate::function::{Arg, CallSite, Invocation, Kernel, Syntax};
+use crate::op::Op;
+use crate::registry::Definition;
+use crate::registry::Param::{Any, Text};
+use crate::typed::{TypedExpr, call_site};
+use crate::types::{mismatch, plain, unsupported};
+
+pub(super) fn define(family: &mut Family<'_>) {
+    family.all(
+        Definition::named(
+            "coalesce",
+            "The first value that is not NULL. Later ones are computed only if needed.",
+        )
+        .aliases(["nvl", "ifnull"])
+        .takes([("value", Any)])
+        .variadic()
+        .expands(|binder, args| binder.apply(Op::Coalesce, args)),
+    );
+    family.all(
+        Definition::named("nullif", "NULL if the two are equal, and else `value`.")
+            .takes([("value", Any), ("other", Any)])
+            .expands(|binder, args| binder.apply(Op::NullIf, args)),
+    );
+    family.spark(
+        Definition::named("if", "`then` where `condition` is true, and else `otherwise`.")
+            .takes([("condition", Any), ("then", Any), ("otherwise", Any)])
+            .expands(|binder, args| binder.apply(Op::Case, args)),
+    );
+    family.spark(
+        Definition::named("isnull", "Whether `value` is NULL.")
+            .takes([("value", Any)])
+            .expands(|binder, args| binder.apply(Op::IsNull, args)),
+    );
+    family.spark(
+        Definition::named("isnotnull", "Whether `value` is not NULL.")
+            .takes([("value", Any)])
+            .expands(|binder, args| binder.apply(Op::Not, vec![binder.apply(Op::IsNull, args)?])),
+    );
+    family.spark(
+        Definition::named(
+            "in",
+            "Whether `value` equals an `item`, once all have one type: `value IN (item, ...)`.",
+        )
+        .takes([("value", Any), ("item", Any)])
+        .variadic()
+        .expands(|binder, args| {
+            let mut items = binder.unify(args)?;
+            let value = items.remove(0);
+            match items.iter().map(|item| item.folded().as_literal().cloned()).collect() {
+                Some(constants) => TypedExpr::call(Op::InList(constants), vec![value]),
+                None => {
+                    let equal =
+                        |item| binder.apply(Op::Compare(Comparison::Eq), vec![value.clone(), item]);
+                    binder.apply(Op::Or, items.into_iter().map(equal).collect::<Result<_>>()?)
+                }
+            }
+        }),
+    );
+
+    for (name, beats) in [("greatest", Comparison::Gt), ("least", Comparison::Lt)] {
+        family.spark(
+            Definition::named(name, format!("The {name} of the values that are not NULL."))
+                .takes([("value", Any), ("other", Any)])
+                .variadic()
+                .typed(|binder, args| {
+                    *args = binder.unify(std::mem::take(args))?;
+                    match plain(args[0].data_type()) {
+                        other if Layout::of(other) == Layout::Opaque => {
+                            Err(unsupported("comparisons", other))
+                        }
+                        ordered => Ok(ordered.clone()),
+                    }
+                })
+                .handles_nulls()
+                .cannot_fail()
+                .kernel(move |_| Ok(Kernel::new(move |call| extreme(call, beats)))),
+        );
+    }
+
+    family.spark(
+        Definition::named(".", "The field of a struct with a constant `name`, in any letter case.")
+            .syntax(Syntax::Multiplicative)
+            .takes([("struct", Any), ("name", Text)])
+            .typed(|_, args| {
+                let site = call_site(args, &DataType::Null);
+                field(&site).map(|(fields, at)| fields[at].data_type().clone())
+            })
+            .cannot_fail()
+            .cost(1)
+            .kernel(|site| {
+                let (at, data_type) = (field(site)?.1, site.args[0].data_type.clone());
+                Ok(Kernel::new(move |call| {
+                    Flat::import(call.cx, call.array(0, &data_type)?.as_struct().column(at))
+                }))
+            }),
+    );
+}
+
+fn extreme(call: &Invocation<'_>, beats: Comparison) -> Result<Flat> {
+    let (cx, all) = (call.cx, Bitmap::filled(call.cx, call.len, true));
+    (1..call.args.len()).try_fold(call.column(0)?, |best, at| {
+        let (held, next) = (Arg { flat: &best, is_constant: false }, call.args[at]);
+        let better = compare(cx, next, beats, held);
+        let better = held.validity().map(|valid| better.or(cx, &valid.not(cx))).unwrap_or(better);
+        let better = next.validity().map(|valid| better.and(cx, valid)).unwrap_or(better);
+        let parts = [(best, all.clone()), (call.column(at)?, better)];
+        let mut parts =
+            parts.map(|(flat, rows)| Part { vector: flat.into(), rows, is_compact: false });
+        merge(cx, &mut parts)?.flatten(cx)
+    })
+}
+
+/// The struct's fields, and the position of the one that is asked for.
+fn field<'a>(site: &CallSite<'a>) -> Result<(&'a Fields, usize)> {
+    let DataType::Struct(fields) = site.args[0].data_type else {
+        return Err(mismatch("a struct", site.args[0].data_type));
+    };
+    let name = site.args[1].required_text("a field's name")?;
+    let names = || fields.iter().map(|field| field.name());
+    let at = names().position(|own| own == name);
+    let at = at.or_else(|| names().position(|own| own.to_lowercase() == name.to_lowercase()));
+    let missing =
+        || Error::NoSuchColumn { name: name.into(), available: names().cloned().collect() };
+    Ok((fields, at.ok_or_else(missing)?))
+}

@@ -1,0 +1,18 @@
+//! The built-in scalar functions, a file a family.
+//!
+//! A function is one entry in its family's `define`. The entry says which dialects have it, and
+//! where they differ it picks the kernel then and there, so no kernel asks which dialect it is in.
+
+mod all;
+mod arithmetic;
+mod conditional;
+mod dates;
+mod family;
+mod math;
+mod patterns;
+mod spark;
+mod text;
+
+pub(crate) use all::built_in;
+pub(crate) use spark::casts::spark_cast;
+pub(crate) use spark::decimals::{digits_of_type, spark_decimal, with_fewest_digits};

@@ -1,0 +1,34 @@
+//! Building typed expressions by one dialect's rules.
+
+use arrow::datatypes::DataType;
+use photic_kernels::Result;
+
+use super::signature::Param;
+use crate::op::Op;
+use crate::typed::TypedExpr;
+
+/// Builds typed expressions, with the casts that a [`Dialect`](crate::Dialect) adds by itself.
+///
+/// Each method fails with [`InvalidPlan`](crate::Error::InvalidPlan) if the call makes no sense,
+/// and with [`Unsupported`](crate::Error::Unsupported) if it does but Photic cannot run it.
+pub trait Binder {
+    /// Calls the function or operator with this name, in any letter case.
+    fn call(&self, name: &str, args: Vec<TypedExpr>) -> Result<TypedExpr>;
+
+    /// Applies a special form.
+    fn apply(&self, op: Op, args: Vec<TypedExpr>) -> Result<TypedExpr>;
+
+    /// The values, cast to the type that they have in common.
+    fn unify(&self, values: Vec<TypedExpr>) -> Result<Vec<TypedExpr>>;
+
+    /// The type to which a value of type `from` is cast unasked for a parameter that does not take it.
+    fn implicit_cast(&self, from: &DataType, param: Param) -> Option<DataType>;
+
+    /// The type of an instant in the session's time zone.
+    fn timestamp_type(&self) -> DataType;
+
+    /// `CAST(value AS to)`.
+    fn cast(&self, value: TypedExpr, to: &DataType) -> Result<TypedExpr> {
+        self.apply(Op::Cast(to.clone()), vec![value])
+    }
+}

@@ -1,0 +1,109 @@
+//! What a function takes.
+
+use std::fmt::{self, Display, Formatter};
+
+use arrow::datatypes::DataType::{self, *};
+use photic_kernels::vector::Layout;
+
+use crate::types::{plain, units_per_day};
+
+/// The kind of value that a parameter takes. Each also takes an untyped NULL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Param {
+    /// Any value, as it is.
+    Any,
+    /// A boolean.
+    Bool,
+    /// A string.
+    Text,
+    /// A string or a binary value.
+    Bytes,
+    /// An integer, which arrives as an `Int64`.
+    Integer,
+    /// A number, which arrives as a `Float64`.
+    Double,
+    /// A number, as it is.
+    Number,
+    /// A date or a timestamp, as it is, for the sake of its day.
+    Day,
+    /// A date or a timestamp, as it is, for the sake of its time of day.
+    Clock,
+    /// A date or a timestamp, which arrives as an instant in the session's time zone.
+    Instant,
+}
+
+impl Param {
+    pub(super) fn takes(self, data_type: &DataType) -> bool {
+        let data_type = plain(data_type);
+        data_type.is_null()
+            || match self {
+                Self::Any => true,
+                Self::Bool => *data_type == Boolean,
+                Self::Text => data_type.is_string(),
+                Self::Bytes => Layout::of(data_type) == Layout::Bytes,
+                Self::Integer => data_type.is_integer(),
+                Self::Double | Self::Number => data_type.is_numeric(),
+                Self::Day | Self::Clock | Self::Instant => units_per_day(data_type).is_some(),
+            }
+    }
+
+    /// The type in which a value that it takes arrives, if that is not the value's own.
+    pub(super) fn arrives_as(self, data_type: &DataType, instant: DataType) -> Option<DataType> {
+        Some(match self {
+            Self::Bool => Boolean,
+            Self::Integer => Int64,
+            Self::Double => Float64,
+            Self::Instant => instant,
+            Self::Any => return None,
+            _ if !data_type.is_null() => return None,
+            Self::Text | Self::Bytes => Utf8,
+            Self::Number => Float64,
+            Self::Day | Self::Clock => Date32,
+        })
+    }
+
+    pub(super) fn description(self) -> &'static str {
+        match self {
+            Self::Any => "a value",
+            Self::Bool => "a boolean",
+            Self::Text | Self::Bytes => "a string",
+            Self::Integer => "an integer",
+            Self::Double | Self::Number => "a number",
+            Self::Day | Self::Clock | Self::Instant => "a date or timestamp",
+        }
+    }
+}
+
+/// Named parameters, of which the last ones may be left out, or the very last repeated.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Signature {
+    pub params: Vec<(&'static str, Param)>,
+    pub optional: usize,
+    pub repeats: bool,
+}
+
+impl Signature {
+    pub(super) fn takes_count(&self, count: usize) -> bool {
+        count + self.optional >= self.params.len() && (self.repeats || count <= self.params.len())
+    }
+
+    /// The parameter of each argument in turn.
+    pub(super) fn each(&self) -> impl Iterator<Item = Param> {
+        let params = self.params.iter().map(|(_, param)| *param);
+        params.chain(self.params.last().into_iter().flat_map(|(_, last)| std::iter::repeat(*last)))
+    }
+}
+
+/// As `text, length[, padding]`.
+impl Display for Signature {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for (at, (name, _)) in self.params.iter().enumerate() {
+            let comma = if at == 0 { "" } else { ", " };
+            match at + self.optional < self.params.len() {
+                true => write!(f, "{comma}{name}")?,
+                false => write!(f, "[{comma}{name}]")?,
+            }
+        }
+        f.write_str(if self.repeats { ", ..." } else { "" })
+    }
+}
