@@ -1,6 +1,7 @@
 //! The `photic` command. Rows go to standard output, and all else to standard error.
 
 mod arguments;
+mod baseline;
 mod describe;
 mod destination;
 mod error;

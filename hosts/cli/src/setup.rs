@@ -1,5 +1,7 @@
 //! What the options that every command takes come to.
 
+use std::sync::Arc;
+
 use photic::operators::Executor;
 use photic::{Location, OpenOptions, StorageOptions, WriteOptions};
 use photic_datafusion::Session;
@@ -9,6 +11,7 @@ use photic_datafusion::integrations::unity::Catalog;
 use photic_formats::ReadOptions;
 
 use crate::arguments::Engine;
+use crate::baseline::Baseline;
 use crate::error::Result;
 use crate::progress::Progress;
 
@@ -48,7 +51,7 @@ impl Setup {
     pub(crate) fn inner_session(&self, engine: Engine) -> Session {
         let session = match engine {
             Engine::Photic => Session::with_executor(self.executor.clone()),
-            Engine::Datafusion => Session::without_photic_like(&self.executor),
+            Engine::Datafusion => Session::with_reader(self.executor.clone(), Arc::new(Baseline)),
         };
         let session = session.with_storage_options(self.storage.clone());
         session.with_open_options(self.open.clone()).with_write_options(self.write.clone())

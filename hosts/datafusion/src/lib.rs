@@ -22,19 +22,12 @@
 //! # Ok(()) }
 //! ```
 
-mod exec;
-mod host_input;
-mod memory;
-mod planner;
-mod provider;
-mod session;
-mod translate;
+mod embed;
+mod sql;
 
-pub use planner::PhoticPlanner;
-pub use provider::PhoticTable;
-pub use session::{Error, Rows, Session, SqlStream, Statistics, split_script};
-#[doc(hidden)]
-pub use session::{parse_date, parse_timestamp};
+pub use embed::planner::PhoticPlanner;
+pub use embed::table::PhoticTable;
+pub use sql::{Error, Rows, Session, SqlStream, Statistics, TableReader, split_script};
 pub use {datafusion, photic, photic_integrations as integrations};
 
 /// Makes Photic run the queries of `context`, on rayon's global pool.

@@ -137,7 +137,7 @@ async fn statements_report_pruning_and_explain_analyze_shows_our_operators() {
 
 #[tokio::test]
 async fn each_statement_sees_the_newest_version() {
-    for session in [Session::new(), Session::without_photic(2)] {
+    for session in [Session::new(), crate::on_datafusion(2)] {
         let folder = table().await;
         session.register("sales", folder.path()).await.unwrap();
         let mut table = Table::open(folder.path()).await.unwrap();

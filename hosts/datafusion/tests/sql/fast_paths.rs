@@ -54,7 +54,7 @@ async fn write(file: &Path, query: &str, version: WriterVersion) {
         .set_dictionary_page_size_limit(1024)
         .set_column_encoding("url".into(), Encoding::PLAIN)
         .set_column_bloom_filter_enabled("token".into(), true);
-    let mut rows = Session::without_photic(1).sql(query).await.unwrap();
+    let mut rows = crate::on_datafusion(1).sql(query).await.unwrap();
     let file = File::create(file).unwrap();
     let mut writer =
         ArrowWriter::try_new(file, rows.schema().clone(), Some(properties.build())).unwrap();
@@ -67,7 +67,7 @@ async fn write(file: &Path, query: &str, version: WriterVersion) {
 /// The rows of each query, on Photic if there is an `executor` and else on DataFusion.
 async fn answers(executor: Option<Executor>, folder: &Path) -> Vec<Vec<Vec<String>>> {
     let is_photic = executor.is_some();
-    let session = executor.map_or_else(|| Session::without_photic(1), Session::with_executor);
+    let session = executor.map_or_else(|| crate::on_datafusion(1), Session::with_executor);
     for table in ["events", "sites"] {
         session.register(table, folder.join(format!("{table}.parquet")).as_path()).await.unwrap();
     }

@@ -1,5 +1,7 @@
 //! SQL over real Delta tables. One binary, because each one links DataFusion.
 
+#[path = "../../../cli/src/baseline.rs"]
+mod baseline;
 mod embedding;
 mod fast_paths;
 mod growth;
@@ -10,12 +12,22 @@ mod tpch;
 mod writes;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use futures::stream;
 use photic::arrow::array::RecordBatch;
 use photic::arrow::datatypes::Schema;
 use photic::arrow::util::display::{ArrayFormatter, FormatOptions};
 use photic::{Table, WriteOptions};
+use photic_datafusion::Session;
+use photic_operators::Executor;
+use rayon::ThreadPoolBuilder;
+
+/// A second opinion: DataFusion's own Parquet reader and operators, as `--engine datafusion` has them.
+fn on_datafusion(threads: usize) -> Session {
+    let pool = Arc::new(ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+    Session::with_reader(Executor::new().with_pool(pool), Arc::new(baseline::Baseline))
+}
 
 async fn create(path: &Path, schema: &Schema, batches: Vec<RecordBatch>, options: &WriteOptions) {
     let batches = stream::iter(batches.into_iter().map(Ok::<_, photic::Error>));

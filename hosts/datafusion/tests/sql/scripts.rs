@@ -28,7 +28,7 @@ impl Database {
         let (name, partition) = target.split_once(" partitioned by ").unwrap_or((target, ""));
         let options =
             WriteOptions::new().row_group_rows(2).partition_by(partition.split_whitespace());
-        let mut rows = Session::without_photic(1).sql(query).await?;
+        let mut rows = crate::on_datafusion(1).sql(query).await?;
         let (path, batches) = (self.folder.path().join(name), rows.collect_batches().await?);
         crate::create(&path, rows.schema(), batches, &options).await;
         self.session.register(name, path.as_path()).await

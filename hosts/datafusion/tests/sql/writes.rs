@@ -73,7 +73,7 @@ async fn a_write_that_read_its_target_loses_to_an_append() {
 
 #[tokio::test]
 async fn history_tells_a_blind_append_from_one_that_read() {
-    for session in [Session::new(), Session::without_photic(2)] {
+    for session in [Session::new(), crate::on_datafusion(2)] {
         let folder = TempDir::new().unwrap();
         let session = with_table(session, folder.path()).await;
         let rows =
@@ -106,7 +106,7 @@ async fn each_time_in_the_history_reads_its_own_version() {
 
 #[tokio::test]
 async fn a_view_outlives_a_new_column_and_a_fixed_table_stays() {
-    for session in [Session::new(), Session::without_photic(2)] {
+    for session in [Session::new(), crate::on_datafusion(2)] {
         let folder = TempDir::new().unwrap();
         let session = with_table(session, folder.path()).await;
         run(&session, "create view v as select * from t").await.unwrap();
@@ -145,7 +145,7 @@ async fn a_merge_opens_only_the_partitions_that_its_keys_and_conditions_allow() 
 
 #[tokio::test]
 async fn a_declared_type_is_stored_as_spark_stores_it_and_read_by_either_engine() {
-    for session in [Session::new(), Session::without_photic(2)] {
+    for session in [Session::new(), crate::on_datafusion(2)] {
         let folder = TempDir::new().unwrap();
         let columns = "c char(3), s struct<n bigint, tags array<varchar(2)>>";
         for statement in [

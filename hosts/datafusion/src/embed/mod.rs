@@ -1,0 +1,17 @@
+//! Photic inside any DataFusion session: the planner, the translation of plans, and the table provider.
+//!
+//! A logical plan goes through [`rewrite`], is cut into Photic's fragments and the host's operators
+//! by [`translate`], and runs as a tree with an [`exec::PhoticExec`] for each fragment.
+
+pub(crate) mod error;
+pub(crate) mod exec;
+mod explain;
+mod fragment;
+pub(crate) mod hidden;
+mod host_input;
+pub(crate) mod memory;
+pub(crate) mod planner;
+mod provider;
+pub(crate) mod rewrite;
+pub(crate) mod table;
+pub(crate) mod translate;

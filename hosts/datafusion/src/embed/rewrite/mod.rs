@@ -1,0 +1,10 @@
+//! Rewrites of DataFusion's logical plans, in place of its own where those would give wrong rows.
+
+pub(crate) mod analyzer;
+mod char_padding;
+pub(crate) mod coercion;
+pub(crate) mod decorrelate;
+pub(crate) mod nodes;
+pub(crate) mod optimizer;
+pub(crate) mod plan_size;
+mod simplify;

@@ -1,0 +1,90 @@
+//! Makes plan nodes as they are given. DataFusion's builder would look their columns up by name again.
+
+use datafusion::common::metadata::FieldMetadata;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::common::{
+    DFSchema, JoinConstraint, JoinType, NullEquality, Result, TableReference,
+};
+use datafusion::functions_window::expr_fn;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{
+    Expr, ExprFunctionExt, Filter, Join, LogicalPlan, Projection, Sort, SortExpr, WindowFrame,
+};
+
+pub(crate) fn columns(plan: &LogicalPlan) -> Vec<Expr> {
+    plan.schema().columns().into_iter().map(Expr::Column).collect()
+}
+
+/// `value` as the column `qualifier.name` of a node.
+pub(crate) fn named(value: Expr, qualifier: TableReference, name: String) -> Expr {
+    // DataFusion's pruning drops a constant's alias, qualifier and all, unless it has metadata.
+    let metadata = (!value.any_column_refs()).then(FieldMetadata::default);
+    value.alias_qualified_with_metadata(Some(qualifier), name, metadata)
+}
+
+pub(crate) fn filter(
+    input: LogicalPlan,
+    terms: impl IntoIterator<Item = Expr>,
+) -> Result<LogicalPlan> {
+    match conjunction(terms) {
+        Some(predicate) => Filter::try_new(predicate, input.into()).map(LogicalPlan::Filter),
+        None => Ok(input),
+    }
+}
+
+/// `input` with `exprs` as more columns.
+pub(crate) fn extend(input: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
+    Projection::try_new([columns(&input), exprs].concat(), input.into())
+        .map(LogicalPlan::Projection)
+}
+
+/// `input` with only the columns of `schema`.
+pub(crate) fn keep(input: LogicalPlan, schema: &DFSchema) -> Result<LogicalPlan> {
+    if input.schema().fields().len() == schema.fields().len() {
+        return Ok(input);
+    }
+    let kept = schema.columns().into_iter().map(Expr::Column).collect();
+    Projection::try_new(kept, input.into()).map(LogicalPlan::Projection)
+}
+
+pub(crate) fn sort(input: LogicalPlan, keys: Vec<SortExpr>) -> LogicalPlan {
+    if keys.is_empty() {
+        return input;
+    }
+    LogicalPlan::Sort(Sort { expr: keys, input: input.into(), fetch: None })
+}
+
+/// Numbers the rows that have the same `keys`, in `order`.
+pub(crate) fn row_number(keys: Vec<Expr>, order: Vec<SortExpr>) -> Result<Expr> {
+    let call = expr_fn::row_number().partition_by(keys).order_by(order);
+    call.window_frame(WindowFrame::new(None)).build()
+}
+
+/// A join on all of `terms`, none of which is a key yet.
+pub(crate) fn join(
+    left: LogicalPlan,
+    right: LogicalPlan,
+    kind: JoinType,
+    terms: impl IntoIterator<Item = Expr>,
+) -> Result<Join> {
+    let (filter, nulls) = (conjunction(terms), NullEquality::NullEqualsNothing);
+    Join::try_new(
+        left.into(),
+        right.into(),
+        Vec::new(),
+        filter,
+        kind,
+        JoinConstraint::On,
+        nulls,
+        false,
+    )
+}
+
+/// Whether the binder has given all of `expr` its casts.
+pub(crate) fn has_known_types(expr: &Expr) -> bool {
+    let is_unknown = |node: &Expr| match node {
+        Expr::Placeholder(parameter) => Ok(parameter.field.is_none()),
+        _ => Ok(matches!(node, Expr::Unnest(_) | Expr::HigherOrderFunction(_))),
+    };
+    matches!(expr.exists(is_unknown), Ok(false))
+}

@@ -1,0 +1,216 @@
+//! The tables of a `FROM`.
+
+use datafusion::common::{Result, TableReference};
+use datafusion::functions::math::random;
+use datafusion::logical_expr::expr::Unnest;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SubqueryAlias, lit};
+use datafusion::sql::sqlparser::ast::{
+    self, ObjectName, TableAlias, TableFactor, TableSample, TableSampleKind, TableSampleUnit,
+    TableWithJoins,
+};
+
+use super::binder::Binder;
+use super::block::Block;
+use super::items::fields_if_struct;
+use super::scope::{Binding, Outer, Relation};
+use crate::embed::error::refuse;
+use crate::embed::error::{invalid, unsupported};
+
+/// What a table in a `FROM` can see.
+#[derive(Clone, Copy)]
+pub(super) struct Surroundings<'a> {
+    pub(super) outer: Outer<'a>,
+    /// For one that is `LATERAL`: the tables before it, and then `outer`.
+    pub(super) lateral: Outer<'a>,
+}
+
+impl Binder<'_> {
+    pub(super) fn from(&mut self, tables: Vec<TableWithJoins>, outer: Outer) -> Result<Relation> {
+        let mut tables = tables.into_iter();
+        let Some(first) = tables.next() else { return one_row() };
+        let first = self.joined(first, Surroundings { outer, lateral: outer })?;
+        tables.try_fold(first, |left, next| {
+            let right =
+                self.joined(next, Surroundings { outer, lateral: Some(&left.scope(outer)) })?;
+            let plan = LogicalPlanBuilder::from(left.plan).cross_join(right.plan)?.build()?;
+            Ok(Relation { plan, columns: [left.columns, right.columns].concat() })
+        })
+    }
+
+    fn joined(&mut self, tables: TableWithJoins, around: Surroundings) -> Result<Relation> {
+        let first = self.table(tables.relation, around)?;
+        tables.joins.into_iter().try_fold(first, |left, join| self.join(left, join, around))
+    }
+
+    pub(super) fn table(
+        &mut self,
+        mut table: TableFactor,
+        around: Surroundings,
+    ) -> Result<Relation> {
+        match table {
+            TableFactor::Table {
+                ref name,
+                ref mut alias,
+                ref args,
+                ref with_hints,
+                ref version,
+                with_ordinality,
+                ref partitions,
+                ref json_path,
+                ref mut sample,
+                ref index_hints,
+            } => {
+                refuse([
+                    (!with_hints.is_empty() || !index_hints.is_empty(), "a hint on a table"),
+                    (version.is_some(), "this form of time travel"),
+                    (with_ordinality, "WITH ORDINALITY"),
+                    (!partitions.is_empty(), "PARTITION after a table"),
+                    (json_path.is_some(), "a JSON path after a table"),
+                    (args.as_ref().is_some_and(|it| it.settings.is_some()), "SETTINGS"),
+                ])?;
+                let (alias, sample) = (alias.take(), sample.take());
+                let common = self.cte(name).filter(|_| args.is_none());
+                let rows = match common {
+                    Some((name, rows)) => self.aliased(rows, Some(name), alias)?,
+                    None => self.stored(table, alias)?,
+                };
+                sampled(rows, sample)
+            }
+            TableFactor::Function {
+                lateral: _,
+                name: _,
+                args: _,
+                with_ordinality,
+                ref mut alias,
+            } => {
+                refuse([(with_ordinality, "WITH ORDINALITY")])?;
+                let alias = alias.take();
+                self.stored(table, alias)
+            }
+            TableFactor::Derived { lateral, subquery, alias, sample } => {
+                let rows =
+                    self.query(*subquery, if lateral { around.lateral } else { around.outer })?;
+                sampled(self.aliased(rows, None, alias)?, sample)
+            }
+            TableFactor::NestedJoin { table_with_joins, alias } => {
+                let rows = self.joined(*table_with_joins, around)?;
+                if alias.is_some() { self.aliased(rows, None, alias) } else { Ok(rows) }
+            }
+            TableFactor::UNNEST {
+                alias,
+                array_exprs,
+                with_offset,
+                with_offset_alias: _,
+                with_ordinality,
+            } => {
+                refuse([(with_offset, "WITH OFFSET"), (with_ordinality, "WITH ORDINALITY")])?;
+                let rows = self.unnested(array_exprs, around.lateral)?;
+                self.aliased(rows, None, alias)
+            }
+            TableFactor::Pivot { .. } => Err(unsupported("PIVOT")),
+            TableFactor::Unpivot { .. } => Err(unsupported("UNPIVOT")),
+            other => Err(unsupported(format!("`{other}`, as a table,"))),
+        }
+    }
+
+    fn cte(&self, name: &ObjectName) -> Option<(TableReference, Relation)> {
+        let [name] = &name.0[..] else { return None };
+        let name = self.name(name.as_ident()?.clone());
+        let (_, rows) = self.ctes.iter().rfind(|(own, _)| *own == name)?;
+        Some((TableReference::bare(name), rows.clone()))
+    }
+
+    /// A table, a view or a table function, which DataFusion looks up.
+    fn stored(&mut self, table: TableFactor, alias: Option<TableAlias>) -> Result<Relation> {
+        let plan = self.host.plan(table)?;
+        let name = plan.schema().iter().find_map(|(name, _)| name.cloned());
+        self.aliased(Relation::of(plan), name, alias)
+    }
+
+    fn unnested(&mut self, lists: Vec<ast::Expr>, outer: Outer) -> Result<Relation> {
+        let (row, mut items) = (one_row()?, Vec::new());
+        for list in lists {
+            let list = self.named_expr(list, row.scope(outer))?;
+            let item = Binding::new(
+                format!("UNNEST({})", list.name),
+                Expr::Unnest(Unnest::new(list.value)),
+            );
+            items.extend(fields_if_struct(item, row.plan.schema())?);
+        }
+        self.finish(Block::new(row.plan, items))
+    }
+
+    /// `rows` as a table of a `FROM`, which is known by its alias or else by `name`.
+    pub(super) fn aliased(
+        &mut self,
+        mut rows: Relation,
+        mut name: Option<TableReference>,
+        alias: Option<TableAlias>,
+    ) -> Result<Relation> {
+        if let Some(alias) = alias {
+            name = Some(TableReference::bare(self.rename(&mut rows, alias)?));
+        }
+        let Relation { mut plan, columns } = self.visible(rows)?;
+        let qualifier = self.qualifier(name.as_ref().map_or("query", TableReference::table));
+        if !matches!(&plan, LogicalPlan::TableScan(it) if it.table_name.table() == qualifier.table())
+        {
+            plan = LogicalPlan::SubqueryAlias(SubqueryAlias::try_new(plan.into(), qualifier)?);
+        }
+        let columns = columns.into_iter().zip(plan.schema().columns());
+        let columns =
+            columns.map(|(it, column)| Binding { table: name.clone(), value: column.into(), ..it });
+        Ok(Relation { columns: columns.collect(), plan })
+    }
+
+    /// Gives the columns of `rows` the names that `alias` lists, if any. Returns the table's.
+    pub(super) fn rename(&self, rows: &mut Relation, alias: TableAlias) -> Result<String> {
+        let TableAlias { explicit: _, name, columns, at } = alias;
+        refuse([
+            (at.is_some(), "AT after an alias"),
+            (columns.iter().any(|column| column.data_type.is_some()), "a type in an alias"),
+        ])?;
+        rows.columns.retain(|column| !column.is_merged);
+        if !columns.is_empty() && columns.len() != rows.columns.len() {
+            let (found, given) = (rows.columns.len(), columns.len());
+            return Err(invalid(format!(
+                "`{name}` has {found} columns but {given} names; name each one"
+            )));
+        }
+        for (column, new) in rows.columns.iter_mut().zip(columns) {
+            column.name = self.name(new.name);
+        }
+        Ok(self.name(name))
+    }
+}
+
+pub(super) fn one_row() -> Result<Relation> {
+    Ok(Relation::of(LogicalPlanBuilder::empty(true).build()?))
+}
+
+/// As in Spark, a percentage is each row's chance, and a number of rows is a limit.
+fn sampled(rows: Relation, sample: Option<TableSampleKind>) -> Result<Relation> {
+    use TableSampleKind::{AfterTableAlias, BeforeTableAlias};
+    let Some(BeforeTableAlias(sample) | AfterTableAlias(sample)) = sample else { return Ok(rows) };
+    let TableSample { modifier: _, name: method, quantity, seed, bucket, offset } = *sample;
+    refuse([
+        (seed.is_some(), "a seed for TABLESAMPLE"),
+        (bucket.is_some() || offset.is_some(), "a bucket or offset in TABLESAMPLE"),
+    ])?;
+    let (size, unit) = quantity.map(|it| (it.value.to_string(), it.unit)).unwrap_or_default();
+    let input = LogicalPlanBuilder::from(rows.plan);
+    // The standard's BERNOULLI (10) is a percentage.
+    let plan = match (unit.or(method.map(|_| TableSampleUnit::Percent)), size.parse::<f64>()) {
+        (Some(TableSampleUnit::Rows), _) if let Ok(count) = size.parse() => {
+            input.limit(0, Some(count))?
+        }
+        (Some(TableSampleUnit::Percent), Ok(percent @ 0.0..=100.0)) => {
+            input.filter(random().call(Vec::new()).lt(lit(percent / 100.0)))?
+        }
+        _ => {
+            let remedy =
+                "give a number of ROWS, or up to 100 PERCENT, as in TABLESAMPLE (10 PERCENT)";
+            return Err(invalid(format!("`{size}` is no size for a sample; {remedy}")));
+        }
+    };
+    Ok(Relation { plan: plan.build()?, columns: rows.columns })
+}

@@ -1,0 +1,141 @@
+//! The select list.
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::{DFSchema, Result};
+use datafusion::functions::core::get_field;
+use datafusion::logical_expr::{Expr, ExprSchemable, lit};
+use datafusion::sql::sqlparser::ast::{
+    ExcludeSelectItem, Ident, ObjectName, RenameSelectItem, SelectItem,
+    SelectItemQualifiedWildcardKind, WildcardAdditionalOptions,
+};
+
+use super::binder::Binder;
+use super::scope::{Binding, Scope};
+use crate::embed::error::refuse;
+use crate::embed::error::{invalid, unsupported};
+
+impl Binder<'_> {
+    pub(super) fn items(&mut self, list: Vec<SelectItem>, scope: Scope) -> Result<Vec<Binding>> {
+        let mut items = Vec::new();
+        for item in list {
+            match item {
+                SelectItem::UnnamedExpr(expr) => {
+                    items.extend(fields_if_struct(self.named_expr(expr, scope)?, scope.schema)?);
+                }
+                SelectItem::ExprWithAlias { expr, alias } => {
+                    let item = Binding::new(self.name(alias), self.expr(expr, scope)?);
+                    items.extend(fields_if_struct(item, scope.schema)?);
+                }
+                SelectItem::Wildcard(options) => {
+                    let all = scope.columns.iter().filter(|column| !column.is_merged);
+                    items.extend(self.star(all.cloned().collect(), options, scope)?);
+                }
+                SelectItem::QualifiedWildcard(
+                    SelectItemQualifiedWildcardKind::ObjectName(name),
+                    options,
+                ) => {
+                    let table = self.host.object_name_to_table_reference(name)?;
+                    let all: Vec<_> =
+                        scope.columns.iter().filter(|it| it.is_of(&table)).cloned().collect();
+                    if all.is_empty() {
+                        return Err(invalid(format!(
+                            "`{table}.*` names no table; choose one in FROM"
+                        )));
+                    }
+                    items.extend(self.star(all, options, scope)?);
+                }
+                other => return Err(unsupported(format!("`{other}`, in a select list,"))),
+            }
+        }
+        if items.is_empty() {
+            return Err(invalid(
+                "a query selects no columns; name some, or a table in FROM for `*`",
+            ));
+        }
+        for (at, item) in items.iter_mut().enumerate() {
+            (item.table, item.is_merged) = (None, false);
+            // Two calls of `random()` differ, but each is itself wherever its alias is used.
+            if item.value.is_volatile() {
+                item.value = std::mem::take(&mut item.value).alias(format!("item {at}"));
+            }
+        }
+        Ok(items)
+    }
+
+    fn star(
+        &mut self,
+        mut columns: Vec<Binding>,
+        options: WildcardAdditionalOptions,
+        scope: Scope,
+    ) -> Result<Vec<Binding>> {
+        let WildcardAdditionalOptions {
+            wildcard_token: _,
+            opt_ilike,
+            opt_exclude,
+            opt_except,
+            opt_replace,
+            opt_rename,
+            opt_alias,
+        } = options;
+        refuse([
+            (opt_ilike.is_some(), "ILIKE after `*`"),
+            (opt_alias.is_some(), "an alias for `*`"),
+        ])?;
+
+        let mut excluded = match opt_exclude {
+            Some(ExcludeSelectItem::Single(name)) => vec![name],
+            Some(ExcludeSelectItem::Multiple(names)) => names,
+            None => Vec::new(),
+        };
+        if let Some(except) = opt_except {
+            let names = [except.first_element].into_iter().chain(except.additional_elements);
+            excluded.extend(names.map(ObjectName::from));
+        }
+        for name in excluded {
+            let found = self.positions(name, &columns)?;
+            found.into_iter().rev().for_each(|at| _ = columns.remove(at));
+        }
+        for replaced in opt_replace.into_iter().flat_map(|list| list.items) {
+            let value = self.expr(replaced.expr, scope)?;
+            let found = self.positions(replaced.column_name.into(), &columns)?;
+            found.into_iter().for_each(|at| columns[at].value = value.clone());
+        }
+        let renamed = match opt_rename {
+            Some(RenameSelectItem::Single(one)) => vec![one],
+            Some(RenameSelectItem::Multiple(all)) => all,
+            None => Vec::new(),
+        };
+        let renamed = renamed
+            .into_iter()
+            .map(|it| Ok((self.positions(it.ident.into(), &columns)?, it.alias)));
+        for (found, name) in renamed.collect::<Result<Vec<(_, Ident)>>>()? {
+            found.into_iter().for_each(|at| columns[at].name = self.name(name.clone()));
+        }
+        Ok(columns)
+    }
+
+    /// Which of the columns of a `*` have this name. Some must.
+    fn positions(&self, written: ObjectName, columns: &[Binding]) -> Result<Vec<usize>> {
+        let mut table = written.clone();
+        let name = table.0.pop().and_then(|last| Some(self.name(last.as_ident()?.clone())));
+        let table = (!table.0.is_empty())
+            .then(|| self.host.object_name_to_table_reference(table))
+            .transpose()?;
+        let is_it = |column: &Binding| {
+            Some(&column.name) == name.as_ref() && table.iter().all(|table| column.is_of(table))
+        };
+        let found: Vec<_> = (0..columns.len()).filter(|&at| is_it(&columns[at])).collect();
+        if found.is_empty() {
+            return Err(invalid(format!("`*` has no column `{written}`; name one of its columns")));
+        }
+        Ok(found)
+    }
+}
+
+/// `item`, or a column for each field if it unnests a struct.
+pub(super) fn fields_if_struct(item: Binding, schema: &DFSchema) -> Result<Vec<Binding>> {
+    let Expr::Unnest(unnest) = &item.value else { return Ok(vec![item]) };
+    let DataType::Struct(fields) = unnest.expr.get_type(schema)? else { return Ok(vec![item]) };
+    let value = |name: &String| get_field().call(vec![(*unnest.expr).clone(), lit(name)]);
+    Ok(fields.iter().map(|field| Binding::new(field.name(), value(field.name()))).collect())
+}

@@ -1,0 +1,58 @@
+//! Names of three parts, which are Unity Catalog's.
+//!
+//! Each statement asks the server anew and keeps the table to itself, so a grant that is revoked
+//! holds from the next statement on.
+
+use datafusion::sql::sqlparser::ast::ObjectName;
+use photic::Table;
+use photic_integrations::unity::{Access, Catalog};
+
+use super::error::Error;
+use super::session::Session;
+use super::syntax::build::PRIVATE;
+
+impl Session {
+    /// Looks up each `catalog.schema.table` in `catalog`, and runs `GRANT` and the like on it.
+    #[must_use]
+    pub fn with_catalog(self, catalog: Catalog) -> Self {
+        Self { catalog: Some(catalog), ..self }
+    }
+}
+
+/// The table of this name, if the name is one for the catalog to keep.
+pub(super) async fn open_to_read(
+    name: &ObjectName,
+    session: &Session,
+) -> Result<Option<Table>, Error> {
+    let Some((catalog, full_name)) = remote(name, session) else { return Ok(None) };
+    Ok(Some(session.open.open(catalog.locate(&full_name, Access::Read).await?).await?))
+}
+
+/// Whether the name is one for the catalog to keep.
+pub(super) fn has_name(name: &ObjectName, session: &Session) -> bool {
+    remote(name, session).is_some()
+}
+
+pub(super) async fn register(
+    name: &ObjectName,
+    table: &Table,
+    session: &Session,
+) -> Result<(), Error> {
+    let Some((catalog, full_name)) = remote(name, session) else { return Ok(()) };
+    catalog.register(&full_name, table).await.map_err(|error| {
+        let location = table.snapshot().location();
+        let remedy = format!("then register the table at {location} by its LOCATION alone");
+        photic::Error::new(error.kind(), format!("{error}, {remedy}")).into()
+    })
+}
+
+pub(super) fn remote<'a>(name: &ObjectName, session: &'a Session) -> Option<(&'a Catalog, String)> {
+    let parts: Vec<_> = name.0.iter().filter_map(|part| Some(&*part.as_ident()?.value)).collect();
+    let catalog = session.catalog.as_ref()?;
+    let is_ours = parts.len() == 3 && is_remote(&parts[0].to_lowercase(), session);
+    is_ours.then(|| (catalog, parts.join(".")))
+}
+
+pub(super) fn is_remote(catalog: &str, session: &Session) -> bool {
+    catalog != PRIVATE && session.context.catalog(catalog).is_none()
+}

@@ -1,0 +1,9 @@
+//! The running of one statement.
+
+mod audit;
+mod change_feed;
+mod query;
+mod state;
+pub(crate) mod time_travel;
+
+pub(crate) use self::state::Execution;

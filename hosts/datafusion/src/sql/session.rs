@@ -1,0 +1,240 @@
+//! A session: its settings, and its named tables.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use parking_lot::Mutex;
+use photic::{Dataset, IntoLocation, Location, OpenOptions, StorageOptions, Table, WriteOptions};
+use photic_integrations::iceberg::UniForm;
+use photic_integrations::lineage::LineageFile;
+use photic_operators::Executor;
+
+use super::engine::{Engine, TableReader};
+use super::error::Error;
+use super::spark::SparkRules;
+use super::struct_fields::StructFields;
+use super::tables::{DeltaTable, Refresh};
+use super::versions::VersionedPlanner;
+use super::{bind, functions};
+use crate::embed::memory;
+use crate::embed::planner::PhoticPlanner;
+use crate::embed::rewrite::optimizer;
+
+/// Named tables, and an engine that runs SQL over them. It needs a tokio runtime.
+///
+/// The dialect is DataFusion's, with Delta's statements added. Names match regardless of case, and
+/// a literal such as `0.2` is a decimal.
+///
+/// ```
+/// # use photic_datafusion::{Error, Session};
+/// # #[tokio::main] async fn main() -> Result<(), Error> {
+/// let session = Session::new();
+/// let mut rows = session.sql("select 0.1 + 0.2 = 0.3").await?;
+/// assert_eq!(rows.collect_batches().await?[0].num_rows(), 1);
+/// assert_eq!(rows.statistics().fallbacks(), 0);
+/// # Ok(()) }
+/// ```
+pub struct Session {
+    pub(super) context: SessionContext,
+    /// None if DataFusion runs everything itself.
+    pub(super) planner: Option<PhoticPlanner>,
+    pub(super) engine: Engine,
+    pub(super) storage: StorageOptions,
+    pub(super) open: OpenOptions,
+    pub(super) write: WriteOptions,
+    #[cfg(feature = "unity")]
+    pub(super) catalog: Option<photic_integrations::unity::Catalog>,
+    pub(super) lineage: Option<LineageFile>,
+    /// Where the named tables are that have no log.
+    pub(super) locations: Mutex<HashMap<String, Location>>,
+}
+
+impl Session {
+    /// A session that runs on Photic, on rayon's global pool.
+    pub fn new() -> Self {
+        Self::with_executor(Executor::new())
+    }
+
+    /// A session that runs on Photic, on `executor`. Fallbacks share its memory budget.
+    pub fn with_executor(executor: Executor) -> Self {
+        let mut config = config(executor.threads());
+        config.options_mut().explain.physical_plan_only = true;
+        let planner = PhoticPlanner::new().with_executor(executor.clone());
+        let planner = planner.with_host_rules(optimizer::for_host_operators);
+        let state = SessionStateBuilder::new_with_default_features()
+            .with_config(config)
+            .with_runtime_env(memory::runtime_of(&executor))
+            .with_optimizer_rules(optimizer::for_the_context().rules)
+            .with_query_planner(Arc::new(VersionedPlanner(planner.clone())));
+        Self::build(state, Some(planner), Engine { executor, reader: None })
+    }
+
+    /// A session whose queries are left to DataFusion's optimizer and operators, over the scans that
+    /// `reader` gives. They take the threads, memory budget and spill folder of `executor`.
+    pub fn with_reader(executor: Executor, reader: Arc<dyn TableReader>) -> Self {
+        let state = SessionStateBuilder::new_with_default_features()
+            .with_config(config(executor.threads()))
+            .with_runtime_env(memory::runtime_of(&executor));
+        Self::build(state, None, Engine { executor, reader: Some(reader) })
+    }
+
+    fn build(
+        mut state: SessionStateBuilder,
+        planner: Option<PhoticPlanner>,
+        engine: Engine,
+    ) -> Self {
+        state.relation_planners().get_or_insert_default().push(Arc::new(bind::Queries));
+        state.expr_planners().get_or_insert_default().insert(0, Arc::new(StructFields));
+        functions::extend(&mut state);
+        Self {
+            context: state.build().into(),
+            planner,
+            engine,
+            storage: StorageOptions::new(),
+            open: OpenOptions::new(),
+            write: WriteOptions::new(),
+            #[cfg(feature = "unity")]
+            catalog: None,
+            lineage: None,
+            locations: Mutex::default(),
+        }
+    }
+
+    /// Reaches the locations that statements give with `options`.
+    #[must_use]
+    pub fn with_storage_options(self, options: StorageOptions) -> Self {
+        Self { storage: options, ..self }
+    }
+
+    /// Opens every location with `options`, which should name no version or time.
+    #[must_use]
+    pub fn with_open_options(self, options: OpenOptions) -> Self {
+        Self { open: options, ..self }
+    }
+
+    /// Starts every write from `options`: its codec and file size, say.
+    #[must_use]
+    pub fn with_write_options(self, options: WriteOptions) -> Self {
+        Self { write: options, ..self }
+    }
+
+    /// Writes an OpenLineage run to `file` for each statement.
+    #[must_use]
+    pub fn with_lineage(self, file: LineageFile) -> Self {
+        Self { lineage: Some(file), ..self }
+    }
+
+    /// The options that this session writes with. They have its executor, an evaluator of CHECK
+    /// constraints and generated columns, and [`UniForm`], so they also serve for calls on a [`Table`].
+    pub fn write_options(&self) -> WriteOptions {
+        let options = self.write.clone().evaluator(Arc::new(SparkRules(self.context.clone())));
+        options.after_commit(Arc::new(UniForm::new())).executor(self.engine.executor.clone())
+    }
+
+    /// The DataFusion session underneath, for adding functions and other kinds of table.
+    pub fn context(&self) -> &SessionContext {
+        &self.context
+    }
+
+    /// Names a Delta table, a Parquet file or a folder of them, in place of any table of that
+    /// name. Each statement sees the newest version of a Delta table.
+    pub async fn register(&self, name: &str, location: impl IntoLocation) -> Result<(), Error> {
+        self.name_dataset(name, &self.open.open_dataset(location).await?, Refresh::EachStatement)
+            .await
+    }
+
+    /// Names what is already open. A Delta table stays at its version, and takes no changes.
+    pub async fn register_fixed(&self, name: &str, dataset: &Dataset) -> Result<(), Error> {
+        self.name_dataset(name, dataset, Refresh::Never).await
+    }
+
+    /// Names a table that stays at its version until a statement changes it. The change starts from
+    /// the newest version.
+    pub fn register_table(&self, name: &str, table: Table) -> Result<(), Error> {
+        self.name_table(TableReference::bare(name.to_lowercase()), table, Refresh::OnChange)
+    }
+
+    /// Names any of DataFusion's tables, as [`register`](Self::register) would.
+    pub fn register_provider(
+        &self,
+        name: &str,
+        table: Arc<dyn TableProvider>,
+    ) -> Result<(), Error> {
+        self.name_provider(TableReference::bare(name.to_lowercase()), table)
+    }
+
+    /// Says where the rows of a [provider](Self::register_provider) are, for lineage.
+    pub fn note_location(&self, name: &str, location: &Location) {
+        self.locations.lock().insert(name.to_lowercase(), location.clone());
+    }
+
+    /// Parses a path or a URL, which is then reached with the session's storage options.
+    pub fn locate(&self, location: &str) -> Result<Location, Error> {
+        Ok(Location::parse_with(location, &self.storage).map_err(photic::Error::from)?)
+    }
+
+    async fn name_dataset(
+        &self,
+        name: &str,
+        dataset: &Dataset,
+        refresh: Refresh,
+    ) -> Result<(), Error> {
+        let name = TableReference::bare(name.to_lowercase());
+        if let Some(table) = dataset.as_table() {
+            return self.name_table(name, table.clone(), refresh);
+        }
+        let provider = self.engine.provider(name.table(), dataset, &self.context.state()).await?;
+        self.name_provider(name.clone(), provider)?;
+        self.note_location(name.table(), dataset.location());
+        Ok(())
+    }
+
+    pub(super) fn name_table(
+        &self,
+        name: TableReference,
+        table: Table,
+        refresh: Refresh,
+    ) -> Result<(), Error> {
+        let table = DeltaTable::new(name.table(), table, self.engine.clone(), refresh);
+        self.name_provider(name, Arc::new(table))
+    }
+
+    pub(super) fn name_provider(
+        &self,
+        name: TableReference,
+        table: Arc<dyn TableProvider>,
+    ) -> Result<(), Error> {
+        self.locations.lock().remove(name.table());
+        self.context.deregister_table(name.clone())?;
+        self.context.register_table(name, table)?;
+        Ok(())
+    }
+}
+
+impl Default for Session {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("planner", &self.planner).finish_non_exhaustive()
+    }
+}
+
+fn config(threads: usize) -> SessionConfig {
+    let mut config =
+        SessionConfig::new().with_target_partitions(threads).with_information_schema(true);
+    config.options_mut().sql_parser.parse_float_as_decimal = true;
+    // A sorted subquery or view that is only selected from should stay sorted.
+    config.options_mut().sql_parser.enable_subquery_sort_elimination = false;
+    // Without a zone, `TIMESTAMP WITH TIME ZONE` is not an instant.
+    config.options_mut().execution.time_zone = "UTC".parse().ok();
+    config
+}

@@ -1,0 +1,111 @@
+//! Columns as Delta declares them.
+//!
+//! ```sql
+//! name TYPE [NOT NULL] [GENERATED ALWAYS AS (value)] [[CONSTRAINT name] CHECK (condition)]
+//!     [COMMENT 'text']
+//! ```
+//!
+//! A constraint may also stand in the list by itself.
+
+use datafusion::arrow::datatypes::Field;
+use datafusion::sql::sqlparser::dialect::SparkSqlDialect;
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use crate::sql::error::Error;
+use crate::sql::syntax::spark_text::text_of;
+use crate::sql::syntax::types::parse_type;
+use crate::sql::syntax::words::{
+    expect_words, is_word, parse_list, parse_string, parse_word, parse_words,
+};
+
+#[derive(Default)]
+pub(super) struct Columns {
+    pub(super) fields: Vec<Field>,
+    /// Names, and expressions in Spark's SQL.
+    pub(super) constraints: Vec<(String, String)>,
+    pub(super) generated: Vec<(String, String)>,
+}
+
+/// Reads `(column, ...)`.
+pub(super) fn parse_columns(parser: &mut Parser) -> Result<Columns, Error> {
+    // Only Spark's dialect has `MAP<K, V>`, so the list goes to a parser of its own.
+    let parser = &mut Parser::new(&SparkSqlDialect).with_tokens_with_locations(bracketed(parser)?);
+    let mut columns = Columns::default();
+    parse_list(parser, |parser| match columns.parse_constraint(parser, "table")? {
+        true => Ok(()),
+        false => columns.parse_column(parser).map(drop),
+    })?;
+    Ok(columns)
+}
+
+impl Columns {
+    /// Adds the column that is next, and returns its name.
+    pub(super) fn parse_column(&mut self, parser: &mut Parser) -> Result<String, Error> {
+        let name = parser.parse_identifier()?.value;
+        let mut field = parse_type(parser, &name)?;
+        while let Token::Word(option) = parser.peek_token().token {
+            if parse_words(parser, &["NOT", "NULL"]) {
+                field.set_nullable(false);
+            } else if *parser.peek_nth_token_ref(3) == Token::LParen
+                && parse_words(parser, &["GENERATED", "ALWAYS", "AS"])
+            {
+                self.generated.push((name.clone(), parse_rule(parser)?));
+            } else if !parse_comment(parser, &mut field)?
+                && !parse_word(parser, "NULL")
+                && !self.parse_constraint(parser, &name)?
+            {
+                let cause = format!("column `{name}` has `{option}`, which Photic lacks");
+                return Err(Error::invalid(format!("{cause}; leave it out")));
+            }
+        }
+        self.fields.push(field);
+        Ok(name)
+    }
+
+    /// Adds a constraint, if one is next. One with no name is named after its `subject`.
+    fn parse_constraint(&mut self, parser: &mut Parser, subject: &str) -> Result<bool, Error> {
+        let [first, second, third] = parser.peek_tokens();
+        let name = if is_word(&first, "CHECK") && second == Token::LParen {
+            format!("{subject}_check_{}", self.constraints.len() + 1)
+        } else if is_word(&third, "CHECK") && parse_word(parser, "CONSTRAINT") {
+            parser.parse_identifier()?.value
+        } else {
+            return Ok(false);
+        };
+        self.constraints.push((name, parse_check(parser)?));
+        Ok(true)
+    }
+}
+
+/// Reads `COMMENT 'text'` into the metadata of `column`, and returns whether it was next.
+pub(super) fn parse_comment(parser: &mut Parser, column: &mut Field) -> Result<bool, Error> {
+    let text = parse_word(parser, "COMMENT").then(|| parse_string(parser)).transpose()?;
+    Ok(text.map(|text| column.metadata_mut().insert("comment".to_owned(), text)).is_some())
+}
+
+/// Reads `CHECK (condition)`.
+pub(super) fn parse_check(parser: &mut Parser) -> Result<String, Error> {
+    expect_words(parser, &["CHECK"])?;
+    parse_rule(parser)
+}
+
+/// Reads `(expression)`, and gives the text that the log is to hold.
+fn parse_rule(parser: &mut Parser) -> Result<String, Error> {
+    let tokens: Vec<_> = bracketed(parser)?.into_iter().map(|token| token.token).collect();
+    Ok(text_of(&tokens[1..tokens.len() - 1]))
+}
+
+/// Takes the tokens from a bracket to the one that closes it.
+fn bracketed(parser: &mut Parser) -> Result<Vec<TokenWithSpan>, Error> {
+    let (mut tokens, mut depth) = (vec![parser.expect_token(&Token::LParen)?], 1);
+    while depth > 0 {
+        let next = parser.next_token();
+        if next == Token::EOF {
+            return Ok(parser.expected(")", next)?);
+        }
+        depth += i32::from(next == Token::LParen) - i32::from(next == Token::RParen);
+        tokens.push(next);
+    }
+    Ok(tokens)
+}

@@ -1,0 +1,279 @@
+//! ```sql
+//! CREATE [OR REPLACE] TABLE [IF NOT EXISTS] name [(column, ...)] [USING DELTA]
+//!     [PARTITIONED BY (name, ...) | CLUSTER BY (name, ...)] LOCATION '...'
+//!     [TBLPROPERTIES (key = value, ...)] [AS query]
+//! ```
+//!
+//! With neither columns nor a query, this names a table that exists. With none of Delta's clauses
+//! it is DataFusion's statement, which makes a table in memory.
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::{Fields, Schema};
+use datafusion::execution::SessionState;
+use datafusion::sql::parser::Statement as HostStatement;
+use datafusion::sql::sqlparser::ast::{self, ColumnOption, ObjectName, Query};
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::Token;
+use futures::{StreamExt, stream};
+use photic::host::allowing_nulls;
+use photic::{ErrorKind, Location, Table, WriteMode};
+
+use super::columns::{Columns, parse_columns};
+use super::properties::parse_property;
+use crate::sql::error::Error;
+use crate::sql::execution::Execution;
+use crate::sql::rows::Rows;
+use crate::sql::syntax::words::{
+    Parsed, is_word, parse_list, parse_path, parse_string, parse_word,
+};
+use crate::sql::tables::{DeltaTable, Refresh};
+use crate::sql::{assignment, catalog, tables};
+
+/// The words that start a clause which only a Delta table has.
+const CLAUSES: [&str; 5] = ["USING", "PARTITIONED", "CLUSTER", "LOCATION", "TBLPROPERTIES"];
+
+pub(crate) struct CreateTable {
+    name: ObjectName,
+    or_replace: bool,
+    if_not_exists: bool,
+    columns: Columns,
+    partition_by: Vec<String>,
+    cluster_by: Vec<Vec<String>>,
+    location: Option<String>,
+    properties: Vec<(String, String)>,
+    query: Option<Box<Query>>,
+}
+
+impl CreateTable {
+    pub(super) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
+        use Keyword::{AS, CREATE, EXISTS, IF, NOT, OR, REPLACE, TABLE};
+        let or_replace = parser.parse_keywords(&[CREATE, OR, REPLACE, TABLE]);
+        if !or_replace && !parser.parse_keywords(&[CREATE, TABLE]) {
+            return Ok(None);
+        }
+        let if_not_exists = parser.parse_keywords(&[IF, NOT, EXISTS]);
+        let name = parser.parse_object_name(false)?;
+        let is_local = tables::reference(&name).is_ok_and(|it| state.schema_for_ref(it).is_ok());
+        if is_local && !has_delta_clause(parser) && DeltaTable::find(&name, state).is_none() {
+            return Ok(None);
+        }
+        let has_columns = *parser.peek_token_ref() == Token::LParen;
+        let mut create = Self {
+            name,
+            or_replace,
+            if_not_exists,
+            columns: if has_columns { parse_columns(parser)? } else { Columns::default() },
+            cluster_by: Vec::new(),
+            partition_by: Vec::new(),
+            location: None,
+            properties: Vec::new(),
+            query: None,
+        };
+        while create.parse_clause(parser)? {}
+        if parser.parse_keyword(AS) {
+            create.query = Some(parser.parse_query()?);
+        }
+        Ok(Some(create))
+    }
+
+    /// Reads a clause, if one is next that has not been read. They come in any order.
+    fn parse_clause(&mut self, parser: &mut Parser) -> Result<bool, Error> {
+        if parse_word(parser, "USING") {
+            if !parse_word(parser, "DELTA") {
+                return Ok(parser.expected("DELTA", parser.peek_token())?);
+            }
+        } else if self.partition_by.is_empty() && parse_word(parser, "PARTITIONED") {
+            parser.expect_keyword_is(Keyword::BY)?;
+            self.partition_by = parse_list(parser, |parser| self.parse_partition(parser))?;
+        } else if self.location.is_none() && parse_word(parser, "LOCATION") {
+            self.location = Some(parse_string(parser)?);
+        } else if self.properties.is_empty() && parse_word(parser, "TBLPROPERTIES") {
+            self.properties = parse_list(parser, parse_property)?;
+        } else if self.cluster_by.is_empty() && parse_word(parser, "CLUSTER") {
+            parser.expect_keyword_is(Keyword::BY)?;
+            self.cluster_by = parse_list(parser, parse_path)?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// Reads a partition column's name. One with a type is a further column of the table.
+    fn parse_partition(&mut self, parser: &mut Parser) -> Result<String, Error> {
+        if self.columns.fields.is_empty()
+            || !matches!(parser.peek_nth_token_ref(1).token, Token::Word(_))
+        {
+            return Ok(parser.parse_identifier()?.value);
+        }
+        self.columns.parse_column(parser)
+    }
+
+    pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
+        let (session, name) = (execution.session(), tables::reference(&self.name)?);
+        if self.or_replace && self.if_not_exists {
+            return Err(Error::invalid("OR REPLACE contradicts IF NOT EXISTS; keep one"));
+        }
+        let schema = execution.state().schema_for_ref(name.clone());
+        if schema.is_ok_and(|tables| tables.table_exist(name.table())) && !self.or_replace {
+            if self.if_not_exists {
+                return Ok(execution.no_rows());
+            }
+            let remedy = "choose another name, or write CREATE OR REPLACE TABLE";
+            return Err(Error::invalid(format!("there is a table `{name}` already; {remedy}")));
+        }
+        let is_remote = catalog::has_name(&self.name, session);
+        if !is_remote {
+            // Before anything is written, since its catalog or schema may be missing.
+            session.context.table_exist(name.clone())?;
+        }
+        let named = DeltaTable::find(&self.name, execution.state());
+        let (location, existing) = self.target(named.as_ref(), execution).await?;
+        if is_remote && self.or_replace && named.is_none() && existing.is_some() {
+            // The catalog could refuse the name once the rows were gone.
+            let remedy = "first give CREATE TABLE only the name and the LOCATION";
+            return Err(Error::invalid(format!("{location} has a table already; {remedy}")));
+        }
+        let spelling = self.name.clone();
+        let has_definition = !self.columns.fields.is_empty() || self.query.is_some();
+        let (table, rows) = match existing {
+            Some(table) if self.if_not_exists => (table, execution.no_rows()),
+            _ if has_definition => self.write(location, existing, execution).await?,
+            Some(table) if !self.or_replace && self.describes(&table) => {
+                (table, execution.no_rows())
+            }
+            Some(_) => {
+                let remedy = "to use it as it is, give CREATE TABLE only a name and a LOCATION";
+                return Err(Error::invalid(format!("{location} has a table already; {remedy}")));
+            }
+            None => {
+                let remedy = "check the path, or give the new table columns or AS SELECT";
+                return Err(Error::invalid(format!("{location} is not a Delta table; {remedy}")));
+            }
+        };
+        match named {
+            // Views hold this entry, and go on to see the new rows.
+            Some(named) if named.location().url() == table.snapshot().location().url() => {
+                named.move_to(table);
+            }
+            _ if is_remote => catalog::register(&spelling, &table, session).await?,
+            _ => session.name_table(name, table, Refresh::EachStatement)?,
+        }
+        Ok(rows)
+    }
+
+    /// Where the table goes, and the one that is there now.
+    async fn target(
+        &self,
+        named: Option<&DeltaTable>,
+        execution: &mut Execution<'_>,
+    ) -> Result<(Location, Option<Table>), Error> {
+        let session = execution.session();
+        let given = self.location.as_ref().map(|text| session.locate(text)).transpose()?;
+        if let Some(named) = named {
+            // Its own location, since to parse `memory://` again would make another store.
+            let location = named.location();
+            if given.as_ref().is_none_or(|given| given.url() == location.url()) {
+                return Ok((location, Some(execution.target(named).await?)));
+            }
+            if catalog::has_name(&self.name, session) {
+                let cause = format!("`{}` is at {location}", self.name);
+                return Err(Error::invalid(format!(
+                    "{cause}; leave out LOCATION, or drop it first"
+                )));
+            }
+        }
+        let Some(location) = given else {
+            return Err(Error::invalid("a Delta table needs a place; add LOCATION 'path or URL'"));
+        };
+        match session.open.open(&location).await {
+            Ok(table) => Ok((location, Some(table))),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok((location, None)),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Whether the layout and properties, where they are given, are those of `table`.
+    fn describes(&self, table: &Table) -> bool {
+        let snapshot = table.snapshot();
+        let lower = |names: &[String]| names.iter().map(|n| n.to_lowercase()).collect::<Vec<_>>();
+        let properties = &snapshot.metadata().configuration;
+        self.properties.iter().all(|(key, value)| properties.get(key) == Some(value))
+            && (self.cluster_by.is_empty()
+                || lower(&self.cluster_by.concat())
+                    == lower(&snapshot.clustering_columns().concat()))
+            && (self.partition_by.is_empty()
+                || lower(&self.partition_by) == lower(snapshot.partition_columns()))
+    }
+
+    async fn write(
+        self,
+        location: Location,
+        existing: Option<Table>,
+        execution: &mut Execution<'_>,
+    ) -> Result<(Table, Rows), Error> {
+        let mut columns = Fields::from(self.columns.fields);
+        let mut rows = match self.query {
+            Some(query) if columns.is_empty() => execution.query(query).await?,
+            Some(query) => execution.query_for(&columns, query).await?,
+            None => execution.no_rows(),
+        };
+        if columns.is_empty() {
+            columns = rows.schema().fields().iter().map(allowing_nulls).collect();
+        }
+        execution.note_filled(&columns);
+        let mut options = execution.audited(execution.session().write_options());
+        options = options.partition_by(self.partition_by).cluster_by(self.cluster_by);
+        for (name, sql) in self.columns.constraints {
+            options = options.constraint(name, sql);
+        }
+        for (name, sql) in self.columns.generated {
+            options = options.generated(name, sql);
+        }
+        for (key, value) in self.properties {
+            options = options.property(key, value);
+        }
+        let mode = if self.or_replace { WriteMode::Replace } else { WriteMode::ErrorIfExists };
+        let schema = Schema::new(columns.clone());
+        // An empty batch comes first, so that the types are checked even if no row follows.
+        let first = (!rows.schema().fields().is_empty())
+            .then(|| Ok(RecordBatch::new_empty(rows.schema().clone())));
+        let batches = stream::iter(first).chain(&mut rows);
+        let batches = batches.map(|batch| assignment::by_position(&batch?, &columns));
+        let written = match existing {
+            Some(mut table) => {
+                let options = options.input_reads_table(execution.has_read(&table));
+                table.write(mode, &schema, batches, &options).await?
+            }
+            None => options.write(location, mode, &schema, batches).await?,
+        };
+        Ok((written.table().clone(), rows.wrote(written)))
+    }
+}
+
+/// Whether one of Delta's clauses follows the columns, if there are any.
+fn has_delta_clause(parser: &Parser) -> bool {
+    let tokens = (parser.index()..).map(|at| &parser.token_at(at).token);
+    let mut depth = 0;
+    let mut outside = tokens.filter(|token| {
+        let was_inside = depth > 0;
+        depth += i32::from(**token == Token::LParen) - i32::from(**token == Token::RParen);
+        **token == Token::EOF || !was_inside && depth == 0 && !matches!(token, Token::Whitespace(_))
+    });
+    outside.next().is_some_and(|next| CLAUSES.iter().any(|clause| is_word(next, clause)))
+}
+
+/// `statement`, unless it creates a table in memory with a rule that DataFusion would ignore.
+pub(super) fn in_memory(statement: HostStatement) -> Result<HostStatement, Error> {
+    use ColumnOption::{Check, Collation, Generated};
+    if let HostStatement::Statement(inner) = &statement
+        && let ast::Statement::CreateTable(table) = &**inner
+        && let mut options = table.columns.iter().flat_map(|column| &column.options)
+        && let Some(it) =
+            options.find(|it| matches!(it.option, Check(_) | Collation(_) | Generated { .. }))
+    {
+        let cause = format!("a table in memory cannot have `{it}`");
+        return Err(Error::unsupported(format!("{cause}; leave that out, or give it a LOCATION")));
+    }
+    Ok(statement)
+}

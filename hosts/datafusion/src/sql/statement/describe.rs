@@ -1,0 +1,164 @@
+//! ```sql
+//! DESCRIBE HISTORY {name | 'location'} [LIMIT n]
+//! DESCRIBE DETAIL  {name | 'location'}
+//! ```
+//!
+//! The results' columns have the names that Delta on Spark gives them, where it has them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use chrono::{DateTime, Utc};
+use datafusion::arrow::array::{
+    ArrayRef, BooleanArray, Int32Array, Int64Array, ListBuilder, MapBuilder, RecordBatch,
+    StringArray, StringBuilder, TimestampMicrosecondArray,
+};
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::Token;
+use photic::{HistoryEntry, TableDetail};
+use serde_json::Value;
+
+use super::name_or_path::NameOrPath;
+use crate::sql::error::Error;
+use crate::sql::execution::Execution;
+use crate::sql::rows::Rows;
+use crate::sql::syntax::words::{Parsed, parse_word};
+
+pub(crate) struct Describe {
+    table: NameOrPath,
+    aspect: Aspect,
+}
+
+enum Aspect {
+    History { limit: Option<usize> },
+    Detail,
+}
+
+impl Describe {
+    pub(super) fn parse(parser: &mut Parser) -> Parsed<Self> {
+        if parser.parse_one_of_keywords(&[Keyword::DESCRIBE, Keyword::DESC]).is_none() {
+            return Ok(None);
+        }
+        let is_history = parse_word(parser, "HISTORY");
+        if !is_history && !parse_word(parser, "DETAIL") {
+            return Ok(None);
+        }
+        if !matches!(parser.peek_token_ref().token, Token::SingleQuotedString(_) | Token::Word(_)) {
+            // That word was a table's name.
+            return Ok(None);
+        }
+        let table = NameOrPath::parse(parser)?;
+        let has_limit = is_history && parser.parse_keyword(Keyword::LIMIT);
+        let limit = has_limit.then(|| parser.parse_literal_uint()).transpose()?;
+        let limit = limit.and_then(|limit| limit.try_into().ok());
+        let aspect = if is_history { Aspect::History { limit } } else { Aspect::Detail };
+        Ok(Some(Self { table, aspect }))
+    }
+
+    pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
+        let table = self.table.to_read(execution).await?;
+        Ok(execution.rows(match self.aspect {
+            Aspect::History { limit } => history(&table.history(limit).await?)?,
+            Aspect::Detail => detail(table.detail().await?)?,
+        }))
+    }
+}
+
+fn history(entries: &[HistoryEntry]) -> Result<RecordBatch, Error> {
+    let infos = entries.iter().map(|entry| serde_json::from_str(entry.json()).unwrap_or_default());
+    let infos: Vec<Value> = infos.collect();
+    let each = || entries.iter();
+    let field = |name: &'static str| infos.iter().map(move |info| &info[name]);
+    let is_blind_append = BooleanArray::from_iter(field("isBlindAppend").map(Value::as_bool));
+    batch(vec![
+        ("version", counts(each().map(|entry| Some(entry.version())))),
+        ("timestamp", times(each().map(|entry| Some(entry.timestamp())))),
+        ("userName", texts(each().map(HistoryEntry::user))),
+        ("operation", texts(each().map(HistoryEntry::operation))),
+        ("operationParameters", maps(each().map(HistoryEntry::parameters))?),
+        ("readVersion", counts(field("readVersion").map(Value::as_u64))),
+        ("isolationLevel", texts(field("isolationLevel").map(Value::as_str))),
+        ("isBlindAppend", Arc::new(is_blind_append)),
+        ("operationMetrics", maps(each().map(HistoryEntry::metrics))?),
+        ("userMetadata", texts(field("userMetadata").map(Value::as_str))),
+        ("engineInfo", texts(each().map(HistoryEntry::engine))),
+        ("tablesRead", lists(each().map(tables_read))),
+    ])
+}
+
+/// Each as `location@v3`.
+fn tables_read(entry: &HistoryEntry) -> Vec<String> {
+    entry
+        .tables_read()
+        .iter()
+        .map(|table| format!("{}@v{}", table.location, table.version))
+        .collect()
+}
+
+fn detail(table: TableDetail) -> Result<RecordBatch, Error> {
+    let protocol = |version| Arc::new(Int32Array::from(vec![i32::try_from(version).ok()]));
+    batch(vec![
+        ("format", texts([Some("delta")])),
+        ("id", texts([Some(table.id)])),
+        ("name", texts([table.name])),
+        ("description", texts([table.description])),
+        ("location", texts([Some(table.location)])),
+        ("version", counts([Some(table.version)])),
+        ("createdAt", times([table.created_at])),
+        ("lastModified", times([Some(table.last_modified)])),
+        ("partitionColumns", lists([table.partition_columns])),
+        ("clusteringColumns", lists([table.clustering_columns])),
+        ("numFiles", counts([Some(table.files)])),
+        ("sizeInBytes", counts([Some(table.bytes)])),
+        ("numRows", counts([table.rows])),
+        ("properties", maps([table.properties])?),
+        ("minReaderVersion", protocol(table.min_reader_version)),
+        ("minWriterVersion", protocol(table.min_writer_version)),
+        ("tableFeatures", lists([table.features])),
+    ])
+}
+
+fn batch(columns: Vec<(&str, ArrayRef)>) -> Result<RecordBatch, Error> {
+    let columns = columns.into_iter().map(|(name, values)| (name, values, true));
+    Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
+}
+
+fn texts(values: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> ArrayRef {
+    Arc::new(StringArray::from_iter(values))
+}
+
+fn counts(values: impl IntoIterator<Item = Option<u64>>) -> ArrayRef {
+    Arc::new(Int64Array::from_iter(values.into_iter().map(|count| i64::try_from(count?).ok())))
+}
+
+fn times(values: impl IntoIterator<Item = Option<SystemTime>>) -> ArrayRef {
+    let micros = |time: SystemTime| {
+        let (since, sign) = match time.duration_since(SystemTime::UNIX_EPOCH) {
+            Ok(after) => (after, 1),
+            Err(before) => (before.duration(), -1),
+        };
+        let micros = sign * i64::try_from(since.as_micros()).ok()?;
+        // A log may hold a time that no calendar reaches.
+        DateTime::<Utc>::from_timestamp_micros(micros).map(|_| micros)
+    };
+    let values = values.into_iter().map(|time| micros(time?));
+    Arc::new(TimestampMicrosecondArray::from_iter(values).with_timezone("UTC"))
+}
+
+fn lists(values: impl IntoIterator<Item = Vec<String>>) -> ArrayRef {
+    let mut lists = ListBuilder::new(StringBuilder::new());
+    values.into_iter().for_each(|list| lists.append_value(list.into_iter().map(Some)));
+    Arc::new(lists.finish())
+}
+
+fn maps(values: impl IntoIterator<Item = BTreeMap<String, String>>) -> Result<ArrayRef, Error> {
+    let mut maps = MapBuilder::new(None, StringBuilder::new(), StringBuilder::new());
+    for map in values {
+        maps.keys().extend(map.keys().map(Some));
+        maps.values().extend(map.values().map(Some));
+        maps.append(true)?;
+    }
+    Ok(Arc::new(maps.finish()))
+}

@@ -1,0 +1,57 @@
+//! DELETE, UPDATE and MERGE.
+
+mod plan;
+mod syntax;
+
+use photic::WriteOptions;
+use photic::host::Action;
+
+use crate::sql::error::Error;
+use crate::sql::execution::Execution;
+use crate::sql::rows::Rows;
+
+pub(crate) use self::syntax::Dml;
+
+impl Dml {
+    pub(crate) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
+        self.run_with(execution.session().write_options().pinned(), execution).await
+    }
+
+    pub(crate) async fn run_with(
+        self,
+        options: WriteOptions,
+        execution: &mut Execution<'_>,
+    ) -> Result<Rows, Error> {
+        let (target, mut table) = (self.target.clone(), execution.target(&self.target).await?);
+        let rows = match self.whole_partitions(&table, execution).await {
+            Some(predicate) => {
+                let written = table.delete(predicate, &options).await?;
+                execution.no_rows().wrote(written)
+            }
+            None => {
+                let options =
+                    if self.evolves_schema { options.merge_schema(true) } else { options };
+                Box::pin(plan::run(self, &table, &options, execution)).await?
+            }
+        };
+        rows.written().map(|written| target.move_to(written.table().clone()));
+        Ok(rows)
+    }
+
+    /// The predicate of a DELETE that needs only the log.
+    async fn whole_partitions(
+        &self,
+        table: &photic::Table,
+        execution: &mut Execution<'_>,
+    ) -> Option<photic::Expr> {
+        if self.source.is_some() || self.clauses[0].action != Action::Delete {
+            return None;
+        }
+        let Some(condition) = self.condition.clone() else { return Some(photic::lit(true)) };
+        let (schema, partitions) = (table.schema(), table.snapshot().partition_columns());
+        partitions.first()?;
+        let predicate = execution.predicate(&self.alias.value, schema, condition).await.ok()?;
+        let read = predicate.bind(schema).ok()?.columns();
+        read.iter().all(|&at| partitions.contains(schema.field(at).name())).then_some(predicate)
+    }
+}

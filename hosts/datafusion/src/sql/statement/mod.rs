@@ -1,0 +1,90 @@
+//! Delta's statements, which DataFusion's dialect lacks.
+//!
+//! Each has a file with its syntax, a `parse` and a `run`, and a line in each `match` here. `parse`
+//! gives None if the text is some other statement, and the last to be tried is DataFusion's own.
+//! A query inside a statement is run by [`Execution::query`], as any other is.
+
+mod alter;
+mod columns;
+mod create;
+mod describe;
+pub(crate) mod dml;
+mod insert;
+mod maintenance;
+mod name_or_path;
+mod properties;
+#[cfg(feature = "unity")]
+pub(crate) mod unity;
+
+use datafusion::execution::SessionState;
+use datafusion::sql::parser::{self};
+use datafusion::sql::sqlparser::parser::Parser;
+
+use self::alter::AlterTable;
+use self::create::CreateTable;
+use self::describe::Describe;
+use self::dml::Dml;
+use self::insert::Insert;
+use self::maintenance::Maintenance;
+use super::error::Error;
+use super::execution::Execution;
+use super::rows::Rows;
+use super::syntax::parser::parse_all;
+use super::syntax::words::{Parsed, attempt, parse_word};
+
+pub(super) enum Statement {
+    CreateTable(CreateTable),
+    Describe(Describe),
+    Insert(Insert),
+    Dml(Box<Dml>),
+    AlterTable(AlterTable),
+    Maintenance(Maintenance),
+    Host(parser::Statement),
+}
+
+impl Statement {
+    pub(super) fn parse(sql: &str, state: &SessionState) -> Result<Self, Error> {
+        parse_all(sql, state, |host| {
+            let parser = &mut host.parser;
+            attempt(parser, |p| refuse_explained_dml(p, state))?;
+            Ok(if let Some(create) = attempt(parser, |p| CreateTable::parse(p, state))? {
+                Self::CreateTable(create)
+            } else if let Some(describe) = attempt(parser, Describe::parse)? {
+                Self::Describe(describe)
+            } else if let Some(insert) = attempt(parser, |p| Insert::parse(p, state))? {
+                Self::Insert(insert)
+            } else if let Some(dml) = attempt(parser, |p| Dml::parse(p, state))? {
+                Self::Dml(dml)
+            } else if let Some(alter) = attempt(parser, |p| AlterTable::parse(p, state))? {
+                Self::AlterTable(alter)
+            } else if let Some(maintenance) = attempt(parser, Maintenance::parse)? {
+                Self::Maintenance(maintenance)
+            } else {
+                Self::Host(create::in_memory(host.parse_statement()?)?)
+            })
+        })
+    }
+
+    pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
+        match self {
+            Self::CreateTable(create) => create.run(execution).await,
+            Self::Describe(describe) => describe.run(execution).await,
+            Self::Insert(insert) => insert.run(execution).await,
+            Self::Dml(dml) => dml.run(execution).await,
+            Self::AlterTable(alter) => alter.run(execution).await,
+            Self::Maintenance(maintenance) => maintenance.run(execution).await,
+            Self::Host(statement) => execution.host(statement).await,
+        }
+    }
+}
+
+/// DataFusion would take it for a statement of its own, and say that the table cannot be changed.
+fn refuse_explained_dml(parser: &mut Parser, state: &SessionState) -> Parsed<()> {
+    if !parse_word(parser, "EXPLAIN") {
+        return Ok(None);
+    }
+    while parse_word(parser, "ANALYZE") || parse_word(parser, "VERBOSE") {}
+    Dml::parse(parser, state)?.map_or(Ok(None), |_| {
+        Err(Error::invalid("a change cannot be explained; EXPLAIN a SELECT of its rows instead"))
+    })
+}

@@ -1,0 +1,14 @@
+//! Parsing, and walks over syntax trees. Nothing here knows a table.
+
+pub(crate) mod as_of;
+pub(crate) mod build;
+pub(crate) mod chains;
+pub(crate) mod cte_size;
+pub(crate) mod literals;
+pub(crate) mod mentions;
+pub(crate) mod parser;
+pub(crate) mod script;
+pub(crate) mod spark_text;
+pub(crate) mod types;
+pub(crate) mod walk;
+pub(crate) mod words;

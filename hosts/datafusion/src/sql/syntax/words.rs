@@ -1,0 +1,87 @@
+//! Small parsers for Delta's statements, of whose words the parser has keywords for only some.
+
+use datafusion::sql::sqlparser::ast::With;
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::Token;
+
+use crate::sql::error::Error;
+
+pub(crate) type Parsed<T> = Result<Option<T>, Error>;
+
+/// Runs `parse`, and goes back to where it began if the text is some other statement.
+pub(crate) fn attempt<T>(
+    parser: &mut Parser,
+    mut parse: impl FnMut(&mut Parser) -> Parsed<T>,
+) -> Parsed<T> {
+    let mut parsed = Ok(None);
+    // The parser goes back on an error.
+    let _ = parser.try_parse(|parser| {
+        parsed = parse(parser);
+        match parsed {
+            Ok(None) => Err(ParserError::ParserError(String::new())),
+            _ => Ok(()),
+        }
+    });
+    parsed
+}
+
+/// Takes `word` if it is next.
+pub(crate) fn parse_word(parser: &mut Parser, word: &str) -> bool {
+    parse_words(parser, &[word])
+}
+
+/// Takes all of `words` if they are next, and else none.
+pub(crate) fn parse_words(parser: &mut Parser, words: &[&str]) -> bool {
+    let is_next = |(at, word): (usize, &&str)| is_word(&parser.peek_nth_token_ref(at).token, word);
+    let are_next = words.iter().enumerate().all(is_next);
+    words.iter().filter(|_| are_next).for_each(|_| parser.advance_token());
+    are_next
+}
+
+pub(crate) fn expect_words(parser: &mut Parser, words: &[&str]) -> Result<(), Error> {
+    match parse_words(parser, words) {
+        true => Ok(()),
+        false => Ok(parser.expected(&words.join(" "), parser.peek_token())?),
+    }
+}
+
+/// Reads `name.name`, of any length.
+pub(crate) fn parse_path(parser: &mut Parser) -> Result<Vec<String>, Error> {
+    let mut names = vec![parser.parse_identifier()?.value];
+    while parser.consume_token(&Token::Period) {
+        names.push(parser.parse_identifier()?.value);
+    }
+    Ok(names)
+}
+
+pub(crate) fn is_word(token: &Token, word: &str) -> bool {
+    matches!(token, Token::Word(found)
+        if found.quote_style.is_none() && found.value.eq_ignore_ascii_case(word))
+}
+
+/// Reads `(item, ...)`.
+pub(crate) fn parse_list<T>(
+    parser: &mut Parser,
+    mut item: impl FnMut(&mut Parser) -> Result<T, Error>,
+) -> Result<Vec<T>, Error> {
+    parser.expect_token(&Token::LParen)?;
+    let mut items = vec![item(parser)?];
+    while parser.consume_token(&Token::Comma) {
+        items.push(item(parser)?);
+    }
+    parser.expect_token(&Token::RParen)?;
+    Ok(items)
+}
+
+pub(crate) fn parse_string(parser: &mut Parser) -> Result<String, Error> {
+    let next = parser.next_token();
+    match next.token {
+        Token::SingleQuotedString(text) => Ok(text),
+        _ => Ok(parser.expected("a string in single quotes", next)?),
+    }
+}
+
+pub(crate) fn parse_with(parser: &mut Parser) -> Result<With, ParserError> {
+    let (with_token, recursive) = (parser.next_token().into(), parse_word(parser, "RECURSIVE"));
+    Ok(With { with_token, recursive, cte_tables: parser.parse_comma_separated(Parser::parse_cte)? })
+}

@@ -1,0 +1,191 @@
+//! Delta tables in the session's catalog.
+//!
+//! The catalog holds a [`DeltaTable`], which stands for whichever version is the newest, and so do
+//! the plans of views. Just before a plan runs, each is swapped for a scan of one version. Until
+//! then no list of files is loaded, so to append to a table or describe it needs none.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::{Fields, SchemaRef};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::{Result, TableReference, not_impl_err};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::dml::InsertOp;
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::sql::sqlparser::ast::ObjectName;
+use futures::FutureExt;
+use parking_lot::Mutex;
+use photic::{Location, Table};
+use tokio::sync::OnceCell;
+
+use super::engine::Engine;
+use super::error::Error;
+use super::syntax::mentions::lower_parts;
+
+/// A Delta table that has a name. Clones are the same table.
+#[derive(Clone)]
+pub(super) struct DeltaTable {
+    name: Arc<str>,
+    engine: Engine,
+    refresh: Refresh,
+    current: Arc<Mutex<TableVersion>>,
+}
+
+/// When a table refresh on to its newest version.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Refresh {
+    EachStatement,
+    OnChange,
+    Never,
+}
+
+/// One version of a table, and its scan once a statement has needed that.
+#[derive(Clone)]
+pub(super) struct TableVersion {
+    pub(super) table: Table,
+    provider: Arc<OnceCell<Arc<dyn TableProvider>>>,
+}
+
+impl DeltaTable {
+    pub(super) fn new(name: &str, table: Table, engine: Engine, refresh: Refresh) -> Self {
+        let current = Arc::new(Mutex::new(TableVersion { table, provider: Arc::default() }));
+        Self { name: name.into(), engine, refresh, current }
+    }
+
+    /// The table of this name, if there is one and it is a Delta table.
+    pub(super) fn find(name: &ObjectName, state: &SessionState) -> Option<Self> {
+        let name = reference(name).ok()?;
+        let schema = state.schema_for_ref(name.clone()).ok()?;
+        // Ours are in a catalog in memory, which never has to wait.
+        let provider = schema.table(name.table()).now_or_never()?.ok()??;
+        provider.downcast_ref().cloned()
+    }
+
+    /// [`find`](Self::find), for a statement that only a Delta table will do for.
+    pub(super) fn named(name: &ObjectName, state: &SessionState) -> Result<Self, Error> {
+        Self::find(name, state).ok_or_else(|| {
+            let exists = |name: TableReference| {
+                state.schema_for_ref(name.clone()).is_ok_and(|all| all.table_exist(name.table()))
+            };
+            Error::invalid(match reference(name).is_ok_and(exists) {
+                true => {
+                    format!("`{name}` is not a Delta table, so it has no log; name one that is")
+                }
+                false => format!("table '{name}' not found; SHOW TABLES lists those there are"),
+            })
+        })
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn location(&self) -> Location {
+        self.current.lock().table.snapshot().location().clone()
+    }
+
+    /// As of the version last seen.
+    pub(super) fn columns(&self) -> Fields {
+        self.schema().fields().clone()
+    }
+
+    pub(super) fn refresh(&self) -> Refresh {
+        self.refresh
+    }
+
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.current, &other.current)
+    }
+
+    /// The version for a new statement.
+    pub(super) async fn newest(&self) -> Result<TableVersion, Error> {
+        if self.refresh == Refresh::EachStatement {
+            return self.catch_up().await;
+        }
+        Ok(self.current.lock().clone())
+    }
+
+    /// Reads the commits that are new.
+    pub(super) async fn catch_up(&self) -> Result<TableVersion, Error> {
+        let mut table = self.current.lock().table.clone();
+        table.refresh().await?;
+        Ok(self.move_to(table))
+    }
+
+    pub(super) fn move_to(&self, table: Table) -> TableVersion {
+        let mut current = self.current.lock();
+        if table.version() != current.table.version() || !same_table(&table, &current.table) {
+            *current = TableVersion { table, provider: Arc::default() };
+        }
+        current.clone()
+    }
+
+    /// The scan of `version`, which is one of this table's.
+    pub(super) async fn provider(
+        &self,
+        version: &TableVersion,
+        state: &dyn Session,
+    ) -> Result<Arc<dyn TableProvider>, Error> {
+        let dataset = version.table.clone().into();
+        let make = || self.engine.provider(&self.name, &dataset, state);
+        version.provider.get_or_try_init(make).await.cloned()
+    }
+}
+
+/// Whether these are versions of one table, by whichever paths they were opened.
+pub(super) fn same_table(a: &Table, b: &Table) -> bool {
+    a.snapshot().metadata().id == b.snapshot().metadata().id
+}
+
+/// A table's name as the catalog has ours: in lower case.
+pub(super) fn reference(name: &ObjectName) -> Result<TableReference, Error> {
+    match &lower_parts(name)[..] {
+        [table] => Ok(TableReference::bare(&**table)),
+        [schema, table] => Ok(TableReference::partial(&**schema, &**table)),
+        [catalog, schema, table] => Ok(TableReference::full(&**catalog, &**schema, &**table)),
+        _ => Err(Error::invalid(format!("`{name}` is no table's name; give at most three parts"))),
+    }
+}
+
+impl fmt::Debug for DeltaTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DeltaTable").field(&self.name).finish()
+    }
+}
+
+#[async_trait]
+impl TableProvider for DeltaTable {
+    fn schema(&self) -> SchemaRef {
+        self.current.lock().table.schema().clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    /// Serves a planner that is not ours, at the version last seen.
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&[usize]>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let version = self.current.lock().clone();
+        let provider = self.provider(&version, state).await.map_err(Error::into_inner)?;
+        provider.scan(state, projection, filters, limit).await
+    }
+
+    /// DataFusion would ask for this while it plans, and cast with loss on the way.
+    async fn insert_into(
+        &self,
+        _: &dyn Session,
+        _: Arc<dyn ExecutionPlan>,
+        _: InsertOp,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        not_impl_err!("an INSERT into a Delta table, other than as a statement of its own")
+    }
+}
