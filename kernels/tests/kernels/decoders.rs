@@ -5,11 +5,13 @@ use photic_kernels::SimdLevel;
 use photic_kernels::decode::{Hybrid, snappy_decompress, snappy_in_place};
 use rand::prelude::*;
 
+use crate::harness::or_in_miri;
+
 /// Random runs of `width` bits, written one bit at a time, and the values in them.
 fn runs(rng: &mut StdRng, width: usize) -> (Buffer, Vec<u32>) {
     let (mut bytes, mut values) = (Vec::new(), Vec::new());
-    for _ in 0..12 {
-        let (count, is_packed) = (rng.random_range(1..30), rng.random_bool(0.6));
+    for _ in 0..or_in_miri(12, 3) {
+        let (count, is_packed) = (rng.random_range(1..or_in_miri(30, 7)), rng.random_bool(0.6));
         let mut value = || (rng.random::<u64>() & ((1 << width) - 1)) as u32;
         bytes.push((count << 1 | usize::from(is_packed)) as u8);
         if is_packed {
@@ -32,6 +34,7 @@ fn runs(rng: &mut StdRng, width: usize) -> (Buffer, Vec<u32>) {
 #[test]
 fn runs_are_read_picked_and_skipped_at_every_width() {
     for (width, level) in (0..=32)
+        .step_by(or_in_miri(1, 3))
         .flat_map(|width| SimdLevel::available().into_iter().map(move |level| (width, level)))
     {
         let rng = &mut StdRng::seed_from_u64(width as u64);
@@ -67,7 +70,7 @@ fn page(rng: &mut StdRng) -> Vec<u8> {
     for _ in 0..rng.random_range(0..4) {
         let (kind, bits, period) =
             (rng.random_range(0..6), rng.random_range(4..45), rng.random_range(1..40));
-        for count in 0..rng.random_range(0..700u64) {
+        for count in 0..rng.random_range(0..or_in_miri(700u64, 60)) {
             match kind {
                 0 | 1 => page.extend(rng.random_range(0..1u64 << bits).to_le_bytes()),
                 2 => page.extend(((count << (bits % 24)) + (0x0102_0304 << 28)).to_le_bytes()),
@@ -96,7 +99,8 @@ fn decompress(block: &[u8], len: usize) -> Option<Vec<u8>> {
 
 #[test]
 fn snappy_agrees_with_the_snap_crate_on_sound_and_damaged_blocks() {
-    let seeds = std::env::var("PHOTIC_SEEDS").map_or(100, |seeds| seeds.parse().unwrap());
+    let seeds =
+        std::env::var("PHOTIC_SEEDS").map_or(or_in_miri(100, 5), |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         let rng = &mut StdRng::seed_from_u64(seed);
         let page = page(rng);
@@ -122,7 +126,7 @@ fn snappy_agrees_with_the_snap_crate_on_sound_and_damaged_blocks() {
 #[test]
 fn snappy_that_is_one_literal_is_read_in_place() {
     let rng = &mut StdRng::seed_from_u64(0);
-    for len in [1, 60, 61, 300, 40_000] {
+    for len in [1, 60, 61, 300, or_in_miri(40_000, 400)] {
         let noise: Vec<u8> = (0..len).map(|_| rng.random()).collect();
         let block = snap::raw::Encoder::new().compress_vec(&noise).unwrap();
         assert_eq!(snappy_in_place(&block), Some(&noise[..]));

@@ -10,7 +10,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::harness::check;
+use crate::harness::{check, or_in_miri};
 
 const CASES: u32 = 100;
 
@@ -37,7 +37,7 @@ macro_rules! agree {
 
 /// Rows, and an offset to slice them at, so that loads meet every alignment and every tail.
 fn rows<T: Debug>(row: impl Strategy<Value = T>) -> impl Strategy<Value = (Vec<T>, usize)> {
-    (vec(row, 0..330), 0..66usize).prop_map(|(rows, offset)| {
+    (vec(row, or_in_miri(0, 130)..or_in_miri(330, 140)), 0..66usize).prop_map(|(rows, offset)| {
         let offset = offset.min(rows.len());
         (rows, offset)
     })
@@ -92,7 +92,7 @@ fn comparisons_and_extremes() {
 
 #[test]
 fn a_lone_extreme_is_found_wherever_it_is() {
-    for at in 0..140 {
+    for at in (0..140).step_by(or_in_miri(1, 139)) {
         for extreme in [f64::NAN, -2.0, 2.0] {
             let mut values = [1.0; 140];
             values[at] = extreme;
@@ -112,6 +112,7 @@ fn sums() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "it needs long inputs")]
 fn long_sums_of_extreme_values_are_exact() {
     for (narrow, wide) in [(i32::MAX, i64::MAX), (i32::MIN, i64::MIN), (-1, -1)] {
         agree!(sum_i32(&vec![narrow; 140_001]));
@@ -174,7 +175,12 @@ fn checked_arithmetic() {
 
 /// Two columns of bits, the second of which is anything from empty to full.
 fn selections() -> impl Strategy<Value = [Bitmap; 2]> {
-    let bits = |density| vec((any::<bool>(), prop::bool::weighted(density)), 0..1200);
+    let bits = |density| {
+        vec(
+            (any::<bool>(), prop::bool::weighted(density)),
+            or_in_miri(0, 130)..or_in_miri(1200, 200),
+        )
+    };
     select(&[0.0, 0.02, 0.3, 0.7, 0.99, 1.0]).prop_flat_map(bits).prop_map(|pairs| {
         [pairs.iter().map(|pair| pair.0).collect(), pairs.iter().map(|pair| pair.1).collect()]
     })
@@ -287,13 +293,17 @@ fn views() {
 
 #[test]
 fn ascii() {
-    check(CASES, (vec(any::<u8>(), 1..1300), any::<prop::sample::Index>()), |(bytes, at)| {
-        agree!(make_ascii_uppercase() into bytes.clone());
-        agree!(make_ascii_lowercase() into bytes.clone());
-        let (at, mut text) = (at.index(bytes.len()), bytes);
-        text.iter_mut().for_each(|byte| *byte &= 0x7F);
-        agree!(is_ascii(&text[at % 66..]));
-        text[at] |= 0x80;
-        agree!(is_ascii(&text[at % 66..]));
-    });
+    check(
+        CASES,
+        (vec(any::<u8>(), 1..or_in_miri(1300, 300)), any::<prop::sample::Index>()),
+        |(bytes, at)| {
+            agree!(make_ascii_uppercase() into bytes.clone());
+            agree!(make_ascii_lowercase() into bytes.clone());
+            let (at, mut text) = (at.index(bytes.len()), bytes);
+            text.iter_mut().for_each(|byte| *byte &= 0x7F);
+            agree!(is_ascii(&text[at % 66..]));
+            text[at] |= 0x80;
+            agree!(is_ascii(&text[at % 66..]));
+        },
+    );
 }

@@ -17,6 +17,8 @@ use photic_reference::random::check_seeds;
 use photic_reference::random::{list_type, pick, random_array, random_column, random_mask};
 use photic_reference::values_of;
 
+use crate::harness::or_in_miri;
+
 fn for_every_type(cases: u64, property: impl Fn(&mut StdRng, &Context, &DataType, usize)) {
     let dictionary = |keys, values| Dictionary(Box::new(keys), Box::new(values));
     let integers = [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64];
@@ -27,11 +29,11 @@ fn for_every_type(cases: u64, property: impl Fn(&mut StdRng, &Context, &DataType
     let dictionaries =
         [dictionary(Int32, Utf8), dictionary(UInt16, Int64), dictionary(Int32, Utf8View)];
     for data_type in [&integers[..], &numbers, &times, &bytes, &others, &dictionaries].concat() {
-        check_seeds(cases, |rng| {
+        check_seeds(or_in_miri(cases, 1), |rng| {
             let cx = Context::new(
                 ExecutionOptions::default().with_simd(pick(rng, &SimdLevel::available())),
             );
-            let len = pick(rng, &[0, 1, 63, 64, 65, 200]);
+            let len = or_in_miri(pick(rng, &[0, 1, 63, 64, 65, 200]), 6);
             property(rng, &cx, &data_type, len);
         });
     }
