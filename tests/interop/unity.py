@@ -19,7 +19,7 @@ hibernate.connection.url=jdbc:h2:mem:catalog;DB_CLOSE_DELAY=-1
 hibernate.hbm2ddl.auto=update
 """
 
-# With a session token, the server lends these very keys and calls no cloud.
+# With a session token, the server vends these very keys and calls no cloud.
 SETTINGS = """
 server.env=dev
 server.authorization=enable
@@ -71,7 +71,7 @@ class Server:
         return name, self.token(name)
 
 
-def lent_keys(store: str) -> dict[str, str]:
+def vended_credentials(store: str) -> dict[str, str]:
     """Short-lived keys of MinIO's, which work only with their session token."""
     signed = ["--aws-sigv4", f"aws:amz:{s3.REGION}:sts", "--user", f"{s3.KEY}:{s3.SECRET}"]
     request = ["--data", "Action=AssumeRole&Version=2011-06-15", f"{store}/"]
@@ -87,7 +87,7 @@ def server(jars: Path, folder: Path, minio: int) -> Iterator[Server]:
     settings.mkdir(parents=True)
     (settings / "hibernate.properties").write_text(DATABASE)
     (settings / "server.properties").write_text(
-        SETTINGS.format(bucket=s3.BUCKET, disk=folder.parent.as_uri(), **lent_keys(store))
+        SETTINGS.format(bucket=s3.BUCKET, disk=folder.parent.as_uri(), **vended_credentials(store))
     )
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
