@@ -176,14 +176,14 @@ def test_a_dynamic_overwrite_never_wipes_other_partitions(spark, path):
     photic.write(path, before, partition_by="part")
     new = spark.sql("select 3L id, 1L part")
 
-    with pytest.raises(Exception, match="overwrites whole tables"):
-        overwrite(new, path, partitionOverwriteMode="dynamic")
     with setting(spark, "spark.sql.sources.partitionOverwriteMode", "DYNAMIC"):
         for frame in (new, new.filter("false")):
             with pytest.raises(Exception, match="overwrites whole tables"):
                 overwrite(frame, path)
         assert rows(photic.Table(path)) == rows(before)
         overwrite(new, path, partitionOverwriteMode="static")
+    with pytest.raises(Exception, match="overwrites whole tables"):
+        overwrite(new, path, partitionOverwriteMode="dynamic")
     assert rows(photic.Table(path)) == [(3, 1)]
 
 
