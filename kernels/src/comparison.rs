@@ -1,4 +1,4 @@
-//! The six comparison operators.
+//! The six comparison operators, and the order of floats.
 
 use std::cmp::Ordering;
 use std::fmt::{self, Display, Formatter};
@@ -60,4 +60,13 @@ impl Display for Comparison {
             Self::GtEq => ">=",
         })
     }
+}
+
+/// An integer that orders and equates as the float does in SQL: the zeros are one value, and
+/// so are all NaNs, above infinity.
+#[inline(always)]
+pub fn float_order(value: f64) -> i64 {
+    // Adding zero turns -0.0 into 0.0 and changes nothing else.
+    let bits = if value.is_nan() { i64::MAX } else { (value + 0.0).to_bits() as i64 };
+    bits ^ ((bits >> 63) & i64::MAX)
 }

@@ -2,10 +2,12 @@
 
 mod condition;
 mod conform;
+mod evaluator;
 mod rules;
+mod spark_sql;
 
 pub(crate) use self::condition::{Condition, describe_row};
 pub use self::conform::{allowing_nulls, conform};
 pub(crate) use self::conform::{masked, null_error};
-pub use self::rules::RuleEvaluator;
+pub use self::evaluator::RuleEvaluator;
 pub(crate) use self::rules::{Demand, Rules, as_kept, depends_on};

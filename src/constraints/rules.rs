@@ -1,12 +1,11 @@
 //! What new rows must obey beyond their types and NOT NULL.
 //!
-//! The log holds such rules as SQL, which Photic's core does not parse. A host's [`RuleEvaluator`]
-//! does. With none, a table that has such a rule is refused by name before anything is written.
+//! The log holds such rules as SQL, which a [`RuleEvaluator`] compiles. A table with a rule that it
+//! cannot compile is refused by name before anything is written.
 //!
 //! An update is held only to the rules whose inputs it sets. The row met the others when it was
-//! written, perhaps in another time zone than our UTC, so to compute them again could change it.
+//! written, perhaps in another time zone than ours, so to compute them again could change it.
 
-use std::fmt::Debug;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
@@ -17,22 +16,12 @@ use photic_txlog::{Length, RowRule, Transaction, same_name};
 
 use super::condition::{Condition, describe_row, evaluate};
 use super::conform::conform;
+use super::evaluator::RuleEvaluator;
 use crate::read::{map_strings, pad};
 use crate::{Error, ErrorKind, Result};
 
 /// The entry in a field's metadata by which an update says that it has not set the column.
 const KEPT: &str = "__photic_kept";
-
-/// Gives meaning to the SQL of a table's CHECK constraints, generated columns and defaults.
-pub trait RuleEvaluator: Debug + Send + Sync {
-    /// Turns an expression in Spark's SQL into one over `columns`, or says why it cannot. It must
-    /// refuse what it would compute unlike Spark, since every writer has to agree.
-    fn compile(
-        &self,
-        sql: &str,
-        columns: &SchemaRef,
-    ) -> Result<Expr, Box<dyn std::error::Error + Send + Sync>>;
-}
 
 /// The default has none, for rows that are in the table already.
 #[derive(Default)]
@@ -66,7 +55,7 @@ impl Rules {
     /// Those of the table's rules that the change `may_break`.
     pub(crate) fn new(
         transaction: &mut Transaction,
-        evaluator: Option<&dyn RuleEvaluator>,
+        evaluator: &dyn RuleEvaluator,
         may_break: impl Fn(&RowRule) -> bool,
     ) -> Result<Self> {
         let (mut rules, schema, mut adopted) = (Self::default(), transaction.schema(), Vec::new());
@@ -99,7 +88,7 @@ impl Rules {
         &mut self,
         rule: &RowRule,
         schema: &SchemaRef,
-        evaluator: Option<&dyn RuleEvaluator>,
+        evaluator: &dyn RuleEvaluator,
     ) -> Result<bool> {
         let place = |column: &[String]| match column {
             [name] => schema.index_of(name).ok(),
@@ -237,7 +226,7 @@ impl Demand {
     pub(crate) fn of(
         rule: &RowRule,
         schema: &SchemaRef,
-        evaluator: Option<&dyn RuleEvaluator>,
+        evaluator: &dyn RuleEvaluator,
     ) -> Result<Self> {
         let (RowRule::Check { expression: sql, .. } | RowRule::Invariant { expression: sql, .. }) =
             rule
@@ -265,11 +254,8 @@ fn compile(
     rule: &RowRule,
     sql: &str,
     schema: &SchemaRef,
-    evaluator: Option<&dyn RuleEvaluator>,
+    evaluator: &dyn RuleEvaluator,
 ) -> Result<Expr> {
-    let Some(evaluator) = evaluator else {
-        return Err(unenforceable(rule, "the write has no evaluator of SQL; give its options one"));
-    };
     evaluator.compile(sql, schema).map_err(|why| unenforceable(rule, why))
 }
 
@@ -288,7 +274,7 @@ pub(crate) fn depends_on(
     rule: &RowRule,
     path: &[String],
     schema: &SchemaRef,
-    evaluator: Option<&dyn RuleEvaluator>,
+    evaluator: &dyn RuleEvaluator,
 ) -> bool {
     let Some(sql) = rule.expression_naming(path) else { return false };
     // The name may be a keyword there, as in `CAST(ts AS DATE)`.

@@ -86,8 +86,7 @@ impl Alter {
         self.then(Step::Nullable(column.into().0, nullable))
     }
 
-    /// Adds a CHECK constraint in Spark's SQL, after checking the existing rows. This takes a
-    /// [`RuleEvaluator`](crate::RuleEvaluator), as does each later write.
+    /// Adds a CHECK constraint in Spark's SQL, after checking the existing rows.
     pub fn add_constraint(self, name: impl Into<String>, sql: impl Into<String>) -> Self {
         self.then(Step::AddConstraint(name.into(), sql.into()))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::sync::{Arc, LazyLock};
 
-use photic_expr::Expr;
+use photic_expr::{Dialect, Expr};
 use photic_operators::Executor;
 use photic_scan::Compression;
 use photic_store::{ComputePool, Location};
@@ -101,15 +101,14 @@ impl WriteOptions {
         self
     }
 
-    /// Makes a column of a new or replaced table always equal an expression in Spark's SQL. It takes
-    /// an [`evaluator`](Self::evaluator).
+    /// Makes a column of a new or replaced table always equal an expression in Spark's SQL.
     pub fn generated(mut self, column: impl Into<String>, sql: impl Into<String>) -> Self {
         self.definition.generated.push((column.into(), sql.into()));
         self
     }
 
     /// Enforces the table's CHECK constraints, and computes its generated columns and defaults,
-    /// with `evaluator`. Without one, a table that needs it refuses new rows.
+    /// with `evaluator` in place of [`Dialect::spark`], which is in ANSI mode and in UTC.
     pub fn evaluator(self, evaluator: Arc<dyn RuleEvaluator>) -> Self {
         Self { evaluator: Some(evaluator), ..self }
     }
@@ -262,8 +261,9 @@ impl WriteOptions {
         self.executor.pool().into_iter().cloned().fold(Log::new(location), Log::with_pool)
     }
 
-    pub(crate) fn rule_evaluator(&self) -> Option<&dyn RuleEvaluator> {
-        self.evaluator.as_deref()
+    pub(crate) fn rule_evaluator(&self) -> &dyn RuleEvaluator {
+        static SPARK: LazyLock<Dialect> = LazyLock::new(Dialect::spark);
+        self.evaluator.as_deref().unwrap_or(&*SPARK)
     }
 
     pub(crate) fn compute_pool(&self) -> ComputePool {

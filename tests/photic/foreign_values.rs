@@ -3,9 +3,8 @@
 use std::fs;
 
 use photic::arrow::array::{Date32Array, StringArray, TimestampMicrosecondArray};
-use photic::arrow::datatypes::{DataType, SchemaRef};
 use photic::txlog::Transaction;
-use photic::{Expr, Merge, Optimize, RuleEvaluator};
+use photic::{Merge, Optimize};
 use serde_json::{Value, json};
 
 use super::*;
@@ -29,19 +28,6 @@ fn declare(table: &mut Table, column: usize, key: &str, value: &str) {
     block_on(table.refresh()).unwrap();
 }
 
-#[derive(Debug)]
-struct DayInUtc;
-
-impl RuleEvaluator for DayInUtc {
-    fn compile(
-        &self,
-        _: &str,
-        _: &SchemaRef,
-    ) -> Result<Expr, Box<dyn std::error::Error + Send + Sync>> {
-        Ok(col("ts").cast(DataType::Date32))
-    }
-}
-
 #[test]
 fn a_generated_column_is_computed_again_only_when_its_input_is_set() {
     let days = Arc::new(Date32Array::from(vec![0; 3]));
@@ -58,10 +44,8 @@ fn a_generated_column_is_computed_again_only_when_its_input_is_set() {
         sorted(text(&collect(&plan).unwrap()))
     };
 
-    // No rule reads `id`, so this takes no evaluator.
-    let plain = WriteOptions::new();
-    block_on(table.update(lit(true), [("id", col("id") + lit(10))], &plain)).unwrap();
-    let options = plain.evaluator(Arc::new(DayInUtc));
+    let options = WriteOptions::new();
+    block_on(table.update(lit(true), [("id", col("id") + lit(10))], &options)).unwrap();
     block_on(table.update(lit(true), [("date", lit(1))], &options)).unwrap();
     assert_eq!(days(&table), ["11|1970-01-01", "12|1970-01-01", "13|1970-01-01"]);
 

@@ -19,6 +19,7 @@ mod partitions;
 mod round_trip;
 mod schema_changes;
 mod schema_enforcement;
+mod spark_dialect;
 mod stream_targets;
 mod streams;
 mod table_rules;

@@ -4,6 +4,7 @@ use std::fs;
 
 use photic::arrow::array::{StringArray, StructArray};
 use photic::arrow::datatypes::{DataType, Field};
+use photic::expr::{Dialect, Flavor};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -37,13 +38,18 @@ fn append(table: &mut Table, c: ArrayRef) -> Result<u64> {
 }
 
 #[test]
-fn a_rule_that_needs_sql_is_refused_before_the_input_is_read() {
-    let invariant = json!({"expression": {"expression": "c > 0"}}).to_string();
+fn a_rule_that_we_cannot_compute_is_refused_before_the_input_is_read() {
+    let invariant = json!({"expression": {"expression": "crc32(c) > 0"}}).to_string();
     let identity = json!({"delta.identity.start": 1, "delta.identity.allowExplicitInsert": false});
     let cases = [
-        ("checkConstraints", json!({}), json!({"delta.constraints.positive": "c > 0"}), "positive"),
-        ("invariants", json!({"delta.invariants": invariant}), json!({}), "c > 0"),
-        ("generatedColumns", json!({"delta.generationExpression": "id + 1"}), json!({}), "`c`"),
+        (
+            "checkConstraints",
+            json!({}),
+            json!({"delta.constraints.positive": "crc32(c) > 0"}),
+            "positive",
+        ),
+        ("invariants", json!({"delta.invariants": invariant}), json!({}), "crc32(c) > 0"),
+        ("generatedColumns", json!({"delta.generationExpression": "crc32(id)"}), json!({}), "`c`"),
         ("identityColumns", identity, json!({}), "`c`"),
     ];
     for (feature, metadata, properties, word) in cases {
@@ -60,9 +66,57 @@ fn a_rule_that_needs_sql_is_refused_before_the_input_is_read() {
 }
 
 #[test]
+fn constraints_generated_columns_and_defaults_need_nothing_from_the_caller() {
+    let positive = json!({"delta.constraints.positive": "C > 0"});
+    let (_folder, mut table) = declared(json!("long"), json!({}), &["checkConstraints"], positive);
+    assert_eq!(append(&mut table, longs([1])).unwrap(), 1);
+    assert_fails(
+        append(&mut table, longs([2, -3])),
+        ErrorKind::InvalidInput,
+        &["positive", "c = -3"],
+    );
+
+    for (feature, metadata, row) in [
+        ("generatedColumns", json!({"delta.generationExpression": "floor(id / 2)"}), "7|3"),
+        ("allowColumnDefaults", json!({"CURRENT_DEFAULT": "6 * 7"}), "7|42"),
+    ] {
+        let (_folder, mut table) = declared(json!("long"), metadata, &[feature], json!({}));
+        table.append_blocking([ids([7])], &WriteOptions::new()).unwrap();
+        assert_eq!(read(&table), [row]);
+    }
+
+    let members =
+        json!({"type": "struct", "fields": [{"name": "m", "type": "long", "metadata": {}}]});
+    let small = json!({"delta.constraints.small": "c is null or c.M < 10"});
+    let (_folder, mut table) = declared(members, json!({}), &["checkConstraints"], small);
+    let structs = |is_present| {
+        let fields = vec![Field::new("m", DataType::Int64, true)].into();
+        Arc::new(StructArray::new(
+            fields,
+            vec![longs([1, 10])],
+            Some(vec![true, is_present].into()),
+        ))
+    };
+    assert_eq!(append(&mut table, structs(false)).unwrap(), 2);
+    assert_fails(append(&mut table, structs(true)), ErrorKind::InvalidInput, &["small"]);
+}
+
+#[test]
+fn another_dialect_gives_rules_its_time_zone_and_its_mode() {
+    let rule = json!({"delta.generationExpression": "hour(cast(id as timestamp)) + 12 % id"});
+    let (_folder, mut table) = declared(json!("integer"), rule, &["generatedColumns"], json!({}));
+    let in_ansi_mode = table.append_blocking([ids([0])], &WriteOptions::new());
+    assert!(in_ansi_mode.unwrap_err().to_string().contains("division by zero"));
+
+    let tokyo = Dialect::of(Flavor::SparkLegacy).with_time_zone("Asia/Tokyo").unwrap();
+    table.append_blocking([ids([0, 1])], &WriteOptions::new().evaluator(Arc::new(tokyo))).unwrap();
+    assert_eq!(read(&table), ["0|NULL", "1|9"]);
+}
+
+#[test]
 fn a_column_that_another_engine_would_fill_in_must_be_given() {
     let identity = json!({"delta.identity.start": 1, "delta.identity.allowExplicitInsert": true});
-    let default = json!({"CURRENT_DEFAULT": "7"});
+    let default = json!({"CURRENT_DEFAULT": "crc32('7')"});
     for (feature, metadata) in [("identityColumns", identity), ("allowColumnDefaults", default)] {
         let (_folder, mut table) = declared(json!("long"), metadata, &[feature], json!({}));
         let without = table.append_blocking([ids([1])], &WriteOptions::new());
@@ -116,12 +170,12 @@ fn rows_can_be_deleted_and_moved_whatever_the_rules() {
     table.append_blocking([ids([1, 2, 3])], &WriteOptions::new()).unwrap();
     table.append_blocking([ids([4])], &WriteOptions::new()).unwrap();
     let mut rule = photic::txlog::Transaction::begin(table.snapshot()).unwrap();
-    rule.add_constraint("positive", "id > 0").unwrap();
+    rule.add_constraint("positive", "crc32(id) > 0").unwrap();
     block_on(rule.commit()).unwrap();
 
     let (options, before) = (WriteOptions::new(), files_on_disk(folder.path()).len());
     let update = block_on(table.update(lit(true), [("id", lit(-1))], &options));
-    assert_fails(update, ErrorKind::Unsupported, &["positive", "no evaluator"]);
+    assert_fails(update, ErrorKind::Unsupported, &["positive", "`crc32(id)`"]);
     assert_eq!(files_on_disk(folder.path()).len(), before);
     block_on(table.delete(col("id").eq(lit(2)), &options)).unwrap();
     assert_eq!(block_on(table.optimize(&photic::Optimize::new(), &options)).unwrap().files(), 1);

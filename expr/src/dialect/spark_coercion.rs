@@ -33,7 +33,12 @@ impl Spark<'_> {
         let args = match &op {
             Op::Cast(to) | Op::TryCast(to) => {
                 let is_try = matches!(op, Op::TryCast(_));
-                return spark_cast(args.remove(0), to, self.is_legacy, is_try);
+                let cast = spark_cast(args.remove(0), to, self.is_legacy, is_try)?;
+                // Beside a decimal, `7` has one digit and `CAST(7 AS INT)` ten, so it stays a cast.
+                let is_integer = cast.as_literal().is_some() && to.is_integer();
+                let as_written =
+                    |cast| TypedExpr::new(Op::Cast(to.clone()), vec![cast], to.clone());
+                return Ok(if is_integer { as_written(cast) } else { cast });
             }
             Op::InList(list) if !list.is_empty() => {
                 args.extend(list.iter().cloned().map(TypedExpr::literal));

@@ -11,7 +11,7 @@ use crate::compute::like::{Like, row_by_row};
 use crate::function::{CallSite, Kernel, Syntax};
 use crate::registry::Param::Text;
 use crate::registry::{Binder, Definition, DefinitionBuilder};
-use crate::typed::TypedExpr;
+use crate::typed::{TypedExpr, call_site};
 
 /// A guess at the share of rows that match a pattern.
 const PASS_RATE: f64 = 0.1;
@@ -31,6 +31,22 @@ pub(super) fn define(family: &mut Family<'_>) {
                 .like(!ignore_case)
                 .cannot_fail()
                 .kernel(move |site| Ok(like(site, ignore_case))),
+        );
+        family.all(
+            Definition::named(
+                name,
+                "The same with a constant pattern, and another `escape` character.",
+            )
+            .takes([("text", Text), ("pattern", Text), ("escape", Text)])
+            .expands(move |binder, args| {
+                let site = call_site(&args, &Boolean);
+                let pattern = site.args[1].required_text("a pattern with its own escape")?;
+                let escape = site.args[2].required_text("an escape")?.parse().map_err(|_| {
+                    Error::InvalidPlan("an escape is not one character; give one".into())
+                })?;
+                let pattern = TypedExpr::literal(with_backslashes(pattern, escape).into());
+                binder.call(name, vec![args[0].clone(), pattern])
+            }),
         );
     }
 
@@ -80,6 +96,21 @@ fn like(site: &CallSite<'_>, ignore_case: bool) -> Kernel {
     };
     let like = Like::new(pattern, ignore_case);
     Kernel::dense(move |cx, args| Values::Bool(like.test(cx, args[0].strings())))
+}
+
+/// A LIKE pattern with `\` in place of its own `escape`.
+fn with_backslashes(pattern: &str, escape: char) -> String {
+    let (mut result, mut characters) = (String::new(), pattern.chars());
+    while let Some(character) = characters.next() {
+        if character == escape {
+            result.extend(['\\', characters.next().unwrap_or(escape)]);
+        } else if character == '\\' {
+            result.push_str(r"\\");
+        } else {
+            result.push(character);
+        }
+    }
+    result
 }
 
 /// A search for a constant is a LIKE, which has faster kernels and prunes.

@@ -27,8 +27,10 @@ pub trait Binder {
     /// The type of an instant in the session's time zone.
     fn timestamp_type(&self) -> DataType;
 
-    /// `CAST(value AS to)`.
+    /// `value` as `to`, for a cast that the query does not write. A constant stays one.
     fn cast(&self, value: TypedExpr, to: &DataType) -> Result<TypedExpr> {
-        self.apply(Op::Cast(to.clone()), vec![value])
+        let is_constant = !value.is_larger_than(2) && value.columns().is_empty();
+        let cast = self.apply(Op::Cast(to.clone()), vec![value])?;
+        Ok(if is_constant { cast.folded() } else { cast })
     }
 }

@@ -53,7 +53,7 @@ impl Lane for f64 {
 
     #[inline(always)]
     fn order(self) -> i64 {
-        crate::vector::float_order(self)
+        crate::comparison::float_order(self)
     }
 }
 

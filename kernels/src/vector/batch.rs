@@ -14,7 +14,7 @@ pub struct Batch {
     pub columns: Vec<Vector>,
     /// The number of rows, selected or not.
     pub len: usize,
-    /// Marks the rows that count. None marks them all.
+    /// The selection vector, as a bitmap. Marks the rows that count. None marks them all.
     pub selection: Option<Bitmap>,
 }
 

@@ -4,6 +4,8 @@
 //! once, and no kernel has to think about offsets.
 
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use arrow::datatypes::ArrowNativeType;
+use bytemuck::Pod;
 
 use crate::context::Context;
 use crate::pool::Draft;
@@ -141,7 +143,7 @@ impl Bitmap {
 
     /// The `values` of the rows whose bits are set.
     pub fn pick(&self, cx: &Context, values: &ScalarBuffer<u32>) -> ScalarBuffer<u32> {
-        if self.all() { values.clone() } else { super::flat::compact(cx, values, self) }
+        if self.all() { values.clone() } else { compact(cx, values, self) }
     }
 
     /// `op` of each pair of words.
@@ -313,4 +315,14 @@ impl FromIterator<bool> for Bitmap {
         bits.into_iter().for_each(|bit| builder.push(bit));
         builder.finish()
     }
+}
+
+pub(super) fn compact<T: ArrowNativeType + Pod>(
+    cx: &Context,
+    values: &[T],
+    mask: &Bitmap,
+) -> ScalarBuffer<T> {
+    let mut out = cx.draft(values.len());
+    let count = slice::compact(cx.simd(), values, mask.words(), &mut out);
+    out.truncated(count).freeze()
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow::buffer::ScalarBuffer;
 
-use super::flat::{compact, gather};
+use super::bitmap::compact;
+use super::flat::gather;
 use super::{Bitmap, Flat};
 use crate::Result;
 use crate::context::Context;

@@ -7,6 +7,7 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{ArrowNativeType, DataType};
 use bytemuck::Pod;
 
+use super::bitmap::compact;
 use super::{Bitmap, Layout, Strings, StringsBuilder, Value, Width};
 use crate::context::{Context, FastPath};
 use crate::{Result, slice};
@@ -292,14 +293,4 @@ pub(super) fn gather<T: ArrowNativeType + Pod>(
     let mut out = cx.draft(rows.len());
     slice::gather(cx.simd(), values, rows, &mut out);
     out.freeze()
-}
-
-pub(super) fn compact<T: ArrowNativeType + Pod>(
-    cx: &Context,
-    values: &[T],
-    mask: &Bitmap,
-) -> ScalarBuffer<T> {
-    let mut out = cx.draft(values.len());
-    let count = slice::compact(cx.simd(), values, mask.words(), &mut out);
-    out.truncated(count).freeze()
 }

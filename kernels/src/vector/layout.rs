@@ -81,12 +81,3 @@ pub fn int_bounds(data_type: &DataType) -> Option<RangeInclusive<i128>> {
         _ => return None,
     })
 }
-
-/// An integer that orders and equates as the float does in SQL: the zeros are one value, and
-/// so are all NaNs, above infinity.
-#[inline(always)]
-pub fn float_order(value: f64) -> i64 {
-    // Adding zero turns -0.0 into 0.0 and changes nothing else.
-    let bits = if value.is_nan() { i64::MAX } else { (value + 0.0).to_bits() as i64 };
-    bits ^ ((bits >> 63) & i64::MAX)
-}

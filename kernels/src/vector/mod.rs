@@ -25,8 +25,10 @@ pub use bitmap::{Bitmap, BitmapBuilder};
 pub use builder::{FlatBuilder, Growing};
 pub use encoded::Vector;
 pub use flat::{Flat, Int, Values};
-pub use layout::{Layout, Width, float_order, int_bounds};
+pub use layout::{Layout, Width, int_bounds};
 pub use size::{copied_bytes, without_excess};
 pub use strings::{MAX_INLINE, Strings, make_view, view_bytes, view_len};
 pub use strings_builder::{Block, StringsBuilder};
 pub use value::Value;
+
+pub use crate::comparison::float_order;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use photic::arrow::datatypes::{DataType, Field, SchemaRef};
-use photic::{Alter, Expr, Merge, Optimize, RuleEvaluator, VacuumOptions, Written};
+use photic::arrow::datatypes::{DataType, Field};
+use photic::{Alter, Expr, Merge, Optimize, VacuumOptions, Written};
 use rand::RngExt;
 
 use super::World;
@@ -14,20 +14,6 @@ use crate::*;
 pub(super) const KINDS: usize = 12;
 
 const CONSTRAINT: &str = "k >= 0";
-
-#[derive(Debug)]
-pub(super) struct Evaluator;
-
-impl RuleEvaluator for Evaluator {
-    fn compile(
-        &self,
-        sql: &str,
-        _: &SchemaRef,
-    ) -> Result<Expr, Box<dyn std::error::Error + Send + Sync>> {
-        assert_eq!(sql, CONSTRAINT);
-        Ok(col("k").gt_eq(lit(0)))
-    }
-}
 
 type Test = Box<dyn Fn(&Row) -> bool>;
 

@@ -40,7 +40,6 @@ fn run(seed: u64) -> BTreeSet<&'static str> {
     execution.spill_above = random.random_bool(0.2).then_some(0);
     let options = WriteOptions::new()
         .executor(Executor::new().with_options(execution))
-        .evaluator(Arc::new(changes::Evaluator))
         .row_group_rows(random.random_range(2..20))
         .target_file_size([2000, 1 << 20][random.random_range(0..2)]);
     let mut definition = match random.random_range(0..3) {

@@ -5,12 +5,12 @@ use hashbrown::{HashMap, HashSet};
 use photic_kernels::Result;
 use photic_plan::{Aggregate, AggregateCall, AggregateFunction};
 
-use crate::executor::{Emit, Scope};
 use crate::expr::{Expr, evaluate_all, plain};
 use crate::numbers::{fit, scale, shifted};
+use crate::scope::{Emit, Scope};
 use crate::{Row, Value};
 
-pub(crate) fn run(scope: &Scope, node: &Aggregate, emit: Emit) -> Result<()> {
+pub(crate) fn run(scope: &impl Scope, node: &Aggregate, emit: Emit) -> Result<()> {
     let keys: Vec<_> = node.keys.iter().map(|key| scope.expr(key)).collect();
     let mut columns: Vec<_> = node.calls.iter().map(|call| Column::new(scope, call)).collect();
     let mut groups = HashMap::<Row, usize>::new();
@@ -74,7 +74,7 @@ enum State {
 }
 
 impl<'a> Column<'a> {
-    fn new(scope: &Scope, call: &'a AggregateCall) -> Self {
+    fn new(scope: &impl Scope, call: &'a AggregateCall) -> Self {
         let (argument, argument_type) = match &call.argument {
             Some(argument) => (scope.expr(argument), plain(argument.data_type())),
             None => (Expr::Constant(Value::Bool(true)), DataType::Boolean),

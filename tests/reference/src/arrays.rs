@@ -11,7 +11,7 @@ use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use photic_kernels::Result;
 
-use crate::numbers::range;
+use crate::ranges::range;
 use crate::{Row, Value};
 
 /// The rows of some batches, in order.

@@ -14,10 +14,8 @@ use photic_plan::{Node, Plan, Scan};
 
 use crate::arrays::values_of;
 use crate::expr::{Expr, Parameters, evaluate_all};
+use crate::scope::{Emit, Scope};
 use crate::{Row, Value, aggregate, join, sort};
-
-/// Takes one row of a node's output.
-pub(crate) type Emit<'a> = &'a mut dyn FnMut(&[Value]) -> Result<()>;
 
 /// The rows of a plan. It blocks while it reads the plan's sources.
 pub fn run(plan: &Plan) -> Result<Vec<Row>> {
@@ -58,32 +56,23 @@ impl RowExecutor {
         })
     }
 
-    fn scope(&self) -> Scope<'_> {
-        Scope { tables: &self.tables, parameters: Parameters::new() }
+    fn scope(&self) -> Bindings<'_> {
+        Bindings { tables: &self.tables, parameters: Parameters::new() }
     }
 }
 
-/// What a node can see: the tables, and the scalar subqueries above it.
-pub(crate) struct Scope<'a> {
+/// The tables, and the values of the scalar subqueries above a node.
+struct Bindings<'a> {
     tables: &'a [Table],
     parameters: Parameters,
 }
 
-impl Scope<'_> {
-    pub(crate) fn expr(&self, expr: &TypedExpr) -> Expr {
+impl Scope for Bindings<'_> {
+    fn expr(&self, expr: &TypedExpr) -> Expr {
         Expr::new(expr, &self.parameters)
     }
 
-    pub(crate) fn collect(&self, plan: &Plan) -> Result<Vec<Row>> {
-        let mut rows = Vec::new();
-        self.run(plan, &mut |row| {
-            rows.push(row.to_vec());
-            Ok(())
-        })?;
-        Ok(rows)
-    }
-
-    pub(crate) fn run(&self, plan: &Plan, emit: Emit) -> Result<()> {
+    fn run(&self, plan: &Plan, emit: Emit) -> Result<()> {
         match plan.node() {
             Node::Scan(scan) => self.scan(scan, emit),
             Node::Filter { input, predicate } => {
@@ -113,7 +102,7 @@ impl Scope<'_> {
             Node::WithParameter { id, value, input } => {
                 let mut parameters = self.parameters.clone();
                 parameters.insert(*id, self.scalar(value)?);
-                Scope { tables: self.tables, parameters }.run(input, emit)
+                Bindings { tables: self.tables, parameters }.run(input, emit)
             }
             Node::Shared { input, .. } => self.run(input, emit),
             Node::Extension { operator, .. } => Err(Error::Unsupported(format!(
@@ -122,7 +111,9 @@ impl Scope<'_> {
             ))),
         }
     }
+}
 
+impl Bindings<'_> {
     fn scan(&self, scan: &Scan, emit: Emit) -> Result<()> {
         let table = self.tables.iter().find(|table| table.serves(scan)).expect("it was loaded");
         let moved = |column| table.columns.iter().position(|&c| c == column).expect("it was read");

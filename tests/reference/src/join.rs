@@ -4,11 +4,11 @@ use hashbrown::HashMap;
 use photic_kernels::Result;
 use photic_plan::{Join, JoinKind, Side};
 
-use crate::executor::{Emit, Scope};
 use crate::expr::{Expr, evaluate_all};
+use crate::scope::{Emit, Scope};
 use crate::{Row, Value};
 
-pub(crate) fn run(scope: &Scope, join: &Join, emit: Emit) -> Result<()> {
+pub(crate) fn run(scope: &impl Scope, join: &Join, emit: Emit) -> Result<()> {
     let (left_keys, right_keys): (Vec<_>, Vec<_>) =
         join.keys.iter().map(|(left, right)| (scope.expr(left), scope.expr(right))).unzip();
     let mut output = Output::new(join, emit);
@@ -59,7 +59,12 @@ pub(crate) fn run(scope: &Scope, join: &Join, emit: Emit) -> Result<()> {
     rows.iter().zip(matched).try_for_each(|(row, found)| output.finish_row(join.build, row, found))
 }
 
-fn not_in(scope: &Scope, join: &Join, keys: (&Expr, &Expr), output: &mut Output) -> Result<()> {
+fn not_in(
+    scope: &impl Scope,
+    join: &Join,
+    keys: (&Expr, &Expr),
+    output: &mut Output,
+) -> Result<()> {
     let mut list = hashbrown::HashSet::new();
     scope.run(&join.right, &mut |row| {
         list.insert(keys.1.evaluate(row)?.into_owned());

@@ -20,6 +20,8 @@ mod functions;
 mod join;
 mod numbers;
 pub mod random;
+mod ranges;
+mod scope;
 mod sort;
 mod text;
 mod typing;

@@ -1,7 +1,5 @@
 //! Arithmetic and casts, with Arrow's scales and rounding and with every overflow an error.
 
-use std::ops::RangeInclusive;
-
 use arrow::compute::kernels::numeric;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, i256};
@@ -10,38 +8,7 @@ use photic_kernels::{Error, Result};
 
 use crate::Value;
 use crate::arrays::{array_of, value_of};
-
-/// What a type that is held as an integer can hold. None for any other type.
-pub(crate) fn range(data_type: &DataType) -> Option<RangeInclusive<i128>> {
-    use DataType::*;
-    Some(match data_type {
-        Int8 => i8::MIN.into()..=i8::MAX.into(),
-        Int16 => i16::MIN.into()..=i16::MAX.into(),
-        Int32 | Date32 | Time32(_) => i32::MIN.into()..=i32::MAX.into(),
-        Int64 | Date64 | Time64(_) | Timestamp(..) | Duration(_) => {
-            i64::MIN.into()..=i64::MAX.into()
-        }
-        UInt8 => 0..=u8::MAX.into(),
-        UInt16 => 0..=u16::MAX.into(),
-        UInt32 => 0..=u32::MAX.into(),
-        UInt64 => 0..=u64::MAX.into(),
-        Decimal32(digits, _) | Decimal64(digits, _) | Decimal128(digits, _) => {
-            let limit = POWERS_OF_TEN[usize::from(*digits)];
-            1 - limit..=limit - 1
-        }
-        _ => return None,
-    })
-}
-
-const POWERS_OF_TEN: [i128; 39] = {
-    let mut powers = [1; 39];
-    let mut exponent = 1;
-    while exponent < powers.len() {
-        powers[exponent] = 10 * powers[exponent - 1];
-        exponent += 1;
-    }
-    powers
-};
+use crate::ranges::{POWERS_OF_TEN, range};
 
 /// The digits after the point of an integer or a decimal. None for any other type.
 pub(crate) fn scale(data_type: &DataType) -> Option<i32> {

@@ -5,11 +5,11 @@ use std::cmp::Ordering;
 use photic_kernels::Result;
 use photic_plan::{Plan, SortColumn};
 
-use crate::executor::{Emit, Scope};
+use crate::scope::{Emit, Scope};
 use crate::{Row, Value};
 
 pub(crate) fn run(
-    scope: &Scope,
+    scope: &impl Scope,
     input: &Plan,
     keys: &[SortColumn],
     limit: Option<usize>,

@@ -103,7 +103,6 @@ fn time_result_type(
         [Date32, Interval(_)] if has_hours => {
             args[0] = binder.cast(args[0].clone(), &binder.timestamp_type())?;
         }
-        [Date32, Int64] => return Err(unsupported("days to add", &Int64)),
         [Timestamp(..), Timestamp(..) | Date32] | [Date32, Timestamp(..)] => {
             *args = binder.unify(std::mem::take(args))?;
             // Spark subtracts the times on the clock, so a day is 24 hours all year round.

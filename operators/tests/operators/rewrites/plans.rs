@@ -79,7 +79,10 @@ fn filters() -> Result<Cases> {
         ("a full join narrows", bought(Full)?.filter(is("age", 20))?),
         ("a test for NULL keeps a join outer", bought(Left)?.filter(col("age").is_null())?),
         ("a tested mark is an anti join", marked.filter(!col("mark"))?.project([col("name")])?),
-        ("a division waits for its join, and its early filter goes ahead", bought(Inner)?.filter((lit(9) / col("age")).gt(lit(1)))?),
+        (
+            "a division waits for its join, and its early filter goes ahead",
+            bought(Inner)?.filter((lit(9) / col("age")).gt(lit(1)))?,
+        ),
         ("nothing passes a volatile column", rolled.filter(is("age", 3).and(is("roll", 6)))?),
     ])
 }

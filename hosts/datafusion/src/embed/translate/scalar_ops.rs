@@ -52,13 +52,9 @@ fn root(expr: &Expr, args: &[TypedExpr]) -> Attempt<TypedExpr> {
         Expr::Like(Like { negated, escape_char: None | Some('\\'), case_insensitive, .. }) => {
             negate(*negated, like(*case_insensitive, args)?)
         }
-        Expr::Like(Like {
-            negated, escape_char: Some(escape), case_insensitive, pattern, ..
-        }) => {
-            let text = pattern.as_literal().and_then(|pattern| pattern.try_as_str().flatten());
-            let Some(text) = text else { return decline("its pattern is not a constant") };
-            let pattern = literal(&ScalarValue::Utf8View(Some(with_backslashes(text, *escape))))?;
-            negate(*negated, like(*case_insensitive, &[args[0].clone(), pattern])?)
+        Expr::Like(Like { negated, escape_char: Some(escape), case_insensitive, .. }) => {
+            let escape = TypedExpr::literal(escape.to_string().into());
+            negate(*negated, like(*case_insensitive, &[args, &[escape]].concat())?)
         }
         Expr::Between(between) => negate(between.negated, all(Op::Between)?),
         Expr::InList(list) => negate(list.negated, in_list(&args[0], &args[1..])?),
@@ -66,21 +62,6 @@ fn root(expr: &Expr, args: &[TypedExpr]) -> Attempt<TypedExpr> {
         Expr::ScalarFunction(node) => function(node, args),
         _ => decline("Photic has no such expression"),
     }
-}
-
-/// A LIKE pattern with `\` in place of its own `escape`.
-fn with_backslashes(pattern: &str, escape: char) -> String {
-    let (mut result, mut characters) = (String::new(), pattern.chars());
-    while let Some(character) = characters.next() {
-        if character == escape {
-            result.extend(['\\', characters.next().unwrap_or(escape)]);
-        } else if character == '\\' {
-            result.push_str(r"\\");
-        } else {
-            result.push(character);
-        }
-    }
-    result
 }
 
 fn operator(operator: Operator, args: &[TypedExpr]) -> Attempt<TypedExpr> {
