@@ -68,3 +68,7 @@ struct Changes;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/streams.md")]
 struct Streams;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/functions.md")]
+struct Functions;

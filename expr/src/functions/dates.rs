@@ -44,7 +44,7 @@ pub(super) fn define(family: &mut Family<'_>) {
     family.datafusion(
         Definition::named(
             "date_part",
-            "The field that a constant names: one of those above, `week`, `dow` or `doy`.",
+            "The field that a constant names, from `year` to `second`, or `dow` or `doy`.",
         )
         .takes([("field", Param::Text), ("time", Param::Clock)])
         .expands(|binder, args| {

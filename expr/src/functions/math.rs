@@ -107,7 +107,7 @@ fn negative_scale() -> Error {
 
 /// The places asked for. No number has digits beyond these bounds.
 fn places(site: &CallSite<'_>) -> Result<i32> {
-    Ok(site.args[1].required_integer("the places to round to")?.clamp(-400, 400) as i32)
+    Ok(site.args[1].required_integer("the number of places")?.clamp(-400, 400) as i32)
 }
 
 fn rounded_type(args: &[TypedExpr]) -> Result<DataType> {

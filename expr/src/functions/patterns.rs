@@ -35,7 +35,7 @@ pub(super) fn define(family: &mut Family<'_>) {
         family.all(
             Definition::named(
                 name,
-                "The same with a constant pattern, and another `escape` character.",
+                "A match with a constant pattern, in which the `escape` character is another.",
             )
             .takes([("text", Text), ("pattern", Text), ("escape", Text)])
             .expands(move |binder, args| {

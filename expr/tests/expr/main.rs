@@ -5,5 +5,6 @@ mod expressions;
 mod faults;
 mod functions;
 mod harness;
+mod manual;
 mod trees;
 mod typing;

@@ -18,7 +18,6 @@ mod names;
 mod rows;
 mod run;
 mod session;
-mod spark;
 mod statement;
 mod stream;
 mod struct_fields;

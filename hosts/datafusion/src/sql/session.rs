@@ -16,7 +16,6 @@ use photic_operators::Executor;
 
 use super::engine::{Engine, TableReader};
 use super::error::Error;
-use super::spark::SparkRules;
 use super::struct_fields::StructFields;
 use super::tables::{DeltaTable, Refresh};
 use super::versions::VersionedPlanner;
@@ -129,11 +128,11 @@ impl Session {
         Self { lineage: Some(file), ..self }
     }
 
-    /// The options that this session writes with. They have its executor, an evaluator of CHECK
-    /// constraints and generated columns, and [`UniForm`], so they also serve for calls on a [`Table`].
+    /// The options that this session writes with. They have its executor and [`UniForm`], so they
+    /// also serve for calls on a [`Table`].
     pub fn write_options(&self) -> WriteOptions {
-        let options = self.write.clone().evaluator(Arc::new(SparkRules(self.context.clone())));
-        options.after_commit(Arc::new(UniForm::new())).executor(self.engine.executor.clone())
+        let options = self.write.clone().after_commit(Arc::new(UniForm::new()));
+        options.executor(self.engine.executor.clone())
     }
 
     /// The DataFusion session underneath, for adding functions and other kinds of table.
