@@ -62,6 +62,10 @@ struct Commits;
 struct Memory;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct Embedding;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/changes.md")]
 struct Changes;
 

@@ -7,6 +7,7 @@
 //! A dialect finds functions in its registry, where each is one [`Definition`]. A user-defined
 //! function (UDF) is another such entry, or a [`ScalarFunction`] over Arrow arrays.
 
+pub mod aggregates;
 mod arithmetic;
 mod builder;
 mod compute;

@@ -51,7 +51,7 @@ impl Executor {
     /// The same executor with no pool. A query runs on whichever thread polls its stream, and only
     /// while that thread waits for a batch. So do the caller's sources, functions and operators.
     ///
-    /// Dropping the stream frees all that the query holds, at once.
+    /// Dropping the stream frees all that its operators hold, at once.
     #[must_use]
     pub fn on_calling_thread(self) -> Self {
         Self { workers: Workers::on_calling_thread(), ..self }

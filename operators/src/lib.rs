@@ -18,11 +18,12 @@ mod streaming;
 mod subplans;
 
 pub use executor::{Executor, QueryStream};
+pub use photic_expr::aggregates::{AggregateFunction, ArrowAggregate};
 pub use photic_expr::{DatePart, Expr, Scalar, ScalarFunction, SortKey, col, lit};
 pub use photic_kernels::Comparison;
 pub use photic_kernels::memory::Reservation;
 pub use photic_kernels::{Error, MemoryPool, Result, arrow};
-pub use photic_plan::{AggregateExpr, JoinKind, JoinOn, Plan, Side};
+pub use photic_plan::{AggregateExpr, JoinKind, JoinOn, PhasedAggregate, Plan, Side};
 pub use photic_plan::{BatchStream, FilterPushdown, Pushdown, Source, SourceFilter};
 pub use photic_plan::{ExtensionOperator, OperatorContext, OperatorInstance};
 pub use photic_plan::{array_agg, avg, count, count_all, max, min, sum};

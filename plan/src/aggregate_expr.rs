@@ -2,17 +2,16 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use arrow::datatypes::Schema;
 use photic_expr::Expr;
+use photic_expr::aggregates::AggregateFunction;
 
-use crate::Result;
 use crate::explain::write_call;
-use crate::node::bind_condition;
-use crate::{AggregateCall, AggregateFunction};
+use crate::{AggregateCall, Plan, Result};
 
-/// A value computed from all the rows of a group, for [`Plan::aggregate`](super::Plan::aggregate).
+/// A value computed from all the rows of a group, for [`Plan::aggregate`].
 ///
-/// Aggregates skip NULLs. Of no values, a count is zero and any other aggregate is NULL.
+/// Aggregates skip NULLs. Of no values, a count is zero and any other aggregate is NULL. That is
+/// in the default dialect: see [`Plan::with_dialect`].
 ///
 /// ```
 /// use photic_operators::{col, count, lit};
@@ -23,43 +22,50 @@ use crate::{AggregateCall, AggregateFunction};
 /// ```
 #[derive(Clone, Debug)]
 pub struct AggregateExpr {
-    function: AggregateFunction,
-    argument: Option<Expr>,
+    callee: Callee,
+    arguments: Vec<Expr>,
     distinct: bool,
     filter: Option<Expr>,
     alias: Option<String>,
 }
 
+#[derive(Clone, Debug)]
+enum Callee {
+    /// Whichever the plan's dialect has under this name.
+    Named(String),
+    Given(AggregateFunction),
+}
+
 macro_rules! functions {
-    ($($(#[$doc:meta])* $name:ident => $function:expr,)*) => {$(
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
         pub fn $name(argument: Expr) -> AggregateExpr {
-            AggregateExpr { function: $function, argument: Some(argument), ..count_all() }
+            AggregateExpr::function(stringify!($name), [argument])
         }
     )*};
 }
 
 functions! {
     /// The number of values that are not NULL.
-    count => AggregateFunction::Count,
+    count,
     /// The sum. That of integers or decimals is exact, or else an error.
-    sum => AggregateFunction::Sum,
+    sum,
     /// The least value.
-    min => AggregateFunction::Min,
+    min,
     /// The greatest value.
-    max => AggregateFunction::Max,
+    max,
     /// The mean. A decimal's is cut, not rounded, at four more digits.
-    avg => AggregateFunction::Avg,
+    avg,
     /// The variance of a sample, which is NULL for one value.
-    var_samp => AggregateFunction::Variance { sample: true },
+    var_samp,
     /// The variance of a population.
-    var_pop => AggregateFunction::Variance { sample: false },
+    var_pop,
     /// The standard deviation of a sample, which is NULL for one value.
-    stddev_samp => AggregateFunction::StdDev { sample: true },
+    stddev_samp,
     /// The standard deviation of a population.
-    stddev_pop => AggregateFunction::StdDev { sample: false },
+    stddev_pop,
     /// The values as a list, in no set order. Unlike other aggregates, it keeps NULLs.
-    array_agg => AggregateFunction::Collect,
+    array_agg,
 }
 
 /// The values that are not NULL as a list, in no set order.
@@ -70,11 +76,25 @@ pub fn collect_list(argument: Expr) -> AggregateExpr {
 
 /// The number of rows.
 pub fn count_all() -> AggregateExpr {
-    let function = AggregateFunction::Count;
-    AggregateExpr { function, argument: None, distinct: false, filter: None, alias: None }
+    AggregateExpr::function("count", [])
 }
 
 impl AggregateExpr {
+    /// A call of the aggregate that has this name in the plan's dialect.
+    pub fn function(name: impl Into<String>, arguments: impl IntoIterator<Item = Expr>) -> Self {
+        Self::new(Callee::Named(name.into()), arguments)
+    }
+
+    /// A call of `function`, such as a user-defined aggregate.
+    pub fn call(function: AggregateFunction, arguments: impl IntoIterator<Item = Expr>) -> Self {
+        Self::new(Callee::Given(function), arguments)
+    }
+
+    fn new(callee: Callee, arguments: impl IntoIterator<Item = Expr>) -> Self {
+        let arguments = arguments.into_iter().collect();
+        Self { callee, arguments, distinct: false, filter: None, alias: None }
+    }
+
     /// Takes each value only once in a group.
     #[must_use]
     pub fn distinct(self) -> Self {
@@ -98,15 +118,24 @@ impl AggregateExpr {
         self.alias.clone().unwrap_or_else(|| self.to_string())
     }
 
-    pub(crate) fn bind(&self, input: &Schema) -> Result<AggregateCall> {
-        let argument = self.argument.as_ref().map(|expr| expr.bind(input)).transpose()?;
-        let filter = self.filter.as_ref().map(|expr| bind_condition(expr, input)).transpose()?;
-        AggregateCall::new(self.function, argument, self.distinct, filter)
+    pub(crate) fn bind(&self, input: &Plan) -> Result<AggregateCall> {
+        let function = match &self.callee {
+            Callee::Named(name) => input.dialect().aggregate(name)?,
+            Callee::Given(function) => function,
+        };
+        let arguments =
+            self.arguments.iter().map(|expr| input.bind(expr)).collect::<Result<_>>()?;
+        let filter = self.filter.as_ref().map(|expr| input.bind_condition(expr, input.schema()));
+        AggregateCall::new(function, arguments, self.distinct, filter.transpose()?)
     }
 }
 
 impl Display for AggregateExpr {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write_call(f, self.function, self.distinct, self.argument.as_ref(), self.filter.as_ref())
+        let name = match &self.callee {
+            Callee::Named(name) => name,
+            Callee::Given(function) => function.name(),
+        };
+        write_call(f, name, self.distinct, &self.arguments, self.filter.as_ref())
     }
 }

@@ -6,10 +6,10 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema};
-use photic_expr::{Comparison, Op, TypedExpr, common_type};
+use photic_expr::{Binder, Comparison, Dialect, Op, TypedExpr};
 use photic_expr::{Expr, SortKey};
 
-use crate::node::{bind_condition, fields_of};
+use crate::node::{check_predicate, fields_of};
 use crate::{
     Aggregate, AggregateExpr, ExtensionOperator, Join, JoinKind, Node, Plan, Side, SortColumn,
 };
@@ -70,7 +70,7 @@ impl From<Vec<(Expr, Expr)>> for JoinOn {
 impl Plan {
     /// Keeps the rows where `condition` is true.
     pub fn filter(self, condition: Expr) -> Result<Self> {
-        let predicate = bind_condition(&condition, self.schema())?;
+        let predicate = self.bind_condition(&condition, self.schema())?;
         self.then(|input| Node::Filter { input, predicate })
     }
 
@@ -92,8 +92,8 @@ impl Plan {
         let (keys, mut fields) = self.bind_columns(keys)?;
         let mut calls = Vec::new();
         for aggregate in aggregates {
-            let call = aggregate.bind(self.schema())?;
-            fields.push(Field::new(aggregate.name(), call.data_type.clone(), true));
+            let call = aggregate.bind(&self)?;
+            fields.push(Field::new(aggregate.name(), call.data_type().clone(), true));
             calls.push(call);
         }
         Self::new(Node::Aggregate(Aggregate { input: self, keys, calls }))?.with_fields(fields)
@@ -109,7 +109,7 @@ impl Plan {
         let keys = keys.iter().map(|(a, b)| bind_key((a, &self), (b, &right)));
         let keys = keys.collect::<Result<_>>()?;
         let both = Schema::new([fields_of(&self), fields_of(&right)].concat());
-        let residual = filter.map(|filter| bind_condition(&filter, &both)).transpose()?;
+        let residual = filter.map(|filter| self.bind_condition(&filter, &both)).transpose()?;
         let mut join = Join { nulls_equal, residual, ..Join::new(self, right, kind, keys) };
         if let Some(side) = build {
             (join.build, join.has_build_hint) = (side, true);
@@ -128,7 +128,7 @@ impl Plan {
         let (mut exprs, mut columns) = (visible.clone(), Vec::new());
         for key in keys {
             let SortKey { expr, descending, nulls_first, .. } = key.into();
-            let expr = expr.bind(self.schema())?;
+            let expr = self.bind(&expr)?;
             let column = expr.as_column().unwrap_or_else(|| {
                 exprs.push(expr);
                 exprs.len() - 1
@@ -162,9 +162,12 @@ impl Plan {
             let cause = format!("cannot union {} columns with {}", self.width(), other.width());
             return Err(Error::InvalidPlan(format!("{cause}; project both to the same columns")));
         }
+        let dialect = self.dialect().clone();
         let common = |(field, other): (Field, &DataType)| {
             let (name, own) = (field.name(), field.data_type());
-            let common = if own == other { Some(own.clone()) } else { common_type(own, other) };
+            let both = [own, other].map(|data_type| TypedExpr::column(0, data_type.clone()));
+            let unified = || Some(dialect.unify(both.into()).ok()?[0].data_type().clone());
+            let common = if own == other { Some(own.clone()) } else { unified() };
             common.map(|common| Field::new(name, common, true)).ok_or_else(|| {
                 let cause = format!("cannot union `{name}` of type {own} with {other}");
                 Error::InvalidPlan(format!("{cause}; cast one to the other's type"))
@@ -175,13 +178,13 @@ impl Plan {
 
         // A chain of unions stays one node, however long it grows.
         let (mut inputs, other) = (Vec::new(), other.apart_from(&self)?);
-        for plan in [self.cast_to(&fields)?, other.cast_to(&fields)?] {
+        for plan in [self.cast_to(&fields, &dialect)?, other.cast_to(&fields, &dialect)?] {
             match plan.node() {
                 Node::Union(nested) => inputs.extend_from_slice(nested),
                 _ => inputs.push(plan),
             }
         }
-        Self::new(Node::Union(inputs))?.with_fields(fields)
+        Self::new(Node::Union(inputs))?.with_dialect(dialect).with_fields(fields)
     }
 
     /// Passes the rows through an operator of the caller's own.
@@ -199,13 +202,27 @@ impl Plan {
         self.with_schema(Arc::new(Schema::new(fields)))
     }
 
-    fn cast_to(self, fields: &[Field]) -> Result<Self> {
+    fn cast_to(self, fields: &[Field], dialect: &Dialect) -> Result<Self> {
         if self.data_types().eq(fields.iter().map(Field::data_type)) {
             return Ok(self);
         }
-        let cast = |(column, field): (usize, &Field)| self.column(column).cast(field.data_type());
+        let cast = |(column, field): (usize, &Field)| {
+            // A dialect may name an instant's zone in its own way.
+            dialect.cast(self.column(column), field.data_type())?.cast(field.data_type())
+        };
         let exprs = fields.iter().enumerate().map(cast).collect::<Result<_>>()?;
         Self::new(Node::Project { input: self, exprs })
+    }
+
+    pub(crate) fn bind(&self, expr: &Expr) -> Result<TypedExpr> {
+        expr.bind_in(self.dialect(), self.schema())
+    }
+
+    pub(crate) fn bind_condition(&self, condition: &Expr, input: &Schema) -> Result<TypedExpr> {
+        let bound = condition.bind_in(self.dialect(), input)?;
+        let bound =
+            if bound.data_type().is_null() { bound.cast(&DataType::Boolean)? } else { bound };
+        check_predicate(&bound).map(|()| bound)
     }
 
     /// Binds expressions that each make a column. A bare column keeps its metadata.
@@ -214,7 +231,7 @@ impl Plan {
         exprs: impl IntoIterator<Item = Expr>,
     ) -> Result<(Vec<TypedExpr>, Vec<Field>)> {
         let bind = |expr: Expr| {
-            let bound = expr.bind(self.schema())?;
+            let bound = self.bind(&expr)?;
             let field = match bound.as_column() {
                 Some(column) => self.schema().field(column).clone().with_name(expr.name()),
                 None => Field::new(expr.name(), bound.data_type().clone(), true),
@@ -227,13 +244,14 @@ impl Plan {
 
 /// Gives both keys the one type in which `=` would compare them.
 fn bind_key(left: (&Expr, &Plan), right: (&Expr, &Plan)) -> Result<(TypedExpr, TypedExpr)> {
-    let keys = vec![left.0.bind(left.1.schema())?, right.0.bind(right.1.schema())?];
-    let equality = TypedExpr::call(Op::Compare(Comparison::Eq), keys).map_err(|e| match e {
+    let dialect = left.1.dialect();
+    let keys = vec![left.1.bind(left.0)?, right.0.bind_in(dialect, right.1.schema())?];
+    let equality = dialect.apply(Op::Compare(Comparison::Eq), keys).map_err(|e| match e {
         Error::InvalidPlan(why) => {
             Error::InvalidPlan(format!("in the join on `{}` = `{}`: {why}", left.0, right.0))
         }
         other => other,
     })?;
-    let keys = TypedExpr::unify(equality.args().to_vec())?;
+    let keys = dialect.unify(equality.args().to_vec())?;
     Ok((keys[0].clone(), keys[1].clone()))
 }

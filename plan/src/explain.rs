@@ -3,9 +3,10 @@
 use std::fmt::{self, Display, Formatter};
 
 use arrow::datatypes::Schema;
+use photic_expr::TypedExpr;
 
 use crate::node::fields_of;
-use crate::{Aggregate, AggregateCall, AggregateFunction, Join, JoinKind, Node, Plan};
+use crate::{Aggregate, AggregateCall, Join, JoinKind, Node, Plan};
 use crate::{Scan, Side, SortColumn};
 
 impl Plan {
@@ -87,25 +88,29 @@ impl Display for Plan {
 impl AggregateCall {
     /// The call as SQL, with the column names of `input`.
     pub(crate) fn text(&self, input: &Schema) -> String {
-        let [argument, filter] = [&self.argument, &self.filter]
-            .map(|expr| expr.as_ref().map(|expr| expr.display(input).to_string()));
-        let (argument, filter) = (argument.as_ref(), filter.as_ref());
-        fmt::from_fn(|f| write_call(f, self.function, self.distinct, argument, filter)).to_string()
+        let text = |expr: &TypedExpr| expr.display(input).to_string();
+        let (arguments, filter) =
+            (Vec::from_iter(self.arguments.iter().map(text)), self.filter.as_ref().map(text));
+        let name = match (self.phase.reads_states(), self.state_field()) {
+            (false, None) => self.name().to_owned(),
+            (false, Some(column)) => format!("partial {}.{}", self.name(), column.name()),
+            (true, Some(column)) => format!("merge {}.{}", self.name(), column.name()),
+            (true, None) => format!("final {}", self.name()),
+        };
+        fmt::from_fn(|f| write_call(f, &name, self.distinct, &arguments, filter.as_ref()))
+            .to_string()
     }
 }
 
 pub(crate) fn write_call(
     f: &mut Formatter<'_>,
-    function: AggregateFunction,
+    name: &str,
     distinct: bool,
-    argument: Option<impl Display>,
+    arguments: &[impl Display],
     filter: Option<impl Display>,
 ) -> fmt::Result {
-    write!(f, "{}({}", function.name(), if distinct { "DISTINCT " } else { "" })?;
-    match argument {
-        Some(argument) => write!(f, "{argument})")?,
-        None => f.write_str("*)")?,
-    }
+    let arguments = if arguments.is_empty() { "*".into() } else { list(arguments.iter()) };
+    write!(f, "{name}({}{arguments})", if distinct { "DISTINCT " } else { "" })?;
     filter.map_or(Ok(()), |filter| write!(f, " FILTER (WHERE {filter})"))
 }
 

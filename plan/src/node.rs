@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use photic_expr::source::MorselSource;
-use photic_expr::{Expr, TypedExpr, check_nesting};
+use photic_expr::{Dialect, TypedExpr, check_nesting};
 use photic_kernels::vector::Layout;
 
 use crate::{AggregateCall, Error, ExtensionOperator, JoinKind, Result, Side};
@@ -49,6 +49,7 @@ pub struct Plan {
     pub(crate) next_id: usize,
     /// Whether its rows stream from a source that prefers the probe side of joins.
     prefers_probe_side: bool,
+    dialect: Dialect,
 }
 
 /// One step of a plan.
@@ -280,10 +281,7 @@ impl Node {
             Self::Filter { predicate, .. } => vec![predicate],
             Self::Project { exprs, .. } => exprs.iter_mut().collect(),
             Self::Aggregate(Aggregate { keys, calls, .. }) => {
-                let read = calls
-                    .iter_mut()
-                    .flat_map(|call| call.argument.iter_mut().chain(&mut call.filter));
-                keys.iter_mut().chain(read).collect()
+                keys.iter_mut().chain(calls.iter_mut().flat_map(AggregateCall::exprs_mut)).collect()
             }
             Self::Join(join) => {
                 let keys = join.keys.iter_mut().flat_map(|(left, right)| [left, right]);
@@ -316,9 +314,10 @@ impl Node {
             Self::Project { input, exprs } => computed_fields(input, exprs),
             Self::Aggregate(Aggregate { input, keys, calls }) => {
                 keys.iter().try_for_each(|key| check_key("group by", key.data_type()))?;
-                let field = |call: &AggregateCall| {
-                    Field::new(call.function.name(), call.data_type.clone(), true)
-                };
+                calls.iter().try_for_each(AggregateCall::check)?;
+                calls.iter().flat_map(|call| &call.filter).try_for_each(check_predicate)?;
+                let field =
+                    |call: &AggregateCall| Field::new(call.name(), call.data_type().clone(), true);
                 computed_fields(input, keys).into_iter().chain(calls.iter().map(field)).collect()
             }
             Self::Join(join) => {
@@ -373,7 +372,11 @@ impl Plan {
             Node::Join(join) => join.left.prefers_probe_side || join.right.prefers_probe_side,
             _ => false,
         };
-        Ok(Self { schema, node: node.into(), depth, next_id, prefers_probe_side })
+        let dialect = match &node {
+            Node::WithParameter { input, .. } => input.dialect.clone(),
+            node => node.inputs().first().map_or_else(Dialect::default, |it| it.dialect.clone()),
+        };
+        Ok(Self { schema, node: node.into(), depth, next_id, prefers_probe_side, dialect })
     }
 
     /// Runs a recursive `walk` of this plan, on a new stack if the thread's own is too short.
@@ -388,6 +391,18 @@ impl Plan {
             return Err(Error::Internal(format!("{schema} does not describe {}", self.schema)));
         }
         Ok(Self { schema, ..self })
+    }
+
+    /// The same plan, whose later steps give expressions and aggregates the meanings of `dialect`.
+    /// A join or a union has the dialect of its first input.
+    #[must_use]
+    pub fn with_dialect(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
+    }
+
+    /// The dialect in which the next step is built.
+    pub fn dialect(&self) -> &Dialect {
+        &self.dialect
     }
 
     /// The names and types of the result's columns.
@@ -433,13 +448,7 @@ fn computed_fields(input: &Plan, exprs: &[TypedExpr]) -> Vec<Field> {
     exprs.iter().enumerate().map(field).collect()
 }
 
-pub(crate) fn bind_condition(condition: &Expr, input: &Schema) -> Result<TypedExpr> {
-    let bound = condition.bind(input)?;
-    let bound = if bound.data_type().is_null() { bound.cast(&DataType::Boolean)? } else { bound };
-    check_predicate(&bound).map(|()| bound)
-}
-
-fn check_predicate(predicate: &TypedExpr) -> Result<()> {
+pub(crate) fn check_predicate(predicate: &TypedExpr) -> Result<()> {
     match predicate.data_type() {
         DataType::Boolean => Ok(()),
         other => Err(Error::InvalidPlan(format!(

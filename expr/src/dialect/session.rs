@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, TimeUnit};
-use photic_kernels::Result;
+use photic_kernels::{Error, Result};
 
 use super::spark_coercion::Spark;
+use crate::aggregates::{self, AggregateFunction};
 use crate::compute::zone::Zone;
 use crate::function::Syntax;
 use crate::functions::built_in;
@@ -33,6 +34,7 @@ pub struct Dialect {
     flavor: Flavor,
     zone: Option<Arc<str>>,
     registry: Arc<Registry>,
+    added_aggregates: Arc<Vec<AggregateFunction>>,
 }
 
 impl Dialect {
@@ -48,7 +50,12 @@ impl Dialect {
 
     /// The meanings of `flavor`.
     pub fn of(flavor: Flavor) -> Self {
-        Self { flavor, zone: flavor.is_spark().then(|| "UTC".into()), registry: built_in(flavor) }
+        Self {
+            flavor,
+            zone: flavor.is_spark().then(|| "UTC".into()),
+            registry: built_in(flavor),
+            added_aggregates: Arc::default(),
+        }
     }
 
     /// Sets the session's time zone, such as `Asia/Tokyo` or `+09:00`. An instant's day and hour are
@@ -62,6 +69,28 @@ impl Dialect {
     pub fn with_function(mut self, definition: Definition) -> Self {
         Arc::make_mut(&mut self.registry).add("Added", definition);
         self
+    }
+
+    /// Adds an aggregate function, in place of any other of its names.
+    #[must_use]
+    pub fn with_aggregate(mut self, function: AggregateFunction) -> Self {
+        Arc::make_mut(&mut self.added_aggregates).push(function);
+        self
+    }
+
+    /// Its aggregate functions: the built-in ones, and then those that were added.
+    pub fn aggregates(&self) -> impl DoubleEndedIterator<Item = &AggregateFunction> {
+        aggregates::built_in(self.flavor).iter().chain(self.added_aggregates.iter())
+    }
+
+    /// The aggregate function with this name, in any letter case.
+    pub fn aggregate(&self, name: &str) -> Result<&AggregateFunction> {
+        let has_name =
+            |it: &&AggregateFunction| it.names().iter().any(|own| own.eq_ignore_ascii_case(name));
+        self.aggregates().rfind(has_name).ok_or_else(|| {
+            let remedy = "check its spelling, or add it to the dialect";
+            Error::Unsupported(format!("there is no aggregate `{name}`; {remedy}"))
+        })
     }
 
     /// Whose rules it follows.

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use photic_expr::aggregates::AggregateFunction;
 use photic_expr::{Definition, Dialect};
 
 const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/functions.md");
@@ -25,7 +26,11 @@ fn lists() -> String {
         let scalar = |it: &Definition| {
             (it.family().to_owned(), cells(&it.usage(), &it.names()[1..], it.summary()))
         };
-        for (family, cells) in dialect.functions().map(scalar) {
+        let aggregate = |it: &AggregateFunction| {
+            ("Aggregates".to_owned(), cells(&it.usage(), &it.names()[1..], it.summary()))
+        };
+        let all = dialect.functions().map(scalar).chain(dialect.aggregates().map(aggregate));
+        for (family, cells) in all {
             match entries.iter_mut().find(|entry| entry.cells == cells) {
                 Some(entry) => entry.dialects.push(name),
                 None => entries.push(Entry { family, cells, dialects: vec![name] }),

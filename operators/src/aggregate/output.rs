@@ -6,7 +6,7 @@ use photic_kernels::context::Context;
 use photic_kernels::vector::{Batch, Flat};
 
 use super::chunk::Chunk;
-use super::layout::TableLayout;
+use super::layout::{Output, TableLayout};
 use crate::Result;
 
 /// Finished groups, on their way out.
@@ -48,12 +48,17 @@ pub(super) fn emit(
     let slice = |column: &Flat| column.slice(cx, groups.start, groups.len());
     let (keys, states) = columns.split_at(layout.key_types.len());
     output.columns.extend(keys.iter().map(|key| slice(key).into()));
-    for result in &layout.outputs {
-        let column = |state: usize, part: usize| {
-            let first: usize = layout.states[..state].iter().map(|kind| kind.width()).sum();
-            slice(&states[first + part])
+    let mut state = Vec::new();
+    for column in &layout.outputs {
+        let column = match column {
+            Output::State(at) => slice(&states[*at]),
+            Output::Result(function, columns) => {
+                state.clear();
+                state.extend(columns.iter().map(|&at| slice(&states[at])));
+                function.finish(cx, &state)?
+            }
         };
-        output.columns.push(result.compute(cx, column)?.into());
+        output.columns.push(column.into());
     }
     Ok(())
 }

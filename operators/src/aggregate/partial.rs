@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use photic_expr::aggregates::{Accumulator, GroupIds};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Vector};
 
 use super::chunk::Chunk;
 use super::layout::TableLayout;
-use super::state::{Accumulator, Groups};
-use crate::Result;
 use crate::groups::Grouper;
 use crate::runtime::spill::{HashPartitioner, Spiller};
+use crate::{Error, Result};
 
 /// Groups at which a table is about to leave the L2 cache, and must earn the right to grow.
 const CACHED_GROUPS: usize = 1 << 16;
@@ -64,13 +64,13 @@ impl PartialTable {
 
     /// The most memory that the groups take until they have grown again, in bytes.
     pub(super) fn footprint(&self) -> usize {
-        let columns: usize = self.layout.states.iter().map(|state| state.width()).sum();
-        let pooled: usize = self.accumulators.iter().map(|state| state.pooled_bytes()).sum();
+        let columns = self.layout.width_of(self.layout.states.len());
+        let pooled: usize = self.accumulators.iter().map(|state| state.heap_bytes()).sum();
         let keys = self.grouper.as_ref().map_or(0, Grouper::footprint);
         self.chunk_bytes + keys + self.len() * columns * STATE_BYTES + pooled
     }
 
-    /// Partitions every group to disk, and frees the table.
+    /// Spills every group by hash partition, and frees the table.
     pub(super) fn spill(&mut self, cx: &Context, spiller: &mut Spiller) -> Result<()> {
         let mut full = std::mem::replace(self, Self::new(&self.layout));
         self.spilled = std::mem::take(&mut full.spilled);
@@ -81,7 +81,12 @@ impl PartialTable {
     }
 
     /// Finds or makes the group of each row.
-    pub(super) fn assign(&mut self, cx: &Context, keys: &[Vector], rows: usize) -> Result<Groups> {
+    pub(super) fn assign(
+        &mut self,
+        cx: &Context,
+        keys: &[Vector],
+        rows: usize,
+    ) -> Result<GroupIds> {
         // Keys that have long ascended may start over, as in another sorted file. A new table keeps
         // every chunk ascending, which spares the merge all hashing.
         if self.has_ascended_long && self.grouper.as_ref().is_some_and(|g| g.starts_over(keys)) {
@@ -90,19 +95,39 @@ impl PartialTable {
             self.chunks.push(chunk);
             self.has_ascended_long = false;
         }
-        let Some(grouper) = &mut self.grouper else { return Ok(Groups::single(cx, rows)) };
-        Ok(Groups::new(grouper.assign(cx, keys, rows)?.freeze(), grouper.len()))
+        let Some(grouper) = &mut self.grouper else { return Ok(GroupIds::single(cx, rows)) };
+        Ok(GroupIds::new(grouper.assign(cx, keys, rows)?.freeze(), grouper.len()))
     }
 
-    /// Adds one value a row to a state.
+    /// Adds rows to a state.
     pub(super) fn update(
         &mut self,
         cx: &Context,
         state: usize,
-        groups: &Groups,
-        values: Option<&Vector>,
+        groups: &GroupIds,
+        arguments: &[Vector],
     ) -> Result<()> {
-        self.accumulators[state].update(cx, groups, values)
+        self.accumulators[state].update(cx, groups, arguments)
+    }
+
+    /// Adds one state a row to a state, from the first of `columns`, which an earlier phase gave.
+    pub(super) fn merge_state(
+        &mut self,
+        cx: &Context,
+        state: usize,
+        groups: &GroupIds,
+        columns: &[Vector],
+    ) -> Result<()> {
+        let fields = self.layout.states[state].fields();
+        let columns = columns.iter().zip(fields).map(|(column, field)| {
+            let column = column.flatten(cx)?;
+            if !field.is_nullable() && column.validity.as_ref().is_some_and(|valid| !valid.all()) {
+                let cause = format!("an aggregate's state has a NULL `{}`", field.name());
+                return Err(Error::InvalidValue(format!("{cause}; pass states on unchanged")));
+            }
+            Ok(column)
+        });
+        self.accumulators[state].merge(cx, groups, &columns.collect::<Result<Vec<_>>>()?)
     }
 
     /// Prepares to [`Self::merge`] up to `groups` groups by hash.
@@ -130,7 +155,7 @@ impl PartialTable {
         let groups = match (&mut self.grouper, hashes) {
             (Some(grouper), Some(hashes)) => {
                 let ids = grouper.assign_hashed(cx, keys, hashes)?;
-                Groups::new(ids.freeze(), grouper.len())
+                GroupIds::new(ids.freeze(), grouper.len())
             }
             _ => {
                 let keys: Vec<_> = keys.iter().cloned().map(Vector::from).collect();
@@ -138,7 +163,7 @@ impl PartialTable {
             }
         };
         for (accumulator, kind) in self.accumulators.iter_mut().zip(&self.layout.states) {
-            let (own, rest) = states.split_at(kind.width());
+            let (own, rest) = states.split_at(kind.fields().len());
             accumulator.merge(cx, &groups, own)?;
             states = rest;
         }
@@ -177,7 +202,7 @@ impl PartialTable {
         };
         for (accumulator, kind) in self.accumulators.iter_mut().zip(&self.layout.states) {
             let full = std::mem::replace(accumulator, kind.accumulator());
-            full.finish(cx, len, &mut columns)?;
+            full.into_state(cx, len, &mut columns)?;
         }
         Ok(Chunk::new(columns, self.layout.key_types.len(), len, hashes))
     }

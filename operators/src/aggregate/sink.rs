@@ -1,16 +1,18 @@
 //! Evaluates a batch's keys and arguments, and hands them to a worker's tables.
 
+use std::ops::Range;
+use std::sync::Arc;
+
+use photic_expr::aggregates::GroupIds;
 use photic_expr::{Evaluator, Predicate, TypedExpr};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Batch, Bitmap, Vector};
 
-use super::layout::{Feed, Target};
+use super::layout::{Input, Pass, TableLayout, Target};
 use super::partial::PartialTable;
-use super::state::Groups;
 use crate::Result;
 use crate::runtime::Sink;
-use crate::runtime::spill::SpillableSink;
-use crate::runtime::spill::Spiller;
+use crate::runtime::spill::{SpillableSink, Spiller};
 
 /// One worker's share of an aggregation.
 pub(super) struct AggregateSink {
@@ -28,8 +30,8 @@ pub(super) struct AggregateSink {
 /// The inputs that see the same rows.
 struct Inputs {
     evaluator: Evaluator,
-    /// Each target, and where in `values` its argument is.
-    targets: Vec<(Target, Option<usize>)>,
+    /// Each target, and where in `values` its arguments are.
+    targets: Vec<(Target, Range<usize>)>,
     values: Vec<Vector>,
 }
 
@@ -41,26 +43,36 @@ struct Tables {
 }
 
 impl AggregateSink {
-    pub(super) fn new(feed: &Feed, spiller: Spiller) -> Result<Self> {
-        let mut filters: Vec<&TypedExpr> = Vec::new();
-        for filter in feed.inputs.iter().filter_map(|input| input.operand.filter.as_ref()) {
-            if !filters.contains(&filter) {
-                filters.push(filter);
+    /// A sink for `pass`, whose targets are the states of `main` and the `distinct` tables.
+    pub(super) fn new<'a>(
+        pass: &Pass,
+        main: &Arc<TableLayout>,
+        distinct: impl IntoIterator<Item = &'a Arc<TableLayout>>,
+        spiller: Spiller,
+    ) -> Result<Self> {
+        let mut by_filter: Vec<(&TypedExpr, Vec<&Input>)> = Vec::new();
+        for input in &pass.inputs {
+            let Some(filter) = &input.filter else { continue };
+            match by_filter.iter_mut().find(|(known, _)| *known == filter) {
+                Some((_, inputs)) => inputs.push(input),
+                None => by_filter.push((filter, vec![input])),
             }
         }
-        let filtered = filters.into_iter().map(|filter| {
-            Ok((Predicate::new(filter)?, Inputs::new(feed, Vec::new(), Some(filter))?))
+        let filtered = by_filter.into_iter().map(|(filter, inputs)| {
+            Ok((Predicate::new(filter)?, Inputs::new(Vec::new(), inputs)?))
         });
-        let unfiltered = Inputs::new(feed, feed.keys.clone(), None)?;
-        let only_distinct = feed.inputs.iter().all(|i| matches!(i.target, Target::Distinct(_)));
+        let unfiltered =
+            Inputs::new(pass.keys.clone(), pass.inputs.iter().filter(|it| it.filter.is_none()))?;
+        let mut targets = pass.inputs.iter().flat_map(|input| &input.targets);
+        let only_distinct = targets.all(|target| matches!(target, Target::Distinct(_)));
         Ok(Self {
-            key_count: feed.keys.len(),
+            key_count: pass.keys.len(),
             skips_main: only_distinct && !unfiltered.targets.is_empty(),
             unfiltered,
             filtered: filtered.collect::<Result<_>>()?,
             tables: Tables {
-                main: PartialTable::new(&feed.layout),
-                distinct: feed.distinct_layouts.iter().map(PartialTable::new).collect(),
+                main: PartialTable::new(main),
+                distinct: distinct.into_iter().map(PartialTable::new).collect(),
                 pair: Vec::new(),
             },
             kept: Batch::default(),
@@ -68,7 +80,7 @@ impl AggregateSink {
         })
     }
 
-    /// The main table, and one for each DISTINCT argument.
+    /// The main table, and one for each set of DISTINCT arguments.
     pub(super) fn into_partials(self) -> (PartialTable, Vec<PartialTable>) {
         (self.tables.main, self.tables.distinct)
     }
@@ -116,17 +128,16 @@ impl SpillableSink for AggregateSink {
 }
 
 impl Inputs {
-    /// The inputs of `feed` that have `filter`, computed after `exprs`.
-    fn new(feed: &Feed, mut exprs: Vec<TypedExpr>, filter: Option<&TypedExpr>) -> Result<Self> {
-        let has_filter = |own: Option<&TypedExpr>| match (own, filter) {
-            // By address as well, since a volatile filter does not equal itself.
-            (Some(own), Some(filter)) => std::ptr::eq(own, filter) || own == filter,
-            (own, filter) => own.is_none() && filter.is_none(),
-        };
+    /// `inputs`, computed after `exprs`.
+    fn new<'a>(
+        mut exprs: Vec<TypedExpr>,
+        inputs: impl IntoIterator<Item = &'a Input>,
+    ) -> Result<Self> {
         let mut targets = Vec::new();
-        for input in feed.inputs.iter().filter(|input| has_filter(input.operand.filter.as_ref())) {
-            targets.push((input.target, input.operand.argument.as_ref().map(|_| exprs.len())));
-            exprs.extend(input.operand.argument.clone());
+        for input in inputs {
+            let arguments = exprs.len()..exprs.len() + input.arguments.len();
+            targets.extend(input.targets.iter().map(|&target| (target, arguments.clone())));
+            exprs.extend_from_slice(&input.arguments);
         }
         Ok(Self { evaluator: Evaluator::new(&exprs)?, targets, values: Vec::new() })
     }
@@ -148,24 +159,28 @@ impl Tables {
         cx: &Context,
         inputs: &Inputs,
         keys: &[Vector],
-        groups: Option<&Groups>,
+        groups: Option<&GroupIds>,
         passed: Option<&Bitmap>,
     ) -> Result<()> {
-        for &(target, argument) in &inputs.targets {
-            match (target, argument.map(|at| &inputs.values[at]), groups) {
-                (Target::State(state), values, Some(groups)) => {
-                    self.main.update(cx, state, groups, values)?;
+        for (target, arguments) in &inputs.targets {
+            let values = &inputs.values[arguments.clone()];
+            match (*target, groups) {
+                (Target::Update(state), Some(groups)) => {
+                    self.main.update(cx, state, groups, values)?
                 }
-                (Target::Distinct(set), Some(values), _) => {
+                (Target::Merge { state, first }, Some(groups)) => {
+                    self.main.merge_state(cx, state, groups, &values[first..])?;
+                }
+                (Target::Distinct(set), _) => {
                     for key in keys {
                         self.pair.push(passed.map_or(Ok(key.clone()), |p| key.compact(cx, p))?);
                     }
-                    self.pair.push(values.clone());
-                    self.distinct[set].assign(cx, &self.pair, values.len())?;
+                    self.pair.extend_from_slice(values);
+                    self.distinct[set].assign(cx, &self.pair, values[0].len())?;
                     self.distinct[set].set_aside_if_large(cx)?;
                     self.pair.clear();
                 }
-                _ => unreachable!("states have groups, and DISTINCT has an argument"),
+                _ => unreachable!("states have groups"),
             }
         }
         Ok(())

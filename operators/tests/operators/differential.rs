@@ -8,11 +8,11 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use photic_expr::{Op, TypedExpr};
-use photic_plan::{Node, Plan, SortColumn};
-use photic_reference::{Row, difference, difference_in_order};
+use photic_plan::{Node, PhasedAggregate, Plan, SortColumn};
+use photic_reference::{Row, difference, difference_in_order, rows_of};
 
 use crate::generate::{Generator, Relation, Step};
-use crate::harness::Way;
+use crate::harness::{Way, through_ipc};
 
 /// Failures to report before a test gives up.
 const MOST_FAILURES: usize = 5;
@@ -133,6 +133,45 @@ fn projections() {
 #[test]
 fn aggregates() {
     for_seeds(300, |seed| check_step(Generator::new(seed), Step::Aggregate));
+}
+
+/// Cuts the input into parts, takes each through its phases and Arrow IPC, and finishes them together.
+#[test]
+fn aggregates_in_phases() {
+    let mut checked = 0;
+    for_seeds(200, |seed| {
+        let mut generator = Generator::new(seed);
+        let table = generator.table();
+        let expected = generator.step(Step::Aggregate, table.clone(), 0, true);
+        // A scalar subquery, or no step at all, may be on top.
+        let Ok(phases) = PhasedAggregate::of(&expected.plan) else { return };
+        let run = |generator: &mut Generator, plan: &Plan| {
+            let optimize = generator.chance(0.5);
+            let way = way(generator, optimize);
+            way.batches(plan).unwrap_or_else(|error| panic!("{error}\n{way:?}\n{plan}"))
+        };
+        let mut parts = vec![Vec::new(); generator.below(3) + 1];
+        for batch in run(&mut generator, &table.plan) {
+            let (cut, count) = (generator.below(batch.num_rows() + 1), parts.len());
+            for piece in [batch.slice(0, cut), batch.slice(cut, batch.num_rows() - cut)] {
+                parts[generator.below(count)].push(piece);
+            }
+        }
+        let mut states = Vec::new();
+        for part in parts {
+            let rows = Plan::from_batches(table.plan.schema().clone(), part).unwrap();
+            states.extend(run(&mut generator, &phases.partial(rows).unwrap()));
+            if generator.chance(0.4) {
+                let merge = phases.merge(through_ipc(phases.state_schema(), &states)).unwrap();
+                states = run(&mut generator, &merge);
+            }
+        }
+        let plan = phases.finish(through_ipc(phases.state_schema(), &states)).unwrap();
+        let found = rows_of(&run(&mut generator, &plan));
+        assert_eq!(difference(&expected.rows, &found), None, "{}", expected.plan);
+        checked += 1;
+    });
+    assert!(checked > 0);
 }
 
 #[test]

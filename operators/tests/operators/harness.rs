@@ -4,7 +4,10 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::{DataType, Decimal128Type, SchemaRef};
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
 use photic_kernels::context::ExecutionOptions;
 use photic_operators::{Executor, Plan, Result};
 use photic_reference::{Row, rows_of};
@@ -39,6 +42,10 @@ pub(crate) struct Way {
 
 impl Way {
     pub(crate) fn run(self, plan: &Plan) -> Result<Vec<Row>> {
+        Ok(rows_of(&self.batches(plan)?))
+    }
+
+    pub(crate) fn batches(self, plan: &Plan) -> Result<Vec<RecordBatch>> {
         let (executor, query) = (self.executor(), plan.clone());
         let batches = finishes(move || {
             let stream =
@@ -49,12 +56,29 @@ impl Way {
             assert_eq!(batch.schema_ref(), plan.schema());
             batch.columns().iter().for_each(|array| array.to_data().validate_full().unwrap());
         }
-        Ok(rows_of(&batches))
+        Ok(batches)
     }
 
     pub(crate) fn executor(self) -> Executor {
         executor(self.threads).with_options(self.options)
     }
+}
+
+/// A scan of `batches`, after a trip through Arrow IPC, whose reader checks what it is given.
+pub(crate) fn through_ipc(schema: &SchemaRef, batches: &[RecordBatch]) -> Plan {
+    let mut writer = StreamWriter::try_new(Vec::new(), schema).unwrap();
+    batches.iter().for_each(|batch| writer.write(batch).unwrap());
+    let bytes = writer.into_inner().unwrap();
+    let reader = StreamReader::try_new(&bytes[..], None).unwrap();
+    let (schema, batches): (_, Vec<_>) = (reader.schema(), reader.map(|it| it.unwrap()).collect());
+    for column in batches.iter().flat_map(RecordBatch::columns) {
+        if let (Some(decimals), DataType::Decimal128(digits, _)) =
+            (column.as_primitive_opt::<Decimal128Type>(), column.data_type())
+        {
+            decimals.validate_decimal_precision(*digits).unwrap();
+        }
+    }
+    Plan::from_batches(schema, batches).unwrap()
 }
 
 /// A scan of one batch.

@@ -1,5 +1,6 @@
 //! The operators, tested from outside.
 
+mod aggregates;
 mod allocation;
 mod differential;
 mod extensions;
@@ -11,4 +12,5 @@ mod liveness;
 mod memory;
 mod pushdown;
 mod rewrites;
+mod user_aggregates;
 mod zealous;

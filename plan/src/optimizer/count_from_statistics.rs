@@ -1,17 +1,19 @@
 //! Answers `count(*)` of a whole table from its statistics, where they are exact.
 
+use arrow::datatypes::DataType;
 use photic_expr::TypedExpr;
 
 use super::tree::{Grouping, Rel};
-use crate::AggregateFunction;
+use crate::Phase;
 
 pub(super) fn answer_counts(rel: &mut Rel) {
     rel.inputs_mut().into_iter().for_each(answer_counts);
     let Rel::Aggregate { input, grouping: Grouping { keys, calls } } = rel else { return };
     let only_counts_rows = calls.iter().all(|(_, call)| {
-        call.function == AggregateFunction::Count
-            && call.argument.is_none()
-            && call.filter.is_none()
+        call.function.function().properties().counts_rows
+            && call.phase == Phase::Complete
+            && *call.data_type() == DataType::Int64
+            && call.exprs().next().is_none()
     });
     if keys.is_empty()
         && only_counts_rows

@@ -4,15 +4,14 @@
 //! customers, and sum them. The input is grouped by every column of it that is read further up, so
 //! the rows of a group would all have found the same matches.
 
-use arrow::datatypes::DataType;
-use photic_expr::{Op, TypedExpr};
+use photic_expr::aggregates::Rollup;
+use photic_expr::{Dialect, Op, Scalar, TypedExpr};
 
 use super::conditions::{is_exact_key, is_null_with};
 use super::cost_model::Estimate;
 use super::join_order::{Leaf, Region, order_joins};
 use super::tree::{Columns, Grouping, Id, IdSet, Rel, reads_only};
-use crate::Result;
-use crate::{AggregateCall, AggregateFunction, JoinKind};
+use crate::{AggregateCall, JoinKind, Phase, Result};
 
 /// The fewest rows in an average group for which it is tried. Estimates are easily off by two.
 const MIN_ROWS_PER_GROUP: f64 = 4.0;
@@ -53,9 +52,9 @@ pub(super) fn aggregate_early(
     let (mut late, mut results) = (Grouping { calls: Vec::new(), ..grouping.clone() }, Vec::new());
     for (id, call) in &grouping.calls {
         let name = columns.field(*id).name().clone();
-        let partial = columns.add(format!("partial {name}"), &call.data_type);
+        let partial = columns.add(format!("partial {name}"), call.data_type());
         let merge = merging(call, columns.read(partial), leaf)?;
-        let merged = columns.add(name, &merge.data_type);
+        let merged = columns.add(name, merge.data_type());
         results.push((*id, finished(call, merged, columns)?));
         early.calls.push((partial, call.clone()));
         late.calls.push((merged, merge));
@@ -71,55 +70,43 @@ pub(super) fn aggregate_early(
 
 /// Whether a call can be made on the rows of `leaf`, those that no join keeps included, and merged.
 fn can_start_at(call: &AggregateCall, leaf: &Leaf) -> bool {
-    let can_merge = match call.function {
-        AggregateFunction::Count | AggregateFunction::Min | AggregateFunction::Max => true,
-        AggregateFunction::Sum => call.argument.as_ref().is_some_and(has_room_to_sum),
-        _ => false,
-    };
-    let mut inputs = call.argument.iter().chain(&call.filter);
-    let is_local = inputs.all(|expr| reads_only(expr, &leaf.columns) && !expr.can_fail());
+    let properties = call.function.function().properties();
+    let can_merge = call.function.rollup().is_some() && call.phase == Phase::Complete;
+    let is_local = call.exprs().all(|expr| reads_only(expr, &leaf.columns) && !expr.can_fail());
     let suits_join = match leaf.attachment.as_ref().map(|on| on.kind) {
         None | Some(JoinKind::Inner) => true,
         // The row that pads a left join must add nothing, except one to `count(*)`.
-        Some(JoinKind::Left) => match &call.argument {
-            Some(argument) => is_null_with(argument, &leaf.columns),
-            None => call.filter.is_none(),
-        },
+        Some(JoinKind::Left) if call.arguments.is_empty() => {
+            properties.counts_rows && call.filter.is_none()
+        }
+        Some(JoinKind::Left) => {
+            properties.skips_nulls
+                && call.arguments.iter().any(|it| is_null_with(it, &leaf.columns))
+        }
         Some(_) => false,
     };
-    can_merge && !call.distinct && is_local && suits_join
-}
-
-/// Whether the sum's type holds billions of the greatest values, so that no partial sum overflows.
-fn has_room_to_sum(argument: &TypedExpr) -> bool {
-    use DataType::*;
-    match argument.without_free_casts().data_type() {
-        Decimal128(precision, _) => *precision <= 28,
-        other => other.is_floating() || other.primitive_width().is_some_and(|bytes| bytes <= 4),
-    }
+    can_merge && !call.needs_deduplication() && is_local && suits_join
 }
 
 /// The call that merges the `partial` results of `call`.
 fn merging(call: &AggregateCall, partial: TypedExpr, leaf: &Leaf) -> Result<AggregateCall> {
     let is_padded = leaf.attachment.as_ref().is_some_and(|on| on.kind == JoinKind::Left);
-    let (function, argument) = match call.function {
-        AggregateFunction::Count if is_padded && call.argument.is_none() => {
-            (AggregateFunction::Sum, or_else(partial, 1)?)
-        }
-        AggregateFunction::Count => (AggregateFunction::Sum, partial),
-        function => (function, partial),
+    let counts_padding = is_padded && call.arguments.is_empty();
+    let argument = if counts_padding { or_else(partial, 1i64.into())? } else { partial };
+    let function = match call.function.rollup() {
+        Some(Rollup::Sum) => Dialect::default().aggregate("sum")?.clone(),
+        Some(Rollup::Itself) | None => call.function.function().clone(),
     };
-    AggregateCall::new(function, Some(argument), false, None)
+    AggregateCall::new(&function, vec![argument], false, None)
 }
 
-/// The result of `call`, from its `merged` partial results.
+/// The result of `call`, from its `merged` partial results. With none of those, that may be NULL.
 fn finished(call: &AggregateCall, merged: Id, columns: &Columns) -> Result<TypedExpr> {
-    match call.function {
-        AggregateFunction::Count => or_else(columns.read(merged), 0),
-        _ => columns.read(merged).cast(&call.data_type),
-    }
+    let result = columns.read(merged).cast(call.data_type())?;
+    let empty = call.function.empty_result()?;
+    if empty.is_null() { Ok(result) } else { or_else(result, empty) }
 }
 
-fn or_else(count: TypedExpr, default: i64) -> Result<TypedExpr> {
-    TypedExpr::call(Op::Coalesce, vec![count, TypedExpr::literal(default.into())])
+fn or_else(value: TypedExpr, default: Scalar) -> Result<TypedExpr> {
+    TypedExpr::call(Op::Coalesce, vec![value, TypedExpr::literal(default)])
 }

@@ -6,7 +6,7 @@ use photic_kernels::context::{ExecutionOptions, FastPath};
 
 use super::conditions::terms_of;
 use super::tree::{Grouping, Id, JoinSpec, Output, Query, Rel, Scan, map_call};
-use crate::{AggregateFunction, JoinKind, Node, Plan, SortColumn};
+use crate::{AggregateCall, JoinKind, Node, Phase, Plan, SortColumn};
 
 pub(super) fn lift(plan: &Plan, options: &ExecutionOptions) -> Query {
     let mut lifter = Lifter { query: Query::default(), shared: HashMap::new(), options };
@@ -113,13 +113,13 @@ impl Lifter<'_> {
         let simplifies = self.options.allows(FastPath::SimplerAggregates);
         for call in &aggregate.calls {
             let mut call = map_call(call, |expr| self.expr(expr, &input.columns));
-            if simplifies && call.function == AggregateFunction::Count && !call.distinct {
-                call.argument.take_if(|arg| arg.as_literal().is_some_and(|value| !value.is_null()));
+            if simplifies && let Some(simpler) = as_count_of_rows(&call) {
+                call = simpler;
             }
             let repeat = grouping.calls.iter().find(|(_, other)| simplifies && *other == call);
             let id = repeat.map(|(id, _)| *id).unwrap_or_else(|| {
                 let name = plan.schema().field(columns.len()).name();
-                let id = self.query.columns.add(name, &call.data_type);
+                let id = self.query.columns.add(name, call.data_type());
                 grouping.calls.push((id, call));
                 id
             });
@@ -190,6 +190,16 @@ impl Lifter<'_> {
         }
         Output { rel: Rel::Shared { index, columns: copies }, columns }
     }
+}
+
+/// `count(*)` in place of `count(1)`.
+fn as_count_of_rows(call: &AggregateCall) -> Option<AggregateCall> {
+    let function = call.function.function();
+    let is_never_null = |it: &TypedExpr| it.as_literal().is_some_and(|value| !value.is_null());
+    let counts_all = function.properties().counts_rows && call.arguments.iter().all(is_never_null);
+    let is_plain = call.phase == Phase::Complete && !call.distinct;
+    (counts_all && is_plain)
+        .then(|| AggregateCall::new(function, Vec::new(), false, call.filter.clone()).ok())?
 }
 
 fn without_repeats(mut columns: Vec<(Id, TypedExpr)>) -> Vec<(Id, TypedExpr)> {

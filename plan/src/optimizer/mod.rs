@@ -62,5 +62,7 @@ fn apply_rules(plan: &Plan, options: &ExecutionOptions) -> Result<Plan> {
     if query.nodes().any(|rel| matches!(rel, tree::Rel::Join { .. })) {
         cost_based::plan(&mut query, options)?;
     }
-    lower::lower(&query, options)?.with_schema(plan.schema().clone())
+    lower::lower(&query, options)?
+        .with_dialect(plan.dialect().clone())
+        .with_schema(plan.schema().clone())
 }

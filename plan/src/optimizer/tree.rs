@@ -167,8 +167,7 @@ impl Columns {
 
 impl Grouping {
     pub(super) fn exprs(&self) -> impl Iterator<Item = &TypedExpr> {
-        let inputs =
-            self.calls.iter().flat_map(|(_, call)| call.argument.iter().chain(&call.filter));
+        let inputs = self.calls.iter().flat_map(|(_, call)| call.exprs());
         self.keys.iter().map(|(_, key)| key).chain(inputs)
     }
 
@@ -314,12 +313,12 @@ pub(super) fn reads_only(expr: &TypedExpr, columns: &IdSet) -> bool {
     !expr.contains(&mut |node| node.as_column().is_some_and(|id| !columns.contains(&id)))
 }
 
-/// The call with `rewrite` applied to its argument and its filter.
+/// The call with `rewrite` applied to its arguments and its filter.
 pub(super) fn map_call(
     call: &AggregateCall,
     rewrite: impl Fn(&TypedExpr) -> TypedExpr,
 ) -> AggregateCall {
-    let (argument, filter) =
-        (call.argument.as_ref().map(&rewrite), call.filter.as_ref().map(&rewrite));
-    AggregateCall { argument, filter, ..call.clone() }
+    let mut call = call.clone();
+    call.exprs_mut().for_each(|expr| *expr = rewrite(expr));
+    call
 }

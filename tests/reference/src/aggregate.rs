@@ -2,8 +2,9 @@
 
 use arrow::datatypes::{DataType, i256};
 use hashbrown::{HashMap, HashSet};
-use photic_kernels::Result;
-use photic_plan::{Aggregate, AggregateCall, AggregateFunction};
+use photic_expr::Flavor;
+use photic_kernels::{Error, Result};
+use photic_plan::{Aggregate, AggregateCall, Phase};
 
 use crate::expr::{Expr, evaluate_all, plain};
 use crate::numbers::{fit, scale, shifted};
@@ -12,7 +13,8 @@ use crate::{Row, Value};
 
 pub(crate) fn run(scope: &impl Scope, node: &Aggregate, emit: Emit) -> Result<()> {
     let keys: Vec<_> = node.keys.iter().map(|key| scope.expr(key)).collect();
-    let mut columns: Vec<_> = node.calls.iter().map(|call| Column::new(scope, call)).collect();
+    let columns = node.calls.iter().map(|call| Column::new(scope, call));
+    let mut columns = columns.collect::<Result<Vec<_>>>()?;
     let mut groups = HashMap::<Row, usize>::new();
     if keys.is_empty() {
         groups.insert(Row::new(), 0);
@@ -45,13 +47,17 @@ pub(crate) fn run(scope: &impl Scope, node: &Aggregate, emit: Emit) -> Result<()
 /// One aggregate, and its state in every group.
 struct Column<'a> {
     call: &'a AggregateCall,
-    argument: Expr,
+    flavor: Flavor,
+    arguments: Vec<Expr>,
+    /// That of the first argument.
     argument_type: DataType,
     filter: Option<Expr>,
-    seen: HashSet<(usize, Value)>,
+    seen: HashSet<(usize, Row)>,
+    empty: State,
     states: Vec<State>,
 }
 
+#[derive(Clone)]
 enum State {
     Count(i64),
     ExactSum {
@@ -74,75 +80,113 @@ enum State {
 }
 
 impl<'a> Column<'a> {
-    fn new(scope: &impl Scope, call: &'a AggregateCall) -> Self {
-        let (argument, argument_type) = match &call.argument {
-            Some(argument) => (scope.expr(argument), plain(argument.data_type())),
-            None => (Expr::Constant(Value::Bool(true)), DataType::Boolean),
+    fn new(scope: &impl Scope, call: &'a AggregateCall) -> Result<Self> {
+        let unsupported = || {
+            let cause = format!("the row executor cannot run this {}", call.name());
+            Error::Unsupported(format!("{cause}; use a built-in aggregate in one phase"))
         };
+        let flavor = call.function.function().flavor().filter(|_| call.phase == Phase::Complete);
+        let flavor = flavor.ok_or_else(unsupported)?;
+        let argument_type =
+            call.arguments.first().map_or(DataType::Null, |it| plain(it.data_type()));
+        let empty = match call.name() {
+            "count" => State::Count(0),
+            "sum" | "avg" if argument_type.is_floating() => State::FloatSum { sum: 0.0, count: 0 },
+            "sum" | "avg" => State::ExactSum { sum: i256::ZERO, count: 0 },
+            "min" | "bool_and" => State::Least(Value::Null),
+            "max" | "bool_or" => State::Greatest(Value::Null),
+            "var_samp" | "var_pop" | "stddev_samp" | "stddev_pop" => {
+                State::Spread { count: 0.0, mean: 0.0, squares: 0.0 }
+            }
+            "array_agg" => State::List(Vec::new()),
+            _ => return Err(unsupported()),
+        };
+        let arguments = call.arguments.iter().map(|argument| scope.expr(argument)).collect();
         let filter = call.filter.as_ref().map(|filter| scope.expr(filter));
-        Self { call, argument, argument_type, filter, seen: HashSet::new(), states: Vec::new() }
+        let (seen, states) = Default::default();
+        Ok(Self { call, flavor, arguments, argument_type, filter, seen, empty, states })
     }
 
     fn add_group(&mut self) {
-        use AggregateFunction::*;
-        self.states.push(match self.call.function {
-            Count => State::Count(0),
-            Sum | Avg if self.argument_type.is_floating() => State::FloatSum { sum: 0.0, count: 0 },
-            Sum | Avg => State::ExactSum { sum: i256::ZERO, count: 0 },
-            Min => State::Least(Value::Null),
-            Max => State::Greatest(Value::Null),
-            Variance { .. } | StdDev { .. } => {
-                State::Spread { count: 0.0, mean: 0.0, squares: 0.0 }
-            }
-            Collect => State::List(Vec::new()),
-        });
+        self.states.push(self.empty.clone());
     }
 
     fn update(&mut self, group: usize, row: &[Value]) -> Result<()> {
         if !self.filter.as_ref().map_or(Ok(true), |filter| filter.holds(row))? {
             return Ok(());
         }
-        let value = &*self.argument.evaluate(row)?;
-        if !self.call.distinct || self.seen.insert((group, value.clone())) {
-            self.states[group].add(value);
+        let keeps_nulls = matches!(self.empty, State::List(_)) && !self.flavor.is_spark();
+        // The usual case needs no row of values.
+        if let ([argument], false) = (&self.arguments[..], self.call.distinct) {
+            let value = &*argument.evaluate(row)?;
+            if keeps_nulls || !value.is_null() {
+                self.states[group].add(value);
+            }
+            return Ok(());
+        }
+        let mut values = Row::new();
+        evaluate_all(&self.arguments, row, &mut values)?;
+        if (keeps_nulls || !values.iter().any(Value::is_null))
+            && (!self.call.distinct || self.seen.insert((group, values.clone())))
+        {
+            self.states[group].add(values.first().unwrap_or(&Value::Null));
         }
         Ok(())
     }
 
     fn result(&self, group: usize) -> Result<Value> {
-        use AggregateFunction::*;
-        let (function, data_type) = (self.call.function, &self.call.data_type);
+        let name = self.call.name();
         Ok(match &self.states[group] {
             State::Count(count) => Value::Int((*count).into()),
             State::ExactSum { count: 0, .. } | State::FloatSum { count: 0, .. } => Value::Null,
-            State::ExactSum { sum, .. } if function == Sum => fit(sum.to_i128(), data_type, "sum")?,
-            State::ExactSum { sum, count } => {
-                match scale(data_type).zip(scale(&self.argument_type)) {
-                    Some((new, old)) => {
-                        // As in DataFusion, the sum must fit 128 bits.
-                        let sum = sum.to_i128().and_then(|_| shifted(*sum, new - old));
-                        let mean = sum.map(|sum| sum / i256::from(*count));
-                        fit(mean.and_then(i256::to_i128), data_type, "avg")?
-                    }
-                    None => Value::Float(sum.as_i128() as f64 / *count as f64),
-                }
-            }
-            State::FloatSum { sum, .. } if function == Sum => Value::Float(*sum),
+            State::ExactSum { sum, .. } if name == "sum" => self.exact_sum(*sum)?,
+            State::ExactSum { sum, count } => self.exact_mean(*sum, *count)?,
+            State::FloatSum { sum, .. } if name == "sum" => Value::Float(*sum),
             State::FloatSum { sum, count } => Value::Float(sum / *count as f64),
             State::Least(value) | State::Greatest(value) => value.clone(),
             State::Spread { count, squares, .. } => {
-                let is_sample =
-                    matches!(function, Variance { sample: true } | StdDev { sample: true });
-                let divisor = if is_sample { count - 1.0 } else { *count };
-                match function {
-                    _ if divisor <= 0.0 => Value::Null,
-                    StdDev { .. } => Value::Float((squares / divisor).sqrt()),
-                    _ => Value::Float(squares / divisor),
+                match if name.ends_with("_samp") { count - 1.0 } else { *count } {
+                    divisor if divisor <= 0.0 => Value::Null,
+                    divisor if name.starts_with("stddev") => {
+                        Value::Float((squares / divisor).sqrt())
+                    }
+                    divisor => Value::Float(squares / divisor),
                 }
             }
-            State::List(values) if values.is_empty() => Value::Null,
+            State::List(values) if values.is_empty() && !self.flavor.is_spark() => Value::Null,
             State::List(values) => Value::List(values[..].into()),
         })
+    }
+
+    fn exact_sum(&self, sum: i256) -> Result<Value> {
+        Ok(match (self.flavor, self.call.data_type()) {
+            (Flavor::SparkLegacy, DataType::Int64) => Value::Int((sum.as_i128() as i64).into()),
+            (Flavor::SparkLegacy, DataType::UInt64) => Value::Int((sum.as_i128() as u64).into()),
+            _ => self.fitted(Some(sum), "sum")?,
+        })
+    }
+
+    fn exact_mean(&self, sum: i256, count: i64) -> Result<Value> {
+        let Some((new, old)) = scale(self.call.data_type()).zip(scale(&self.argument_type)) else {
+            return Ok(Value::Float(sum.as_i128() as f64 / count as f64));
+        };
+        let (count, [five, ten]) = (i256::from(count), [5, 10].map(i256::from_i128));
+        let mean = if self.flavor.is_spark() {
+            // One more digit decides the rounding. Spark's sum must fit 38 digits.
+            let sum = Some(sum).filter(|sum| sum.wrapping_abs() < ten.wrapping_pow(38));
+            let tenths = sum.and_then(|sum| shifted(sum, new - old + 1)).map(|sum| sum / count);
+            tenths.map(|tenths| (tenths + tenths.signum() * five) / ten)
+        } else {
+            shifted(sum, new - old).map(|sum| sum / count)
+        };
+        self.fitted(mean, "avg")
+    }
+
+    fn fitted(&self, result: Option<i256>, operation: &'static str) -> Result<Value> {
+        match fit(result.and_then(i256::to_i128), self.call.data_type(), operation) {
+            Err(_) if self.flavor == Flavor::SparkLegacy => Ok(Value::Null),
+            outcome => outcome,
+        }
     }
 }
 
@@ -150,7 +194,6 @@ impl State {
     fn add(&mut self, value: &Value) {
         match self {
             Self::List(values) => values.push(value.clone()),
-            _ if value.is_null() => {}
             Self::Count(count) => *count += 1,
             Self::ExactSum { sum, count } => {
                 *sum += i256::from_i128(value.int());

@@ -6,10 +6,9 @@
 use std::collections::BTreeMap;
 
 use arrow::datatypes::DataType;
-use photic_expr::{Op, TypedExpr};
-use photic_plan::{
-    Aggregate, AggregateCall, AggregateFunction, Join, JoinKind, Node, Plan, Side, SortColumn,
-};
+use photic_expr::aggregates::built_in;
+use photic_expr::{Dialect, Flavor, Op, TypedExpr};
+use photic_plan::{Aggregate, AggregateCall, Join, JoinKind, Node, Plan, Side, SortColumn};
 use photic_reference::{Row, Value};
 use rand::prelude::*;
 
@@ -141,8 +140,8 @@ impl Generator {
         let input = if has_parameter(&input) { return None } else { input };
         let column = self.flat_column(&input)?;
         let node = if self.chance(0.5) {
-            let function = self.pick(&[AggregateFunction::Min, AggregateFunction::Max]);
-            let call = AggregateCall::new(function, Some(column), false, None).ok()?;
+            let function = Dialect::default().aggregate(self.pick(&["min", "max"])).ok()?.clone();
+            let call = AggregateCall::new(&function, vec![column], false, None).ok()?;
             Node::Aggregate(Aggregate { input, keys: Vec::new(), calls: vec![call] })
         } else {
             let input = Plan::new(Node::Project { input, exprs: vec![column] }).ok()?;
@@ -185,23 +184,26 @@ impl Generator {
     }
 
     fn call(&mut self, input: &Plan, is_last: bool) -> Option<AggregateCall> {
-        use AggregateFunction::*;
-        let sample = self.chance(0.5);
-        let loose = self.pick(&[Variance { sample }, StdDev { sample }, Collect]);
-        let mut function = self.pick(&[Count, Count, Sum, Sum, Min, Max, Avg]);
-        if is_last && self.chance(0.25) {
-            function = loose;
-        }
-        let argument = match function {
-            Count if self.chance(0.4) => None,
-            Count | Collect if self.chance(0.3) => Some(input.column(self.below(input.width()))),
-            _ => Some(self.operand(input)?),
+        let flavor = if self.chance(0.6) { Flavor::DataFusion } else { self.pick(Flavor::ALL) };
+        let name = self.pick(&["count", "count", "sum", "sum", "min", "max", "avg"]);
+        let function = match is_last && self.chance(0.4) {
+            true => self.pick(built_in(flavor)),
+            false => Dialect::of(flavor).aggregate(name).unwrap().clone(),
         };
-        let distinct = argument.is_some() && self.chance(0.2);
+        let arguments = match function.name() {
+            "count" if self.chance(0.4) => Vec::new(),
+            "count" if self.chance(0.2) => vec![self.operand(input)?, self.operand(input)?],
+            "count" | "array_agg" if self.chance(0.3) => {
+                vec![input.column(self.below(input.width()))]
+            }
+            "bool_and" | "bool_or" => vec![self.condition(input, 1)?],
+            _ => vec![self.operand(input)?],
+        };
+        let distinct = !arguments.is_empty() && self.chance(0.2);
         let filter = if self.chance(0.2) { self.condition(input, 1) } else { None };
-        let call = AggregateCall::new(function, argument, distinct, filter).ok()?;
-        if call.data_type == DataType::Float64 && !matches!(function, Min | Max) {
-            let values = self.values(input, vec![call.argument.clone()?])?;
+        let call = AggregateCall::new(&function, arguments, distinct, filter).ok()?;
+        if *call.data_type() == DataType::Float64 && !function.properties().ignores_duplicates {
+            let values = self.values(input, call.arguments.clone())?;
             return values.iter().all(|row| adds_exactly(&row[0])).then_some(call);
         }
         Some(call)

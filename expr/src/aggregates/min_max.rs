@@ -1,19 +1,57 @@
-//! Minima and maxima.
+//! `min` and `max`, and `bool_and` and `bool_or`, which are those of booleans.
 
 use std::cmp::Ordering;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field};
 use photic_kernels::context::Context;
-use photic_kernels::slice;
 use photic_kernels::vector::{
     Bitmap, Flat, Int, Layout, StringsBuilder, Values, Width, float_order, int_bounds,
 };
+use photic_kernels::{Result, slice};
 
-use super::{Accumulator, Fold, Groups, Nullable};
-use crate::Result;
+use super::accumulator::{Accumulator, GroupIds};
+use super::fold::{Fold, Nullable};
+use super::function::AggregateFunction;
+use super::implementation::{AggregateState, Implementation, Rollup};
+use crate::registry::Flavor;
+use crate::types::plain;
+
+pub(super) fn entries(flavor: Flavor) -> Vec<AggregateFunction> {
+    use Ordering::{Greater, Less};
+    let ordered = |input: &DataType| Layout::of(input) != Layout::Opaque;
+    let boolean = |input: &DataType| *input == DataType::Boolean;
+    let (every, any): (&[_], &[_]) =
+        if flavor.is_spark() { (&["every"], &["any", "some"]) } else { (&[], &[]) };
+    vec![
+        extreme("min", "value", "The least value.", Less, ordered),
+        extreme("max", "value", "The greatest value. NaN is above every number.", Greater, ordered),
+        extreme("bool_and", "boolean", "Whether every value is true.", Less, boolean)
+            .aliases(every),
+        extreme("bool_or", "boolean", "Whether any value is true.", Greater, boolean).aliases(any),
+    ]
+}
+
+fn extreme(
+    name: &str,
+    parameter: &str,
+    summary: &str,
+    wanted: Ordering,
+    takes: fn(&DataType) -> bool,
+) -> AggregateFunction {
+    let function = AggregateFunction::new(name, parameter, summary, move |arguments| {
+        let [argument] = arguments else { return Ok(None) };
+        let input = plain(argument.data_type()).clone();
+        let field = Field::new(if wanted.is_lt() { "min" } else { "max" }, input.clone(), true);
+        Ok(takes(&input).then(|| {
+            let state = AggregateState::shared([field], move || accumulator(&input, wanted));
+            Implementation::of_state(state).with_rollup(Rollup::Itself)
+        }))
+    });
+    function.skips_nulls().ignores_duplicates().ignores_order()
+}
 
 /// Keeps each group's value that compares `wanted` with all its others.
-pub(super) fn accumulator(input: &DataType, wanted: Ordering) -> Box<dyn Accumulator> {
+fn accumulator(input: &DataType, wanted: Ordering) -> Box<dyn Accumulator> {
     let is_min = wanted == Ordering::Less;
     match Layout::of(input) {
         Layout::Bool => Box::new(Nullable::new(Bools { is_min, best: Vec::new() })),
@@ -50,10 +88,10 @@ struct Bools {
 }
 
 impl Fold for Bools {
-    fn add(&mut self, _: &Context, groups: &Groups, values: &Flat) -> Result<()> {
+    fn add(&mut self, _: &Context, groups: &GroupIds, values: &Flat) -> Result<()> {
         let Values::Bool(bits) = &values.values else { unreachable!("the input is a boolean") };
-        self.best.resize(groups.count, self.is_min);
-        for (row, &id) in groups.ids.iter().enumerate() {
+        self.best.resize(groups.count(), self.is_min);
+        for (row, &id) in groups.ids().iter().enumerate() {
             if bits.get(row) != self.is_min {
                 self.best[id as usize] = !self.is_min;
             }
@@ -83,13 +121,13 @@ impl<T: Int> Ints<T> {
 }
 
 impl<T: Int> Fold for Ints<T> {
-    fn add(&mut self, cx: &Context, groups: &Groups, values: &Flat) -> Result<()> {
-        self.best.resize(groups.count, self.worst);
+    fn add(&mut self, cx: &Context, groups: &GroupIds, values: &Flat) -> Result<()> {
+        self.best.resize(groups.count(), self.worst);
         let ends = match &values.values {
-            Values::I32(ints) if groups.count == 1 => {
+            Values::I32(ints) if groups.count() == 1 => {
                 slice::min_max(cx.simd(), ints).map(|(low, high)| [low.wide(), high.wide()])
             }
-            Values::I64(ints) if groups.count == 1 => {
+            Values::I64(ints) if groups.count() == 1 => {
                 slice::min_max(cx.simd(), ints).map(|(low, high)| [low.wide(), high.wide()])
             }
             _ => None,
@@ -100,7 +138,7 @@ impl<T: Int> Fold for Ints<T> {
             }
             None => {
                 let ints = values.values.to_ints::<T>(cx);
-                keep_best(self.is_min, &mut self.best, &groups.ids, &ints, |int| int);
+                keep_best(self.is_min, &mut self.best, groups.ids(), &ints, |int| int);
             }
         }
         Ok(())
@@ -118,14 +156,14 @@ struct Floats {
 }
 
 impl Fold for Floats {
-    fn add(&mut self, cx: &Context, groups: &Groups, values: &Flat) -> Result<()> {
+    fn add(&mut self, cx: &Context, groups: &GroupIds, values: &Flat) -> Result<()> {
         let Values::F64(floats) = &values.values else { unreachable!("the input is a float") };
-        self.best.resize(groups.count, if self.is_min { f64::NAN } else { f64::NEG_INFINITY });
-        match (groups.count == 1).then(|| slice::min_max(cx.simd(), floats)).flatten() {
+        self.best.resize(groups.count(), if self.is_min { f64::NAN } else { f64::NEG_INFINITY });
+        match (groups.count() == 1).then(|| slice::min_max(cx.simd(), floats)).flatten() {
             Some(ends) => {
                 keep_best(self.is_min, &mut self.best, &[0, 0], &[ends.0, ends.1], float_order);
             }
-            None => keep_best(self.is_min, &mut self.best, &groups.ids, floats, float_order),
+            None => keep_best(self.is_min, &mut self.best, groups.ids(), floats, float_order),
         }
         Ok(())
     }
@@ -165,17 +203,17 @@ impl Bytes {
 }
 
 impl Fold for Bytes {
-    fn add(&mut self, _: &Context, groups: &Groups, values: &Flat) -> Result<()> {
+    fn add(&mut self, _: &Context, groups: &GroupIds, values: &Flat) -> Result<()> {
         let Values::Bytes(strings) = &values.values else { unreachable!("the input is a string") };
-        self.best.resize(groups.count, 0);
-        for (&id, value) in groups.ids.iter().zip(strings.iter()) {
+        self.best.resize(groups.count(), 0);
+        for (&id, value) in groups.ids().iter().zip(strings.iter()) {
             let best = &mut self.best[id as usize];
             if *best == 0 || value.cmp(self.leaders.get(*best as usize)) == self.wanted {
                 *best = self.leaders.views().len() as u32;
                 self.leaders.push(value);
             }
         }
-        if self.leaders.views().len() > 2 * groups.count + Self::SPARE_LEADERS {
+        if self.leaders.views().len() > 2 * groups.count() + Self::SPARE_LEADERS {
             self.drop_former_leaders();
         }
         Ok(())
@@ -186,7 +224,7 @@ impl Fold for Bytes {
         Flat::from(Values::Bytes(self.leaders.finish())).gather(cx, &self.best)
     }
 
-    fn pooled_bytes(&self) -> usize {
+    fn heap_bytes(&self) -> usize {
         // Dropping the former leaders copies the others.
         2 * (size_of_val(self.leaders.views()) + self.leaders.block_bytes())
     }

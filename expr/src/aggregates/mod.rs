@@ -1,0 +1,35 @@
+//! Aggregate functions: the built-in ones, and how to add a user-defined aggregate (UDAF).
+//!
+//! An [`AggregateFunction`] is one entry: its names, its [`AggregateProperties`], which are all that
+//! the optimizer knows of it, and how to make an [`Implementation`] for some arguments. That is one
+//! or more [`AggregateState`]s, and a last step from their columns to the result:
+//!
+//! ```text
+//! rows --update--> Accumulator --into_state--> state columns --finish--> result
+//!                       ^                            |
+//!                       +-----------merge------------+
+//! ```
+//!
+//! State columns have Arrow types, so the same `merge` serves threads, spill files and shuffles.
+//! An accumulator holds all the groups of a table and takes a batch at a time, so there is one
+//! dynamic call a batch and each loop is monomorphic. [`ArrowAggregate`] is an easier way in.
+
+mod accumulator;
+mod array_agg;
+mod arrow_aggregate;
+mod avg;
+mod built_in;
+mod count;
+mod exact_sum;
+mod fold;
+mod function;
+mod implementation;
+mod min_max;
+mod sum;
+mod variance;
+
+pub use accumulator::{Accumulator, GroupIds};
+pub use arrow_aggregate::ArrowAggregate;
+pub use built_in::built_in;
+pub use function::{AggregateFunction, AggregateProperties, BoundAggregate};
+pub use implementation::{AggregateState, Implementation, Rollup};
