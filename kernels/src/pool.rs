@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
 use arrow::buffer::{Buffer, MutableBuffer, ScalarBuffer};
@@ -119,6 +120,16 @@ impl<T: ArrowNativeType + Pod> Draft<T> {
     /// Ends writing, so that the buffer can be shared.
     #[inline]
     pub fn freeze(self) -> ScalarBuffer<T> {
+        // Arrow takes a buffer's pointer from a shared slice, once, so by Miri's aliasing rules our
+        // writes end its right to read. Only a new `Buffer` has a new pointer, and that allocates.
+        // No reference lives across the writes, so other builds keep the old one.
+        if cfg!(miri) {
+            let (start, bytes) = (self.buffer.data_ptr(), self.buffer.len());
+            // SAFETY: the owner keeps these `bytes` initialized bytes alive, and writing has ended.
+            let buffer =
+                unsafe { Buffer::from_custom_allocation(start, bytes, Arc::new(self.buffer)) };
+            return ScalarBuffer::new(buffer, 0, self.len);
+        }
         ScalarBuffer::new(self.buffer, 0, self.len)
     }
 }
