@@ -20,7 +20,7 @@ def answer(spark: SparkSession, sql: str) -> str:
         query = spark._jsparkSession.sql(f"select typeof({sql}), cast(({sql}) as string)")
         columns = query.queryExecution().optimizedPlan().expressions()
         kind, value = (columns.apply(at).eval(None) for at in (0, 1))
-    except Exception:
+    except Exception:  # noqa: BLE001 (Spark has many classes of error)
         return "error"
     text = "NULL" if value is None else "'" + value.toString().replace("'", "''") + "'"
     return f"{kind.toString()} {text}"
