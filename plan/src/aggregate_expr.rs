@@ -14,7 +14,8 @@ use crate::{AggregateCall, Plan, Result};
 /// in the default dialect: see [`Plan::with_dialect`].
 ///
 /// ```
-/// use photic_operators::{col, count, lit};
+/// use photic_expr::{col, lit};
+/// use photic_plan::count;
 ///
 /// let buyers = count(col("customer")).distinct().filter(col("total").gt(lit(0)));
 /// assert_eq!(buyers.name(), "count(DISTINCT customer) FILTER (WHERE total > 0)");

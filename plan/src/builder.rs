@@ -18,7 +18,8 @@ use crate::{Error, Result};
 /// When two rows of a join match. An array or vector of key pairs converts to one.
 ///
 /// ```
-/// use photic_operators::{JoinOn, col};
+/// use photic_expr::col;
+/// use photic_plan::JoinOn;
 ///
 /// let on = JoinOn::keys([(col("id"), col("customer"))]).filter(col("total").gt(col("credit")));
 /// ```

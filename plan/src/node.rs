@@ -17,13 +17,14 @@ const MAX_DEPTH: usize = 1000;
 /// The most stack that any other walk of a plan takes for each step, in a debug build.
 const STACK_BYTES_A_STEP: usize = 32 << 10;
 
-/// A query, ready to run or to build on. Clones are cheap.
+/// A query, ready for an executor to run, or to build on. Clones are cheap.
 ///
 /// ```
 /// use std::sync::Arc;
 ///
-/// use photic_operators::arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
-/// use photic_operators::{Executor, Plan, col, lit, sum};
+/// use photic_expr::{col, lit};
+/// use photic_kernels::arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+/// use photic_plan::{Plan, sum};
 ///
 /// let sales = RecordBatch::try_from_iter([
 ///     ("city", Arc::new(StringArray::from(vec!["Oslo", "Lima", "Oslo", "Lima"])) as ArrayRef),
@@ -35,9 +36,9 @@ const STACK_BYTES_A_STEP: usize = 32 << 10;
 ///     .sort([col("total").desc()])?
 ///     .limit(1)?;
 ///
-/// let batches = Executor::new().collect(&best)?;
-/// assert_eq!(batches[0]["city"].as_string::<i32>().value(0), "Oslo");
-/// # Ok::<(), photic_operators::Error>(())
+/// assert_eq!(best.schema().field(1).name(), "total");
+/// assert!(best.to_string().contains("Aggregate [sum(amount) AS total] by [city]"));
+/// # Ok::<(), photic_plan::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Plan {

@@ -1,6 +1,6 @@
 //! Spilling: rows on local disk, for operators whose state does not fit in memory.
 //!
-//! An operator [`materialize`]s its input into sinks that can be made to spill between batches.
+//! An operator materializes its input into sinks that can be made to spill between batches.
 //! Their rows go to a [`Spiller`]'s file in [`Block`]s of at most a batch. An aggregate or a join
 //! splits them into [`Partition`]s by hash, and a sort writes them in order. They are read back
 //! within a [`Workspace`].
