@@ -14,6 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import against
 import report
 import suites
 from engines import ENGINES, ORACLE, PHOTIC, Engines, Failure
@@ -49,12 +50,15 @@ def parse_arguments() -> argparse.Namespace:
     add("--no-scaling", action="store_true", help="skip Photic's runs on one and two threads")
     stop = parser.add_mutually_exclusive_group().add_argument
     stop("--check-only", action="store_true", help="stop after checking the answers")
+    stop("--against", type=Path, help="another photic binary, to time this one against")
     stop("--data-only", action="store_true", help="stop after making the data and the queries")
     arguments = parser.parse_args()
     if unknown := set(arguments.engines) - set(ENGINES):
         parser.error(f"no engine {min(unknown)}; choose from {', '.join(ENGINES)}")
     if arguments.threads < 1 or arguments.runs < 1:
         parser.error("--threads and --runs take at least 1")
+    if arguments.against:
+        arguments.engines = [PHOTIC]
     if arguments.memory_limit:
         arguments.engines = [name for name in arguments.engines if name in (PHOTIC, ORACLE)]
     return arguments
@@ -122,7 +126,9 @@ def main() -> int:
         results.append(report.Result(suite.name, query.number, query.title, problems))
     if any(PHOTIC in result.problems for result in results):
         raise Failure("Photic got a query wrong, so nothing was timed")
-    if arguments.check_only:
+    if arguments.against:
+        against.report(engines, arguments.against, entries)
+    if arguments.check_only or arguments.against:
         return 0
 
     for (suite, query), result in zip(entries, results, strict=True):
