@@ -5,7 +5,7 @@
 //! | Scan under a name of your own | [`Dataset::source`](crate::Dataset::source), then [`plan_over`] |
 //! | Read one version in many processes | [`splits`] in the driver, and [`read_split`] in each worker |
 //! | Write one commit from many processes | [`StagedWrite`] |
-//! | Run your own plan for a DELETE, UPDATE or MERGE | [`Edit`], given the statement's [`Clause`]s |
+//! | Run a DELETE, UPDATE or MERGE as a plan of your own | [`Edit`], given the statement's [`Clause`]s and a [`DmlPlan`] |
 //! | Fit rows to a table's columns as a write would | [`conform`], [`columns_of_write`], [`allowing_nulls`] |
 //! | Commit a stream's rows by your own statement | [`MicroBatch::marking`](crate::MicroBatch::marking) |
 //!
@@ -14,7 +14,7 @@
 
 pub use crate::constraints::{allowing_nulls, conform};
 pub use crate::dml::{
-    Action, Clause, Edit, StagedWrite, Statement, When, columns_of_write, join_kind,
-    with_types_first,
+    Action, Clause, DmlInput, DmlPlan, Edit, PlannedDml, StagedWrite, Statement, Term, When,
+    columns_of_write, with_types_first,
 };
 pub use crate::read::{FEED_COLUMNS, PRIVATE_PREFIX, plan_over, read_split, splits};

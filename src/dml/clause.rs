@@ -1,7 +1,6 @@
 //! The clauses of a MERGE. A DELETE or an UPDATE is one such clause, with no source.
 
 use arrow::datatypes::Fields;
-use photic_operators::JoinKind;
 use photic_txlog::same_name;
 
 use crate::{Error, Result};
@@ -41,21 +40,14 @@ pub struct Clause<E> {
     pub action: Action,
     /// The path of each column or struct field that it sets, and the value.
     pub assignments: Vec<(Vec<String>, E)>,
+    /// Whether it sets each column to its namesake in the source, as `SET *` does.
+    pub is_star: bool,
 }
 
 impl<E> Clause<E> {
     /// A clause that assigns nothing yet.
     pub fn new(when: When, condition: Option<E>, action: Action) -> Self {
-        Self { when, condition, action, assignments: Vec::new() }
-    }
-}
-
-/// The join of the table, on the left, and the source. Rows that no source row matches are not in
-/// it, so that the source's keys can always rule files out.
-pub fn join_kind<E>(clauses: &[Clause<E>]) -> JoinKind {
-    match clauses.iter().any(|clause| clause.when == When::NotMatched) {
-        true => JoinKind::Right,
-        false => JoinKind::Inner,
+        Self { when, condition, action, assignments: Vec::new(), is_star: false }
     }
 }
 

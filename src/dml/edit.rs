@@ -1,7 +1,7 @@
 //! DELETE, UPDATE and MERGE: one query that decides, and one transaction that carries it out.
 //!
-//! A front end (SQL, or [`merge`]) plans a query over the table's addressed rows and any source. It
-//! yields a *decision* for each row that a clause takes:
+//! [`Edit::plan`] makes a query over the table's addressed rows and any source. It
+//! yields a *row action* for each row that a clause takes:
 //!
 //! ```text
 //! | address | old columns that updates keep | clause | each clause's values, NULL if not taken |
@@ -39,7 +39,7 @@ pub struct Edit {
     transaction: Transaction,
     rows: AddressedRows,
     target: Plan,
-    /// How many of the target's columns each decision starts with.
+    /// How many of the target's columns each row action starts with.
     carried: usize,
     steps: Vec<Step>,
 }
@@ -61,13 +61,18 @@ impl Edit {
         &self.target
     }
 
+    /// How many of the target's columns are the table's own.
+    pub(super) fn width(&self) -> usize {
+        self.table.schema().fields().len()
+    }
+
     /// Changes the options, once it is known what the query reads.
     pub fn amend(&mut self, change: impl FnOnce(WriteOptions) -> WriteOptions) {
         self.options = change(std::mem::take(&mut self.options));
     }
 
     /// The columns of `source` that `*` assigns, each to its namesake.
-    pub fn star(&self, source: &Fields) -> Result<Vec<usize>> {
+    pub(super) fn star(&self, source: &Fields) -> Result<Vec<usize>> {
         let optional = self.transaction.rules().into_iter().filter_map(|rule| match rule {
             RowRule::Generated { column, .. } | RowRule::Identity { column, .. } => {
                 column.into_iter().next()
@@ -85,9 +90,9 @@ impl Edit {
         Ok(assigned)
     }
 
-    /// Settles what decisions hold. Returns the target's columns that they start with, and the
+    /// Settles what row actions hold. Returns the target's columns that they start with, and the
     /// field that each value is for. This may add a clause, which the query must honour too.
-    pub fn prepare<E>(
+    pub(super) fn prepare<E>(
         &mut self,
         clauses: &mut Vec<Clause<E>>,
         type_of: impl Fn(&E) -> DataType,
@@ -140,7 +145,7 @@ impl Edit {
             });
             next += clause.assignments.len();
         }
-        let width = self.table.schema().fields().len();
+        let width = self.width();
         Ok(([width, width + 1].into_iter().chain(old).collect(), fields))
     }
 
@@ -179,24 +184,24 @@ impl Edit {
         kept
     }
 
-    /// Carries out `decisions` and commits. If a clause is for rows that the source does not match,
+    /// Carries out `actions` and commits. If a clause is for rows that the source does not match,
     /// `by_source` is then given those, with the columns of [`target`](Self::target), and decides
     /// on them. Pass each stream through [`with_types_first`].
     pub async fn apply<S: Stream<Item = Result<RecordBatch>>>(
         self,
         statement: Statement,
-        decisions: impl Stream<Item = Result<RecordBatch>>,
+        actions: impl Stream<Item = Result<RecordBatch>>,
         by_source: impl FnOnce(Plan) -> Result<S>,
         reads_table: bool,
     ) -> Result<Written> {
         let runtime = self.table.runtime().clone();
-        within(&runtime, self.run(statement, decisions, by_source, reads_table)).await
+        within(&runtime, self.run(statement, actions, by_source, reads_table)).await
     }
 
     async fn run<S: Stream<Item = Result<RecordBatch>>>(
         self,
         statement: Statement,
-        decisions: impl Stream<Item = Result<RecordBatch>>,
+        actions: impl Stream<Item = Result<RecordBatch>>,
         by_source: impl FnOnce(Plan) -> Result<S>,
         reads_table: bool,
     ) -> Result<Written> {
@@ -224,7 +229,7 @@ impl Edit {
         let mut pipeline = Pipeline::new(location, &mut transaction, purpose, &options)?;
         let mut reader = Reader::new(&statement, &steps, carried, Removal::new(rows));
         let outcome = async {
-            reader.read(decisions, &mut pipeline, &options).await?;
+            reader.read(actions, &mut pipeline, &options).await?;
             if let Some(unmatched) = reader.unmatched()? {
                 reader.read(by_source(unmatched)?, &mut pipeline, &options).await?;
             }
@@ -265,14 +270,14 @@ pub(crate) async fn delete(
     auto_compact(settle(outcome, pipeline).await?, options).await
 }
 
-/// `decisions`, after a batch of no rows, so that their types are checked even if none follows.
+/// `actions`, after a batch of no rows, so that their types are checked even if none follows.
 pub fn with_types_first<B: IntoBatch, S: Stream<Item = B>>(
     schema: &Schema,
-    decisions: S,
+    actions: S,
 ) -> impl Stream<Item = Result<RecordBatch>> + use<B, S> {
     let empty = schema.fields().iter().map(|field| new_empty_array(field.data_type()));
     let empty = RecordBatch::try_new(schema.clone().into(), empty.collect());
-    stream::iter([empty.into_batch()]).chain(decisions.map(B::into_batch))
+    stream::iter([empty.into_batch()]).chain(actions.map(B::into_batch))
 }
 
 /// The end that all three statements share.

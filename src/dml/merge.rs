@@ -1,16 +1,16 @@
-//! The Rust front end: turns a [`Merge`], or an update, into a plan of decisions.
+//! The Rust front end: turns a [`Merge`], or an update, into a Photic plan of row actions.
 
 use std::ops::Range;
 
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Field, Fields, Schema};
 use photic_expr::{Op, TypedExpr};
-use photic_operators::{Comparison, Expr, JoinOn, Plan, Scalar, lit};
+use photic_operators::{Comparison, Expr, JoinKind, JoinOn, Plan, Scalar, lit};
 
-use super::clause::{Action, Clause, When, join_kind};
+use super::clause::{Action, Clause, When};
 use super::edit::{Edit, with_types_first};
-use super::statement::Statement;
+use super::planner::{DmlInput, DmlPlan, PlannedDml, Term};
 use crate::read::columns_of;
-use crate::{Result, Table, WriteOptions, Written};
+use crate::{Error, Result, Table, WriteOptions, Written};
 
 /// Rows to merge into a table, and what to do with each.
 ///
@@ -31,8 +31,7 @@ use crate::{Result, Table, WriteOptions, Written};
 pub struct Merge {
     source: Plan,
     on: Expr,
-    /// Each with whether it assigns `*`.
-    clauses: Vec<(Clause<Expr>, bool)>,
+    clauses: Vec<Clause<Expr>>,
 }
 
 const NO_VALUES: [(&str, Expr); 0] = [];
@@ -91,7 +90,7 @@ impl Merge {
     }
 
     fn with(mut self, clause: Clause<Expr>, is_star: bool) -> Self {
-        self.clauses.push((clause, is_star));
+        self.clauses.push(Clause { is_star, ..clause });
         self
     }
 }
@@ -112,104 +111,107 @@ pub(crate) async fn update(
     values: Vec<(String, Expr)>,
     options: &WriteOptions,
 ) -> Result<Written> {
-    let edit = Edit::begin(table, options).await?;
+    let mut edit = Edit::begin(table, options).await?;
     let scope = Scope::new(edit.target(), &[("target", 0..table.schema().fields().len())]);
     let clause = scope.clause(&clause(When::Matched, None, Action::Update, values), table)?;
     let rows = edit.target().clone().filter(scope.bind(predicate)?.into())?;
-    carry_out(edit, Statement::Update(predicate.name()), rows, vec![clause], options).await
+    let planned = edit.plan(DmlInput::Chosen(rows), vec![clause], predicate.name())?;
+    carry_out(edit, planned, options).await
 }
 
 pub(crate) async fn merge(table: &Table, merge: &Merge, options: &WriteOptions) -> Result<Written> {
-    let edit = Edit::begin(table, options).await?;
+    let mut edit = Edit::begin(table, options).await?;
     let (target, width) = (edit.target().clone(), table.schema().fields().len());
     let source = merge.source.clone();
     let pairs = target.clone().cross_join(source.clone())?;
     let sides = [("target", 0..width), ("source", target.width()..pairs.width())];
 
     let mut clauses = Vec::new();
-    for (clause, is_star) in &merge.clauses {
+    for clause in &merge.clauses {
         let sides = match clause.when {
             When::Matched => &sides[..],
             When::NotMatchedBySource => &sides[..1],
             When::NotMatched => &sides[1..],
         };
-        let mut clause = Scope::new(&pairs, sides).clause(clause, table)?;
-        if *is_star {
-            let columns = merge.source.schema().fields();
-            let assign =
-                |at: usize| (vec![columns[at].name().clone()], pairs.column(target.width() + at));
-            clause.assignments = edit.star(columns)?.into_iter().map(assign).collect();
-        }
-        clauses.push(clause);
+        clauses.push(Scope::new(&pairs, sides).clause(clause, table)?);
     }
     let on = Scope::new(&pairs, &sides).bind(&merge.on)?;
-    let keys = on.columns().into_iter().filter(|&at| at < width).collect();
-    let join_on = join_on(&on, target.width());
-    let rows = target.join(source, join_kind(&clauses), join_on)?;
-    carry_out(edit, Statement::Merge(merge.on.name(), keys), rows, clauses, options).await
+    let planned = edit.plan(DmlInput::Merge { target, source, on }, clauses, merge.on.name())?;
+    carry_out(edit, planned, options).await
 }
 
-/// Runs the clauses over `rows`, whose first columns are the target's.
 async fn carry_out(
-    mut edit: Edit,
-    statement: Statement,
-    rows: Plan,
-    mut clauses: Vec<Clause<TypedExpr>>,
+    edit: Edit,
+    planned: PlannedDml<Plan>,
     options: &WriteOptions,
 ) -> Result<Written> {
-    let (carried, _) = edit.prepare(&mut clauses, |value| value.data_type().clone())?;
-    let in_target = Expr::from(rows.column(carried[0]));
-    let decisions = decide(rows, &clauses, &carried, |when| match when {
-        When::Matched => Some(in_target.clone().is_not_null()),
-        When::NotMatched => Some(in_target.clone().is_null()),
-        When::NotMatchedBySource => None,
-    })?;
-    let run = |decisions: Plan| {
-        Result::<_>::Ok(with_types_first(decisions.schema(), options.executor.run(&decisions)?))
+    let run = |actions: Plan| {
+        Result::<_>::Ok(with_types_first(actions.schema(), options.executor.run(&actions)?))
     };
-    let by_source = |mut rows: Plan| {
-        let own = clauses.iter().filter(|clause| clause.when == When::NotMatchedBySource);
-        let conditions: Option<Vec<_>> = own.map(|clause| clause.condition.clone()).collect();
-        if let Some(any) = conditions.and_then(TypedExpr::any).filter(|it| !it.is_volatile()) {
-            rows = rows.filter(any.into())?;
-        }
-        let is_for = |when| (when == When::NotMatchedBySource).then(|| lit(true));
-        run(decide(rows, &clauses, &carried, is_for)?)
-    };
-    edit.apply(statement, run(decisions)?, by_source, false).await
+    let by_source =
+        |rows| run(planned.row_actions_by_source(rows)?.expect("a clause is for these rows"));
+    edit.apply(planned.statement.clone(), run(planned.row_actions()?)?, by_source, false).await
 }
 
-/// The decisions on `rows`. `is_for` tells which of them a kind of clause is for, if any can be.
-fn decide(
-    rows: Plan,
-    clauses: &[Clause<TypedExpr>],
-    carried: &[usize],
-    is_for: impl Fn(When) -> Option<Expr>,
-) -> Result<Plan> {
-    let null = |data_type: &DataType| lit(Scalar::null(data_type.clone()));
-    let branches = (0_i64..).zip(clauses).filter_map(|(number, clause)| {
-        let condition = clause.condition.clone().map_or(lit(true), Expr::from);
-        // AND alone would let the condition fail on a row that is not its own.
-        Some((Expr::case([(is_for(clause.when)?, condition)], lit(false)), lit(number)))
-    });
-    let taken = Expr::case(branches, null(&DataType::Int64));
-    let columns = columns_of(&rows);
-    let rows = rows.project(columns.iter().cloned().chain([taken]))?;
-    let taken = Expr::from(rows.column(columns.len()));
+impl DmlPlan for Plan {
+    type Expr = TypedExpr;
+    type Error = Error;
 
-    let mut decision: Vec<_> = carried.iter().map(|&at| columns[at].clone()).collect();
-    decision.push(taken.clone());
-    for (number, clause) in (0_i64..).zip(clauses) {
-        decision.extend(clause.assignments.iter().map(|(_, value)| match value.op() {
-            _ if is_for(clause.when).is_none() => null(value.data_type()),
-            Op::Column(_) | Op::Literal(_) => value.clone().into(),
-            _ => Expr::case(
-                [(taken.clone().eq(lit(number)), value.clone().into())],
-                null(value.data_type()),
-            ),
-        }));
+    fn fields(&self) -> &Fields {
+        self.schema().fields()
     }
-    Ok(rows.filter(taken.is_not_null())?.project(decision)?)
+
+    fn join(self, source: Self, kind: JoinKind, on: TypedExpr) -> Result<Self> {
+        let on = join_on(&on, self.width());
+        Ok(Plan::join(self, source, kind, on)?)
+    }
+
+    fn filter(self, conditions: Vec<TypedExpr>) -> Result<Self> {
+        Ok(Plan::filter(self, TypedExpr::any(conditions).map_or(lit(false), Expr::from))?)
+    }
+
+    fn extend(self, value: TypedExpr) -> Result<Self> {
+        let columns = columns_of(&self).into_iter().chain([value.into()]);
+        Ok(Plan::project(self, columns)?)
+    }
+
+    fn project(self, values: Vec<TypedExpr>) -> Result<Self> {
+        Ok(Plan::project(self, values.into_iter().map(Expr::from))?)
+    }
+
+    fn expr(&self, term: Term<TypedExpr>) -> Result<TypedExpr> {
+        let column = |at| Expr::from(self.column(at));
+        let expr = match term {
+            Term::Column(at) => column(at),
+            Term::Literal(value) => lit(value),
+            Term::IsNull(at) => column(at).is_null(),
+            Term::IsNotNull(at) => column(at).is_not_null(),
+            Term::Equals(at, value) => column(at).eq(lit(value)),
+            Term::Case(branches) => {
+                let data_type = branches.first().map_or(DataType::Null, |it| self.type_of(&it.1));
+                let branches =
+                    branches.into_iter().map(|(when, then)| (Expr::from(when), Expr::from(then)));
+                Expr::case(branches, lit(Scalar::null(data_type)))
+            }
+        };
+        Ok(expr.bind(self.schema())?)
+    }
+
+    fn type_of(&self, value: &TypedExpr) -> DataType {
+        value.data_type().clone()
+    }
+
+    fn columns_read(&self, value: &TypedExpr) -> Vec<usize> {
+        value.columns()
+    }
+
+    fn is_harmless(&self, value: &TypedExpr, _: &Field) -> bool {
+        value.as_column().is_some() || value.as_literal().is_some()
+    }
+
+    fn repeatable_part(condition: &TypedExpr) -> Option<TypedExpr> {
+        TypedExpr::all(condition.conjuncts().into_iter().take_while(|term| !term.is_volatile()))
+    }
 }
 
 /// Makes a key of each equality between the two sides. The left has `width` columns.
@@ -271,6 +273,7 @@ impl Scope {
             when: clause.when,
             condition: clause.condition.as_ref().map(|it| self.bind(it)).transpose()?,
             action: clause.action,
+            is_star: clause.is_star,
             assignments: clause.assignments.iter().map(assign).collect::<Result<_>>()?,
         })
     }

@@ -1,4 +1,4 @@
-//! Reads decisions: notes the rows that go, and writes those that come.
+//! Reads row actions: notes the rows that go, and writes those that come.
 
 use std::pin::pin;
 
@@ -17,7 +17,7 @@ use crate::{Error, Result, WriteOptions};
 
 pub(super) struct Reader<'a> {
     steps: &'a [Step],
-    /// The place in a decision of its clause's number.
+    /// The place in a row action of its clause's number.
     clause: usize,
     /// What a MERGE joins on, if a row of the table may be changed only once.
     keys: Option<&'a Vec<usize>>,
@@ -49,12 +49,12 @@ impl<'a> Reader<'a> {
 
     pub(super) async fn read(
         &mut self,
-        decisions: impl Stream<Item = Result<RecordBatch>>,
+        actions: impl Stream<Item = Result<RecordBatch>>,
         pipeline: &mut Pipeline<'_>,
         options: &WriteOptions,
     ) -> Result<()> {
-        let mut decisions = pin!(decisions);
-        while let Some(batch) = decisions.try_next().await? {
+        let mut actions = pin!(actions);
+        while let Some(batch) = actions.try_next().await? {
             self.take_addresses(&batch, options).await?;
             self.write_rows(&batch, pipeline).await?;
         }

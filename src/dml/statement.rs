@@ -60,7 +60,7 @@ impl Statement {
     }
 }
 
-/// A clause, by the places of its columns in a decision.
+/// A clause, by the places of its columns in a row action.
 pub(super) struct Step {
     pub(super) when: When,
     pub(super) action: Action,

@@ -1,5 +1,6 @@
 //! DELETE, UPDATE and MERGE.
 
+mod host_plan;
 mod plan;
 mod syntax;
 

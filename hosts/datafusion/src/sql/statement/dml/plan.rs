@@ -1,30 +1,25 @@
-//! Plans the query behind a DELETE, UPDATE or MERGE, whose rows say what becomes of each row.
+//! Binds and runs the plan of a DML statement, whose rows are the actions to take on a table's rows.
 //!
-//! DataFusion plans the statement's expressions as those of a `SELECT` from the table, with its rows'
+//! The statement's expressions are bound as those of a `SELECT` from the table, with its rows'
 //! addresses, joined to the source. So they may hold whatever a query may, subqueries too. That plan
-//! is then taken apart, and put together in the form that [`Edit`] reads.
+//! is then taken apart, for [`Edit::plan`] to put together.
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion::arrow::datatypes::Field;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Column, JoinType, ScalarValue};
 use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::utils::{conjunction, disjunction, split_conjunction};
-use datafusion::logical_expr::{
-    Case, Expr, ExprSchemable, Join, LogicalPlan, LogicalPlanBuilder, TableScan, lit,
-};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, lit};
 use datafusion::sql::parser::Statement as Parsed;
 use datafusion::sql::sqlparser::ast::{self, Ident, Query, SelectItem, TableAlias, TableFactor};
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
-use photic::host::{
-    Action, Clause, Edit, PRIVATE_PREFIX, Statement, When, join_kind, with_types_first,
-};
+use photic::host::{Clause, DmlInput, Edit, PRIVATE_PREFIX, When, with_types_first};
 use photic::txlog::same_name;
-use photic::{IntoBatch, JoinKind, Plan, Table, WriteOptions};
+use photic::{IntoBatch, Plan, Table, WriteOptions};
 
+use super::host_plan::HostPlan;
 use super::syntax::Dml;
 use crate::embed::rewrite::analyzer::analyze;
 use crate::sql::assignment;
@@ -44,7 +39,7 @@ pub(super) async fn run(
     options: &WriteOptions,
     execution: &mut Execution<'_>,
 ) -> Result<Rows, Error> {
-    let (mut edit, width) = (Edit::begin(table, options).await?, table.schema().fields().len());
+    let mut edit = Edit::begin(table, options).await?;
     execution.add_private(TARGET, execution.session().engine.of_plan(edit.target().clone()))?;
     execution.note_stand_in(TARGET, table, table.version());
     let mut query = all_in_one_query(&syntax)?;
@@ -52,65 +47,41 @@ pub(super) async fn run(
     let about = |error: Error| error.about(names.mentioned_columns());
     let text = syntax.condition.as_ref().map_or("true".to_owned(), ToString::to_string);
     let planned = plan_clauses(&syntax, *as_query(query), execution).await;
-    let (input, mut clauses) = planned.map_err(about)?;
+    let (input, clauses) = planned.map_err(about)?;
 
-    let (statement, input, target) = match (input, &syntax.source) {
+    let (input, target) = match (input, &syntax.source) {
         (LogicalPlan::Join(join), Some(_)) => {
-            expand_stars(&mut clauses, &join.right, &edit)?;
-            let read = join.filter.iter().flat_map(Expr::column_refs);
-            let mut keys: Vec<_> =
-                read.filter_map(|it| join.left.schema().maybe_index_of_column(it)).collect();
-            keys.sort_unstable();
-            let target = LogicalPlan::clone(&join.left);
-            (Statement::Merge(text, keys), rejoin(join, join_kind(&clauses))?, Some(target))
+            let [target, source] = [join.left, join.right].map(Arc::unwrap_or_clone).map(HostPlan);
+            let on = join.filter.unwrap_or(lit(true));
+            (DmlInput::Merge { target: target.clone(), source, on }, Some(target))
         }
-        (input, _) if clauses[0].action == Action::Delete => (Statement::Delete(text), input, None),
-        (input, _) => (Statement::Update(text), input, None),
+        (rows, _) => (DmlInput::Chosen(HostPlan(rows)), None),
     };
-    let schema = input.schema().clone();
-    let type_of = |value: &Expr| value.get_type(&schema).unwrap_or(DataType::Null);
-    let (carried, fields) = edit.prepare(&mut clauses, type_of)?;
+    let planned = edit.plan(input, clauses, text)?;
     let spelt = |name: &String| {
         let mut columns = table.schema().fields().iter().map(|column| column.name());
         columns.find(|column| same_name(column, name)).unwrap_or(name).clone()
     };
-    let assignments = clauses.iter().flat_map(|clause| &clause.assignments);
-    execution.note_assigned(&input, assignments.map(|(path, it)| (spelt(&path[0]), it)).collect());
+    let assignments = planned.clauses.iter().flat_map(|clause| &clause.assignments);
+    let assignments = assignments.map(|(path, value)| (spelt(&path[0]), value));
+    execution.note_assigned(&planned.input.0, assignments.collect());
 
-    let in_target = columns_of(&input).swap_remove(width);
-    let is_for = |when| match when {
-        _ if target.is_none() => Some(lit(true)),
-        When::Matched => Some(in_target.clone().is_not_null()),
-        When::NotMatched => Some(in_target.clone().is_null()),
-        When::NotMatchedBySource => None,
-    };
-    // The host may cast a value, so it is hidden from other rows unless that cannot fail.
-    let is_safe = |value: &Expr, to: &Field| match (type_of(value), to.data_type()) {
-        (DataType::Null, _) => true,
-        (from, to) => {
-            matches!(value, Expr::Column(_)) && (from == *to || from.is_string() && to.is_string())
-        }
-    };
-    let is_safe = |at: usize, value: &Expr| is_safe(value, &fields[at]);
-    let plan = decide(input, &clauses, &carried, is_for, is_safe)?;
-    let plan = analyze(plan, coerce).map_err(Error::from).map_err(about)?;
+    let analyzed = |HostPlan(plan)| analyze(plan, coerce).map_err(Error::from).map_err(about);
+    let plan = analyzed(planned.row_actions()?)?;
     let mut rows =
         execution.start(plan, &names).await.map_err(about)?.about(names.mentioned_columns());
 
-    let mut by_source = None;
-    if let Some(target) = target.filter(|_| clauses.iter().any(is_by_source)) {
-        let is_for = |when| (when == When::NotMatchedBySource).then(|| lit(true));
-        let plan = decide(narrowed(target, &clauses)?, &clauses, &carried, is_for, is_safe)?;
-        let plan = analyze(plan, coerce).map_err(Error::from).map_err(about)?;
+    let by_source = target.map_or(Ok(None), |it| planned.row_actions_by_source(it))?;
+    let by_source = by_source.map(analyzed).transpose()?;
+    if let Some(plan) = &by_source {
         // A start on no rows finds this query's faults, and the tables that it reads, in good time.
         let none = Plan::from_batches(edit.target().schema().clone(), Vec::new())?;
         drop(start_on(none, plan.clone(), &names, execution).await?);
-        by_source = Some(plan);
     }
 
     edit.amend(|options| execution.audited(options));
     let (reads_table, mut unmatched) = (execution.has_read(table), None);
-    let (slot, names, fields) = (&mut unmatched, &names, &fields[..]);
+    let (slot, names, fields) = (&mut unmatched, &names, &planned.fields[..]);
     let by_source = move |rows| {
         let plan = by_source.expect("a clause is for these rows");
         let started = async move {
@@ -121,21 +92,22 @@ pub(super) async fn run(
         };
         Ok(started.flatten_stream().boxed())
     };
-    let written =
-        edit.apply(statement, for_writer(&mut rows, fields), by_source, reads_table).await?;
+    let written = edit
+        .apply(planned.statement, for_writer(&mut rows, fields), by_source, reads_table)
+        .await?;
     Ok(unmatched.into_iter().fold(rows, Rows::counting).wrote(written))
 }
 
-/// `decisions`, whose last columns are values for `fields`.
+/// Row `actions`, whose last columns are values for `fields`.
 fn for_writer<'a>(
-    decisions: &'a mut Rows,
+    actions: &'a mut Rows,
     fields: &'a [Field],
 ) -> BoxStream<'a, photic::Result<RecordBatch>> {
-    let schema = decisions.schema().clone();
+    let schema = actions.schema().clone();
     let adapt = move |batch: photic::Result<RecordBatch>| {
         assignment::at_the_end(&batch?, fields).into_batch()
     };
-    with_types_first(&schema, decisions).map(adapt).boxed()
+    with_types_first(&schema, actions).map(adapt).boxed()
 }
 
 /// Starts `plan` with `rows` in place of the target's.
@@ -158,33 +130,6 @@ async fn start_on(
     let started = execution.start(plan?.data, names).await;
     let columns = names.mentioned_columns();
     Ok(started.map_err(|error| error.about(columns.clone()))?.about(columns))
-}
-
-fn is_by_source(clause: &Clause<Expr>) -> bool {
-    clause.when == When::NotMatchedBySource
-}
-
-/// `target` less rows that no `NOT MATCHED BY SOURCE` clause can take, in a form that rules out files.
-fn narrowed(target: LogicalPlan, clauses: &[Clause<Expr>]) -> Result<LogicalPlan, Error> {
-    let is_plain = |term: &&Expr| !term.exists(|it| Ok(is_unrepeatable(it))).unwrap_or(true);
-    let necessary = |clause: &Clause<Expr>| {
-        // A later term may rely on an earlier one not to fail.
-        let terms = split_conjunction(clause.condition.as_ref()?).into_iter();
-        conjunction(terms.take_while(is_plain).cloned())
-    };
-    let conditions: Option<Vec<_>> =
-        clauses.iter().filter(|it| is_by_source(it)).map(necessary).collect();
-    match conditions.and_then(disjunction) {
-        Some(any) => Ok(LogicalPlanBuilder::from(target).filter(any)?.build()?),
-        None => Ok(target),
-    }
-}
-
-/// Whether to compute this twice would be dear, or could give two answers.
-fn is_unrepeatable(node: &Expr) -> bool {
-    use Expr::{Exists, InSubquery, ScalarSubquery, SetComparison};
-    matches!(node, Exists(_) | InSubquery(_) | ScalarSubquery(_) | SetComparison(_))
-        || node.is_volatile_node()
 }
 
 /// Each condition and value in turn, with the rows that it is for.
@@ -263,88 +208,18 @@ async fn plan_clauses(
         planned.remove(at.expect("each expression was planned")).1
     };
     let clauses =
-        syntax.clauses.iter().map(|Clause { when, condition, action, assignments }| Clause {
-            when: *when,
-            condition: condition.as_ref().map(|_| next(*when)),
-            action: *action,
-            assignments: assignments.iter().map(|(path, _)| (path.clone(), next(*when))).collect(),
+        syntax.clauses.iter().map(|Clause { when, condition, action, assignments, is_star }| {
+            Clause {
+                when: *when,
+                condition: condition.as_ref().map(|_| next(*when)),
+                action: *action,
+                assignments: assignments
+                    .iter()
+                    .map(|(path, _)| (path.clone(), next(*when)))
+                    .collect(),
+                is_star: *is_star,
+            }
         });
     let clauses = clauses.collect();
     Ok((rows.expect("the matched rows are always planned"), clauses))
-}
-
-fn expand_stars(
-    clauses: &mut [Clause<Expr>],
-    source: &LogicalPlan,
-    edit: &Edit,
-) -> Result<(), Error> {
-    let (fields, columns) = (source.schema().fields(), columns_of(source));
-    for clause in clauses {
-        if matches!(clause.action, Action::Insert | Action::Update) && clause.assignments.is_empty()
-        {
-            let assign = |at: usize| (vec![fields[at].name().clone()], columns[at].clone());
-            clause.assignments = edit.star(fields)?.into_iter().map(assign).collect();
-        }
-    }
-    Ok(())
-}
-
-/// `join` as one of `kind`.
-fn rejoin(join: Join, kind: JoinKind) -> Result<LogicalPlan, Error> {
-    let kind = if kind == JoinKind::Inner { JoinType::Inner } else { JoinType::Right };
-    let source = Arc::unwrap_or_clone(join.right);
-    Ok(LogicalPlanBuilder::from(join.left).join_on(source, kind, join.filter)?.build()?)
-}
-
-/// The decisions on `input`. `is_for` tells which rows a kind of clause is for, if any can be.
-/// `is_safe` says whether a value, known by its place among them all, can be computed even for rows
-/// that do not take its clause.
-fn decide(
-    input: LogicalPlan,
-    clauses: &[Clause<Expr>],
-    carried: &[usize],
-    is_for: impl Fn(When) -> Option<Expr>,
-    is_safe: impl Fn(usize, &Expr) -> bool,
-) -> Result<LogicalPlan, Error> {
-    let only_if = |condition: Expr, value: Expr| (Box::new(condition), Box::new(value));
-    let case = |branches| Expr::Case(Case::new(None, branches, None));
-    let branches = (0_i64..).zip(clauses).filter_map(|(number, clause)| {
-        // AND would let the condition fail on a row that is not its own.
-        let holds = match clause.condition.clone() {
-            Some(condition) => case(vec![only_if(is_for(clause.when)?, condition)]),
-            None => is_for(clause.when)?,
-        };
-        Some(only_if(holds, lit(number)))
-    });
-    let columns = columns_of(&input);
-    let (input, taken) = with_column(input, "clause", case(branches.collect()))?;
-
-    let values = (0_i64..).zip(clauses).flat_map(|(number, clause)| {
-        let is_own = is_for(clause.when).is_some();
-        let value = move |(_, value): &(_, Expr)| {
-            if is_own { value.clone() } else { lit(ScalarValue::Null) }
-        };
-        clause.assignments.iter().map(value).map(move |value| (number, value))
-    });
-    let values = values.enumerate().map(|(at, (number, value))| match is_safe(at, &value) {
-        true => value,
-        false => case(vec![only_if(taken.clone().eq(lit(number)), value)]),
-    });
-    let decision =
-        carried.iter().map(|&at| columns[at].clone()).chain([taken.clone()]).chain(values);
-    let decision = decision.enumerate().map(|(at, it)| it.alias(format!("{PRIVATE_PREFIX}{at}")));
-    let taken_rows = LogicalPlanBuilder::from(input).filter(taken.clone().is_not_null())?;
-    Ok(taken_rows.project(decision)?.build()?)
-}
-
-/// `plan` with `value` as one more column, and that column.
-fn with_column(plan: LogicalPlan, name: &str, value: Expr) -> Result<(LogicalPlan, Expr), Error> {
-    let name = format!("{PRIVATE_PREFIX}{name}");
-    let columns = columns_of(&plan).into_iter().chain([value.alias(&name)]);
-    let plan = LogicalPlanBuilder::from(plan).project(columns)?.build()?;
-    Ok((plan, Column::new_unqualified(name).into()))
-}
-
-fn columns_of(plan: &LogicalPlan) -> Vec<Expr> {
-    plan.schema().columns().into_iter().map(Expr::Column).collect()
 }

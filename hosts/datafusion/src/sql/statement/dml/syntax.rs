@@ -44,7 +44,6 @@ pub(crate) struct Dml {
     pub(crate) source: Option<TableFactor>,
     /// The `ON` or the `WHERE`.
     pub(crate) condition: Option<Expr>,
-    /// One that inserts or updates, and has no assignments, is for `*`.
     pub(crate) clauses: Vec<Clause<Expr>>,
     pub(crate) evolves_schema: bool,
 }
@@ -116,7 +115,9 @@ impl Dml {
                 parser.parse_keyword(Keyword::AND).then(|| parser.parse_expr()).transpose()?;
             parser.expect_keyword_is(Keyword::THEN)?;
             let (action, assignments) = self.parse_action(parser, when)?;
-            self.clauses.push(Clause { when, condition, action, assignments });
+            let is_star =
+                matches!(action, Action::Insert | Action::Update) && assignments.is_empty();
+            self.clauses.push(Clause { when, condition, action, assignments, is_star });
         }
         Ok(())
     }
