@@ -108,7 +108,8 @@ impl Edit {
             }
             DmlInput::Chosen(rows) => (Statement::Update(text), rows),
             DmlInput::Merge { target, source, on } => {
-                // Rows that no source row matches are left out, so the source's keys can rule out files.
+                // Rows that no source row matches are left out, so the source's keys can rule out
+                // files.
                 let inserts = clauses.iter().any(|clause| clause.when == When::NotMatched);
                 let kind = if inserts { JoinKind::Right } else { JoinKind::Inner };
                 let (width, given) = (target.fields().len(), source.fields().clone());

@@ -1,8 +1,8 @@
 //! `--engine datafusion`: tables that DataFusion reads by itself, as the baseline that Photic is
 //! measured against.
 //!
-//! Photic lists the files, and they are scanned just as DataFusion scans a folder: with its Parquet reader at
-//! its defaults, cached footers, and statistics from those footers for its planner.
+//! Photic lists the files, and they are scanned just as DataFusion scans a folder: with its Parquet
+//! reader at its defaults, cached footers, and statistics from those footers for its planner.
 
 use std::slice;
 use std::sync::Arc;

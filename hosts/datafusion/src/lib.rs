@@ -32,7 +32,8 @@ pub use {datafusion, photic, photic_integrations as integrations};
 
 /// Makes Photic run the queries of `context`, on rayon's global pool.
 ///
-/// This replaces the session's query planner. [`PhoticPlanner`] has the options.
+/// This replaces the session's query planner and DataFusion's optimizer rules.
+/// [`PhoticPlanner`] has the options.
 pub fn install(context: &datafusion::prelude::SessionContext) {
     PhoticPlanner::new().install(context);
 }

@@ -1,4 +1,5 @@
-//! Photic inside any DataFusion session: the planner, the translation of plans, and the table provider.
+//! Photic inside any DataFusion session: the planner, the translation of plans, and the table
+//! provider.
 //!
 //! A logical plan goes through [`rewrite`], is cut into Photic's fragments and the host's operators
 //! by [`translate`], and runs as a tree with an [`exec::PhoticExec`] for each fragment.
@@ -9,6 +10,7 @@ mod explain;
 mod fragment;
 pub(crate) mod hidden;
 mod host_input;
+pub(crate) mod host_sql;
 pub(crate) mod memory;
 pub(crate) mod planner;
 mod provider;

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::catalog::Session;
 use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::datasource::{MemTable, source_as_provider};
 use datafusion::execution::context::{QueryPlanner, SessionContext};
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{
     Analyze, DmlStatement, Explain, LogicalPlan, UserDefinedLogicalNode, WriteOp,
 };
-use datafusion::optimizer::Optimizer;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 use photic_operators::Executor;
@@ -20,21 +21,19 @@ use photic_operators::Executor;
 use super::exec::PhoticExec;
 use super::explain::ExplainFallbacks;
 use super::fragment::PhoticNode;
+use super::host_sql::rules;
+use super::rewrite::optimizer;
 use super::translate::{Fallback, Translator};
 
 /// Runs all that it can of each query on Photic, and the rest on DataFusion's own operators.
 ///
-/// [`install`](crate::install) sets one up with defaults.
+/// [`install`](crate::install) sets one up with defaults. Add one to a session by
+/// [`install`](Self::install), so that the plans it is given are right.
 #[derive(Clone, Default)]
 pub struct PhoticPlanner {
     executor: Executor,
     extension_planners: Vec<Arc<dyn ExtensionPlanner + Send + Sync>>,
-    /// Rules that the session leaves out because only the host's operators need them.
-    host_rules: Option<HostRules>,
 }
-
-/// Gives rules for a plan, from whether its conditions must stay behind their guards.
-type HostRules = fn(bool) -> Optimizer;
 
 impl PhoticPlanner {
     /// A planner whose queries run on rayon's global pool.
@@ -58,18 +57,16 @@ impl PhoticPlanner {
         self
     }
 
-    pub(crate) fn with_host_rules(self, rules: HostRules) -> Self {
-        Self { host_rules: Some(rules), ..self }
-    }
-
-    /// Makes this the query planner of `context`. Its tables, functions and settings stay.
+    /// Makes this the query planner of `context`, and replaces DataFusion's optimizer rules, some of
+    /// which give wrong rows. The context's tables, functions, settings and own rules stay.
     pub fn install(self, context: &SessionContext) {
         let state = context.state_ref();
         let mut state = state.write();
-        *state = SessionStateBuilder::new_from_existing(state.clone())
+        let mut new = SessionStateBuilder::new_from_existing(state.clone())
             .with_session_id(state.session_id().to_owned())
-            .with_query_planner(Arc::new(self))
-            .build();
+            .with_query_planner(Arc::new(self));
+        rules::add_to(&mut new);
+        *state = new.build();
     }
 
     /// The physical plan, and the parts of it that the host runs.
@@ -120,16 +117,27 @@ impl PhoticPlanner {
         session: &dyn Session,
     ) -> Result<(LogicalPlan, Vec<Fallback>)> {
         // The host reads these from the plan's own filters, and hands them to the table.
-        if let LogicalPlan::Dml(DmlStatement { op: WriteOp::Delete | WriteOp::Update, .. }) = plan {
-            return Ok((plan.clone(), Vec::new()));
+        if let LogicalPlan::Dml(DmlStatement {
+            op: WriteOp::Delete | WriteOp::Update,
+            target,
+            ..
+        }) = plan
+        {
+            // One in memory only evaluates them, so they can be ours, which do not wrap.
+            let is_in_memory = source_as_provider(target).is_ok_and(|it| it.is::<MemTable>());
+            let translator = Translator::new(session.execution_props());
+            let plan = plan.clone().transform_up(|node| match is_in_memory {
+                true => translator.with_our_expressions(node).map(Transformed::yes),
+                false => Ok(Transformed::no(node)),
+            });
+            return Ok((plan?.data, Vec::new()));
         }
         let embed = |plan| Translator::new(session.execution_props()).embed(plan);
         let mut embedded = embed(plan)?;
-        if let Some(rules) = self.host_rules
-            && let Some(state) = session.as_any().downcast_ref::<SessionState>()
+        if let Some(state) = session.as_any().downcast_ref::<SessionState>()
             && embedded.fallbacks.iter().any(|fallback| fallback.is_operator)
         {
-            let rules = rules(embedded.relies_on_guards);
+            let rules = optimizer::for_host_operators(embedded.relies_on_guards);
             embedded = embed(&rules.optimize(plan.clone(), state, |_, _| {})?)?;
         }
         Ok((embedded.plan, embedded.fallbacks))

@@ -3,18 +3,17 @@
 //! The branches of a `CASE`, the inputs of a `UNION` and the like meet in the type that a comparison
 //! of them would.
 
-use std::sync::Arc;
-
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::logical_expr::{
-    Cast, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Projection, Union, Values,
+    Cast, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Union, Values,
 };
 
 use super::functions::timestamps::in_microseconds;
+use crate::embed::rewrite::checked_calls::check_call;
 use crate::embed::rewrite::coercion::{
-    branches, coerce_node, coerce_operands, common_type, convert, unify,
+    branches, coerce_node, coerce_operands, common_type, unify, with_types,
 };
 
 /// Functions whose arguments all take one type.
@@ -34,7 +33,8 @@ pub(super) fn coerce_expr(expr: Expr, schema: &DFSchema) -> Result<Transformed<E
     expr.transform_up(|mut node| {
         let changed = in_microseconds(&mut node, schema)
             | coerce_operands(&mut node, schema)
-            | coerce_results(&mut node, schema);
+            | coerce_results(&mut node, schema)
+            | check_call(&mut node, schema);
         Ok(Transformed::new_transformed(node, changed))
     })
 }
@@ -66,7 +66,8 @@ fn coerce_values(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
         });
         match *schema.field(column).data_type() {
             DataType::Decimal128(precision, scale) => {
-                // DataFusion gives a float this many digits on each side, unless a decimal needs more.
+                // DataFusion gives a float this many digits on each side, unless a decimal needs
+                // more.
                 let digits = [i32::from(precision) - i32::from(scale), scale.into()];
                 cast_from.any(|from| match from {
                     DataType::Float64 => digits.contains(&15),
@@ -124,18 +125,4 @@ fn coerce_union(union: &Union) -> Result<Transformed<LogicalPlan>> {
     let inputs = union.inputs.iter().map(|input| with_types(input, &types));
     let union = Union::try_new_with_loose_types(inputs.collect::<Result<_>>()?)?;
     Ok(Transformed::yes(LogicalPlan::Union(union)))
-}
-
-/// `plan` with each column brought to its type in `types`, where that has one.
-fn with_types(plan: &Arc<LogicalPlan>, types: &[Option<DataType>]) -> Result<Arc<LogicalPlan>> {
-    let columns = plan.schema().columns().into_iter().zip(types).map(|(column, to)| {
-        let mut expr = Expr::Column(column.clone());
-        match to {
-            Some(to) if convert(&mut expr, to, plan.schema()) => {
-                expr.alias_qualified(column.relation, column.name)
-            }
-            _ => expr,
-        }
-    });
-    Ok(Arc::new(LogicalPlan::Projection(Projection::try_new(columns.collect(), plan.clone())?)))
 }

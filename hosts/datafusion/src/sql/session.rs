@@ -20,9 +20,9 @@ use super::struct_fields::StructFields;
 use super::tables::{DeltaTable, Refresh};
 use super::versions::VersionedPlanner;
 use super::{bind, functions};
+use crate::embed::host_sql::rules;
 use crate::embed::memory;
 use crate::embed::planner::PhoticPlanner;
-use crate::embed::rewrite::optimizer;
 
 /// Named tables, and an engine that runs SQL over them. It needs a tokio runtime.
 ///
@@ -64,12 +64,11 @@ impl Session {
         let mut config = config(executor.threads());
         config.options_mut().explain.physical_plan_only = true;
         let planner = PhoticPlanner::new().with_executor(executor.clone());
-        let planner = planner.with_host_rules(optimizer::for_host_operators);
-        let state = SessionStateBuilder::new_with_default_features()
+        let mut state = SessionStateBuilder::new_with_default_features()
             .with_config(config)
             .with_runtime_env(memory::runtime_of(&executor))
-            .with_optimizer_rules(optimizer::for_the_context().rules)
             .with_query_planner(Arc::new(VersionedPlanner(planner.clone())));
+        rules::add_to(&mut state);
         Self::build(state, Some(planner), Engine { executor, reader: None })
     }
 

@@ -46,7 +46,7 @@ impl ExprPlanner for StructFields {
 
 /// The field with exactly this name, or else with this name in another case.
 fn field<'a>(parent: &'a DataType, name: &str) -> Option<&'a Field> {
-    let DataType::Struct(members) = parent else { return None };
-    let exact = members.iter().find(|field| field.name() == name);
-    exact.or_else(|| members.iter().find(|field| same_name(field.name(), name))).map(|m| &**m)
+    let DataType::Struct(fields) = parent else { return None };
+    let exact = fields.iter().find(|field| field.name() == name);
+    exact.or_else(|| fields.iter().find(|field| same_name(field.name(), name))).map(|it| &**it)
 }

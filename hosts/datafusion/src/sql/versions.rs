@@ -118,7 +118,8 @@ fn rebound(scan: TableScan, provider: &Arc<dyn TableProvider>) -> Result<TableSc
     Ok(TableScan { source: provider_as_source(provider.clone()), projection, ..scan })
 }
 
-/// Photic's planner for a query that is made on a session's context, whose tables have no versions yet.
+/// Photic's planner for a query that is made on a session's context, whose tables have no versions
+/// yet.
 #[derive(Debug)]
 pub(super) struct VersionedPlanner(pub(super) PhoticPlanner);
 

@@ -206,3 +206,22 @@ async fn photic_spills_to_stay_within_the_hosts_memory_pool() {
     let plan = run(&context, &format!("explain analyze {sql}")).await;
     assert!(plan.contains("spilled="), "{plan}");
 }
+
+#[tokio::test]
+async fn the_hosts_table_is_pruned_beside_a_condition_that_can_fail() {
+    let (folder, context) = (TempDir::new().unwrap(), SessionContext::new());
+    photic_datafusion::install(&context);
+    context.register_batch("sales", sales()).unwrap();
+    let path = folder.path().display();
+    for statement in [
+        format!("copy sales to '{path}/' stored as parquet partitioned by (region)"),
+        format!("create external table files stored as parquet location '{path}/'"),
+    ] {
+        run(&context, &statement).await;
+    }
+
+    let sql = "select amount from files f where region = 'west' and 87 / (amount - 1) = 3";
+    assert_eq!(run(&context, sql).await, "30");
+    let plan = run(&context, &format!("explain {sql}")).await;
+    assert!(plan.contains("region=west") && !plan.contains("region=east"), "{plan}");
+}

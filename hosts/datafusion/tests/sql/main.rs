@@ -23,7 +23,8 @@ use photic_datafusion::Session;
 use photic_operators::Executor;
 use rayon::ThreadPoolBuilder;
 
-/// A second opinion: DataFusion's own Parquet reader and operators, as `--engine datafusion` has them.
+/// A second opinion: DataFusion's own Parquet reader and operators, as `--engine datafusion` has
+/// them.
 fn on_datafusion(threads: usize) -> Session {
     let pool = Arc::new(ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
     Session::with_reader(Executor::new().with_pool(pool), Arc::new(baseline::Baseline))

@@ -5,18 +5,38 @@
 //! - `create table NAME [partitioned by COLUMN] as QUERY` writes a Delta table in row groups of two.
 //! - `$FOLDER` is a new folder. A `create table` that names a location is the product's own.
 //! - A query must have no fallbacks, unless its first line is `-- fallbacks: N`.
+//!
+//! The queries of those in [`IN_DATAFUSIONS_SQL`] also run on a context that Photic is installed
+//! into. `skipif installed` marks one that DataFusion's binder refuses, or types or words
+//! otherwise.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use datafusion::arrow::array::AsArray;
+use datafusion::prelude::{SessionConfig, SessionContext};
 use photic::WriteOptions;
-use photic_datafusion::{Error, Session};
+use photic_datafusion::{Error, PhoticTable, Session};
 use photic_kernels::context::{ExecutionOptions, FastPath};
 use photic_operators::Executor;
 use rayon::ThreadPoolBuilder;
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner};
 use tempfile::TempDir;
+
+/// The scripts that need few of the names, types and statements that a session adds.
+const IN_DATAFUSIONS_SQL: [&str; 10] = [
+    "aggregates",
+    "characters",
+    "checked",
+    "coercion",
+    "expressions",
+    "fallbacks",
+    "faults",
+    "joins",
+    "keys",
+    "subqueries",
+];
 
 struct Database {
     session: Session,
@@ -64,23 +84,106 @@ impl AsyncDB for Database {
     async fn shutdown(&mut self) {}
 }
 
-async fn replay(execution: ExecutionOptions, threads: usize) {
-    let pool = Arc::new(ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
-    let executor = Executor::new().with_pool(pool).with_options(execution);
-    let scripts = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sql/scripts");
+/// A DataFusion context with Photic installed. A session makes the Delta tables that it reads.
+struct Installed {
+    context: SessionContext,
+    writer: Database,
+    /// Whether statements, such as those on tables in memory, are the context's too.
+    runs_statements: bool,
+}
 
+impl Installed {
+    fn new(config: SessionConfig, runs_statements: bool) -> Self {
+        let context = SessionContext::new_with_config(config);
+        photic_datafusion::install(&context);
+        let writer = Database { session: Session::new(), folder: TempDir::new().unwrap() };
+        Self { context, writer, runs_statements }
+    }
+
+    /// Gives the context each of the session's tables, at its newest version.
+    async fn share_tables(&self) -> Result<(), Error> {
+        let session = &self.writer.session;
+        let tables = session.context().state().schema_for_ref("any")?;
+        for name in tables.table_names() {
+            let table = match session.sql(&format!("describe detail {name}")).await {
+                Ok(mut rows) => {
+                    let detail = rows.collect_batches().await?.remove(0);
+                    let location = detail["location"].as_string::<i32>().value(0);
+                    Arc::new(PhoticTable::open(location).await?)
+                }
+                Err(_) => tables.table(&name).await?.unwrap(),
+            };
+            self.context.deregister_table(&name)?;
+            self.context.register_table(&name, table)?;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl AsyncDB for Installed {
+    type Error = Error;
+    type ColumnType = DefaultColumnType;
+
+    async fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Error> {
+        let code = sql.lines().find(|line| !line.starts_with("--")).unwrap_or_default();
+        let starts = |words: &[&str]| words.iter().any(|word| code.starts_with(word));
+        let is_query = starts(&["select", "with", "from", "values", "("]);
+        if starts(&["create table"]) || !is_query && !self.runs_statements {
+            let output = self.writer.run(sql).await?;
+            return self.share_tables().await.map(|()| output);
+        }
+        let frame = self.context.sql(sql).await?;
+        let types = vec![DefaultColumnType::Any; frame.schema().fields().len()];
+        Ok(DBOutput::Rows { types, rows: crate::cells(&frame.collect().await?) })
+    }
+
+    fn engine_name(&self) -> &str {
+        "installed"
+    }
+
+    async fn shutdown(&mut self) {}
+}
+
+fn path_of(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sql").join(name)
+}
+
+fn all_scripts() -> Vec<PathBuf> {
+    path_of("scripts").read_dir().unwrap().map(|script| script.unwrap().path()).collect()
+}
+
+async fn replay_on<D: AsyncDB>(scripts: Vec<PathBuf>, connect: impl Fn() -> D) {
     let mut failures = Vec::new();
-    for script in scripts.read_dir().unwrap() {
-        let mut runner = Runner::new(|| async {
-            let session = Session::with_executor(executor.clone());
-            Ok(Database { session, folder: TempDir::new().unwrap() })
-        });
-        for record in sqllogictest::parse_file(script.unwrap().path()).unwrap() {
+    for script in scripts {
+        let mut runner = Runner::new(|| async { Ok(connect()) });
+        for record in sqllogictest::parse_file(script).unwrap() {
             failures
                 .extend(runner.run_async(record).await.err().map(|failure| failure.to_string()));
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+async fn replay(execution: ExecutionOptions, threads: usize) {
+    let pool = Arc::new(ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+    let executor = Executor::new().with_pool(pool).with_options(execution);
+    let session = || Session::with_executor(executor.clone());
+    replay_on(all_scripts(), || Database { session: session(), folder: TempDir::new().unwrap() })
+        .await;
+}
+
+#[tokio::test]
+async fn on_an_installed_context() {
+    let config =
+        SessionConfig::new().set_bool("datafusion.sql_parser.parse_float_as_decimal", true);
+    let scripts = IN_DATAFUSIONS_SQL.map(|name| path_of(&format!("scripts/{name}.slt")));
+    replay_on(scripts.into(), || Installed::new(config.clone(), false)).await;
+}
+
+#[tokio::test]
+async fn an_installed_context_is_right_or_refuses() {
+    replay_on(vec![path_of("installed.slt")], || Installed::new(SessionConfig::new(), true)).await;
 }
 
 #[tokio::test]

@@ -4,6 +4,8 @@
 //! shorter `char` column, and `code = 'a'` finds `'a  '`. Nothing else is padded: not a `string`
 //! column, the bounds of a `BETWEEN`, or the pattern of a `LIKE`.
 
+use std::sync::Arc;
+
 use datafusion::arrow::datatypes::Field;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, Result};
@@ -86,17 +88,35 @@ fn unite(union: &Union) -> Result<LogicalPlan> {
         union.inputs.iter().any(|input| width(input.schema().field(at)) != Some(own))
     };
     let inputs = union.inputs.iter().map(|input| {
-        let columns = input.schema().iter().enumerate().map(|(at, (table, field))| {
-            let column = Expr::from((table, field));
-            match width(field).is_some_and(|own| is_mixed(at, own)) {
-                true => Expr::Cast(plain_cast(column, field))
-                    .alias_qualified(table.cloned(), field.name()),
-                false => column,
-            }
-        });
-        Ok(LogicalPlan::Projection(Projection::try_new(columns.collect(), input.clone())?).into())
+        with_plain_columns(input, |at, field| width(field).is_some_and(|own| is_mixed(at, own)))
     });
     Ok(LogicalPlan::Union(Union::try_new_with_loose_types(inputs.collect::<Result<_>>()?)?))
+}
+
+/// `plan` with plain strings in place of `char(n)` and `varchar(n)`.
+pub(crate) fn without_lengths(plan: Arc<LogicalPlan>) -> Result<Arc<LogicalPlan>> {
+    let has_length = |field: &Field| !Length::all_in(field).is_empty();
+    match plan.schema().fields().iter().any(|it| has_length(it)) {
+        true => with_plain_columns(&plan, |_, field| has_length(field)),
+        false => Ok(plan),
+    }
+}
+
+/// `plan` with no declared length on each column that `is_chosen`, by its position and its field.
+fn with_plain_columns(
+    plan: &Arc<LogicalPlan>,
+    is_chosen: impl Fn(usize, &Field) -> bool,
+) -> Result<Arc<LogicalPlan>> {
+    let columns = plan.schema().iter().enumerate().map(|(at, (table, field))| {
+        let column = Expr::from((table, field));
+        match is_chosen(at, field) {
+            true => {
+                Expr::Cast(plain_cast(column, field)).alias_qualified(table.cloned(), field.name())
+            }
+            false => column,
+        }
+    });
+    Ok(LogicalPlan::Projection(Projection::try_new(columns.collect(), plan.clone())?).into())
 }
 
 /// A cast whose result is no `char`. One to a bare type would keep its operand's metadata.

@@ -2,7 +2,8 @@
 //!
 //! It brings a float and a decimal to a decimal, so `x > 0.5` would fail on NaN or 1e20, miss 1e-20,
 //! and prune nothing. It brings a timestamp and a date or text to nanoseconds, which end in 2262.
-//! Here the float wins, and so do Delta's microseconds.
+//! For those two kinds we ask [`photic_expr::common_type`], by which the float wins, and so do
+//! Delta's microseconds.
 
 use std::sync::Arc;
 
@@ -11,7 +12,9 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Case, Expr, ExprSchemable, LogicalPlan, Operator, cast, lit};
+use datafusion::logical_expr::{
+    Case, Expr, ExprSchemable, LogicalPlan, Operator, Projection, cast, lit,
+};
 
 /// Adds the casts to a join's keys, and by `coerce_expr` to each expression of a node whose inputs
 /// have theirs.
@@ -122,21 +125,24 @@ pub(crate) fn unify(operands: Vec<&mut Expr>, schema: &DFSchema) -> bool {
     })
 }
 
-/// The type that wins among `types`, if they differ and DataFusion should not choose.
+/// The type that Photic brings `types` to, if they differ and are of a kind that DataFusion gets
+/// wrong.
 pub(crate) fn common_type(types: &[DataType]) -> Option<DataType> {
-    let find = |test: fn(&DataType) -> bool| types.iter().find(|data_type| test(data_type));
-    let float = find(|it| *it == DataType::Float64).or_else(|| find(|it| *it == DataType::Float32));
-    let common = match (float, find(|it| matches!(it, DataType::Timestamp(..)))) {
-        (Some(float), _) => float.clone(),
-        _ if find(|it| matches!(it, DataType::Timestamp(TimeUnit::Nanosecond, _))).is_some() => {
-            return None;
+    use DataType::{Float32, Int64, Timestamp};
+    let (least, is_of_kind): (_, fn(&DataType) -> bool) = match types {
+        _ if types.iter().all(|it| *it == types[0]) => return None,
+        _ if types.iter().any(DataType::is_floating) => (Float32, DataType::is_numeric),
+        _ if types.iter().any(|it| matches!(it, Timestamp(..))) => {
+            (MICROSECONDS, DataType::is_temporal)
         }
-        (_, Some(DataType::Timestamp(_, Some(zone)))) => {
-            DataType::Timestamp(TimeUnit::Microsecond, Some(zone.clone()))
-        }
-        (_, naive) => naive.map(|_| MICROSECONDS)?,
+        _ => return None,
     };
-    types.iter().any(|other| *other != types[0]).then_some(common)
+    // SQL spells a float's constants as decimals, so those widen it no more than integers do.
+    let operands = types.iter().filter(|it| is_of_kind(it));
+    let mut operands = operands.map(|it| if it.is_decimal() { &Int64 } else { it });
+    let common =
+        operands.try_fold(least, |common, next| photic_expr::common_type(&common, next))?;
+    (!matches!(common, Timestamp(TimeUnit::Nanosecond, _))).then_some(common)
 }
 
 /// Brings `expr` to the type `to`, or else leaves it for DataFusion to judge. True if it changed.
@@ -172,3 +178,20 @@ fn has_nanoseconds(expr: &Expr) -> bool {
 
 /// SQL's `TIMESTAMP`.
 pub(crate) const MICROSECONDS: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
+
+/// `plan` with each column brought to its type in `types`, where that has one.
+pub(crate) fn with_types(
+    plan: &Arc<LogicalPlan>,
+    types: &[Option<DataType>],
+) -> Result<Arc<LogicalPlan>> {
+    let columns = plan.schema().columns().into_iter().zip(types).map(|(column, to)| {
+        let mut expr = Expr::Column(column.clone());
+        match to {
+            Some(to) if convert(&mut expr, to, plan.schema()) => {
+                expr.alias_qualified(column.relation, column.name)
+            }
+            _ => expr,
+        }
+    });
+    Ok(Arc::new(LogicalPlan::Projection(Projection::try_new(columns.collect(), plan.clone())?)))
+}

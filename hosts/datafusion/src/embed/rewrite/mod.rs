@@ -1,7 +1,8 @@
 //! Rewrites of DataFusion's logical plans, in place of its own where those would give wrong rows.
 
 pub(crate) mod analyzer;
-mod char_padding;
+pub(crate) mod char_padding;
+pub(crate) mod checked_calls;
 pub(crate) mod coercion;
 pub(crate) mod decorrelate;
 pub(crate) mod nodes;

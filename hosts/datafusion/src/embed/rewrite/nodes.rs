@@ -1,4 +1,5 @@
-//! Makes plan nodes as they are given. DataFusion's builder would look their columns up by name again.
+//! Makes plan nodes as they are given. DataFusion's builder would look their columns up by name
+//! again.
 
 use datafusion::common::metadata::FieldMetadata;
 use datafusion::common::tree_node::TreeNode;
@@ -8,7 +9,8 @@ use datafusion::common::{
 use datafusion::functions_window::expr_fn;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{
-    Expr, ExprFunctionExt, Filter, Join, LogicalPlan, Projection, Sort, SortExpr, WindowFrame,
+    Expr, ExprFunctionExt, Filter, Join, LogicalPlan, Projection, Sort, SortExpr, Window,
+    WindowFrame, ident,
 };
 
 pub(crate) fn columns(plan: &LogicalPlan) -> Vec<Expr> {
@@ -78,6 +80,23 @@ pub(crate) fn join(
         nulls,
         false,
     )
+}
+
+/// A semi or anti `join` in which each row on the right matches only one on the left, as in
+/// `INTERSECT ALL` and `EXCEPT ALL`. The copies of each row are numbered, and the number is a key.
+pub(crate) fn pair_duplicates(join: Join) -> Result<LogicalPlan> {
+    let numbered = |side, keys, name: &str| {
+        let number = row_number(keys, Vec::new())?.alias(name);
+        Window::try_new(vec![number], side).map(LogicalPlan::Window)
+    };
+    let (Join { left, right, mut on, join_type, null_equality, schema, .. }, names) =
+        (join, ["copy on the left", "copy on the right"]);
+    let (left_keys, right_keys) = on.iter().cloned().unzip();
+    let left = numbered(left, left_keys, names[0])?;
+    let right = numbered(right, right_keys, names[1])?;
+    on.push(names.map(ident).into());
+    let paired = Join { on, null_equality, ..self::join(left, right, join_type, [])? };
+    keep(LogicalPlan::Join(paired), &schema)
 }
 
 /// Whether the binder has given all of `expr` its casts.

@@ -1,4 +1,4 @@
-//! Which of DataFusion's logical rules a [`Session`](crate::Session) runs.
+//! Which of DataFusion's logical rules run under Photic.
 //!
 //! Photic pushes filters down, prunes columns and orders joins by itself, and takes care that a
 //! row which was ruled out raises no error. So every query gets only the rules that turn it into
@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{NullEquality, Result};
+use datafusion::execution::context::ExecutionProps;
 use datafusion::logical_expr::utils::{
     can_hash, conjunction, find_valid_equijoin_key_pair, split_conjunction_owned,
 };
@@ -16,47 +17,48 @@ use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Ope
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 
+use super::nodes;
 use super::simplify::CheckedSimplify;
+use crate::embed::translate::Translator;
 
 const ALWAYS: &[&str] = &["simplify_expressions", "extract_equijoin_predicate"];
 
-/// We have made joins of a statement's subqueries, but not of one that was planned on the context.
-const FOR_SUBQUERIES: &[&str] = &[
-    "rewrite_set_comparison",
-    "decorrelate_predicate_subquery",
-    "scalar_subquery_to_join",
-    "decorrelate_lateral_join",
-];
-
 const FOR_HOST_OPERATORS: &[&str] =
-    &["replace_distinct_aggregate", "push_down_limit", "optimize_projections"];
+    &["replace_distinct_aggregate", "push_down_limit", "push_down_filter", "optimize_projections"];
 
 pub(crate) fn for_every_query() -> Optimizer {
-    rules(|name| ALWAYS.contains(&name))
+    rules(ALWAYS, false)
 }
 
-pub(crate) fn for_the_context() -> Optimizer {
-    rules(|name| ALWAYS.contains(&name) || FOR_SUBQUERIES.contains(&name))
-}
-
-/// Pushdown may move a condition ahead of the join or filter that keeps it from failing.
-pub(crate) fn for_host_operators(relies_on_guards: bool) -> Optimizer {
-    rules(|name| {
-        ALWAYS.contains(&name)
-            || FOR_HOST_OPERATORS.contains(&name)
-            || name == "push_down_filter" && !relies_on_guards
-    })
-}
-
-fn rules(wanted: impl Fn(&str) -> bool) -> Optimizer {
-    let rules = Optimizer::new().rules.into_iter().filter(|rule| wanted(rule.name()));
-    let checked = rules.map(|rule| match rule.name() {
-        "simplify_expressions" => Arc::new(CheckedSimplify) as _,
-        "extract_equijoin_predicate" => Arc::new(JoinKeys) as _,
-        "push_down_filter" => Arc::new(CheckedPushdown) as _,
-        _ => rule,
+/// Leaves `optimizer` those of DataFusion's rules that every query gets, and all that are its own.
+pub(crate) fn replace_built_in(optimizer: &mut Optimizer) {
+    let built_in = Optimizer::new().rules;
+    let replaced = optimizer.rules.drain(..).filter_map(|rule| match rule.name() {
+        name if ALWAYS.contains(&name) => Some(checked(rule, false)),
+        name => built_in.iter().all(|it| it.name() != name).then_some(rule),
     });
-    Optimizer::with_rules(checked.collect())
+    optimizer.rules = replaced.collect();
+}
+
+/// For a plan that `relies_on_guards`, a join or a filter keeps some condition from failing.
+pub(crate) fn for_host_operators(relies_on_guards: bool) -> Optimizer {
+    rules(&[ALWAYS, FOR_HOST_OPERATORS].concat(), relies_on_guards)
+}
+
+fn rules(names: &[&str], relies_on_guards: bool) -> Optimizer {
+    let rules = Optimizer::new().rules.into_iter().filter(|rule| names.contains(&rule.name()));
+    Optimizer::with_rules(rules.map(|rule| checked(rule, relies_on_guards)).collect())
+}
+
+type Rule = Arc<dyn OptimizerRule + Send + Sync>;
+
+fn checked(rule: Rule, relies_on_guards: bool) -> Rule {
+    match rule.name() {
+        "simplify_expressions" => Arc::new(CheckedSimplify),
+        "extract_equijoin_predicate" => Arc::new(JoinKeys),
+        "push_down_filter" => Arc::new(CheckedPushdown { relies_on_guards }),
+        _ => rule,
+    }
 }
 
 /// Makes keys of a join's equalities. DataFusion's rule also takes `IS NOT DISTINCT FROM`, by a flag
@@ -107,7 +109,10 @@ impl OptimizerRule for JoinKeys {
 
 /// DataFusion's pushdown, kept from the filters that it would move wrongly.
 #[derive(Debug)]
-struct CheckedPushdown;
+struct CheckedPushdown {
+    /// Pushdown could then move a condition ahead of its guard, so it goes only into scans.
+    relies_on_guards: bool,
+}
 
 impl OptimizerRule for CheckedPushdown {
     fn name(&self) -> &str {
@@ -125,10 +130,38 @@ impl OptimizerRule for CheckedPushdown {
     ) -> Result<Transformed<LogicalPlan>> {
         if must_stay(&plan) {
             Ok(Transformed::no(plan))
+        } else if self.relies_on_guards {
+            push_into_scan(plan, config)
         } else {
             PushDownFilter::new().rewrite(plan, config)
         }
     }
+}
+
+/// If `plan` filters a table, pushes down those of its terms that cannot fail.
+fn push_into_scan(
+    plan: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    let is_scan = |plan: &LogicalPlan| matches!(plan, LogicalPlan::TableScan(_));
+    let filter = match &plan {
+        LogicalPlan::Filter(it) if is_scan(&it.input) => it,
+        LogicalPlan::Filter(it) if matches!(&*it.input, LogicalPlan::SubqueryAlias(alias) if is_scan(&alias.input)) => {
+            it
+        }
+        _ => return Ok(Transformed::no(plan)),
+    };
+    let cannot_fail = |term: &Expr| {
+        let ours = Translator::new(&ExecutionProps::new()).native_expr(term, filter.input.schema());
+        ours.is_some_and(|it| !it.can_fail())
+    };
+    let terms = split_conjunction_owned(filter.predicate.clone()).into_iter();
+    let (safe, rest): (Vec<_>, Vec<_>) = terms.partition(cannot_fail);
+    if safe.is_empty() {
+        return Ok(Transformed::no(plan));
+    }
+    let safe = nodes::filter(LogicalPlan::clone(&filter.input), safe)?;
+    PushDownFilter::new().rewrite(safe, config)?.map_data(|input| nodes::filter(input, rest))
 }
 
 /// A volatile condition would be tested on other rows. And a grand total has a row however few its

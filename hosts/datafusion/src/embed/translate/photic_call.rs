@@ -36,7 +36,7 @@ const MAX_DEPTH: usize = 64;
 
 impl Translator<'_> {
     /// An operator of the host's, with its scalar expressions computed by us.
-    pub(super) fn with_our_expressions(&self, node: LogicalPlan) -> Result<LogicalPlan> {
+    pub(crate) fn with_our_expressions(&self, node: LogicalPlan) -> Result<LogicalPlan> {
         use LogicalPlan::*;
         let compares = match node {
             Projection(_) | Filter(_) | Values(_) => false,

@@ -15,8 +15,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SortExpr, 
 use super::binder::Binder;
 use super::expr::check_scalar;
 use super::scope::{Binding, Relation};
-use crate::embed::error::invalid;
-use crate::embed::error::refuse;
+use crate::embed::error::{invalid, refuse};
 use crate::embed::rewrite::decorrelate::references::outer_references;
 use crate::embed::rewrite::nodes;
 

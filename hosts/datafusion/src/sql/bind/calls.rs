@@ -8,11 +8,11 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::binder::Binder;
 use super::scope::{Precedence, Scope};
-use crate::embed::error::invalid;
-use crate::embed::error::refuse;
+use crate::embed::error::{invalid, refuse};
 
 impl Binder<'_> {
-    /// The name in `call`, if that is a column which the parser took for a function, as it does `user`.
+    /// The name in `call`, if that is a column which the parser took for a function, as it does
+    /// `user`.
     pub(super) fn as_column(&self, call: &Function) -> Option<Ident> {
         let ([name], FunctionArguments::None) = (&call.name.0[..], &call.args) else { return None };
         let name = name.as_ident()?;
@@ -22,6 +22,7 @@ impl Binder<'_> {
 
     /// Checks the clauses of `call`, and writes out its window. Gives the precedence inside it.
     pub(super) fn enter_call(&self, call: &mut Function, scope: &Scope) -> Result<Precedence> {
+        self.count_rows_of_table(call, scope)?;
         let Function { name, uses_odbc_syntax: _, parameters, args, .. } = &*call;
         refuse([
             (*parameters != FunctionArguments::None, "a second list of arguments"),
@@ -51,6 +52,30 @@ impl Binder<'_> {
             WindowType::WindowSpec(window) => self.window(window, scope.windows)?,
         }));
         Ok(if scope.keys.is_empty() { Precedence::Input } else { Precedence::Key })
+    }
+
+    /// Makes `count(t.*)` into `count(*)`, which it is unless an outer join adds rows that `t` lacks.
+    fn count_rows_of_table(&self, call: &mut Function, scope: &Scope) -> Result<()> {
+        if call.name.to_string().eq_ignore_ascii_case("count")
+            && let FunctionArguments::List(list) = &mut call.args
+            && list.duplicate_treatment.is_none()
+            && let [FunctionArg::Unnamed(argument)] = &mut list.args[..]
+            && let FunctionArgExpr::QualifiedWildcard(name) = argument
+        {
+            let table = self.host.object_name_to_table_reference(name.clone())?;
+            let fault = match scope.columns.iter().find(|column| column.is_of(&table)) {
+                None => "names no table; choose one in FROM",
+                Some(column) if column.is_padded => {
+                    "may be padded with NULLs by an outer join; count its key, or write count(*)"
+                }
+                Some(_) => {
+                    *argument = FunctionArgExpr::Wildcard;
+                    return Ok(());
+                }
+            };
+            return Err(invalid(format!("`{table}.*` {fault}")));
+        }
+        Ok(())
     }
 
     fn named_window(&self, name: &Ident, all: &[NamedWindowDefinition]) -> Result<WindowSpec> {

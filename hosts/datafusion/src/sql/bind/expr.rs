@@ -226,7 +226,13 @@ impl Resolver<'_, '_> {
         };
         Ok(match node {
             Syntax::Subquery(query) => Expr::ScalarSubquery(self.query(*query, Some(1))?),
-            Syntax::Exists { subquery, negated } => {
+            Syntax::Exists { mut subquery, negated } => {
+                if let ast::SetExpr::Select(select) = &mut *subquery.body
+                    && select.projection.is_empty()
+                {
+                    let one = Syntax::value(ast::Value::Number("1".into(), false));
+                    select.projection.push(ast::SelectItem::UnnamedExpr(one));
+                }
                 Expr::Exists(Exists::new(self.query(*subquery, None)?, negated))
             }
             Syntax::InSubquery { expr, subquery, negated } => {

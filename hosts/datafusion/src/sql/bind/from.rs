@@ -1,20 +1,16 @@
 //! The tables of a `FROM`.
 
 use datafusion::common::{Result, TableReference};
-use datafusion::functions::math::random;
 use datafusion::logical_expr::expr::Unnest;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SubqueryAlias, lit};
-use datafusion::sql::sqlparser::ast::{
-    self, ObjectName, TableAlias, TableFactor, TableSample, TableSampleKind, TableSampleUnit,
-    TableWithJoins,
-};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SubqueryAlias};
+use datafusion::sql::sqlparser::ast::{self, ObjectName, TableAlias, TableFactor, TableWithJoins};
 
 use super::binder::Binder;
 use super::block::Block;
 use super::items::fields_if_struct;
 use super::scope::{Binding, Outer, Relation};
-use crate::embed::error::refuse;
-use crate::embed::error::{invalid, unsupported};
+use crate::embed::error::{invalid, refuse, unsupported};
+use crate::embed::host_sql::table_clauses::{sampled, take_sample};
 
 /// What a table in a `FROM` can see.
 #[derive(Clone, Copy)]
@@ -47,50 +43,23 @@ impl Binder<'_> {
         mut table: TableFactor,
         around: Surroundings,
     ) -> Result<Relation> {
-        match table {
-            TableFactor::Table {
-                ref name,
-                ref mut alias,
-                ref args,
-                ref with_hints,
-                ref version,
-                with_ordinality,
-                ref partitions,
-                ref json_path,
-                ref mut sample,
-                ref index_hints,
-            } => {
-                refuse([
-                    (!with_hints.is_empty() || !index_hints.is_empty(), "a hint on a table"),
-                    (version.is_some(), "this form of time travel"),
-                    (with_ordinality, "WITH ORDINALITY"),
-                    (!partitions.is_empty(), "PARTITION after a table"),
-                    (json_path.is_some(), "a JSON path after a table"),
-                    (args.as_ref().is_some_and(|it| it.settings.is_some()), "SETTINGS"),
-                ])?;
-                let (alias, sample) = (alias.take(), sample.take());
-                let common = self.cte(name).filter(|_| args.is_none());
-                let rows = match common {
-                    Some((name, rows)) => self.aliased(rows, Some(name), alias)?,
-                    None => self.stored(table, alias)?,
-                };
-                sampled(rows, sample)
+        let sample = take_sample(&mut table)?;
+        let rows = match table {
+            TableFactor::Table { ref name, ref mut alias, ref args, .. } => {
+                let alias = alias.take();
+                match self.cte(name).filter(|_| args.is_none()) {
+                    Some((name, rows)) => self.aliased(rows, Some(name), alias),
+                    None => self.stored(table, alias),
+                }
             }
-            TableFactor::Function {
-                lateral: _,
-                name: _,
-                args: _,
-                with_ordinality,
-                ref mut alias,
-            } => {
-                refuse([(with_ordinality, "WITH ORDINALITY")])?;
+            TableFactor::Function { ref mut alias, .. } => {
                 let alias = alias.take();
                 self.stored(table, alias)
             }
-            TableFactor::Derived { lateral, subquery, alias, sample } => {
+            TableFactor::Derived { lateral, subquery, alias, sample: _ } => {
                 let rows =
                     self.query(*subquery, if lateral { around.lateral } else { around.outer })?;
-                sampled(self.aliased(rows, None, alias)?, sample)
+                self.aliased(rows, None, alias)
             }
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 let rows = self.joined(*table_with_joins, around)?;
@@ -110,7 +79,8 @@ impl Binder<'_> {
             TableFactor::Pivot { .. } => Err(unsupported("PIVOT")),
             TableFactor::Unpivot { .. } => Err(unsupported("UNPIVOT")),
             other => Err(unsupported(format!("`{other}`, as a table,"))),
-        }
+        }?;
+        Ok(Relation { plan: sampled(rows.plan, sample)?, columns: rows.columns })
     }
 
     fn cte(&self, name: &ObjectName) -> Option<(TableReference, Relation)> {
@@ -185,32 +155,4 @@ impl Binder<'_> {
 
 pub(super) fn one_row() -> Result<Relation> {
     Ok(Relation::of(LogicalPlanBuilder::empty(true).build()?))
-}
-
-/// As in Spark, a percentage is each row's chance, and a number of rows is a limit.
-fn sampled(rows: Relation, sample: Option<TableSampleKind>) -> Result<Relation> {
-    use TableSampleKind::{AfterTableAlias, BeforeTableAlias};
-    let Some(BeforeTableAlias(sample) | AfterTableAlias(sample)) = sample else { return Ok(rows) };
-    let TableSample { modifier: _, name: method, quantity, seed, bucket, offset } = *sample;
-    refuse([
-        (seed.is_some(), "a seed for TABLESAMPLE"),
-        (bucket.is_some() || offset.is_some(), "a bucket or offset in TABLESAMPLE"),
-    ])?;
-    let (size, unit) = quantity.map(|it| (it.value.to_string(), it.unit)).unwrap_or_default();
-    let input = LogicalPlanBuilder::from(rows.plan);
-    // The standard's BERNOULLI (10) is a percentage.
-    let plan = match (unit.or(method.map(|_| TableSampleUnit::Percent)), size.parse::<f64>()) {
-        (Some(TableSampleUnit::Rows), _) if let Ok(count) = size.parse() => {
-            input.limit(0, Some(count))?
-        }
-        (Some(TableSampleUnit::Percent), Ok(percent @ 0.0..=100.0)) => {
-            input.filter(random().call(Vec::new()).lt(lit(percent / 100.0)))?
-        }
-        _ => {
-            let remedy =
-                "give a number of ROWS, or up to 100 PERCENT, as in TABLESAMPLE (10 PERCENT)";
-            return Err(invalid(format!("`{size}` is no size for a sample; {remedy}")));
-        }
-    };
-    Ok(Relation { plan: plan.build()?, columns: rows.columns })
 }

@@ -11,8 +11,7 @@ use super::binder::Binder;
 use super::block::{Block, labelled};
 use super::expr::check_scalar;
 use super::scope::Scope;
-use crate::embed::error::refuse;
-use crate::embed::error::{invalid, unsupported};
+use crate::embed::error::{invalid, refuse, unsupported};
 use crate::embed::rewrite::decorrelate::references::outer_references;
 
 impl Binder<'_> {

@@ -11,8 +11,7 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::binder::Binder;
 use super::scope::{Binding, Scope};
-use crate::embed::error::refuse;
-use crate::embed::error::{invalid, unsupported};
+use crate::embed::error::{invalid, refuse, unsupported};
 
 impl Binder<'_> {
     pub(super) fn items(&mut self, list: Vec<SelectItem>, scope: Scope) -> Result<Vec<Binding>> {

@@ -59,6 +59,10 @@ impl Binder<'_> {
             terms.push(self.scalar(condition, scope, "ON")?);
         }
 
+        for (side, outer) in [(&mut left, JoinType::Right), (&mut right, JoinType::Left)] {
+            let pads = kind == outer || kind == JoinType::Full;
+            side.columns.iter_mut().for_each(|column| column.is_padded |= pads);
+        }
         let columns = match kind {
             JoinType::LeftSemi | JoinType::LeftAnti => [merged, left.columns].concat(),
             JoinType::RightSemi | JoinType::RightAnti => [merged, right.columns].concat(),

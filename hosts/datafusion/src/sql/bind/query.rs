@@ -17,15 +17,15 @@ use datafusion::sql::sqlparser::ast::{
 use super::binder::Binder;
 use super::from::one_row;
 use super::scope::{Binding, Outer, Relation};
-use crate::embed::error::refuse;
-use crate::embed::error::{invalid, unsupported};
+use crate::embed::error::{invalid, refuse, unsupported};
 use crate::embed::hidden::Hidden;
 use crate::embed::rewrite::decorrelate::references::{is_correlated, is_subquery};
 use crate::sql::coercion::coerce;
 use crate::sql::syntax::build::as_statement;
 use crate::sql::syntax::mentions::{lower_parts, relations};
 
-/// The stack that naming the deepest expression takes in a debug build, and how much to add when short.
+/// The stack that naming the deepest expression takes in a debug build, and how much to add when
+/// short.
 const STACK_BYTES: [usize; 2] = [12 << 20, 24 << 20];
 
 impl Binder<'_> {

@@ -17,11 +17,13 @@ pub(super) struct Binding {
     pub(super) value: Expr,
     /// Whether `USING` has merged it with another. It then answers only to `table.name`.
     pub(super) is_merged: bool,
+    /// Whether an outer join gives it NULL for rows that its table lacks.
+    pub(super) is_padded: bool,
 }
 
 impl Binding {
     pub(super) fn new(name: impl Into<String>, value: Expr) -> Self {
-        Self { table: None, name: name.into(), value, is_merged: false }
+        Self { table: None, name: name.into(), value, is_merged: false, is_padded: false }
     }
 
     pub(super) fn is_of(&self, table: &TableReference) -> bool {

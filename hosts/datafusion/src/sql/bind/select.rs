@@ -14,8 +14,7 @@ use super::block::Block;
 use super::expr::check_scalar;
 use super::grouping;
 use super::scope::{Binding, Outer, Precedence, Relation, Scope};
-use crate::embed::error::refuse;
-use crate::embed::error::{invalid, unsupported};
+use crate::embed::error::{invalid, refuse, unsupported};
 use crate::embed::rewrite::nodes;
 
 impl Binder<'_> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use datafusion::common::{JoinType, NullEquality, Result, ScalarValue};
 use datafusion::logical_expr::{
-    Expr, Join, LogicalPlan, LogicalPlanBuilder, Projection, Union, Window, lit,
+    Expr, Join, LogicalPlan, LogicalPlanBuilder, Projection, Union, lit,
 };
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 use datafusion::sql::sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
@@ -75,8 +75,7 @@ impl Binder<'_> {
         Ok(Relation { columns: columns.collect(), plan })
     }
 
-    /// The rows of the first of `sides` that the second has, or lacks. To keep duplicates, the
-    /// copies of each row are numbered, so that one on the right pairs off with one on the left.
+    /// The rows of the first of `sides` that the second has, or lacks.
     fn matched(
         &mut self,
         sides: Union,
@@ -85,21 +84,16 @@ impl Binder<'_> {
     ) -> Result<LogicalPlan> {
         let [left, right] = [0, 1].map(|at| {
             let side = self.requalified(LogicalPlan::clone(&sides.inputs[at]))?;
-            if !keeps_duplicates {
-                return if at == 0 {
-                    LogicalPlanBuilder::from(side).distinct()?.build()
-                } else {
-                    Ok(side)
-                };
+            match at == 0 && !keeps_duplicates {
+                true => LogicalPlanBuilder::from(side).distinct()?.build(),
+                false => Ok(side),
             }
-            let copy = nodes::row_number(nodes::columns(&side), Vec::new())?;
-            Window::try_new(self.outputs([("copy".into(), copy)]), side.into())
-                .map(LogicalPlan::Window)
         });
         let (left, right) = (left?, right?);
         let on = nodes::columns(&left).into_iter().zip(nodes::columns(&right)).collect();
         let join = nodes::join(left, right, kind, [])?;
-        Ok(LogicalPlan::Join(Join { on, null_equality: NullEquality::NullEqualsNull, ..join }))
+        let join = Join { on, null_equality: NullEquality::NullEqualsNull, ..join };
+        if keeps_duplicates { nodes::pair_duplicates(join) } else { Ok(LogicalPlan::Join(join)) }
     }
 
     fn requalified(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {

@@ -16,6 +16,7 @@ use futures::future::BoxFuture;
 use super::state::Execution;
 use super::{change_feed, time_travel};
 use crate::embed::rewrite::analyzer::analyze;
+use crate::embed::rewrite::char_padding::without_lengths;
 use crate::embed::rewrite::decorrelate::references::is_subquery;
 use crate::embed::rewrite::optimizer;
 use crate::embed::translate::Translator;
@@ -127,7 +128,8 @@ impl Execution<'_> {
         Ok(Names::resolve(statement, &self.state).await?)
     }
 
-    /// The plan of a statement that has been [resolved](Self::resolve), with its subqueries as written.
+    /// The plan of a statement that has been [resolved](Self::resolve), with its subqueries as
+    /// written.
     pub(crate) async fn bind(&self, statement: Statement) -> Result<LogicalPlan, Error> {
         bind::plan(statement, &self.state).await
     }
@@ -149,7 +151,8 @@ impl Execution<'_> {
         names: &Names,
     ) -> Result<Rows, Error> {
         // This one reads its query at once. A view must keep its tables as they are named.
-        if matches!(plan, LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(_))) {
+        if let LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) = &mut plan {
+            table.input = without_lengths(table.input.clone())?;
             plan = self.versions.bind(plan, &self.state).await?;
         }
         if matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Statement(_)) {

@@ -18,7 +18,8 @@ use self::result_size::Bounded;
 use self::timestamps::{KeepsUnit, Microseconds};
 use self::truncation::Truncation;
 
-/// Overrides the functions of a state that has its default functions, its configuration and its planner.
+/// Overrides the functions of a state that has its default functions, its configuration and its
+/// planner.
 pub(super) fn extend(state: &mut SessionStateBuilder) {
     *state.type_planner() = Some(Arc::new(Microseconds));
     let bounded = bounds_of(state);

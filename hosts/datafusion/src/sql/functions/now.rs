@@ -15,6 +15,8 @@ use datafusion::logical_expr::{
 };
 use datafusion::prelude::SessionContext;
 
+use crate::embed::host_sql::rules::BoundByPhotic;
+
 /// In the given time zone, or else in UTC.
 pub(crate) fn now(zone: Option<&str>) -> ScalarUDF {
     let signature = Signature::nullary(Volatility::Stable);
@@ -66,10 +68,11 @@ impl ScalarUDFImpl for Now {
     }
 }
 
-/// A copy of the state of `context`, in which it is now.
+/// A copy of the state of `context`, for a statement that starts now and that we bind.
 pub(crate) fn state_for_a_statement(context: &SessionContext) -> SessionState {
     let mut state = context.state();
     // A Delta table holds microseconds, and would refuse a finer `now()`.
     state.execution_props_mut().query_execution_start_time = Some(Utc::now().trunc_subsecs(6));
+    state.config_mut().options_mut().extensions.insert(BoundByPhotic);
     state
 }

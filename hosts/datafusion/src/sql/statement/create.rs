@@ -11,7 +11,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Fields, Schema};
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement as HostStatement;
-use datafusion::sql::sqlparser::ast::{self, ColumnOption, ObjectName, Query};
+use datafusion::sql::sqlparser::ast::{self, ColumnDef, ColumnOption, ObjectName, Query};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
@@ -24,6 +24,7 @@ use super::properties::parse_property;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
+use crate::sql::syntax::types::with_lengths;
 use crate::sql::syntax::words::{
     Parsed, is_word, parse_list, parse_path, parse_string, parse_word,
 };
@@ -263,17 +264,24 @@ fn has_delta_clause(parser: &Parser) -> bool {
     outside.next().is_some_and(|next| CLAUSES.iter().any(|clause| is_word(next, clause)))
 }
 
-/// `statement`, unless it creates a table in memory with a rule that DataFusion would ignore.
+/// `statement`, unless it creates a table in memory with a rule that DataFusion would not enforce.
+/// It would still trust a key to be unique.
 pub(super) fn in_memory(statement: HostStatement) -> Result<HostStatement, Error> {
-    use ColumnOption::{Check, Collation, Generated};
-    if let HostStatement::Statement(inner) = &statement
-        && let ast::Statement::CreateTable(table) = &**inner
-        && let mut options = table.columns.iter().flat_map(|column| &column.options)
-        && let Some(it) =
-            options.find(|it| matches!(it.option, Check(_) | Collation(_) | Generated { .. }))
-    {
-        let cause = format!("a table in memory cannot have `{it}`");
-        return Err(Error::unsupported(format!("{cause}; leave that out, or give it a LOCATION")));
+    use ColumnOption::{Comment, Default, NotNull, Null};
+    let HostStatement::Statement(inner) = &statement else { return Ok(statement) };
+    let ast::Statement::CreateTable(table) = &**inner else { return Ok(statement) };
+    let ignored = table.columns.iter().find_map(|ColumnDef { name: _, data_type, options }| {
+        let rule = options
+            .iter()
+            .find(|it| !matches!(it.option, Null | NotNull | Default(_) | Comment(_)));
+        rule.map(ToString::to_string)
+            .or_else(|| with_lengths(data_type).map(|_| data_type.to_string()))
+    });
+    match ignored.or_else(|| table.constraints.first().map(ToString::to_string)) {
+        Some(rule) => Err(Error::unsupported(format!(
+            "a table in memory cannot have `{rule}`, which it would not enforce; \
+             leave that out, or give the table a LOCATION"
+        ))),
+        None => Ok(statement),
     }
-    Ok(statement)
 }

@@ -27,7 +27,7 @@ pub(crate) fn parse_type(parser: &mut Parser, column: &str) -> Result<Field, Err
 }
 
 /// Where the type has `char(n)` or `varchar(n)`, if anywhere. The log fills in its other parts.
-fn with_lengths(declared: &ast::DataType) -> Option<String> {
+pub(crate) fn with_lengths(declared: &ast::DataType) -> Option<String> {
     use CharacterLength::IntegerLength;
     use ast::DataType::*;
     Some(match declared {

@@ -92,7 +92,8 @@ impl Decorrelator {
         Ok(PulledUp { columns, having, ..rows })
     }
 
-    /// Joins `rows`, which have a `having`. Gives the test of whether there is a row, and its columns.
+    /// Joins `rows`, which have a `having`. Gives the test of whether there is a row, and its
+    /// columns.
     pub(super) fn single(
         &mut self,
         rows: PulledUp,
@@ -104,8 +105,8 @@ impl Decorrelator {
         Ok((holds, rows.columns.into_iter().map(localized).collect::<Result<_>>()?))
     }
 
-    /// Joins the requalified `rows` to `outer`, on their conditions and on `test`. With `compared` keys,
-    /// the join is null-aware: it takes a NULL among those as `IN` does.
+    /// Joins the requalified `rows` to `outer`, on their conditions and on `test`. With `compared`
+    /// keys, the join is null-aware: it takes a NULL among those as `IN` does.
     pub(super) fn attach(
         &mut self,
         outer: &mut LogicalPlan,

@@ -1,4 +1,4 @@
-//! The conditions that tie a subquery to its outer row, and the equalities among them.
+//! Correlated predicates: those that tie a subquery to its outer row, and the equalities among them.
 
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TreeNode};

@@ -139,7 +139,8 @@ impl Decorrelator {
         or_false(Some(all.gt(lit(0_i64))), answer)
     }
 
-    /// Keeps the rows of `outer` that pass `test`. False, with nothing done, if it takes a value to tell.
+    /// Keeps the rows of `outer` that pass `test`. False, with nothing done, if it takes a value to
+    /// tell.
     pub(super) fn keep_matches(
         &mut self,
         test: &Quantified,
