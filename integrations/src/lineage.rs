@@ -187,7 +187,6 @@ impl Dataset {
     }
 
     /// What is at `path` in the store that `url` names.
-    #[doc(hidden)]
     pub fn at_path(url: &Url, path: &StorePath) -> Self {
         // One Azure account has a host for each of its two protocols.
         let authority = url.authority().replace(".blob.core.", ".dfs.core.");

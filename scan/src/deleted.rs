@@ -1,4 +1,4 @@
-//! Applies a file's deletion vector.
+//! Applies a file's deletion vector: the reading half of merge-on-read.
 //!
 //! A vector counts rows from the start of the file, whatever has been pruned or handed to another
 //! worker. It narrows each window before the filter does, so deleted rows are never decoded for

@@ -88,7 +88,7 @@ struct Decoding {
     window: Window,
     most_rows: usize,
     row_bytes: usize,
-    /// The stretches of rows that no window has taken yet, last first.
+    /// The ranges of rows that no window has taken yet, last first.
     remaining: Vec<Range<usize>>,
     /// The last window's survivors, and which of them have yet to be handed on.
     survivors: Vec<Vector>,
@@ -106,7 +106,7 @@ impl Decoding {
         let batch_rows = most_rows.min(cx.options().batch_rows);
         let own = claim.rows();
         let clipped = fetched.rows.iter().map(|r| r.start.max(own.start)..r.end.min(own.end));
-        let remaining: Vec<_> = clipped.filter(|stretch| !stretch.is_empty()).rev().collect();
+        let remaining: Vec<_> = clipped.filter(|range| !range.is_empty()).rev().collect();
         let window = Window::new(cx, fetched, batch_rows, remaining.iter().map(Range::len).sum());
         Ok(Self {
             filter: Filter::new(&tests, |column| fetched.bytes_per_row(column))?,
@@ -143,21 +143,21 @@ impl Decoding {
 
     /// Returns false if there are no rows left.
     fn decode_window(&mut self, cx: &Context) -> Result<bool> {
-        let Some(stretch) = self.remaining.last_mut() else { return Ok(false) };
+        let Some(range) = self.remaining.last_mut() else { return Ok(false) };
         let len = match self.window.long_bytes() {
             // A power of two, as the sizes of pooled buffers are.
             Some(bytes) => 1 << (bytes / self.row_bytes).max(self.most_rows).ilog2(),
             None => self.window.next_len(cx.options().batch_rows).min(self.most_rows),
         };
-        let len = len.min(stretch.len());
-        let rows = self.claim.take(stretch.start..stretch.start + len);
+        let len = len.min(range.len());
+        let rows = self.claim.take(range.start..range.start + len);
         if rows.is_empty() {
             return Ok(false);
         }
         self.survivors.clear();
         self.window.move_to(cx, rows);
-        stretch.start += len;
-        self.remaining.pop_if(|stretch| stretch.start == stretch.end);
+        range.start += len;
+        self.remaining.pop_if(|range| range.start == range.end);
 
         let scan = &self.fetched.file.scan;
         self.filter.apply(cx, &self.tests, &mut self.window)?;

@@ -41,7 +41,7 @@ pub fn allowing_nulls(field: &FieldRef) -> FieldRef {
     Arc::new(Field::new(field.name(), data_type, true))
 }
 
-pub(crate) fn null_error(column: &str) -> Error {
+fn null_error(column: &str) -> Error {
     Error::invalid(format!("column `{column}` is NOT NULL, but a row has no value; give it one"))
 }
 

@@ -7,7 +7,7 @@ mod rules;
 mod spark_sql;
 
 pub(crate) use self::condition::{Condition, describe_row};
+pub(crate) use self::conform::masked;
 pub use self::conform::{allowing_nulls, conform};
-pub(crate) use self::conform::{masked, null_error};
 pub use self::evaluator::RuleEvaluator;
 pub(crate) use self::rules::{Demand, Rules, as_kept, depends_on};

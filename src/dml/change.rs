@@ -11,6 +11,8 @@ use crate::read::AddressedRows;
 use crate::write::{Counts, Definition, NewFiles, Removal};
 use crate::{Error, ErrorKind, Result, Table, WriteMode, WriteOptions};
 
+const CREATE: &str = "CREATE TABLE";
+
 /// A transaction that lacks only its new files.
 pub(super) struct Change<'a> {
     pub(super) log: &'a Log,
@@ -35,7 +37,7 @@ impl<'a> Change<'a> {
         let mut transaction = Transaction::create(log, schema, partition_by, properties)?;
         options.definition.add_rules(&mut transaction)?;
         let predicate = predicate(mode, transaction.schema(), options)?;
-        let (rules, name) = (rules(&mut transaction, &predicate, options)?, "CREATE TABLE");
+        let (rules, name) = (rules(&mut transaction, &predicate, options)?, CREATE);
         Ok(Self { log, options, transaction, rules, removal: None, predicate, mode, name })
     }
 
@@ -98,6 +100,10 @@ impl<'a> Change<'a> {
             mode,
             name,
         })
+    }
+
+    pub(super) fn creates_table(&self) -> bool {
+        self.name == CREATE
     }
 
     /// Commits. If another writer has just created the same table, an append goes to it.

@@ -1,16 +1,17 @@
-//! Checks that the folder of a new table is empty.
+//! The empty-location check: the folder of a new table must hold no files of its own.
 //!
 //! A folder with a log is the table's: it is never read as bare Parquet, and a vacuum deletes files
-//! that the log does not name. Hidden files are safe from that. Files with our own names do not
-//! count either: they are a racing creator's, or what a killed one left.
+//! that the log does not name. Hidden files are safe from that. Files with a [`creation_marker`] do
+//! not count either: they are a racing creator's, or what a killed one left.
 
 use futures::TryStreamExt;
+use hashbrown::HashSet;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt};
 use photic_store::Location;
 use photic_txlog::{Log, is_hidden};
-use uuid::Uuid;
 
+use crate::read::creation_marker;
 use crate::{Error, ErrorKind, Result};
 
 /// How the name of a Parquet file ends.
@@ -29,13 +30,26 @@ pub(super) async fn check(location: &Location) -> Result<()> {
     let is_foreign = |ObjectMeta { location: path, size, .. }: &ObjectMeta| {
         // Consoles and Hadoop make a folder in a bucket by an empty object.
         let is_folder = !is_disk && *size == 0;
-        let is_data = !is_hidden(path, root) && !path.filename().is_some_and(is_ours);
-        !is_folder && (is_data || is_inner_log(path, root))
+        !is_folder && (!is_hidden(path, root) || is_inner_log(path, root))
     };
-    let mut files = store.list(Some(root));
+    let exists = async |path: &Path| match store.head(path).await {
+        Err(object_store::Error::NotFound { .. }) => Ok(false),
+        found => found.map(|_| true).map_err(failed),
+    };
+    let (mut files, mut marked) = (store.list(Some(root)), HashSet::new());
     while let Some(file) = files.try_next().await.map_err(failed)? {
         if !is_foreign(&file) {
             continue;
+        }
+        if let Some(write) = creation_marker::write_of(&file.location) {
+            if marked.contains(&write) || exists(&creation_marker::path(root, write)).await? {
+                marked.insert(write);
+                continue;
+            }
+            // A creator that fails removes its files, and then its marker.
+            if !exists(&file.location).await? {
+                continue;
+            }
         }
         // Another writer has just made a table of them, which the commit will find.
         if Box::pin(Log::new(location.clone()).latest()).await.is_ok() {
@@ -55,16 +69,8 @@ fn is_parquet(path: &Path) -> bool {
     path.extension().is_some_and(|end| EXTENSIONS.iter().any(|e| e.eq_ignore_ascii_case(end)))
 }
 
-/// Whether it is in the log of a table further down, whose data files may have our own names.
+/// Whether it is in the log of a table further down, which would be hidden otherwise.
 fn is_inner_log(path: &Path, root: &Path) -> bool {
     let names = path.prefix_match(root).into_iter().flatten();
     names.skip(1).any(|name| name.as_ref() == "_delta_log")
-}
-
-/// Whether it is `part-NUMBER-UUID.parquet`. Spark puts `-c000` and a codec after the UUID.
-fn is_ours(name: &str) -> bool {
-    let middle = name.strip_prefix("part-").and_then(|rest| rest.strip_suffix(".parquet"));
-    middle.and_then(|middle| middle.split_once('-')).is_some_and(|(number, id)| {
-        number.len() >= 5 && number.parse::<u64>().is_ok() && Uuid::try_parse(id).is_ok()
-    })
 }

@@ -15,6 +15,7 @@ use photic_txlog::{Error as LogError, Log};
 use super::change::Change;
 use super::empty_location;
 use crate::maintain::auto_compact;
+use crate::read::creation_marker;
 use crate::write::{Counts, NewFiles, Pipeline, PipelineOptions, Removal, RowAction, settle};
 use crate::{IntoBatch, IntoLocation, Result, Table, WriteMode, WriteOptions, Written};
 
@@ -69,12 +70,14 @@ pub(super) async fn run(
 ) -> Result<Written> {
     let (options, runtime) = (change.options, runtime::current()?);
     let (rules, removal) = (std::mem::take(&mut change.rules), change.removal.take());
+    let creates_table = change.creates_table();
     // Whole files that come and go are their own change feed.
     let splits_files = removal.as_ref().is_some_and(Removal::splits_files);
     let purpose = PipelineOptions {
         rules,
         moves_rows: splits_files,
         feeds: splits_files,
+        creates_table,
         ..PipelineOptions::default()
     };
     let mut pipeline =
@@ -90,6 +93,9 @@ pub(super) async fn run(
         };
         files.extend(pipeline.finish().await?);
         let (commit, counts) = change.commit(&files, counts).await?;
+        if creates_table {
+            creation_marker::remove_all(commit.snapshot.location()).await;
+        }
         let table = Table::new(commit.snapshot, runtime);
         Written::committed(table, commit.is_duplicate, counts, options).await
     };

@@ -61,10 +61,11 @@ impl StagedWrite {
         plan: &str,
         batches: impl Stream<Item = impl IntoBatch>,
     ) -> Result<String> {
-        let (_, metadata): Plan = serde_json::from_str(plan).map_err(Error::wrap)?;
+        let (base, metadata): Plan = serde_json::from_str(plan).map_err(Error::wrap)?;
         let mut transaction = Transaction::defined_as(&self.log, metadata)?;
         let rules = Rules::new(&mut transaction, self.options.rule_evaluator(), |_| true)?;
-        let purpose = PipelineOptions { rules, ..PipelineOptions::default() };
+        let purpose =
+            PipelineOptions { rules, creates_table: base.is_none(), ..PipelineOptions::default() };
         let mut pipeline =
             Pipeline::new(self.log.location(), &mut transaction, purpose, &self.options)?;
         let files = async {

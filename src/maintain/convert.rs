@@ -19,7 +19,7 @@ use photic_txlog::{Error as LogError, Log, NewFile, Operation, Transaction, is_h
 use serde_json::json;
 
 use crate::constraints::allowing_nulls;
-use crate::read::PRIVATE_PREFIX;
+use crate::read::{PRIVATE_PREFIX, creation_marker};
 use crate::write::{Counts, partition_text, summary_to_json};
 use crate::{Error, ErrorKind, Result, Table, WriteOptions, Written};
 
@@ -94,6 +94,10 @@ async fn check_no_others(location: &Location, adopted: &[Path]) -> Result<()> {
             let cause =
                 format!("{location} is a Spark stream's, whose later files VACUUM would delete");
             return Err(Error::invalid(format!("{cause}; write the rows to a new table instead")));
+        }
+        if creation_marker::is_marker(&file) {
+            let cause = format!("{location} holds the files of a write that has not committed");
+            return Err(Error::invalid(format!("{cause}; let it end, or run it again")));
         }
         if !adopted.contains(&file.location) && !is_hidden(&file.location, root) {
             let cause =

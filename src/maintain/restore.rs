@@ -8,11 +8,16 @@ use crate::{Result, Table, WriteOptions, Written};
 pub(super) async fn run(
     table: &Table,
     version: Version,
+    is_forced: bool,
     options: &WriteOptions,
 ) -> Result<Written> {
+    options.check_no_definition()?;
     let earlier = table.at_version(version).await?;
     let mut transaction = Transaction::begin(table.snapshot())?;
-    let (back, gone) = transaction.restore(earlier.snapshot()).await?;
+    let (back, gone) = match is_forced {
+        true => transaction.force_restore(earlier.snapshot()).await?,
+        false => transaction.restore(earlier.snapshot()).await?,
+    };
     let (then, now) = futures::try_join!(earlier.snapshot().files(), table.snapshot().files())?;
     let counts = Counts {
         inserted: back.iter().filter_map(|&file| live_rows(&then, file)).sum(),

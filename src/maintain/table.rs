@@ -25,10 +25,21 @@ impl Table {
     }
 
     /// Gives the table the rows, columns and properties that it had at `version`.
+    ///
+    /// It is refused if it needs a file whose retention has run out, which a vacuum could delete.
     pub async fn restore(&mut self, version: Version, options: &WriteOptions) -> Result<Written> {
-        options.check_no_definition()?;
         let base = self.base_for(options).await?;
-        self.commit_change(&base, options, restore::run(&base, version, options)).await
+        self.commit_change(&base, options, restore::run(&base, version, false, options)).await
+    }
+
+    /// [`restore`](Self::restore), even past the retention. No vacuum may run meanwhile.
+    pub async fn force_restore(
+        &mut self,
+        version: Version,
+        options: &WriteOptions,
+    ) -> Result<Written> {
+        let base = self.base_for(options).await?;
+        self.commit_change(&base, options, restore::run(&base, version, true, options)).await
     }
 
     /// Deletes the files that no recent version needs, and lists them. Older versions can then no

@@ -12,6 +12,7 @@ use photic_store::Location;
 use photic_store::runtime::within;
 use tokio::runtime::Handle;
 
+use super::creation_marker;
 use super::open::{OpenOptions, TimeTravel};
 use super::query::plan_over;
 use crate::{Error, ErrorKind, IntoLocation, Result, Table, block_on};
@@ -89,7 +90,7 @@ impl Dataset {
             futures::join!(location.store().head(location.root()), options.open(&location));
         if file.is_err() {
             match table {
-                Err(error) if is_no_table(&error) && !has_log_folder(&location).await? => {}
+                Err(error) if is_no_table(&error) && !is_table_folder(&location).await? => {}
                 outcome => return outcome.map(Self::from),
             }
         }
@@ -120,11 +121,13 @@ fn is_no_table(error: &Error) -> bool {
     matches!(error.downcast_ref(), Some(photic_txlog::Error::NotATable { .. }))
 }
 
-async fn has_log_folder(location: &Location) -> Result<bool> {
+/// Whether it has a log, or the uncommitted files of a write that is to create one.
+async fn is_table_folder(location: &Location) -> Result<bool> {
     let listing = location.store().list_with_delimiter(Some(location.root())).await;
     let failed = |cause| Error::new(ErrorKind::Storage, format!("cannot list {location}: {cause}"));
-    let folders = listing.map_err(failed)?.common_prefixes;
-    Ok(folders.iter().any(|folder| folder.filename() == Some("_delta_log")))
+    let listing = listing.map_err(failed)?;
+    Ok(listing.common_prefixes.iter().any(|folder| folder.filename() == Some("_delta_log"))
+        || listing.objects.iter().any(creation_marker::is_marker))
 }
 
 impl OpenOptions {

@@ -1,6 +1,7 @@
 //! Opens tables and bare Parquet, and gives their rows as plans.
 
 mod address;
+pub(crate) mod creation_marker;
 mod dataset;
 mod detail;
 pub(crate) mod feed;

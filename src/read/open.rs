@@ -9,7 +9,7 @@ use photic_txlog::{Log, Snapshot, Version};
 use rayon::ThreadPool;
 use tokio::runtime::Handle;
 
-use crate::{IntoLocation, Result, Table, block_on};
+use crate::{Error, IntoLocation, Result, Table, block_on};
 
 /// A point in a table's history.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -43,6 +43,7 @@ pub struct OpenOptions {
     pub(crate) moment: TimeTravel,
     pub(crate) known: Fields,
     external_files: bool,
+    time_zone: Option<String>,
     runtime: Option<Handle>,
     pool: Option<Arc<ThreadPool>>,
 }
@@ -68,6 +69,12 @@ impl OpenOptions {
         Self { external_files: allowed, ..self }
     }
 
+    /// Names the zone, such as `America/Los_Angeles` or `-08:00`, of the `timestamp` partition values
+    /// that were written with no offset. The default is UTC. See [`Log::with_time_zone`].
+    pub fn time_zone(self, zone: impl Into<String>) -> Self {
+        Self { time_zone: Some(zone.into()), ..self }
+    }
+
     /// Does the table's I/O on `runtime`, which must have timers and outlive the table's queries.
     ///
     /// The default is the runtime that opens the table or, outside any, one thread of Photic's.
@@ -83,7 +90,12 @@ impl OpenOptions {
     /// Opens a Delta table.
     pub async fn open(&self, location: impl IntoLocation) -> Result<Table> {
         let log = Log::new(location.into_location()?).with_external_files(self.external_files);
-        let log = self.pool.iter().cloned().fold(log, Log::with_pool);
+        let mut log = self.pool.iter().cloned().fold(log, Log::with_pool);
+        if let Some(name) = &self.time_zone {
+            let remedy = "give a name such as Europe/Oslo, or an offset such as +01:00";
+            let unknown = |_| Error::invalid(format!("there is no time zone `{name}`; {remedy}"));
+            log = log.with_time_zone(name.parse().map_err(unknown)?);
+        }
         let runtime = self.chosen_runtime()?;
         let snapshot = within(&runtime, self.moment.load(&log)).await?;
         Ok(Table::new(snapshot, runtime))

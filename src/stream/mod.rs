@@ -86,8 +86,8 @@ impl TableStream {
         // The numbers go on after a rewind, since one that has been used is a duplicate.
         let last =
             self.target.as_ref().and_then(|it| it.snapshot().last_batch(&self.options.app_id));
-        let stretch = self.tail.read(self.source.snapshot(), offset).await?;
-        Ok(stretch.map(|stretch| (last.map_or(0, |last| last.saturating_add(1)), stretch)))
+        let range = self.tail.read(self.source.snapshot(), offset).await?;
+        Ok(range.map(|range| (last.map_or(0, |last| last.saturating_add(1)), range)))
     }
 
     async fn refresh_target(&mut self) -> Result<()> {

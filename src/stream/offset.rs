@@ -1,4 +1,4 @@
-//! A stream's place in its source, as its target stores it.
+//! A stream's offset in its source, as its target stores it.
 //!
 //! Every Delta engine keeps `txn` actions, each a name and a number, with no table feature. A
 //! micro-batch commits five of them with its rows:
@@ -31,7 +31,7 @@ pub(super) fn marks(app_id: &str, source: &Snapshot, offset: Offset) -> Vec<(Str
 pub(super) fn check_kept(target: &Snapshot) -> Result<()> {
     if target.metadata().configuration.contains_key(EXPIRY) {
         let to = target.location();
-        let cause = format!("{to} has {EXPIRY}, so a stream's place could expire and rows repeat");
+        let cause = format!("{to} has {EXPIRY}, so a stream's offset could expire and rows repeat");
         return Err(Error::invalid(format!("{cause}; unset that property")));
     }
     Ok(())

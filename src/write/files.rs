@@ -13,6 +13,7 @@ use futures::{StreamExt, stream};
 use hashbrown::HashMap;
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
+use object_store::{Error as StoreError, ObjectStoreExt, PutPayload};
 use photic_scan::{EncodedRowGroup, Encoder, FileWriter, finish_file};
 use photic_store::Location;
 use photic_txlog::NewFile;
@@ -22,6 +23,7 @@ use uuid::Uuid;
 
 use super::partition::Partition;
 use super::statistics;
+use crate::read::creation_marker;
 use crate::{Error, ErrorKind, Result};
 
 /// Files being ended at once.
@@ -59,6 +61,8 @@ pub(super) struct FileLayout {
     pub(super) indexed_columns: Option<usize>,
     /// How many of the last columns are not the table's, and have none.
     pub(super) private_columns: usize,
+    /// Whether the table has no commit yet, so that the files need a [`creation_marker`].
+    pub(super) creates_table: bool,
 }
 
 /// The data files of one write.
@@ -115,7 +119,7 @@ impl DataFiles {
     ) -> Result<()> {
         let file = match self.open.remove(partition) {
             Some(file) => file,
-            None => self.begin(partition)?,
+            None => self.begin(partition).await?,
         };
         let file = self.open.entry(partition.clone()).or_insert(file);
         group.append_to(&mut file.parquet)?;
@@ -168,13 +172,18 @@ impl DataFiles {
 
     /// Removes the files of a write that is known not to be in the log. Any that stay are unread.
     pub(super) async fn discard(mut self) {
+        let marker = self.marker();
         for mut file in self.open.into_values() {
             let _ = file.upload.abort().await;
         }
         // None may land after we have looked for it.
         while self.ending.join_next().await.is_some() {}
-        let paths = stream::iter(self.paths).map(Ok).boxed();
-        self.layout.location.store().delete_stream(paths).count().await;
+        let (store, paths) = (self.layout.location.store(), stream::iter(self.paths).map(Ok));
+        let is_gone = |outcome| matches!(outcome, Ok(_) | Err(StoreError::NotFound { .. }));
+        let outcomes = store.delete_stream(paths.boxed()).map(is_gone).collect::<Vec<_>>().await;
+        if let Some(marker) = marker.filter(|_| !outcomes.contains(&false)) {
+            let _ = store.delete(&marker).await;
+        }
     }
 
     async fn wait_until_fewer_ending(&mut self, limit: usize) -> Result<()> {
@@ -192,8 +201,17 @@ impl DataFiles {
         Ok(())
     }
 
-    fn begin(&mut self, partition: &Partition) -> Result<OpenFile> {
-        let number = self.paths.len();
+    fn marker(&self) -> Option<Path> {
+        let FileLayout { location, creates_table, .. } = &self.layout;
+        creates_table.then(|| creation_marker::path(location.root(), self.write_id))
+    }
+
+    async fn begin(&mut self, partition: &Partition) -> Result<OpenFile> {
+        let (number, location) = (self.paths.len(), &self.layout.location);
+        if let Some(marker) = self.marker().filter(|_| number == 0) {
+            let put = location.store().put(&marker, PutPayload::new()).await;
+            put.map_err(|cause| failed(&location.describe(&marker), cause))?;
+        }
         let folder = format!("{}{}", self.layout.folder, partition.folder());
         let relative = format!("{folder}part-{number:05}-{}.parquet", self.write_id);
         let path = Path::parse(format!("{}/{relative}", self.layout.location.root()))

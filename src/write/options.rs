@@ -75,7 +75,7 @@ impl WriteOptions {
 
     /// Partitions a new or replaced table by `columns`. Any other must be partitioned the same way.
     ///
-    /// Delta stores an empty string in a partition column as NULL.
+    /// An empty string in one is refused, since Delta would read it back as NULL.
     pub fn partition_by(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.definition.partition_by = columns.into_iter().map(Into::into).collect();
         self

@@ -1,15 +1,14 @@
 //! Splits rows by their partition values, and spells those values for the log and for folders.
 //!
-//! Spark may spell a timestamp with no offset, and mean its session's zone. We read that as UTC, but
-//! to write it back as UTC would move it. So such a *local time* goes with its rows as text, in a
+//! Spark may spell a timestamp with no offset, and mean its session's zone. We read that in the
+//! reader's zone, but to write it back so could move it. So such a *local time* goes with its rows as text, in a
 //! private column, and their new files have the same text.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch, UInt32Array, new_null_array};
-use arrow::buffer::BooleanBuffer;
-use arrow::compute::{nullif, take_record_batch};
+use arrow::compute::take_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimestampMicrosecondType};
 use arrow::row::{RowConverter, Rows, SortField};
 use arrow::util::display::array_value_to_string;
@@ -17,7 +16,6 @@ use hashbrown::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::row_group::bytes_used;
-use crate::constraints::null_error;
 use crate::read::local_time_name;
 use crate::{Error, ErrorKind, Result};
 
@@ -125,24 +123,6 @@ impl Partitioner {
         &self.file_schema
     }
 
-    /// The rows as they will read back: in a partition column, the empty string is NULL.
-    pub(super) fn as_stored(&self, batch: RecordBatch) -> Result<RecordBatch> {
-        let (schema, mut columns, _) = batch.into_parts();
-        for &at in &self.key_columns {
-            let views = match columns[at].data_type() {
-                DataType::Utf8View => columns[at].as_string_view().views(),
-                DataType::BinaryView => columns[at].as_binary_view().views(),
-                _ => continue,
-            };
-            let is_empty = BooleanBuffer::collect_bool(views.len(), |row| views[row] as u32 == 0);
-            columns[at] = nullif(&columns[at], &is_empty.into())?;
-            if columns[at].null_count() > 0 && !schema.field(at).is_nullable() {
-                return Err(null_error(schema.field(at).name()));
-            }
-        }
-        Ok(RecordBatch::try_new(schema, columns)?)
-    }
-
     /// `local_times` is for the same rows, from [`take_local_times`].
     pub(super) fn split(
         &self,
@@ -241,7 +221,7 @@ pub(crate) fn partition_text(
         Error::invalid(format!("partition column `{column}` holds {what}; partition by another"))
     };
     let out_of_range = || unspellable("a time beyond the calendar");
-    Ok(Some(match column.data_type() {
+    let text = match column.data_type() {
         DataType::BinaryView => str::from_utf8(column.as_binary_view().value(row))
             .map_err(|_| unspellable("bytes that are not UTF-8"))?
             .to_owned(),
@@ -258,5 +238,14 @@ pub(crate) fn partition_text(
             array_value_to_string(column, row)?.replace("inf", "Infinity")
         }
         _ => array_value_to_string(column, row)?,
-    }))
+    };
+    if text.is_empty() {
+        // The protocol has no other spelling for it, so every reader would give NULL.
+        let name = field.name();
+        return Err(Error::invalid(format!(
+            "partition column `{name}` holds an empty value, which Delta can only store as NULL; \
+             write NULLIF({name}, '') if NULL will do, or else another value"
+        )));
+    }
+    Ok(Some(text))
 }

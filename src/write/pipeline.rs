@@ -64,6 +64,8 @@ pub(crate) struct PipelineOptions {
     pub(crate) feeds: bool,
     /// Whether the caller ends the files, so that the target size is only a safeguard.
     pub(crate) is_clustered: bool,
+    /// Whether the table has no commit yet.
+    pub(crate) creates_table: bool,
 }
 
 pub(crate) struct Pipeline<'a> {
@@ -133,6 +135,7 @@ impl<'a> Pipeline<'a> {
             target_bytes: target_bytes.saturating_mul(if purpose.is_clustered { 2 } else { 1 }),
             indexed_columns: indexed_columns(transaction.metadata()).filter(|_| !is_clustered),
             private_columns: tracking.len() + stored_keys(transaction).len(),
+            creates_table: purpose.creates_table,
         };
 
         let (schema, data) = with_columns(transaction, &tracking)?;
@@ -267,7 +270,7 @@ impl Splitter {
     fn split(&self, action: RowAction, input: &RecordBatch) -> Result<Split> {
         let (input, local_times) = &take_local_times(input)?;
         let rows = if matches!(action, RowAction::Inserted | RowAction::Updated) {
-            let rows = self.data.as_stored(self.rules.complete(input, &self.schema)?)?;
+            let rows = self.rules.complete(input, &self.schema)?;
             self.rules.check(input.schema_ref(), &rows).map(|()| rows)?
         } else {
             conform(input, &self.schema)?

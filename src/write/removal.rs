@@ -1,7 +1,10 @@
 //! Takes rows out of a table, by their addresses.
 //!
-//! A file that keeps some of its rows gets a deletion vector if the table asks for those. Otherwise
-//! it is removed, and those rows are copied to a file of their own, so the table keeps its layout.
+//! A file that keeps some of its rows is handled in one of two ways:
+//!
+//! - **merge-on-read**, if the table asks for deletion vectors: the file stays, and gets one;
+//! - **copy-on-write**: it is removed, and those rows are copied to a file of their own, so the
+//!   table keeps its layout.
 
 use std::collections::BTreeMap;
 

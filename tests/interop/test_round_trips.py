@@ -50,9 +50,9 @@ def test_spark_skips_no_file_of_ours_wrongly(photic, spark, on_disk):
 def test_awkward_partition_values(pair, on_disk):
     writer, reader = pair
     rows = samples.awkward_strings()
-    writer.create(on_disk, [rows.slice(0, 10), rows.slice(10)], partition_by=["p"])
-    # Delta cannot tell an empty partition value from a null one.
+    # Delta cannot tell an empty partition value from a null one, so Photic refuses to write it.
     rows = rows.set_column(1, "p", pc.if_else(pc.equal(rows["p"], ""), None, rows["p"]))
+    writer.create(on_disk, [rows.slice(0, 10), rows.slice(10)], partition_by=["p"])
     assert_reads(reader, on_disk, rows)
     logs.keep_only_the_checkpoint(on_disk)
     assert_reads(reader, on_disk, rows, filters(rows, ["="]))

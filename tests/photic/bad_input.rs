@@ -67,7 +67,7 @@ fn no_table_is_created_among_other_files() {
         ("_change_data/rows", true),
         ("metadata/v1.json", true),
         ("inner/_delta_log/00000000000000000000.json", true),
-        (name(&ours), false),
+        (name(&ours), true),
         ("_temporary/rows.parquet", false),
         (".gitkeep", false),
     ] {
@@ -87,6 +87,42 @@ fn no_table_is_created_among_other_files() {
             assert_eq!(read(&create(folder.path()).unwrap()), ["7"]);
         }
     }
+}
+
+#[test]
+fn the_files_of_a_killed_creation_are_no_rows_and_stop_no_other() {
+    use futures::StreamExt;
+    let (folder, rows) = (tempfile::tempdir().unwrap(), ids([7]));
+    let (schema, at) = (rows.schema(), folder.path());
+    let options = WriteOptions::new().target_file_size(1);
+    let is_data = |file: &PathBuf| file.extension().is_some_and(|it| it == "parquet");
+
+    // Its input never ends, and it is dropped once it has left a file.
+    let batches = futures::stream::repeat(rows.clone());
+    let batches = batches.then(async |rows| match files_on_disk(at).iter().any(is_data) {
+        true => std::future::pending().await,
+        false => rows,
+    });
+    let mut create = Box::pin(Table::create(at, &schema, batches, &options));
+    let _ = block_on(std::future::poll_fn(|cx| {
+        assert!(create.as_mut().poll(cx).is_pending());
+        cx.waker().wake_by_ref();
+        match files_on_disk(at).iter().any(is_data) {
+            true => std::task::Poll::Ready(Result::<_>::Ok(())),
+            false => std::task::Poll::Pending,
+        }
+    }));
+    drop(create);
+
+    assert_fails(read_all(at), ErrorKind::NotFound, &["not a Delta table"]);
+    let converted = block_on(Table::convert(at, &[], &WriteOptions::new()));
+    assert_fails(converted, ErrorKind::InvalidInput, &["has not committed"]);
+    assert_eq!(read(&super::create(at, &ids([8]), &WriteOptions::new())), ["8"]);
+
+    // With the log gone, the files are the user's.
+    fs::remove_dir_all(at.join("_delta_log")).unwrap();
+    let again = Table::create_blocking(at, &schema, input(&rows), &options);
+    assert_fails(again, ErrorKind::InvalidInput, &["holds other files"]);
 }
 
 #[test]

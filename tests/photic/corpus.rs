@@ -4,7 +4,6 @@
 //! `parquet` holds files, and a `cases.json` with the number of rows in each.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -45,13 +44,9 @@ const SPARK_INT96_MICROS: [Option<i64>; 6] = [
 /// believes the second's claim to have none.
 const BEYOND_ARROW: [&str; 2] = ["dict-page-offset-zero", "repeated_no_annotation"];
 
-fn corpus(part: &str) -> Option<PathBuf> {
-    let corpus = std::env::var_os("PHOTIC_CORPUS");
-    if corpus.is_none() {
-        // Unlike `eprintln!`, this is shown for a test that passes.
-        let _ = writeln!(std::io::stderr(), "skipped the {part} corpus: PHOTIC_CORPUS is not set");
-    }
-    Some(Path::new(&corpus?).join(part))
+pub(super) fn corpus(part: &str) -> PathBuf {
+    Path::new(&std::env::var_os("PHOTIC_CORPUS").expect("PHOTIC_CORPUS names the corpus"))
+        .join(part)
 }
 
 fn json(path: &Path) -> Value {
@@ -106,8 +101,9 @@ fn assert_extremes_are_found(name: &str, plan: &Plan, expected: &RecordBatch) {
 }
 
 #[test]
+#[ignore = "needs PHOTIC_CORPUS"]
 fn delta_tables_give_their_rows_or_are_refused_by_name() {
-    let Some(corpus) = corpus("delta") else { return };
+    let corpus = corpus("delta");
     let folders = corpus.read_dir().unwrap().map(|entry| entry.unwrap());
     let cases = folders.map(|entry| (entry.file_name().into_string().unwrap(), entry.path()));
     check_all(cases.collect(), |name, folder| {
@@ -128,8 +124,9 @@ fn delta_tables_give_their_rows_or_are_refused_by_name() {
 }
 
 #[test]
+#[ignore = "needs PHOTIC_CORPUS"]
 fn the_deletion_vectors_of_every_version_are_read() {
-    let Some(corpus) = corpus("delta") else { return };
+    let corpus = corpus("delta");
     let table = Table::open_blocking(corpus.join("cdf-table-with-dv/table")).unwrap();
     for version in 0..=table.version() {
         let plan = photic::block_on(table.at_version(version)).unwrap().query_blocking().unwrap();
@@ -139,8 +136,9 @@ fn the_deletion_vectors_of_every_version_are_read() {
 }
 
 #[test]
+#[ignore = "needs PHOTIC_CORPUS"]
 fn parquet_files_give_their_rows() {
-    let Some(corpus) = corpus("parquet") else { return };
+    let corpus = corpus("parquet");
     let cases = json(&corpus.join("cases.json"));
     let cases = cases.as_array().unwrap().iter();
     let cases = cases.map(|case| (case["name"].as_str().unwrap().to_owned(), &case["rows"]));

@@ -47,11 +47,10 @@ fn double_then_replace(folder: &Path, mut table: Table, rows: Vec<RecordBatch>) 
 }
 
 #[test]
+#[ignore = "needs PHOTIC_CORPUS"]
 fn each_takes_an_append_and_an_overwrite_or_names_the_feature_that_forbids_it() {
-    // The tests of reading say so when there is no corpus.
-    let Some(corpus) = std::env::var_os("PHOTIC_CORPUS") else { return };
     let (mut written, mut refusals) = (0, Vec::new());
-    for case in Path::new(&corpus).join("delta").read_dir().unwrap().map(Result::unwrap) {
+    for case in corpus::corpus("delta").read_dir().unwrap().map(Result::unwrap) {
         let Ok(original) = Table::open_blocking(case.path().join("table")) else { continue };
         let Ok(rows) = original.query_blocking().and_then(|plan| collect(&plan)) else { continue };
         if rows.iter().map(RecordBatch::num_rows).sum::<usize>() > MAX_ROWS {

@@ -80,6 +80,30 @@ fn new_files(folder: &Path, table: &Table, kind: &str) -> Vec<(String, Value)> {
 }
 
 #[test]
+fn a_partition_time_with_no_offset_is_in_the_zone_that_the_reader_names() {
+    let folder = tempfile::tempdir().unwrap();
+    let commit = folder.path().join("_delta_log/00000000000000000000.json");
+    let rows = batch([("id", longs([1])), ("ts", instants(INSTANT, 1))]);
+    create(folder.path(), &rows, &WriteOptions::new().partition_by(["ts"]));
+    let written = fs::read_to_string(&commit).unwrap();
+    let open = |zone| block_on(photic::OpenOptions::new().time_zone(zone).open(folder.path()));
+    for (stored, in_utc) in [
+        ("2024-01-15 04:00:00", "2024-01-15T12:00:00Z"),
+        ("2024-07-15 04:00:00.5", "2024-07-15T11:00:00.500Z"),
+        // An hour that was skipped, and one that came twice.
+        ("2024-03-10 02:30:00", "2024-03-10T10:30:00Z"),
+        ("2024-11-03 01:30:00", "2024-11-03T08:30:00Z"),
+        ("2024-01-15T04:00:00.000000Z", "2024-01-15T04:00:00Z"),
+    ] {
+        fs::write(&commit, written.replace(IN_UTC, stored)).unwrap();
+        let table = open("America/Los_Angeles").unwrap();
+        let found = table.query_blocking().unwrap().filter(col("ts").eq(lit(in_utc))).unwrap();
+        assert_eq!(text(&collect(&found).unwrap()), [format!("1|{in_utc}")]);
+    }
+    assert_fails(open("Mars"), ErrorKind::InvalidInput, &["no time zone `Mars`"]);
+}
+
+#[test]
 fn a_partition_time_with_no_offset_keeps_its_text() {
     for vectors in ["false", "true"] {
         let folder = tempfile::tempdir().unwrap();

@@ -151,11 +151,24 @@ fn partition_values_stay_text_and_stay_inside_the_table() {
 }
 
 #[test]
-fn an_empty_partition_value_is_null() {
-    let keys = StringArray::from(vec![Some(""), None, Some("a"), Some("")]);
-    let rows = batch([("key", Arc::new(keys)), ("id", longs(0..4))]);
-    let table = create(memory(), &rows, &WriteOptions::new().partition_by(["key"]));
-    assert_eq!(read(&table), ["NULL|0", "NULL|1", "NULL|3", "a|2"]);
+fn an_empty_partition_value_is_refused_since_it_would_come_back_as_null() {
+    let keys: ArrayRef = Arc::new(StringArray::from(vec![None, Some("a"), Some("")]));
+    for data_type in [DataType::Utf8, DataType::Binary] {
+        let keys = photic::arrow::compute::cast(&keys, &data_type).unwrap();
+        let (folder, options) = (tempfile::tempdir().unwrap(), WriteOptions::new());
+        let rows = batch([("key", keys.clone()), ("id", longs(0..3))]);
+        let mut table =
+            create(folder.path(), &rows.slice(0, 2), &options.clone().partition_by(["key"]));
+        let before = read(&table);
+
+        let words = ["`key`", "empty", "NULLIF"];
+        assert_fails(table.append_blocking([rows], &options), ErrorKind::InvalidInput, &words);
+        let empty = lit(photic::Scalar::from_array(&keys, 2).unwrap());
+        let update = block_on(table.update(lit(true), [("key", empty)], &options));
+        assert_fails(update, ErrorKind::InvalidInput, &words);
+        assert_eq!(read(&Table::open_blocking(folder.path()).unwrap()), before);
+        assert_eq!(files_on_disk(folder.path()).len(), 2);
+    }
 }
 
 #[test]

@@ -68,6 +68,32 @@ fn removed_files_go_by_their_tombstones_and_others_by_their_own_time() {
 }
 
 #[test]
+fn a_restore_that_a_vacuum_could_undermine_must_be_forced() {
+    let (folder, options) = (tempfile::tempdir().unwrap(), &WriteOptions::new());
+    let mut table = create(folder.path(), &ids([1]), options);
+    table.overwrite_blocking([ids([2])], options).unwrap();
+    table.overwrite_blocking([ids([3])], options).unwrap();
+    // Only when a file was removed counts, and that of version 0 has ten minutes of its week left.
+    files_on_disk(folder.path()).iter().for_each(|file| age(file, 30 * DAY));
+    let commit = folder.path().join("_delta_log/00000000000000000001.json");
+    let backdated = |line: &str| {
+        let mut action: serde_json::Value = serde_json::from_str(line).unwrap();
+        if let Some(time) = action.pointer_mut("/remove/deletionTimestamp") {
+            *time = (time.as_i64().unwrap() - (7 * 24 * 60 - 10) * 60_000).into();
+        }
+        format!("{action}\n")
+    };
+    let text: String = fs::read_to_string(&commit).unwrap().lines().map(backdated).collect();
+    fs::write(&commit, text).unwrap();
+
+    let mut table = Table::open_blocking(folder.path()).unwrap();
+    let refused = block_on(table.restore(0, options));
+    assert_fails(refused, ErrorKind::InvalidInput, &["version 0", "VACUUM", "FORCE"]);
+    assert_eq!(read(block_on(table.restore(1, options)).unwrap().table()), ["2"]);
+    assert_eq!(read(block_on(table.force_restore(0, options)).unwrap().table()), ["1"]);
+}
+
+#[test]
 fn a_long_retention_counts_the_removes_that_a_checkpoint_has_forgotten() {
     let folder = tempfile::tempdir().unwrap();
     let options = WriteOptions::new()

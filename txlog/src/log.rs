@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::timezone::Tz;
 use object_store::path::Path;
 use object_store::{PutMode, PutPayload};
 use photic_store::{ComputePool, Location};
@@ -19,6 +20,7 @@ pub struct Log {
     clock: Arc<dyn Clock>,
     workers: Workers,
     external_files: bool,
+    time_zone: Option<Tz>,
     store_checked: Arc<OnceCell<()>>,
 }
 
@@ -26,7 +28,14 @@ impl Log {
     /// The log of the table at `location`, which need not exist yet.
     pub fn new(location: Location) -> Self {
         let (clock, workers) = (Arc::new(SystemClock), Workers::default());
-        Self { location, clock, workers, external_files: false, store_checked: Arc::default() }
+        Self {
+            location,
+            clock,
+            workers,
+            external_files: false,
+            time_zone: None,
+            store_checked: Arc::default(),
+        }
     }
 
     /// Replaces the system's clock, as a simulation does.
@@ -49,9 +58,21 @@ impl Log {
         Self { external_files: allowed, ..self }
     }
 
+    /// Reads a `timestamp` partition value that has no offset in `zone`, and not in UTC.
+    ///
+    /// Spark may write such a value in its session's zone, which the log does not record.
+    #[must_use]
+    pub fn with_time_zone(self, zone: Tz) -> Self {
+        Self { time_zone: Some(zone), ..self }
+    }
+
     /// Where the table is.
     pub fn location(&self) -> &Location {
         &self.location
+    }
+
+    pub(crate) fn time_zone(&self) -> Option<Tz> {
+        self.time_zone
     }
 
     pub(crate) fn workers(&self) -> &Workers {

@@ -72,6 +72,11 @@ pub(crate) struct Arguments {
     #[arg(long, global = true)]
     pub(crate) allow_external_files: bool,
 
+    /// The zone of partition times that were written with no offset, as Spark may write them
+    /// [default: UTC]
+    #[arg(long, global = true, value_name = "ZONE")]
+    pub(crate) partition_time_zone: Option<String>,
+
     /// The Unity Catalog server of names like catalog.schema.table. Its token is read from
     /// PHOTIC_CATALOG_TOKEN [default: PHOTIC_CATALOG]
     #[cfg(feature = "unity")]

@@ -68,6 +68,7 @@ fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<()> {
     let open = OpenOptions::new().allow_external_files(arguments.allow_external_files);
+    let open = arguments.partition_time_zone.iter().fold(open, OpenOptions::time_zone);
     let (storage, text, progress) = (arguments.storage()?, arguments.text(), Progress::new());
     #[cfg(feature = "unity")]
     let catalog = setup::catalog(arguments.catalog.clone(), &storage)?;

@@ -44,6 +44,7 @@ struct Settings {
     memory_limit: Option<usize>,
     spill_dir: Option<PathBuf>,
     allow_external_files: bool,
+    partition_time_zone: Option<String>,
     catalog: Option<String>,
     catalog_token: Option<String>,
     lineage: Option<PathBuf>,
@@ -71,13 +72,14 @@ impl Engine {
         let memory = memory_limit.map_or_else(MemoryBudget::default, MemoryBudget::new);
         let executor = Executor::new().with_pool(pool.clone()).with_memory(memory);
         let executor = spill_dir.into_iter().fold(executor, Executor::with_spill_dir);
+        let open = OpenOptions::new().pool(pool).allow_external_files(allow_external_files);
         Ok(Self {
             executor,
             zone: None,
             write: settings.user.into_iter().fold(WriteOptions::new(), WriteOptions::user),
             catalog: settings.catalog.map(connect).transpose()?,
             lineage: settings.lineage.map(LineageFile::open).transpose()?,
-            open: OpenOptions::new().pool(pool).allow_external_files(allow_external_files),
+            open: settings.partition_time_zone.into_iter().fold(open, OpenOptions::time_zone),
         })
     }
 
@@ -86,7 +88,8 @@ impl Engine {
     }
 
     fn in_zone(&self, name: &str) -> Result<Self> {
-        Ok(Self { zone: Some(Zone::new(name)?), ..self.clone() })
+        let open = self.open.clone().time_zone(name);
+        Ok(Self { zone: Some(Zone::new(name)?), open, ..self.clone() })
     }
 
     fn open(

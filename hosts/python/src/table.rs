@@ -48,6 +48,15 @@ impl Table {
         run(py, async move { Ok(table.refresh().await.map(|()| Self(table))?) })
     }
 
+    /// Whether some file's partition is a time with no offset, which depends on the reader's zone.
+    fn has_local_partition_times(&self, py: Python<'_>) -> PyResult<bool> {
+        let table = self.0.clone();
+        run(py, async move {
+            let files = table.snapshot().files().await.map_err(photic::Error::from)?;
+            Ok((0..files.width()).any(|column| files.local_partition_times(column).is_some()))
+        })
+    }
+
     fn at_time(&self, py: Python<'_>, time: SystemTime) -> PyResult<Self> {
         let table = self.0.clone();
         run(py, async move { Ok(Self(table.at_timestamp(time).await?)) })

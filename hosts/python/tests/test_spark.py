@@ -319,6 +319,16 @@ def test_times_are_read_in_the_sessions_zone(spark, path, hours):
     assert (named.getNumPartitions(), named.count()) == (2, 5)
 
 
+def test_a_partition_time_with_no_offset_is_in_the_sessions_zone(spark, path):
+    noon = datetime(2026, 1, 31, 12, tzinfo=timezone.utc)
+    photic.write(path, pa.table({"id": [1], "ts": [noon]}), partition_by=["ts"])
+    commit = path / "_delta_log" / f"{0:020}.json"
+    commit.write_text(commit.read_text().replace("T12:00:00.000000Z", " 04:00:00"))
+    with setting(spark, "spark.sql.session.timeZone", "America/Los_Angeles"):
+        frame = read(spark, photic.Table(path), predicate="ts = '2026-01-31T12:00:00Z'")
+        assert frame.selectExpr("unix_seconds(ts)").collect() == [(noon.timestamp(),)]
+
+
 def test_time_travel_is_in_the_sessions_zone_or_refused(spark, path):
     for version, hour in enumerate([0, 6]):
         photic.write(path, ids(version), mode="append")

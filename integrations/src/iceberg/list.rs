@@ -5,8 +5,8 @@ use apache_avro::types::Value as Avro;
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::Fault;
 use super::avro::{self, record, record_type, required};
+use super::fault::Fault;
 use super::folder::{Folder, MANIFEST, file_name};
 use super::manifest::{Encoded, Stamp, Tally};
 

@@ -1,14 +1,14 @@
-//! `vN.metadata.json`: what is read back from one, and how the next is written.
+//! `vN.metadata.json`: what is read back from one.
 
 use std::collections::BTreeMap;
 
 use photic::{Snapshot, Version};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::schema::{Layout, PartitionSpec};
+use super::partition_spec::PartitionSpec;
 
-const NAME_MAPPING: &str = "schema.name-mapping.default";
+pub(super) const NAME_MAPPING: &str = "schema.name-mapping.default";
 
 /// The parts that the next conversion builds on. No list is empty, and each ends with its newest.
 #[derive(Deserialize)]
@@ -17,7 +17,7 @@ pub(super) struct TableMetadata {
     table_uuid: String,
     pub(super) location: String,
     pub(super) last_partition_id: usize,
-    schemas: Vec<Value>,
+    pub(super) schemas: Vec<Value>,
     partition_specs: [PartitionSpec; 1],
     properties: BTreeMap<String, String>,
     pub(super) snapshots: Vec<IcebergSnapshot>,
@@ -75,52 +75,4 @@ impl TableMetadata {
         let text = self.properties.get(NAME_MAPPING);
         text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
-}
-
-/// The metadata of `table`, whose `current` snapshot follows its `ancestors` in `earlier`.
-pub(super) fn to_json(
-    table: &Snapshot,
-    location: &str,
-    layout: &Layout,
-    earlier: Option<&TableMetadata>,
-    ancestors: &[IcebergSnapshot],
-    current: &IcebergSnapshot,
-) -> Value {
-    let is_used = |schema: &&Value| {
-        let id = &schema["schema-id"];
-        *id != layout.schema_id && ancestors.iter().any(|it| *id == it.schema_id)
-    };
-    let schemas = earlier.iter().flat_map(|it| &it.schemas).filter(is_used);
-    let schemas: Vec<_> = schemas.chain([&layout.schema]).collect();
-    let snapshots: Vec<_> = ancestors.iter().chain([current]).collect();
-    let log = snapshots.iter();
-    let log = log.map(|it| json!({"snapshot-id": it.snapshot_id, "timestamp-ms": it.timestamp_ms}));
-    json!({
-        "format-version": 2,
-        "table-uuid": table.metadata().id,
-        "location": location,
-        "last-sequence-number": current.sequence_number,
-        "last-updated-ms": current.timestamp_ms,
-        "last-column-id": layout.last_column_id,
-        "current-schema-id": layout.schema_id,
-        "schemas": schemas,
-        "default-spec-id": layout.spec.spec_id,
-        // A new spec starts a new history, so no snapshot here has an older one.
-        "partition-specs": [layout.spec],
-        "last-partition-id": layout.last_partition_id,
-        "default-sort-order-id": 0,
-        "sort-orders": [{"order-id": 0, "fields": []}],
-        "properties": {
-            "delta-version": table.version().to_string(),
-            // For files from before the table had field ids.
-            (NAME_MAPPING): layout.name_mapping.to_string(),
-            // Delta's bounds need not be values of the file, so MIN and MAX must not use them.
-            "write.metadata.metrics.default": "counts",
-        },
-        "current-snapshot-id": current.snapshot_id,
-        "refs": {"main": {"snapshot-id": current.snapshot_id, "type": "branch"}},
-        "snapshot-log": Value::from_iter(log),
-        "metadata-log": [],
-        "snapshots": snapshots,
-    })
 }

@@ -14,10 +14,13 @@
 //! Where that cannot be done, the older files are withdrawn: a reader then fails, and is not stale.
 
 mod avro;
+mod fault;
 mod folder;
 mod list;
 mod manifest;
 mod metadata;
+mod new_metadata;
+mod partition_spec;
 mod schema;
 mod snapshot;
 mod values;
@@ -27,6 +30,7 @@ use std::time::{Duration, SystemTime};
 
 use photic::{CommitHook, HookFuture, Snapshot, Table, Version};
 
+use self::fault::Fault;
 use self::folder::{Folder, WITHDRAWN, file_name, metadata_name};
 use self::list::Listed;
 use self::metadata::TableMetadata;
@@ -43,8 +47,6 @@ const SWEEP_INTERVAL: Version = 100;
 
 /// It is deleted at this age: VACUUM's default, after which its data files may be gone too.
 const UNUSED_LIFE: Duration = Duration::from_hours(7 * 24);
-
-type Fault = Box<dyn std::error::Error + Send + Sync>;
 
 /// Converts each commit to a table whose `delta.universalFormat.enabledFormats` is `iceberg`.
 ///

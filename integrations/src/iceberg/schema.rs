@@ -2,11 +2,11 @@
 
 use photic::Snapshot;
 use photic::arrow::datatypes::{DataType, Field, Fields};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Fault;
+use super::fault::Fault;
 use super::metadata::TableMetadata;
+use super::partition_spec::{PartitionField, PartitionSpec};
 
 /// Iceberg numbers partition fields from here.
 const FIRST_PARTITION_ID: usize = 1000;
@@ -28,22 +28,6 @@ pub(super) struct Layout {
     pub(super) partition_columns: Vec<usize>,
     pub(super) spec: PartitionSpec,
     pub(super) last_partition_id: usize,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) struct PartitionSpec {
-    pub(super) spec_id: i32,
-    pub(super) fields: Vec<PartitionField>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) struct PartitionField {
-    source_id: i32,
-    field_id: usize,
-    name: String,
-    transform: String,
 }
 
 impl Layout {

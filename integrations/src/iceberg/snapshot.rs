@@ -11,11 +11,12 @@ use photic::Snapshot;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::Fault;
+use super::fault::Fault;
 use super::folder::{Folder, LIST};
 use super::list::Listed;
 use super::manifest::{self, Manifests, Stamp, Tally};
-use super::metadata::{self, IcebergSnapshot, TableMetadata};
+use super::metadata::{IcebergSnapshot, TableMetadata};
+use super::new_metadata;
 use super::schema::Layout;
 
 /// Manifests that are read or put at once.
@@ -77,7 +78,7 @@ pub(super) async fn convert(
         schema_id: layout.schema_id,
         summary: summary(table, &listed, stamp, replaces_all, parent.is_some()).await?,
     };
-    Ok(metadata::to_json(table, &location, &layout, earlier, ancestors, &snapshot))
+    Ok(new_metadata::to_json(table, &location, &layout, earlier, ancestors, &snapshot))
 }
 
 async fn summary(

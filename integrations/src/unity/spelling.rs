@@ -3,13 +3,12 @@
 use photic::{ErrorKind, Result};
 
 use super::api::is_denial;
-use super::{Catalog, KINDS, invalid, parts};
+use super::catalog::{Catalog, KINDS, invalid, parts};
 
 impl Catalog {
     /// `name` as the server spells it, as far as its parts exist.
     ///
     /// Each part is tried as it is, then in lower case, and then against what the user can list.
-    #[doc(hidden)]
     pub async fn spelling(&self, name: &str) -> Result<String> {
         let mut parts: Vec<_> = parts(name)?.into_iter().map(str::to_owned).collect();
         for depth in 0..parts.len() {

@@ -22,9 +22,9 @@ use crate::row_group::Fetched;
 /// Most writers end a page, and a dictionary, at 1 MiB.
 const PAGE_AND_DICTIONARY_BYTES: i64 = 2 << 20;
 
-/// Decodes a stretch that pruning left, from the first row that is asked for, and drops the unwanted.
+/// Decodes a range that pruning left, from the first row that is asked for, and drops the unwanted.
 ///
-/// Each stretch gets a reader of its own. Given several, the Arrow reader may decode straight
+/// Each range gets a reader of its own. Given several, the Arrow reader may decode straight
 /// through a short gap, whose pages were never fetched.
 pub(crate) struct GeneralReader {
     fetched: Arc<Fetched>,
@@ -91,9 +91,9 @@ impl GeneralReader {
         let reader = match &mut self.reader {
             Some(reader) if span.start < self.ahead.end => reader,
             _ => {
-                let stretches = &self.fetched.rows;
-                let stretch = &stretches[stretches.partition_point(|rows| rows.end <= span.start)];
-                (self.ahead, self.surplus) = (span.start..stretch.end, None);
+                let ranges = &self.fetched.rows;
+                let range = &ranges[ranges.partition_point(|rows| rows.end <= span.start)];
+                (self.ahead, self.surplus) = (span.start..range.end, None);
                 let reader = self.open()?;
                 self.reader.insert(reader)
             }

@@ -15,7 +15,7 @@ const MAX_BYTES: usize = 1 << 20;
 // Every entry takes at least four bytes.
 const _: () = assert!(MAX_BYTES / 4 <= 1 << MAX_WIDTH);
 
-/// The sample has one value from each stretch of this many.
+/// The sample has one value from each block of this many.
 const SAMPLE_STRIDE: usize = 32;
 
 /// A smaller sample says too little, of a chunk that is cheap to try anyway.
@@ -75,14 +75,14 @@ impl<V: Value> Dictionary<V> {
 
 /// Spares keys and free text the attempt. So too short runs, which the codec stores better.
 fn rarely_repeats<V: Value>(values: &[V]) -> bool {
-    let (stretches, _) = values.as_chunks::<SAMPLE_STRIDE>();
-    if stretches.len() < MIN_SAMPLE {
+    let (blocks, _) = values.as_chunks::<SAMPLE_STRIDE>();
+    if blocks.len() < MIN_SAMPLE {
         return false;
     }
-    // A fixed place in each stretch could fall in step with values that come in cycles.
-    let place = |stretch: usize| FixedState::default().hash_one(stretch) as usize % SAMPLE_STRIDE;
-    let enough = stretches.len() / SAMPLED_PER_REPEAT;
-    let mut seen = HashSet::with_capacity(stretches.len());
-    let sample = stretches.iter().enumerate().map(|(at, stretch)| stretch[place(at)]);
+    // A fixed place in each block could fall in step with values that come in cycles.
+    let place = |block: usize| FixedState::default().hash_one(block) as usize % SAMPLE_STRIDE;
+    let enough = blocks.len() / SAMPLED_PER_REPEAT;
+    let mut seen = HashSet::with_capacity(blocks.len());
+    let sample = blocks.iter().enumerate().map(|(at, block)| block[place(at)]);
     sample.filter(|&value| !seen.insert(value)).nth(enough).is_none()
 }

@@ -10,7 +10,7 @@ pub(super) const MAX_WIDTH: usize = 20;
 
 const GROUP: usize = 8;
 
-/// The shortest stretch of equal values to write as a run. A shorter one saves a few bytes at
+/// The shortest range of equal values to write as a run. A shorter one saves a few bytes at
 /// most, and interrupts the reader's vector loop.
 const MIN_RUN: usize = 2 * GROUP;
 

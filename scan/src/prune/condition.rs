@@ -13,7 +13,7 @@ use photic_expr::{Comparison, Op, Scalar, TypedExpr, Value};
 use super::zone::Zone;
 use crate::adapt::Widening;
 
-/// Something that must hold of a stretch of rows if any of them is to pass.
+/// Something that must hold of a range of rows if any of them is to pass.
 #[derive(Debug)]
 pub(crate) enum Condition {
     /// With no terms, this always holds.

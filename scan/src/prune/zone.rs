@@ -1,4 +1,4 @@
-//! What statistics say about one column in a stretch of rows, and how far to believe them.
+//! Zone maps: what statistics say about one column in some rows, and how far to believe them.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::ops::Bound::{self, Excluded, Included, Unbounded};

@@ -76,7 +76,7 @@ pub(crate) struct Unread {
 pub(crate) struct Fetched {
     pub(crate) file: Arc<OpenFile>,
     pub(crate) group: usize,
-    /// Ascending stretches of the row group's rows; at least one.
+    /// Ascending ranges of the row group's rows; at least one.
     pub(crate) rows: Vec<Range<usize>>,
     /// By leaf. Where these are known, only the pages that overlap `rows` may be at hand.
     pub(crate) locations: HashMap<usize, Vec<PageLocation>>,

@@ -1,7 +1,7 @@
 //! Rules out rows by the page index.
 //!
 //! Columns break their pages at different rows. Between any two breaks each column is within one
-//! page, so each such stretch is tested as a whole:
+//! page, so each such range is tested as a whole:
 //!
 //! ```text
 //! a   | 1..4    | 5..9        |       a > 4 AND b = 'x'
@@ -22,7 +22,7 @@ use crate::open_file::OpenFile;
 use crate::prune::Zone;
 use crate::storage::merge_touching;
 
-/// The stretches of a row group that may hold a match.
+/// The ranges of a row group that may hold a match.
 pub(crate) async fn matching_rows(
     file: &OpenFile,
     group: usize,
@@ -62,10 +62,10 @@ pub(crate) async fn matching_rows(
         starts.filter(|&row| row < group_rows).chain([0, group_rows]).collect();
     breaks.sort_unstable();
     breaks.dedup();
-    let may_match = |stretch: &Range<usize>| {
+    let may_match = |range: &Range<usize>| {
         file.scan.condition.may_hold(&|column| match columns.iter().find(|(at, _)| *at == column) {
             Some((_, pages)) => {
-                pages[pages.partition_point(|page| page.0 <= stretch.start) - 1].1.clone()
+                pages[pages.partition_point(|page| page.0 <= range.start) - 1].1.clone()
             }
             None => file.zone(group, column),
         })

@@ -32,10 +32,9 @@ fn read_with_arrow(path: &Path, stored: &SchemaDescriptor, schema: &Schema) -> R
 }
 
 #[test]
+#[ignore = "needs PHOTIC_CORPUS"]
 fn every_file_matches_the_arrow_reader() {
-    let Some(corpus) = std::env::var_os("PHOTIC_CORPUS") else {
-        return eprintln!("skipped: PHOTIC_CORPUS is not set");
-    };
+    let corpus = std::env::var_os("PHOTIC_CORPUS").expect("PHOTIC_CORPUS names the corpus");
     let entries = Path::new(&corpus).join("parquet").read_dir().unwrap();
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "parquet"));

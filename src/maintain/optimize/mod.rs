@@ -1,7 +1,7 @@
 //! OPTIMIZE: moves rows to better files, and changes none.
 //!
-//! Compaction streams small files, in order, into large ones. Z-order and clustering sort rows by
-//! their place on a [`curve`], within the memory budget. Either way the commit says that it only
+//! Compaction streams small files, in order, into large ones. Z-order and liquid clustering sort
+//! rows by their place on a [`curve`], within the memory budget. Either way the commit says that it only
 //! rearranges rows, so appends never conflict with it and streams pass over it.
 
 mod curve;

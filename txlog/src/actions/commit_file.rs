@@ -83,8 +83,8 @@ impl CommitFile {
 
     fn has_long_line(&self) -> bool {
         let mut rest = &self.text[..];
-        while let Some(stretch) = rest.get(..=MAX_LINE_BYTES) {
-            let Some(end) = memchr::memrchr(b'\n', stretch) else { return true };
+        while let Some(range) = rest.get(..=MAX_LINE_BYTES) {
+            let Some(end) = memchr::memrchr(b'\n', range) else { return true };
             rest = &rest[end + 1..];
         }
         false

@@ -1,7 +1,7 @@
 //! One Parquet file of a checkpoint: a row for each action, and a column for each kind.
 //!
 //! Getting bytes and decoding them are separate steps. The first waits and the second computes, so
-//! a row group can be decoded in stretches on many threads, and long after it was fetched. From
+//! a row group can be decoded in ranges on many threads, and long after it was fetched. From
 //! local disk nothing is fetched: pages are read as they are decoded.
 
 use std::fs::File;

@@ -6,6 +6,7 @@ use object_store::ObjectStoreExt;
 use object_store::path::Path;
 
 use super::transaction::Transaction;
+use crate::maintain::any_expired;
 use crate::paths::{LocationExt, identity};
 use crate::protocol::features;
 use crate::schema::clustering;
@@ -18,8 +19,22 @@ impl Transaction {
     /// Gives the table the rows, columns and properties of `earlier`, one of its own versions.
     /// Returns the files that come back and those that go, by their places in each version's list.
     ///
-    /// The protocol is never lowered. A file that VACUUM has taken is an error.
+    /// The protocol is never lowered. A file that VACUUM has taken is an error, and so is one that
+    /// it may take at any moment, since a vacuum makes no commit for this one to conflict with.
     pub async fn restore(&mut self, earlier: &Snapshot) -> Result<(Vec<usize>, Vec<usize>)> {
+        self.return_to(earlier, false).await
+    }
+
+    /// [`restore`](Self::restore), even past the retention. No vacuum may run meanwhile.
+    pub async fn force_restore(&mut self, earlier: &Snapshot) -> Result<(Vec<usize>, Vec<usize>)> {
+        self.return_to(earlier, true).await
+    }
+
+    async fn return_to(
+        &mut self,
+        earlier: &Snapshot,
+        is_forced: bool,
+    ) -> Result<(Vec<usize>, Vec<usize>)> {
         let is_own = |base: &Snapshot| base.metadata().id == earlier.metadata().id;
         let Some(base) = self.base.clone().filter(is_own) else {
             return Err(self.invalid("the version is another table's; choose one of its own"));
@@ -43,8 +58,16 @@ impl Transaction {
             paths.extend(vector.map_or(Ok(None), |vector| vector.path(&self.log))?);
             self.changes.add_again(add);
         }
-        let checks = stream::iter(paths).map(|path| self.check_exists(path, earlier));
+        let checks = stream::iter(paths.clone()).map(|path| self.check_exists(path, earlier));
         checks.buffer_unordered(CONCURRENT_CHECKS).try_collect::<()>().await?;
+        if !is_forced && let Some(path) = any_expired(&base, &paths).await? {
+            return Err(self.invalid(format!(
+                "version {} needs {}, whose retention has run out, so a VACUUM could delete it at \
+                 any moment; restore a later version, or FORCE it while no VACUUM runs",
+                earlier.version(),
+                base.location().describe(path)
+            )));
+        }
         Ok((returning, going))
     }
 

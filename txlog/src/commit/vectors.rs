@@ -1,5 +1,5 @@
-//! Deletes rows without touching their files: each file is removed, and added again with a deletion
-//! vector that is the union of its old one and the new rows.
+//! Merge-on-read: deletes rows without touching their files. Each file is removed, and added again
+//! with a deletion vector that is the union of its old one and the new rows.
 
 use std::collections::BTreeMap;
 

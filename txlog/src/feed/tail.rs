@@ -1,7 +1,7 @@
-//! Follows a log: the files of one snapshot, and then those of each later commit, in stretches.
+//! Follows a log: the files of one snapshot, and then those of each later commit, in log ranges.
 //!
-//! An [`Offset`] alone decides the next stretch. What a [`Tail`] keeps only saves it reads, so a
-//! stretch may be dropped, or taken by another process, at any time.
+//! An [`Offset`] alone decides the next log range. What a [`Tail`] keeps only saves it reads, so a
+//! range may be dropped, or taken by another process, at any time.
 
 use std::sync::Arc;
 
@@ -74,7 +74,7 @@ pub struct LogRange {
     pub table: Snapshot,
     /// The files, and what their rows mean. Only a change feed's have times.
     pub feed: Feed,
-    /// Where the next stretch starts.
+    /// Where the next log range starts.
     pub end: Offset,
 }
 
@@ -94,7 +94,7 @@ impl Tail {
         Self { options, defined: None, ordered: Vec::new() }
     }
 
-    /// The stretch that starts at `from`, or the first of all, unless `newest` has no more.
+    /// The log range that starts at `from`, or the first of all, unless `newest` has no more.
     pub async fn read(
         &mut self,
         newest: &Snapshot,
@@ -114,7 +114,7 @@ impl Tail {
             let cause = format!("version {} is not the one that was read", from.last_read());
             return Err(stopped(newest, format!("{cause}; restore the log, or {START_OVER}")));
         }
-        let mut stretch = match from {
+        let mut range = match from {
             Some(from) if self.options.mode != StreamMode::Complete => {
                 self.resume(newest, from).await.map_err(|error| expired(newest, from, error))?
             }
@@ -123,14 +123,14 @@ impl Tail {
                 self.of_snapshot(newest.clone(), 0).await?
             }
         };
-        stretch.end.checksum = checksum(newest, stretch.end.last_read()).await?;
+        range.end.checksum = checksum(newest, range.end.last_read()).await?;
         // Otherwise what was read by name could be of another table.
         if !anchor::holds(newest).await? {
             let (location, version) = (newest.location().to_string(), newest.version());
             return Err(Error::Conflict { location, version, change: "was deleted" });
         }
-        self.defined = Some((stretch.end.last_read(), stretch.table.clone()));
-        Ok(Some(stretch))
+        self.defined = Some((range.end.last_read(), range.table.clone()));
+        Ok(Some(range))
     }
 
     async fn resume(&mut self, newest: &Snapshot, from: Offset) -> Result<LogRange> {
@@ -169,7 +169,7 @@ impl Tail {
         Ok(LogRange { table, feed, end })
     }
 
-    /// Whatever stops a stream does so only at the start of a stretch, so all before it is read.
+    /// Whatever stops a stream does so only at the start of a log range, so all before it is read.
     async fn of_commits(
         &self,
         newest: &Snapshot,
@@ -281,7 +281,7 @@ impl Tail {
     }
 }
 
-/// What a stretch can still take. Its first file always fits.
+/// What a log range can still take. Its first file always fits.
 struct Room {
     files: usize,
     bytes: u64,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::timezone::Tz;
 use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StructArray, new_null_array,
 };
@@ -25,6 +26,7 @@ pub(super) struct CheckpointRows {
     pub(super) schema: SchemaRef,
     add: Fields,
     tombstone_cutoff: Option<i64>,
+    time_zone: Option<Tz>,
 }
 
 impl CheckpointRows {
@@ -35,7 +37,12 @@ impl CheckpointRows {
         let schema = Schema::new(table_fields().into_iter().chain(files).collect::<Fields>());
         let now = snapshot.log().clock().now_millis();
         let tombstone_cutoff = properties::tombstone_cutoff(snapshot.metadata(), now);
-        Self { schema: Arc::new(schema), add, tombstone_cutoff }
+        Self {
+            schema: Arc::new(schema),
+            add,
+            tombstone_cutoff,
+            time_zone: snapshot.log().time_zone(),
+        }
     }
 
     /// Everything but the files.
@@ -60,7 +67,7 @@ impl CheckpointRows {
                 ("remove", REMOVE_SCHEMA.fields(), self.unexpired(&removes)?)
             }
         };
-        let members = fields.iter().map(|field| member(&files, field));
+        let members = fields.iter().map(|field| member(&files, field, self.time_zone));
         let members = members.collect::<Result<_, _>>()?;
         let column: ArrayRef = Arc::new(StructArray::try_new(fields.clone(), members, None)?);
         self.batch(column.len(), |name| (name == action).then(|| column.clone()))
@@ -92,7 +99,7 @@ fn column<'a>(files: &'a RecordBatch, name: &str) -> Result<&'a ArrayRef, ArrowE
 }
 
 /// One member of each file's action, copied or else parsed from the text that it repeats.
-fn member(files: &RecordBatch, field: &Field) -> Result<ArrayRef, ArrowError> {
+fn member(files: &RecordBatch, field: &Field, zone: Option<Tz>) -> Result<ArrayRef, ArrowError> {
     match (field.name().as_str(), field.data_type()) {
         (PARSED_STATS, data_type) => {
             let texts: Vec<_> = column(files, "stats")?.as_string_view().iter().collect();
@@ -101,7 +108,11 @@ fn member(files: &RecordBatch, field: &Field) -> Result<ArrayRef, ArrowError> {
         (PARSED_PARTITION_VALUES, DataType::Struct(fields)) => {
             let map = column(files, "partitionValues")?.as_map();
             let parse = |field: &FieldRef| {
-                values::parse(&partition_texts(map, field.name()), field.data_type())
+                values::parse_partitions(
+                    &partition_texts(map, field.name()),
+                    field.data_type(),
+                    zone,
+                )
             };
             Ok(Arc::new(StructArray::try_new(
                 fields.clone(),

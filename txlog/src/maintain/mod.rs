@@ -8,4 +8,5 @@ mod upload;
 mod vacuum;
 
 pub(crate) use self::checkpoint::maintain;
+pub(crate) use self::vacuum::any_expired;
 pub use self::vacuum::{VacuumOptions, VacuumedFile, is_hidden};

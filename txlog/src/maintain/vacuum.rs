@@ -24,6 +24,11 @@ use crate::protocol::{features, properties};
 use crate::snapshot::{FileBatch, Listing};
 use crate::{Error, Log, Result, Snapshot};
 
+/// A file counts as expired a little early, to allow for the time that a commit takes and for clocks
+/// that differ: by this much, or by one part in this many of a short retention.
+const MAX_MARGIN: Duration = Duration::from_hours(1);
+const RETENTION_PER_MARGIN: u32 = 10;
+
 /// How to vacuum a table.
 #[derive(Debug, Clone, Default)]
 #[must_use]
@@ -82,11 +87,7 @@ async fn run(log: &Log, options: &VacuumOptions) -> Result<Vec<VacuumedFile>> {
     let retention = retention(&table, options)?;
     let cutoff = now.saturating_sub(retention.as_millis().try_into().unwrap_or(i64::MAX));
 
-    let mut uses = Uses { location, until: HashMap::new(), strays: HashSet::new() };
-    let mut actions = table.file_actions();
-    while let Some(batch) = actions.try_next().await? {
-        uses.note_batch(batch)?;
-    }
+    let mut uses = Uses::of(&table).await?;
     if found.iter().any(|it| it.modified_millis <= cutoff && uses.last(&it.file.path).is_none()) {
         uses.note_removes_since(log, cutoff).await?;
     }
@@ -100,6 +101,20 @@ async fn run(log: &Log, options: &VacuumOptions) -> Result<Vec<VacuumedFile>> {
         delete(location, &found).await?;
     }
     Ok(found.into_iter().map(|found| found.file).collect())
+}
+
+/// One of `files` that a vacuum of `table` may delete, now or before a commit can make it live.
+pub(crate) async fn any_expired<'a>(
+    table: &Snapshot,
+    files: &'a HashSet<Path>,
+) -> Result<Option<&'a Path>> {
+    // With no retention that it can read, a vacuum refuses to run.
+    let retention = properties::tombstone_retention(table.metadata());
+    let Some(retention) = retention.filter(|_| !files.is_empty()) else { return Ok(None) };
+    let sure = retention - (retention / RETENTION_PER_MARGIN).min(MAX_MARGIN);
+    let (now, uses) = (table.log().clock().now_millis(), Uses::of(table).await?);
+    let cutoff = now.saturating_sub(sure.as_millis().try_into().unwrap_or(i64::MAX));
+    Ok(files.iter().filter(|path| uses.last(path).is_none_or(|until| until <= cutoff)).min())
 }
 
 fn retention(table: &Snapshot, options: &VacuumOptions) -> Result<Duration> {
@@ -128,7 +143,17 @@ struct Uses<'a> {
     strays: HashSet<String>,
 }
 
-impl Uses<'_> {
+impl<'a> Uses<'a> {
+    async fn of(table: &'a Snapshot) -> Result<Self> {
+        let location = table.location();
+        let mut uses = Self { location, until: HashMap::new(), strays: HashSet::new() };
+        let mut actions = table.file_actions();
+        while let Some(batch) = actions.try_next().await? {
+            uses.note_batch(batch)?;
+        }
+        Ok(uses)
+    }
+
     fn last(&self, path: &Path) -> Option<i64> {
         let is_stray = path.filename().is_some_and(|name| self.strays.contains(name));
         if is_stray { Some(i64::MAX) } else { self.until.get(path).copied() }

@@ -1,4 +1,4 @@
-//! The columns that a table is clustered by. The log names them physically, so a rename keeps them.
+//! The columns of liquid clustering. The log names them physically, so a rename keeps them.
 
 use arrow::datatypes::{DataType, Fields};
 use photic_parquet::same_name;

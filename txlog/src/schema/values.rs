@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::timezone::Tz;
 use arrow::array::{
     ArrayRef, BinaryViewArray, BooleanArray, Decimal128Array, PrimitiveArray, StringViewArray,
     TimestampMicrosecondArray, new_null_array,
@@ -11,7 +12,7 @@ use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Float32Type, Float64Type, Int8Type, Int16Type,
     Int32Type, Int64Type,
 };
-use chrono::{DateTime, NaiveDateTime, Utc};
+use chrono::{DateTime, NaiveDateTime, Offset, TimeDelta, TimeZone, Utc};
 
 /// Parses each text as a value of `data_type`. What does not parse exactly is null.
 pub(crate) fn parse<T: AsRef<str>>(texts: &[Option<T>], data_type: &DataType) -> ArrayRef {
@@ -44,6 +45,33 @@ pub(crate) fn parse<T: AsRef<str>>(texts: &[Option<T>], data_type: &DataType) ->
         }
         _ => new_null_array(data_type, texts.len()),
     }
+}
+
+/// [`parse`] for partition values, of which an instant with no offset is a time of day in `zone`.
+pub(crate) fn parse_partitions(
+    texts: &[Option<&str>],
+    data_type: &DataType,
+    zone: Option<Tz>,
+) -> ArrayRef {
+    let (DataType::Timestamp(_, Some(_)), Some(zone)) = (data_type, zone) else {
+        return parse(texts, data_type);
+    };
+    let instant = |text: &str| match timestamp(text)? {
+        micros if has_offset(text) => Some(micros),
+        local => local_to_utc(local, zone),
+    };
+    let micros = TimestampMicrosecondArray::from_iter(texts.iter().map(|&text| instant(text?)));
+    Arc::new(micros.with_data_type(data_type.clone()))
+}
+
+/// As in Spark, a time that the clocks repeat or skip has the offset from before they changed.
+fn local_to_utc(micros: i64, zone: Tz) -> Option<i64> {
+    let clock = DateTime::from_timestamp_micros(micros)?.naive_utc();
+    let offset = match zone.offset_from_local_datetime(&clock).earliest() {
+        Some(offset) => offset,
+        None => zone.offset_from_utc_datetime(&clock.checked_sub_signed(TimeDelta::days(2))?),
+    };
+    micros.checked_sub(i64::from(offset.fix().local_minus_utc()) * 1_000_000)
 }
 
 fn primitive<'a, T: ArrowPrimitiveType>(

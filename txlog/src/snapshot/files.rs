@@ -302,7 +302,7 @@ impl Files {
         let (map, name) =
             (chunk.adds.partition_values(), self.schema.physical.field(column).name());
         let texts = map.map_or_else(|| vec![None; chunk.len()], |map| partition_texts(map, name));
-        let parsed = values::parse(&texts, field.data_type());
+        let parsed = values::parse_partitions(&texts, field.data_type(), self.log.time_zone());
         // These values are data, so unlike a statistic an unreadable one cannot be dropped.
         for (row, text) in texts.iter().enumerate().filter(|(row, _)| parsed.is_null(*row)) {
             let problem = match text {

@@ -102,7 +102,7 @@ async fn survivors(log: &Log, group: &Group, recent: &Arc<Recent>) -> Result<Vec
         let (members, stats, recent) = (members.clone(), stats.clone(), recent.clone());
         log.workers().run(rows.len(), move || decode_survivors(&members, stats, rows, &recent))
     };
-    let tasks: Vec<_> = stretches(group).map(decode).collect();
+    let tasks: Vec<_> = ranges(group).map(decode).collect();
     try_join_all(tasks).await
 }
 
@@ -130,7 +130,7 @@ async fn group_actions(
         let (removes, _) = present.map_err(|cause| removes.corrupt(cause))?;
         Ok(tombstones(removes.filter(&newer.spared(&removes, Action::Remove))))
     });
-    let chunks = stretches(&group).filter_map(move |rows| {
+    let chunks = ranges(&group).filter_map(move |rows| {
         let (members, stats) = adds.as_ref()?;
         Some(decode_survivors(members, stats.clone(), rows, &recent))
     });
@@ -148,7 +148,7 @@ async fn fetch_adds(group: &Group) -> Result<Option<(Group, Group)>> {
     Ok(Some(futures::try_join!(group.fetch(&members), group.fetch(&stats))?))
 }
 
-fn stretches(group: &Group) -> impl Iterator<Item = Range<usize>> + use<> {
+fn ranges(group: &Group) -> impl Iterator<Item = Range<usize>> + use<> {
     let rows = group.rows();
     (0..rows).step_by(CHUNK_ROWS).map(move |start| start..rows.min(start + CHUNK_ROWS))
 }

@@ -523,8 +523,10 @@ fn storage_options_win_over_the_environment() {
 }
 
 #[test]
+#[ignore = "needs PHOTIC_CORPUS"]
 fn the_baseline_is_right_on_the_corpus_or_refuses_by_name() {
-    let Some(corpus) = std::env::var_os("PHOTIC_CORPUS").map(PathBuf::from) else { return };
+    let corpus =
+        PathBuf::from(std::env::var_os("PHOTIC_CORPUS").expect("PHOTIC_CORPUS names the corpus"));
     let folder = Folder::new();
     for (table, feature) in [
         ("basic-dv-with-checkpoint", "deletion vectors"),

@@ -37,6 +37,7 @@ def configure(
     memory_limit: int | str | None = None,
     spill_dir: Location | None = None,
     allow_external_files: bool = False,
+    partition_time_zone: str | None = None,
     catalog: str | None = None,
     catalog_token: str | None = None,
     lineage: Location | None = None,
@@ -50,6 +51,8 @@ def configure(
             as "512MiB". The default is 80% of the machine's memory.
         spill_dir: Where they spill. The default is the system's temporary folder.
         allow_external_files: Lets a table's log name files outside its folder.
+        partition_time_zone: The zone of partition times that were written with no offset, as Spark
+            may write them. The default is UTC.
         catalog, catalog_token: The Unity Catalog server of names like `catalog.schema.table` in SQL.
         lineage: A file to append OpenLineage events to, for each statement and micro-batch.
         user: Whom the history names for each commit. The default is this process's user.
@@ -62,6 +65,7 @@ def configure(
         memory_limit=None if memory_limit is None else size_in_bytes(memory_limit),
         spill_dir=None if spill_dir is None else os.path.abspath(spill_dir),
         allow_external_files=allow_external_files,
+        partition_time_zone=partition_time_zone,
         catalog=catalog,
         catalog_token=catalog_token,
         lineage=None if lineage is None else os.path.abspath(lineage),

@@ -39,6 +39,7 @@ class Settings:
     memory_limit: int | None = None
     spill_dir: str | None = None
     allow_external_files: bool = False
+    partition_time_zone: str | None = None
     catalog: str | None = None
     catalog_token: str | None = field(default=None, repr=False)
     lineage: str | None = None

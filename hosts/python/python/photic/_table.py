@@ -175,11 +175,16 @@ class Table(Readable):
         retention = None if retention_hours is None else timedelta(hours=retention_hours)
         return self._snapshot.vacuum(retention, dry_run, not enforce_retention_duration)
 
-    def restore(self, target: int | datetime | str) -> Written:
-        """Gives the table what it had at a version or a time, in a new commit."""
+    def restore(self, target: int | datetime | str, *, force: bool = False) -> Written:
+        """Gives the table what it had at a version or a time, in a new commit.
+
+        One whose files are past the retention needs `force`, and that no vacuum runs meanwhile.
+        """
         if isinstance(target, SupportsIndex):
-            return self._change(f"restore t to version as of {whole_number(target, 'the version')}")
-        return self._change(f"restore t to timestamp as of '{spell.instant(target).isoformat()}'")
+            when = f"version as of {whole_number(target, 'the version')}"
+        else:
+            when = f"timestamp as of '{spell.instant(target).isoformat()}'"
+        return self._change(f"restore t to {when}{' force' if force else ''}")
 
     def create_checkpoint(self) -> None:
         self._run("checkpoint t")

@@ -1,7 +1,7 @@
 //! ```sql
 //! OPTIMIZE {name | 'location'} [FULL] [WHERE partitions] [ZORDER BY (column, ...)]
 //! VACUUM   {name | 'location'} [RETAIN n {HOURS | DAYS}] [FORCE] [DRY RUN]
-//! RESTORE [TABLE] {name | 'location'} [TO] {VERSION | TIMESTAMP} AS OF value
+//! RESTORE [TABLE] {name | 'location'} [TO] {VERSION | TIMESTAMP} AS OF value [FORCE]
 //! CHECKPOINT {name | 'location'}
 //! CONVERT TO DELTA 'location' [PARTITIONED BY (column type, ...)]
 //! ```
@@ -34,7 +34,7 @@ pub(crate) enum Maintenance {
 pub(crate) enum Task {
     Optimize(Optimize, Option<Expr>),
     Vacuum(VacuumOptions),
-    Restore(&'static str, Expr),
+    Restore { clause: &'static str, value: Expr, is_forced: bool },
     Checkpoint,
 }
 
@@ -96,9 +96,12 @@ impl Maintenance {
             Task::Checkpoint => {
                 return Ok(table.checkpoint().await.map(|()| execution.no_rows())?);
             }
-            Task::Restore(clause, value) => {
+            Task::Restore { clause, value, is_forced } => {
                 let earlier = time_travel::as_of(&table, clause, value, execution).await?;
-                table.restore(earlier.version(), &options).await?
+                match is_forced {
+                    true => table.force_restore(earlier.version(), &options).await?,
+                    false => table.restore(earlier.version(), &options).await?,
+                }
             }
         };
         target.move_to(table, execution);
@@ -156,7 +159,11 @@ fn parse_restore(parser: &mut Parser) -> Result<Task, Error> {
     parse_word(parser, "TO");
     let clause = if parse_word(parser, "TIMESTAMP") { BY_TIME } else { BY_VERSION };
     expect_words(parser, &["VERSION", "AS", "OF"][usize::from(clause == BY_TIME)..])?;
-    Ok(Task::Restore(clause, parser.parse_expr()?))
+    Ok(Task::Restore {
+        clause,
+        value: parser.parse_expr()?,
+        is_forced: parse_word(parser, "FORCE"),
+    })
 }
 
 fn listing(table: &Table, files: &[VacuumedFile]) -> Result<RecordBatch, Error> {

@@ -35,6 +35,8 @@ NO_FILES = "[]"
 @dataclass
 class Split(InputPartition):
     value: str
+    has_local_times: bool
+    """Whether the table has partition times with no offset, which are in the session's zone."""
 
 
 class Reader(DataSourceReader):
@@ -70,16 +72,22 @@ class Reader(DataSourceReader):
         size = options.size("splitSize") or SPLIT_BYTES
         engine, zone = options.engine(), options.text("timeZone")
         engine = engine.in_zone(zone_name(zone)) if zone else engine
-        splits = engine.splits(self._table(), options.text("predicate"), size)
-        return [Split(split) for split in splits]
+        has_local_times = self._table().has_local_partition_times()
+        table = self._table(zone if has_local_times else None)
+        # Only the tasks can tell which instants those times are.
+        predicate = None if has_local_times and not zone else options.text("predicate")
+        return [Split(split, has_local_times) for split in engine.splits(table, predicate, size)]
 
     def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
         wanted = to_arrow_schema(self.schema, timezone="UTC")
-        rows = self._run(self._script, self._zone(), self._table(), partition.value)
+        assert isinstance(partition, Split)
+        zone = self._zone(partition.has_local_times)
+        table = self._table(zone if partition.has_local_times else None)
+        rows = self._run(self._script, zone, table, partition.value)
         for batch in pa.RecordBatchReader.from_stream(rows):
             yield batch.cast(wanted)
 
-    def _zone(self) -> str:
+    def _zone(self, has_local_times: bool) -> str:
         """The zone that a task computes in."""
         options = self._options
         zone = options.text("timeZone") or self._session.zone_of_task()
@@ -87,9 +95,9 @@ class Reader(DataSourceReader):
         if time and spell.instant(time, zone_info(zone) if zone else None) != self._time:
             cause = f"timestampAsOf was read as {self._time}, before the session's zone was known"
             raise InvalidInputError(f"{cause}; give it an offset, or give the option timeZone")
-        if not (options.text("predicate") or options.text("sql")):
+        if not (has_local_times or options.text("predicate") or options.text("sql")):
             return "UTC"
-        if zone is None and self._plan("-18:00") != self._plan("+18:00"):
+        if zone is None and (has_local_times or self._plan("-18:00") != self._plan("+18:00")):
             cause = (
                 "this read depends on the session's time zone, which this job's tasks cannot see"
             )
@@ -108,9 +116,9 @@ class Reader(DataSourceReader):
         rows, _ = engine.sql(script, {"split": (table, split)}, {}, 0, False)
         return Result(rows)
 
-    def _table(self) -> _native.Table:
+    def _table(self, zone: str | None = None) -> _native.Table:
         storage = tuple(self._options.storage.items())
-        return _open(os.getpid(), self._options.engine(), *self._pin, storage)
+        return _open(os.getpid(), self._options.engine(), *self._pin, storage, zone)
 
 
 @lru_cache(maxsize=8)
@@ -121,8 +129,10 @@ def _open(
     version: int,
     table_id: str,
     storage: tuple[tuple[str, str], ...],
+    zone: str | None,
 ) -> _native.Table:
     """Spark reuses its Python workers, so each reads the log once for all its tasks."""
+    engine = engine.in_zone(zone_name(zone)) if zone else engine
     table = engine.open(location, version, dict(storage))
     if table.id() != table_id:
         raise ConflictError(f"{location} has been made anew since it was loaded; load it again")

@@ -59,6 +59,9 @@ pub(super) async fn write(world: &Arc<World>) {
             {
                 ("version expired", Outcome::Failed)
             }
+            Err(Error::InvalidChange { reason, .. }) if reason.contains("has run out") => {
+                ("version expired", Outcome::Failed)
+            }
             Err(Error::Conflict { .. }) => ("conflict", Outcome::Failed),
             Err(error) if is_loss(error) => {
                 note_loss(world, &snapshot);

@@ -1,4 +1,4 @@
-//! A table's store, reached with keys that the catalog lends for a while.
+//! A table's store, reached with vended credentials: temporary ones that the catalog issues.
 
 use std::fmt;
 use std::sync::Arc;
@@ -17,8 +17,7 @@ use photic::{ErrorKind, Location, StorageOptions};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::api::{Call, retry_after};
-use super::{Access, Catalog};
+use super::api::{Api, Call, retry_after};
 
 /// Where a reply has each key, and the storage option that takes it.
 const KEYS: [(&str, &str); 5] = [
@@ -29,88 +28,103 @@ const KEYS: [(&str, &str); 5] = [
     ("/gcp_oauth_token/oauth_token", "google_bearer_token"),
 ];
 
-/// Keys that seem to have expired already, as by a wrong clock, are still used for this long.
+/// Credentials that seem to have expired already, as by a wrong clock, are still used for this long.
 const LEAST_USE: Duration = Duration::from_secs(1);
 
+/// What a table is opened for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// It takes `SELECT`.
+    Read,
+    /// It takes `MODIFY` too.
+    Write,
+}
+
 /// What to ask the catalog for.
-pub(super) struct Loan {
-    pub(super) catalog: Catalog,
+pub(super) struct CredentialRequest {
+    pub(super) api: Arc<Api>,
+    pub(super) storage: StorageOptions,
     pub(super) name: String,
     pub(super) table_id: String,
     pub(super) url: String,
     pub(super) access: Access,
 }
 
-struct Lease {
+struct VendedCredentials {
     location: Location,
     /// Halfway to the end, which leaves an upload that has begun time to finish.
     renew_at: Option<SystemTime>,
     end: Option<SystemTime>,
 }
 
-impl Loan {
-    /// The table's location. Even one that takes no keys is asked for, so that the server decides.
+impl CredentialRequest {
+    /// The table's location. Even one that takes no credentials is asked for, so that the server decides.
     pub(super) async fn locate(self) -> photic::Result<Location> {
-        let lease = self.lease().await?;
-        if lease.renew_at.is_none() {
-            return Ok(lease.location);
+        let vended = self.send().await?;
+        if vended.renew_at.is_none() {
+            return Ok(vended.location);
         }
         let url = self.url.clone();
-        let store = Renewing(Arc::new((self, Mutex::new(lease))));
+        let store = RenewingStore(Arc::new((self, Mutex::new(vended))));
         Ok(Location::in_store(Arc::new(store), &url)?)
     }
 
-    async fn lease(&self) -> photic::Result<Lease> {
+    async fn send(&self) -> photic::Result<VendedCredentials> {
         let operation = if self.access == Access::Read { "READ" } else { "READ_WRITE" };
-        let purpose = format!("get keys for {}", self.name);
+        let purpose = format!("get credentials for {}", self.name);
         let call = Call {
             body: json!({"table_id": self.table_id, "operation": operation}),
             is_repeatable: true,
             ..Call::new(Method::POST, &["temporary-table-credentials"], &purpose)
         };
-        let reply = self.catalog.api.call(&call).await?;
+        let reply = self.api.call(&call).await?;
         let key =
             |(pointer, option)| Some((option, reply.pointer(pointer).and_then(Value::as_str)?));
         let keys: Vec<_> = KEYS.into_iter().filter_map(key).collect();
         let with_key = |all: StorageOptions, (option, key): &(&str, &str)| all.set(option, *key);
-        let options = keys.iter().fold(self.catalog.storage.clone(), with_key);
+        let options = keys.iter().fold(self.storage.clone(), with_key);
 
         let now = SystemTime::now();
         let end = reply["expiration_time"].as_u64().filter(|_| !keys.is_empty());
         let end = end.and_then(|millis| UNIX_EPOCH.checked_add(Duration::from_millis(millis)));
         let life = end.map(|end| end.duration_since(now).unwrap_or_default());
         let renew_at = life.map(|life| now + (life / 2).max(LEAST_USE));
-        Ok(Lease { location: Location::parse_with(&self.url, &options)?, renew_at, end })
+        Ok(VendedCredentials {
+            location: Location::parse_with(&self.url, &options)?,
+            renew_at,
+            end,
+        })
     }
 }
 
 #[derive(Clone)]
-struct Renewing(Arc<(Loan, Mutex<Lease>)>);
+struct RenewingStore(Arc<(CredentialRequest, Mutex<VendedCredentials>)>);
 
 type Items<T> = BoxStream<'static, Result<T>>;
 
-impl Renewing {
+impl RenewingStore {
     async fn store(&self) -> Result<Arc<dyn ObjectStore>> {
-        let (loan, lease) = &*self.0;
-        let mut lease = lease.lock().await;
-        if lease.renew_at.is_some_and(|time| time <= SystemTime::now()) {
-            match loan.lease().await {
-                Ok(new) => *lease = new,
-                // A catalog that is down has until the keys expire to come back.
+        let (request, vended) = &*self.0;
+        let mut vended = vended.lock().await;
+        if vended.renew_at.is_some_and(|time| time <= SystemTime::now()) {
+            match request.send().await {
+                Ok(new) => *vended = new,
+                // A catalog that is down has until the credentials expire to come back.
                 Err(error)
                     if error.kind() == ErrorKind::Storage
-                        && Some(SystemTime::now()) < lease.end =>
+                        && Some(SystemTime::now()) < vended.end =>
                 {
                     let pause = retry_after(&error).unwrap_or_default().max(LEAST_USE);
-                    let times = [SystemTime::now().checked_add(pause), lease.end];
-                    lease.renew_at = times.into_iter().flatten().min();
+                    let times = [SystemTime::now().checked_add(pause), vended.end];
+                    vended.renew_at = times.into_iter().flatten().min();
                 }
                 Err(error) => {
                     return Err(StoreError::Generic { store: "catalog", source: error.into() });
                 }
             }
         }
-        Ok(lease.location.store().clone())
+        Ok(vended.location.store().clone())
     }
 
     fn items<T: Send + 'static>(
@@ -123,7 +137,7 @@ impl Renewing {
 }
 
 #[async_trait]
-impl ObjectStore for Renewing {
+impl ObjectStore for RenewingStore {
     async fn put_opts(&self, at: &Path, bytes: PutPayload, how: PutOptions) -> Result<PutResult> {
         self.store().await?.put_opts(at, bytes, how).await
     }
@@ -163,13 +177,13 @@ impl ObjectStore for Renewing {
     }
 }
 
-impl fmt::Display for Renewing {
+impl fmt::Display for RenewingStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the store of {}", self.0.0.name)
     }
 }
 
-impl fmt::Debug for Renewing {
+impl fmt::Debug for RenewingStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
