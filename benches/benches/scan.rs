@@ -103,6 +103,7 @@ fn scans(criterion: &mut Criterion) {
                 workers: 1,
                 options,
                 memory: FixedPool::unlimited(),
+                spill_dir: None,
                 counters: Arc::default(),
             };
             let (cx, mut batch) = (Context::new(options), Batch::default());

@@ -5,6 +5,7 @@
 
 use std::fmt::Debug;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -79,6 +80,8 @@ pub struct ScanRequest {
     pub options: ExecutionOptions,
     /// Where the scan counts the bytes that it fetches ahead.
     pub memory: Arc<dyn MemoryPool>,
+    /// Where it may spill what does not fit there, if anywhere.
+    pub spill_dir: Option<Arc<Path>>,
     /// Where the scan reports its work.
     pub counters: Arc<ScanCounters>,
 }

@@ -65,7 +65,8 @@ pub fn scan(choices: u16, codec: Compression, rows: u8, pages: &[u8]) -> Result<
         workers: 1,
         options,
         memory: FixedPool::unlimited(),
-        counters: Arc::default(),
+        spill_dir: None,
+counters: Arc::default(),
     };
     let (cx, mut batch) = (Context::new(options), Batch::default());
     for morsel in block_on_stream(source.scan(request)?) {

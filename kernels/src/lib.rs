@@ -17,6 +17,7 @@ pub mod keys;
 pub mod memory;
 pub mod pool;
 pub mod slice;
+pub mod spill;
 pub mod vector;
 
 pub use arrow;

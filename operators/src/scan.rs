@@ -23,6 +23,7 @@ pub(crate) fn open(
         workers: query.workers.count(),
         options: query.options,
         memory: query.memory.pool().clone(),
+        spill_dir: Some(query.spill_dir()),
         counters: profile.scan_counters(),
     })?;
     let order = if scan.source.is_ordered() { Order::ByMorsel } else { Order::Any };

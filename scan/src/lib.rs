@@ -38,7 +38,7 @@ mod storage;
 mod summary;
 mod window;
 
-pub use encode::{Compression, EncodedRowGroup, Encoder, FileWriter, finish_file};
+pub use encode::{Compression, EncodedRowGroup, Encoder, FileWriter};
 pub use error::{Error, Result};
 pub use folder::{FolderColumn, NULL_FOLDER, SINK_LOG};
 pub use manifest::{FileStatistics, Manifest, TableLayout};

@@ -28,23 +28,6 @@ const SHARE_PER_BATCH_BYTE: usize = 64;
 const LEAST_BYTES_A_BATCH: f64 = (512 << 10) as f64;
 
 impl Fetched {
-    /// The size of a table column's values before they are compressed, on average.
-    fn bytes_per_row(&self, column: usize) -> f64 {
-        let Self { file, group, .. } = self;
-        let leaves = file.stored_column(column).map_or(0..0, |stored| stored.leaves.clone());
-        let bytes = leaves.map(|leaf| file.footer.chunk(*group, leaf).uncompressed_size() as f64);
-        bytes.sum::<f64>().max(0.0) / file.footer.rows_in(*group) as f64
-    }
-
-    /// The size of a row once decoded, and of its widest column.
-    fn decoded_row_bytes(&self) -> (f64, f64) {
-        let scan = &self.file.scan;
-        // Codes and runs can take far less room than their values.
-        let width = |column| scan.data_type(column).primitive_width().unwrap_or(size_of::<u128>());
-        let sizes = scan.columns.iter().map(|&it| self.bytes_per_row(it).max(width(it) as f64));
-        sizes.fold((0.0, 0.0), |(all, widest), size| (all + size, size.max(widest)))
-    }
-
     /// The most rows that are decoded at once, while pages can be kept.
     fn most_rows(&self) -> usize {
         let ((all, widest), request) = (self.decoded_row_bytes(), &self.file.scan.request);
@@ -87,7 +70,6 @@ struct Decoding {
     filter: Filter,
     window: Window,
     most_rows: usize,
-    row_bytes: usize,
     /// The ranges of rows that no window has taken yet, last first.
     remaining: Vec<Range<usize>>,
     /// The last window's survivors, and which of them have yet to be handed on.
@@ -111,7 +93,6 @@ impl Decoding {
         Ok(Self {
             filter: Filter::new(&tests, |column| fetched.bytes_per_row(column))?,
             most_rows,
-            row_bytes: (fetched.decoded_row_bytes().0 as usize).max(1),
             window,
             tests,
             remaining,
@@ -144,18 +125,15 @@ impl Decoding {
     /// Returns false if there are no rows left.
     fn decode_window(&mut self, cx: &Context) -> Result<bool> {
         let Some(range) = self.remaining.last_mut() else { return Ok(false) };
-        let len = match self.window.long_bytes() {
-            // A power of two, as the sizes of pooled buffers are.
-            Some(bytes) => 1 << (bytes / self.row_bytes).max(self.most_rows).ilog2(),
-            None => self.window.next_len(cx.options().batch_rows).min(self.most_rows),
-        };
+        let usual = || self.window.next_len(cx.options().batch_rows).min(self.most_rows);
+        let len = self.window.rows_in_block(range.start).unwrap_or_else(usual);
         let len = len.min(range.len());
         let rows = self.claim.take(range.start..range.start + len);
         if rows.is_empty() {
             return Ok(false);
         }
         self.survivors.clear();
-        self.window.move_to(cx, rows);
+        self.window.move_to(cx, rows, self.claim.rows());
         range.start += len;
         self.remaining.pop_if(|range| range.start == range.end);
 

@@ -29,6 +29,8 @@ pub(crate) struct Window {
     rows: WantedRows,
     /// Rows of the morsel from the start of this window on.
     rows_ahead: usize,
+    /// All that later windows can come to.
+    rest: Range<usize>,
 }
 
 struct Column {
@@ -53,9 +55,10 @@ impl Window {
         Self {
             fetched: fetched.clone(),
             columns: scan.columns.iter().map(column).collect(),
-            pages: PageBudget::new(&scan.request, scan.columns.len()),
+            pages: PageBudget::new(fetched, batch_rows),
             rows: WantedRows::all(0..0),
             rows_ahead,
+            rest: 0..0,
         }
     }
 
@@ -64,9 +67,9 @@ impl Window {
         self.columns.iter_mut().for_each(|column| column.decoded = None);
     }
 
-    /// How many bytes the next window should decode, if pages are being let go.
-    pub(crate) fn long_bytes(&self) -> Option<usize> {
-        self.pages.as_ref().and_then(PageBudget::long_window_bytes)
+    /// How long a window from `start` may be, if pages are being let go.
+    pub(crate) fn rows_in_block(&self, start: usize) -> Option<usize> {
+        self.pages.as_ref()?.rows_in_block(start)
     }
 
     /// How many rows are still wanted.
@@ -96,7 +99,7 @@ impl Window {
                 let mut vector = vector.map_err(|fault| file.error(fault.in_column(name())))?;
                 file.check_nulls(cx, column, &vector)?;
                 if let Some(pages) = &mut self.pages {
-                    pages.settle(cx, slot, reader, &mut vector, file.scan.data_type(column))?;
+                    pages.settle(cx, column, reader, &mut vector, self.rest.clone())?;
                 }
                 vector
             }
@@ -136,7 +139,8 @@ impl Window {
     }
 
     /// Wants all of `rows` that are not deleted.
-    pub(crate) fn move_to(&mut self, cx: &Context, rows: Range<usize>) {
+    pub(crate) fn move_to(&mut self, cx: &Context, rows: Range<usize>, rest: Range<usize>) {
+        self.rest = rest;
         self.rows_ahead -= self.rows.len();
         self.rows = WantedRows::all(rows.clone());
         let deleted = self.fetched.file.deleted.as_ref();

@@ -1,4 +1,4 @@
-//! Copies encoded row groups into data files, and streams those to the store.
+//! Puts encoded row groups into data files, and streams those to the store.
 //!
 //! A partition has at most one open file, which ends once it has reached the target size. Ending
 //! one is a round trip or a sync, so that goes on in the background.
@@ -14,7 +14,7 @@ use hashbrown::HashMap;
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
 use object_store::{Error as StoreError, ObjectStoreExt, PutPayload};
-use photic_scan::{EncodedRowGroup, Encoder, FileWriter, finish_file};
+use photic_scan::{EncodedRowGroup, Encoder, FileWriter};
 use photic_store::Location;
 use photic_txlog::NewFile;
 use tokio::io::AsyncWrite;
@@ -122,8 +122,9 @@ impl DataFiles {
             None => self.begin(partition).await?,
         };
         let file = self.open.entry(partition.clone()).or_insert(file);
-        group.append_to(&mut file.parquet)?;
-        file.send().await?;
+        for piece in file.parquet.append(group)? {
+            file.send(piece).await?;
+        }
         // Wide rows that compress very well can have a footer far larger than their pages.
         let (bytes, footer_bytes) = (file.parquet.bytes_written(), file.footer_bytes());
         if bytes >= self.layout.target_bytes || footer_bytes > self.share / self.open.len() {
@@ -136,8 +137,8 @@ impl DataFiles {
     pub(super) async fn end(&mut self, partition: &Arc<Partition>) -> Result<()> {
         self.wait_until_fewer_ending(CONCURRENT_ENDS).await?;
         let Some(file) = self.open.get_mut(partition) else { return Ok(()) };
-        let footer = finish_file(&mut file.parquet)?;
-        file.send().await?;
+        let (tail, footer) = file.parquet.finish()?;
+        file.send(tail).await?;
         let size = file.parquet.bytes_written() as u64;
         let FileLayout { indexed_columns, private_columns, .. } = self.layout;
         let fields = self.encoder.schema().fields();
@@ -231,7 +232,6 @@ impl DataFiles {
             )
             .with_max_concurrency(concurrent_parts),
             concurrent_parts,
-            sent_bytes: 0,
         })
     }
 }
@@ -243,30 +243,19 @@ struct OpenFile {
     parquet: FileWriter,
     upload: BufWriter,
     concurrent_parts: usize,
-    sent_bytes: usize,
 }
 
 impl OpenFile {
-    /// Hands the bytes written so far to the upload.
-    async fn send(&mut self) -> Result<()> {
-        let mut parts = Bytes::from(std::mem::take(self.parquet.inner_mut()));
-        self.sent_bytes += parts.len();
-        // What must wait for the rest of its part is copied, or it would keep the whole group alive.
-        let waiting = parts.len().checked_sub(self.sent_bytes % PART_BYTES).filter(|&at| at > 0);
-        let waiting = waiting.map(|at| Bytes::copy_from_slice(&parts.split_off(at)));
-        for bytes in [parts].into_iter().chain(waiting) {
-            self.upload.put(bytes).await.map_err(|cause| failed(&self.shown, cause))?;
-        }
-        Ok(())
+    async fn send(&mut self, bytes: Bytes) -> Result<()> {
+        self.upload.put(bytes).await.map_err(|cause| failed(&self.shown, cause))
     }
 
     fn upload_bytes(&self) -> usize {
-        self.sent_bytes.min((self.concurrent_parts + 1) * PART_BYTES)
+        self.parquet.bytes_written().min((self.concurrent_parts + 1) * PART_BYTES)
     }
 
     fn footer_bytes(&self) -> usize {
-        let (groups, schema) = (self.parquet.flushed_row_groups(), self.parquet.schema_descr());
-        groups.len() * schema.num_columns() * FOOTER_BYTES_A_CHUNK
+        self.parquet.chunks() * FOOTER_BYTES_A_CHUNK
     }
 }
 

@@ -37,6 +37,6 @@ def test_wide_rows_are_written_and_ordered_within_the_limit(photic, on_disk, tmp
         ("sql", table, "optimize t zorder by (c0, c1)"),
     ]:
         peak = peak_mib(photic.command(on_disk, *arguments, f"--memory-limit={LIMIT_MIB}MiB"))
-        assert peak - idle < 2 * LIMIT_MIB, arguments
+        assert peak - idle < 1.75 * LIMIT_MIB, arguments
     [found] = photic.select(on_disk, ["select * from t"])
     assert found.sort_by("c0").equals(rows.sort_by("c0"))

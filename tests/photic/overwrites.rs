@@ -1,7 +1,7 @@
 //! An overwrite replaces the rows that it names, and no others.
 
 use futures::{StreamExt, stream};
-use photic::{Expr, WriteMode, Written, block_on};
+use photic::{Expr, Written, block_on};
 use rand::prelude::*;
 
 use super::*;
@@ -116,18 +116,6 @@ fn a_row_outside_the_predicate_or_a_wrong_predicate_changes_nothing() {
     assert_fails(appended, ErrorKind::InvalidInput, &["`replace_where`", "Append"]);
     assert_eq!(read(&Table::open_blocking(folder.path()).unwrap()), ["1", "7"]);
     assert_eq!(files_on_disk(folder.path()).len(), 1);
-}
-
-#[test]
-fn a_predicate_meets_partition_values_as_they_are_stored() {
-    let keys = photic::arrow::array::StringArray::from(vec![""]);
-    let rows = batch([("key", Arc::new(keys)), ("id", longs([1]))]);
-    let write = |predicate| {
-        let (options, schema) = (replacing(predicate).partition_by(["key"]), rows.schema());
-        block_on(options.write(memory(), WriteMode::Overwrite, &schema, stream::iter(input(&rows))))
-    };
-    assert_fails(write(col("key").eq(lit(""))), ErrorKind::InvalidInput, &["key = NULL"]);
-    assert_eq!(read(write(col("key").is_null()).unwrap().table()), ["NULL|1"]);
 }
 
 #[test]

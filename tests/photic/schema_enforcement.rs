@@ -129,7 +129,7 @@ fn not_null_holds_at_any_depth_but_not_under_a_null() {
 #[test]
 fn a_partition_value_that_the_log_cannot_hold_is_refused() {
     let cases: [(ArrayRef, &str); 3] = [
-        (Arc::new(StringArray::from(vec![""])), "NOT NULL"),
+        (Arc::new(StringArray::from(vec![""])), "empty value"),
         (Arc::new(BinaryArray::from_vec(vec![&[0xff]])), "not UTF-8"),
         (Arc::new(Date32Array::from(vec![i32::MAX])), "beyond the calendar"),
     ];

@@ -19,9 +19,6 @@ use crate::error::{Fault, guarded};
 use crate::footer::FileColumn;
 use crate::row_group::Fetched;
 
-/// Most writers end a page, and a dictionary, at 1 MiB.
-const PAGE_AND_DICTIONARY_BYTES: i64 = 2 << 20;
-
 /// Decodes a range that pruning left, from the first row that is asked for, and drops the unwanted.
 ///
 /// Each range gets a reader of its own. Given several, the Arrow reader may decode straight
@@ -73,16 +70,17 @@ impl GeneralReader {
         Ok(flat.into())
     }
 
-    /// A guess, since the Arrow reader does not say. Nothing of a nested column counts as releasable:
-    /// to find its place again, a reader would decode every page before it.
+    /// A guess, since the Arrow reader does not say.
     pub(super) fn held_bytes(&self) -> usize {
-        let leaf = self.stored.flat_leaf().filter(|_| self.reader.is_some());
-        let chunk = leaf.map(|leaf| self.fetched.file.footer.chunk(self.fetched.group, leaf));
-        chunk.map_or(0, |it| it.uncompressed_size().clamp(0, PAGE_AND_DICTIONARY_BYTES) as usize)
+        let held = |leaf| self.fetched.page_bytes(leaf);
+        self.reader.as_ref().map_or(0, |_| self.stored.leaves.clone().map(held).sum())
     }
 
     pub(super) fn release(&mut self) {
-        (self.reader, self.surplus) = (None, None);
+        // To find its place again in a nested column, a reader would decode every page before it.
+        if self.stored.flat_leaf().is_some() {
+            (self.reader, self.surplus) = (None, None);
+        }
     }
 
     /// Every row of `rows`, wanted or not.

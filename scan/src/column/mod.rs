@@ -12,6 +12,7 @@ mod general;
 mod page;
 mod plain;
 mod rows;
+mod spilled;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ use photic_kernels::vector::{Flat, Vector};
 use self::chunk::ChunkReader;
 use self::general::GeneralReader;
 pub(crate) use self::rows::WantedRows;
+pub(crate) use self::spilled::SpilledColumn;
 use crate::error::Fault;
 use crate::open_file::Origin;
 use crate::row_group::Fetched;
@@ -35,6 +37,7 @@ pub(crate) enum ColumnReader {
         own: Option<Box<ChunkReader>>,
         general: Box<GeneralReader>,
     },
+    Spilled(SpilledColumn),
 }
 
 impl ColumnReader {
@@ -62,21 +65,21 @@ impl ColumnReader {
         }
     }
 
-    /// About the size of the pages that [`release`](Self::release) would free.
+    /// About the size of the pages that it holds.
     pub(crate) fn held_bytes(&self) -> usize {
         match self {
             Self::Stored { own: Some(own), .. } => own.held_bytes(),
             Self::Stored { general, .. } => general.held_bytes(),
-            Self::Constant(_) | Self::Position(_) => 0,
+            Self::Constant(_) | Self::Position(_) | Self::Spilled(_) => 0,
         }
     }
 
-    /// Lets go of its pages, which the next read decompresses again.
+    /// Lets go of its pages, which the next read decompresses again. A nested column keeps them.
     pub(crate) fn release(&mut self) {
         match self {
             Self::Stored { own: Some(own), .. } => own.release(),
             Self::Stored { general, .. } => general.release(),
-            Self::Constant(_) | Self::Position(_) => {}
+            Self::Constant(_) | Self::Position(_) | Self::Spilled(_) => {}
         }
     }
 
@@ -94,6 +97,7 @@ impl ColumnReader {
                 };
                 Ok(Vector::import(cx, &(Arc::new(positions) as ArrayRef))?)
             }
+            Self::Spilled(column) => column.read(cx, rows),
             Self::Stored { own, general } => {
                 match own.as_mut().map(|own| own.read(cx, rows)) {
                     None | Some(Err(Fault::UnknownEncoding)) => *own = None,

@@ -15,14 +15,14 @@ const MAX_BYTES: usize = 1 << 20;
 // Every entry takes at least four bytes.
 const _: () = assert!(MAX_BYTES / 4 <= 1 << MAX_WIDTH);
 
-/// The sample has one value from each block of this many.
+/// The sample has one value from each block of this many, or of fewer in a short chunk.
 const SAMPLE_STRIDE: usize = 32;
 
-/// A smaller sample says too little, of a chunk that is cheap to try anyway.
+/// A smaller sample says too little.
 const MIN_SAMPLE: usize = 256;
 
-/// When half of a chunk's values are repeats, scattered at random, one sampled value in 40 is.
-const SAMPLED_PER_REPEAT: usize = 64;
+/// A chunk that would need a shorter stride is cheap to try anyway.
+const MIN_STRIDE: usize = 4;
 
 /// A chunk's distinct values in the order of their first use, and a code for each value.
 pub(super) struct Dictionary<V> {
@@ -75,14 +75,16 @@ impl<V: Value> Dictionary<V> {
 
 /// Spares keys and free text the attempt. So too short runs, which the codec stores better.
 fn rarely_repeats<V: Value>(values: &[V]) -> bool {
-    let (blocks, _) = values.as_chunks::<SAMPLE_STRIDE>();
-    if blocks.len() < MIN_SAMPLE {
+    let stride = (values.len() / MIN_SAMPLE).min(SAMPLE_STRIDE);
+    if stride < MIN_STRIDE {
         return false;
     }
     // A fixed place in each block could fall in step with values that come in cycles.
-    let place = |block: usize| FixedState::default().hash_one(block) as usize % SAMPLE_STRIDE;
-    let enough = blocks.len() / SAMPLED_PER_REPEAT;
+    let place = |block: usize| FixedState::default().hash_one(block) as usize % stride;
+    let blocks = values.chunks_exact(stride);
+    // If each value comes just twice, scattered at random, this many sampled ones are repeats.
+    let enough = blocks.len() / (2 * stride);
     let mut seen = HashSet::with_capacity(blocks.len());
-    let sample = blocks.iter().enumerate().map(|(at, block)| block[place(at)]);
+    let sample = blocks.enumerate().map(|(at, block)| block[place(at)]);
     sample.filter(|&value| !seen.insert(value)).nth(enough).is_none()
 }

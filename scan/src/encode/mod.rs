@@ -8,9 +8,9 @@
 mod chunk;
 mod compression;
 mod dictionary;
+mod file;
 mod flat;
 mod floats;
-mod footer;
 mod hybrid;
 mod pages;
 #[cfg(test)]
@@ -32,7 +32,7 @@ use rayon::prelude::*;
 
 use self::chunk::Chunk;
 pub use self::compression::Compression;
-pub use self::footer::{FileWriter, finish_file};
+pub use self::file::{EncodedRowGroup, FileWriter};
 
 /// The format that all the files of one write share.
 pub struct Encoder {
@@ -62,9 +62,9 @@ impl Encoder {
         &self.schema
     }
 
-    /// Starts a file, which [`finish_file`](crate::finish_file) ends.
+    /// Starts a file.
     pub fn new_file(&self) -> Result<FileWriter> {
-        SerializedFileWriter::new(Vec::new(), self.root.clone(), self.properties.clone())
+        FileWriter::new(self.root.clone(), self.properties.clone())
     }
 
     /// Encodes the columns in parallel, on the current rayon pool.
@@ -143,21 +143,5 @@ impl ColumnEncoder {
             summary,
         });
         Ok(chunks.collect())
-    }
-}
-
-/// A row group that is ready to be copied into a file: the chunks of each column.
-pub struct EncodedRowGroup(Vec<Vec<Chunk>>);
-
-impl EncodedRowGroup {
-    /// Copies the chunks to the end of `file`.
-    pub fn append_to(self, file: &mut FileWriter) -> Result<()> {
-        let bytes = self.0.iter().flatten().map(|chunk| chunk.bytes.len()).sum::<usize>();
-        file.inner_mut().reserve(bytes);
-        let mut group = file.next_row_group()?;
-        for chunk in self.0.into_iter().flatten() {
-            group.append_column(&chunk.bytes, chunk.summary)?;
-        }
-        group.close().map(drop)
     }
 }

@@ -77,9 +77,10 @@ fn random_column(rng: &mut StdRng, kind: usize, rows: usize) -> ArrayRef {
 
 fn file_of(encoder: &Encoder, column: Vec<Chunk>) -> (Bytes, ParquetMetaData) {
     let mut file = encoder.new_file().unwrap();
-    EncodedRowGroup(vec![column]).append_to(&mut file).unwrap();
-    let footer = finish_file(&mut file).unwrap();
-    (std::mem::take(file.inner_mut()).into(), footer)
+    let mut pieces = file.append(EncodedRowGroup(vec![column])).unwrap();
+    let (tail, footer) = file.finish().unwrap();
+    pieces.push(tail);
+    (pieces.concat().into(), footer)
 }
 
 /// Reads from row `first` on, which takes the offset index.

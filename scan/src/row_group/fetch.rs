@@ -84,6 +84,34 @@ pub(crate) struct Fetched {
     _memory: Reservation,
 }
 
+/// Most writers end a page, and a dictionary, at 1 MiB.
+const PAGE_AND_DICTIONARY_BYTES: i64 = 2 << 20;
+
+impl Fetched {
+    /// About what a reader of `leaf` holds: a page and a dictionary.
+    pub(crate) fn page_bytes(&self, leaf: usize) -> usize {
+        let chunk = self.file.footer.chunk(self.group, leaf);
+        chunk.uncompressed_size().clamp(0, PAGE_AND_DICTIONARY_BYTES) as usize
+    }
+
+    /// The size of a table column's values before they are compressed, on average.
+    pub(crate) fn bytes_per_row(&self, column: usize) -> f64 {
+        let Self { file, group, .. } = self;
+        let leaves = file.stored_column(column).map_or(0..0, |stored| stored.leaves.clone());
+        let bytes = leaves.map(|leaf| file.footer.chunk(*group, leaf).uncompressed_size() as f64);
+        bytes.sum::<f64>().max(0.0) / file.footer.rows_in(*group) as f64
+    }
+
+    /// The size of a row once decoded, and of its widest column.
+    pub(crate) fn decoded_row_bytes(&self) -> (f64, f64) {
+        let scan = &self.file.scan;
+        // Codes and runs can take far less room than their values.
+        let width = |column| scan.data_type(column).primitive_width().unwrap_or(size_of::<u128>());
+        let sizes = scan.columns.iter().map(|&it| self.bytes_per_row(it).max(width(it) as f64));
+        sizes.fold((0.0, 0.0), |(all, widest), size| (all + size, size.max(widest)))
+    }
+}
+
 impl Unread {
     /// The most that fetching the group brings into memory, unless it is on disk.
     pub(crate) fn remote_bytes(&self) -> Option<u64> {

@@ -129,6 +129,7 @@ pub(crate) fn request(source: &ParquetSource, filter: Option<&Expr>) -> ScanRequ
         workers: 2,
         options: ExecutionOptions::default(),
         memory: FixedPool::unlimited(),
+        spill_dir: None,
         counters: Arc::default(),
     }
 }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, FieldRef, Schema};
 use futures::TryStreamExt;
 use hashbrown::HashMap;
+use photic_kernels::memory::Reservation;
 use photic_operators::{Executor, Expr, col};
 use photic_scan::PositionFilter;
 use photic_txlog::{Files, Operation, Transaction, same_name};
@@ -39,6 +40,11 @@ const GUESSED_ROW_BYTES: u64 = 32;
 /// thread's share of the memory limit. But it may always have `LEAST_BATCH_BYTES`.
 const SHARE_PER_BATCH_BYTE: usize = 64;
 const LEAST_BATCH_BYTES: usize = 512 << 10;
+
+/// A sort leaves one part in this many of the memory limit to the writer of its rows, up to
+/// `MAX_WRITER_BYTES`: a full buffer, and as much again being encoded.
+const LIMIT_PER_WRITER_BYTE: usize = 4;
+const MAX_WRITER_BYTES: usize = 512 << 20;
 
 /// Which files to rewrite, and in what order to put their rows.
 ///
@@ -248,6 +254,10 @@ impl Rewriter<'_, '_> {
 
         let keyed = self.rows.picked_with(whole(group), Expr::call(Arc::new(key), roots))?;
         let executor = for_wide_rows(self.executor, keyed.schema(), bytes / rows.max(1));
+        // The writer takes its memory only once the sort has taken all that it could.
+        let memory = executor.memory();
+        let room = (memory.limit() / LIMIT_PER_WRITER_BYTE).min(MAX_WRITER_BYTES);
+        let _for_writer = Reservation::new(memory.pool(), room);
         let sorted = executor.run(&keyed.sort([col(FILE)])?)?;
         let cell = |key| cuts.partition_point(|&cut| cut <= key);
         let copied = self.pipeline.copy(sorted.err_into(), cell).await?;

@@ -166,6 +166,7 @@ impl Table {
             workers: 1,
             options: ExecutionOptions::default(),
             memory: FixedPool::unlimited(),
+            spill_dir: None,
             counters: Arc::default(),
         })?;
         let mut table = Self { source, columns, values: Vec::new(), rows: 0 };

@@ -5,15 +5,12 @@
 //! splits them into [`Partition`]s by hash, and a sort writes them in order. They are read back
 //! within a [`Workspace`].
 
-mod codec;
-mod file;
 mod materialize;
 mod metered;
 mod partitions;
 mod spiller;
 mod workspace;
 
-pub use file::{SpillFile, SpilledBatches};
 pub(crate) use materialize::{Materialized, materialize};
 pub(crate) use metered::SpillableSink;
 pub(crate) use partitions::{HashPartitioner, Partition};

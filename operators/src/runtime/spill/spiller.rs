@@ -7,10 +7,10 @@ use arrow::buffer::ScalarBuffer;
 use photic_expr::source::{Morsel, Morsels};
 use photic_kernels::context::Context;
 use photic_kernels::match_ints;
+use photic_kernels::spill::SpillFile;
+use photic_kernels::spill::codec::{self, ALIGNMENT};
 use photic_kernels::vector::{Batch, Flat, FlatBuilder, Values, copied_bytes, view_len};
 
-use super::codec::{self, ALIGNMENT};
-use super::file::SpillFile;
 use crate::runtime::column::Column;
 use crate::runtime::morsels::morsels_of;
 use crate::runtime::query::Query;

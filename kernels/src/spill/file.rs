@@ -48,13 +48,14 @@ impl SpillFile {
     }
 
     /// Appends `bytes`, and returns their offset.
-    pub(super) fn append(&self, bytes: &[u8]) -> Result<u64> {
+    pub fn append(&self, bytes: &[u8]) -> Result<u64> {
         let offset = self.len.fetch_add(bytes.len() as u64, Relaxed);
         let written = (&self.handle).write_all_at(offset, bytes);
         written.map(|()| offset).map_err(|cause| Error::spill(&self.folder, cause))
     }
 
-    pub(super) fn read_at(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+    /// Fills `bytes` with those that were appended from `offset` on.
+    pub fn read_at(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
         self.handle.read_exact_at(offset, bytes).map_err(|cause| Error::spill(&self.folder, cause))
     }
 }

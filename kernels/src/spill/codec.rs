@@ -10,16 +10,16 @@ use arrow::buffer::{Buffer, ScalarBuffer};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use bytemuck::{Pod, cast_slice};
-use photic_kernels::context::Context;
-use photic_kernels::slice::prefetch;
-use photic_kernels::vector::{
+
+use crate::context::Context;
+use crate::slice::prefetch;
+use crate::vector::{
     Bitmap, Flat, MAX_INLINE, Strings, Values, view_bytes, view_len, without_excess,
 };
-
 use crate::{Error, Result};
 
 /// That of the widest slot. It is also the size of a section's header.
-pub(super) const ALIGNMENT: usize = 16;
+pub const ALIGNMENT: usize = 16;
 
 /// How many rows ahead a string is requested, since gathered views point anywhere.
 const PREFETCH_ROWS: usize = 8;
@@ -35,7 +35,7 @@ const BYTES: u64 = 8;
 const ARROW: u64 = 9;
 
 /// Appends `column` to `out`. Its strings must come to less than 4 GiB.
-pub(super) fn encode(cx: &Context, column: &Flat, out: &mut Vec<u8>) -> Result<()> {
+pub fn encode(cx: &Context, column: &Flat, out: &mut Vec<u8>) -> Result<()> {
     if let Some(validity) = &column.validity {
         put(VALIDITY, validity.words(), out);
     }
@@ -106,7 +106,7 @@ pub(super) fn from_ipc(bytes: &[u8]) -> Result<Vec<RecordBatch>> {
 }
 
 /// The columns in `bytes`, which each have `rows` rows.
-pub(super) fn decode(cx: &Context, bytes: Buffer, rows: usize) -> Result<Vec<Flat>> {
+pub fn decode(cx: &Context, bytes: Buffer, rows: usize) -> Result<Vec<Flat>> {
     let mut sections = Sections(bytes);
     let bits =
         |words: Buffer| Bitmap::new(cx.map(&ScalarBuffer::<u64>::from(words), |word| word), rows);
