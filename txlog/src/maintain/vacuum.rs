@@ -5,7 +5,7 @@
 //! | has live, or as a live file's deletion vector | never |
 //! | has removed, or as a removed file's vector | when the newest such remove is older than the retention |
 //! | does not name, such as a change file or what a killed writer left | when it was last modified before that |
-//! | does not name, and no writer of a table could have left, such as `may.csv` | never |
+//! | does not name, and no writer of a table could have left, such as `may.csv` or `README` | never |
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,6 +14,7 @@ use arrow::array::{AsArray, Int64Array};
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
 use hashbrown::{HashMap, HashSet};
+use object_store::ObjectStoreExt;
 use object_store::path::Path;
 use photic_store::Location;
 use walkdir::{DirEntry, WalkDir};
@@ -96,6 +97,12 @@ async fn run(log: &Log, options: &VacuumOptions) -> Result<Vec<VacuumedFile>> {
         Some(until) => until <= cutoff,
         None => it.modified_millis <= cutoff && it.file.path.filename().is_some_and(may_be_orphan),
     });
+    let is_doubtful =
+        |it: &mut Found| it.file.path.extension().is_none() && uses.last(&it.file.path).is_none();
+    let doubtful: Vec<_> = found.extract_if(.., is_doubtful).collect();
+    let checks = stream::iter(doubtful).map(|it| if_parquet(location, it));
+    let orphans: Vec<_> = checks.buffered(CONCURRENT_READS).try_collect().await?;
+    found.extend(orphans.into_iter().flatten());
     found.sort_unstable_by(|a, b| a.file.path.cmp(&b.file.path));
     if !options.is_dry_run {
         delete(location, &found).await?;
@@ -283,6 +290,21 @@ fn may_be_orphan(name: &str) -> bool {
         "parquet" | "parq" | "pq" => true,
         "bin" => name.contains("deletion_vector"),
         _ => false,
+    }
+}
+
+/// With no extension, only its first bytes tell a data file from a `README`.
+async fn if_parquet(location: &Location, found: Found) -> Result<Option<Found>> {
+    const MAGIC: &[u8] = b"PAR1";
+    let (VacuumedFile { path, bytes }, len) = (&found.file, MAGIC.len() as u64);
+    // Its writer may have been killed before those.
+    if *bytes < len {
+        return Ok(Some(found));
+    }
+    match location.store().get_range(path, 0..len).await {
+        Ok(start) => Ok((start == MAGIC).then_some(found)),
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        Err(cause) => Err(location.storage_error("read", path, cause)),
     }
 }
 
