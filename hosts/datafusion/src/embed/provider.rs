@@ -20,13 +20,14 @@ use super::table::PhoticTable;
 use super::translate::Translator;
 
 impl PhoticTable {
-    /// `filter` if the scan should apply it. One that can fail stays above the scan, with the
-    /// conditions that may be there to guard it.
-    fn pushed_down(&self, filter: &Expr) -> Option<TypedExpr> {
+    /// What the scan applies for `filter`, and how well. One that can fail must also stay above the
+    /// scan, with the conditions that may be there to guard it.
+    fn pushed_down(&self, filter: &Expr) -> Option<(TypedExpr, TableProviderFilterPushDown)> {
+        use TableProviderFilterPushDown::{Exact, Inexact};
         let schema = DFSchema::try_from(self.schema()).ok()?;
         let filter = unnormalize_col(filter.clone());
         let filter = Translator::new(&ExecutionProps::new()).native_expr(&filter, &schema)?;
-        (!filter.can_fail()).then_some(filter)
+        Some((filter.as_early_filter()?, if filter.can_fail() { Inexact } else { Exact }))
     }
 
     fn read(
@@ -62,7 +63,7 @@ impl TableProvider for PhoticTable {
         filters: &[&Expr],
     ) -> Result<Vec<TableProviderFilterPushDown>> {
         let support = |filter: &&Expr| match self.pushed_down(filter) {
-            Some(_) => TableProviderFilterPushDown::Exact,
+            Some((_, support)) => support,
             None => TableProviderFilterPushDown::Unsupported,
         };
         Ok(filters.iter().map(support).collect())
@@ -76,7 +77,8 @@ impl TableProvider for PhoticTable {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let schema = project_schema(&self.schema(), projection.as_ref())?;
-        let Some(filters) = filters.iter().map(|filter| self.pushed_down(filter)).collect() else {
+        let applied = filters.iter().map(|filter| Some(self.pushed_down(filter)?.0));
+        let Some(filters) = applied.collect() else {
             return plan_err!(
                 "the scan was given a filter that it refused; apply it above the scan"
             );

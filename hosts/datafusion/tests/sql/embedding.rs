@@ -71,6 +71,25 @@ async fn the_provider_alone_takes_filters_projection_and_limit() {
 
     let guarded = "select count(*) from sales where region ~ '^w' and 80 / (amount - 1) = 2";
     assert_eq!(run(&context, guarded).await, "2");
+    let plan = run(&context, &format!("explain {guarded}")).await;
+    assert!(plan.contains("MAY_HOLD(80 / (amount - 1) = 2)"), "{plan}");
+}
+
+#[tokio::test]
+async fn a_function_of_the_hosts_filters_its_table_before_a_join_and_fails_only_after_it() {
+    let folder = table().await;
+    let context = context(&folder).await;
+    photic_datafusion::install(&context);
+    // The function fails for the amounts above 20.
+    let joined = |amounts: &str| {
+        let keys = format!("(values {amounts}) as k (n)");
+        format!("select count(*) from sales join {keys} on amount = n where factorial(amount) > 0")
+    };
+    let plan = run(&context, &format!("explain {}", joined("(1)"))).await;
+    assert!(plan.contains("where MAY_HOLD(host:factorial(amount) > 0)"), "{plan}");
+    let all = run(&context, "select count(*) from sales where amount = 1").await;
+    assert_eq!(run(&context, &joined("(1), (99999)")).await, all);
+    assert!(context.sql(&joined("(1), (40)")).await.unwrap().collect().await.is_err());
 }
 
 #[tokio::test]
