@@ -88,6 +88,17 @@ impl TypedExpr {
         analyze(self.op(), &self.call_site()).1
     }
 
+    /// Whether it has an [`Op::MayHold`], and so may keep one row and drop another that is equal.
+    pub fn is_inexact(&self) -> bool {
+        self.contains(&mut |node| *node.op() == Op::MayHold)
+    }
+
+    /// Whether it reads the column under a `TRY`, which would hide the errors of an expression that
+    /// took the column's place.
+    pub fn tries_column(&self, column: usize) -> bool {
+        self.contains(&mut |node| *node.op() == Op::Try && node.columns().contains(&column))
+    }
+
     /// A condition that cannot fail, and is TRUE wherever this one is TRUE or fails. None if this is
     /// volatile, and so must not be tested twice.
     pub fn as_early_filter(&self) -> Option<Self> {
@@ -218,6 +229,16 @@ impl TypedExpr {
     /// Whether a tree may hold several copies of this in place of one.
     pub fn is_repeatable(&self) -> bool {
         !self.is_larger_than(MAX_REPEATED_NODES) && !self.is_volatile()
+    }
+
+    /// Refuses an operand that an operation has to write out more than once, if copies could differ
+    /// or copies of copies would double the tree at each level.
+    pub(crate) fn check_copyable(&self, operation: &str) -> Result<()> {
+        if self.is_volatile() || self.is_larger_than(MAX_DEPTH) {
+            let cause = format!("the operand of this {operation} is volatile or very large");
+            return Err(Error::Unsupported(format!("{cause}; compute it in an earlier step")));
+        }
+        Ok(())
     }
 
     /// The tree with each subtree that `swap` has a stand-in for replaced, outermost first.

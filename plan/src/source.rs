@@ -19,7 +19,7 @@ pub trait Source: Debug + Send + Sync {
     /// Starts a read of the given columns, in the given order. With no columns, batches must
     /// still carry their row counts.
     ///
-    /// The stream is polled on the query's threads, outside any async runtime. It should
+    /// The stream is polled on the query's threads, which may have no async runtime. It should
     /// return `Pending` rather than block, and is dropped as soon as the query needs no more.
     fn scan(&self, columns: &[usize]) -> Result<BatchStream>;
 

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use photic_expr::source::{RuntimeFilter, ScanRequest};
-use photic_expr::{Function, Predicate, Purity, TypedExpr};
+use photic_expr::{Function, Op, Predicate, Purity, TypedExpr};
 use photic_kernels::Result;
 use photic_kernels::context::{Context, FastPath};
 use photic_kernels::decode::CodeSet;
@@ -16,7 +16,7 @@ use photic_kernels::vector::{Batch, Bitmap, Flat, Vector};
 
 use crate::window::Window;
 
-/// A runtime filter that passes more than this share of rows costs more than it saves.
+/// A runtime or early filter that passes more than this share of rows costs more than it saves.
 const USEFUL_PASS_RATE: f64 = 0.75;
 
 /// The most windows that such a filter sits out before it is tried again. Data may be clustered,
@@ -42,6 +42,8 @@ struct Test {
     columns: Vec<usize>,
     check: Check,
     may_move: bool,
+    /// Whether a later step drops the rows that this would, so that it may be skipped.
+    is_optional: bool,
     rows_tested: AtomicU64,
     rows_passed: AtomicU64,
 }
@@ -60,7 +62,11 @@ impl Tests {
         // Terms on the same columns make one test, as the two ends of a range do.
         let mut groups: Vec<Vec<TypedExpr>> = Vec::new();
         for term in movable {
-            match groups.iter_mut().find(|group| group[0].columns() == term.columns()) {
+            let is_alike = |other: &TypedExpr| {
+                other.columns() == term.columns()
+                    && is_early_filter(other) == is_early_filter(&term)
+            };
+            match groups.iter_mut().find(|group| is_alike(&group[0])) {
                 Some(group) => group.push(term),
                 None => groups.push(vec![term]),
             }
@@ -85,8 +91,12 @@ impl Tests {
 
 impl Test {
     fn new(columns: Vec<usize>, check: Check, may_move: bool) -> Self {
+        let is_optional = match &check {
+            Check::Exact(terms) => terms.conjuncts().iter().all(is_early_filter),
+            Check::Runtime(_) => true,
+        };
         // Until rows are counted, half are taken to pass.
-        Self { columns, check, may_move, rows_tested: 2.into(), rows_passed: 1.into() }
+        Self { columns, check, may_move, is_optional, rows_tested: 2.into(), rows_passed: 1.into() }
     }
 
     fn exact(term: &TypedExpr, may_move: bool) -> Self {
@@ -117,6 +127,10 @@ impl Test {
         let share = self.rows_passed.load(Relaxed) as f64 / self.rows_tested.load(Relaxed) as f64;
         (1.0 - share).max(f64::EPSILON)
     }
+}
+
+fn is_early_filter(term: &TypedExpr) -> bool {
+    *term.op() == Op::MayHold
 }
 
 /// One morsel's way through the tests.
@@ -181,7 +195,7 @@ impl Filter {
             window.keep(cx, passing);
             test.rows_tested.fetch_add(tested as u64, Relaxed);
             test.rows_passed.fetch_add(window.count() as u64, Relaxed);
-            if let Runner::Runtime(_) = step.runner {
+            if test.is_optional {
                 let is_useful = window.count() as f64 <= tested as f64 * USEFUL_PASS_RATE;
                 step.rest = if is_useful { 0 } else { (step.rest * 4 + 1).min(LONGEST_REST) };
                 step.resting = step.rest;

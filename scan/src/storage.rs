@@ -22,7 +22,7 @@ use photic_expr::source::ScanCounters;
 use photic_kernels::context::Context;
 use photic_store::Location;
 use tokio::runtime::Handle;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, unconstrained};
 
 use crate::error::Fault;
 
@@ -199,7 +199,9 @@ impl<T> Future for Task<T> {
     type Output = Result<T, Fault>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Self::Output> {
-        Poll::Ready(ready!(Pin::new(&mut self.0).poll(cx))?)
+        // A query on its caller's thread may be inside a Tokio task, and blocking it. That task's
+        // budget would never be renewed.
+        Poll::Ready(ready!(Pin::new(&mut unconstrained(&mut self.0)).poll(cx))?)
     }
 }
 

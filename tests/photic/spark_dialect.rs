@@ -4,7 +4,7 @@
 //! what it gave with it off if that differs. `tests/interop/spark_answers.py` fills those in.
 
 use photic::RuleEvaluator;
-use photic::arrow::datatypes::{DataType, Schema};
+use photic::arrow::datatypes::{DataType, Field, Schema};
 use photic::expr::{Binder, Dialect, Evaluator, Flavor, Scalar, TypedExpr};
 use photic::kernels::context::Context;
 use photic::kernels::vector::Batch;
@@ -74,6 +74,19 @@ fn every_function_has_a_case() {
             [format!("{name}("), format!(" {name} ")].iter().any(|call| case.contains(call))
         };
         assert!(cases().any(is_called), "add a call of `{name}` to spark_answers.txt");
+    }
+}
+
+#[test]
+fn an_operand_is_not_doubled_at_each_level() {
+    let columns = Schema::new(vec![
+        Field::new("b", DataType::Boolean, true),
+        Field::new("i", DataType::Int32, true),
+    ]);
+    let nested = (0..40).fold("i".to_owned(), |inner, _| format!("nullif({inner}, 1e0)"));
+    for sql in [format!("b{}", " in (b, not b)".repeat(40)), nested] {
+        let error = Dialect::spark().compile(&sql, &columns.clone().into()).unwrap_err();
+        assert!(error.to_string().contains("very large"), "{error}");
     }
 }
 

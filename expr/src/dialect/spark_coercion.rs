@@ -75,6 +75,7 @@ impl Spark<'_> {
             Op::NullIf => match self.comparable(args.clone())? {
                 compared if compared[0] == args[0] => compared,
                 compared => {
+                    args[0].check_copyable("NULLIF")?;
                     let equal = TypedExpr::call(Op::Compare(Comparison::Eq), compared)?;
                     let null = TypedExpr::literal(Scalar::null(plain(args[0].data_type()).clone()));
                     return TypedExpr::call(Op::Case, vec![equal, null, args.remove(0)]);

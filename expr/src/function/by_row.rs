@@ -20,8 +20,11 @@ use super::properties::Failure;
 use crate::arithmetic::IntRange;
 use crate::types::covers;
 
-/// The most text that one call may make, in bytes. It keeps an absurd length from ending the process.
-const MAX_TEXT_BYTES: usize = 1 << 30;
+/// The longest value, in bytes. It keeps an absurd length from ending the process.
+const MAX_VALUE_BYTES: usize = 1 << 30;
+
+/// Beyond this much text, a call asks the evaluator for fewer rows at a time.
+const MAX_BATCH_BYTES: usize = 16 << 20;
 
 /// A closure that computes one row. It is not called for a row in which an argument is NULL.
 ///
@@ -30,8 +33,8 @@ const MAX_TEXT_BYTES: usize = 1 << 30;
 /// or `i128`, in an `Option` if it can be NULL, in a [`Result`] if it can fail. For a text result it
 /// takes a `&mut` [`TextWriter`] first, and returns `()` or `Result<()>`.
 pub trait RowFunction<Shape>: Send + Sync + 'static {
-    /// The layout of each argument.
-    const INPUTS: &[Layout];
+    /// The layout of each argument, and whether it is an integer of just 64 bits.
+    const INPUTS: &[(Layout, bool)];
 
     /// The layout of the result.
     const OUTPUT: Layout;
@@ -46,13 +49,23 @@ pub trait RowFunction<Shape>: Send + Sync + 'static {
 impl Kernel {
     /// A kernel that calls `function` on each row, if its types suit this call.
     pub fn by_row<Shape, F: RowFunction<Shape>>(site: &CallSite<'_>, function: F) -> Result<Self> {
+        let layouts: Vec<_> = F::INPUTS.iter().map(|(layout, _)| *layout).collect();
         let given = site.args.iter().map(|arg| Layout::of(arg.data_type));
-        if !given.eq(F::INPUTS.iter().copied()) || Layout::of(site.result) != F::OUTPUT {
+        if !given.eq(layouts.iter().copied()) || Layout::of(site.result) != F::OUTPUT {
             return Err(Error::InvalidPlan(format!(
-                "a function's closure takes {:?} and gives {:?}, unlike its signature; make them agree",
-                F::INPUTS,
+                "a function's closure takes {layouts:?} and gives {:?}, unlike its signature; make them agree",
                 F::OUTPUT
             )));
+        }
+        let in_64_bits = i64::MIN.into()..=i64::MAX.into();
+        for (arg, &(_, is_i64)) in site.args.iter().zip(F::INPUTS) {
+            if is_i64 && arg.range.as_ref().is_some_and(|range| !covers(&in_64_bits, range)) {
+                let cause = format!(
+                    "a function's closure takes an i64, which cannot hold {}",
+                    arg.data_type
+                );
+                return Err(Error::InvalidPlan(format!("{cause}; cast it, or take an i128")));
+            }
         }
         let result = site.result.clone();
         Ok(Self::new(move |call| function.compute(call, &result)))
@@ -62,6 +75,7 @@ impl Kernel {
 /// A type that a [`RowFunction`] takes.
 pub trait Input: 'static {
     const LAYOUT: Layout;
+    const IS_I64: bool;
     type Value<'a>;
     type Slots<'a>;
 
@@ -74,6 +88,7 @@ macro_rules! input {
      |$slots:ident, $slot:ident| $get:expr) => {
         impl Input for $input {
             const LAYOUT: Layout = Layout::$layout;
+            const IS_I64: bool = matches!(Self::LAYOUT, Layout::Int) && size_of::<Self>() == 8;
             type Value<'a> = $value;
             type Slots<'a> = $held;
 
@@ -221,9 +236,18 @@ pub struct TextWriter {
 impl TextWriter {
     /// Makes room for `bytes` more. Call it first wherever an argument decides the length.
     pub fn reserve(&mut self, bytes: usize) -> Result<()> {
-        if bytes.saturating_add(self.earlier_bytes + self.value.len()) > MAX_TEXT_BYTES {
-            let cause = "a function's text for one batch of rows would pass 1 GiB";
-            return Err(Error::Unsupported(format!("{cause}; make shorter values")));
+        let needed = bytes.saturating_add(self.value.len());
+        if needed > MAX_VALUE_BYTES {
+            let cause = "a function would make a value of over 1 GiB";
+            return Err(Error::InvalidValue(format!("{cause}; make a shorter one")));
+        }
+        if self.earlier_bytes > 0 && needed + self.earlier_bytes > MAX_BATCH_BYTES {
+            let needed = needed + self.earlier_bytes;
+            return Err(Error::out_of_memory(
+                "a batch of text",
+                needed,
+                MAX_VALUE_BYTES.saturating_mul(4),
+            ));
         }
         self.value.reserve(bytes);
         Ok(())
@@ -282,8 +306,11 @@ fn each_row<T: Slot>(
     Ok(Flat { values: T::values(call.cx, slots.freeze(), result), validity: all_but(call, &nulls) })
 }
 
+/// Marks the rows that were computed, other than the `nulls`.
 fn all_but(call: &Invocation<'_>, nulls: &[usize]) -> Option<Bitmap> {
-    (!nulls.is_empty()).then(|| Bitmap::of_rows(call.cx, call.len, nulls).not(call.cx))
+    let computed =
+        (!nulls.is_empty()).then(|| Bitmap::of_rows(call.cx, call.len, nulls).not(call.cx));
+    Bitmap::intersect(call.cx, call.validity, computed.as_ref())
 }
 
 // The first `Fn` bound lets the compiler infer the argument types from the closure, and the second
@@ -295,7 +322,7 @@ macro_rules! row_functions {
             F: Fn($($input),*) -> R + for<'a> Fn($($input::Value<'a>),*) -> R,
             F: Send + Sync + 'static,
         {
-            const INPUTS: &[Layout] = &[$($input::LAYOUT),*];
+            const INPUTS: &[(Layout, bool)] = &[$(($input::LAYOUT, $input::IS_I64)),*];
             const OUTPUT: Layout = R::Value::LAYOUT;
 
             fn failure(result: &DataType) -> Failure {
@@ -326,7 +353,7 @@ macro_rules! row_functions {
             F: Fn(&mut TextWriter, $($input),*) -> R,
             F: for<'a> Fn(&mut TextWriter, $($input::Value<'a>),*) -> R + Send + Sync + 'static,
         {
-            const INPUTS: &[Layout] = &[$($input::LAYOUT),*];
+            const INPUTS: &[(Layout, bool)] = &[$(($input::LAYOUT, $input::IS_I64)),*];
             const OUTPUT: Layout = Layout::Bytes;
 
             fn failure(_: &DataType) -> Failure {

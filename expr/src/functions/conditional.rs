@@ -59,6 +59,7 @@ pub(super) fn define(family: &mut Family<'_>) {
             match items.iter().map(|item| item.folded().as_literal().cloned()).collect() {
                 Some(constants) => TypedExpr::call(Op::InList(constants), vec![value]),
                 None => {
+                    value.check_copyable("IN")?;
                     let equal =
                         |item| binder.apply(Op::Compare(Comparison::Eq), vec![value.clone(), item]);
                     binder.apply(Op::Or, items.into_iter().map(equal).collect::<Result<_>>()?)

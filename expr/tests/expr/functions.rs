@@ -74,6 +74,26 @@ fn a_wrong_call_or_closure_is_named_when_it_is_bound() {
     }
 }
 
+#[test]
+fn a_closure_is_given_neither_a_null_nor_a_truncated_integer() {
+    let next = Definition::named("next", "").takes([("x", Param::Number)]).handles_nulls();
+    let dialect = Dialect::default().with_function(next.by_row(|x: i64| x + 1));
+    let next = |x| bound(&dialect, Expr::function("next", [x]));
+    assert_eq!(evaluate(&input(), next(col("n")).unwrap()).unwrap(), "3, 2, 0, NULL");
+    let error = next(col("word").cast(DataType::UInt64)).unwrap_err().to_string();
+    assert!(error.contains("cannot hold UInt64"), "{error}");
+}
+
+#[test]
+fn long_values_are_made_a_few_rows_at_a_time() {
+    let padded = |length: i32| {
+        let padded = Expr::function("lpad", [col("n"), lit(length), lit("x".repeat(1000))]);
+        evaluate(&input(), bound(&Dialect::spark(), padded.byte_length()).unwrap())
+    };
+    assert_eq!(padded(9_000_000).unwrap(), "9000000, 9000000, 9000000, NULL");
+    assert!(padded(i32::MAX).unwrap_err().to_string().contains("over 1 GiB"));
+}
+
 /// Fails a whole batch that has a negative number, by an error or by a panic.
 #[derive(Debug)]
 struct Fussy {

@@ -151,8 +151,9 @@ def test_a_write_that_loses_is_a_conflict(table):
         photic.write(table, source, mode="overwrite")
 
 
-def test_rows_of_a_table_overwrite_only_the_version_that_they_came_from(table, path):
-    kept = photic.sql("select * from t where id > 1", t=table)
+@pytest.mark.parametrize("by_location", [False, True])
+def test_rows_of_a_table_overwrite_only_the_version_that_they_came_from(table, path, by_location):
+    kept = photic.sql("select * from t where id > 1", t=path if by_location else table)
     photic.write(path, ids(4), mode="append")
     with pytest.raises(photic.ConflictError):
         photic.write(path, kept, mode="overwrite")

@@ -170,6 +170,10 @@ impl Shared {
     }
 }
 
+/// A task yields after each batch or so. After this many turns the caller's executor gets one, so that
+/// a timeout can fire. Only a guess: a few milliseconds of work.
+const TASKS_PER_POLL: usize = 32;
+
 /// A query whose tasks run only while its reader waits for a batch.
 struct OnCallingThread {
     batches: BatchStream,
@@ -178,7 +182,7 @@ struct OnCallingThread {
 
 impl OnCallingThread {
     fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<RecordBatch>>> {
-        loop {
+        for _ in 0..TASKS_PER_POLL {
             if let Threads::Caller(waker) = &self.shared.threads {
                 waker.register(cx.waker());
             }
@@ -187,6 +191,8 @@ impl OnCallingThread {
                 return next;
             }
         }
+        cx.waker().wake_by_ref();
+        Poll::Pending
     }
 }
 

@@ -5,10 +5,10 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, Date32Array, Decimal128Array, DictionaryArray, Float32Array, Float64Array, Int8Array,
-    Int64Array, StringArray, StringViewArray,
+    ArrayRef, AsArray, BooleanArray, Date32Array, Decimal128Array, DictionaryArray, Float32Array,
+    Float64Array, Int8Array, Int64Array, StringArray, StringViewArray,
 };
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Int64Type};
 use photic_expr::source::Statistics;
 use photic_kernels::context::ExecutionOptions;
 use photic_operators::{Expr, JoinKind, JoinOn, Plan, avg, col, count, count_all, lit, sum};
@@ -209,6 +209,47 @@ fn a_conjunct_that_can_fail_runs_last() {
         assert_eq!(format!("{:?}", way.run(&plan).unwrap()), "[[6, 2]]", "{way:?}");
     }
     assert_fails(rows.filter(unguarded), "division by zero");
+}
+
+#[test]
+fn try_hides_no_error_of_an_earlier_step() {
+    let rows = table([("n", ints(vec![1, 0]))]).project([(lit(10) / col("n")).alias("q")]).unwrap();
+    let tried = (col("q") + lit(1)).or_null();
+    assert_fails(rows.clone().project([tried.clone()]), "division by zero");
+    let failed = rows.filter(tried.is_null()).unwrap();
+    assert_fails(failed.aggregate([], [count_all()]), "division by zero");
+}
+
+/// False for every number, except that it fails a whole batch that has a negative one.
+#[derive(Debug)]
+struct Picky;
+
+impl photic_operators::ScalarFunction for Picky {
+    fn name(&self) -> &str {
+        "picky"
+    }
+
+    fn return_type(&self, _: &[DataType]) -> photic_operators::Result<DataType> {
+        Ok(DataType::Boolean)
+    }
+
+    fn invoke(&self, arguments: &[ArrayRef], rows: usize) -> photic_operators::Result<ArrayRef> {
+        match arguments[0].as_primitive::<Int64Type>().values().iter().any(|n| *n < 0) {
+            true => Err(photic_operators::Error::external("a negative number")),
+            false => Ok(Arc::new(BooleanArray::from(vec![false; rows]))),
+        }
+    }
+}
+
+#[test]
+fn an_early_filter_leaves_no_part_of_a_group() {
+    let rows = table([("k", ints(vec![-1, 7, -1, -1, 7, 7, 8, 8]))]);
+    let groups = rows.aggregate([col("k")], [count_all().alias("n")]).unwrap();
+    let shares =
+        groups.project([col("k"), (lit(10) / (col("n") - lit(1))).alias("share")]).unwrap();
+    let joined =
+        shares.join(table([("d", ints(vec![7]))]), JoinKind::Inner, [(col("k"), col("d"))]);
+    assert_rows(joined.unwrap().filter(Expr::call(Arc::new(Picky), [col("k")])), "");
 }
 
 #[test]

@@ -95,8 +95,12 @@ pub(super) fn as_keys(term: &TypedExpr) -> Option<(&TypedExpr, &TypedExpr, bool)
     (is_key && !term.can_fail()).then_some((a, b, *op == Op::NotDistinct))
 }
 
-/// `term` with the given columns replaced by their definitions, unless that makes it too large.
+/// `term` with the given columns replaced by their definitions, unless that makes it too large
+/// or hides an error.
 pub(super) fn inlined(term: &TypedExpr, definitions: &[(Id, TypedExpr)]) -> Option<TypedExpr> {
+    if definitions.iter().any(|(id, definition)| definition.can_fail() && term.tries_column(*id)) {
+        return None;
+    }
     let mut grew = false;
     let result = term.replace(&mut |node| {
         let column = node.as_column()?;

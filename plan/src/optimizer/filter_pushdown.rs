@@ -32,9 +32,12 @@ pub(super) fn push(rel: Rel, terms: Terms) -> Rel {
         Rel::Aggregate { input, grouping } if !grouping.keys.is_empty() => {
             let exact = grouping.keys.iter().filter(|(_, key)| is_exact_key(key));
             let keys = exact.map(|(id, _)| *id).collect();
-            let (moved, stuck) = split(terms, |term| {
-                reads_only(term, &keys).then(|| inlined(term, &grouping.keys)).flatten()
+            let (mut moved, stuck) = split(terms, |term| {
+                let is_on_keys = reads_only(term, &keys) && !term.is_inexact();
+                is_on_keys.then(|| inlined(term, &grouping.keys)).flatten()
             });
+            // An early filter could leave a part of a group, whose aggregates would be wrong.
+            moved.retain(|term| !term.is_inexact());
             push(*input, moved).aggregate(grouping).filter(stuck)
         }
         Rel::Sort { input, keys, limit: None } => {
@@ -108,7 +111,9 @@ fn push_into_join(left: Rel, right: Rel, mut on: JoinSpec, mut above: Terms) -> 
     let (mut to_left, mut to_right) = (Vec::new(), Vec::new());
     for (a, b) in on.keys.iter().filter(|(key, _)| is_exact_key(key)) {
         if right_must_match {
-            to_right.extend(carried(known_terms(&left).into_iter().chain(&for_left), a, b));
+            // A left row that an early filter keeps by luck must not be padded for lack of its match.
+            let known = known_terms(&left).into_iter().chain(&for_left);
+            to_right.extend(carried(known.filter(|it| left_must_match || !it.is_inexact()), a, b));
         }
         if left_must_match {
             to_left.extend(carried(known_terms(&right).into_iter().chain(&for_right), b, a));

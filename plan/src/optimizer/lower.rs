@@ -196,7 +196,7 @@ fn join(left: Lowered, right: Lowered, on: &JoinSpec) -> (Node, Vec<Id>) {
     (Node::Join(join), ids)
 }
 
-/// One projection that does the work of two, unless it would compute something twice.
+/// One projection that does the work of two, unless it would compute something twice or hide an error.
 fn merged(outer: &[TypedExpr], inner: &[TypedExpr]) -> Option<Vec<TypedExpr>> {
     let mut uses = vec![0; inner.len()];
     for expr in outer {
@@ -210,7 +210,10 @@ fn merged(outer: &[TypedExpr], inner: &[TypedExpr]) -> Option<Vec<TypedExpr>> {
         let is_free = expr.as_column().is_some() || expr.as_literal().is_some();
         is_free || uses <= 1 && (only_picks || !expr.is_volatile())
     };
-    if !inner.iter().zip(uses).all(can_move) {
+    let is_hidden = |(at, expr): (usize, &TypedExpr)| {
+        expr.can_fail() && outer.iter().any(|reader| reader.tries_column(at))
+    };
+    if !inner.iter().zip(uses).all(can_move) || inner.iter().enumerate().any(is_hidden) {
         return None;
     }
     let inline = |expr: &TypedExpr| expr.replace(&mut |e| e.as_column().map(|c| inner[c].clone()));

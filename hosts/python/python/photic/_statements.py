@@ -10,7 +10,7 @@ from photic._engine import Frame, Location, engine, stream_of
 from photic._result import KEPT_BYTES, Readable, Result, Written, warn_of, written_from
 from photic._specs import WriteSpec
 from photic._table import Table, named
-from photic.errors import AlreadyExistsError, InvalidInputError
+from photic.errors import AlreadyExistsError, InvalidInputError, NotFoundError
 
 
 def sql(
@@ -27,6 +27,7 @@ def sql(
     """
     if len({name.lower() for name in tables}) < len(tables):
         raise InvalidInputError("two tables have one name, ignoring case; rename one")
+    tables = {name: as_table(table, storage_options) for name, table in tables.items()}
     names = {name: named(table, f"table `{name}`") for name, table in tables.items()}
     rows, reports = engine().sql(query, names, dict(storage_options or {}), KEPT_BYTES, False)
     opened = [table for table in tables.values() if isinstance(table, Table)]
@@ -36,6 +37,18 @@ def sql(
         for table in opened:
             table._follow(changed)
     return Result(rows, (source for table in opened for source in table._sources()))
+
+
+def as_table(
+    table: Table | Frame | Location, storage_options: Mapping[str, str] | None
+) -> Table | Frame | Location:
+    """Opens a Delta table's location, so that an overwrite can tell which version its rows are of."""
+    if not isinstance(table, str | os.PathLike) or os.path.isfile(table):
+        return table
+    try:
+        return Table(table, None, storage_options)
+    except NotFoundError:
+        return table
 
 
 def write(
