@@ -106,7 +106,7 @@ fn the_writer_lets_go_of_its_input() {
 async fn a_query_on_the_calling_thread_outlasts_tokios_budget() {
     let rows = batch([("id", longs(0..300)), ("p", longs(0..300))]);
     let (location, options) = (memory(), WriteOptions::new().partition_by(["p"]));
-    Table::create(location.clone(), &rows.schema(), [rows], &options).await.unwrap();
+    std::thread::scope(|scope| _ = scope.spawn(|| create(location.clone(), &rows, &options)));
     let plan = Table::open(location).await.unwrap().query().await.unwrap();
     let plan = plan.aggregate([], [photic::sum(col("id"))]).unwrap();
     assert_eq!(text(&Executor::new().on_calling_thread().collect(&plan).unwrap()), ["44850"]);

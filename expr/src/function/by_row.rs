@@ -88,7 +88,7 @@ macro_rules! input {
      |$slots:ident, $slot:ident| $get:expr) => {
         impl Input for $input {
             const LAYOUT: Layout = Layout::$layout;
-            const IS_I64: bool = matches!(Self::LAYOUT, Layout::Int) && size_of::<Self>() == 8;
+            const IS_I64: bool = matches!(Layout::$layout, Layout::Int) && size_of::<Self>() == 8;
             type Value<'a> = $value;
             type Slots<'a> = $held;
 
