@@ -66,7 +66,7 @@ pub fn scan(choices: u16, codec: Compression, rows: u8, pages: &[u8]) -> Result<
         options,
         memory: FixedPool::unlimited(),
         spill_dir: None,
-counters: Arc::default(),
+        counters: Arc::default(),
     };
     let (cx, mut batch) = (Context::new(options), Batch::default());
     for morsel in block_on_stream(source.scan(request)?) {

@@ -7,6 +7,7 @@
 
 use arrow::datatypes::Schema;
 use futures::{Stream, StreamExt, stream};
+use hashbrown::HashSet;
 use object_store::ObjectStoreExt;
 use photic_store::{Location, runtime};
 use photic_txlog::{Error as LogError, Log, Metadata, NewFile, Transaction, Version};
@@ -14,6 +15,7 @@ use photic_txlog::{Error as LogError, Log, Metadata, NewFile, Transaction, Versi
 use super::change::Change;
 use super::{empty_location, insert};
 use crate::constraints::Rules;
+use crate::read::creation_marker;
 use crate::write::{NewFiles, Pipeline, PipelineOptions, RowAction};
 use crate::{Error, ErrorKind, IntoBatch, Result, Table, WriteMode, WriteOptions, Written};
 
@@ -101,8 +103,15 @@ impl StagedWrite {
     pub async fn discard(&self, parts: &[String]) -> Result<()> {
         let (store, files) = (self.log.location().store(), files_of(parts)?.data);
         let paths = files.iter().map(|file| file.path(&self.log)).collect::<Result<Vec<_>, _>>()?;
-        let delete = |path| async move { drop(store.delete(&path).await) };
-        stream::iter(paths).for_each_concurrent(CONCURRENT_DELETES, delete).await;
+        let writes: HashSet<_> = paths.iter().filter_map(creation_marker::write_of).collect();
+        let delete = |path| async move { store.delete(&path).await.is_ok() };
+        let deleted = stream::iter(paths).map(delete).buffer_unordered(CONCURRENT_DELETES);
+        // A file that stays still needs its marker, or it would be taken for a user's.
+        if deleted.fold(true, async |all, is_gone| all && is_gone).await {
+            let root = self.log.location().root();
+            let markers = writes.into_iter().map(|write| creation_marker::path(root, write));
+            stream::iter(markers).map(delete).buffer_unordered(CONCURRENT_DELETES).count().await;
+        }
         Ok(())
     }
 

@@ -97,7 +97,10 @@ async fn check_no_others(location: &Location, adopted: &[Path]) -> Result<()> {
         }
         if creation_marker::is_marker(&file) {
             let cause = format!("{location} holds the files of a write that has not committed");
-            return Err(Error::invalid(format!("{cause}; let it end, or run it again")));
+            return Err(Error::invalid(format!(
+                "{cause}; let it end, or remove its files and {}",
+                location.describe(&file.location)
+            )));
         }
         if !adopted.contains(&file.location) && !is_hidden(&file.location, root) {
             let cause =

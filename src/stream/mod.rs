@@ -94,7 +94,7 @@ impl TableStream {
         if let Some(target) = &mut self.target {
             return target.refresh().await;
         }
-        self.target = match Table::open(&self.location).await {
+        self.target = match self.options.target.open(&self.location).await {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             opened => Some(opened?),
         };

@@ -2,6 +2,8 @@
 
 use photic_txlog::{StreamMode, TailOptions};
 
+use crate::read::OpenOptions;
+
 /// Spark's default.
 const DEFAULT_MAX_FILES: usize = 1000;
 
@@ -15,6 +17,7 @@ pub struct StreamOptions {
     pub(super) app_id: String,
     pub(super) tail: TailOptions,
     pub(super) allows_target_overwrites: bool,
+    pub(super) target: OpenOptions,
 }
 
 impl StreamOptions {
@@ -26,7 +29,12 @@ impl StreamOptions {
             max_bytes: DEFAULT_MAX_BYTES,
             allows_schema_changes: false,
         };
-        Self { app_id: app_id.into(), tail, allows_target_overwrites: false }
+        Self {
+            app_id: app_id.into(),
+            tail,
+            allows_target_overwrites: false,
+            target: OpenOptions::new(),
+        }
     }
 
     /// The stream's name.
@@ -57,6 +65,12 @@ impl StreamOptions {
     /// Goes on when the source's columns change, and adds new ones to the target.
     pub fn allow_schema_changes(mut self, allowed: bool) -> Self {
         self.tail.allows_schema_changes = allowed;
+        self
+    }
+
+    /// Opens the target with `options`, such as the time zone of its partitions.
+    pub fn open_target_with(mut self, options: OpenOptions) -> Self {
+        self.target = options;
         self
     }
 

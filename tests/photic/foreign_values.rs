@@ -100,6 +100,14 @@ fn a_partition_time_with_no_offset_is_in_the_zone_that_the_reader_names() {
         let found = table.query_blocking().unwrap().filter(col("ts").eq(lit(in_utc))).unwrap();
         assert_eq!(text(&collect(&found).unwrap()), [format!("1|{in_utc}")]);
     }
+
+    fs::write(&commit, written.replace(IN_UTC, "2024-01-15 04:00:00")).unwrap();
+    let in_zone = photic::OpenOptions::new().time_zone("America/Los_Angeles");
+    let options = photic::StreamOptions::new("app").open_target_with(in_zone);
+    let mut stream =
+        create(memory(), &rows, &WriteOptions::new()).stream_to(folder.path(), &options).unwrap();
+    let batch = block_on(stream.next_batch()).unwrap().unwrap();
+    assert_eq!(read(batch.target().unwrap()), ["1|2024-01-15T12:00:00Z"]);
     assert_fails(open("Mars"), ErrorKind::InvalidInput, &["no time zone `Mars`"]);
 }
 

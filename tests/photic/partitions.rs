@@ -102,7 +102,7 @@ fn the_writer_lets_go_of_its_input() {
     assert!((5..15).contains(&most_held), "{most_held} batches of 4,000 bytes");
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn a_query_on_the_calling_thread_outlasts_tokios_budget() {
     let rows = batch([("id", longs(0..300)), ("p", longs(0..300))]);
     let (location, options) = (memory(), WriteOptions::new().partition_by(["p"]));

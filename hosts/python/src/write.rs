@@ -149,9 +149,10 @@ impl Write {
         };
         let id = |table: &photic::Table| table.snapshot().metadata().id.clone();
         let options = read.iter().fold(options, |options, Table(table)| options.input(table));
-        let mut read = read.into_iter().map(|Table(table)| table);
-        let own =
-            read.find(|it| mode != WriteMode::Append && existing.as_ref().map(id) == Some(id(it)));
+        let is_own =
+            |it: &_| mode != WriteMode::Append && existing.as_ref().map(id) == Some(id(it));
+        let read = read.into_iter().map(|Table(table)| table);
+        let own = read.filter(is_own).min_by_key(photic::Table::version);
         let mut options = options.pinned().input_reads_table(own.is_some());
         let existing = match existing.as_ref().zip(own) {
             // At this location, since a copy of a table has its id.

@@ -161,6 +161,15 @@ def test_rows_of_a_table_overwrite_only_the_version_that_they_came_from(table, p
         photic.write(photic.Table(path, 0), ids(5), mode="overwrite")
 
 
+def test_an_overwrite_is_held_to_the_oldest_version_behind_its_rows(table, path):
+    again = photic.sql("select * from r", r=photic.sql("select * from t", t=path))
+    photic.write(path, ids(4), mode="append")
+    beside_the_newest = photic.sql("select * from old", new=path, old=table)
+    for rows in (again, beside_the_newest):
+        with pytest.raises(photic.ConflictError):
+            photic.write(path, rows, mode="overwrite")
+
+
 def test_a_new_schema_keeps_the_properties_and_the_layout(path):
     retention = {"delta.logRetentionDuration": "interval 365 days"}
     photic.write(path, pa.table({"a": [1], "p": [1]}), partition_by="p", configuration=retention)

@@ -297,9 +297,8 @@ fn may_be_orphan(name: &str) -> bool {
 async fn if_parquet(location: &Location, found: Found) -> Result<Option<Found>> {
     const MAGIC: &[u8] = b"PAR1";
     let (VacuumedFile { path, bytes }, len) = (&found.file, MAGIC.len() as u64);
-    // Its writer may have been killed before those.
     if *bytes < len {
-        return Ok(Some(found));
+        return Ok(None);
     }
     match location.store().get_range(path, 0..len).await {
         Ok(start) => Ok((start == MAGIC).then_some(found)),

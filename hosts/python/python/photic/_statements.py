@@ -36,7 +36,8 @@ def sql(
     for changed, _, _ in filter(None, [*reports, rows.written()]):
         for table in opened:
             table._follow(changed)
-    return Result(rows, (source for table in opened for source in table._sources()))
+    read = (table for table in tables.values() if isinstance(table, Readable))
+    return Result(rows, (source for table in read for source in table._sources()))
 
 
 def as_table(

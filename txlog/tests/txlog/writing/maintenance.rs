@@ -281,7 +281,9 @@ async fn a_new_hint_leaves_no_stale_checksum_for_spark() {
 #[tokio::test]
 async fn a_vacuum_takes_a_file_with_no_extension_only_if_it_is_parquet() {
     let log = crate::log_with(&[]).await;
-    for (path, text) in [("t/README", "About this table"), ("t/000000_0", "PAR1 and so on")] {
+    for (path, text) in
+        [("t/README", "About this table"), ("t/READY", ""), ("t/000000_0", "PAR1 and so on")]
+    {
         log.location().store().put(&path.into(), text.into()).await.unwrap();
     }
     let options = photic_txlog::VacuumOptions::new().retain(std::time::Duration::ZERO).force(true);

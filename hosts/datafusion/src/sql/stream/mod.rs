@@ -69,6 +69,7 @@ impl Session {
             }
         }
         let target = target.into_location()?;
+        let options = &options.clone().open_target_with(self.open.clone());
         let stream = self.open.open(source).await?.stream_to(&target, options)?;
         let (sql, name) = (sql.to_owned(), options.app_id().to_owned());
         let (partition_by, properties) = Default::default();
