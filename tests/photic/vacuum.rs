@@ -15,7 +15,7 @@ fn age(file: &Path, by: Duration) {
 
 fn leave(folder: &Path, name: &str, old: Duration) {
     fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
-    fs::write(folder.join(name), "x").unwrap();
+    fs::write(folder.join(name), "PAR1").unwrap();
     age(&folder.join(name), old);
 }
 
