@@ -74,6 +74,13 @@ pub(super) fn define(family: &mut Family<'_>) {
                 .takes([("value", Any), ("other", Any)])
                 .variadic()
                 .typed(|binder, args| {
+                    // Unlike a comparison, this casts no text unasked.
+                    let types = || args.iter().map(|arg| plain(arg.data_type()));
+                    if let Some(other) = types().find(|it| !it.is_string() && !it.is_null())
+                        && types().any(DataType::is_string)
+                    {
+                        return Err(mismatch("a string", other));
+                    }
                     *args = binder.unify(std::mem::take(args))?;
                     match plain(args[0].data_type()) {
                         other if Layout::of(other) == Layout::Opaque => {

@@ -165,9 +165,9 @@ def test_an_overwrite_is_held_to_the_oldest_version_behind_its_rows(table, path)
     again = photic.sql("select * from r", r=photic.sql("select * from t", t=path))
     photic.write(path, ids(4), mode="append")
     beside_the_newest = photic.sql("select * from old", new=path, old=table)
-    for rows in (again, beside_the_newest):
+    for stale in (again, beside_the_newest):
         with pytest.raises(photic.ConflictError):
-            photic.write(path, rows, mode="overwrite")
+            photic.write(path, stale, mode="overwrite")
 
 
 def test_a_new_schema_keeps_the_properties_and_the_layout(path):
