@@ -127,7 +127,7 @@ impl Session {
         Self { lineage: Some(file), ..self }
     }
 
-    /// The options that this session writes with. They have its executor and [`UniForm`], so they
+    /// The options that a `Session` writes with. They have its executor and [`UniForm`], so they
     /// also serve for calls on a [`Table`].
     pub fn write_options(&self) -> WriteOptions {
         let options = self.write.clone().after_commit(Arc::new(UniForm::new()));
