@@ -17,10 +17,15 @@ from pathlib import Path
 import against
 import report
 import suites
-from engines import ENGINES, ORACLE, PHOTIC, Engines, Failure
+from engines import ENGINES, FAR, FAR_BEHIND, ORACLE, PEERS, PHOTIC, Engines, Failure
 from suites import Query, Suite
 
 HERE = Path(__file__).resolve().parent
+
+USUAL_SUITES = "tpch-1,tpch-10,tpcds-1,tpcds-10,web,analyst,nested"
+
+# What a peer is allowed for starting Python, and for its first run of a query.
+STARTUP_SECONDS, WARM_UP_MILLISECONDS = 3, 200
 
 
 def usable_cores() -> int:
@@ -36,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     work = suites.ROOT / "target" / "race"
     parser = argparse.ArgumentParser(prog="benches/race", description=__doc__.splitlines()[0])
     add = parser.add_argument
-    add("--suites", type=names, default="tpch-1,tpch-10,web", help="of tpch-SCALE, web and spill")
+    add("--suites", type=names, default=USUAL_SUITES, help=f"default: {USUAL_SUITES}")
     add("--queries", type=names, help="numbers, such as 1,6,19 (default: all)")
     add("--engines", type=names, default=",".join(ENGINES), help=f"of {', '.join(ENGINES)}")
     add("--data", type=Path, default=work / "data", help="where the data is kept")
@@ -82,25 +87,35 @@ def check(engines: Engines, names: list[str], suite: Suite, query: Query) -> dic
     """What is wrong with each engine that fails the query or gives a wrong answer."""
     problems = {}
     with tempfile.TemporaryDirectory() as folder:
-        expected = Path(folder) / "expected.arrow"
-        engines.answer(ORACLE, suite, query, expected)
+        expected, actual = Path(folder) / "expected.arrow", Path(folder) / "actual.arrow"
+        peers = {ORACLE: engines.answer(ORACLE, suite, query, expected, None)}
         for name in names:
             try:
-                actual = expected if name == ORACLE else Path(folder) / "actual.arrow"
-                if name != ORACLE:
-                    engines.answer(name, suite, query, actual)
-                engines.compare(name, query, actual, expected)
+                if name in PEERS and name != ORACLE:
+                    most = STARTUP_SECONDS + FAR * min(peers.values()) / 1000
+                    taken = engines.answer(name, suite, query, actual, most)
+                    engines.compare(name, query, actual, expected)
+                    peers[name] = taken
+                elif name != ORACLE:
+                    engines.answer(name, suite, query, actual, None)
+                    engines.compare(name, query, actual, expected)
+                elif query.published:
+                    engines.compare(name, query, expected, expected)
             except Failure as failure:
                 problems[name] = str(failure)
-    return problems
+    # The first run of a short query says little.
+    most = FAR * min(peers.values()) + WARM_UP_MILLISECONDS
+    return problems | {name: FAR_BEHIND for name in names if peers.get(name, 0) > most}
 
 
 def main() -> int:
     arguments = parse_arguments()
-    chosen = [suites.load(name, arguments.data, arguments.seed) for name in arguments.suites]
+    folders = {name: suites.folder_of(name, arguments.data) for name in arguments.suites}
     python = install_peers(arguments.venv)
+    for folder in folders.values():
+        subprocess.run([python, HERE / "make_data.py", folder], check=True)
+    chosen = [suites.load(name, folder, arguments.seed) for name, folder in folders.items()]
     for suite in chosen:
-        subprocess.run([python, HERE / "make_data.py", suite.folder.name, suite.folder], check=True)
         if arguments.seed is None:
             suite.write_queries()
     if arguments.data_only:

@@ -6,6 +6,7 @@ the rest as a multiset.
 
 import json
 import sys
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,9 @@ import pyarrow.compute as pc
 FLOAT_TOLERANCE = 1e-9
 # Relative. Polars rounds each product of decimals, which is no reason to drop it from the race.
 PEER_TOLERANCE = 1e-4
+# Relative. DuckDB divides decimals as floats. Ours are cut after a few places, and a query may go on
+# to add many such quotients, or multiply one by 100.
+QUOTIENT_TOLERANCE = 1e-5
 # Absolute. The published answers are rounded to cents.
 PUBLISHED_TOLERANCE = 0.005001
 # Relative. Query 17's published average is 348406.02, and the exact one 348406.054.
@@ -45,6 +49,8 @@ def same(actual: pa.ChunkedArray, expected: pa.ChunkedArray, strict: bool) -> pa
         last_digit = max((10.0**-digits for digits in scales if digits), default=0.0)
         a, b = (side.cast(pa.float64(), safe=False).to_numpy() for side in (actual, expected))
         tolerance = FLOAT_TOLERANCE if strict else PEER_TOLERANCE
+        if scales[0] and scales[1] is None:
+            tolerance = max(tolerance, QUOTIENT_TOLERANCE)
         equal = pa.array(np.isclose(a, b, rtol=tolerance, atol=last_digit, equal_nan=True))
     else:
         common = expected.type if scales[0] is None else pa.decimal128(38, scales[0])
@@ -63,13 +69,22 @@ def difference(actual: pa.Table, expected: pa.Table, columns: list[int], strict:
     return ""
 
 
+def sorted_columns(table: pa.Table, order: list[str]) -> Iterator[int]:
+    """The columns that are the first keys of `order`, up to one that the result does not show."""
+    names = [name.lower() for name in table.column_names]
+    for key in order:
+        if not key.isdigit() and names.count(key) != 1:
+            return
+        yield int(key) - 1 if key.isdigit() else names.index(key)
+
+
 def against_oracle(actual: pa.Table, expected: pa.Table, order: list[str], strict: bool) -> str:
     if actual.shape != expected.shape:
         return f"{actual.shape} rows and columns, not {expected.shape}"
     columns = list(range(expected.num_columns))
     if not difference(actual, expected, columns, strict):
         return ""
-    ordered = [expected.column_names.index(name) for name in order]
+    ordered = list(sorted_columns(expected, order))
     # Fractions go last, since their rounding could decide the order.
     kinds = [column.type for column in expected.columns]
     columns.sort(key=lambda at: pa.types.is_floating(kinds[at]) or bool(scale(kinds[at])))

@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,10 @@ BASELINE = "photic-datafusion"
 ORACLE = "duckdb"
 PEERS = (ORACLE, "polars", "datafusion")
 ENGINES = (PHOTIC, *PEERS, BASELINE)
+
+# A peer that takes this many times as long as another cannot be the fastest, so it is not timed.
+FAR = 3
+FAR_BEHIND = f"over {FAR} times behind another peer"
 
 
 class Failure(Exception):
@@ -44,16 +49,19 @@ class Engines:
     runs: int
     memory_limit: str | None
 
-    def answer(self, engine: str, suite: Suite, query: Query, file: Path) -> None:
-        """Writes the engine's answer to `file` as an Arrow stream."""
-        command = [*self._command(engine, suite, self.threads), "-o", file]
+    def answer(
+        self, engine: str, suite: Suite, query: Query, file: Path, most_seconds: float | None
+    ) -> float:
+        """Writes the engine's answer to `file` as an Arrow stream. Gives the milliseconds taken."""
+        command = [*self._command(engine, suite, query, self.threads), "-o", file]
         if engine != ORACLE:
             command += self._limit()
         if engine not in PEERS:
             command += ["--format", "arrow", "--stats"]
-        log, _ = _run(command, query.sql)
+        log, _ = _run(command, query.sql, most_seconds)
         if engine == PHOTIC and (fallbacks := json.loads(log[-1])["fallbacks"]):
             raise Failure(f"{fallbacks} fallbacks")
+        return _milliseconds(log)[0]
 
     def compare(self, engine: str, query: Query, actual: Path, expected: Path) -> None:
         """Raises unless `actual` agrees with the oracle, and with the published answer if any."""
@@ -68,12 +76,11 @@ class Engines:
 
     def time(self, engine: str, suite: Suite, query: Query, threads: int) -> Timing:
         """Times the query from its text to its last Arrow batch, after one warm-up."""
-        command = [*self._command(engine, suite, threads), *self._limit()]
+        command = [*self._command(engine, suite, query, threads), *self._limit()]
         if engine not in PEERS:
             command += ["--format", "none", "--stats"]
         log, peak_mib = _run(command, ";\n".join([query.sql] * (1 + self.runs)))
-        times = [json.loads(line)["elapsed_ms"] for line in log if line.startswith("{")]
-        return Timing(statistics.median(times[1:]), peak_mib)
+        return Timing(statistics.median(_milliseconds(log)[1:]), peak_mib)
 
     def describe(self) -> str:
         """The machine, the method and the peers' versions."""
@@ -88,26 +95,39 @@ class Engines:
     def _limit(self) -> list[str]:
         return ["--memory-limit", self.memory_limit] if self.memory_limit else []
 
-    def _command(self, engine: str, suite: Suite, threads: int) -> list[str | Path]:
+    def _command(self, engine: str, suite: Suite, query: Query, threads: int) -> list[str | Path]:
         command: list[str | Path] = [self.python, HERE / "peers.py", engine]
         if engine not in PEERS:
             command = [self.binary, "sql", "--engine", engine.removeprefix("photic-")]
         command += ["--threads", str(threads)]
-        for table in suite.tables:
+        for table in suite.tables_of(query):
             command += ["-t", f"{table}={suite.folder / table}"]
         return command
 
 
-def _run(command: Sequence[str | Path], stdin: str) -> tuple[list[str], float]:
+def _milliseconds(log: list[str]) -> list[float]:
+    return [json.loads(line)["elapsed_ms"] for line in log if line.startswith("{")]
+
+
+def _run(
+    command: Sequence[str | Path], stdin: str, most_seconds: float | None = None
+) -> tuple[list[str], float]:
     """The lines of the command's standard error, and its peak memory in MiB."""
     with tempfile.TemporaryFile("w+") as source, tempfile.TemporaryFile("w+") as log:
         source.write(stdin)
         source.seek(0)
         process = subprocess.Popen(command, stdin=source, stderr=log)
+        timer = threading.Timer(most_seconds or threading.TIMEOUT_MAX, process.kill)
+        timer.daemon = True
+        timer.start()
         _, status, usage = os.wait4(process.pid, 0)
+        is_late = timer.finished.is_set()
+        timer.cancel()
         process.returncode = os.waitstatus_to_exitcode(status)
         log.seek(0)
         lines = log.read().strip().splitlines()
+    if is_late:
+        raise Failure(FAR_BEHIND)
     if process.returncode != 0:
         raise Failure(" ".join(lines[-2:]) or f"exit status {process.returncode}")
     return lines, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

@@ -16,7 +16,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import nested_data
 import suites
+import tpcds_queries
 import web_data
 
 FIRST_COMMIT = Path("_delta_log") / f"{0:020}.json"
@@ -34,8 +36,19 @@ DELTA_TYPES = {
 }
 
 
+def delta_type(kind: pa.DataType) -> object:
+    if pa.types.is_struct(kind):
+        return {"type": "struct", "fields": [delta_field(field) for field in kind]}
+    if pa.types.is_map(kind):
+        halves = {"keyType": delta_type(kind.key_type), "valueType": delta_type(kind.item_type)}
+        return {"type": "map", **halves, "valueContainsNull": True}
+    if pa.types.is_list(kind):
+        return {"type": "array", "elementType": delta_type(kind.value_type), "containsNull": True}
+    return DELTA_TYPES.get(kind) or f"decimal({kind.precision},{kind.scale})"
+
+
 def delta_field(field: pa.Field) -> dict[str, object]:
-    kind = DELTA_TYPES.get(field.type) or f"decimal({field.type.precision},{field.type.scale})"
+    kind = delta_type(field.type)
     return {"name": field.name, "type": kind, "nullable": field.nullable, "metadata": {}}
 
 
@@ -50,12 +63,20 @@ def file_statistics(file: Path) -> str:
     footer = pq.read_metadata(file)
     groups = [footer.row_group(group) for group in range(footer.num_row_groups)]
     stats: dict[str, Any] = {"minValues": {}, "maxValues": {}, "nullCount": {}}
-    for at, name in enumerate(footer.schema.names):
+    for at in range(footer.num_columns):
+        if footer.schema.column(at).max_repetition_level > 0:
+            continue
         chunks = [group.column(at).statistics for group in groups]
-        stats["nullCount"][name] = sum(chunk.null_count for chunk in chunks)
+        known = {"nullCount": sum(chunk.null_count for chunk in chunks)}
         if all(chunk.has_min_max for chunk in chunks):
-            stats["minValues"][name] = min(chunk.min for chunk in chunks)
-            stats["maxValues"][name] = max(chunk.max for chunk in chunks)
+            known["minValues"] = min(chunk.min for chunk in chunks)
+            known["maxValues"] = max(chunk.max for chunk in chunks)
+        *structs, name = footer.schema.column(at).path.split(".")
+        for kind, value in known.items():
+            fields = stats[kind]
+            for struct in structs:
+                fields = fields.setdefault(struct, {})
+            fields[name] = value
     return json.dumps({"numRecords": footer.num_rows, **stats}, default=to_json)
 
 
@@ -63,7 +84,7 @@ def write_log(table: Path) -> None:
     files = sorted(table.glob("*.parquet"))
     fields = [delta_field(field) for field in pq.read_schema(files[0])]
     protocol: dict[str, object] = {"minReaderVersion": 1, "minWriterVersion": 2}
-    if any(field["type"] == "timestamp_ntz" for field in fields):
+    if '"timestamp_ntz"' in json.dumps(fields):
         features = {"readerFeatures": ["timestampNtz"], "writerFeatures": ["timestampNtz"]}
         protocol = {"minReaderVersion": 3, "minWriterVersion": 7, **features}
     metadata = {
@@ -88,20 +109,28 @@ def write_log(table: Path) -> None:
     (table / FIRST_COMMIT).write_text("".join(f"{json.dumps(action)}\n" for action in actions))
 
 
-def main(suite: str, folder: Path) -> None:
-    tables = suites.WEB_TABLES if suite == "web" else suites.TPCH_TABLES
-    if all((folder / table / FIRST_COMMIT).exists() for table in tables):
+def generate(folder: Path) -> None:
+    family, _, scale = folder.name.partition("-")
+    if family in ("web", "nested"):
+        (web_data if family == "web" else nested_data).write(folder)
         return
-    print(f"making {folder}", flush=True)
-    if suite == "web":
-        web_data.write(folder)
-    else:
-        generator = Path(sys.executable).parent / "tpchgen-cli"
-        options = ["--scale-factor", suite.removeprefix("tpch-"), "--parts", "1", "--quiet"]
-        subprocess.run([generator, "parquet", *options, "--output-dir", folder], check=True)
-    for table in tables:
-        write_log(folder / table)
+    program, *command = ["tpchgen-cli"] if family == "tpch" else ["tpcgen-cli", "tpcds"]
+    options = ["--scale-factor", scale, "--parts", "1", "--quiet", "--output-dir", str(folder)]
+    subprocess.run(
+        [Path(sys.executable).parent / program, *command, "parquet", *options], check=True
+    )
+    if family == "tpcds":
+        tpcds_queries.write(folder / suites.TPCDS_QUERIES)
+
+
+def main(folder: Path) -> None:
+    tables = suites.tables_in(folder)
+    if not all((folder / table / FIRST_COMMIT).exists() for table in tables):
+        print(f"making {folder}", flush=True)
+        generate(folder)
+        for table in tables:
+            write_log(folder / table)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    main(Path(sys.argv[1]))

@@ -29,6 +29,7 @@ def duckdb(tables: Tables, threads: int, limit: str | None = None) -> Run:
     connection = duckdb.connect(config={"threads": threads})
     connection.execute("set parquet_metadata_cache = true")
     connection.execute("set enable_progress_bar = false")
+    connection.execute("set default_null_order = 'nulls_last_on_asc_first_on_desc'")
     connection.execute("set arrow_output_version = '1.4'; set produce_arrow_string_view = true")
     for name, files in tables.items():
         connection.read_parquet(files).create_view(name)

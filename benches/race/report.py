@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
 
-from engines import BASELINE, ENGINES, PEERS, PHOTIC, Timing
+from engines import BASELINE, ENGINES, FAR_BEHIND, PEERS, PHOTIC, Timing
 
 LABELS = {
     PHOTIC: "Photic",
@@ -114,7 +114,7 @@ def _queries(results: list[Result]) -> str:
     rows = [
         [
             f"{r.number} {r.title}".strip(),
-            *(_amount(r.timings[n].milliseconds) if n in r.timings else "failed" for n in names),
+            *(_amount(r.timings[n].milliseconds) if n in r.timings else "" for n in names),
             _times(r.ratio(PEERS)),
         ]
         for r in results
@@ -127,6 +127,7 @@ def _queries(results: list[Result]) -> str:
         f"\n\n{LABELS[name]} failed query {result.number}: {problem}"
         for result in results
         for name, problem in result.problems.items()
+        if problem != FAR_BEHIND
     )
     return _table(["Query", *(LABELS[n] for n in names), "Over the fastest peer"], rows) + failures
 

@@ -1,4 +1,4 @@
-"""The suites' tables and queries. TPC-H's text and answers are read from the `tpchgen` crate."""
+"""The suites' tables and queries. Public texts and answers are read from packages."""
 
 import functools
 import json
@@ -16,6 +16,17 @@ ROOT = HERE.parent.parent
 
 TPCH_TABLES = ("customer", "lineitem", "nation", "orders", "part", "partsupp", "region", "supplier")
 WEB_TABLES = ("hits", "users", "domains")
+TPCDS_TABLES = (
+    *("call_center", "catalog_page", "catalog_returns", "catalog_sales", "customer"),
+    *("customer_address", "customer_demographics", "date_dim", "household_demographics"),
+    *("income_band", "inventory", "item", "promotion", "reason", "ship_mode", "store"),
+    *("store_returns", "store_sales", "time_dim", "warehouse", "web_page", "web_returns"),
+    *("web_sales", "web_site"),
+)
+TABLES = {"tpch": TPCH_TABLES, "tpcds": TPCDS_TABLES, "web": WEB_TABLES, "nested": ("checkouts",)}
+
+# Beside TPC-DS's data.
+TPCDS_QUERIES = "queries.json"
 
 # The specification gives these limits in prose.
 TPCH_LIMITS = {2: 100, 3: 10, 10: 20, 18: 100, 21: 100}
@@ -31,11 +42,15 @@ class Query:
     published: str | None = None
 
     def order(self) -> list[str]:
-        """The columns of the result that it is sorted by."""
-        clause = re.search(r"order by([^()]*?)(limit[^()]*)?$", self.sql, re.IGNORECASE)
-        if not clause and "order by" in self.sql.lower():
-            raise ValueError(f"cannot tell query {self.number}'s order; sort by plain column names")
-        return [key.split()[0] for key in clause[1].split(",")] if clause else []
+        """The keys that the result is sorted by, each without its direction."""
+        outermost = self.sql.lower()
+        while (shorter := re.sub(r"\([^()]*\)", "_", outermost)) != outermost:
+            outermost = shorter
+        clause = re.search(r"order by(.*?)(\blimit\b.*)?$", outermost, re.DOTALL)
+        direction = r"\b(asc|desc|nulls|first|last)\b"
+        return (
+            [re.sub(direction, "", key).strip() for key in clause[1].split(",")] if clause else []
+        )
 
 
 @dataclass(frozen=True)
@@ -44,8 +59,12 @@ class Suite:
 
     name: str
     folder: Path
-    tables: tuple[str, ...]
     queries: list[Query]
+
+    def tables_of(self, query: Query) -> list[str]:
+        """The tables that the query may read."""
+        words = set(re.findall(r"\w+", query.sql.lower()))
+        return [table for table in tables_in(self.folder) if table in words]
 
     def write_queries(self) -> None:
         """Leaves a file for each query beside the data, for profiling."""
@@ -55,13 +74,29 @@ class Suite:
             (folder / f"{query.number}.sql").write_text(f"{query.sql};\n")
 
 
-def load(name: str, data: Path, seed: int | None) -> Suite:
-    folder = data.resolve() / name
-    if name in ("web", "spill"):
-        return Suite(name, folder.with_name("web"), WEB_TABLES, _numbered_queries(f"{name}.sql"))
-    if not re.fullmatch(r"tpch-\d+(\.\d+)?", name):
-        raise ValueError(f"no suite {name}; choose web, spill, or tpch- and a scale, as in tpch-1")
-    return Suite(name, folder, TPCH_TABLES, _tpch_queries(float(name.removeprefix("tpch-")), seed))
+def folder_of(name: str, data: Path) -> Path:
+    """Where the suite's tables are."""
+    if name in ("web", "analyst", "spill"):
+        return data.resolve() / "web"
+    if not re.fullmatch(r"nested|(tpch|tpcds)-\d+(\.\d+)?", name):
+        scaled = "tpch- or tpcds- and a scale, as in tpch-1"
+        raise ValueError(f"no suite {name}; choose web, analyst, nested, spill, or {scaled}")
+    return data.resolve() / name
+
+
+def tables_in(folder: Path) -> tuple[str, ...]:
+    return TABLES[folder.name.partition("-")[0]]
+
+
+def load(name: str, folder: Path, seed: int | None) -> Suite:
+    """The suite, once its data has been made."""
+    family, _, scale = name.partition("-")
+    if family == "tpch":
+        return Suite(name, folder, _tpch_queries(float(scale), seed))
+    if family == "tpcds":
+        texts = json.loads((folder / TPCDS_QUERIES).read_text())
+        return Suite(name, folder, [Query(n, "", sql) for n, sql in enumerate(texts, start=1)])
+    return Suite(name, folder, _numbered_queries(f"{name}.sql"))
 
 
 @functools.cache

@@ -133,12 +133,12 @@ class Traffic:
 def write(folder: Path) -> None:
     """Writes each table to a folder of its name, with pyarrow's defaults and zstd."""
     traffic = Traffic()
-    _write_table(folder / "users", traffic.users())
-    _write_table(folder / "domains", traffic.known_domains())
-    _write_table(folder / "hits", traffic.hits())
+    write_table(folder / "users", traffic.users())
+    write_table(folder / "domains", traffic.known_domains())
+    write_table(folder / "hits", traffic.hits())
 
 
-def _write_table(folder: Path, parts: Iterable[pa.Table]) -> None:
+def write_table(folder: Path, parts: Iterable[pa.Table]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     parts = iter(parts)
     first = next(parts)
