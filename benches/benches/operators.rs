@@ -15,7 +15,8 @@ use arrow::array::{
     StringViewArray,
 };
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use photic_operators::{Executor, JoinKind, Plan, Result, avg, col, count_all, lit, max, sum};
+use photic_operators::{Executor, Frame, JoinKind, JoinOn, Plan, Result, WindowExpr};
+use photic_operators::{array_agg, avg, col, count_all, lit, max, sum};
 use photic_reference::{RowExecutor, difference, difference_in_order, rows_of};
 use rand::prelude::*;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -172,6 +173,30 @@ fn compare_all(criterion: &mut Criterion) -> Result<()> {
             pairs.project(["price", "day", "name", "nation"].map(col))?,
         )?;
     }
+
+    let sets = [vec![0, 1, 2], vec![0, 1], vec![0], vec![]];
+    let keys = ["store", "mode", "day"].map(col);
+    let plan = all.clone().grouping_sets(keys, sets, [count_all(), sum(col("price"))])?;
+    bench.compare("rollup of three keys", rows, false, plan)?;
+
+    let ledger = half.clone().project(["buyer", "account", "price"].map(col))?;
+    let week = sum(col("price")).over(Frame::rows(Some(6), Some(0)));
+    let functions = [WindowExpr::rank(), WindowExpr::lag(col("price"), 1), week];
+    let plan = ledger.window([col("buyer")], [col("account").asc()], functions)?;
+    bench.compare("window of three functions", rows / 2, false, plan)?;
+
+    let baskets = all.clone().aggregate([col("buyer")], [array_agg(col("day")).alias("days")])?;
+    let baskets = Plan::from_batches(baskets.schema().clone(), Executor::new().collect(&baskets)?)?;
+    let plan = baskets.unnest(col("days").alias("day"))?.project(["buyer", "day"].map(col))?;
+    bench.compare("unnest", rows, false, plan)?;
+
+    // The row executor compares every pair, so there are few bands.
+    let least = col("id") * lit(2_500);
+    let bands = customers.filter(col("id").lt(lit(100)))?.project([least.alias("least")])?;
+    let bands = bands.project([col("least"), (col("least") + lit(2_499)).alias("most")])?;
+    let on = JoinOn::keys([]).filter(col("buyer").between(col("least"), col("most")));
+    let plan = half.clone().project([col("buyer")])?.join(bands, JoinKind::Inner, on)?;
+    bench.compare("range join", rows / 2, false, plan)?;
 
     // Each sort ends in a unique column, so that there is one right order.
     let payload = half.project(["day", "account", "price", "reference"].map(col))?;

@@ -16,6 +16,7 @@ mod display;
 mod eval;
 mod function;
 mod functions;
+mod keys;
 mod op;
 mod order;
 mod registry;
@@ -27,7 +28,7 @@ mod typing;
 
 pub use arithmetic::{Arithmetic, IntRange};
 pub use builder::{Expr, col, lit};
-pub use compute::dates::DatePart;
+pub use compute::dates::{DatePart, fixed_span};
 pub use dialect::Dialect;
 pub use eval::{Evaluator, Predicate};
 pub use function::{

@@ -59,8 +59,24 @@ pub trait MorselSource: Debug + Send + Sync {
         false
     }
 
+    /// This table with a column for each field of its structs, if it can read one field alone.
+    /// Later calls should return the same source, so that repeated subplans are recognized.
+    fn flattened(&self) -> Option<Flattened> {
+        None
+    }
+
     /// Starts a scan. Morsels come in the table's own order.
     fn scan(&self, request: ScanRequest) -> Result<Morsels>;
+}
+
+/// A table whose structs' fields, at any depth, are also columns.
+#[derive(Clone, Debug)]
+pub struct Flattened {
+    /// The table's own columns, and then the fields. A field of a NULL struct is NULL. For a list
+    /// of structs, each field is a list of as many values.
+    pub source: Arc<dyn MorselSource>,
+    /// For each of the added columns: the column of its struct, and its position in that.
+    pub fields: Arc<[(usize, usize)]>,
 }
 
 /// The rows and columns that a scan must produce.

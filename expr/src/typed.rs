@@ -172,6 +172,11 @@ impl TypedExpr {
         if let Op::Column(index) = self.op() { Some(*index) } else { None }
     }
 
+    /// The struct and the position in it, if this reads a field.
+    pub fn as_field(&self) -> Option<(&Self, usize)> {
+        Some((self.args().first()?, self.op().function()?.field(&self.call_site())?))
+    }
+
     /// The constant, if this is one.
     pub fn as_literal(&self) -> Option<&Scalar> {
         if let Op::Literal(value) = self.op() { Some(value) } else { None }

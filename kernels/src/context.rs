@@ -50,6 +50,8 @@ fast_paths! {
     EagerAggregation,
     /// Running a repeated subplan once.
     SharedSubplans,
+    /// Computing an aggregate of a window's whole partitions by hash, with no sort.
+    HashedWindows,
     /// Answering counts from statistics.
     StatisticsAnswers,
     /// Filtering a join's probe side by the keys of its build side, or skipping it if there are none.
@@ -58,12 +60,16 @@ fast_paths! {
     TopKBound,
     /// Joining on integer keys by bitmap instead of by hash.
     DenseJoin,
+    /// Sorting the build side of a join on inequalities, so that a probe tries only a range of it.
+    RangeJoin,
     /// Keeping each distinct string of a join or sort once.
     CodedStrings,
     /// Grouping by dictionary code or small integer instead of by hash.
     GroupByCode,
     /// Looking up only the first row in a run of equal keys.
     GroupByRun,
+    /// An aggregate's own way over sliding frames, in place of the general one.
+    SlidingFrames,
 }
 
 /// Settings that change how a query runs, and never what it returns.
@@ -77,6 +83,7 @@ pub struct ExecutionOptions {
     pub hash_bits: Option<u32>,
     /// Makes operators spill as if each worker had room for only this many bytes of their state.
     pub spill_above: Option<usize>,
+    memory_limit: usize,
     disabled: u64,
 }
 
@@ -94,6 +101,17 @@ impl ExecutionOptions {
         Self { simd, ..self }
     }
 
+    /// These options for kernels that run under a memory limit of `bytes`. The executor sets that.
+    #[must_use]
+    pub fn within(self, bytes: usize) -> Self {
+        Self { memory_limit: bytes, ..self }
+    }
+
+    /// The bytes that a query may take in all, which bound the size of a function's result.
+    pub fn memory_limit(&self) -> usize {
+        self.memory_limit
+    }
+
     /// Whether `fast_path` may be taken.
     #[inline]
     pub fn allows(&self, fast_path: FastPath) -> bool {
@@ -108,6 +126,7 @@ impl Default for ExecutionOptions {
             simd: SimdLevel::best(),
             hash_bits: None,
             spill_above: None,
+            memory_limit: usize::MAX,
             disabled: 0,
         }
     }

@@ -16,6 +16,8 @@ mod scan;
 mod sort;
 mod streaming;
 mod subplans;
+mod unnest;
+mod window;
 
 pub use executor::{Executor, QueryStream};
 pub use photic_expr::aggregates::{AggregateFunction, ArrowAggregate};
@@ -27,6 +29,7 @@ pub use photic_kernels::{Error, MemoryPool, Result, arrow};
 pub use photic_plan::{AggregateExpr, JoinKind, JoinOn, PhasedAggregate, Plan, Side};
 pub use photic_plan::{BatchStream, FilterPushdown, Pushdown, Source, SourceFilter};
 pub use photic_plan::{ExtensionOperator, OperatorContext, OperatorInstance};
+pub use photic_plan::{Frame, FrameBound, FrameUnit, WindowExpr};
 pub use photic_plan::{array_agg, avg, count, count_all, max, min, sum};
 pub use photic_plan::{collect_list, stddev_pop, stddev_samp, var_pop, var_samp};
 pub use profile::{OperatorMetrics, Profile};

@@ -2,11 +2,13 @@
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use photic_kernels::context::FastPath;
 use photic_plan::Node;
 
 use crate::runtime::{NodeContext, Order, Pipeline, RuntimeFilters, source_column};
 use crate::streaming::{Filter, Limit, Pass, Project};
-use crate::{Result, aggregate, extension, join, scan, sort, subplans};
+use crate::unnest::Unnest;
+use crate::{Result, aggregate, extension, join, scan, sort, subplans, window};
 
 /// The pipeline for the rows of `node`, of which only those that pass `filters` are of any use.
 pub(crate) fn open(
@@ -35,13 +37,20 @@ async fn open_node(node: &NodeContext, filters: RuntimeFilters) -> Result<Pipeli
             Ok(Pipeline::default())
         }
         Node::Sort { keys, limit, .. } => sort::open(node, keys, *limit, filters).await,
-        Node::Limit { input, skip, fetch } => {
-            let (limit, no_filters) = (Limit::new(*skip, *fetch), RuntimeFilters::default());
+        Node::Window { window, .. } => window::open(node, window, &filters).await,
+        Node::Unnest { input, lists, empty } => {
+            let filters = filters.trace(|column| (column < input.width()).then_some(column));
+            let (lists, empty) = (lists.clone(), *empty);
+            Ok(node
+                .input(0)
+                .open(filters)
+                .await?
+                .then(profile, move || Ok(Unnest::new(&lists, empty))))
+        }
+        Node::Limit { skip, fetch, .. } => {
             let needed = fetch.and_then(|fetch| fetch.checked_add(*skip));
-            let input = match input.node() {
-                Node::Scan(plan) => scan::open(&node.input(0), plan, &no_filters, needed)?,
-                _ => node.input(0).open(no_filters).await?,
-            };
+            let (limit, input) =
+                (Limit::new(*skip, *fetch), open_first(node.input(0), needed).await?);
             Ok(input.reorder(Order::Serial).then(profile, move || Ok(limit.clone())))
         }
         Node::Union(inputs) => {
@@ -55,4 +64,28 @@ async fn open_node(node: &NodeContext, filters: RuntimeFilters) -> Result<Pipeli
         Node::Shared { id, .. } => subplans::open_shared(node, *id).await,
         Node::Extension { input, operator } => extension::open(node, input, operator).await,
     }
+}
+
+/// The pipeline for the rows of `node`, of which a limit above reads only the first `needed`.
+fn open_first(node: NodeContext, needed: Option<usize>) -> BoxFuture<'static, Result<Pipeline>> {
+    let open = async move {
+        let stops_early =
+            |plan: &_| needed.is_some_and(|groups| aggregate::can_stop_at(plan, groups));
+        match node.plan().clone().node() {
+            Node::Scan(plan) => scan::open(&node, plan, &RuntimeFilters::default(), needed),
+            Node::Aggregate(plan)
+                if stops_early(plan) && node.query.allows(FastPath::LimitPushdown) =>
+            {
+                aggregate::open_first(&node, plan).await
+            }
+            Node::Project { input, exprs } if matches!(input.node(), Node::Aggregate(_)) => {
+                let exprs: Vec<_> = exprs.iter().map(|expr| node.query.resolve(expr)).collect();
+                Ok(open_first(node.input(0), needed)
+                    .await?
+                    .then(&node.profile, move || Project::new(&exprs)))
+            }
+            _ => node.open(RuntimeFilters::default()).await,
+        }
+    };
+    open.boxed()
 }

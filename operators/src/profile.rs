@@ -215,7 +215,14 @@ impl Profile {
             write!(f, ", spilled={spilled}")?;
         }
         writeln!(f, "]")?;
-        self.inputs().iter().try_for_each(|input| input.write_tree(f, depth + 1))
+        // A shared subplan is written under the reader that ran it.
+        let is_shared = matches!(self.plan().node(), Node::Shared { .. });
+        let mut inputs = self.inputs().iter().filter(|input| !is_shared || input.has_run());
+        inputs.try_for_each(|input| input.write_tree(f, depth + 1))
+    }
+
+    fn has_run(&self) -> bool {
+        !self.time().is_zero() || self.inputs().iter().any(Self::has_run)
     }
 }
 

@@ -56,6 +56,11 @@ impl AggregateCall {
         distinct: bool,
         filter: Option<TypedExpr>,
     ) -> Result<Self> {
+        // A count only tells its arguments apart, which their keys do for any type.
+        let arguments = match distinct && function.properties().counts_rows {
+            true => arguments.into_iter().map(|it| it.as_key(false)).collect::<Result<_>>()?,
+            false => arguments,
+        };
         let function = function.bind(&arguments)?;
         let call = Self { function, phase: Phase::Complete, arguments, distinct, filter };
         call.check().map(|()| call)
@@ -104,6 +109,11 @@ impl AggregateCall {
     /// Whether repeated rows must be taken out before the function sees them.
     pub fn needs_deduplication(&self) -> bool {
         self.distinct && !self.function.function().properties().ignores_duplicates
+    }
+
+    /// Whether what it keeps of a group grows with the group's rows.
+    pub fn is_holistic(&self) -> bool {
+        self.needs_deduplication() || self.function.is_holistic()
     }
 
     /// Its arguments, and then its filter.

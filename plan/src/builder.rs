@@ -11,7 +11,8 @@ use photic_expr::{Expr, SortKey};
 
 use crate::node::{check_predicate, fields_of};
 use crate::{
-    Aggregate, AggregateExpr, ExtensionOperator, Join, JoinKind, Node, Plan, Side, SortColumn,
+    Aggregate, AggregateExpr, EmptyLists, ExtensionOperator, GroupingSet, Join, JoinKind, Node,
+    Operands, Plan, Side, SortColumn,
 };
 use crate::{Error, Result};
 
@@ -90,14 +91,43 @@ impl Plan {
         keys: impl IntoIterator<Item = Expr>,
         aggregates: impl IntoIterator<Item = AggregateExpr>,
     ) -> Result<Self> {
-        let (keys, mut fields) = self.bind_columns(keys)?;
-        let mut calls = Vec::new();
-        for aggregate in aggregates {
-            let call = aggregate.bind(&self)?;
-            fields.push(Field::new(aggregate.name(), call.data_type().clone(), true));
-            calls.push(call);
+        let (node, fields) = self.bind_aggregate(keys, aggregates)?;
+        node.into_plan()?.with_fields(fields)
+    }
+
+    /// Aggregates by each of several `sets` of the keys, which are known by their positions.
+    ///
+    /// A row has NULL for the keys that its set lacks. The column `grouping_set`, between the keys
+    /// and the aggregates, holds the position of its set.
+    pub fn grouping_sets(
+        self,
+        keys: impl IntoIterator<Item = Expr>,
+        sets: impl IntoIterator<Item = Vec<usize>>,
+        aggregates: impl IntoIterator<Item = AggregateExpr>,
+    ) -> Result<Self> {
+        let mut next_id = self.next_id;
+        let (node, mut fields) = self.bind_aggregate(keys, aggregates)?;
+        let sets =
+            sets.into_iter().zip(0_i32..).map(|(keys, at)| GroupingSet { keys, label: at.into() });
+        let sets: Vec<_> = sets.collect();
+        if let Some(key) =
+            sets.iter().flat_map(|set| &set.keys).find(|&&key| key >= node.keys.len())
+        {
+            let remedy = format!("choose one below {}", node.keys.len());
+            return Err(Error::InvalidPlan(format!("a grouping set has key {key}; {remedy}")));
         }
-        Self::new(Node::Aggregate(Aggregate { input: self, keys, calls }))?.with_fields(fields)
+        fields.insert(node.keys.len(), Field::new("grouping_set", DataType::Int32, true));
+        node.over_sets(&sets, &mut next_id)?.with_fields(fields)
+    }
+
+    /// Repeats each row for the items of `list`, and adds the item as a column named as `list` is.
+    pub fn unnest(self, list: Expr) -> Result<Self> {
+        let (mut operands, mut fields) = (Operands::new(self.clone()), fields_of(&self));
+        let lists = vec![operands.column(self.bind(&list)?)];
+        let plan =
+            operands.under(|input| Node::Unnest { input, lists, empty: EmptyLists::Dropped })?;
+        fields.push(Field::new(list.name(), plan.data_type(self.width()).clone(), true));
+        plan.with_fields(fields)
     }
 
     /// Joins this plan, on the left, with `right`. Keys of different types are cast to one.
@@ -115,7 +145,7 @@ impl Plan {
         if let Some(side) = build {
             (join.build, join.has_build_hint) = (side, true);
         }
-        Self::new(Node::Join(join))
+        join.into_plan()
     }
 
     /// Pairs every row with every row of `right`.
@@ -125,24 +155,10 @@ impl Plan {
 
     /// Sorts the rows by `keys`, most significant first. Ties come in no set order.
     pub fn sort(self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Result<Self> {
-        let visible: Vec<_> = (0..self.width()).map(|column| self.column(column)).collect();
-        let (mut exprs, mut columns) = (visible.clone(), Vec::new());
-        for key in keys {
-            let SortKey { expr, descending, nulls_first, .. } = key.into();
-            let expr = self.bind(&expr)?;
-            let column = expr.as_column().unwrap_or_else(|| {
-                exprs.push(expr);
-                exprs.len() - 1
-            });
-            columns.push(SortColumn { column, descending, nulls_first });
-        }
-        let sort = |input| Node::Sort { input, keys: columns, limit: None };
-        if exprs.len() == visible.len() {
-            return self.then(sort);
-        }
-        let schema = self.schema().clone();
-        let sorted = Self::new(Node::Project { input: self, exprs })?.then(sort)?;
-        Self::new(Node::Project { input: sorted, exprs: visible })?.with_schema(schema)
+        let mut operands = Operands::new(self.clone());
+        let keys = self.bind_sort_keys(keys, &mut operands)?;
+        let sorted = operands.under(|input| Node::Sort { input, keys, limit: None })?;
+        sorted.with_schema(self.schema().clone())
     }
 
     /// Keeps the first `rows` rows. For SQL's `LIMIT 10 OFFSET 5`, call [`Self::offset`] first.
@@ -199,7 +215,7 @@ impl Plan {
         Self::new(step(self))?.with_schema(schema)
     }
 
-    fn with_fields(self, fields: Vec<Field>) -> Result<Self> {
+    pub(crate) fn with_fields(self, fields: Vec<Field>) -> Result<Self> {
         self.with_schema(Arc::new(Schema::new(fields)))
     }
 
@@ -224,6 +240,33 @@ impl Plan {
         let bound =
             if bound.data_type().is_null() { bound.cast(&DataType::Boolean)? } else { bound };
         check_predicate(&bound).map(|()| bound)
+    }
+
+    pub(crate) fn bind_sort_keys(
+        &self,
+        keys: impl IntoIterator<Item = impl Into<SortKey>>,
+        operands: &mut Operands,
+    ) -> Result<Vec<SortColumn>> {
+        let bind = |SortKey { expr, descending, nulls_first, .. }| {
+            operands.sort_key(self.bind(&expr)?, descending, nulls_first)
+        };
+        keys.into_iter().map(Into::into).map(bind).collect()
+    }
+
+    /// The node, and the names of its columns.
+    fn bind_aggregate(
+        self,
+        keys: impl IntoIterator<Item = Expr>,
+        aggregates: impl IntoIterator<Item = AggregateExpr>,
+    ) -> Result<(Aggregate, Vec<Field>)> {
+        let (keys, mut fields) = self.bind_columns(keys)?;
+        let mut calls = Vec::new();
+        for aggregate in aggregates {
+            let call = aggregate.bind(&self)?;
+            fields.push(Field::new(aggregate.name(), call.data_type().clone(), true));
+            calls.push(call);
+        }
+        Ok((Aggregate { input: self, keys, calls }, fields))
     }
 
     /// Binds expressions that each make a column. A bare column keeps its metadata.

@@ -3,11 +3,12 @@
 use std::fmt::{self, Display, Formatter};
 
 use arrow::datatypes::Schema;
+use hashbrown::HashSet;
 use photic_expr::TypedExpr;
 
 use crate::node::fields_of;
 use crate::{Aggregate, AggregateCall, Join, JoinKind, Node, Plan};
-use crate::{Scan, Side, SortColumn};
+use crate::{Frame, FrameBound, Scan, Side, SortColumn, Window, WindowCall};
 
 impl Plan {
     /// One line about the plan's last step. The plan's `Display` has such a line for every step.
@@ -26,6 +27,13 @@ impl Plan {
             Node::Sort { input, keys, limit } => {
                 let keys = list(keys.iter().map(|key| describe_sort_key(key, input.schema())));
                 format!("Sort [{keys}]{}", clause("limit", *limit))
+            }
+            Node::Window { input, window } => describe_window(window, input.schema()),
+            Node::Unnest { input, lists, .. } => {
+                format!(
+                    "Unnest [{}]",
+                    list(lists.iter().map(|&at| input.schema().field(at).name()))
+                )
             }
             Node::Limit { skip, fetch, .. } => {
                 let fetch = fetch.map_or("all".into(), |fetch| fetch.to_string());
@@ -76,9 +84,13 @@ impl Plan {
 
 impl Display for Plan {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut pending = vec![(self, 0)];
+        let (mut pending, mut shown) = (vec![(self, 0)], HashSet::new());
         while let Some((plan, indent)) = pending.pop() {
             writeln!(f, "{:indent$}{}", "", plan.describe())?;
+            // A shared subplan is written out once.
+            if matches!(plan.node(), Node::Shared { id, .. } if !shown.insert(*id)) {
+                continue;
+            }
             pending.extend(plan.node().inputs().into_iter().rev().map(|input| (input, indent + 2)));
         }
         Ok(())
@@ -119,6 +131,49 @@ fn describe_scan(Scan { source, columns, filter }: &Scan) -> String {
     let columns = list(columns.iter().map(|&column| table.field(column).name()));
     let filter = clause("where", filter.as_ref().map(|filter| filter.display(&table)));
     format!("Scan {} [{columns}]{filter}", source.name())
+}
+
+fn describe_window(Window { partition, order, calls, top }: &Window, input: &Schema) -> String {
+    let name = |column: &usize| input.field(*column).name();
+    let call = |call: &WindowCall| {
+        let (arguments, ignores_nulls) = match call {
+            WindowCall::Aggregate(call, frame) => {
+                return format!("{} {}", call.text(input), describe_frame(frame, input));
+            }
+            WindowCall::Ntile(buckets) => (buckets.to_string(), false),
+            WindowCall::Lead { value, offset, default, ignores_nulls } => {
+                let default =
+                    default.as_ref().map_or(String::new(), |it| format!(", {}", name(it)));
+                (format!("{}, {}{default}", name(value), offset.unsigned_abs()), *ignores_nulls)
+            }
+            WindowCall::NthValue { value, n, ignores_nulls, .. } => {
+                (format!("{}, {n}", name(value)), *ignores_nulls)
+            }
+            _ => (String::new(), false),
+        };
+        let nulls = if ignores_nulls { " IGNORE NULLS" } else { "" };
+        let frame =
+            call.frame().map_or(String::new(), |it| format!(" {}", describe_frame(it, input)));
+        format!("{}({arguments}){nulls}{frame}", call.name())
+    };
+    let bracketed = |keys: String| (!keys.is_empty()).then(|| format!("[{keys}]"));
+    format!(
+        "Window [{}]{}{}{}",
+        list(calls.iter().map(call)),
+        clause("partition", bracketed(list(partition.iter().map(name)))),
+        clause("order", bracketed(list(order.iter().map(|key| describe_sort_key(key, input))))),
+        clause("top", top.map(|top| top.ranks)),
+    )
+}
+
+/// As `Rows -2..0`, or `Range ..0` where the start is unbounded.
+fn describe_frame(Frame { unit, start, end }: &Frame, input: &Schema) -> String {
+    let [start, end] = [start, end].map(|bound| match bound {
+        FrameBound::Unbounded => String::new(),
+        FrameBound::Offset(offset) => offset.to_string(),
+        FrameBound::Reaches(column) => input.field(*column).name().clone(),
+    });
+    format!("{unit:?} {start}..{end}")
 }
 
 fn describe_sort_key(key: &SortColumn, input: &Schema) -> String {

@@ -9,7 +9,7 @@ use photic_expr::source::MorselSource;
 use photic_expr::{Dialect, TypedExpr, check_nesting};
 use photic_kernels::vector::Layout;
 
-use crate::{AggregateCall, Error, ExtensionOperator, JoinKind, Result, Side};
+use crate::{AggregateCall, Error, ExtensionOperator, JoinKind, Result, Side, SortColumn, Window};
 
 /// The deepest plan, in steps. Dropping one recurses, on a stack that may be only 2 MiB.
 const MAX_DEPTH: usize = 1000;
@@ -84,6 +84,22 @@ pub enum Node {
         keys: Vec<SortColumn>,
         /// Keeps only this many of the first rows.
         limit: Option<usize>,
+    },
+    /// Adds a column for each of a window's calls. Rows come in no set order.
+    Window {
+        /// The rows.
+        input: Plan,
+        /// What is computed.
+        window: Window,
+    },
+    /// Repeats each row for the items of its lists, in order, and adds a column for each list's item.
+    Unnest {
+        /// The rows.
+        input: Plan,
+        /// Columns of type `List`. They are read side by side, and NULLs pad the shorter.
+        lists: Vec<usize>,
+        /// What becomes of a row without items.
+        empty: EmptyLists,
     },
     /// Keeps a range of rows, in order.
     Limit {
@@ -166,15 +182,15 @@ pub struct Join {
     pub output: Vec<usize>,
 }
 
-/// A column to sort by.
+/// Which rows an [`Node::Unnest`] keeps, beside NULLs, although their lists have no item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SortColumn {
-    /// Its position in the input.
-    pub column: usize,
-    /// Whether the greatest value comes first.
-    pub descending: bool,
-    /// Whether NULLs come before all values, in either direction.
-    pub nulls_first: bool,
+pub enum EmptyLists {
+    /// None.
+    Dropped,
+    /// Those with a list that is NULL.
+    KeptIfNull,
+    /// All.
+    Kept,
 }
 
 impl Join {
@@ -233,6 +249,8 @@ impl Node {
             Self::Aggregate(_) => "Aggregate",
             Self::Join(_) => "Join",
             Self::Sort { .. } => "Sort",
+            Self::Window { .. } => "Window",
+            Self::Unnest { .. } => "Unnest",
             Self::Limit { .. } => "Limit",
             Self::Union(_) => "Union",
             Self::WithParameter { .. } => "WithParameter",
@@ -249,6 +267,8 @@ impl Node {
             | Self::Project { input, .. }
             | Self::Aggregate(Aggregate { input, .. })
             | Self::Sort { input, .. }
+            | Self::Window { input, .. }
+            | Self::Unnest { input, .. }
             | Self::Limit { input, .. }
             | Self::Shared { input, .. }
             | Self::Extension { input, .. } => vec![input],
@@ -266,6 +286,8 @@ impl Node {
             | Self::Project { input, .. }
             | Self::Aggregate(Aggregate { input, .. })
             | Self::Sort { input, .. }
+            | Self::Window { input, .. }
+            | Self::Unnest { input, .. }
             | Self::Limit { input, .. }
             | Self::Shared { input, .. }
             | Self::Extension { input, .. } => vec![input],
@@ -289,6 +311,8 @@ impl Node {
                 keys.chain(&mut join.residual).collect()
             }
             Self::Sort { .. }
+            | Self::Window { .. }
+            | Self::Unnest { .. }
             | Self::Limit { .. }
             | Self::Union(_)
             | Self::WithParameter { .. }
@@ -329,6 +353,17 @@ impl Node {
                 keys.iter()
                     .try_for_each(|key| check_key("sort by", input.data_type(key.column)))?;
                 fields_of(input)
+            }
+            Self::Window { input, window } => {
+                let mut keys = window.order.iter().map(|key| &key.column).chain(&window.partition);
+                keys.try_for_each(|&key| check_key("sort by", input.data_type(key)))?;
+                let mut fields = fields_of(input);
+                fields.extend(window.fields(&fields)?);
+                fields
+            }
+            Self::Unnest { input, lists, .. } => {
+                let items = lists.iter().map(|&list| item_field(input.schema().field(list)));
+                fields_of(input).into_iter().map(Ok).chain(items).collect::<Result<_>>()?
             }
             Self::Union(inputs) => {
                 check_union(inputs)?;
@@ -431,6 +466,11 @@ impl Plan {
         self.schema.fields().iter().map(|field| field.data_type())
     }
 
+    /// An expression for each column of this plan.
+    pub fn columns(&self) -> Vec<TypedExpr> {
+        (0..self.width()).map(|column| self.column(column)).collect()
+    }
+
     /// An expression that reads a column of this plan.
     pub fn column(&self, column: usize) -> TypedExpr {
         TypedExpr::column(column, self.data_type(column).clone())
@@ -455,6 +495,13 @@ pub(crate) fn check_predicate(predicate: &TypedExpr) -> Result<()> {
         other => Err(Error::InvalidPlan(format!(
             "a condition has type {other}, not Boolean; compare it with something"
         ))),
+    }
+}
+
+fn item_field(list: &Field) -> Result<Field> {
+    match list.data_type() {
+        DataType::List(item) => Ok(Field::new(list.name(), item.data_type().clone(), true)),
+        other => Err(Error::InvalidPlan(format!("cannot unnest {other}; give a list"))),
     }
 }
 

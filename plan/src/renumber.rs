@@ -10,11 +10,18 @@ use crate::{Node, Plan, Result};
 impl Plan {
     /// This plan, defining no id that `other` does.
     pub(crate) fn apart_from(self, other: &Self) -> Result<Self> {
-        if self.next_id == 0 || other.next_id == 0 {
+        self.numbered_from(&mut { other.next_id })
+    }
+
+    /// This plan, defining no id below `next_id`, which is advanced past its own.
+    pub fn numbered_from(self, next_id: &mut usize) -> Result<Self> {
+        let by = *next_id;
+        *next_id += self.next_id;
+        if self.next_id == 0 || by == 0 {
             return Ok(self);
         }
         let (parameters, shared) = Default::default();
-        self.with_stack(|| Shift { by: other.next_id, parameters, shared }.plan(&self))
+        self.with_stack(|| Shift { by, parameters, shared }.plan(&self))
     }
 }
 

@@ -150,6 +150,11 @@ pub(crate) fn element(list: &DataType) -> Option<&FieldRef> {
     }
 }
 
+/// The type of a list of the values of `field`.
+pub(crate) fn list_of(field: &FieldRef) -> DataType {
+    DataType::List(Arc::new(field.as_ref().clone().with_nullable(true)))
+}
+
 /// The key and value fields of a map's entries.
 pub(crate) fn entry_fields(entries: &FieldRef) -> Fields {
     if let DataType::Struct(fields) = entries.data_type() {

@@ -52,7 +52,9 @@ impl Estimates {
         };
         // Parsing is parallel, so it must not happen under one of our locks.
         if let Some(files) = summed.manifest() {
-            let is_data = |&column: &usize| matches!(files.partition_values(column), Ok(None));
+            let is_data = |&column: &usize| {
+                column < files.column_count() && matches!(files.partition_values(column), Ok(None))
+            };
             files.load_statistics(&columns.iter().copied().filter(is_data).collect::<Vec<_>>());
         }
         let (rows, exact_rows) = match sample {
@@ -135,7 +137,9 @@ fn summarize(listing: &Listing, column: usize) -> ColumnStatistics {
             }
         }
     }
-    if let Ok(Some(_)) = listing.partition_values(column) {
+    if listing.extra(column).is_none()
+        && let Ok(Some(_)) = listing.partition_values(column)
+    {
         summary.distinct = Some(listing.len() as u64);
     }
     summary

@@ -10,7 +10,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, FooterTail, ParquetMetaData, 
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 use photic_parquet::check::check_schema;
 
-use crate::adapt::Matching;
+use crate::adapt::{Matching, element, list_of};
 use crate::calendar::{LegacyCalendar, Rebase};
 use crate::error::{Fault, guarded};
 use crate::quirks::parse_footer;
@@ -36,12 +36,14 @@ pub(crate) struct Footer {
     pub(crate) stamp: Stamp,
 }
 
-/// One top-level column of a file.
+/// A top-level column of a file, or a field of one.
 #[derive(Clone, Debug)]
 pub(crate) struct FileColumn {
     pub(crate) data_type: DataType,
     pub(crate) leaves: Range<usize>,
     pub(crate) rebase: Option<Rebase>,
+    /// How many structs it is inside.
+    pub(crate) depth: usize,
 }
 
 impl FileColumn {
@@ -103,11 +105,38 @@ impl Footer {
 
     pub(crate) fn column(&self, wanted: &Field, matching: Matching) -> Option<FileColumn> {
         let root = matching.find(&self.fields, wanted)?;
-        let (data_type, leaves) =
-            (self.fields[root].data_type().clone(), self.leaves[root].clone());
+        Some(self.column_of(self.fields[root].data_type().clone(), self.leaves[root].clone(), 0))
+    }
+
+    /// The `wanted` field of the struct or structs in `parent`, if the file has it.
+    pub(crate) fn field(
+        &self,
+        parent: &FileColumn,
+        wanted: &Field,
+        matching: Matching,
+    ) -> Option<FileColumn> {
+        let item = element(&parent.data_type);
+        let fields = match item.map_or(&parent.data_type, |it| it.data_type()) {
+            DataType::Struct(fields) => &fields[..],
+            _ => &[],
+        };
+        let Some(at) = matching.find(fields, wanted) else {
+            // The lists keep their lengths, which only their other fields can tell.
+            let data_type = DataType::new_list(DataType::Null, true);
+            return item.map(|_| FileColumn { data_type, ..parent.clone() });
+        };
+        let count = |field: &FieldRef| leaf_count(field.data_type());
+        let start = parent.leaves.start + fields[..at].iter().map(count).sum::<usize>();
+        let leaves = start..start + count(&fields[at]);
+        let data_type =
+            if item.is_some() { list_of(&fields[at]) } else { preferred(fields[at].data_type()) };
+        Some(self.column_of(data_type, leaves, parent.depth + 1))
+    }
+
+    fn column_of(&self, data_type: DataType, leaves: Range<usize>, depth: usize) -> FileColumn {
         let stored = &self.metadata.file_metadata().schema_descr().columns()[leaves.clone()];
         let is_int96 = stored.iter().any(|leaf| leaf.physical_type() == Physical::INT96);
-        Some(FileColumn { rebase: self.calendar.rebase(&data_type, is_int96), data_type, leaves })
+        FileColumn { rebase: self.calendar.rebase(&data_type, is_int96), data_type, leaves, depth }
     }
 
     pub(crate) fn groups(&self) -> Range<usize> {
@@ -153,7 +182,15 @@ fn leaves_by_root(schema: &SchemaDescriptor) -> Vec<Range<usize>> {
     leaves.chunk_by(same_root).map(|leaves| leaves[0]..leaves[0] + leaves.len()).collect()
 }
 
-/// The spelling of a top-level type that is cheapest to make vectors from.
+fn leaf_count(data_type: &DataType) -> usize {
+    match data_type {
+        DataType::Struct(fields) => fields.iter().map(|it| leaf_count(it.data_type())).sum(),
+        DataType::Map(entries, _) => leaf_count(entries.data_type()),
+        other => element(other).map_or(1, |it| leaf_count(it.data_type())),
+    }
+}
+
+/// The spelling of a column's type that is cheapest to make vectors from.
 fn preferred(data_type: &DataType) -> DataType {
     use DataType::*;
     match data_type {

@@ -18,6 +18,7 @@ mod deleted;
 mod encode;
 mod error;
 mod estimate;
+mod fields;
 mod filter;
 mod folder;
 mod footer;

@@ -78,7 +78,7 @@ impl Listing {
         opening.buffered(FOOTERS_AHEAD).map_ok(|(_, footer)| footer).try_collect().await
     }
 
-    /// Just `files`, which must ascend.
+    /// Just `files`, which must ascend. Columns with a value for each file are not to be read.
     pub(crate) fn only(&self, files: &[usize]) -> Self {
         Self {
             location: self.location.clone(),
@@ -92,7 +92,7 @@ impl Listing {
                 }
             },
             footers: files.iter().map(|&file| self.footers[file].clone()).collect(),
-            overlay: Overlay::default(),
+            overlay: Overlay { extras: self.overlay.extras.clone(), ..Overlay::default() },
             io: self.io.clone(),
         }
     }
@@ -145,7 +145,13 @@ impl Listing {
 
     /// Where a file keeps the table's `column`, if it has it.
     pub(crate) fn stored_column(&self, footer: &Footer, column: usize) -> Option<FileColumn> {
-        footer.column(self.physical_schema.field(column), self.matching)
+        let wanted = self.physical_schema.field(column);
+        match self.extra(column) {
+            Some(&VirtualColumn::Field { parent }) => {
+                footer.field(&self.stored_column(footer, parent)?, wanted, self.matching)
+            }
+            _ => footer.column(wanted, self.matching),
+        }
     }
 
     pub(crate) fn is_on_disk(&self) -> bool {

@@ -1,5 +1,6 @@
 //! A file that a scan has opened: its footer, its deleted rows and where its columns come from.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use photic_kernels::context::Context;
@@ -55,8 +56,11 @@ impl Scan {
 
     fn origin(&self, file: usize, footer: &Footer, column: usize) -> Result<Origin> {
         let (name, wanted) = (self.column_name(column), self.data_type(column));
-        if let Some(VirtualColumn::Position) = self.listing.extra(column) {
-            return Ok(Origin::Position);
+        match self.listing.extra(column) {
+            Some(VirtualColumn::Position) => return Ok(Origin::Position),
+            // A file that has something else in place of the struct must not read as NULLs.
+            Some(&VirtualColumn::Field { parent }) => drop(self.origin(file, footer, parent)?),
+            _ => {}
         }
         if let Some(values) = self.listing.partition_values(column)? {
             let value = Flat::import(&Context::default(), &values.slice(file, 1));
@@ -124,6 +128,7 @@ impl OpenFile {
 
     pub(crate) fn leaves(&self) -> impl Iterator<Item = usize> {
         let columns = self.scan.columns.iter().filter_map(|&column| self.stored_column(column));
-        columns.flat_map(|stored| stored.leaves.clone())
+        // A struct may be read beside one of its fields.
+        columns.flat_map(|stored| stored.leaves.clone()).collect::<BTreeSet<_>>().into_iter()
     }
 }

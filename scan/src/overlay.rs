@@ -21,6 +21,11 @@ pub enum VirtualColumn {
     Position,
     /// The column of that name in each file, or NULL if it has none.
     Stored,
+    /// A field of the struct in an earlier column.
+    Field {
+        /// The struct's column.
+        parent: usize,
+    },
 }
 
 /// Which of a file's live rows to read, by their positions.

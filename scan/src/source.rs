@@ -1,12 +1,12 @@
 //! A table of Parquet files, as operators see it.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use object_store::path::Path;
-use photic_expr::source::{MorselSource, Morsels, ScanRequest, Statistics};
+use photic_expr::source::{Flattened, MorselSource, Morsels, ScanRequest, Statistics};
 use photic_parquet::same_name;
 use photic_store::Location;
 use tokio::runtime::Handle;
@@ -16,7 +16,7 @@ use crate::folder::{folder_columns, is_stored, list, merged_schema};
 use crate::listing::Listing;
 use crate::{
     FileSummary, FolderColumn, Manifest, PositionFilter, ReadPredicates, Result, TableLayout,
-    VirtualColumn, schedule, summary,
+    VirtualColumn, fields, schedule, summary,
 };
 
 /// The Parquet files of a table or of a folder. Clones share the footers that scans read,
@@ -26,6 +26,7 @@ pub struct ParquetSource {
     name: String,
     listing: Arc<Listing>,
     estimates: Arc<Estimates>,
+    flattened: Arc<OnceLock<Option<Flattened>>>,
 }
 
 impl ParquetSource {
@@ -151,18 +152,19 @@ impl ParquetSource {
     fn overlaid(&self, change: impl FnOnce(&mut Listing)) -> Self {
         let mut listing = Listing::clone(&self.listing);
         change(&mut listing);
-        Self { listing: Arc::new(listing), ..self.clone() }
+        Self { listing: Arc::new(listing), flattened: Arc::default(), ..self.clone() }
     }
 
     /// This source under the name that `EXPLAIN` shows, which is otherwise its location.
     #[must_use]
     pub fn with_name(mut self, name: impl Into<String>) -> Self {
-        self.name = name.into();
+        (self.name, self.flattened) = (name.into(), Arc::default());
         self
     }
 
     fn new(name: String, listing: Listing) -> Self {
-        Self { name, estimates: Arc::new(Estimates::new(&listing)), listing: Arc::new(listing) }
+        let estimates = Arc::new(Estimates::new(&listing));
+        Self { name, estimates, listing: Arc::new(listing), flattened: Arc::default() }
     }
 }
 
@@ -177,7 +179,9 @@ impl MorselSource for ParquetSource {
 
     fn statistics(&self, columns: &[usize]) -> Statistics {
         let Listing { overlay, .. } = self.listing.as_ref();
-        let is_own = |&column: &usize| self.listing.extra(column).is_none();
+        let is_own = |&column: &usize| {
+            matches!(self.listing.extra(column), None | Some(VirtualColumn::Field { .. }))
+        };
         let own: Vec<_> = columns.iter().copied().filter(is_own).collect();
         let Statistics { rows, exact_rows, columns: known } =
             self.estimates.statistics(&self.listing, &own);
@@ -200,6 +204,15 @@ impl MorselSource for ParquetSource {
 
     fn is_ordered(&self) -> bool {
         self.listing.overlay.order.is_some()
+    }
+
+    fn flattened(&self) -> Option<Flattened> {
+        let flatten = || {
+            let (listing, fields) = fields::flatten(&self.listing)?;
+            let source = Arc::new(Self::new(self.name.clone(), listing));
+            Some(Flattened { source, fields: fields.into() })
+        };
+        self.flattened.get_or_init(flatten).clone()
     }
 
     fn scan(&self, request: ScanRequest) -> photic_kernels::Result<Morsels> {

@@ -10,7 +10,7 @@ from random import Random
 
 import duckdb
 import photic
-from photic.errors import PhoticError, UnsupportedError
+from photic.errors import PhoticError
 
 from queries import Queries, for_engine
 from tables import Table, random_table
@@ -56,8 +56,7 @@ class Engines:
             self.duckdb.rollback()
             if isinstance(error, duckdb.Error):
                 return "refused by DuckDB", str(error)
-            is_known = isinstance(error, UnsupportedError) and "a correlated subquery" in str(error)
-            return "refused by Photic" if is_known else "different", str(error)
+            return "different", str(error)
         self.duckdb.commit()
         if not then and not are_same(ours, theirs, is_sorted):
             theirs = self.theirs_unoptimized(sql)

@@ -105,7 +105,7 @@ class Expressions(ABC):
         if self.chance(0.1):
             sides[0] += " + 1"
         self.random.shuffle(sides)
-        test = self.random.choices(["=", "is not distinct from", "<", "<>"], [14, 4, 1, 1])[0]
+        test = self.random.choices(["=", "is not distinct from", "<", "<>"], [12, 4, 3, 2])[0]
         return f"({sides[0]} {test} {sides[1]})"
 
     def aggregate(self, scope: Scope, kind: Kind) -> str:
@@ -123,7 +123,12 @@ class Expressions(ABC):
         keys = [f"{self.column(scope, 'number')} + 0" for _ in range(3)]
         partition = f"partition by {keys[0]}" if self.chance(0.6) else ""
         order = f" order by {keys[1]}{self.direction()}" if self.chance(0.6) else ""
-        call = self.random.choice(["rank()", "dense_rank()", "count(*)", f"max({keys[2]})"])
+        totals = ["count(*)", *(f"{it}({keys[2]})" for it in ("min", "max", "sum", "count"))]
+        call = self.random.choice(["rank()", "dense_rank()", *totals])
+        if order and call in totals and self.chance(0.5):
+            start = self.random.choice(["unbounded preceding", "2 preceding", "current row"])
+            end = self.random.choice(["unbounded following", "1 following", "current row"])
+            order += f" range between {start} and {end}"
         return f"cast({call} over ({partition}{order}) as bigint)"
 
     def direction(self) -> str:

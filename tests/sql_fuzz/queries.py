@@ -62,9 +62,9 @@ class Queries(Expressions):
         return f"(select * from ({query}) q)" if query.startswith("(") else f"({query})"
 
     def query(self, outer: Scope | None, kinds: list[Kind], is_whole: bool = False) -> Rows:
-        if outer or not self._takes_table(0.15):
+        if not self._takes_table(0.15):
             return self.select(outer, kinds, is_whole=is_whole)
-        left, right = self.select(None, kinds), self.select(None, kinds)
+        left, right = self.select(outer, kinds), self.select(outer, kinds)
         operator = self.random.choice(["union", "intersect", "except"]) + self.random.choice(
             ["", " all"]
         )
@@ -98,7 +98,7 @@ class Queries(Expressions):
             tail += clauses
         else:
             items = [self.value(scope, kind) for kind in kinds]
-            if kinds[0] == "number" and self.chance(0.12 if is_whole else 0.04):
+            if kinds[0] == "number" and self.chance(0.2 if is_whole else 0.06):
                 items[0] = self.window(scope)
             if self.chance(0.02):
                 tail += f" qualify {self.window(self._qualified(scope))} < 3"
@@ -143,8 +143,9 @@ class Queries(Expressions):
             for kind in kinds
         ]
         listed = ", ".join(map(str, keys))
-        if keys and not scope.outer and self.chance(0.06):
-            listed = f"rollup ({listed})"
+        if keys and not scope.outer and self.chance(0.15):
+            sets = f"grouping sets (({listed}), ({keys[-1]}), ({listed}), ())"
+            listed = self.random.choice([f"rollup ({listed})", f"cube ({listed})", sets])
         clauses = f" group by {listed}" if keys else ""
         if self.chance(0.3):
             total = self.aggregate(self._qualified(scope), "number")
@@ -155,7 +156,7 @@ class Queries(Expressions):
         terms = [self.condition(scope) for _ in range(self.random.choice([0, 1, 1, 2]))]
         near = scope.spellings("number")
         far = (
-            scope.far_spellings("number") if self.chance(0.05) else scope.outer_spellings("number")
+            scope.far_spellings("number") if self.chance(0.15) else scope.outer_spellings("number")
         )
         if near and far:
             terms += [self.link(near, far) for _ in range(self.random.choice([1, 1, 1, 2]))]

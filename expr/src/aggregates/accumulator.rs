@@ -43,6 +43,11 @@ impl GroupIds {
         Self { ids, count, complete: true, sizes: OnceCell::new() }
     }
 
+    /// Rows of a table of `count` groups, of which any may have no row.
+    pub fn among(ids: ScalarBuffer<u32>, count: usize) -> Self {
+        Self { complete: false, ..Self::new(ids, count) }
+    }
+
     /// `rows` rows of the group that an aggregation without keys has from the start.
     pub fn single(cx: &Context, rows: usize) -> Self {
         Self { complete: rows > 0, ..Self::new(cx.filled(rows, 0).freeze(), 1) }

@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use super::function::AggregateFunction;
-use super::{array_agg, avg, count, min_max, sum, variance};
+use super::{approx_distinct, array_agg, avg, count, covariance, min_max, percentile, pick};
+use super::{sum, variance};
 use crate::registry::Flavor;
 
 /// Each file's entries for a flavor.
@@ -13,6 +14,10 @@ const FAMILIES: &[fn(Flavor) -> Vec<AggregateFunction>] = &[
     avg::entries,
     min_max::entries,
     variance::entries,
+    covariance::entries,
+    percentile::entries,
+    approx_distinct::entries,
+    pick::entries,
     array_agg::entries,
 ];
 

@@ -6,6 +6,7 @@ use photic_kernels::context::Context;
 use photic_kernels::vector::{Bitmap, Flat, Values, Vector};
 
 use super::accumulator::{Accumulator, GroupIds, add_by_group};
+use super::frames::fold_frames;
 use super::function::AggregateFunction;
 use super::implementation::{AggregateState, Implementation, Rollup};
 use crate::registry::Flavor;
@@ -21,6 +22,11 @@ pub(super) fn entries(_: Flavor) -> Vec<AggregateFunction> {
 pub(super) fn state() -> AggregateState {
     AggregateState::shared([Field::new("count", DataType::Int64, false)], || {
         Box::<Count>::default()
+    })
+    .sliding(|cx, state, frames| {
+        let counts = state[0].values.to_ints::<i64>(cx);
+        let (counts, _) = fold_frames(cx, &counts, None, frames, |a: i64, b| a + b);
+        Some(vec![Values::I64(counts).into()])
     })
 }
 

@@ -7,7 +7,7 @@
 //! it fits depends neither on the order of the rows nor on how they were split into phases. The
 //! state is a decimal of 38 digits and, where that might not do, a `carry` of multiples of 10^38.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Range};
 
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{DataType, Field, i256};
@@ -17,6 +17,7 @@ use photic_kernels::{Result, slice};
 
 use super::accumulator::{Accumulator, GroupIds, add_by_group};
 use super::fold::{Fold, Nullable};
+use super::frames::fold_frames;
 use super::implementation::AggregateState;
 
 /// What one carry is worth.
@@ -26,10 +27,25 @@ const CARRY_UNIT: i128 = 10i128.pow(38);
 pub(super) fn state(input: &DataType, scale: i8) -> AggregateState {
     let sum = Field::new("sum", DataType::Decimal128(38, scale), true);
     if !needs_carry(input) {
-        return AggregateState::shared([sum], || Box::<Nullable<ExactSum>>::default());
+        return AggregateState::shared([sum], || Box::<Nullable<ExactSum>>::default())
+            .sliding(slide);
     }
     let carry = Field::new("carry", DataType::Int64, false);
-    AggregateState::shared([sum, carry], || Box::<CarryingSum>::default())
+    AggregateState::shared([sum, carry], || Box::<CarryingSum>::default()).sliding(slide)
+}
+
+/// Sums frames of totals that fit 64 bits, of which no frame has enough to need a carry.
+fn slide(cx: &Context, state: &[Flat], frames: &[Range<u32>]) -> Option<Vec<Flat>> {
+    let valid = state[0].validity.as_ref();
+    let (sums, validity) = match &state[0].values {
+        _ if carries(cx, state).is_some() => return None,
+        Values::I32(sums) => fold_frames(cx, sums, valid, frames, |a: i128, b| a + b),
+        Values::I64(sums) => fold_frames(cx, sums, valid, frames, |a: i128, b| a + b),
+        _ => return None,
+    };
+    let sums = Flat { values: Values::I128(sums).narrowed(cx), validity };
+    let carries = state.get(1).map(|_| Values::I32(cx.filled(frames.len(), 0).freeze()).into());
+    Some([sums].into_iter().chain(carries).collect())
 }
 
 /// Whether a total of this type can pass 38 digits. Fewer than 2^62 values of 64 bits cannot.

@@ -1,11 +1,12 @@
 //! One entry of the registry of aggregates, and that entry bound to its arguments.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
 use photic_kernels::context::Context;
-use photic_kernels::vector::Flat;
+use photic_kernels::vector::{Flat, Layout};
 use photic_kernels::{Error, Result};
 
 use super::implementation::{AggregateState, Implementation, Rollup};
@@ -216,6 +217,22 @@ impl BoundAggregate {
     /// The result of each group, from the state columns that its accumulators gave.
     pub fn finish(&self, cx: &Context, state: &[Flat]) -> Result<Flat> {
         (self.0.implementation.finish)(cx, state)
+    }
+
+    /// Whether its state is a list or the like, which grows with its group's rows.
+    pub fn is_holistic(&self) -> bool {
+        self.state_fields().iter().any(|field| Layout::of(field.data_type()) == Layout::Opaque)
+    }
+
+    /// The result for each of `frames` of `values`, its first argument, if it has a better way than
+    /// to take each frame as a group. Neither their starts nor their ends may go down.
+    pub fn of_frames(
+        &self,
+        cx: &Context,
+        values: &Flat,
+        frames: &[Range<u32>],
+    ) -> Option<Result<Flat>> {
+        Some(self.0.implementation.of_frames.as_ref()?(cx, values, frames))
     }
 
     /// The result for no rows, such as zero for a count.

@@ -1,6 +1,7 @@
 //! How an aggregate is computed for some arguments: its states, and the step from them to a result.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
@@ -11,6 +12,10 @@ use photic_kernels::vector::Flat;
 use super::accumulator::Accumulator;
 
 type Finish = dyn Fn(&Context, &[Flat]) -> Result<Flat> + Send + Sync;
+type OfFrames = dyn Fn(&Context, &Flat, &[Range<u32>]) -> Result<Flat> + Send + Sync;
+
+/// A quicker [`AggregateState::of_frames`], unless it gives None.
+pub(super) type Slide = fn(&Context, &[Flat], &[Range<u32>]) -> Option<Vec<Flat>>;
 
 /// What an [`AggregateFunction`](super::AggregateFunction) gives for arguments that it takes.
 pub struct Implementation {
@@ -18,6 +23,7 @@ pub struct Implementation {
     pub(super) states: Vec<AggregateState>,
     pub(super) finish: Box<Finish>,
     pub(super) rollup: Option<Rollup>,
+    pub(super) of_frames: Option<Box<OfFrames>>,
 }
 
 /// The aggregate that combines the results for parts of a group. Eager aggregation needs one.
@@ -38,7 +44,13 @@ impl Implementation {
         states: impl Into<Vec<AggregateState>>,
         finish: impl Fn(&Context, &[Flat]) -> Result<Flat> + Send + Sync + 'static,
     ) -> Self {
-        Self { result_type, states: states.into(), finish: Box::new(finish), rollup: None }
+        Self {
+            result_type,
+            states: states.into(),
+            finish: Box::new(finish),
+            rollup: None,
+            of_frames: None,
+        }
     }
 
     /// An aggregate whose result is the first column of its one state.
@@ -48,6 +60,15 @@ impl Implementation {
     /// If the state has no column.
     pub fn of_state(state: AggregateState) -> Self {
         Self::new(state.fields[0].data_type().clone(), [state], |_, state| Ok(state[0].clone()))
+    }
+
+    /// Gives it a way to [its results for frames](super::BoundAggregate::of_frames).
+    #[must_use]
+    pub(super) fn with_frames(
+        self,
+        of_frames: impl Fn(&Context, &Flat, &[Range<u32>]) -> Result<Flat> + Send + Sync + 'static,
+    ) -> Self {
+        Self { of_frames: Some(Box::new(of_frames)), ..self }
     }
 
     /// Declares how results combine, if they do.
@@ -73,6 +94,7 @@ pub struct AggregateState {
     accumulator: Arc<dyn Fn() -> Box<dyn Accumulator> + Send + Sync>,
     /// Whether it is the only state there is whose columns have these names.
     is_built_in: bool,
+    pub(super) slide: Option<Slide>,
 }
 
 impl AggregateState {
@@ -81,7 +103,12 @@ impl AggregateState {
         fields: impl Into<Vec<Field>>,
         accumulator: impl Fn() -> Box<dyn Accumulator> + Send + Sync + 'static,
     ) -> Self {
-        Self { fields: fields.into(), accumulator: Arc::new(accumulator), is_built_in: false }
+        Self {
+            fields: fields.into(),
+            accumulator: Arc::new(accumulator),
+            is_built_in: false,
+            slide: None,
+        }
     }
 
     /// A state that is known by its fields alone, so no other built-in may have the same.
@@ -90,6 +117,10 @@ impl AggregateState {
         accumulator: impl Fn() -> Box<dyn Accumulator> + Send + Sync + 'static,
     ) -> Self {
         Self { is_built_in: true, ..Self::new(fields, accumulator) }
+    }
+
+    pub(super) fn sliding(self, slide: Slide) -> Self {
+        Self { slide: Some(slide), ..self }
     }
 
     /// Its columns. Merging refuses a NULL in one that is not nullable.

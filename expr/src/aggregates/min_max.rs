@@ -1,16 +1,18 @@
 //! `min` and `max`, and `bool_and` and `bool_or`, which are those of booleans.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use arrow::datatypes::{DataType, Field};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{
     Bitmap, Flat, Int, Layout, StringsBuilder, Values, Width, float_order, int_bounds,
 };
-use photic_kernels::{Result, slice};
+use photic_kernels::{Result, match_ints, slice};
 
 use super::accumulator::{Accumulator, GroupIds};
 use super::fold::{Fold, Nullable};
+use super::frames::fold_frames;
 use super::function::AggregateFunction;
 use super::implementation::{AggregateState, Implementation, Rollup};
 use crate::registry::Flavor;
@@ -44,6 +46,7 @@ fn extreme(
         let field = Field::new(if wanted.is_lt() { "min" } else { "max" }, input.clone(), true);
         Ok(takes(&input).then(|| {
             let state = AggregateState::shared([field], move || accumulator(&input, wanted));
+            let state = state.sliding(if wanted.is_lt() { slide::<true> } else { slide::<false> });
             Implementation::of_state(state).with_rollup(Rollup::Itself)
         }))
     });
@@ -64,6 +67,33 @@ fn accumulator(input: &DataType, wanted: Ordering) -> Box<dyn Accumulator> {
         Layout::Bytes => Box::new(Nullable::new(Bytes::new(wanted))),
         Layout::Opaque => unreachable!("plans take no extreme of an opaque type"),
     }
+}
+
+fn slide<const IS_MIN: bool>(
+    cx: &Context,
+    state: &[Flat],
+    frames: &[Range<u32>],
+) -> Option<Vec<Flat>> {
+    fn of_ints<T: Int>(
+        cx: &Context,
+        ints: &[T],
+        valid: Option<&Bitmap>,
+        frames: &[Range<u32>],
+        is_min: bool,
+    ) -> Flat {
+        let best = |a: T, b: T| if is_min { a.min(b) } else { a.max(b) };
+        let (ints, validity) = fold_frames(cx, ints, valid, frames, best);
+        Flat { values: T::into_values(ints), validity }
+    }
+    let valid = state[0].validity.as_ref();
+    Some(vec![match_ints!(&state[0].values, ints => of_ints(cx, ints, valid, frames, IS_MIN),
+        Values::F64(floats) => {
+            let best = |a: f64, b: f64| if (float_order(a) < float_order(b)) == IS_MIN { a } else { b };
+            let (floats, validity) = fold_frames(cx, floats, valid, frames, best);
+            Flat { values: Values::F64(floats), validity }
+        },
+        _ => return None,
+    )])
 }
 
 /// Replaces a group's best with each of its values that is beyond it, by `rank`.

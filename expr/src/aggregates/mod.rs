@@ -15,16 +15,22 @@
 //! dynamic call a batch and each loop is monomorphic. [`ArrowAggregate`] is an easier way in.
 
 mod accumulator;
+mod approx_distinct;
 mod array_agg;
 mod arrow_aggregate;
 mod avg;
 mod built_in;
 mod count;
+mod covariance;
 mod exact_sum;
 mod fold;
+mod frames;
 mod function;
 mod implementation;
+mod lists;
 mod min_max;
+mod percentile;
+mod pick;
 mod sum;
 mod variance;
 

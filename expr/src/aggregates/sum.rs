@@ -10,6 +10,7 @@ use photic_kernels::{Error, Result, match_ints, slice};
 use super::accumulator::{GroupIds, add_by_group};
 use super::exact_sum::{self, carries};
 use super::fold::{Fold, Nullable};
+use super::frames::fold_frames;
 use super::function::AggregateFunction;
 use super::implementation::{AggregateState, Implementation, Rollup};
 use crate::registry::Flavor;
@@ -66,6 +67,12 @@ pub(super) fn state(input: &DataType) -> Option<AggregateState> {
     Some(match input {
         Float32 | Float64 => AggregateState::shared([Field::new("sum", Float64, true)], || {
             Box::<Nullable<FloatSum>>::default()
+        })
+        .sliding(|cx, state, frames| {
+            let Flat { values: Values::F64(sums), validity } = &state[0] else { return None };
+            let (sums, validity) =
+                fold_frames(cx, sums, validity.as_ref(), frames, |a: f64, b| a + b);
+            Some(vec![Flat { values: Values::F64(sums), validity }])
         }),
         Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) => {
             exact_sum::state(input, *scale)

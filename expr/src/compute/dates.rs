@@ -1,12 +1,13 @@
 //! Fields of dates and timestamps, and arithmetic with intervals.
 //!
-//! Whatever needs a time zone's rules or the lengths of months goes to Arrow.
+//! Arithmetic that needs a time zone's rules or the lengths of months goes to Arrow.
 
 use arrow::array::{AsArray, Datum, Scalar as ArrowScalar};
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::kernels::{numeric, temporal};
 use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit};
 
+use super::zone::Zone;
 use crate::arithmetic::Arithmetic;
 use crate::function::Arg;
 use crate::scalar::Scalar;
@@ -114,6 +115,25 @@ impl MarchDate {
     }
 }
 
+/// The first day of the month that `day` is in.
+#[inline(always)]
+pub(crate) fn start_of_month(day: i32) -> i32 {
+    day.wrapping_sub(MarchDate::new(day).day_of_month() - 1)
+}
+
+/// The first day of the quarter that `day` is in.
+#[inline(always)]
+pub(crate) fn start_of_quarter(day: i32) -> i32 {
+    let earlier_months = MarchDate::new(day).month() % 3;
+    start_of_month(start_of_month(day).wrapping_sub(28 * earlier_months))
+}
+
+/// The first day of the year that `day` is in.
+#[inline(always)]
+pub(crate) fn start_of_year(day: i32) -> i32 {
+    day.wrapping_sub(MarchDate::new(day).day_of_year() - 1)
+}
+
 /// Maps each instant through `f(instant, units in a second)`, with a divisor the compiler knows.
 #[inline(always)]
 fn map_instants(
@@ -179,9 +199,8 @@ pub(crate) fn extract(
     data_type: &DataType,
     flat: &Flat,
 ) -> Result<Flat> {
-    if is_unshifted(data_type)
-        && let Some(fields) = fields(cx, part, data_type, &flat.values)
-    {
+    let clock = Zone::of(data_type)?.clocks(cx, data_type, flat);
+    if let Some(fields) = clock.and_then(|clock| fields(cx, part, data_type, &clock)) {
         return Ok(Flat { values: Values::I32(fields), validity: flat.validity.clone() });
     }
     let part = match part {
@@ -256,7 +275,7 @@ pub(crate) fn span_of(interval: &Scalar) -> Option<IntervalMonthDayNano> {
 }
 
 /// A constant interval in the units of `data_type`, if it is the same number of them from any day.
-pub(crate) fn fixed_span(data_type: &DataType, interval: &Scalar) -> Option<i128> {
+pub fn fixed_span(data_type: &DataType, interval: &Scalar) -> Option<i128> {
     let span = span_of(interval)?;
     let nanoseconds = i128::from(span.days) * NANOSECONDS_PER_DAY + i128::from(span.nanoseconds);
     let unit = NANOSECONDS_PER_DAY / i128::from(units_per_day(data_type)?);

@@ -15,7 +15,7 @@ use crate::{Error, Result};
 use photic_kernels::context::Context;
 use photic_kernels::slice::{self, set_bits};
 use photic_kernels::vector::{
-    Bitmap, MAX_INLINE, Strings, Values, make_view, view_bytes, view_len,
+    Bitmap, Flat, MAX_INLINE, Strings, Values, make_view, view_bytes, view_len,
 };
 
 /// The bits of a view that hold the length and the prefix.
@@ -239,5 +239,58 @@ fn cut(view: u128, buffers: &[Buffer], characters: Range<usize>, is_ascii: bool)
             make_view(&buffers[buffer], buffer as u32, span.start + from, bytes)
         }
         None => (view >> 32 >> (8 * from) & ((1 << (8 * bytes)) - 1)) << 32 | bytes as u128,
+    }
+}
+
+/// A part of a function's first argument, or else new text.
+pub(crate) enum Piece {
+    /// These of its bytes.
+    Bytes(Range<usize>),
+    /// No longer than the argument.
+    New(Vec<u8>),
+    Null,
+}
+
+/// What `piece` gives for the first argument of each row that has no NULL. A part of that is a new
+/// view of the same bytes.
+#[inline]
+pub(crate) fn pieces(
+    call: &mut Invocation<'_>,
+    mut piece: impl FnMut(&[u8], usize) -> Result<Piece>,
+) -> Result<Flat> {
+    let (first, cx) = (call.args[0], call.cx);
+    let Strings { views, buffers } = first.strings();
+    let (mut parts, mut new, mut nulls) = (cx.filled(call.len, 0), Vec::new(), Vec::new());
+    for row in call.valid_rows() {
+        let view = &views[first.slot(row)];
+        match piece(view_bytes(view, buffers), row) {
+            Ok(Piece::Bytes(bytes)) => parts[row] = cut(*view, buffers, bytes, true),
+            Ok(Piece::New(text)) => {
+                new.extend_from_slice(&text);
+                parts[row] =
+                    make_view(&new, buffers.len() as u32, new.len() - text.len(), text.len());
+            }
+            Ok(Piece::Null) => nulls.push(row),
+            Err(error) => call.fail(row, error)?,
+        }
+    }
+    let buffers = match new.is_empty() {
+        true => buffers.clone(),
+        false => buffers.iter().cloned().chain([Buffer::from_vec(new)]).collect(),
+    };
+    let validity = (!nulls.is_empty()).then(|| Bitmap::of_rows(cx, call.len, &nulls).not(cx));
+    Ok(Flat { values: Values::Bytes(Strings { views: parts.freeze(), buffers }), validity })
+}
+
+/// Where `part` first is in `text`. It needs no preparation, which would cost more than the search.
+#[inline]
+pub(crate) fn find(text: &[u8], part: &[u8]) -> Option<usize> {
+    /// The longest part for which trying each place of its first byte cannot take long.
+    const SHORT: usize = 16;
+    match part {
+        [first, rest @ ..] if part.len() <= SHORT => {
+            memchr::memchr_iter(*first, text).find(|at| text[at + 1..].starts_with(rest))
+        }
+        _ => memchr::memmem::find(text, part),
     }
 }

@@ -3,9 +3,11 @@
 use arrow::array::timezone::Tz;
 use arrow::datatypes::DataType;
 use chrono::{DateTime, NaiveDateTime, Offset, TimeZone};
+use photic_kernels::context::Context;
+use photic_kernels::vector::{Flat, Values};
 use photic_kernels::{Error, Result};
 
-use crate::types::{is_unshifted, plain};
+use crate::types::{is_unshifted, plain, units_per_day};
 
 pub(crate) const SECOND: i64 = 1_000_000;
 pub(crate) const DAY: i64 = 86_400 * SECOND;
@@ -27,6 +29,22 @@ impl Zone {
             DataType::Timestamp(_, Some(name)) if !is_unshifted(data_type) => Self::named(name),
             _ => Ok(Self::default()),
         }
+    }
+
+    /// What the clock shows at each of `instants`, in their own units. None if one is too far away.
+    pub(crate) fn clocks(
+        self,
+        cx: &Context,
+        data_type: &DataType,
+        instants: &Flat,
+    ) -> Option<Values> {
+        let Some(mut offsets) = Offsets::of(self) else { return Some(instants.values.clone()) };
+        let per_second = units_per_day(data_type)? / 86_400;
+        let mut clocks = cx.map(&instants.values.to_ints::<i64>(cx), |instant| instant);
+        for (_, time) in clocks.iter_mut().enumerate().filter(|(row, _)| instants.is_valid(*row)) {
+            *time = time.checked_add(offsets.at(time.div_euclid(per_second))? * per_second)?;
+        }
+        Some(Values::I64(clocks.freeze()))
     }
 
     /// What the clock shows at `instant`.
@@ -54,6 +72,49 @@ impl Zone {
     pub(crate) fn instant_near(self, time: NaiveDateTime, near: i64) -> Result<i64> {
         let at_same_offset = near + (micros(time) - micros(self.clock(near)?));
         if self.clock(at_same_offset)? == time { Ok(at_same_offset) } else { self.instant(time) }
+    }
+}
+
+/// The days whose offsets are remembered at once: over a year.
+const REMEMBERED_DAYS: usize = 512;
+
+/// A zone's offsets from UTC in seconds, remembered by day, since nearly all days have just one.
+pub(crate) struct Offsets {
+    zone: Tz,
+    /// A day since 1970, and its [`Self::steady`] offset.
+    days: [(i64, Option<i32>); REMEMBERED_DAYS],
+}
+
+impl Offsets {
+    /// None for UTC.
+    pub(crate) fn of(zone: Zone) -> Option<Self> {
+        Some(Self { zone: zone.0?, days: [(i64::MIN, None); _] })
+    }
+
+    fn look_up(&self, second: i64) -> Option<i32> {
+        let utc = DateTime::from_timestamp(second, 0)?.naive_utc();
+        Some(self.zone.offset_from_utc_datetime(&utc).fix().local_minus_utc())
+    }
+
+    /// The offset, if it is the same for a day either side of `second`. Then it does not matter
+    /// whether that is an instant or a time on the clock.
+    #[inline]
+    pub(crate) fn steady(&mut self, second: i64) -> Option<i64> {
+        let day = second.div_euclid(86_400);
+        let slot = day as usize % REMEMBERED_DAYS;
+        if self.days[slot].0 != day {
+            let mut midnights =
+                (day - 1..=day + 2).map(|day| self.look_up(day.checked_mul(86_400)?));
+            let first = midnights.next().flatten();
+            self.days[slot] = (day, first.filter(|_| midnights.all(|other| other == first)));
+        }
+        self.days[slot].1.map(i64::from)
+    }
+
+    /// The offset at an instant, unless that is too far away.
+    #[inline]
+    pub(crate) fn at(&mut self, second: i64) -> Option<i64> {
+        self.steady(second).or_else(|| self.look_up(second).map(i64::from))
     }
 }
 

@@ -4,8 +4,11 @@ use super::evaluator::Evaluator;
 use crate::Result;
 use crate::function::Purity;
 use crate::{Op, Scalar, TypedExpr, Value};
-use photic_kernels::context::Context;
+use photic_kernels::context::{Context, ExecutionOptions};
 use photic_kernels::vector::Batch;
+
+/// The memory for computing a constant. One that needs more is computed under the query's own limit.
+const FOLDING_BYTES: usize = 64 << 10;
 
 impl TypedExpr {
     /// The same expression with its constant subtrees computed, and constants taken out of AND
@@ -31,7 +34,8 @@ impl TypedExpr {
 
     /// The value of an expression that reads no column.
     pub(crate) fn evaluate_constant(&self) -> Result<Scalar> {
-        let (cx, mut out) = (Context::default(), Vec::new());
+        let (cx, mut out) =
+            (Context::new(ExecutionOptions::default().within(FOLDING_BYTES)), Vec::new());
         let one_row = Batch { len: 1, ..Batch::default() };
         Evaluator::unfolded(std::slice::from_ref(self))?.evaluate(&cx, &one_row, &mut out)?;
         Ok(Scalar::new(self.data_type().clone(), out[0].flatten(&cx)?.value(0)))

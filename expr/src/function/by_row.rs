@@ -26,6 +26,12 @@ const MAX_VALUE_BYTES: usize = 1 << 30;
 /// Beyond this much text, a call asks the evaluator for fewer rows at a time.
 const MAX_BATCH_BYTES: usize = 16 << 20;
 
+/// One value may take one part in this many of the memory limit, since its readers copy it.
+const LIMIT_PER_VALUE_BYTE: usize = 4;
+
+/// The same for one batch. Several are on their way to a query's reader at once.
+const LIMIT_PER_BATCH_BYTE: usize = 64;
+
 /// A closure that computes one row. It is not called for a row in which an argument is NULL.
 ///
 /// It takes one to three of `bool`, `f64`, `&str`, `&[u8]`, `i64` and `i128`. An integer also holds
@@ -227,8 +233,9 @@ impl<T: Output> Output for Result<T> {
 }
 
 /// Where a [`RowFunction`] writes one row's text. `write!` works on it too.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct TextWriter {
+    memory_limit: usize,
     value: Vec<u8>,
     earlier_bytes: usize,
 }
@@ -241,13 +248,12 @@ impl TextWriter {
             let cause = "a function would make a value of over 1 GiB";
             return Err(Error::InvalidValue(format!("{cause}; make a shorter one")));
         }
-        if self.earlier_bytes > 0 && needed + self.earlier_bytes > MAX_BATCH_BYTES {
-            let needed = needed + self.earlier_bytes;
-            return Err(Error::out_of_memory(
-                "a batch of text",
-                needed,
-                MAX_VALUE_BYTES.saturating_mul(4),
-            ));
+        let most = MAX_BATCH_BYTES.min(self.memory_limit / LIMIT_PER_BATCH_BYTE);
+        if needed * LIMIT_PER_VALUE_BYTE > self.memory_limit
+            || self.earlier_bytes > 0 && needed + self.earlier_bytes > most
+        {
+            let needed = (needed + self.earlier_bytes) * LIMIT_PER_VALUE_BYTE;
+            return Err(Error::out_of_memory("a function's result", needed, self.memory_limit));
         }
         self.value.reserve(bytes);
         Ok(())
@@ -257,6 +263,12 @@ impl TextWriter {
     #[inline]
     pub fn push(&mut self, text: impl AsRef<[u8]>) {
         self.value.extend_from_slice(text.as_ref());
+    }
+
+    /// Appends characters.
+    #[inline]
+    pub fn push_chars(&mut self, characters: impl IntoIterator<Item = char>) {
+        characters.into_iter().for_each(|it| self.push(it.encode_utf8(&mut [0; 4]).as_bytes()));
     }
 
     /// Appends formatted text.
@@ -269,7 +281,9 @@ impl TextWriter {
         call: &mut Invocation<'_>,
         mut write: impl FnMut(&mut Self, usize) -> R,
     ) -> Result<Flat> {
-        let (mut out, mut column, mut nulls) = (Self::default(), StringsBuilder::default(), vec![]);
+        let memory_limit = call.cx.options().memory_limit();
+        let mut out = Self { memory_limit, value: Vec::new(), earlier_bytes: 0 };
+        let (mut column, mut nulls) = (StringsBuilder::default(), Vec::new());
         for row in 0..call.len {
             if call.validity.is_none_or(|valid| valid.get(row)) {
                 match write(&mut out, row).outcome() {

@@ -107,6 +107,8 @@ pub(crate) struct Properties {
     pub distinct_values: Option<u32>,
     pub pass_rate: Option<f64>,
     pub is_like: bool,
+    pub field: Option<fn(&CallSite<'_>) -> Option<usize>>,
+    pub picks_item: bool,
     pub udf: Option<Arc<dyn ScalarFunction>>,
 }
 
@@ -124,6 +126,8 @@ impl Properties {
             distinct_values: None,
             pass_rate: None,
             is_like: false,
+            field: None,
+            picks_item: false,
             udf: None,
         }
     }
@@ -203,6 +207,16 @@ impl Function {
     /// Whether it is a case-sensitive `text LIKE pattern`, so that a pattern's prefix bounds the text.
     pub fn is_like(&self) -> bool {
         self.declared().is_like
+    }
+
+    /// The position of a field, if this call just gives that field of its first argument, a struct.
+    pub fn field(&self, site: &CallSite<'_>) -> Option<usize> {
+        self.declared().field?(site)
+    }
+
+    /// Whether it just gives an item of its first argument, a list, or else NULL.
+    pub fn picks_item(&self) -> bool {
+        self.declared().picks_item
     }
 
     /// The UDF that it calls, if it is one.

@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use super::family::Family;
-use super::{arithmetic, conditional, dates, math, patterns, spark, text};
+use super::{arithmetic, bits, collections, conditional, dates, json, math, patterns};
+use super::{regular_expressions, spark, structs, text, text_building, text_parts};
 use crate::registry::{Flavor, Registry};
 
 type Define = fn(&mut Family<'_>);
@@ -11,11 +12,18 @@ type Define = fn(&mut Family<'_>);
 const FAMILIES: &[(&str, Define)] = &[
     ("Arithmetic", arithmetic::define),
     ("Arithmetic", spark::arithmetic::define),
+    ("Arithmetic", bits::define),
     ("Numbers", math::define),
     ("Text", text::define),
+    ("Text", text_building::define),
+    ("Text", text_parts::define),
     ("Patterns", patterns::define),
+    ("Patterns", regular_expressions::define),
     ("Dates and times", dates::define),
-    ("Choices and structs", conditional::define),
+    ("Choices", conditional::define),
+    ("Nested data", structs::define),
+    ("Nested data", collections::define),
+    ("Nested data", json::define),
 ];
 
 /// The functions of `flavor`. They are made once, so that equal calls are seen to be equal.

@@ -1,18 +1,17 @@
-//! Functions that choose among their arguments, or among a struct's fields.
+//! Functions that choose among their arguments.
 
-use arrow::array::AsArray;
-use arrow::datatypes::{DataType, Fields};
+use arrow::datatypes::DataType;
 use photic_kernels::vector::{Bitmap, Flat, Layout};
-use photic_kernels::{Comparison, Error, Result};
+use photic_kernels::{Comparison, Result};
 
 use super::family::Family;
 use crate::compute::compare::compare;
 use crate::compute::merge::{Part, merge};
-use crate::function::{Arg, CallSite, Invocation, Kernel, Syntax};
+use crate::function::{Arg, Invocation, Kernel};
 use crate::op::Op;
 use crate::registry::Definition;
-use crate::registry::Param::{Any, Text};
-use crate::typed::{TypedExpr, call_site};
+use crate::registry::Param::Any;
+use crate::typed::TypedExpr;
 use crate::types::{mismatch, plain, unsupported};
 
 pub(super) fn define(family: &mut Family<'_>) {
@@ -69,7 +68,7 @@ pub(super) fn define(family: &mut Family<'_>) {
     );
 
     for (name, beats) in [("greatest", Comparison::Gt), ("least", Comparison::Lt)] {
-        family.spark(
+        family.all(
             Definition::named(name, format!("The {name} of the values that are not NULL."))
                 .takes([("value", Any), ("other", Any)])
                 .variadic()
@@ -94,24 +93,6 @@ pub(super) fn define(family: &mut Family<'_>) {
                 .kernel(move |_| Ok(Kernel::new(move |call| extreme(call, beats)))),
         );
     }
-
-    family.spark(
-        Definition::named(".", "The field of a struct with a constant `name`, in any letter case.")
-            .syntax(Syntax::Multiplicative)
-            .takes([("struct", Any), ("name", Text)])
-            .typed(|_, args| {
-                let site = call_site(args, &DataType::Null);
-                field(&site).map(|(fields, at)| fields[at].data_type().clone())
-            })
-            .cannot_fail()
-            .cost(1)
-            .kernel(|site| {
-                let (at, data_type) = (field(site)?.1, site.args[0].data_type.clone());
-                Ok(Kernel::new(move |call| {
-                    Flat::import(call.cx, call.array(0, &data_type)?.as_struct().column(at))
-                }))
-            }),
-    );
 }
 
 fn extreme(call: &Invocation<'_>, beats: Comparison) -> Result<Flat> {
@@ -126,18 +107,4 @@ fn extreme(call: &Invocation<'_>, beats: Comparison) -> Result<Flat> {
             parts.map(|(flat, rows)| Part { vector: flat.into(), rows, is_compact: false });
         merge(cx, &mut parts)?.flatten(cx)
     })
-}
-
-/// The struct's fields, and the position of the one that is asked for.
-fn field<'a>(site: &CallSite<'a>) -> Result<(&'a Fields, usize)> {
-    let DataType::Struct(fields) = site.args[0].data_type else {
-        return Err(mismatch("a struct", site.args[0].data_type));
-    };
-    let name = site.args[1].required_text("a field's name")?;
-    let names = || fields.iter().map(|field| field.name());
-    let at = names().position(|own| own == name);
-    let at = at.or_else(|| names().position(|own| own.to_lowercase() == name.to_lowercase()));
-    let missing =
-        || Error::NoSuchColumn { name: name.into(), available: names().cloned().collect() };
-    Ok((fields, at.ok_or_else(missing)?))
 }

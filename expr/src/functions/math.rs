@@ -11,24 +11,46 @@ use super::spark::decimals::{
     digits_of_type, parse_scaled, rounded_quotient, spark_decimal, wide_power_of_ten,
 };
 use crate::compute::arithmetic::wrapped;
-use crate::function::{CallSite, Kernel};
+use crate::function::{CallSite, Failure, Kernel};
 use crate::registry::{Definition, DefinitionBuilder, Param};
 use crate::typed::{TypedExpr, call_site};
-use crate::types::{plain, power_of_ten};
+use crate::types::{plain, power_of_ten, unsupported};
+
+/// A name, a summary and a body.
+type OfDouble = (&'static str, &'static str, fn(f64) -> f64);
+
+const OF_DOUBLES: [OfDouble; 15] = [
+    ("acos", "The arc cosine, in radians.", f64::acos),
+    ("asin", "The arc sine, in radians.", f64::asin),
+    ("atan", "The arc tangent, in radians.", f64::atan),
+    ("cbrt", "The cube root.", f64::cbrt),
+    ("cos", "The cosine of `x` radians.", f64::cos),
+    ("degrees", "`x` radians, in degrees.", f64::to_degrees),
+    ("exp", "e to the power of `x`.", f64::exp),
+    ("ln", "The natural logarithm.", f64::ln),
+    ("log10", "The logarithm to base 10.", f64::log10),
+    ("log2", "The logarithm to base 2.", f64::log2),
+    ("radians", "`x` degrees, in radians.", f64::to_radians),
+    ("signum", "1, 0 or -1, by the sign of `x`.", |x| if x == 0.0 { 0.0 } else { x.signum() }),
+    ("sin", "The sine of `x` radians.", f64::sin),
+    ("tan", "The tangent of `x` radians.", f64::tan),
+    ("trunc", "`x` without its fraction.", f64::trunc),
+];
 
 pub(super) fn define(family: &mut Family<'_>) {
-    family.spark(
-        to_whole("ceil", "The least whole number that is not below `x`.")
+    // In Spark, the whole number that a float becomes is an integer.
+    let keeps_floats = !family.flavor.is_spark();
+    family.all(
+        to_whole("ceil", "The least whole number that is not below `x`.", keeps_floats)
             .aliases(["ceiling"])
             .kernel(|site| whole_kernel(site, f64::ceil, |x, unit| -(-x).div_euclid(unit))),
     );
-    family.spark(
-        to_whole("floor", "The greatest whole number that is not above `x`.")
+    family.all(
+        to_whole("floor", "The greatest whole number that is not above `x`.", keeps_floats)
             .kernel(|site| whole_kernel(site, f64::floor, i128::div_euclid)),
     );
-
     let wraps = family.is_legacy();
-    family.spark(
+    family.all(
         Definition::named(
             "round",
             "`x` to a constant number of `places`. Halves go away from zero.",
@@ -36,10 +58,48 @@ pub(super) fn define(family: &mut Family<'_>) {
         .takes([("x", Param::Number), ("places", Param::Integer)])
         .last_defaults_to(0)
         .typed(|_, args| rounded_type(args))
+        .fails(|site| if site.result.is_floating() { Failure::Never } else { Failure::Overflow })
         .fails_to_null(wraps)
-        .kernel(move |site| round(site, wraps)),
+        .kernel(move |site| match site.result {
+            Float32 | Float64 if keeps_floats => round_by_scaling(site),
+            _ => round(site, wraps),
+        }),
     );
-
+    for (name, summary, function) in OF_DOUBLES {
+        family.datafusion(of_double(name, summary).by_row(move |x: f64| function(x)));
+    }
+    family.datafusion(
+        of_double("sqrt", "The square root. That of a negative number is an error.").by_row(
+            |x: f64| {
+                let negative = || {
+                    Error::InvalidValue(
+                        "a square root is taken of a negative number; guard it with CASE".into(),
+                    )
+                };
+                if x < 0.0 { Err(negative()) } else { Ok(x.sqrt()) }
+            },
+        ),
+    );
+    family.datafusion(
+        Definition::named("power", "`x` to the power of `y`, of floats.")
+            .aliases(["pow"])
+            .takes([("x", Param::Number), ("y", Param::Number)])
+            .typed(|_, args| match args.iter().find(|arg| *plain(arg.data_type()) != Float64) {
+                Some(other) => Err(unsupported("powers", other.data_type())),
+                None => Ok(Float64),
+            })
+            .by_row(
+                |x: f64, y: f64| {
+                    if x == 0.0 && y < 0.0 { Err(Error::DivisionByZero) } else { Ok(x.powf(y)) }
+                },
+            ),
+    );
+    family.datafusion(
+        of_double("isnan", "Whether `x` is NaN.")
+            .returns(Boolean)
+            .cannot_fail()
+            .by_row(|x: f64| x.is_nan()),
+    );
     // Java's `StrictMath` and `libm` are both fdlibm, so they agree to the last bit. The system's
     // library does not.
     family.spark(
@@ -76,15 +136,22 @@ pub(super) fn define(family: &mut Family<'_>) {
     );
 }
 
-fn to_whole(name: &str, summary: &str) -> DefinitionBuilder {
-    Definition::named(name, summary).takes([("x", Param::Number)]).cannot_fail().typed(|_, args| {
-        let from = plain(args[0].data_type());
-        check_numeric(from)?;
-        Ok(match digits_of_type(from).filter(|_| from.is_decimal()) {
-            Some((whole, places)) => spark_decimal(whole + i32::from(places != 0), 0),
-            None => Int64,
-        })
-    })
+fn of_double(name: &str, summary: &str) -> DefinitionBuilder {
+    Definition::named(name, summary).takes([("x", Param::Double)])
+}
+
+fn to_whole(name: &str, summary: &str, keeps_floats: bool) -> DefinitionBuilder {
+    Definition::named(name, summary).takes([("x", Param::Number)]).cannot_fail().typed(
+        move |_, args| {
+            let from = plain(args[0].data_type());
+            check_numeric(from)?;
+            Ok(match digits_of_type(from).filter(|_| from.is_decimal()) {
+                Some((whole, places)) => spark_decimal(whole + i32::from(places != 0), 0),
+                None if keeps_floats => from.clone(),
+                None => Int64,
+            })
+        },
+    )
 }
 
 fn whole_kernel(
@@ -97,6 +164,7 @@ fn whole_kernel(
             let unit = power_of_ten(places).ok_or_else(negative_scale)?;
             Kernel::by_row(site, move |unscaled: i128| of_exact(unscaled, unit))
         }
+        None if site.result.is_floating() => Kernel::by_row(site, move |x: f64| of_float(x)),
         None => Kernel::by_row(site, move |x: f64| of_float(x) as i64),
     }
 }
@@ -118,6 +186,18 @@ fn rounded_type(args: &[TypedExpr]) -> Result<DataType> {
         Some((whole, _)) if wanted < 0 => spark_decimal(whole.max(-wanted) + 1, 0),
         Some((whole, places)) => spark_decimal(whole + 1, places.min(wanted)),
         None => from.clone(),
+    })
+}
+
+/// As DataFusion rounds a float, unless that would overflow.
+fn round_by_scaling(site: &CallSite<'_>) -> Result<Kernel> {
+    let (factor, is_single) = (10_f64.powi(places(site)?), *site.result == Float32);
+    Kernel::by_row(site, move |x: f64, _: i64| {
+        let rounded = match is_single {
+            true => ((x as f32 * factor as f32).round() / factor as f32).into(),
+            false => (x * factor).round() / factor,
+        };
+        if rounded.is_finite() { rounded } else { x * f64::from(factor >= 1.0 || !x.is_finite()) }
     })
 }
 

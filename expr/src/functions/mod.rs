@@ -5,13 +5,20 @@
 
 mod all;
 mod arithmetic;
+mod bits;
+mod collections;
 mod conditional;
 mod dates;
 mod family;
+mod json;
 mod math;
 mod patterns;
+mod regular_expressions;
 mod spark;
+mod structs;
 mod text;
+mod text_building;
+mod text_parts;
 
 pub(crate) use all::built_in;
 pub(crate) use spark::casts::spark_cast;

@@ -1,9 +1,9 @@
-//! Functions of strings.
+//! Letter case, lengths, substrings and digests.
 
-use arrow::datatypes::DataType::{Int32, Int64, LargeBinary, LargeUtf8, Utf8};
+use arrow::datatypes::DataType::{Binary, Int32, Int64, LargeBinary, LargeUtf8, Utf8};
 use md5::{Digest, Md5};
-use photic_kernels::Result;
 use photic_kernels::vector::{Flat, Values};
+use sha2::Sha256;
 
 use super::family::Family;
 use crate::compute::case_change::{Case, change_case};
@@ -68,70 +68,13 @@ pub(super) fn define(family: &mut Family<'_>) {
         }),
     );
 
-    family.spark(
-        Definition::named("concat", "The strings, one after another. It is also written `a || b`.")
+    family.all(
+        Definition::named("ascii", "The code point of the first character, or 0.")
             .takes([("text", Text)])
-            .variadic()
-            .kernel(|_| {
-                Ok(Kernel::new(|call| {
-                    let args = call.args;
-                    TextWriter::each_row(call, |out, row| {
-                        let pieces = args.iter().map(|arg| arg.strings().get(arg.slot(row)));
-                        out.reserve(pieces.clone().map(<[u8]>::len).sum())?;
-                        pieces.for_each(|piece| out.push(piece));
-                        Result::Ok(())
-                    })
-                }))
-            }),
+            .returns(Int32)
+            .by_row(|text: &str| text.chars().next().map_or(0, |first| first as i32)),
     );
-    family.spark(
-        Definition::named("replace", "`text` with each `old` replaced by `new`, or removed.")
-            .takes([("text", Text), ("old", Text), ("new", Text)])
-            .last_defaults_to("")
-            .by_row(replace),
-    );
-
-    for (name, place, trims) in [
-        ("trim", "both ends", [true, true]),
-        ("ltrim", "the start", [true, false]),
-        ("rtrim", "the end", [false, true]),
-    ] {
-        family.spark(
-            Definition::named(name, format!("`text` without spaces at {place}."))
-                .takes([("text", Text)])
-                .by_row(move |out: &mut TextWriter, text: &str| out.push(trim(text, " ", trims))),
-        );
-        family.spark(
-            Definition::named(name, format!("`text` without any of `characters` at {place}."))
-                .takes([("characters", Text), ("text", Text)])
-                .by_row(move |out: &mut TextWriter, characters: &str, text: &str| {
-                    out.push(trim(text, characters, trims));
-                }),
-        );
-    }
-
-    for (name, side, is_left) in [("lpad", "left", true), ("rpad", "right", false)] {
-        family.spark(
-            Definition::named(
-                name,
-                format!(
-                    "`text` cut to `length`, or filled on the {side} with spaces or `padding`."
-                ),
-            )
-            .takes([("text", Text), ("length", Integer), ("padding", Text)])
-            .last_defaults_to(" ")
-            .if_ascii(move |out: &mut TextWriter, text: &[u8], length: i64, padding: &[u8]| {
-                pad::<true>(out, text, length, padding, is_left)
-            })
-            .by_row(
-                move |out: &mut TextWriter, text: &[u8], length: i64, padding: &[u8]| {
-                    pad::<false>(out, text, length, padding, is_left)
-                },
-            ),
-        );
-    }
-
-    family.spark(
+    family.all(
         Definition::named("md5", "The MD5 digest, as 32 hexadecimal digits.")
             .takes([("bytes", Bytes)])
             .returns(Utf8)
@@ -139,6 +82,13 @@ pub(super) fn define(family: &mut Family<'_>) {
             .by_row(|out: &mut TextWriter, bytes: &[u8]| {
                 write!(out, "{:032x}", u128::from_be_bytes(Md5::digest(bytes).into()));
             }),
+    );
+    family.datafusion(
+        Definition::named("sha256", "The SHA-256 digest, as 32 bytes.")
+            .takes([("bytes", Bytes)])
+            .returns(Binary)
+            .cost(400)
+            .by_row(|out: &mut TextWriter, bytes: &[u8]| out.push(Sha256::digest(bytes))),
     );
 }
 
@@ -161,48 +111,4 @@ fn from_either_end(out: &mut TextWriter, text: &[u8], start: i64, count: i64) {
     let (first, end) = (first.max(0) as usize, first.saturating_add(count).max(0) as usize);
     let rest = &text[skip_characters(text, first)..];
     out.push(&rest[..skip_characters(rest, end.saturating_sub(first))]);
-}
-
-fn replace(out: &mut TextWriter, text: &str, old: &str, new: &str) -> Result<()> {
-    let mut copied = 0;
-    for (at, _) in text.match_indices(old).take_while(|_| !old.is_empty()) {
-        out.reserve(at - copied + new.len())?;
-        out.push(&text[copied..at]);
-        out.push(new);
-        copied = at + old.len();
-    }
-    out.push(&text[copied..]);
-    Ok(())
-}
-
-fn trim<'a>(text: &'a str, characters: &str, [start, end]: [bool; 2]) -> &'a str {
-    let is_trimmed = |it: char| characters.contains(it);
-    text.trim_start_matches(|it| start && is_trimmed(it))
-        .trim_end_matches(|it| end && is_trimmed(it))
-}
-
-fn pad<const IS_ASCII: bool>(
-    out: &mut TextWriter,
-    text: &[u8],
-    length: i64,
-    padding: &[u8],
-    is_left: bool,
-) -> Result<()> {
-    let count = |text: &[u8]| if IS_ASCII { text.len() } else { count_characters(text) };
-    let end = |text: &[u8], count: usize| {
-        if IS_ASCII { count.min(text.len()) } else { skip_characters(text, count) }
-    };
-    let length = length.max(0) as usize;
-    let (text, missing) = (&text[..end(text, length)], length.saturating_sub(count(text)));
-    let (copies, rest) = match count(padding) {
-        0 => (0, 0),
-        each => (missing / each, missing % each),
-    };
-    out.reserve(copies.saturating_mul(padding.len()))?;
-    let (before, after) = text.split_at(if is_left { 0 } else { text.len() });
-    out.push(before);
-    (0..copies).for_each(|_| out.push(padding));
-    out.push(&padding[..end(padding, rest)]);
-    out.push(after);
-    Ok(())
 }

@@ -167,6 +167,18 @@ impl DefinitionBuilder {
         self
     }
 
+    /// It gives the field of a struct whose position `field` tells.
+    pub(crate) fn reads_field(mut self, field: fn(&CallSite<'_>) -> Option<usize>) -> Self {
+        self.properties.field = Some(field);
+        self
+    }
+
+    /// It gives an item of a list, which it picks by position.
+    pub(crate) fn picks_item(mut self) -> Self {
+        self.properties.picks_item = true;
+        self
+    }
+
     /// If `is_so`, it is a case-sensitive LIKE.
     pub(crate) fn like(mut self, is_so: bool) -> Self {
         self.properties.is_like = is_so;

@@ -83,7 +83,7 @@ impl Definition {
         })
     }
 
-    pub(super) fn call(&self, binder: &dyn Binder, mut args: Vec<TypedExpr>) -> Result<TypedExpr> {
+    pub(crate) fn call(&self, binder: &dyn Binder, mut args: Vec<TypedExpr>) -> Result<TypedExpr> {
         let missing = self.signature.params.len().saturating_sub(args.len());
         let defaults = &self.defaults[self.defaults.len().saturating_sub(missing)..];
         args.extend(defaults.iter().cloned().map(TypedExpr::literal));

@@ -4,8 +4,10 @@
 
 mod equal;
 mod hash;
+mod order;
 mod seekers;
 
 pub use equal::{KeyColumn, rows_equal};
 pub use hash::hash_keys;
+pub use order::order_prefixes;
 pub use seekers::{Seekers, Stop};

@@ -266,6 +266,32 @@ impl Flat {
         Ok(Self { values, validity: self.map_validity(|bits| bits.gather(cx, rows)) })
     }
 
+    /// Each row at its place, where `places` has each place once.
+    pub fn scatter(&self, cx: &Context, places: &[u32]) -> Result<Self> {
+        fn scatter<T: ArrowNativeType + Pod>(
+            cx: &Context,
+            slots: impl Iterator<Item = T>,
+            places: &[u32],
+        ) -> ScalarBuffer<T> {
+            let mut out = cx.draft(places.len());
+            let placed = &mut *out;
+            slots.zip(places).for_each(|(slot, &place)| placed[place as usize] = slot);
+            out.freeze()
+        }
+        Ok(match (&self.values, &self.validity) {
+            (Values::I32(ints), None) => {
+                Values::I32(scatter(cx, ints.iter().copied(), places)).into()
+            }
+            (Values::I64(ints), None) => {
+                Values::I64(scatter(cx, ints.iter().copied(), places)).into()
+            }
+            (Values::F64(floats), None) => {
+                Values::F64(scatter(cx, floats.iter().copied(), places)).into()
+            }
+            _ => self.gather(cx, &scatter(cx, 0_u32.., places))?,
+        })
+    }
+
     /// The rows that `mask` marks. Only Arrow, for an opaque column, can fail.
     pub fn compact(&self, cx: &Context, mask: &Bitmap) -> Result<Self> {
         let values = match_ints!(&self.values, ints => Int::into_values(compact(cx, ints, mask)),

@@ -11,6 +11,7 @@
 //! those groups as rows to a second set of tables on `k`, which merge with the first.
 
 mod chunk;
+mod first_groups;
 mod layout;
 mod merge;
 mod output;
@@ -20,6 +21,7 @@ mod spilled;
 
 use photic_plan::Aggregate;
 
+pub(crate) use self::first_groups::{can_stop_at, open_first};
 use self::layout::AggregateLayout;
 use self::sink::AggregateSink;
 use crate::Result;

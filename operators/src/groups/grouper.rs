@@ -96,6 +96,18 @@ impl Grouper {
         Ok(repeat_over_runs(cx, &ids, &is_head))
     }
 
+    /// As [`Self::assign`], for one or more keys of any length.
+    pub(crate) fn assign_all(&mut self, cx: &Context, keys: &[Vector]) -> Result<Vec<u32>> {
+        let (len, step) = (keys[0].len(), cx.options().batch_rows);
+        let mut ids = Vec::with_capacity(len);
+        for start in (0..len).step_by(step) {
+            let rows = step.min(len - start);
+            let keys: Vec<_> = keys.iter().map(|key| key.slice(cx, start, rows)).collect();
+            ids.extend_from_slice(&self.assign(cx, &keys, rows)?);
+        }
+        Ok(ids)
+    }
+
     /// As [`Self::assign`], for rows whose [`group_hashes`] are known.
     pub(crate) fn assign_hashed(
         &mut self,

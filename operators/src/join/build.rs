@@ -10,6 +10,7 @@ use photic_kernels::vector::{Batch, Bitmap, Flat, Values, Vector};
 
 use super::index::Index;
 use super::link::MORE;
+use super::ranges::RangeIndex;
 use super::roles::{Origin, Roles, Unpaired};
 use super::side::SideColumns;
 use crate::Result;
@@ -54,6 +55,8 @@ pub(super) struct BuildSide {
     columns: Vec<Option<Column>>,
     pub(super) keys: Vec<Flat>,
     pub(super) index: Index,
+    /// What probes use in its place, if the join has inequalities and no keys.
+    pub(super) ranges: Option<RangeIndex>,
     /// Which rows have matched. Empty unless build rows come out on their own.
     pub(super) matched: Vec<AtomicBool>,
     pub(super) not_in: NotIn,
@@ -75,9 +78,19 @@ impl BuildSide {
         let tracked = if roles.build_unpaired == Unpaired::None { 0 } else { rows.len };
         let needs_rows = roles.pairs || roles.residual.is_some() || tracked > 0;
         let has_null = keys.first().is_some_and(|key| key.validity.is_some());
+        let columns: Vec<_> = kept.columns.iter().map(column).collect();
+        let ranges = (!roles.inequalities.is_empty() && rows.len > 0).then(|| {
+            let cx = query.context().unpooled();
+            let all = roles.one_side(rows.len, |origin| match origin {
+                Origin::Build(column) => Some(columns[column].as_ref()?.slice(&cx, 0, rows.len)),
+                _ => None,
+            });
+            RangeIndex::new(&cx, &roles.inequalities, &all)
+        });
         Ok(Self {
             len: rows.len,
-            columns: kept.columns.iter().map(column).collect(),
+            ranges: ranges.transpose()?,
+            columns,
             index: Index::new(query, &keys, rows.len, roles.nulls_equal, needs_rows)?,
             keys,
             matched: (0..tracked).map(|_| AtomicBool::new(false)).collect(),
@@ -96,7 +109,8 @@ impl BuildSide {
     ) -> Self {
         let coded_keys = kept.keys.iter().filter(|&&key| rows.columns[key].codes.is_some()).count();
         let views = coded_keys * rows.len * size_of::<u128>();
-        memory.resize(rows.allocated_bytes() + views + self.index.bytes() + self.matched.len());
+        let index = self.index.bytes() + self.ranges.as_ref().map_or(0, RangeIndex::bytes);
+        memory.resize(rows.allocated_bytes() + views + index + self.matched.len());
         self.memory = Some(memory);
         self
     }

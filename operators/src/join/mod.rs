@@ -5,6 +5,8 @@
 //! index ([`probe`]). A join's kind comes down to what it does with each side's rows ([`roles`]), so
 //! one operator serves every kind, whichever side is built.
 //!
+//! A join with inequalities and no keys sorts its build side instead ([`ranges`]).
+//!
 //! If the build side does not fit in memory, both sides go to disk ([`side`]) and are joined a
 //! partition at a time ([`grace`]).
 
@@ -13,9 +15,11 @@ mod candidates;
 mod grace;
 mod hash_table;
 mod index;
+mod inequality;
 mod key_bitmap;
 mod link;
 mod probe;
+mod ranges;
 mod roles;
 mod runtime_filter;
 mod side;

@@ -18,6 +18,7 @@ use super::build::BuildSide;
 use super::candidates::{Candidates, Pairs};
 use super::hash_table::JoinHashTable;
 use super::index::found_links;
+use super::ranges::Spans;
 use super::roles::{Origin, Roles, Unpaired};
 use crate::Result;
 use crate::runtime::{Operator, Step};
@@ -26,6 +27,8 @@ use crate::runtime::{Operator, Step};
 enum Progress {
     Fresh,
     Pairing(Candidates),
+    /// The same, in a range join.
+    Spanning(Spans),
     /// Every pair is out, and the probe rows that stand alone come next.
     Paired,
 }
@@ -40,6 +43,7 @@ pub(super) struct Round {
 pub(super) struct Probe {
     roles: Arc<Roles>,
     build: Arc<BuildSide>,
+    /// Of the keys, or of the probe side's values in a range join's inequalities.
     key_evaluator: Evaluator,
     residual: Option<Predicate>,
     pub(super) round: Round,
@@ -54,34 +58,41 @@ pub(super) struct Probe {
 
 impl Operator for Probe {
     fn push(&mut self, cx: &Context, input: &mut Batch, output: &mut Batch) -> Result<Step> {
-        let candidates = match std::mem::replace(&mut self.progress, Progress::Fresh) {
-            Progress::Fresh => {
-                self.begin(cx, input)?;
-                if !self.roles.pairs && self.residual.is_none() {
-                    let matched = self.find_any_match(cx, input.len)?;
-                    return Ok(self.emit_unpaired(cx, input, matched, output));
-                }
+        let is_settled_by_one = !self.roles.pairs && self.roles.build_unpaired == Unpaired::None;
+        let mut progress = std::mem::replace(&mut self.progress, Progress::Fresh);
+        if matches!(progress, Progress::Fresh) {
+            self.begin(cx, input)?;
+            progress = if let Some(ranges) = &self.build.ranges {
+                Progress::Spanning(ranges.look_up(cx, &self.keys, input.len, !is_settled_by_one)?)
+            } else if self.roles.pairs || self.residual.is_some() {
                 let (found, links) = self.look_up(cx, input.len)?;
-                Candidates::new(found.indices(cx), links)
+                Progress::Pairing(Candidates::new(found.indices(cx), links))
+            } else {
+                let matched = self.find_any_match(cx, input.len)?;
+                return Ok(self.emit_unpaired(cx, input, matched, output));
+            };
+        }
+
+        let rest = match (progress, &self.build.ranges) {
+            (Progress::Pairing(candidates), _) => {
+                let (pairs, rest) = candidates.take(cx, &self.build.index);
+                self.emit_pairs(cx, input, pairs, output)?;
+                let is_settled = |row: usize| is_settled_by_one && self.matched[row] != 0;
+                rest.and_then(|rest| rest.abandon_if(is_settled)).map(Progress::Pairing)
             }
-            Progress::Pairing(candidates) => candidates,
-            Progress::Paired => {
+            (Progress::Spanning(spans), Some(ranges)) => {
+                let (pairs, rest) =
+                    spans.take(cx, ranges, |row| is_settled_by_one && self.matched[row] != 0);
+                self.emit_pairs(cx, input, pairs, output)?;
+                rest.map(Progress::Spanning)
+            }
+            _ => {
                 let matched = Bitmap::mark(cx, &self.matched, |matched| matched != 0);
                 return Ok(self.emit_unpaired(cx, input, matched, output));
             }
         };
-
-        let (pairs, mut rest) = candidates.take(cx, &self.build.index);
-        let (probe_rows, build_rows) = self.verify(cx, input, pairs)?;
-        self.note_matches(&probe_rows, &build_rows);
-        if self.roles.pairs {
-            let origins = self.roles.output.iter().map(|(origin, _)| *origin);
-            pair_columns(cx, &self.build, origins, input, (&probe_rows, &build_rows), output)?;
-        } else if self.roles.build_unpaired == Unpaired::None {
-            rest = rest.and_then(|rest| rest.abandon_if(|row| self.matched[row] != 0));
-        }
         self.progress = match (rest, self.roles.probe_unpaired) {
-            (Some(rest), _) => Progress::Pairing(rest),
+            (Some(rest), _) => rest,
             (None, Unpaired::None) => return Ok(Step::NeedInput),
             (None, _) => Progress::Paired,
         };
@@ -91,8 +102,12 @@ impl Operator for Probe {
 
 impl Probe {
     pub(super) fn new(roles: Arc<Roles>, build: Arc<BuildSide>) -> Result<Self> {
+        let keys = match build.ranges {
+            Some(_) => roles.inequalities.iter().map(|it| it.probe.clone()).collect(),
+            None => roles.probe_keys.clone(),
+        };
         Ok(Self {
-            key_evaluator: Evaluator::new(&roles.probe_keys)?,
+            key_evaluator: Evaluator::new(&keys)?,
             residual: roles
                 .residual
                 .as_ref()
@@ -113,7 +128,11 @@ impl Probe {
     fn begin(&mut self, cx: &Context, input: &mut Batch) -> Result<()> {
         input.compact(cx)?;
         self.keys.clear();
-        self.key_evaluator.evaluate(cx, input, &mut self.keys)?;
+        let own = |origin| {
+            if let Origin::Probe(at) = origin { Some(input.columns[at].clone()) } else { None }
+        };
+        let compared = self.build.ranges.as_ref().map(|_| self.roles.one_side(input.len, own));
+        self.key_evaluator.evaluate(cx, compared.as_ref().unwrap_or(input), &mut self.keys)?;
         self.matched.clear();
         if self.roles.probe_unpaired != Unpaired::None {
             self.matched.resize(input.len, 0);
@@ -152,6 +171,23 @@ impl Probe {
             links.iter().for_each(|&link| self.build.mark_chain(link));
         }
         Ok(found)
+    }
+
+    /// Takes note of the pairs that match, and returns them if the join returns pairs.
+    fn emit_pairs(
+        &mut self,
+        cx: &Context,
+        input: &Batch,
+        pairs: Pairs,
+        output: &mut Batch,
+    ) -> Result<()> {
+        let (probe_rows, build_rows) = self.verify(cx, input, pairs)?;
+        self.note_matches(&probe_rows, &build_rows);
+        if self.roles.pairs {
+            let origins = self.roles.output.iter().map(|(origin, _)| *origin);
+            pair_columns(cx, &self.build, origins, input, (&probe_rows, &build_rows), output)?;
+        }
+        Ok(())
     }
 
     /// The probe rows and build rows of the pairs that match.

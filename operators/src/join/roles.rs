@@ -2,10 +2,11 @@
 
 use arrow::datatypes::DataType;
 use photic_expr::TypedExpr;
-use photic_kernels::context::Context;
-use photic_kernels::vector::Bitmap;
+use photic_kernels::context::{Context, FastPath};
+use photic_kernels::vector::{Batch, Bitmap, Flat, Vector};
 use photic_plan::{Join, JoinKind, Side};
 
+use super::inequality::Inequality;
 use crate::Profile;
 use crate::runtime::Query;
 
@@ -52,6 +53,8 @@ pub(super) struct Roles {
     pub(super) build_keys: Vec<TypedExpr>,
     /// The filter over just the columns that it reads, and those columns.
     pub(super) residual: Option<(TypedExpr, Vec<Origin>)>,
+    /// Those of its terms that a range index serves.
+    pub(super) inequalities: Vec<Inequality>,
     pub(super) output: Vec<(Origin, DataType)>,
 }
 
@@ -77,12 +80,20 @@ impl Roles {
             (Some(column), Side::Left) => Origin::Probe(column),
             (Some(column), Side::Right) => Origin::Build(column),
         };
-        let residual = join.residual.as_ref().map(|residual| {
+        let residual: Option<(_, Vec<_>)> = join.residual.as_ref().map(|residual| {
             let residual = query.resolve(residual);
             let read = residual.columns();
             let compact = residual.remap(|column| read.partition_point(|&other| other < column));
             (compact, read.into_iter().map(origin).collect())
         });
+        let inequalities = match &residual {
+            Some((filter, origins))
+                if join.keys.is_empty() && query.allows(FastPath::RangeJoin) =>
+            {
+                Inequality::all_in(filter, |column| matches!(origins[column], Origin::Build(_)))
+            }
+            _ => Vec::new(),
+        };
         let is_mark = |column: usize| join.kind == JoinKind::Mark && column == join.left.width();
         let output = join.output.iter().map(|&c| if is_mark(c) { Origin::Mark } else { origin(c) });
         Self {
@@ -95,6 +106,7 @@ impl Roles {
             probe_keys,
             build_keys,
             residual,
+            inequalities,
             output: output.zip(node.plan().data_types().cloned()).collect(),
         }
     }
@@ -103,6 +115,18 @@ impl Roles {
     pub(super) fn origins(&self) -> impl Iterator<Item = Origin> {
         let residual = self.residual.iter().flat_map(|(_, origins)| origins);
         self.output.iter().map(|(origin, _)| origin).chain(residual).copied()
+    }
+
+    /// `len` rows of the residual filter's columns, for an expression that reads only those that
+    /// `column` gives.
+    pub(super) fn one_side(&self, len: usize, column: impl Fn(Origin) -> Option<Vector>) -> Batch {
+        let unread = || Vector::Constant { value: Flat::nulls(&DataType::Boolean, 1).into(), len };
+        let origins = self.residual.iter().flat_map(|(_, origins)| origins);
+        Batch {
+            columns: origins.map(|&origin| column(origin).unwrap_or_else(unread)).collect(),
+            len,
+            selection: None,
+        }
     }
 
     /// Whether a probe row without a match has no effect on the result.

@@ -52,7 +52,7 @@ impl Query {
             span: tracing::debug_span!("query", threads = workers.count()),
             operator_spans: Mutex::default(),
             workers,
-            options,
+            options: options.within(memory.limit()),
             memory: memory.clone(),
             spill_dir: spill_dir.map(Arc::from),
             fence_bytes: AtomicUsize::new(0),

@@ -222,8 +222,7 @@ fn stably_sorted(
     rows: &MaterializedRows,
     keys: impl Iterator<Item = SortColumn>,
 ) -> Result<ScalarBuffer<u32>> {
-    let by_number =
-        SortColumn { column: rows.columns.len(), descending: false, nulls_first: false };
+    let by_number = SortColumn::ascending(rows.columns.len());
     let numbers = Flat::from(Values::I32((0..rows.len as i32).collect()));
     let columns = rows.columns.iter().cloned().chain([numbers.into()]).collect();
     let keys: Vec<_> = keys.chain([by_number]).collect();

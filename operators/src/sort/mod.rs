@@ -18,15 +18,18 @@ mod top_k;
 use std::sync::Arc;
 use std::time::Instant;
 
+use photic_expr::source::Morsels;
 use photic_kernels::context::FastPath;
-use photic_plan::SortColumn;
+use photic_kernels::memory::Reservation;
+use photic_plan::{Plan, SortColumn};
 
+pub(crate) use self::order::{order_of, sortable};
 use self::sink::SortSink;
 use self::top_k::Cutoff;
 use crate::Result;
 use crate::runtime::spill::{Materialized, materialize};
 use crate::runtime::{
-    NodeContext, Order, Pipeline, RowBuffer, RuntimeFilters, batches_of, holding,
+    MaterializedRows, NodeContext, Order, Pipeline, RowBuffer, RuntimeFilters, batches_of, holding,
 };
 use crate::streaming::Limit;
 
@@ -45,20 +48,18 @@ pub(crate) async fn open(
         filters.add(keys[0].column, cutoff.clone());
     }
     let input = node.input(0).open(filters).await?;
-    let sink = || Ok(SortSink::new(node.plan(), keys, top.clone(), node.spiller()));
-    let Materialized { sinks, memory } = materialize(query, profile, input, sink).await?;
-
-    let Some(mut memory) = memory else {
-        let runs = sinks.into_iter().flat_map(|sink| sink.runs).collect();
-        let merged = external::merge(node.spiller(), node.plan(), keys, runs);
-        let Some(limit) = limit.map(|k| Limit::new(0, Some(k))) else {
-            return Ok(Pipeline::new(profile, merged, Order::ByMorsel));
-        };
-        let merged = Pipeline::new(&profile.uncounted(), merged, Order::Serial);
-        return Ok(merged.then(profile, move || Ok(limit.clone())));
+    let (rows, mut memory) = match gather(node, node.plan(), input, keys, top).await? {
+        Gathered::InMemory(rows, memory) => (rows, memory),
+        Gathered::OnDisk(merged) => {
+            let Some(limit) = limit.map(|k| Limit::new(0, Some(k))) else {
+                return Ok(Pipeline::new(profile, merged, Order::ByMorsel));
+            };
+            let merged = Pipeline::new(&profile.uncounted(), merged, Order::Serial);
+            return Ok(merged.then(profile, move || Ok(limit.clone())));
+        }
     };
+
     let started = Instant::now();
-    let rows = RowBuffer::concat(query, sinks.into_iter().map(|sink| sink.rows))?;
     let order = order::sorted_rows(query, &rows, keys, limit)?;
     memory.resize(rows.allocated_bytes() + size_of_val(&order[..]));
     profile.record(0, started.elapsed());
@@ -67,4 +68,33 @@ pub(crate) async fn open(
         Ok(())
     });
     Ok(Pipeline::new(profile, holding(morsels, memory), Order::ByMorsel))
+}
+
+/// All the rows to sort.
+pub(crate) enum Gathered {
+    /// Not yet sorted. The reservation has room to do that.
+    InMemory(MaterializedRows, Reservation),
+    /// In order of morsel.
+    OnDisk(Morsels),
+}
+
+/// Drains `input`, whose columns are those of `plan`. For a top-k, it may leave out rows that lose.
+pub(crate) async fn gather(
+    node: &NodeContext,
+    plan: &Plan,
+    input: Pipeline,
+    keys: &[SortColumn],
+    top: Option<(usize, Arc<Cutoff>)>,
+) -> Result<Gathered> {
+    let NodeContext { query, profile, .. } = node;
+    let sink = || Ok(SortSink::new(plan, keys, top.clone(), node.spiller()));
+    let Materialized { sinks, memory } = materialize(query, profile, input, sink).await?;
+    let Some(memory) = memory else {
+        let runs = sinks.into_iter().flat_map(|sink| sink.runs).collect();
+        return Ok(Gathered::OnDisk(external::merge(node.spiller(), plan, keys, runs)));
+    };
+    let started = Instant::now();
+    let rows = RowBuffer::concat(query, sinks.into_iter().map(|sink| sink.rows))?;
+    profile.record(0, started.elapsed());
+    order::check_len(rows.len).map(|()| Gathered::InMemory(rows, memory))
 }

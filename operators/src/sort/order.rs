@@ -25,21 +25,23 @@ pub(super) fn sorted_rows(
     columns: &[SortColumn],
     limit: Option<usize>,
 ) -> Result<ScalarBuffer<u32>> {
-    let len = u32::try_from(rows.len).map_err(|_| {
-        Error::InvalidValue(format!("cannot sort {} rows, only 2^32; filter them", rows.len))
-    })?;
     let keys = columns.iter().map(|&key| Ok((sortable(query, &rows.columns[key.column])?, key)));
-    let order = sort(query, &keys.collect::<Result<Vec<_>>>()?, len, limit)?;
-    Ok(order.into())
+    Ok(order_of(query, &keys.collect::<Result<Vec<_>>>()?, rows.len, limit)?.into())
+}
+
+/// Rows in memory are known by numbers of 32 bits.
+pub(super) fn check_len(rows: usize) -> Result<()> {
+    let too_many =
+        |_| Error::InvalidValue(format!("cannot sort {rows} rows, only 2^32; filter them"));
+    u32::try_from(rows).map(drop).map_err(too_many)
 }
 
 /// A column that sorts as `column` does. Coded strings are sorted once, and stand in by rank.
-fn sortable(query: &Query, column: &Column) -> Result<Flat> {
+pub(crate) fn sortable(query: &Query, column: &Column) -> Result<Flat> {
     let Some(codes) = &column.codes else { return Ok(Flat::clone(&column.values)) };
-    let ascending = SortColumn { column: 0, descending: false, nulls_first: false };
     let entries = Flat::clone(&column.values);
     let mut ranks = vec![0; entries.len()];
-    let order = sort(query, &[(entries, ascending)], ranks.len() as u32, None)?;
+    let order = order_of(query, &[(entries, SortColumn::ascending(0))], ranks.len(), None)?;
     order.into_iter().zip(0..).for_each(|(entry, rank)| ranks[entry as usize] = rank);
     let ranks = parallel::tabulate(codes.len(), PARALLEL_ENTRIES, |row| ranks[codes[row] as usize]);
     let validity =
@@ -47,15 +49,17 @@ fn sortable(query: &Query, column: &Column) -> Result<Flat> {
     Ok(Flat { values: Values::I32(ranks.into()), validity })
 }
 
-fn sort(
+/// The numbers of the first `limit` of `len` rows in the order of `keys`.
+pub(crate) fn order_of(
     query: &Query,
     keys: &[(Flat, SortColumn)],
-    len: u32,
+    len: usize,
     limit: Option<usize>,
 ) -> Result<Vec<u32>> {
+    check_len(len)?;
     let numbered = |row| Entry { word: 0, row: row as u32 };
-    let mut entries = parallel::tabulate(len as usize, PARALLEL_ENTRIES, numbered);
-    let mut spare = parallel::tabulate(len as usize, PARALLEL_ENTRIES, |_| Entry::default());
+    let mut entries = parallel::tabulate(len, PARALLEL_ENTRIES, numbered);
+    let mut spare = parallel::tabulate(len, PARALLEL_ENTRIES, |_| Entry::default());
 
     let sorter = Sorter { query, keys: Keys::new(keys) };
     sorter.sort(&mut entries, &mut spare, Cursor::default(), 0);

@@ -15,7 +15,7 @@ use photic_plan::SortColumn;
 
 /// The first key of a row that at least `k` rows are known to precede or tie.
 #[derive(Debug)]
-pub(super) struct Cutoff {
+pub(crate) struct Cutoff {
     key: SortColumn,
     value: RwLock<Option<Value>>,
 }

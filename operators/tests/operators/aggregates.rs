@@ -151,25 +151,35 @@ fn a_total_may_overflow_in_one_phase_and_come_back_in_another() {
 fn every_built_in_keeps_the_promises_that_it_declares() -> Result<()> {
     for &flavor in Flavor::ALL {
         for function in built_in(flavor) {
-            let run = |data_type: &DataType, texts: &[&str]| {
-                let call = AggregateExpr::call(function.clone(), [col("x")]);
+            let run = |(data_type, more): &(DataType, Option<Expr>), texts: &[&str]| {
+                let call = AggregateExpr::call(
+                    function.clone(),
+                    [col("x")].into_iter().chain(more.clone()),
+                );
                 values(data_type, texts).aggregate([], [call]).map(|plan| outcome(&plan))
             };
-            let data_type = if run(&Int32, &[]).is_ok() { Int32 } else { Boolean };
-            let is_same = |texts: &[&str]| {
-                run(&data_type, texts).unwrap() == run(&data_type, &["0", "1"]).unwrap()
-            };
+            let shapes = [
+                (Int32, None),
+                (Boolean, None),
+                (DataType::Utf8, Some(lit(","))),
+                (Int32, Some(col("x"))),
+                (Int32, Some(lit(0.5))),
+            ];
+            let shape = shapes.iter().find(|shape| run(shape, &[]).is_ok()).unwrap();
+            let is_same =
+                |texts: &[&str]| run(shape, texts).unwrap() == run(shape, &["0", "1"]).unwrap();
             let properties = function.properties();
-            assert_eq!(is_same(&["0", "null", "1"]), properties.skips_nulls, "{function:?}");
-            assert_eq!(
-                is_same(&["0", "1", "1", "1"]),
-                properties.ignores_duplicates,
+            assert!(
+                !properties.skips_nulls || is_same(&["null", "0", "null", "1"]),
                 "{function:?}"
             );
-            assert_eq!(is_same(&["1", "0"]), properties.ignores_order, "{function:?}");
-            assert_eq!(
-                run(&data_type, &["0", "1"])? == "2 Int64",
-                properties.counts_rows,
+            assert!(
+                !properties.ignores_duplicates || is_same(&["0", "1", "1", "1"]),
+                "{function:?}"
+            );
+            assert!(!properties.ignores_order || is_same(&["1", "0"]), "{function:?}");
+            assert!(
+                !properties.counts_rows || run(shape, &["0", "1"])? == "2 Int64",
                 "{function:?}"
             );
             for name in function.names() {

@@ -185,6 +185,21 @@ fn sorts() {
 }
 
 #[test]
+fn windows() {
+    for_seeds(400, |seed| check_step(Generator::new(seed), Step::Window));
+}
+
+#[test]
+fn unnests() {
+    for_seeds(200, |seed| check_step(Generator::new(seed), Step::Unnest));
+}
+
+#[test]
+fn range_joins() {
+    for_seeds(150, |seed| check_step(Generator::new(seed), Step::RangeJoin));
+}
+
+#[test]
 fn trees() {
     for_seeds(300, |seed| check_tree(Generator::new(seed), 4));
 }

@@ -14,8 +14,8 @@ use futures::future::Shared;
 use futures::{FutureExt, StreamExt, stream};
 use photic_kernels::memory::FixedPool;
 use photic_operators::{
-    BatchStream, Error, Executor, JoinKind, MemoryBudget, MemoryPool, Plan, Result, Source,
-    array_agg, col, count, count_all, max, sum,
+    AggregateExpr, BatchStream, Error, Executor, Frame, JoinKind, MemoryBudget, MemoryPool, Plan,
+    Result, Source, WindowExpr, array_agg, col, count, count_all, max, sum,
 };
 use rayon::ThreadPoolBuilder;
 use tempfile::TempDir;
@@ -169,6 +169,32 @@ fn a_join_spills_when_one_key_has_half_of_its_rows() {
     let totals = totals(pairs.aggregate([], [count_all(), count(col("other_text"))]));
     // Every right row finds its one left row, and the even ids but zero find none.
     assert_eq!(totals, [ROWS + ROWS / 2 - 1, ROWS]);
+}
+
+#[test]
+fn a_window_spills_when_one_partition_has_half_of_its_rows() {
+    let before = max(col("id")).over(Frame::rows(Some(2), Some(0))).alias("latest");
+    let functions = [WindowExpr::row_number().alias("place"), before];
+    let placed = rows(ROWS).window([col("skewed")], [col("text").asc()], functions).unwrap();
+    let place = col("place").cast(arrow::datatypes::DataType::Int64);
+    let totals = totals(placed.aggregate([], [sum(place), sum(col("latest"))]));
+    assert_eq!(totals, [(1..=ROWS / 2).sum::<i64>() + ROWS / 2, (0..ROWS).sum::<i64>()]);
+}
+
+#[test]
+fn a_rollup_spills() {
+    let (keys, sets) = ([col("skewed"), col("text")], [vec![0, 1], vec![0], vec![]]);
+    let levels = rows(ROWS).grouping_sets(keys, sets, [count_all().alias("rows")]).unwrap();
+    let totals = totals(levels.aggregate([], [count_all(), sum(col("rows"))]));
+    assert_eq!(totals, [ROWS + (ROWS / 2 + 1) + 1, 3 * ROWS]);
+}
+
+#[test]
+fn medians_spill() {
+    let median = AggregateExpr::function("median", [col("id")]).alias("middle");
+    let groups = rows(ROWS).aggregate([col("text")], [median]).unwrap();
+    let exact = col("middle").cast(arrow::datatypes::DataType::Int64);
+    assert_eq!(totals(groups.aggregate([], [sum(exact)])), [(0..ROWS).sum::<i64>()]);
 }
 
 #[test]

@@ -34,6 +34,20 @@ fn keep(rel: &mut Rel, wanted: &mut IdSet, shared: &mut [IdSet]) {
                 *rel = Rel::OneRow;
             }
         }
+        Rel::Window { input, window, columns } => {
+            let mut ids = columns.iter();
+            window.calls.retain(|_| ids.next().is_some_and(|id| wanted.contains(id)));
+            columns.retain(|id| wanted.contains(id));
+            if columns.is_empty() {
+                *rel = input.take();
+                return keep(rel, wanted, shared);
+            }
+        }
+        Rel::Unnest { items, is_one_list: true, .. } => {
+            let innermost = items[items.len() - 1];
+            items.retain(|(id, _)| wanted.contains(id));
+            items.extend(items.is_empty().then_some(innermost));
+        }
         Rel::Union { inputs, columns } => {
             for input in inputs {
                 let mut outputs = columns.iter();

@@ -39,8 +39,12 @@ pub(super) fn share_repeats(mut query: Query, options: &ExecutionOptions) -> Res
 
 /// The first subplan from the top that occurs twice and is not among those `tried`.
 fn find_repeat<'a>(query: &'a Query, tried: &[Rel]) -> Option<&'a Rel> {
-    let is_costly = |rel: &&Rel| matches!(rel, Rel::Aggregate { .. } | Rel::Join { .. });
-    let candidates: Vec<_> = query.unshared_nodes().filter(is_costly).collect();
+    let is_costly = |rel: &&Rel| match rel {
+        // Far fewer rows are kept after a HAVING.
+        Rel::Filter { input, .. } => matches!(**input, Rel::Aggregate { .. }),
+        _ => matches!(rel, Rel::Aggregate { .. } | Rel::Join { .. } | Rel::Window { .. }),
+    };
+    let candidates: Vec<_> = query.nodes().filter(is_costly).collect();
     let mut with_later =
         candidates.iter().enumerate().map(|(at, rel)| (*rel, &candidates[at + 1..]));
     let repeat = with_later.find(|(rel, later)| {
@@ -53,7 +57,7 @@ fn find_repeat<'a>(query: &'a Query, tried: &[Rel]) -> Option<&'a Rel> {
 /// The query with each copy of `model` replaced by a read of one shared subplan.
 fn with_shared(mut query: Query, model: &Rel) -> Query {
     let (index, mut read) = (query.shared.len(), IdSet::new());
-    let mut pending: Vec<_> = query.trees_mut().skip(index).collect();
+    let mut pending: Vec<_> = query.trees_mut().collect();
     while let Some(rel) = pending.pop() {
         if let Some(Renaming(originals)) = Renaming::between(rel, model) {
             let columns: Vec<_> =
@@ -67,6 +71,7 @@ fn with_shared(mut query: Query, model: &Rel) -> Query {
     let mut rel = model.clone();
     widen_scans(&mut rel, &read);
     query.shared.push(Output { rel, columns: read.into_iter().collect() });
+    query.order_shared();
     query
 }
 
@@ -117,6 +122,13 @@ impl Renaming {
             (Rel::Sort { keys: a, limit, .. }, Rel::Sort { keys: b, limit: other, .. }) => {
                 let renamed = |key: &SortColumn| SortColumn { column: self.0[&key.column], ..*key };
                 limit == other && same(a, b, |a, b| renamed(a) == *b)
+            }
+            (
+                Rel::Window { window, columns: a, .. },
+                Rel::Window { window: other, columns: b, .. },
+            ) => {
+                self.0.extend(a.iter().copied().zip(b.iter().copied()));
+                window.remap(|id| self.0[&id]) == *other
             }
             (Rel::Limit { skip, fetch, .. }, Rel::Limit { skip: from, fetch: count, .. }) => {
                 (skip, fetch) == (from, count)

@@ -12,6 +12,12 @@ use crate::Result;
 /// The most rows that a shared subplan is expected to keep in memory: some tens of megabytes.
 const MAX_SHARED_ROWS: f64 = 2e6;
 
+/// How many times more it costs to keep more rows than that, which may well be spilled.
+const LARGE_SHARED_PENALTY: f64 = 8.0;
+
+/// A guess at the length of a list.
+const ITEMS_A_LIST: f64 = 4.0;
+
 /// Orders the query's joins, and gives the work that it is then expected to take.
 pub(super) fn plan(query: &mut Query, options: &ExecutionOptions) -> Result<f64> {
     let statistics = Statistics::gather(query);
@@ -22,8 +28,8 @@ pub(super) fn plan(query: &mut Query, options: &ExecutionOptions) -> Result<f64>
         let estimate = planner.plan(rel)?;
         cost += estimate.cost;
         if index < shared_count {
-            let fits = estimate.rows <= MAX_SHARED_ROWS;
-            cost += if fits { storing(estimate.rows, estimate.width) } else { f64::INFINITY };
+            let penalty = if estimate.rows <= MAX_SHARED_ROWS { 1.0 } else { LARGE_SHARED_PENALTY };
+            cost += penalty * storing(estimate.rows, estimate.width);
             planner.shared.push(estimate.sealed());
         }
     }
@@ -58,6 +64,14 @@ impl Planner<'_> {
                 estimate
             }
             Rel::Sort { input, limit, .. } => self.plan(input)?.sort(*limit),
+            Rel::Window { input, columns, .. } => {
+                self.plan(input)?.sort(None).with_columns(columns.iter().copied())
+            }
+            Rel::Unnest { input, items, .. } => {
+                let input = self.plan(input)?;
+                let rows = input.rows * ITEMS_A_LIST;
+                input.with_rows(rows).with_columns(items.iter().map(|(id, _)| *id))
+            }
             Rel::Limit { input, fetch, .. } => {
                 let input = self.plan(input)?;
                 let rows = input.rows.min(fetch.map_or(f64::MAX, |fetch| fetch as f64));

@@ -2,7 +2,8 @@
 //!
 //! To count each customer's orders, count the orders of each customer key, join those counts to the
 //! customers, and sum them. The input is grouped by every column of it that is read further up, so
-//! the rows of a group would all have found the same matches.
+//! the rows of a group would all have found the same matches. That input may itself be a join, of
+//! a table and the others that filter it, so that only the lookups of names and labels come after.
 
 use photic_expr::aggregates::Rollup;
 use photic_expr::{Dialect, Op, Scalar, TypedExpr};
@@ -16,7 +17,10 @@ use crate::{AggregateCall, JoinKind, Phase, Result};
 /// The fewest rows in an average group for which it is tried. Estimates are easily off by two.
 const MIN_ROWS_PER_GROUP: f64 = 4.0;
 
-/// The aggregate of the region's joins with an early aggregate of one leaf, if there is one to try.
+/// The fewest rows in a table for which its joins are ordered a second time, without the lookups.
+const MIN_NESTED_ROWS: f64 = 100_000.0;
+
+/// The cheapest aggregate of the region's joins with an early aggregate, if there is one to try.
 pub(super) fn aggregate_early(
     region: &Region,
     grouping: &Grouping,
@@ -28,6 +32,34 @@ pub(super) fn aggregate_early(
     {
         return Ok(None);
     }
+    let mut candidates = Vec::from_iter(aggregate_a_leaf(region, grouping, columns)?);
+    if let Some(nested) = with_lookups_last(region, grouping) {
+        candidates.extend(aggregate_a_leaf(&nested, grouping, columns)?);
+    }
+    Ok(candidates.into_iter().min_by(|a, b| a.1.cost.total_cmp(&b.1.cost)))
+}
+
+/// The region with one leaf for all its joins but those to whole tables that give only keys.
+fn with_lookups_last(region: &Region, grouping: &Grouping) -> Option<Region> {
+    let most_rows = region.leaves.iter().map(|leaf| leaf.estimate.rows).fold(0.0, f64::max);
+    let keys: IdSet = grouping.keys.iter().flat_map(|(_, key)| key.columns()).collect();
+    let arguments = grouping.calls.iter().flat_map(|(_, call)| call.exprs());
+    let arguments: IdSet = arguments.flat_map(TypedExpr::columns).collect();
+    let is_lookup = |Leaf { estimate, columns, attachment, .. }: &Leaf| {
+        attachment.is_none()
+            && estimate.rows < most_rows
+            && estimate.columns.values().all(|values| values.table_rows <= 2.0 * estimate.rows)
+            && !columns.is_disjoint(&keys)
+            && columns.is_disjoint(&arguments)
+    };
+    (most_rows >= MIN_NESTED_ROWS).then(|| region.nested(|leaf| !is_lookup(leaf), order_joins))?
+}
+
+fn aggregate_a_leaf(
+    region: &Region,
+    grouping: &Grouping,
+    columns: &mut Columns,
+) -> Result<Option<(Rel, Estimate)>> {
     let fits = |leaf: &Leaf| {
         // A mark counts among its leaf's columns, but exists only after the join.
         leaf.attachment.as_ref().is_none_or(|on| on.mark.is_none())
@@ -52,6 +84,22 @@ pub(super) fn aggregate_early(
     let (mut late, mut results) = (Grouping { calls: Vec::new(), ..grouping.clone() }, Vec::new());
     for (id, call) in &grouping.calls {
         let name = columns.field(*id).name().clone();
+        if !has_rollup(call) {
+            let mut state = Vec::new();
+            for part in call.partial()? {
+                let known = early.calls.iter().find(|(_, other)| *other == part).map(|(id, _)| *id);
+                let column = known
+                    .unwrap_or_else(|| columns.add(format!("partial {name}"), part.data_type()));
+                early.calls.extend(known.is_none().then_some((column, part)));
+                state.push(columns.read(column));
+            }
+            let merge = match call.phase.state_column() {
+                Some(column) => call.merge(state)?.swap_remove(column),
+                None => call.finish(state)?,
+            };
+            late.calls.push((*id, merge));
+            continue;
+        }
         let partial = columns.add(format!("partial {name}"), call.data_type());
         let merge = merging(call, columns.read(partial), leaf)?;
         let merged = columns.add(name, merge.data_type());
@@ -71,7 +119,8 @@ pub(super) fn aggregate_early(
 /// Whether a call can be made on the rows of `leaf`, those that no join keeps included, and merged.
 fn can_start_at(call: &AggregateCall, leaf: &Leaf) -> bool {
     let properties = call.function.function().properties();
-    let can_merge = call.function.rollup().is_some() && call.phase == Phase::Complete;
+    let has_small_state = !call.is_holistic() && properties.ignores_order;
+    let can_merge = has_rollup(call) || has_small_state && leaf.attachment.is_none();
     let is_local = call.exprs().all(|expr| reads_only(expr, &leaf.columns) && !expr.can_fail());
     let suits_join = match leaf.attachment.as_ref().map(|on| on.kind) {
         None | Some(JoinKind::Inner) => true,
@@ -86,6 +135,11 @@ fn can_start_at(call: &AggregateCall, leaf: &Leaf) -> bool {
         Some(_) => false,
     };
     can_merge && !call.needs_deduplication() && is_local && suits_join
+}
+
+/// Whether results can be merged, which is cheaper than merging states.
+fn has_rollup(call: &AggregateCall) -> bool {
+    call.function.rollup().is_some() && call.phase == Phase::Complete
 }
 
 /// The call that merges the `partial` results of `call`.

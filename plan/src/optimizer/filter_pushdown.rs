@@ -9,6 +9,7 @@ use photic_expr::{Op, Scalar, TypedExpr, Value};
 use photic_kernels::vector::Layout;
 
 use super::conditions::{as_keys, factored, implied, inlined, is_exact_key, is_small, terms_of};
+use super::top_ranks::top_ranks;
 use super::tree::{IdSet, JoinSpec, Rel, Scan, Terms, reads_only};
 use crate::JoinKind;
 
@@ -40,6 +41,26 @@ pub(super) fn push(rel: Rel, terms: Terms) -> Rel {
             moved.retain(|term| !term.is_inexact());
             push(*input, moved).aggregate(grouping).filter(stuck)
         }
+        Rel::Window { input, mut window, columns } => {
+            let (mut moved, stuck) = split(terms, |term| {
+                let is_on_key = |node: &TypedExpr| {
+                    node.as_column()
+                        .is_none_or(|id| window.partition.contains(&id) && is_exact_key(node))
+                };
+                (!term.contains(&mut |node| !is_on_key(node))).then(|| term.clone())
+            });
+            // An early filter could leave a part of a partition.
+            moved.retain(|term| !term.is_inexact());
+            window.top = window.top.or_else(|| top_ranks(&window, &columns, &stuck));
+            Rel::Window { input: push(*input, moved).into(), window, columns }.filter(stuck)
+        }
+        Rel::Unnest { input, items, is_one_list, empty } => {
+            // A row without items never comes to a term here, so none may fail for it below.
+            let (mut stuck, below) = (terms, input.columns());
+            let moved = extract(&mut stuck, &below);
+            Rel::Unnest { input: push(*input, moved).into(), items, is_one_list, empty }
+                .filter(stuck)
+        }
         Rel::Sort { input, keys, limit: None } => {
             Rel::Sort { input: push(*input, terms).into(), keys, limit: None }
         }
@@ -50,10 +71,27 @@ pub(super) fn push(rel: Rel, terms: Terms) -> Rel {
                 let terms = terms.iter().map(|term| term.remap(source)).collect();
                 input.rel = push(input.rel.take(), terms);
             }
+            if !inputs.iter().all(|input| has_no_rows(&input.rel)) {
+                inputs.retain(|input| !has_no_rows(&input.rel));
+            }
             Rel::Union { inputs, columns }
         }
         Rel::Join { left, right, on } => push_into_join(*left, *right, on, terms),
         rel => stop(rel, terms),
+    }
+}
+
+/// Whether a constant condition rules out every row, as when a query picks one branch of a union.
+fn has_no_rows(rel: &Rel) -> bool {
+    let is_never =
+        |term: &TypedExpr| term.as_literal().is_some_and(|it| *it.value() != Value::Bool(true));
+    match rel {
+        Rel::Scan(scan) => scan.terms.iter().any(is_never),
+        Rel::Filter { input, terms } => terms.iter().any(is_never) || has_no_rows(input),
+        Rel::Compute { input, .. } => has_no_rows(input),
+        Rel::Aggregate { input, grouping } => !grouping.keys.is_empty() && has_no_rows(input),
+        Rel::Join { left, on, .. } => on.kind != JoinKind::Full && has_no_rows(left),
+        _ => false,
     }
 }
 

@@ -5,11 +5,13 @@ use photic_expr::TypedExpr;
 use photic_kernels::context::{ExecutionOptions, FastPath};
 
 use super::conditions::terms_of;
+use super::field_pushdown::ScannedFields;
 use super::tree::{Grouping, Id, JoinSpec, Output, Query, Rel, Scan, map_call};
 use crate::{AggregateCall, JoinKind, Node, Phase, Plan, SortColumn};
 
 pub(super) fn lift(plan: &Plan, options: &ExecutionOptions) -> Query {
-    let mut lifter = Lifter { query: Query::default(), shared: HashMap::new(), options };
+    let (shared, fields) = Default::default();
+    let mut lifter = Lifter { query: Query::default(), shared, fields, options };
     let result = lifter.plan(plan);
     Query { result, ..lifter.query }
 }
@@ -18,6 +20,7 @@ struct Lifter<'a> {
     query: Query,
     /// The place in the query of each `Node::Shared` met so far.
     shared: HashMap<usize, usize>,
+    fields: ScannedFields,
     options: &'a ExecutionOptions,
 }
 
@@ -44,6 +47,31 @@ impl Lifter<'_> {
                     keys.iter().map(|key| SortColumn { column: columns[key.column], ..*key });
                 let rel = Rel::Sort { input: rel.into(), keys: keys.collect(), limit: *limit };
                 Output { rel, columns }
+            }
+            Node::Window { input, window } => {
+                let Output { rel, mut columns } = self.plan(input);
+                let window = window.remap(|position| columns[position]);
+                let added = self.query.columns.add_all(&plan.schema().fields()[input.width()..]);
+                columns.extend(added.clone());
+                Output {
+                    rel: Rel::Window { input: rel.into(), window, columns: added.collect() },
+                    columns,
+                }
+            }
+            Node::Unnest { input, lists, empty } => {
+                let Output { rel, mut columns } = self.plan(input);
+                let added = self.query.columns.add_all(&plan.schema().fields()[input.width()..]);
+                let mut items =
+                    added.clone().zip(lists.iter().map(|&list| columns[list])).collect();
+                let is_one_list = lists.len() == 1;
+                if is_one_list {
+                    self.fields.unnest(&mut items, &mut self.query.columns);
+                }
+                columns.extend(added);
+                Output {
+                    rel: Rel::Unnest { input: rel.into(), items, is_one_list, empty: *empty },
+                    columns,
+                }
             }
             Node::Limit { input, skip, fetch } => {
                 let Output { rel, columns } = self.plan(input);
@@ -75,7 +103,7 @@ impl Lifter<'_> {
     }
 
     fn expr(&self, expr: &TypedExpr, input: &[Id]) -> TypedExpr {
-        let expr = expr.remap(|position| input[position]);
+        let expr = self.fields.apply(&expr.remap(|position| input[position]), &self.query.columns);
         if self.options.allows(FastPath::ConstantFolding) { expr.folded() } else { expr }
     }
 
@@ -94,14 +122,18 @@ impl Lifter<'_> {
     }
 
     fn scan(&mut self, scan: &crate::Scan) -> Output {
-        let table = self.query.columns.add_all(scan.source.schema().fields());
+        let prunes = self.options.allows(FastPath::ColumnPruning);
+        let flattened = prunes.then(|| scan.source.flattened()).flatten();
+        let source = flattened.as_ref().map_or(&scan.source, |it| &it.source).clone();
+        let table = self.query.columns.add_all(source.schema().fields());
+        let fields = flattened.map_or(0..0, |it| self.fields.add(&it, &table));
         let ids: Vec<_> = table.clone().collect();
         let terms = terms_of(scan.filter.iter().map(|filter| self.expr(filter, &ids)));
         let columns: Vec<_> = scan.columns.iter().map(|&column| ids[column]).collect();
-        let mut read = columns.clone();
+        let mut read: Vec<_> = columns.iter().copied().chain(fields).collect();
         read.sort_unstable();
         read.dedup();
-        let scan = Scan { source: scan.source.clone(), table, columns: read, terms };
+        let scan = Scan { source, table, columns: read, terms };
         Output { rel: Rel::Scan(scan), columns }
     }
 
@@ -125,6 +157,7 @@ impl Lifter<'_> {
             });
             columns.push(id);
         }
+        self.fields.forget(&columns);
         Output { rel: input.rel.aggregate(grouping), columns }
     }
 

@@ -114,6 +114,17 @@ impl Lowerer<'_> {
                 let keys = keys.iter().map(|key| SortColumn { column: at.0[&key.column], ..*key });
                 (Node::Sort { input, keys: keys.collect(), limit: *limit }, ids)
             }
+            Rel::Window { input, window, columns } => {
+                let (input, at, ids) = lower(input)?;
+                let window = window.remap(|id| at.0[&id]);
+                return self.named(Node::Window { input, window }, [&ids[..], columns].concat());
+            }
+            Rel::Unnest { input, items, empty, .. } => {
+                let (input, at, mut ids) = lower(input)?;
+                let lists = items.iter().map(|(_, list)| at.0[list]).collect();
+                ids.extend(items.iter().map(|(id, _)| id));
+                return self.named(Node::Unnest { input, lists, empty: *empty }, ids);
+            }
             Rel::Limit { input, skip, fetch } => {
                 let (input, _, ids) = lower(input)?;
                 (Node::Limit { input, skip: *skip, fetch: *fetch }, ids)

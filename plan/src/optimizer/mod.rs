@@ -13,6 +13,7 @@ mod cost_based;
 mod cost_model;
 mod count_from_statistics;
 mod eager_aggregation;
+mod field_pushdown;
 mod filter_pushdown;
 mod group_key_elimination;
 mod join_order;
@@ -20,7 +21,9 @@ mod lift;
 mod limit_pushdown;
 mod lower;
 mod outer_join_simplification;
+mod top_ranks;
 mod tree;
+mod window_aggregates;
 
 use photic_kernels::context::{ExecutionOptions, FastPath};
 
@@ -58,6 +61,10 @@ fn apply_rules(plan: &Plan, options: &ExecutionOptions) -> Result<Plan> {
     prune(&mut query);
     if options.allows(FastPath::SharedSubplans) {
         query = common_subplans::share_repeats(query, options)?;
+    }
+    if options.allows(FastPath::HashedWindows) {
+        window_aggregates::hash_whole_partitions(&mut query);
+        prune(&mut query);
     }
     if query.nodes().any(|rel| matches!(rel, tree::Rel::Join { .. })) {
         cost_based::plan(&mut query, options)?;

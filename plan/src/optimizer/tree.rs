@@ -13,7 +13,7 @@ use arrow::datatypes::{DataType, Field, FieldRef};
 use photic_expr::TypedExpr;
 use photic_expr::source::MorselSource;
 
-use crate::{AggregateCall, JoinKind, Plan, Side, SortColumn};
+use crate::{AggregateCall, EmptyLists, JoinKind, Plan, Side, SortColumn, Window};
 
 /// The number of a column in its query.
 pub(super) type Id = usize;
@@ -72,6 +72,20 @@ pub(super) enum Rel {
         input: Box<Rel>,
         keys: Vec<SortColumn>,
         limit: Option<usize>,
+    },
+    /// The input's columns, and one of `columns` for each call.
+    Window {
+        input: Box<Rel>,
+        window: Window,
+        columns: Vec<Id>,
+    },
+    /// The input's columns, and new ones. Each is paired with the list whose items it holds.
+    Unnest {
+        input: Box<Rel>,
+        items: Vec<(Id, Id)>,
+        /// Whether they are a list and its fields, so that any one of them gives the same rows.
+        is_one_list: bool,
+        empty: EmptyLists,
     },
     Limit {
         input: Box<Rel>,
@@ -134,13 +148,33 @@ impl Query {
 
     /// Every node of every tree.
     pub(super) fn nodes(&self) -> impl Iterator<Item = &Rel> {
-        self.shared.iter().flat_map(|tree| tree.rel.nodes()).chain(self.unshared_nodes())
+        let parameters = self.parameters.iter().map(|(_, value)| value);
+        self.shared.iter().chain(parameters).chain([&self.result]).flat_map(|tree| tree.rel.nodes())
     }
 
-    /// The nodes of the scalar subqueries and of the result.
-    pub(super) fn unshared_nodes(&self) -> impl Iterator<Item = &Rel> {
-        let parameters = self.parameters.iter().map(|(_, value)| value);
-        parameters.chain([&self.result]).flat_map(|tree| tree.rel.nodes())
+    /// Puts each shared subplan after those that it reads, once some have been added at the end.
+    pub(super) fn order_shared(&mut self) {
+        fn visit(index: usize, shared: &[Output], order: &mut Vec<usize>) {
+            if order.contains(&index) {
+                return;
+            }
+            for rel in shared[index].rel.nodes() {
+                if let Rel::Shared { index, .. } = rel {
+                    visit(*index, shared, order);
+                }
+            }
+            order.push(index);
+        }
+        let mut order = Vec::new();
+        (0..self.shared.len()).for_each(|index| visit(index, &self.shared, &mut order));
+        self.shared = order.iter().map(|&old| std::mem::take(&mut self.shared[old])).collect();
+        let mut pending: Vec<_> = self.trees_mut().collect();
+        while let Some(rel) = pending.pop() {
+            if let Rel::Shared { index, .. } = rel {
+                *index = order.iter().position(|old| old == index).expect("each was visited");
+            }
+            pending.extend(rel.inputs_mut());
+        }
     }
 }
 
@@ -217,6 +251,8 @@ impl Rel {
             | Self::Compute { input, .. }
             | Self::Aggregate { input, .. }
             | Self::Sort { input, .. }
+            | Self::Window { input, .. }
+            | Self::Unnest { input, .. }
             | Self::Limit { input, .. } => vec![input],
             Self::Join { left, right, .. } => vec![left, right],
             Self::Union { inputs, .. } | Self::Opaque { inputs, .. } => {
@@ -232,6 +268,8 @@ impl Rel {
             | Self::Compute { input, .. }
             | Self::Aggregate { input, .. }
             | Self::Sort { input, .. }
+            | Self::Window { input, .. }
+            | Self::Unnest { input, .. }
             | Self::Limit { input, .. } => vec![input],
             Self::Join { left, right, .. } => vec![left, right],
             Self::Union { inputs, .. } | Self::Opaque { inputs, .. } => {
@@ -273,6 +311,8 @@ impl Rel {
     pub(super) fn reads(&self) -> Vec<Id> {
         match self {
             Self::Sort { keys, .. } => keys.iter().map(|key| key.column).collect(),
+            Self::Window { window, .. } => window.columns(),
+            Self::Unnest { items, .. } => items.iter().map(|(_, list)| *list).collect(),
             Self::Union { inputs, .. } | Self::Opaque { inputs, .. } => {
                 inputs.iter().flat_map(|i| i.columns.clone()).collect()
             }
@@ -295,6 +335,14 @@ impl Rel {
                 Self::Aggregate { grouping, .. } => columns.extend(grouping.ids()),
                 Self::Compute { input, exprs } => {
                     columns.extend(exprs.iter().map(|(id, _)| id));
+                    pending.push(input);
+                }
+                Self::Window { input, columns: own, .. } => {
+                    columns.extend(own);
+                    pending.push(input);
+                }
+                Self::Unnest { input, items, .. } => {
+                    columns.extend(items.iter().map(|(id, _)| id));
                     pending.push(input);
                 }
                 Self::Join { left, on, .. } if !on.kind.returns_pairs() => {

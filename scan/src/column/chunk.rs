@@ -30,7 +30,8 @@ pub(crate) struct ChunkReader {
     leaf: usize,
     form: Form,
     codec: Codec,
-    is_optional: bool,
+    /// The definition level of a value that is not NULL.
+    full_level: u32,
     dictionary: Option<Dictionary>,
     /// The page that the cursor is in, once there is one.
     current: Option<Position>,
@@ -76,7 +77,7 @@ impl ChunkReader {
         Some(Self {
             form: Form::of(chunk.column_descr(), &column.data_type, wanted)?,
             codec: Codec::of(chunk.compression_codec())?,
-            is_optional: chunk.column_descr().max_def_level() > 0,
+            full_level: chunk.column_descr().max_def_level().try_into().ok()?,
             bytes: ChunkBytes::new(fetched, leaf).ok()?,
             leaf,
             dictionary: None,
@@ -95,7 +96,7 @@ impl ChunkReader {
                     Some(open) => open,
                     None => (self.open(cx, &position)?, position.rows.start),
                 };
-                page.skip(start - row)?;
+                page.skip(cx, start - row)?;
                 self.pieces.push(page.read(cx, &part, self.dictionary.as_mut())?);
                 position.open = Some((page, part.span().end));
             }
@@ -149,7 +150,7 @@ impl ChunkReader {
     fn open(&mut self, cx: &Context, position: &Position) -> Result<Page, Fault> {
         let Position { header, offset, .. } = position;
         let stored = self.bytes.body(cx, header, *offset)?;
-        let page = Page::new(cx, header, stored, self.codec, self.form, self.is_optional)?;
+        let page = Page::new(cx, header, stored, self.codec, self.form, self.full_level)?;
         if page.has_codes() && self.dictionary.is_none() {
             self.dictionary = self.read_dictionary(cx)?;
         }

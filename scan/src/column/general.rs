@@ -14,8 +14,9 @@ use photic_kernels::vector::{Flat, Vector};
 use photic_parquet::check::checked_pages;
 
 use super::rows::WantedRows;
-use crate::adapt::{adapt, rename};
+use crate::adapt::{adapt, element, rename};
 use crate::error::{Fault, guarded};
+use crate::fields::{only_field, with_null_items};
 use crate::footer::FileColumn;
 use crate::row_group::Fetched;
 
@@ -47,7 +48,10 @@ impl GeneralReader {
     }
 
     pub(super) fn read(&mut self, cx: &Context, rows: &WantedRows) -> Result<Vector, Fault> {
-        let array = guarded(|| self.decode(rows))?;
+        let mut array = guarded(|| self.decode(rows))?;
+        if element(&self.stored.data_type).is_some_and(|item| item.data_type().is_null()) {
+            array = with_null_items(&array)?;
+        }
         let listing = &self.fetched.file.scan.listing;
         let physical = listing.physical_schema.field(self.column).data_type();
         // Unwanted rows go first, so that a value that does not fit the table's type is an error
@@ -104,7 +108,7 @@ impl GeneralReader {
             let array = match self.surplus.take() {
                 Some(array) => array,
                 None => match reader.next().transpose()? {
-                    Some(batch) => batch.column(0).clone(),
+                    Some(batch) => only_field(batch.column(0).clone(), self.stored.depth)?,
                     None => {
                         return Err(Fault::corrupt("there are fewer rows than the footer says"));
                     }

@@ -57,8 +57,35 @@ impl Dictionary {
 #[derive(Debug)]
 pub(super) struct Page {
     /// Absent when no row is NULL.
-    validity: Option<Hybrid>,
+    validity: Option<Levels>,
     values: Stream,
+}
+
+/// Definition levels. Inside structs there are several, of which all but the highest mean NULL.
+#[derive(Debug)]
+struct Levels {
+    runs: Hybrid,
+    full: u32,
+}
+
+impl Levels {
+    fn read(&mut self, cx: &Context, rows: usize) -> Result<Bitmap, Malformed> {
+        if self.full == 1 {
+            return read_bits(cx, &mut self.runs, rows);
+        }
+        let mut levels = cx.draft(rows);
+        self.runs.read(cx.simd(), &mut levels)?;
+        Ok(Bitmap::from_fn(cx, rows, |row| levels[row] == self.full))
+    }
+
+    /// Passes over `rows` rows, and returns how many have a value.
+    fn skip(&mut self, cx: &Context, rows: usize) -> Result<usize, Malformed> {
+        const STEP: usize = 4096;
+        if self.full == 1 {
+            return self.runs.count_bits(rows);
+        }
+        (0..rows).step_by(STEP).map(|at| Ok(self.read(cx, STEP.min(rows - at))?.count())).sum()
+    }
 }
 
 #[derive(Debug)]
@@ -75,12 +102,12 @@ impl Page {
         stored: Buffer,
         codec: Codec,
         form: Form,
-        is_optional: bool,
+        full_level: u32,
     ) -> Result<Self, Fault> {
         let (levels, data) = match header.kind {
             PageKind::DataV1 { level_encoding } => {
                 let data = codec.decompress(cx, stored, header.decoded_bytes)?;
-                match (is_optional, level_encoding) {
+                match (full_level > 0, level_encoding) {
                     (false, _) => (Buffer::default(), data),
                     (true, Encoding::Runs) => split_prefixed(&data)?,
                     (true, _) => return Err(Fault::UnknownEncoding),
@@ -101,8 +128,8 @@ impl Page {
             }
             PageKind::Dictionary | PageKind::Other => return Err(Fault::UnknownEncoding),
         };
-        let mut validity = Hybrid::new(levels, 1)?;
-        let has_nulls = is_optional && !validity.repeats(1, header.values)?;
+        let mut runs = Hybrid::new(levels, (u32::BITS - full_level.leading_zeros()) as usize)?;
+        let has_nulls = full_level > 0 && !runs.repeats(full_level, header.values)?;
         let values = match (header.encoding, form) {
             (Encoding::Plain, Form::Bit) => Stream::Bits(Hybrid::bare_bits(data)),
             (Encoding::Plain, _) => Stream::Plain(Plain::new(form, data)),
@@ -114,16 +141,15 @@ impl Page {
             }),
             _ => return Err(Fault::UnknownEncoding),
         };
-        Ok(Self { validity: has_nulls.then_some(validity), values })
+        Ok(Self { validity: has_nulls.then_some(Levels { runs, full: full_level }), values })
     }
 
     pub(super) fn has_codes(&self) -> bool {
         matches!(self.values, Stream::Codes(_))
     }
 
-    pub(super) fn skip(&mut self, rows: usize) -> Result<(), Malformed> {
-        let values =
-            self.validity.as_mut().map_or(Ok(rows), |validity| validity.count_bits(rows))?;
+    pub(super) fn skip(&mut self, cx: &Context, rows: usize) -> Result<(), Malformed> {
+        let values = self.validity.as_mut().map_or(Ok(rows), |levels| levels.skip(cx, rows))?;
         match &mut self.values {
             Stream::Codes(runs) | Stream::Bits(runs) => runs.skip(values),
             Stream::Plain(plain) => plain.skip(values),
@@ -138,7 +164,7 @@ impl Page {
         dictionary: Option<&mut Dictionary>,
     ) -> Result<Vector, Fault> {
         let validity =
-            self.validity.as_mut().map(|flags| read_bits(cx, flags, rows.len())).transpose()?;
+            self.validity.as_mut().map(|levels| levels.read(cx, rows.len())).transpose()?;
         let (wanted, validity) = match validity {
             None => (rows.clone(), None),
             Some(all) => (rows.without_nulls(cx, &all), Some(keep(cx, all, rows))),

@@ -216,7 +216,9 @@ impl Stated<'_> {
             }
             max => max,
         };
-        let mut zone = Zone::new(decode(self.min), max, self.nulls, Some(self.rows as u64));
+        // Writers differ on whether a NULL struct counts among the NULLs of its fields.
+        let nulls = self.nulls.filter(|_| column.depth == 0);
+        let mut zone = Zone::new(decode(self.min), max, nulls, Some(self.rows as u64));
         zone.may_have_nan &= self.nans != Some(0);
         if let Some(calendars) = column.rebase.as_ref().and(EitherCalendar::of(&column.data_type)) {
             zone = zone.in_either(calendars);

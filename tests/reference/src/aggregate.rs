@@ -9,7 +9,7 @@ use photic_plan::{Aggregate, AggregateCall, Phase};
 use crate::expr::{Expr, evaluate_all, plain};
 use crate::numbers::{fit, scale, shifted};
 use crate::scope::{Emit, Scope};
-use crate::{Row, Value};
+use crate::{Row, Value, holistic};
 
 pub(crate) fn run(scope: &impl Scope, node: &Aggregate, emit: Emit) -> Result<()> {
     let keys: Vec<_> = node.keys.iter().map(|key| scope.expr(key)).collect();
@@ -42,6 +42,14 @@ pub(crate) fn run(scope: &impl Scope, node: &Aggregate, emit: Emit) -> Result<()
         emit(&output)?;
     }
     Ok(())
+}
+
+/// The result of `call` for one group of `rows`.
+pub(crate) fn of_rows(scope: &impl Scope, call: &AggregateCall, rows: &[&Row]) -> Result<Value> {
+    let mut column = Column::new(scope, call)?;
+    column.add_group();
+    rows.iter().try_for_each(|row| column.update(0, row))?;
+    column.result(0)
 }
 
 /// One aggregate, and its state in every group.
@@ -77,6 +85,8 @@ enum State {
         squares: f64,
     },
     List(Vec<Value>),
+    /// The arguments of every row, for an aggregate in [`holistic`].
+    Rows(Vec<Row>),
 }
 
 impl<'a> Column<'a> {
@@ -98,7 +108,8 @@ impl<'a> Column<'a> {
             "var_samp" | "var_pop" | "stddev_samp" | "stddev_pop" => {
                 State::Spread { count: 0.0, mean: 0.0, squares: 0.0 }
             }
-            "array_agg" => State::List(Vec::new()),
+            "array_agg" if call.arguments.len() == 1 => State::List(Vec::new()),
+            name if holistic::NAMES.contains(&name) => State::Rows(Vec::new()),
             _ => return Err(unsupported()),
         };
         let arguments = call.arguments.iter().map(|argument| scope.expr(argument)).collect();
@@ -113,6 +124,14 @@ impl<'a> Column<'a> {
 
     fn update(&mut self, group: usize, row: &[Value]) -> Result<()> {
         if !self.filter.as_ref().map_or(Ok(true), |filter| filter.holds(row))? {
+            return Ok(());
+        }
+        if let State::Rows(rows) = &mut self.states[group] {
+            let mut values = Row::new();
+            evaluate_all(&self.arguments, row, &mut values)?;
+            if !self.call.distinct || self.seen.insert((group, values.clone())) {
+                rows.push(values);
+            }
             return Ok(());
         }
         let keeps_nulls = matches!(self.empty, State::List(_)) && !self.flavor.is_spark();
@@ -155,6 +174,7 @@ impl<'a> Column<'a> {
             }
             State::List(values) if values.is_empty() && !self.flavor.is_spark() => Value::Null,
             State::List(values) => Value::List(values[..].into()),
+            State::Rows(rows) => holistic::result(name, rows.clone(), self.call.data_type()),
         })
     }
 
@@ -194,6 +214,7 @@ impl State {
     fn add(&mut self, value: &Value) {
         match self {
             Self::List(values) => values.push(value.clone()),
+            Self::Rows(_) => unreachable!("it takes whole rows"),
             Self::Count(count) => *count += 1,
             Self::ExactSum { sum, count } => {
                 *sum += i256::from_i128(value.int());

@@ -10,12 +10,12 @@ use photic_kernels::context::{Context, ExecutionOptions};
 use photic_kernels::memory::FixedPool;
 use photic_kernels::vector::Batch;
 use photic_kernels::{Error, Result};
-use photic_plan::{Node, Plan, Scan};
+use photic_plan::{EmptyLists, Node, Plan, Scan};
 
 use crate::arrays::values_of;
 use crate::expr::{Expr, Parameters, evaluate_all};
 use crate::scope::{Emit, Scope};
-use crate::{Row, Value, aggregate, join, sort};
+use crate::{Row, Value, aggregate, join, sort, window};
 
 /// The rows of a plan. It blocks while it reads the plan's sources.
 pub fn run(plan: &Plan) -> Result<Vec<Row>> {
@@ -90,6 +90,10 @@ impl Scope for Bindings<'_> {
             Node::Aggregate(node) => aggregate::run(self, node, emit),
             Node::Join(node) => join::run(self, node, emit),
             Node::Sort { input, keys, limit } => sort::run(self, input, keys, *limit, emit),
+            Node::Window { input, window } => window::run(self, input, window, emit),
+            Node::Unnest { input, lists, empty } => {
+                self.run(input, &mut |row| unnest(row, lists, *empty, emit))
+            }
             Node::Limit { input, skip, fetch } => {
                 let kept = *skip..fetch.map_or(usize::MAX, |fetch| skip.saturating_add(fetch));
                 let mut position = 0;
@@ -135,6 +139,17 @@ impl Bindings<'_> {
             _ => Err(Error::InvalidValue("a scalar subquery has several rows; limit it".into())),
         }
     }
+}
+
+fn unnest(row: &[Value], lists: &[usize], empty: EmptyLists, emit: Emit) -> Result<()> {
+    let items = |&list: &usize| if let Value::List(items) = &row[list] { &items[..] } else { &[] };
+    let has_null = lists.iter().any(|&list| row[list].is_null());
+    let is_kept = empty == EmptyLists::Kept || empty == EmptyLists::KeptIfNull && has_null;
+    let count = lists.iter().map(|list| items(list).len()).fold(is_kept.into(), usize::max);
+    (0..count).try_for_each(|at| {
+        let added = lists.iter().map(|list| items(list).get(at).cloned().unwrap_or(Value::Null));
+        emit(&Row::from_iter(row.iter().cloned().chain(added)))
+    })
 }
 
 /// Some columns of a source, laid out row after row.

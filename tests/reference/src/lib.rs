@@ -17,6 +17,7 @@ mod compare;
 mod executor;
 mod expr;
 mod functions;
+mod holistic;
 mod join;
 mod numbers;
 pub mod random;
@@ -26,6 +27,7 @@ mod sort;
 mod text;
 mod typing;
 mod value;
+mod window;
 
 pub use arrays::{rows_of, values_of};
 pub use compare::{difference, difference_in_order};

@@ -34,7 +34,7 @@ pub(crate) fn run(
 }
 
 #[inline]
-fn order(keys: &[SortColumn], left: &[Value], right: &[Value]) -> Ordering {
+pub(crate) fn order(keys: &[SortColumn], left: &[Value], right: &[Value]) -> Ordering {
     for key in keys {
         let (a, b) = (&left[key.column], &right[key.column]);
         // Values order NULL first.

@@ -127,7 +127,7 @@ fn ctrl_c_ends_an_endless_query() {
 fn a_signal_removes_the_files_that_a_fallback_has_spilled() {
     use std::os::unix::process::ExitStatusExt;
 
-    let sql = "select row_number() over (order by value % 7) from range(9e18::bigint)";
+    let sql = "select bit_xor(value) over (order by value % 7) from range(9e18::bigint)";
     for signal in [2, 15] {
         let folder = Folder::new();
         fs::create_dir(folder.path("spill")).unwrap();
@@ -211,8 +211,7 @@ fn both_engines_read_delta_and_parquet() {
 
 #[test]
 fn stats_are_one_json_line_a_statement() {
-    let script =
-        "select amount from sales where region = 'east'; select reverse(region) from sales";
+    let script = "select amount from sales where region = 'east'; select translate(region, 'e', 'i') from sales";
     let output = Folder::new().ok(&["sql", "--stats", "--threads=1", "-t", "sales=sales", script]);
     let lines = serde_json::Deserializer::from_slice(&output.stderr).into_iter();
     let lines: Vec<serde_json::Value> = lines.map(Result::unwrap).collect();
@@ -437,9 +436,9 @@ fn describe_gives_the_commands_that_a_table_needs() {
 
 #[test]
 fn explain_analyze_is_a_tree_of_rows_time_pruning_and_fallbacks() {
-    let sql = "explain analyze select reverse(region) from sales where region = 'east'";
+    let sql = "explain analyze select translate(region, 'e', 'i') from sales where region = 'east'";
     let tree = Folder::new().sql("table", sql);
-    for part in ["\n  ", "rows=2", "time=", "files=1/2", "fallback", "reverse"] {
+    for part in ["\n  ", "rows=2", "time=", "files=1/2", "fallback", "translate"] {
         assert!(tree.contains(part), "no {part} in {tree}");
     }
 }

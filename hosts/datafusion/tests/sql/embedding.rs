@@ -130,7 +130,7 @@ async fn photic_under_a_fallback_under_photic_finishes_on_one_thread() {
 
     // Far more batches than any channel on the way holds.
     let sql = "select count(*), max(n) from (
-                   select row_number() over () as n
+                   select regr_count(value, value) over (rows unbounded preceding) as n
                    from sales, generate_series(1, 40000) where value > amount
                ) where n % 2 = 0";
     assert_eq!(run(&context, sql).await, "99713 199426");

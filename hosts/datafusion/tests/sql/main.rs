@@ -4,6 +4,7 @@
 mod baseline;
 mod embedding;
 mod fast_paths;
+mod functions;
 mod growth;
 mod limits;
 mod lineage;

@@ -8,6 +8,7 @@ mod data;
 mod exprs;
 mod plans;
 mod values;
+mod windows;
 
 use std::collections::HashMap;
 

@@ -28,6 +28,10 @@ pub(crate) enum Step {
     Limit,
     Union,
     Share,
+    Window,
+    Unnest,
+    /// A join on inequalities alone.
+    RangeJoin,
 }
 
 impl Generator {
@@ -55,7 +59,8 @@ impl Generator {
     pub(crate) fn any_step(&mut self) -> Step {
         use Step::*;
         let common = self.pick(&[Filter, Filter, Project, Aggregate, Join, Join, Join]);
-        if self.chance(0.75) { common } else { self.pick(&[Sort, Limit, Union, Share]) }
+        let rare = self.pick(&[Sort, Limit, Union, Share, Window, Window, Unnest, RangeJoin]);
+        if self.chance(0.65) { common } else { rare }
     }
 
     /// `input` under one more node. Any second input has up to `depth` levels.
@@ -67,7 +72,8 @@ impl Generator {
         is_last: bool,
     ) -> Relation {
         let depth = self.below(depth + 1);
-        let other = matches!(step, Step::Join | Step::Union).then(|| self.relation(depth));
+        let other = matches!(step, Step::Join | Step::RangeJoin | Step::Union)
+            .then(|| self.relation(depth));
         let other = other.as_ref().unwrap_or(&input);
         self.parameter = if self.chance(0.1) { self.subquery() } else { None };
         let mut best = None;
@@ -105,6 +111,12 @@ impl Generator {
             }
             Step::Aggregate => (Node::Aggregate(self.aggregate(&plan, is_last)?), false),
             Step::Join => (Node::Join(self.join(input, other)?), false),
+            // The row executor takes quadratic time for these.
+            Step::Window if input.rows.len() > 700 => return None,
+            Step::RangeJoin if input.rows.len() * other.rows.len() > 30_000 => return None,
+            Step::Window => (self.window(&plan, is_last)?, false),
+            Step::Unnest => (self.unnest(&plan)?, input.is_ordered),
+            Step::RangeJoin => (Node::Join(self.range_join(&plan, &other.plan)?), false),
             Step::Sort => self.sort(input, is_last)?,
             Step::Limit if input.is_ordered || is_last => {
                 let skip = if self.chance(0.5) { self.row_count(input) / 2 } else { 0 };
@@ -183,7 +195,7 @@ impl Generator {
         (keys.len() + calls.len() > 0).then(|| Aggregate { input: input.clone(), keys, calls })
     }
 
-    fn call(&mut self, input: &Plan, is_last: bool) -> Option<AggregateCall> {
+    pub(super) fn call(&mut self, input: &Plan, is_last: bool) -> Option<AggregateCall> {
         let flavor = if self.chance(0.6) { Flavor::DataFusion } else { self.pick(Flavor::ALL) };
         let name = self.pick(&["count", "count", "sum", "sum", "min", "max", "avg"]);
         let function = match is_last && self.chance(0.4) {
@@ -196,6 +208,17 @@ impl Generator {
             "count" | "array_agg" if self.chance(0.3) => {
                 vec![input.column(self.below(input.width()))]
             }
+            "percentile_cont" => {
+                vec![
+                    self.operand(input)?,
+                    TypedExpr::literal(self.pick(&[0.0, 0.25, 0.9, 1.0]).into()),
+                ]
+            }
+            // Rows that tie on the key must have the same value.
+            "min_by" | "max_by" => vec![self.operand(input)?; 2],
+            "covar_samp" | "covar_pop" | "corr" | "regr_slope" | "regr_intercept" => {
+                vec![self.operand(input)?, self.operand(input)?]
+            }
             "bool_and" | "bool_or" => vec![self.condition(input, 1)?],
             _ => vec![self.operand(input)?],
         };
@@ -204,7 +227,13 @@ impl Generator {
         let call = AggregateCall::new(&function, arguments, distinct, filter).ok()?;
         if *call.data_type() == DataType::Float64 && !function.properties().ignores_duplicates {
             let values = self.values(input, call.arguments.clone())?;
-            return values.iter().all(|row| adds_exactly(&row[0])).then_some(call);
+            return values
+                .iter()
+                .all(|row| {
+                    row.iter().take(2).all(adds_exactly)
+                        || function.name() == "percentile_cont" && adds_exactly(&row[0])
+                })
+                .then_some(call);
         }
         Some(call)
     }
@@ -232,6 +261,21 @@ impl Generator {
             join.output = self.some_columns(join.output.len());
         }
         Some(join)
+    }
+
+    fn range_join(&mut self, left: &Plan, right: &Plan) -> Option<Join> {
+        use JoinKind::*;
+        let kind = self.pick(&[Inner, Inner, Left, Right, Full, Semi, Anti, Mark]);
+        let mut join = Join::new(left.clone(), right.clone(), kind, Vec::new());
+        let terms = (0..self.pick(&[1, 2, 2, 3])).map(|_| {
+            let (a, b) = self.key_pair(left, right)?;
+            TypedExpr::call(self.comparison(), vec![a, b.remap(|c| c + left.width())]).ok()
+        });
+        join.residual = TypedExpr::all(terms.collect::<Option<Vec<_>>>()?);
+        join.build = self.pick(&[Side::Left, Side::Right]);
+        join.output = self.some_columns(join.output.len());
+        let (_, rows) = self.evaluate(Node::Join(join.clone()))?;
+        (rows.len() <= 2000 + 2 * self.scale).then_some(join)
     }
 
     fn key_pair(&mut self, left: &Plan, right: &Plan) -> Option<(TypedExpr, TypedExpr)> {

@@ -156,6 +156,15 @@ impl Estimate {
         self
     }
 
+    /// The same result with more columns, of which nothing is known.
+    pub(in crate::optimizer) fn with_columns(mut self, ids: impl Iterator<Item = Id>) -> Self {
+        for id in ids {
+            self.columns.insert(id, ColumnEstimate::unknown(self.rows));
+            (self.cost, self.width) = (self.cost + self.rows, self.width + 1.0);
+        }
+        self
+    }
+
     pub(in crate::optimizer) fn aggregate(&self, grouping: &Grouping) -> Self {
         let keys: Vec<_> = grouping.keys.iter().map(|(id, key)| (*id, self.values(key))).collect();
         let rows = keys.iter().map(|(_, key)| key.distinct).product::<f64>().min(self.rows);

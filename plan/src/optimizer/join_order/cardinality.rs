@@ -13,6 +13,9 @@ use crate::optimizer::tree::JoinSpec;
 
 /// The least share of rows taken to pass an anti join, since no one asks for what cannot be.
 const UNMATCHED: f64 = 0.2;
+/// The share of a key's range below which another key's range is taken to be all that is in use.
+const MOSTLY_UNUSED: f64 = 0.25;
+
 /// The most rows that are ever expected. Costs stay finite beyond any real plan's.
 const MAX_ROWS: f64 = 1e60;
 
@@ -215,7 +218,16 @@ impl EquivalenceClass {
     /// Sums up the members. A condition that all of them have passed narrows the domain itself.
     fn settle(&mut self) {
         let share = self.members.iter().map(|member| member.values.share).fold(0.0, f64::max);
+        let span = |values: &ColumnEstimate| values.range.map(|(min, max)| max - min + 1.0);
+        let narrowest = self.members.iter().filter_map(|it| span(&it.values)).reduce(f64::min);
         for Member { needs, values, .. } in &mut self.members {
+            // A calendar has centuries of days, but a query picks among those that have sales.
+            if let Some(in_use) = narrowest.zip(span(values)).map(|(used, own)| used / own)
+                && in_use < MOSTLY_UNUSED
+            {
+                values.domain =
+                    (values.domain * in_use).max(values.distinct / values.share).min(values.domain);
+            }
             values.domain = (values.domain * share).max(1.0);
             self.domain = self.domain.max(values.domain);
             if values.origin == Origin::Scan {

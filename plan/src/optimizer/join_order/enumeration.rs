@@ -136,6 +136,10 @@ impl<'a> Enumerator<'a> {
             self.best[&left].width + if keeps_right { self.best[&right].width } else { 0.0 };
         let required = match attached {
             Some(on) if self.graph.region.is_fixed => Some(on.build),
+            // Without keys, a probe row can stop at its first match, and a build row cannot.
+            Some(on) if on.keys.is_empty() && !on.kind.returns_pairs() => {
+                self.hinted_side(left, right).or(Some(Side::Right))
+            }
             _ => self.hinted_side(left, right),
         };
         for build in [Side::Right, Side::Left] {

@@ -88,6 +88,55 @@ impl Region {
         inner.map(|placed| &placed.expr).chain(attaching)
     }
 
+    /// The same joins, once `join` has made one leaf of the inner ones, unless they cannot go first.
+    pub(in crate::optimizer) fn nested(
+        &self,
+        is_inner: impl Fn(&Leaf) -> bool,
+        join: impl FnOnce(Self) -> (Rel, Estimate),
+    ) -> Option<Self> {
+        let (inside, outside): (Vec<_>, Vec<_>) =
+            (0..self.leaves.len()).partition(|&at| is_inner(&self.leaves[at]));
+        let inner: LeafSet = inside.iter().map(|at| 1 << at).sum();
+        let is_settled = |leaf: &Leaf| {
+            if is_inner(leaf) { covers(inner, leaf.needs) } else { leaf.attachment.is_none() }
+        };
+        if inside.len() < 2
+            || outside.is_empty()
+            || self.is_fixed
+            || !self.hints.is_empty()
+            || !self.leaves.iter().all(is_settled)
+        {
+            return None;
+        }
+        let (rel, estimate) = join(self.part(&inside, 0, |needs| covers(inner, needs)));
+        let mut outer = self.part(&outside, inner, |needs| !covers(inner, needs));
+        outer.leaves.push(Leaf {
+            columns: rel.columns(),
+            rel,
+            estimate,
+            attachment: None,
+            needs: 0,
+        });
+        Some(outer)
+    }
+
+    /// The leaves at `kept`, and the terms that are `its`. The `merged` leaves count as one more.
+    fn part(&self, kept: &[usize], merged: LeafSet, its: impl Fn(LeafSet) -> bool) -> Self {
+        let moved = |set: LeafSet| {
+            let own: LeafSet = kept.iter().enumerate().map(|(to, at)| (set >> at & 1) << to).sum();
+            own | LeafSet::from(set & merged != 0) << kept.len()
+        };
+        let placed = |it: &Placed| Placed { expr: it.expr.clone(), needs: moved(it.needs) };
+        let leaves = kept.iter().map(|&at| &self.leaves[at]);
+        let equalities = self.equalities.iter().filter(|[a, b]| its(a.needs | b.needs));
+        Self {
+            leaves: leaves.map(|leaf| Leaf { needs: moved(leaf.needs), ..leaf.clone() }).collect(),
+            equalities: equalities.map(|sides| sides.each_ref().map(placed)).collect(),
+            conditions: self.conditions.iter().filter(|it| its(it.needs)).map(placed).collect(),
+            ..Self::default()
+        }
+    }
+
     fn add(&mut self, rel: Rel, room: &mut usize, plan: PlanLeaf) -> Result<LeafSet> {
         let is_open = *room > 0
             && match &rel {

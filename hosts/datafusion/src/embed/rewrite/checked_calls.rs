@@ -6,10 +6,9 @@
 
 use std::sync::{Arc, LazyLock};
 
-use datafusion::arrow::array::{ArrayRef, AsArray, Decimal128Array};
-use datafusion::arrow::compute::kernels::arity::try_binary;
-use datafusion::arrow::compute::{CastOptions, cast, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, Decimal128Type, TimeUnit};
+use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::float_semantics::{has_float_leaf, normalize_floats};
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::{
@@ -17,7 +16,8 @@ use datafusion::logical_expr::{
     ScalarUDFImpl, Signature, TryCast, Volatility,
 };
 
-use crate::embed::error::{invalid, to_host};
+use crate::embed::error::invalid;
+use crate::embed::registry_function::RegistryFunction;
 
 /// The functions that look for equal values inside their arguments.
 const MATCHING: &[&str] = &[
@@ -35,9 +35,6 @@ const MATCHING: &[&str] = &[
     "nullif",
 ];
 
-/// Holds any integer, and in its `i128` any integer that is shifted by under 64 bits.
-const WIDE: DataType = DataType::Decimal128(38, 0);
-
 /// Rewrites one node, if it is a shift or matches floats. True if it changed.
 pub(crate) fn check_call(expr: &mut Expr, schema: &DFSchema) -> bool {
     use Operator::{BitwiseShiftLeft, BitwiseShiftRight};
@@ -47,10 +44,9 @@ pub(crate) fn check_call(expr: &mut Expr, schema: &DFSchema) -> bool {
         op: op @ (BitwiseShiftLeft | BitwiseShiftRight),
         right,
     }) = &*expr
-        && let to = type_of(expr)
-        && to.is_integer()
+        && type_of(expr).is_integer()
     {
-        let shift = Checked::Shift { is_left: *op == BitwiseShiftLeft, to };
+        let shift = RegistryFunction::udf(if *op == BitwiseShiftLeft { "<<" } else { ">>" });
         *expr = shift.call(vec![Expr::clone(left), Expr::clone(right)]);
         return true;
     }
@@ -86,10 +82,6 @@ pub(crate) fn check_time_range(expr: &mut Expr, schema: &DFSchema) -> bool {
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 enum Checked {
-    Shift {
-        is_left: bool,
-        to: DataType,
-    },
     /// Its argument, with one zero and one NaN.
     NormalizeFloats,
     /// In this time zone.
@@ -109,8 +101,6 @@ impl Checked {
 impl ScalarUDFImpl for Checked {
     fn name(&self) -> &str {
         match self {
-            Self::Shift { is_left: true, .. } => "shift_left",
-            Self::Shift { is_left: false, .. } => "shift_right",
             Self::NormalizeFloats => "normalize_floats",
             Self::TryCastToNanoseconds(_) => "try_cast_to_nanoseconds",
         }
@@ -124,7 +114,6 @@ impl ScalarUDFImpl for Checked {
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
         Ok(match self {
-            Self::Shift { to, .. } => to.clone(),
             Self::NormalizeFloats => arguments[0].clone(),
             Self::TryCastToNanoseconds(zone) => {
                 DataType::Timestamp(TimeUnit::Nanosecond, zone.clone())
@@ -136,29 +125,10 @@ impl ScalarUDFImpl for Checked {
         let args = call.args.iter().map(|arg| arg.to_array(call.number_rows));
         let args = args.collect::<Result<Vec<_>>>()?;
         Ok(ColumnarValue::Array(match self {
-            Self::Shift { is_left, to } => shift(&args[0], &args[1], *is_left, to)?,
             Self::NormalizeFloats => normalize_floats(&args[0]),
             Self::TryCastToNanoseconds(zone) => try_cast_to_nanoseconds(&args[0], zone)?,
         }))
     }
-}
-
-fn shift(values: &ArrayRef, counts: &ArrayRef, is_left: bool, to: &DataType) -> Result<ArrayRef> {
-    let strict = CastOptions { safe: false, ..CastOptions::default() };
-    let [values, counts] = [values, counts].map(|it| cast_with_options(it, &WIDE, &strict));
-    let (values, counts) = (values?, counts?);
-    let [values, counts] = [&values, &counts].map(|it| it.as_primitive::<Decimal128Type>());
-    if let Some(count) = counts.iter().flatten().find(|&count| count < 0) {
-        return Err(invalid(format!("a shift is by {count} bits; shift the other way")));
-    }
-    // Any further bits change nothing to the right, and overflow all but zero to the left.
-    let shifted: Decimal128Array = try_binary(values, counts, |value: i128, count: i128| {
-        let count = count.min(64);
-        Ok(if is_left { value.saturating_mul(1 << count) } else { value >> count })
-    })?;
-    cast_with_options(&shifted.with_data_type(WIDE), to, &strict).map_err(|_| {
-        to_host(photic_operators::Error::Overflow { operation: "a shift", data_type: to.clone() })
-    })
 }
 
 fn try_cast_to_nanoseconds(times: &ArrayRef, zone: &Option<Arc<str>>) -> Result<ArrayRef> {

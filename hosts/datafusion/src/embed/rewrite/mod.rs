@@ -9,3 +9,4 @@ pub(crate) mod nodes;
 pub(crate) mod optimizer;
 pub(crate) mod plan_size;
 mod simplify;
+mod window_split;

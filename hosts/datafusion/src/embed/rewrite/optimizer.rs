@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{NullEquality, Result};
-use datafusion::execution::context::ExecutionProps;
 use datafusion::logical_expr::utils::{
     can_hash, conjunction, find_valid_equijoin_key_pair, split_conjunction_owned,
 };
@@ -19,6 +18,7 @@ use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRul
 
 use super::nodes;
 use super::simplify::CheckedSimplify;
+use super::window_split::SplitWindows;
 use crate::embed::translate::Translator;
 
 const ALWAYS: &[&str] = &["simplify_expressions", "extract_equijoin_predicate"];
@@ -42,7 +42,9 @@ pub(crate) fn replace_built_in(optimizer: &mut Optimizer) {
 
 /// For a plan that `relies_on_guards`, a join or a filter keeps some condition from failing.
 pub(crate) fn for_host_operators(relies_on_guards: bool) -> Optimizer {
-    rules(&[ALWAYS, FOR_HOST_OPERATORS].concat(), relies_on_guards)
+    let mut optimizer = rules(&[ALWAYS, FOR_HOST_OPERATORS].concat(), relies_on_guards);
+    optimizer.rules.push(Arc::new(SplitWindows));
+    optimizer
 }
 
 fn rules(names: &[&str], relies_on_guards: bool) -> Optimizer {
@@ -151,10 +153,7 @@ fn push_into_scan(
         }
         _ => return Ok(Transformed::no(plan)),
     };
-    let cannot_fail = |term: &Expr| {
-        let ours = Translator::new(&ExecutionProps::new()).native_expr(term, filter.input.schema());
-        ours.is_some_and(|it| !it.can_fail())
-    };
+    let cannot_fail = |term: &Expr| Translator::cannot_fail(term, filter.input.schema());
     let terms = split_conjunction_owned(filter.predicate.clone()).into_iter();
     let (safe, rest): (Vec<_>, Vec<_>) = terms.partition(cannot_fail);
     if safe.is_empty() {

@@ -3,6 +3,7 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::execution::context::ExecutionProps;
 use datafusion::logical_expr::utils::split_binary;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, Subquery};
 use photic_expr::{Op, TypedExpr};
@@ -15,6 +16,13 @@ use super::scalar_ops::{cast, native};
 use super::translator::{Fallback, Translator};
 
 impl Translator<'_> {
+    /// Whether `expr` is certain to raise no error, whatever the row.
+    pub(crate) fn cannot_fail(expr: &Expr, schema: &DFSchema) -> bool {
+        Translator::new(&ExecutionProps::new())
+            .native_expr(expr, schema)
+            .is_some_and(|it| !it.can_fail())
+    }
+
     /// `expr` if Photic can compute all of it alone.
     pub(crate) fn native_expr(mut self, expr: &Expr, schema: &DFSchema) -> Option<TypedExpr> {
         let expr = self.expr(expr, schema).ok()?;

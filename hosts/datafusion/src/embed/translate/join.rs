@@ -3,7 +3,7 @@
 use datafusion::common::{JoinType, NullEquality};
 use datafusion::logical_expr::type_coercion::binary::comparison_coercion;
 use datafusion::logical_expr::{self, ExprSchemable};
-use photic_plan::{Join, JoinKind, Node, Plan};
+use photic_plan::{Join, JoinKind, Plan};
 
 use super::attempt::Attempt;
 use super::join_keys::{guard_keys, needs_guard};
@@ -61,6 +61,6 @@ impl Translator<'_> {
             self.next_id += 1;
             return null_aware(join, node.null_aware_value_keys.max(1), self.next_id - 1);
         }
-        Ok(Plan::new(Node::Join(join))?)
+        Ok(join.into_plan()?)
     }
 }

@@ -9,7 +9,6 @@ use photic_expr::{Comparison, Failure, Op, Purity, TypedExpr};
 use photic_plan::{Join, JoinKind, Node, Plan};
 
 use super::attempt::Attempt;
-use super::leaves::columns;
 
 /// Whether `expr` fails on ordinary values, such as a zero divisor, and not only by overflowing.
 pub(super) fn needs_guard(expr: &TypedExpr) -> bool {
@@ -19,7 +18,7 @@ pub(super) fn needs_guard(expr: &TypedExpr) -> bool {
     })
 }
 
-/// Refresh the keys that need a guard into the residual filter, if the join has such a guard.
+/// Moves the keys that need a guard into the residual filter, if the join has such a guard.
 pub(super) fn guard_keys(join: &mut Join) {
     let width = join.left.width();
     let is_unguarded =
@@ -45,7 +44,7 @@ pub(super) fn filter(mut input: Plan, predicate: TypedExpr) -> Attempt<Plan> {
     if !matches!(input.node(), Node::Join(_)) || !predicate.can_fail() {
         return Ok(Plan::new(Node::Filter { input, predicate })?);
     }
-    let (visible, mut terms) = (columns(&input), predicate.conjuncts());
+    let (visible, mut terms) = (input.columns(), predicate.conjuncts());
     let links: Vec<_> = terms.iter().map(|term| linked_tables(&input, term)).collect();
     for (at, link) in links.iter().enumerate() {
         let is_guard = |(other, term): (usize, &TypedExpr)| {
@@ -112,7 +111,7 @@ fn descend<'a>(plan: &'a Plan, expr: &TypedExpr) -> Option<(&'a Join, bool, Type
 /// `plan` with `expr` as one more column, computed below all the joins that allow it.
 fn with_column(plan: &Plan, expr: &TypedExpr) -> Attempt<Plan> {
     let Some((join, is_left, lower)) = descend(plan, expr) else {
-        let exprs = [columns(plan), vec![expr.clone()]].concat();
+        let exprs = [plan.columns(), vec![expr.clone()]].concat();
         return Ok(Plan::new(Node::Project { input: plan.clone(), exprs })?);
     };
     let mut join = join.clone();

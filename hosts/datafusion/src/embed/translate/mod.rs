@@ -6,9 +6,9 @@
 //!
 //! ```text
 //! Filter                    Photic [Filter, host input]
-//!   Window                    Window
+//!   AsOfJoin                  AsOfJoin
 //!     Aggregate      =>         Photic [Aggregate, Scan]
-//!       TableScan
+//!       TableScan               ...
 //! ```
 //!
 //! Invariant: a fragment's columns have the positions and types of its logical node's.
@@ -27,6 +27,8 @@ mod photic_call;
 mod plan;
 mod scalar_ops;
 mod translator;
+mod unnest;
 mod wide_sums;
+mod window;
 
 pub(crate) use self::translator::{Fallback, Translator};

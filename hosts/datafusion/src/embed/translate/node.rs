@@ -10,14 +10,15 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{
     Distinct, Expr, FetchType, LogicalPlan, SkipType, Sort, TableScan, Values,
 };
-use photic_plan::{Aggregate, Node, Plan, SortColumn};
+use photic_plan::{Aggregate, Node, Operands, Plan};
 
 use super::attempt::{Attempt, decline};
 use super::join_keys;
-use super::leaves::columns;
 use super::scalar_ops::cast;
 use super::translator::Translator;
+use super::unnest::unnest;
 use crate::embed::fragment::nullable;
+use crate::embed::shared::SharedRows;
 use crate::embed::table::PhoticTable;
 
 impl Translator<'_> {
@@ -44,8 +45,7 @@ impl Translator<'_> {
                 named(conform(self.aggregate(aggregate, input)?, schema)?, schema)?
             }
             (LogicalPlan::Distinct(Distinct::All(_)), Some(input)) => {
-                let keys = columns(&input);
-                Plan::new(Node::Aggregate(Aggregate { input, keys, calls: Vec::new() }))?
+                Aggregate { keys: input.columns(), input, calls: Vec::new() }.into_plan()?
             }
             (LogicalPlan::Join(join), Some(left)) => self.join(join, left, inputs[1].clone())?,
             (LogicalPlan::Sort(sort), Some(input)) => self.sort(sort, input)?,
@@ -61,7 +61,17 @@ impl Translator<'_> {
                 let inputs = inputs.into_iter().map(|input| conform(input, schema));
                 Plan::new(Node::Union(inputs.collect::<Attempt<_>>()?))?
             }
-            (LogicalPlan::Window(_), _) => return decline("Photic has no window functions"),
+            (LogicalPlan::Window(window), Some(input)) => {
+                named(conform(self.window(window, input)?, schema)?, schema)?
+            }
+            (LogicalPlan::Unnest(node), Some(input)) => {
+                named(conform(unnest(node, input)?, schema)?, schema)?
+            }
+            (_, Some(input)) if let Some(shared) = SharedRows::of(node) => {
+                let id = *self.shared_ids.entry(shared.id).or_insert(self.next_id);
+                self.next_id += 1;
+                Plan::new(Node::Shared { id, input })?
+            }
             _ => return decline("Photic has no such operator"),
         };
         conform(plan, schema)
@@ -72,7 +82,7 @@ impl Translator<'_> {
         let Some(table) = provider.downcast_ref::<PhoticTable>() else {
             return decline("the table is not Photic's");
         };
-        let mut input = table.plan.clone();
+        let mut input = table.plan.clone().numbered_from(&mut self.next_id)?;
         if !scan.filters.is_empty() {
             // They may read columns that the projection drops.
             let schema = DFSchema::try_from(input.schema().clone())?;
@@ -105,23 +115,16 @@ impl Translator<'_> {
         named(Plan::new(Node::Union(rows.iter().map(row).collect::<Attempt<_>>()?))?, schema)
     }
 
-    /// Photic sorts by columns, so computed keys are added before the sort and dropped after it.
-    fn sort(&mut self, sort: &Sort, mut input: Plan) -> Attempt<Plan> {
-        let (visible, mut exprs, mut keys) = (columns(&input), columns(&input), Vec::new());
+    fn sort(&mut self, sort: &Sort, input: Plan) -> Attempt<Plan> {
+        let (mut operands, mut keys) = (Operands::new(input), Vec::new());
         for key in &sort.expr {
-            let expr = self.expr(&key.expr, sort.input.schema())?;
-            let column = expr.as_column().unwrap_or_else(|| {
-                exprs.push(expr);
-                exprs.len() - 1
-            });
-            keys.push(SortColumn { column, descending: !key.asc, nulls_first: key.nulls_first });
+            keys.push(operands.sort_key(
+                self.expr(&key.expr, sort.input.schema())?,
+                !key.asc,
+                key.nulls_first,
+            )?);
         }
-        if exprs.len() == visible.len() {
-            return Ok(Plan::new(Node::Sort { input, keys, limit: sort.fetch })?);
-        }
-        input = Plan::new(Node::Project { input, exprs })?;
-        input = Plan::new(Node::Sort { input, keys, limit: sort.fetch })?;
-        Ok(Plan::new(Node::Project { input, exprs: visible })?)
+        Ok(operands.under(|input| Node::Sort { input, keys, limit: sort.fetch })?)
     }
 }
 
@@ -153,6 +156,6 @@ fn conform(input: Plan, schema: &DFSchema) -> Attempt<Plan> {
     if input.width() != schema.fields().len() {
         return decline("it has columns that Photic does not compute");
     }
-    let exprs = columns(&input).into_iter().zip(types()).map(|(expr, to)| cast(expr, to));
+    let exprs = input.columns().into_iter().zip(types()).map(|(expr, to)| cast(expr, to));
     Ok(Plan::new(Node::Project { exprs: exprs.collect::<Attempt<_>>()?, input })?)
 }

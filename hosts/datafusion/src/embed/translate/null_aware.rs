@@ -8,7 +8,6 @@ use photic_expr::{Op, Scalar, TypedExpr};
 use photic_plan::{Join, JoinKind, Node, Plan};
 
 use super::attempt::{Attempt, decline};
-use super::leaves::columns;
 
 /// The null-aware form of a mark or anti `join`. Its first `values` keys are those that `IN`
 /// compares; the other keys and the residual pick the subquery's rows for each left row.
@@ -17,7 +16,7 @@ pub(super) fn null_aware(join: Join, values: usize, id: usize) -> Attempt<Plan> 
     let Some((compared, scope)) = join.keys.split_at_checked(values) else {
         return decline("its values cannot be hashed");
     };
-    let (visible, width) = (columns(&join.left), join.left.width());
+    let (visible, width) = (join.left.columns(), join.left.width());
     let right = Plan::new(Node::Shared { id, input: join.right.clone() })?;
     let truth = |value: bool| TypedExpr::literal(value.into());
     let call = |op, args: &[TypedExpr]| TypedExpr::call(op, args.to_vec());
@@ -47,10 +46,10 @@ pub(super) fn null_aware(join: Join, values: usize, id: usize) -> Attempt<Plan> 
         let past_marks = |at| if at < width { at } else { at + marks };
         let residual = residual.as_ref().map(|residual| residual.remap(past_marks));
         let marked = Join { residual, ..Join::new(input, right, JoinKind::Mark, keys) };
-        input = Plan::new(Node::Join(marked))?;
+        input = marked.into_plan()?;
     }
 
-    let marks = &columns(&input)[width..];
+    let marks = &input.columns()[width..];
     if join.kind == JoinKind::Anti {
         let unmarked = marks.iter().map(|mark| call(Op::Not, std::slice::from_ref(mark)));
         let predicate = call(Op::And, &unmarked.collect::<Result<Vec<_>, _>>()?)?;

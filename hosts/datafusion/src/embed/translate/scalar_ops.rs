@@ -5,13 +5,16 @@ use std::sync::{Arc, LazyLock};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::functions::all_default_functions;
+use datafusion::functions_nested::all_default_nested_functions;
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{Case, Expr, ExprSchemable, Like, Operator, ScalarUDF};
-use photic_expr::{Binder, Comparison, Dialect, Op, Scalar, TypedExpr};
+use photic_expr::{Binder, Comparison, Dialect, Op, Scalar, TypedExpr, Value};
 
 use super::attempt::{Attempt, decline};
 use super::leaves::literal;
 use crate::embed::hidden::Hidden;
+use crate::embed::overrides::Overridden;
+use crate::embed::registry_function::RegistryFunction;
 
 /// The longest list of computed values that `IN` turns into comparisons. The value is repeated for
 /// each, so a longer list is left to the host.
@@ -66,21 +69,51 @@ fn root(expr: &Expr, args: &[TypedExpr]) -> Attempt<TypedExpr> {
 
 fn operator(operator: Operator, args: &[TypedExpr]) -> Attempt<TypedExpr> {
     use Operator::*;
-    let compare = |how| call(Op::Compare(how), args);
+    // Structs and lists are compared by their keys.
+    let compared = |op| match args {
+        [a, b] if a.data_type() == b.data_type() && a.data_type().is_nested() => {
+            call(op, [a.clone().as_key(true)?, b.clone().as_key(true)?])
+        }
+        _ => call(op, args),
+    };
+    let compare = |how| compared(Op::Compare(how));
+    let matches =
+        |flags: &str| named("regexp_like", &[args, &[TypedExpr::literal(flags.into())]].concat());
     let positive = match operator {
+        // A search for a constant is faster, and its share of matches is known.
+        Gt | NotEq if let Some(operands) = sought(args) => named("contains", operands),
         Eq => compare(Comparison::Eq),
         NotEq => compare(Comparison::NotEq),
         Lt => compare(Comparison::Lt),
         LtEq => compare(Comparison::LtEq),
         Gt => compare(Comparison::Gt),
         GtEq => compare(Comparison::GtEq),
-        Plus | Minus | Multiply | Divide | Modulo => named(&operator.to_string(), args),
-        IsNotDistinctFrom | IsDistinctFrom => call(Op::NotDistinct, args),
+        Plus | Minus | Multiply | Divide | Modulo | StringConcat => {
+            named(&operator.to_string(), args)
+        }
+        BitwiseAnd | BitwiseOr | BitwiseShiftLeft | BitwiseShiftRight => {
+            named(&operator.to_string(), args)
+        }
+        BitwiseXor => named("^", args),
+        RegexMatch | RegexNotMatch => matches(""),
+        RegexIMatch | RegexNotIMatch => matches("i"),
+        IsNotDistinctFrom | IsDistinctFrom => compared(Op::NotDistinct),
         LikeMatch | NotLikeMatch => like(false, args),
         ILikeMatch | NotILikeMatch => like(true, args),
         _ => decline(format!("Photic has no {operator} operator")),
     };
-    negate(matches!(operator, IsDistinctFrom | NotLikeMatch | NotILikeMatch), positive?)
+    let is_negated = matches!(
+        operator,
+        IsDistinctFrom | NotLikeMatch | NotILikeMatch | RegexNotMatch | RegexNotIMatch
+    );
+    negate(is_negated, positive?)
+}
+
+/// The arguments of `strpos`, if `compared` are a call of that and zero.
+fn sought(compared: &[TypedExpr]) -> Option<&[TypedExpr]> {
+    let position = compared[0].without_free_casts();
+    let is_zero = *compared[1].folded().as_literal()?.value() == Value::Int(0);
+    (is_zero && position.op().function()?.name() == "strpos").then(|| position.args())
 }
 
 fn like(ignore_case: bool, args: &[TypedExpr]) -> Attempt<TypedExpr> {
@@ -125,14 +158,17 @@ fn case(node: &Case, args: &[TypedExpr]) -> Attempt<TypedExpr> {
 
 /// One of DataFusion's own functions runs natively if the registry has one of its name.
 fn function(node: &ScalarFunction, args: &[TypedExpr]) -> Attempt<TypedExpr> {
-    static BUILT_IN: LazyLock<Vec<Arc<ScalarUDF>>> = LazyLock::new(all_default_functions);
+    static BUILT_IN: LazyLock<Vec<Arc<ScalarUDF>>> =
+        LazyLock::new(|| [all_default_functions(), all_default_nested_functions()].concat());
     let name = node.name();
     // A user's function of the same name is not ours to run.
-    let is_built_in = || BUILT_IN.iter().any(|it| it.name() == name && *it == node.func);
+    let is_built_in =
+        || BUILT_IN.iter().any(|it| it.name() == name && **it == *Overridden::builtin(&node.func));
     match Hidden::of(&node.func) {
         Some(Hidden::Unfolded) => Ok(args[0].clone()),
         Some(Hidden::Between) => call(Op::Between, args),
         Some(Hidden::Coalesce) => call(Op::Coalesce, args),
+        None if let Some(ours) = RegistryFunction::of(&node.func) => Ok(ours.bind(args.to_vec())?),
         None if Dialect::datafusion().has_function(name) && is_built_in() => named(name, args),
         None => decline(format!("Photic has no {name} function")),
     }

@@ -1,5 +1,6 @@
 //! The state of one statement's translation.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use crate::embed::fragment::Dependencies;
@@ -28,12 +29,14 @@ pub(crate) struct Translator<'a> {
     pub(super) dependencies: Dependencies,
     /// The number for the next scalar subquery or shared plan.
     pub(super) next_id: usize,
+    /// That number for each of the logical plan's shared nodes.
+    pub(super) shared_ids: HashMap<usize, usize>,
     pub(super) relies_on_guards: bool,
 }
 
 impl<'a> Translator<'a> {
     pub(crate) fn new(props: &'a ExecutionProps) -> Self {
-        let (fallbacks, dependencies) = Default::default();
-        Self { props, fallbacks, dependencies, next_id: 0, relies_on_guards: false }
+        let (fallbacks, dependencies, shared_ids) = Default::default();
+        Self { props, fallbacks, dependencies, next_id: 0, shared_ids, relies_on_guards: false }
     }
 }

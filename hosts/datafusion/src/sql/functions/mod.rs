@@ -1,7 +1,6 @@
 //! The functions and types that a session has in place of DataFusion's own.
 
 pub(crate) mod now;
-mod overrides;
 mod parsing;
 mod result_size;
 pub(crate) mod timestamps;
@@ -12,11 +11,17 @@ use std::sync::Arc;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::memory_pool::MemoryLimit;
 
-use self::overrides::Overridden;
 use self::parsing::Parsing;
 use self::result_size::Bounded;
 use self::timestamps::{KeepsUnit, Microseconds};
 use self::truncation::Truncation;
+use crate::embed::overrides::Overridden;
+use crate::embed::registry_aggregate::RegistryAggregate;
+use crate::embed::registry_function::RegistryFunction;
+
+/// Those of Photic's functions that DataFusion lacks.
+const FUNCTIONS: [&str; 3] = ["regexp_extract", "json_extract_string", "get_json_object"];
+const AGGREGATES: [&str; 5] = ["min_by", "max_by", "arg_min", "arg_max", "approx_count_distinct"];
 
 /// Overrides the functions of a state that has its default functions, its configuration and its
 /// planner.
@@ -36,6 +41,9 @@ pub(super) fn extend(state: &mut SessionStateBuilder) {
         });
     }
     functions.push(Arc::new(now::now(None)));
+    functions.extend(FUNCTIONS.map(|name| Arc::new(RegistryFunction::udf(name))));
+    let aggregates = AGGREGATES.map(|name| Arc::new(RegistryAggregate::udaf(name)));
+    state.aggregate_functions().get_or_insert_default().extend(aggregates);
 }
 
 /// None for DataFusion's own engine, which cannot call a function again with fewer rows.

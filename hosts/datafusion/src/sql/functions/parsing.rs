@@ -12,7 +12,7 @@ use datafusion::arrow::datatypes::{DataType, Decimal128Type, Int64Type, TimeUnit
 use datafusion::common::{Result, exec_datafusion_err, exec_err};
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF};
 
-use super::overrides::Override;
+use crate::embed::overrides::Override;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Parsing;
@@ -28,7 +28,7 @@ impl Parsing {
 }
 
 impl Override for Parsing {
-    fn return_type(self, _: &ScalarUDF, data_type: &DataType) -> DataType {
+    fn return_type(&self, _: &ScalarUDF, data_type: &DataType) -> DataType {
         match data_type {
             DataType::Timestamp(TimeUnit::Nanosecond, zone) => {
                 DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
@@ -37,7 +37,7 @@ impl Override for Parsing {
         }
     }
 
-    fn invoke(self, builtin: &ScalarUDF, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+    fn invoke(&self, builtin: &ScalarUDF, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let from = call.args.first().map(ColumnarValue::data_type);
         let result: ArrayRef = match from {
             Some(from) if from.is_string() => Arc::new(from_text(&call)?),

@@ -14,8 +14,8 @@ use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF};
 use photic_kernels::context::ExecutionOptions;
 use photic_kernels::vector::copied_bytes;
 
-use super::overrides::Override;
 use crate::embed::error::to_host;
+use crate::embed::overrides::Override;
 
 /// One value may take one part in this many of the memory limit, since its readers copy it.
 const LIMIT_PER_VALUE_BYTE: usize = 4;
@@ -45,13 +45,13 @@ impl Bounded {
 
 impl Override for Bounded {
     /// Whatever reads a constant may copy it for every row.
-    fn folds(self, builtin: &ScalarUDF, args: &[&ScalarValue]) -> bool {
+    fn folds(&self, builtin: &ScalarUDF, args: &[&ScalarValue]) -> bool {
         let args: Vec<_> = args.iter().map(|&arg| ColumnarValue::Scalar(arg.clone())).collect();
         let most = self.batch_bytes / ExecutionOptions::default().batch_rows;
         result_bytes(builtin.name(), &args, 1).is_ok_and(|bytes| bytes <= most)
     }
 
-    fn invoke(self, builtin: &ScalarUDF, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+    fn invoke(&self, builtin: &ScalarUDF, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let bytes = result_bytes(builtin.name(), &call.args, call.number_rows)?;
         let needed = bytes.saturating_mul(LIMIT_PER_VALUE_BYTE);
         if needed > self.limit || call.number_rows > 1 && bytes > self.batch_bytes {

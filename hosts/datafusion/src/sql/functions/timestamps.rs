@@ -12,7 +12,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::sql::sqlparser::ast::{self, TimezoneInfo};
 
-use super::overrides::Override;
+use crate::embed::overrides::Override;
 use crate::embed::rewrite::coercion::MICROSECONDS;
 
 /// Seconds to the microsecond, with as many digits as a timestamp is sure to hold.
@@ -42,7 +42,7 @@ impl TypePlanner for Microseconds {
 pub(super) struct KeepsUnit(pub(super) usize);
 
 impl Override for KeepsUnit {
-    fn timestamp_argument(self) -> Option<usize> {
+    fn timestamp_argument(&self) -> Option<usize> {
         Some(self.0)
     }
 }

@@ -14,7 +14,7 @@ use datafusion::arrow::datatypes::{DataType, Field, TimeUnit, TimestampMicroseco
 use datafusion::common::{Result, exec_datafusion_err};
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF};
 
-use super::overrides::Override;
+use crate::embed::overrides::Override;
 
 /// Microseconds in 400 years.
 const ERA: i64 = 146_097 * 86_400_000_000;
@@ -26,11 +26,11 @@ const NEAR: Range<i64> = -ERA / 8 * 5..ERA / 8 * 5;
 pub(super) struct Truncation;
 
 impl Override for Truncation {
-    fn timestamp_argument(self) -> Option<usize> {
+    fn timestamp_argument(&self) -> Option<usize> {
         Some(1)
     }
 
-    fn invoke(self, builtin: &ScalarUDF, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+    fn invoke(&self, builtin: &ScalarUDF, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let DataType::Timestamp(TimeUnit::Microsecond, zone) = call.args[1].data_type() else {
             return builtin.invoke_with_args(call);
         };

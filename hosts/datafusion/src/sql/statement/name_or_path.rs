@@ -42,7 +42,7 @@ impl NameOrPath {
         }
     }
 
-    /// Refresh the name, if it is one, to the version that the statement has made.
+    /// Moves the name, if it is one, to the version that the statement has made.
     pub(super) fn move_to(&self, table: Table, execution: &Execution<'_>) {
         if let Self::Named(name) = self {
             DeltaTable::find(name, execution.state()).map(|named| named.move_to(table));

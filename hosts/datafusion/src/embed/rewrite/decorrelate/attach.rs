@@ -1,6 +1,5 @@
 //! Joins a subquery to its outer rows, and gives the expression that takes its place.
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinType, Result};
 use datafusion::functions_aggregate::expr_fn::{count, first_value, min};
 use datafusion::logical_expr::utils::conjunction;
@@ -9,10 +8,10 @@ use datafusion::logical_expr::{
 };
 
 use super::decorrelator::Decorrelator;
-use super::pull_up::{Duplicates, PulledUp, substitute};
+use super::pull_up::{Duplicates, PulledUp, Stuck, substitute};
 use super::quantified::Quantified;
-use super::references::{home, is_correlated, needs_join, refusal};
-use super::single_row::single_row;
+use super::references::{home, is_correlated, localized, needs_join, refusal};
+use crate::embed::registry_function::{RegistryFunction, SINGLE_ROW};
 use crate::embed::rewrite::nodes;
 
 impl Decorrelator {
@@ -22,7 +21,7 @@ impl Decorrelator {
             return self.scalar(&it.subquery, outer);
         }
         let test = Quantified::of(&node).ok_or_else(|| refusal("of this form"))?;
-        let rows = self.pull_tested(&test)?;
+        let rows = self.pull_tested(&test, outer)?;
         let holds = self.any(&test, rows, outer)?;
         Ok(if test.is_negated { !holds } else { holds })
     }
@@ -34,14 +33,27 @@ impl Decorrelator {
         {
             return Ok(false);
         }
-        let rows = self.pull_tested(&test)?;
+        let rows = self.pull_tested(&test, outer)?;
         self.keep_matches(&test, rows, outer)
     }
 
-    fn pull_tested(&mut self, test: &Quantified) -> Result<PulledUp> {
+    /// The rows of `query`: with its conditions pulled up if that will do, and else unnested.
+    pub(super) fn rows_of(
+        &mut self,
+        query: &LogicalPlan,
+        duplicates: Duplicates,
+        outer: &mut LogicalPlan,
+    ) -> Result<PulledUp> {
+        match self.pull(query, duplicates) {
+            Err(Stuck::Shape) => self.unnest(query, outer),
+            pulled => Ok(pulled?),
+        }
+    }
+
+    fn pull_tested(&mut self, test: &Quantified, outer: &mut LogicalPlan) -> Result<PulledUp> {
         let mut query = test.query;
         if !test.values.is_empty() {
-            return self.pull(query, Duplicates::Ignored);
+            return self.rows_of(query, Duplicates::Ignored, outer);
         }
         // To EXISTS, one row is as good as any.
         if let LogicalPlan::Limit(limit) = query
@@ -51,15 +63,18 @@ impl Decorrelator {
             query = &limit.input;
         }
         if is_correlated(query) {
-            return self.pull(query, Duplicates::Ignored);
+            return self.rows_of(query, Duplicates::Ignored, outer);
         }
         let one = LogicalPlanBuilder::from(query.clone()).limit(0, Some(1))?.build()?;
-        self.pull(&one, Duplicates::Ignored)
+        self.rows_of(&one, Duplicates::Ignored, outer)
     }
 
     fn scalar(&mut self, query: &LogicalPlan, outer: &mut LogicalPlan) -> Result<Expr> {
-        let mut rows = self.pull(query, Duplicates::Count)?;
+        let mut rows = self.rows_of(query, Duplicates::Count, outer)?;
         if rows.having.is_none() {
+            if !rows.is_equi_correlated() {
+                rows = self.unnest(query, outer)?;
+            }
             rows = self.only_row(rows)?;
         }
         let (holds, columns) = self.single(rows, outer)?;
@@ -68,9 +83,6 @@ impl Decorrelator {
 
     /// Makes the rows of each outer row into one, and it an error to use that if they were several.
     fn only_row(&mut self, rows: PulledUp) -> Result<PulledUp> {
-        if !rows.is_equi_correlated() {
-            return Err(refusal("that gives a value, tied to its row by more than equalities,"));
-        }
         let (value, schema) = (rows.columns[0].clone(), rows.plan.schema().clone());
         let mut values = nodes::columns(&rows.plan);
         let mut read: Vec<_> = value
@@ -87,8 +99,10 @@ impl Decorrelator {
         let mut rows = self.group(rows, Vec::new(), calls)?;
         let count = rows.columns.remove(0);
         read.into_iter().zip(rows.columns).for_each(|(at, column)| values[at] = column);
-        let (columns, having) =
-            (vec![substitute(value, &schema, &values)?], Some(vec![single_row(count)]));
+        let (columns, having) = (
+            vec![substitute(value, &schema, &values)?],
+            Some(vec![RegistryFunction::udf(SINGLE_ROW).call(vec![count])]),
+        );
         Ok(PulledUp { columns, having, ..rows })
     }
 
@@ -101,6 +115,7 @@ impl Decorrelator {
     ) -> Result<(Option<Expr>, Vec<Expr>)> {
         let rows = self.requalify(rows)?;
         self.attach(outer, JoinType::Left, &rows, None, Vec::new())?;
+        let localized = |expr| localized(expr, outer.schema());
         let holds = conjunction(rows.having.into_iter().flatten()).map(localized).transpose()?;
         Ok((holds, rows.columns.into_iter().map(localized).collect::<Result<_>>()?))
     }
@@ -115,7 +130,8 @@ impl Decorrelator {
         test: Option<Expr>,
         compared: Vec<(Expr, Expr)>,
     ) -> Result<()> {
-        let terms = rows.conditions.iter().cloned().chain(test).map(localized);
+        let terms =
+            rows.conditions.iter().cloned().chain(test).map(|term| localized(term, outer.schema()));
         let terms = terms.collect::<Result<Vec<_>>>()?;
         let join = nodes::join(std::mem::take(outer), rows.plan.clone(), kind, terms)?;
         let (null_aware, null_aware_value_keys) = (!compared.is_empty(), compared.len());
@@ -130,13 +146,4 @@ pub(super) fn guarded(holds: Option<Expr>, value: Expr) -> Result<Expr> {
         Some(holds) => when(holds, value).end(),
         None => Ok(value),
     }
-}
-
-/// `expr` once it has left the subquery, where the outer row's columns are like any other.
-pub(super) fn localized(expr: Expr) -> Result<Expr> {
-    let local = expr.transform_up(|node| match node {
-        Expr::OuterReferenceColumn(_, column) => Ok(Transformed::yes(column.into())),
-        other => Ok(Transformed::no(other)),
-    });
-    Ok(local?.data)
 }

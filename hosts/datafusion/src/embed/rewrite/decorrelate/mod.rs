@@ -8,17 +8,18 @@
 //! t, (SELECT max(v) FROM a WHERE a.id = t.x)  t LEFT JOIN (a GROUP BY id) ON a.id = t.x
 //! ```
 //!
-//! The innermost subqueries go first. A shape that this cannot express is refused. A scalar subquery
-//! with no outer reference stays as it is, and runs once, as a parameter of the plan.
+//! Where they cannot rise that far, the outer row's values go down instead ([`domain`]), which suits
+//! any shape and costs one more join. The innermost subqueries go first. A scalar subquery with no
+//! outer reference stays as it is, and runs once, as a parameter of the plan.
 
 mod attach;
 mod conditions;
 mod decorrelator;
+mod domain;
 mod lateral;
 mod pull_up;
 mod quantified;
 pub(crate) mod references;
-mod single_row;
 
 use std::sync::Arc;
 
@@ -31,6 +32,7 @@ use datafusion::logical_expr::{Expr, Join, LogicalPlan};
 use self::decorrelator::Decorrelator;
 use self::references::{home, is_joined, needs_join, refusal};
 use super::nodes;
+use crate::embed::translate::Translator;
 
 /// `plan` with no correlated subquery, and no `EXISTS`, `IN`, `ANY` or `ALL` of any.
 pub(crate) fn decorrelate(plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -75,9 +77,12 @@ impl Decorrelator {
         nodes::keep(plan, &schema).map(Transformed::yes)
     }
 
-    /// Keeps the order of the `terms`, since one may guard the next. The plan may gain columns.
+    /// Keeps the order of those `terms` that can fail, since one may guard the next. The others go
+    /// first, so that no subquery is run for the rows that they reject. The plan may gain columns.
     fn filter(&mut self, mut plan: LogicalPlan, terms: Vec<Expr>) -> Result<LogicalPlan> {
-        let mut waiting = Vec::new();
+        let cannot_fail =
+            |term: &Expr| !needs_join(term) && Translator::cannot_fail(term, plan.schema());
+        let (mut waiting, terms): (Vec<_>, Vec<_>) = terms.into_iter().partition(cannot_fail);
         for term in terms {
             if !needs_join(&term) {
                 waiting.push(term);
@@ -101,8 +106,14 @@ impl Decorrelator {
             return Ok(LogicalPlan::Join(join));
         }
         let mut sides = [&join.left, &join.right].map(|side| LogicalPlan::clone(side));
+        let reads_both = |term: &Expr| {
+            matches!(term.exists(|it| Ok(is_joined(it) && home(it, &sides).is_err())), Ok(true))
+        };
         let (now, late) = match join.join_type {
             JoinType::Inner => (plain, late),
+            JoinType::Left | JoinType::Right if late.iter().any(reads_both) => {
+                return self.as_lateral(join);
+            }
             _ => {
                 let late = late.into_iter().map(|term| self.expr(term, &mut sides));
                 (plain.into_iter().map(Ok).chain(late).collect::<Result<_>>()?, Vec::new())

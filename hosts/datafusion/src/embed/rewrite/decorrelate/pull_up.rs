@@ -1,13 +1,14 @@
 //! Takes a subquery apart, into a plan that knows nothing of the outer row and all that does.
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DFSchema, JoinType, Result};
+use datafusion::common::{DFSchema, DataFusionError, JoinType, Result};
+use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{
     Aggregate, Distinct, Expr, ExprSchemable, FetchType, Join, Limit, LogicalPlan, SkipType,
     SortExpr, SubqueryAlias, Window, lit, when,
 };
 
-use super::conditions::{inner_side, reads_outer_row, terms};
+use super::conditions::{inner_side, reads_outer_row};
 use super::decorrelator::Decorrelator;
 use super::references::{is_correlated, refusal};
 use crate::embed::rewrite::nodes;
@@ -31,8 +32,29 @@ pub(super) enum Duplicates {
     Ignored,
 }
 
+/// Why conditions were not pulled up.
+pub(super) enum Stuck {
+    /// Some node of the subquery does not let them pass.
+    Shape,
+    Error(DataFusionError),
+}
+
+type Pulled<T> = Result<T, Stuck>;
+
+impl From<DataFusionError> for Stuck {
+    fn from(error: DataFusionError) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<Stuck> for DataFusionError {
+    fn from(stuck: Stuck) -> Self {
+        if let Stuck::Error(error) = stuck { error } else { refusal("of this form") }
+    }
+}
+
 impl Decorrelator {
-    pub(super) fn pull(&mut self, plan: &LogicalPlan, duplicates: Duplicates) -> Result<PulledUp> {
+    pub(super) fn pull(&mut self, plan: &LogicalPlan, duplicates: Duplicates) -> Pulled<PulledUp> {
         if !is_correlated(plan) {
             let columns = nodes::columns(plan);
             return Ok(PulledUp {
@@ -49,7 +71,7 @@ impl Decorrelator {
             LogicalPlan::SubqueryAlias(node) => {
                 let mut rows = self.pull(&node.input, duplicates)?;
                 // The query above may use a column many times.
-                self.compute(&mut rows).map(|()| rows)
+                Ok(self.compute(&mut rows).map(|()| rows)?)
             }
             LogicalPlan::Projection(node) => {
                 let rows = self.pull(&node.input, duplicates)?;
@@ -58,7 +80,7 @@ impl Decorrelator {
             LogicalPlan::Filter(node) => {
                 let mut rows = self.pull(&node.input, duplicates)?;
                 let predicate = over(&rows, std::slice::from_ref(&node.predicate))?;
-                rows.filter(&predicate[0]).map(|()| rows)
+                Ok(rows.filter(&predicate[0]).map(|()| rows)?)
             }
             LogicalPlan::Distinct(Distinct::All(input)) => {
                 let mut rows = self.pull(input, Duplicates::Ignored)?;
@@ -74,7 +96,7 @@ impl Decorrelator {
                     self.pull(&node.input, if is_idle { duplicates } else { Duplicates::Count })?;
                 let (keys, calls) = (over(&rows, &node.group_expr)?, over(&rows, &node.aggr_expr)?);
                 if keys.iter().any(|key| matches!(key, Expr::GroupingSet(_))) {
-                    return Err(refusal("with grouping sets"));
+                    return Err(Stuck::Shape);
                 }
                 if is_idle {
                     Ok(PulledUp { columns: keys, ..rows })
@@ -85,13 +107,11 @@ impl Decorrelator {
             LogicalPlan::Window(node) => {
                 let rows = self.pull(&node.input, Duplicates::Count)?;
                 let calls = over(&rows, &node.window_expr)?;
-                self.window(rows, calls, "a window function")
+                self.window(rows, calls)
             }
             LogicalPlan::Limit(node) => self.limit(node),
             LogicalPlan::Join(node) => self.pull_join(node),
-            LogicalPlan::Union(_) => Err(refusal("with UNION")),
-            LogicalPlan::Unnest(_) => Err(refusal("with unnest")),
-            _ => Err(refusal("of this form")),
+            _ => Err(Stuck::Shape),
         }
     }
 
@@ -101,9 +121,8 @@ impl Decorrelator {
         mut rows: PulledUp,
         keys: Vec<Expr>,
         calls: Vec<Expr>,
-    ) -> Result<PulledUp> {
-        let correlation_keys =
-            rows.correlation_keys("an aggregate or DISTINCT", keys.iter().chain(&calls))?;
+    ) -> Pulled<PulledUp> {
+        let correlation_keys = rows.correlation_keys(keys.iter().chain(&calls))?;
         let (key_count, is_scalar) = (correlation_keys.len(), keys.is_empty());
         let mut outputs = self.named(correlation_keys.into_iter().chain(keys).chain(calls.clone()));
         let named_calls = outputs.split_off(outputs.len() - calls.len());
@@ -121,7 +140,7 @@ impl Decorrelator {
         }
         // Where no group matches, a count is 0 and not NULL.
         for (column, call) in rows.columns.iter_mut().zip(&calls) {
-            let Expr::AggregateFunction(call) = call else { return Err(refusal("of this form")) };
+            let Expr::AggregateFunction(call) = call else { return Err(Stuck::Shape) };
             let of_no_rows = call.func.default_value(&column.get_type(rows.plan.schema())?)?;
             if !of_no_rows.is_null() {
                 *column =
@@ -132,11 +151,11 @@ impl Decorrelator {
     }
 
     /// Adds the window `calls` as columns, each over the rows of one outer row.
-    fn window(&mut self, mut rows: PulledUp, mut calls: Vec<Expr>, what: &str) -> Result<PulledUp> {
+    fn window(&mut self, mut rows: PulledUp, mut calls: Vec<Expr>) -> Pulled<PulledUp> {
         let (correlation_keys, width) =
-            (rows.correlation_keys(what, &calls)?, rows.plan.schema().fields().len());
+            (rows.correlation_keys(&calls)?, rows.plan.schema().fields().len());
         for call in &mut calls {
-            let Expr::WindowFunction(call) = call else { return Err(refusal("of this form")) };
+            let Expr::WindowFunction(call) = call else { return Err(Stuck::Shape) };
             call.params.partition_by.splice(..0, correlation_keys.clone());
         }
         rows.plan = LogicalPlan::Window(Window::try_new(self.named(calls), rows.plan.into())?);
@@ -145,27 +164,44 @@ impl Decorrelator {
     }
 
     /// Numbers the rows of each outer row, and keeps those in range.
-    fn limit(&mut self, node: &Limit) -> Result<PulledUp> {
+    fn limit(&mut self, node: &Limit) -> Pulled<PulledUp> {
         let (SkipType::Literal(skip), FetchType::Literal(fetch)) =
             (node.get_skip_type()?, node.get_fetch_type()?)
         else {
-            return Err(refusal("with a LIMIT that is no plain number"));
+            return Err(Stuck::Shape);
         };
         let (mut rows, order) = self.pull_sorted(&node.input)?;
         if let Some(having) = &mut rows.having {
             having.push(lit(skip == 0 && fetch != Some(0)));
             return Ok(rows);
         }
-        let mut rows = self.window(rows, vec![nodes::row_number(Vec::new(), order)?], "LIMIT")?;
-        let number = rows.columns.pop().expect("the window added it");
+        let keys = rows.correlation_keys(order.iter().map(|key| &key.expr))?;
+        Ok(PulledUp { plan: self.numbered_within(rows.plan, keys, order, skip, fetch)?, ..rows })
+    }
+
+    /// A range of the rows that have the same `keys`, in `order`. The plan may gain a column.
+    pub(super) fn numbered_within(
+        &mut self,
+        plan: LogicalPlan,
+        keys: Vec<Expr>,
+        order: Vec<SortExpr>,
+        skip: usize,
+        fetch: Option<usize>,
+    ) -> Result<LogicalPlan> {
+        if skip == 0 && fetch.is_none() {
+            return Ok(plan);
+        }
+        let plan = LogicalPlan::Window(Window::try_new(
+            self.named([nodes::row_number(keys, order)?]),
+            plan.into(),
+        )?);
+        let number = nodes::columns(&plan).pop().expect("the window added it");
         let last = fetch.map(|fetch| number.clone().lt_eq(lit(skip.saturating_add(fetch) as u64)));
-        rows.plan =
-            nodes::filter(rows.plan, last.into_iter().chain([number.gt(lit(skip as u64))]))?;
-        Ok(rows)
+        nodes::filter(self.node(plan)?.data, last.into_iter().chain([number.gt(lit(skip as u64))]))
     }
 
     /// The rows of `plan`, and the order in which it gives them.
-    fn pull_sorted(&mut self, plan: &LogicalPlan) -> Result<(PulledUp, Vec<SortExpr>)> {
+    fn pull_sorted(&mut self, plan: &LogicalPlan) -> Pulled<(PulledUp, Vec<SortExpr>)> {
         Ok(match plan {
             LogicalPlan::Sort(node) if node.fetch.is_none() => {
                 let rows = self.pull(&node.input, Duplicates::Count)?;
@@ -187,15 +223,15 @@ impl Decorrelator {
 
     /// A condition can rise through a join from a side whose every row keeps to itself: one that
     /// is not padded with NULLs, and does not decide what becomes of the other side's rows.
-    fn pull_join(&mut self, node: &Join) -> Result<PulledUp> {
+    fn pull_join(&mut self, node: &Join) -> Pulled<PulledUp> {
         use JoinType::*;
         let [left, right] = [&node.left, &node.right].map(|side| {
             let rows = self.pull(side, Duplicates::Count)?;
-            self.requalify(rows)
+            Pulled::Ok(self.requalify(rows)?)
         });
         let (left, right) = (left?, right?);
         if left.having.is_some() || right.having.is_some() {
-            return Err(refusal("with a join of an aggregate that has no GROUP BY"));
+            return Err(Stuck::Shape);
         }
         let (kind, schema) = (node.join_type, node.left.schema().join(node.right.schema())?);
         let both = [&left.columns[..], &right.columns].concat();
@@ -204,7 +240,7 @@ impl Decorrelator {
             *key = substitute(std::mem::take(key), &schema, &both)?;
         }
         let filter = node.filter.clone().map(|it| substitute(it, &schema, &both)).transpose()?;
-        let terms = filter.iter().flat_map(terms).partition(reads_outer_row);
+        let terms = filter.iter().flat_map(split_conjunction).cloned().partition(reads_outer_row);
         let (correlated, plain): (Vec<_>, Vec<_>) = terms;
         let may_rise = (kind == Inner || correlated.is_empty())
             && !on.iter().any(|(left, right)| reads_outer_row(left) || reads_outer_row(right))
@@ -213,9 +249,7 @@ impl Decorrelator {
             && (matches!(kind, Inner | Right | RightSemi | RightAnti | RightMark)
                 || !is_correlated(&node.right));
         if !may_rise {
-            return Err(refusal(
-                "that reads the outer row in an outer join, a set operation or a further subquery",
-            ));
+            return Err(Stuck::Shape);
         }
 
         let Join { left: left_plan, right: right_plan, filter, schema, .. } =
@@ -300,7 +334,7 @@ impl PulledUp {
             return Ok(());
         }
         let (correlated, plain): (Vec<_>, Vec<_>) =
-            terms(predicate).into_iter().partition(reads_outer_row);
+            split_conjunction(predicate).into_iter().cloned().partition(reads_outer_row);
         self.conditions.extend(correlated);
         self.plan = nodes::filter(std::mem::take(&mut self.plan), plain)?;
         Ok(())
@@ -313,25 +347,15 @@ impl PulledUp {
             .all(|it| !it.any_column_refs() || inner_side(&mut it.clone()).is_some())
     }
 
-    /// Those keys, for `what` to compute `exprs` on the rows of each.
-    fn correlation_keys<'a>(
-        &self,
-        what: &str,
-        exprs: impl IntoIterator<Item = &'a Expr>,
-    ) -> Result<Vec<Expr>> {
-        if self.having.is_some() {
-            Err(refusal(&format!("with {what} over an aggregate that has no GROUP BY")))
-        } else if exprs.into_iter().any(reads_outer_row) {
-            Err(refusal(&format!("that reads the outer row inside {what}")))
-        } else if !self.is_equi_correlated() {
-            Err(refusal(&format!("with {what}, tied to its row by more than equalities,")))
-        } else {
-            Ok(self
-                .conditions
-                .iter()
-                .filter_map(|it| inner_side(&mut it.clone()).cloned())
-                .collect())
+    /// Those keys, for a node that computes `exprs` on the rows of each.
+    fn correlation_keys<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>) -> Pulled<Vec<Expr>> {
+        if self.having.is_some()
+            || exprs.into_iter().any(reads_outer_row)
+            || !self.is_equi_correlated()
+        {
+            return Err(Stuck::Shape);
         }
+        Ok(self.conditions.iter().filter_map(|it| inner_side(&mut it.clone()).cloned()).collect())
     }
 }
 

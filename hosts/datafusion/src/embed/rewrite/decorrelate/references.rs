@@ -1,14 +1,14 @@
 //! Finds subqueries, and their outer references.
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, DataFusionError, Result};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchema, DataFusionError, Result};
 use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 
 use crate::embed::error::cannot_run;
 
-/// Which of `inputs` has all the columns that the subquery `node` reads. None if it reads a query
-/// further out, which will pull it up as a part of some condition.
+/// Which of `inputs` has all of theirs that the subquery `node` reads. None if it reads only queries
+/// further out, one of which will take care of it.
 pub(crate) fn home(node: &Expr, inputs: &[LogicalPlan]) -> Result<Option<usize>> {
     let outer = outer_references(node);
     let has = |input: &LogicalPlan, column: &Column| input.schema().has_column(column);
@@ -16,12 +16,20 @@ pub(crate) fn home(node: &Expr, inputs: &[LogicalPlan]) -> Result<Option<usize>>
     if !outer.is_empty() && !outer.iter().any(is_here) {
         return Ok(None);
     }
-    if !outer.iter().all(is_here) {
-        return Err(refusal("that reads two of the queries around it"));
-    }
-    let read = || outer.iter().chain(node.column_refs());
+    let read = || outer.iter().filter(|column| is_here(column)).chain(node.column_refs());
     let home = inputs.iter().position(|input| read().all(|column| has(input, column)));
-    home.map(Some).ok_or_else(|| refusal("that reads both sides of an outer or semi join"))
+    home.map(Some).ok_or_else(|| refusal("that reads both sides of a full or semi join"))
+}
+
+/// `expr` beside the rows of `outer`, whose columns it can then read like any other.
+pub(crate) fn localized(expr: Expr, outer: &DFSchema) -> Result<Expr> {
+    let local = expr.transform_up(|node| match node {
+        Expr::OuterReferenceColumn(_, column) if outer.has_column(&column) => {
+            Ok(Transformed::yes(column.into()))
+        }
+        other => Ok(Transformed::no(other)),
+    });
+    Ok(local?.data)
 }
 
 pub(crate) fn query_of(expr: &Expr) -> Option<&LogicalPlan> {

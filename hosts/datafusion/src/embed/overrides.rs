@@ -1,7 +1,7 @@
 //! A built-in function with one part changed, and the rest passed on.
 
 use std::fmt::Debug;
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
@@ -16,35 +16,44 @@ use datafusion::logical_expr::{
 };
 
 /// What differs from the built-in function.
-pub(super) trait Override: Copy + Debug + Eq + Hash + Send + Sync + 'static {
+pub(crate) trait Override: Debug + Send + Sync + 'static {
     /// The argument that is to keep its unit, where the built-in would take it in nanoseconds.
-    fn timestamp_argument(self) -> Option<usize> {
+    fn timestamp_argument(&self) -> Option<usize> {
         None
     }
 
-    fn return_type(self, _: &ScalarUDF, data_type: &DataType) -> DataType {
+    fn return_type(&self, _: &ScalarUDF, data_type: &DataType) -> DataType {
         data_type.clone()
     }
 
     /// Whether a call with these constants may be computed while the query is planned.
-    fn folds(self, _: &ScalarUDF, _: &[&ScalarValue]) -> bool {
+    fn folds(&self, _: &ScalarUDF, _: &[&ScalarValue]) -> bool {
         true
     }
 
-    fn invoke(self, builtin: &ScalarUDF, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+    fn invoke(&self, builtin: &ScalarUDF, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         builtin.invoke_with_args(call)
     }
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct Overridden<M> {
+#[derive(Debug)]
+pub(crate) struct Overridden {
     builtin: Arc<ScalarUDF>,
     signature: Signature,
-    part: M,
+    part: Arc<dyn Override>,
 }
 
-impl<M: Override> Overridden<M> {
-    pub(super) fn udf(builtin: Arc<ScalarUDF>, part: M) -> ScalarUDF {
+impl Overridden {
+    pub(crate) fn udf(builtin: Arc<ScalarUDF>, part: impl Override) -> ScalarUDF {
+        Self::wrap(builtin, Arc::new(part))
+    }
+
+    /// The function that `function` stands for: itself, unless it is overridden.
+    pub(crate) fn builtin(function: &ScalarUDF) -> &ScalarUDF {
+        function.inner().downcast_ref::<Self>().map_or(function, |it| &it.builtin)
+    }
+
+    fn wrap(builtin: Arc<ScalarUDF>, part: Arc<dyn Override>) -> ScalarUDF {
         let mut signature = builtin.signature().clone();
         if part.timestamp_argument().is_some() {
             signature.type_signature = TypeSignature::UserDefined;
@@ -53,7 +62,7 @@ impl<M: Override> Overridden<M> {
     }
 }
 
-impl<M: Override> ScalarUDFImpl for Overridden<M> {
+impl ScalarUDFImpl for Overridden {
     fn name(&self) -> &str {
         self.builtin.name()
     }
@@ -71,7 +80,10 @@ impl<M: Override> ScalarUDFImpl for Overridden<M> {
     }
 
     fn with_updated_config(&self, config: &ConfigOptions) -> Option<ScalarUDF> {
-        Some(Self::udf(self.builtin.inner().with_updated_config(config)?.into(), self.part))
+        Some(Self::wrap(
+            self.builtin.inner().with_updated_config(config)?.into(),
+            self.part.clone(),
+        ))
     }
 
     fn coerce_types(&self, given: &[DataType]) -> Result<Vec<DataType>> {
@@ -112,5 +124,20 @@ impl<M: Override> ScalarUDFImpl for Overridden<M> {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         self.part.invoke(&self.builtin, call)
+    }
+}
+
+/// A session overrides each function in one way.
+impl PartialEq for Overridden {
+    fn eq(&self, other: &Self) -> bool {
+        self.builtin == other.builtin
+    }
+}
+
+impl Eq for Overridden {}
+
+impl Hash for Overridden {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.builtin.hash(state);
     }
 }

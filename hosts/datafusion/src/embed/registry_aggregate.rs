@@ -1,0 +1,154 @@
+//! An aggregate of Photic's registry as one of DataFusion's, so that it can plan a call, and run
+//! one in an operator of its own.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::common::{Result, ScalarValue, not_impl_err};
+use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
+use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature};
+use parking_lot::Mutex;
+use photic_expr::aggregates::{self, BoundAggregate, GroupIds};
+use photic_expr::{Dialect, TypedExpr};
+use photic_kernels::context::Context;
+use photic_kernels::vector::{Flat, Vector};
+
+use super::error::to_host;
+use super::registry_function::ANY_ARGUMENTS;
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct RegistryAggregate(&'static str);
+
+impl RegistryAggregate {
+    pub(crate) fn udaf(name: &'static str) -> AggregateUDF {
+        Self(name).into()
+    }
+
+    fn bind<'a>(&self, types: impl IntoIterator<Item = &'a DataType>) -> Result<BoundAggregate> {
+        let columns =
+            types.into_iter().enumerate().map(|(at, it)| TypedExpr::column(at, it.clone()));
+        Dialect::datafusion()
+            .aggregate(self.0)
+            .and_then(|it| it.bind(&Vec::from_iter(columns)))
+            .map_err(to_host)
+    }
+}
+
+impl AggregateUDFImpl for RegistryAggregate {
+    fn name(&self) -> &str {
+        self.0
+    }
+
+    fn signature(&self) -> &Signature {
+        &ANY_ARGUMENTS
+    }
+
+    fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
+        Ok(self.bind(arguments)?.result_type().clone())
+    }
+
+    fn default_value(&self, data_type: &DataType) -> Result<ScalarValue> {
+        match self.bind([data_type]).map(|it| it.empty_result()?.to_array()) {
+            Ok(value) => ScalarValue::try_from_array(&value.map_err(to_host)?, 0),
+            Err(_) => data_type.try_into(),
+        }
+    }
+
+    fn state_fields(&self, call: StateFieldsArgs) -> Result<Vec<FieldRef>> {
+        let function = self.bind(call.input_fields.iter().map(|field| field.data_type()))?;
+        let fields = function.state_fields().iter();
+        Ok(fields
+            .map(|it| Arc::new(it.clone().with_name(format!("{}[{}]", call.name, it.name()))))
+            .collect())
+    }
+
+    fn accumulator(&self, call: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
+        if call.is_distinct || !call.order_bys.is_empty() {
+            return not_impl_err!("{} takes no DISTINCT or ORDER BY; leave that out", self.0);
+        }
+        let function = self.bind(call.expr_fields.iter().map(|field| field.data_type()))?;
+        let states = function.states().iter().map(|state| state.accumulator()).collect();
+        Ok(Box::new(OneGroup { function, states: Mutex::new(states) }))
+    }
+}
+
+struct OneGroup {
+    function: BoundAggregate,
+    /// The lock is only because the host asks for `Sync`.
+    states: Mutex<Vec<Box<dyn aggregates::Accumulator>>>,
+}
+
+impl OneGroup {
+    fn merge(&mut self, cx: &Context, mut columns: &[Flat]) -> photic_kernels::Result<()> {
+        let groups = GroupIds::single(cx, columns[0].len());
+        for (accumulator, state) in self.states.get_mut().iter_mut().zip(self.function.states()) {
+            let own;
+            (own, columns) = columns.split_at(state.fields().len());
+            accumulator.merge(cx, &groups, own)?;
+        }
+        Ok(())
+    }
+
+    /// The columns of the states, which stay as they are.
+    fn columns(&mut self, cx: &Context) -> photic_kernels::Result<Vec<Flat>> {
+        let mut columns = Vec::new();
+        for (accumulator, state) in self.states.get_mut().iter_mut().zip(self.function.states()) {
+            std::mem::replace(accumulator, state.accumulator()).into_state(cx, 1, &mut columns)?;
+        }
+        self.merge(cx, &columns).map(|()| columns)
+    }
+}
+
+fn scalar(cx: &Context, column: &Flat, data_type: &DataType) -> Result<ScalarValue> {
+    ScalarValue::try_from_array(&column.export(cx, data_type).map_err(to_host)?, 0)
+}
+
+fn import(cx: &Context, arrays: &[ArrayRef]) -> Result<Vec<Flat>> {
+    arrays.iter().map(|array| Flat::import(cx, array).map_err(to_host)).collect()
+}
+
+impl Accumulator for OneGroup {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        let cx = Context::default();
+        let (groups, values) = (GroupIds::single(&cx, values[0].len()), import(&cx, values)?);
+        let values: Vec<_> = values.into_iter().map(Vector::from).collect();
+        self.states
+            .get_mut()
+            .iter_mut()
+            .try_for_each(|state| state.update(&cx, &groups, &values))
+            .map_err(to_host)
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        let cx = Context::default();
+        self.merge(&cx, &import(&cx, states)?).map_err(to_host)
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        let cx = Context::default();
+        let columns = self.columns(&cx).map_err(to_host)?;
+        columns
+            .iter()
+            .zip(self.function.state_fields())
+            .map(|(column, it)| scalar(&cx, column, it.data_type()))
+            .collect()
+    }
+
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        let cx = Context::default();
+        let result = self.columns(&cx).and_then(|columns| self.function.finish(&cx, &columns));
+        scalar(&cx, &result.map_err(to_host)?, self.function.result_type())
+    }
+
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.states.lock().iter().map(|state| state.heap_bytes()).sum::<usize>()
+    }
+}
+
+impl fmt::Debug for OneGroup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.function.fmt(f)
+    }
+}
