@@ -5,6 +5,7 @@
 //! packed     varint(groups << 1 | 1)   8 x groups values of `width` bits
 //! ```
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use arrow::buffer::Buffer;
@@ -103,17 +104,10 @@ impl Hybrid {
     /// Makes a mask of the next `count` values, which are one bit wide.
     pub fn read_bits(&mut self, count: usize, mask: &mut [u64]) -> Result<(), Malformed> {
         mask.fill(0);
-        self.walk(count, |data, run, values| {
-            for at in values.clone().step_by(BITS_PER_LOAD) {
-                let len = (values.end - at).min(BITS_PER_LOAD);
-                let bits = match run {
-                    Run::Repeated(value) => (u64::from(value != 0) << len).saturating_sub(1),
-                    Run::Packed(bit) => bits_at(data, bit + at - values.start, len),
-                };
-                mask[at / 64] |= bits << (at % 64);
-                if at % 64 + len > 64 {
-                    mask[at / 64 + 1] = bits >> (64 - at % 64);
-                }
+        self.walk_bits(count, |at, bits| {
+            mask[at / 64] |= bits << (at % 64);
+            if let Some(next) = mask.get_mut(at / 64 + 1) {
+                *next = bits >> 1 >> (63 - at % 64);
             }
         })
     }
@@ -121,16 +115,49 @@ impl Hybrid {
     /// Passes over `count` values that are one bit wide, and returns how many were set.
     pub fn count_bits(&mut self, count: usize) -> Result<usize, Malformed> {
         let mut set = 0;
-        self.walk(count, |data, run, values| match run {
-            Run::Repeated(value) => set += usize::from(value != 0) * values.len(),
-            Run::Packed(bit) => {
-                for at in (0..values.len()).step_by(BITS_PER_LOAD) {
-                    let len = (values.len() - at).min(BITS_PER_LOAD);
-                    set += bits_at(data, bit + at, len).count_ones() as usize;
-                }
-            }
-        })?;
+        self.walk_bits(count, |_, bits| set += bits.count_ones() as usize)?;
         Ok(set)
+    }
+
+    /// Consumes `count` values that are one bit wide. `visit` gets them in order, under 64 at a
+    /// time, with the position of the first.
+    #[inline(always)]
+    fn walk_bits(
+        &mut self,
+        count: usize,
+        mut visit: impl FnMut(usize, u64),
+    ) -> Result<(), Malformed> {
+        let mut done = 0;
+        while done < count {
+            if self.left == 0 {
+                let (data, mut header) = (&self.data[..], self.next_header);
+                while let Some((bits, len, bytes)) = short_run(data, header)
+                    && len < count - done
+                {
+                    visit(done, bits);
+                    (done, header) = (done + len, header + bytes);
+                }
+                self.next_header = header;
+            }
+            self.find_run()?;
+            let first = done;
+            done += self.left.min(count - done);
+            self.walk(done - first, |data, run, values| {
+                for at in values.clone().step_by(BITS_PER_LOAD) {
+                    let len = (values.end - at).min(BITS_PER_LOAD);
+                    visit(
+                        first + at,
+                        match run {
+                            Run::Repeated(value) => {
+                                (u64::from(value != 0) << len).saturating_sub(1)
+                            }
+                            Run::Packed(bit) => bits_at(data, bit + at, len),
+                        },
+                    );
+                }
+            })?;
+        }
+        Ok(())
     }
 
     /// Consumes `count` values, showing `visit` each run and which of those values it holds.
@@ -179,4 +206,18 @@ impl Hybrid {
         }
         Ok(())
     }
+}
+
+/// The bits of the one-bit run at `header`, their count and the run's size, if they are under 64.
+///
+/// Scattered NULLs make short runs of either kind in turn, so a branch on the kind would be missed.
+#[inline(always)]
+fn short_run(data: &[u8], header: usize) -> Option<(u64, usize, usize)> {
+    let [header, body @ ..]: [u8; 9] = *data.get(header..)?.first_chunk()?;
+    let (is_packed, count, body) =
+        (header & 1 == 1, usize::from(header >> 1), u64::from_le_bytes(body));
+    let len = select_unpredictable(is_packed, count * 8, count);
+    let bits = select_unpredictable(is_packed, body, u64::from(body as u8 != 0).wrapping_neg());
+    (len < 64)
+        .then(|| (bits & ((1 << len) - 1), len, 1 + select_unpredictable(is_packed, count, 1)))
 }

@@ -164,7 +164,8 @@ impl Grouper {
     /// Forgets every group, and returns their keys. With them come their hashes, unless they are
     /// one integer column in ascending order.
     pub(crate) fn take(&mut self) -> Result<(Vec<Flat>, Option<Vec<u32>>)> {
-        (self.codes, self.lookups) = (PerfectHash::default(), 0);
+        self.codes.reset();
+        self.lookups = 0;
         match &mut self.ascending {
             Some(ascending) if ascending.len() > 0 => {
                 let empty = Ascending::new(&self.table.key_types()[0]);
@@ -177,9 +178,40 @@ impl Grouper {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
+    use std::sync::Arc;
+
+    use arrow::array::{ArrayRef, StringViewArray};
     use photic_kernels::vector::Values;
 
     use super::*;
+
+    #[test]
+    fn a_few_of_very_many_codes_find_their_groups() {
+        let cx = Context::default();
+        let names: ArrayRef =
+            Arc::new(StringViewArray::from_iter_values((0..5000).map(|at| format!("name {at}"))));
+        let entries = Arc::new(Flat::import(&cx, &names).unwrap());
+        let mut grouper = Grouper::new(&[DataType::Utf8View, DataType::Int64]);
+        let mut known = HashMap::new();
+        for batch in 0..50 {
+            let pairs: Vec<_> = (0..4000u32)
+                .map(|row| (row * 7 + batch) % 5000)
+                .map(|at| (at, i64::from(at % 90 + batch % 4) << 20))
+                .collect();
+            let (codes, numbers): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+            let keys = [
+                Vector::Dictionary { codes: codes.into(), entries: entries.clone() },
+                Flat::from(Values::I64(numbers.into())).into(),
+            ];
+            let ids = grouper.assign(&cx, &keys, pairs.len()).unwrap();
+            assert!(
+                pairs.iter().zip(&*ids).all(|(pair, id)| known.entry(*pair).or_insert(*id) == id)
+            );
+        }
+        assert_eq!(grouper.len(), known.len());
+        assert!(grouper.codes.footprint() > 0, "the cache must be in use");
+    }
 
     #[test]
     fn groups_keep_their_numbers_when_keys_stop_ascending() {

@@ -4,12 +4,15 @@
 //! 3 and 2 possible digits make codes below 6. When a dictionary changes or an integer leaves its
 //! window the codes mean something else, and the cache starts afresh.
 
+use std::ops::{Add, Mul};
 use std::sync::Arc;
 
 use photic_kernels::context::{Context, FastPath};
 use photic_kernels::pool::Draft;
 use photic_kernels::slice;
 use photic_kernels::vector::{Bitmap, Flat, Values, Vector};
+
+use super::sparse_cache::{self, SparseCache};
 
 /// The group of a code that has not been seen.
 const UNKNOWN: u32 = u32::MAX;
@@ -75,22 +78,31 @@ pub(super) struct PerfectHash {
     digits: Vec<Digit>,
     /// The digits that the present batch needs.
     needed: Vec<Digit>,
+    /// Empty while the codes are so many that `sparse` has their groups.
     groups: Vec<u32>,
+    sparse: SparseCache,
     rows_since_start: u128,
+}
+
+/// The code of each row.
+pub(super) enum Codes {
+    Dense(Draft<u32>),
+    Sparse(Draft<u64>),
 }
 
 impl PerfectHash {
     pub(super) fn footprint(&self) -> usize {
-        self.groups.capacity() * size_of::<u32>()
+        self.groups.capacity() * size_of::<u32>() + self.sparse.footprint()
+    }
+
+    /// Forgets every group.
+    pub(super) fn reset(&mut self) {
+        self.sparse.release();
+        *self = Self { sparse: std::mem::take(&mut self.sparse), ..Self::default() };
     }
 
     /// The code of each row, or None if these keys have too many.
-    pub(super) fn encode(
-        &mut self,
-        cx: &Context,
-        keys: &[Vector],
-        rows: usize,
-    ) -> Option<Draft<u32>> {
+    pub(super) fn encode(&mut self, cx: &Context, keys: &[Vector], rows: usize) -> Option<Codes> {
         if !cx.allows(FastPath::GroupByCode) || rows == 0 {
             return None;
         }
@@ -104,11 +116,15 @@ impl PerfectHash {
             self.start_afresh()?;
         }
 
-        let mut codes = cx.filled(rows, 0);
-        for (digit, key) in self.digits.iter().zip(keys) {
-            append_digit(cx, &mut codes, digit, key);
+        let digits = self.digits.iter().zip(keys);
+        if !self.groups.is_empty() {
+            let mut codes = cx.filled(rows, 0);
+            digits.for_each(|(digit, key)| append_digit(cx, &mut codes, digit, key));
+            return Some(Codes::Dense(codes));
         }
-        Some(codes)
+        let mut codes = self.sparse.is_useful().then(|| cx.filled(rows, 0))?;
+        digits.for_each(|(digit, key)| append_digit(cx, &mut codes, digit, key));
+        Some(Codes::Sparse(codes))
     }
 
     fn start_afresh(&mut self) -> Option<()> {
@@ -117,18 +133,39 @@ impl PerfectHash {
         }
         let codes =
             self.needed.iter().try_fold(1u128, |all, digit| all.checked_mul(digit.base()))?;
-        if codes > MOST_CODES.min(FREE_CODES + CODES_PER_ROW * self.rows_since_start) {
+        let is_sparse = codes > MOST_CODES;
+        let slots = if is_sparse { sparse_cache::SLOTS as u128 } else { codes };
+        if slots > FREE_CODES + CODES_PER_ROW * self.rows_since_start
+            || is_sparse && !self.suits_sparse(codes)
+        {
             return None;
         }
         std::mem::swap(&mut self.digits, &mut self.needed);
         self.groups.clear();
-        self.groups.resize(codes as usize, UNKNOWN);
+        if is_sparse {
+            self.sparse.clear();
+        } else {
+            self.groups.resize(codes as usize, UNKNOWN);
+        }
         self.rows_since_start = 0;
         Some(())
     }
 
+    /// Integers alone are hashed about as fast as they would be recalled.
+    fn suits_sparse(&self, codes: u128) -> bool {
+        let is_text = |digit: &Digit| matches!(digit, Digit::Entry(entries) if matches!(entries.values, Values::Bytes(_)));
+        self.sparse.is_useful()
+            && codes <= sparse_cache::MOST_CODES
+            && self.needed.iter().any(is_text)
+            && self.needed.iter().all(|digit| digit.base() <= u32::MAX.into())
+    }
+
     /// The remembered group of each code, and the rows whose codes are new.
-    pub(super) fn recall(&self, cx: &Context, codes: &[u32]) -> (Draft<u32>, Draft<u32>) {
+    pub(super) fn recall(&mut self, cx: &Context, codes: &Codes) -> (Draft<u32>, Draft<u32>) {
+        let codes = match codes {
+            Codes::Dense(codes) => codes,
+            Codes::Sparse(codes) => return self.sparse.recall(cx, codes),
+        };
         let mut ids = cx.draft(codes.len());
         slice::gather(cx.simd(), &self.groups, codes, &mut ids);
         let misses = Bitmap::mark(cx, &ids, |id| id == UNKNOWN).indices(cx);
@@ -138,13 +175,16 @@ impl PerfectHash {
     /// Completes `ids` with the groups `found` for the `misses`, and remembers them.
     pub(super) fn learn(
         &mut self,
-        codes: &[u32],
+        codes: &Codes,
         mut ids: Draft<u32>,
         misses: &[u32],
         found: &[u32],
     ) -> Draft<u32> {
         for (&row, &group) in misses.iter().zip(found) {
-            self.groups[codes[row as usize] as usize] = group;
+            match codes {
+                Codes::Dense(codes) => self.groups[codes[row as usize] as usize] = group,
+                Codes::Sparse(codes) => self.sparse.learn(codes[row as usize], group),
+            }
             ids[row as usize] = group;
         }
         ids
@@ -175,12 +215,22 @@ fn digit_for(cx: &Context, key: &Vector, earlier: &[Vector]) -> Option<Digit> {
 }
 
 /// Shifts each code up by the digit's base, and adds the row's digit.
-fn append_digit(cx: &Context, codes: &mut [u32], digit: &Digit, key: &Vector) {
-    let base = digit.base() as u32;
+fn append_digit<C: Copy + From<u32> + Add<Output = C> + Mul<Output = C>>(
+    cx: &Context,
+    codes: &mut [C],
+    digit: &Digit,
+    key: &Vector,
+) {
+    let base = C::from(digit.base() as u32);
     let mut append = |digits: &[u32]| {
         cx.simd().run(
             #[inline(always)]
-            || codes.iter_mut().zip(digits).for_each(|(code, digit)| *code = *code * base + digit),
+            || {
+                codes
+                    .iter_mut()
+                    .zip(digits)
+                    .for_each(|(code, &digit)| *code = *code * base + digit.into())
+            },
         );
     };
     match (digit, key) {

@@ -151,19 +151,16 @@ fn a_total_may_overflow_in_one_phase_and_come_back_in_another() {
 fn every_built_in_keeps_the_promises_that_it_declares() -> Result<()> {
     for &flavor in Flavor::ALL {
         for function in built_in(flavor) {
-            let run = |(data_type, more): &(DataType, Option<Expr>), texts: &[&str]| {
-                let call = AggregateExpr::call(
-                    function.clone(),
-                    [col("x")].into_iter().chain(more.clone()),
-                );
+            let run = |(data_type, arguments): &(DataType, Vec<Expr>), texts: &[&str]| {
+                let call = AggregateExpr::call(function.clone(), arguments.clone());
                 values(data_type, texts).aggregate([], [call]).map(|plan| outcome(&plan))
             };
             let shapes = [
-                (Int32, None),
-                (Boolean, None),
-                (DataType::Utf8, Some(lit(","))),
-                (Int32, Some(col("x"))),
-                (Int32, Some(lit(0.5))),
+                (Int32, vec![col("x")]),
+                (Boolean, vec![col("x")]),
+                (Int32, vec![col("x").cast(DataType::Utf8), lit(",")]),
+                (Int32, vec![col("x"), col("x")]),
+                (Int32, vec![col("x"), lit(0.5)]),
             ];
             let shape = shapes.iter().find(|shape| run(shape, &[]).is_ok()).unwrap();
             let is_same =

@@ -13,7 +13,7 @@ use crate::Result;
 const MAX_SHARED_ROWS: f64 = 2e6;
 
 /// How many times more it costs to keep more rows than that, which may well be spilled.
-const LARGE_SHARED_PENALTY: f64 = 8.0;
+const LARGE_SHARED_PENALTY: f64 = 2.0;
 
 /// A guess at the length of a list.
 const ITEMS_A_LIST: f64 = 4.0;

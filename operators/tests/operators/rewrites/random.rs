@@ -214,6 +214,13 @@ fn names(plan: &Plan) -> impl Iterator<Item = &String> {
     plan.schema().fields().iter().map(|field| field.name())
 }
 
+fn run_vectorized(plan: &Plan) -> std::result::Result<Vec<photic_reference::Row>, String> {
+    let batches = photic_operators::Executor::new()
+        .run_as_is(plan)
+        .and_then(|rows| rows.blocking().collect::<photic_operators::Result<Vec<_>>>());
+    batches.map(|batches| photic_reference::rows_of(&batches)).map_err(|error| error.to_string())
+}
+
 #[test]
 fn rewrites_keep_the_rows() {
     let plans = std::env::var("PHOTIC_PLANS").map_or(PLANS, |plans| plans.parse().unwrap());
@@ -227,8 +234,13 @@ fn rewrites_keep_the_rows() {
         let Ok(expected) = run(&written) else { continue };
         for plan in [&once, &twice] {
             assert_eq!(plan.schema(), written.schema());
-            let fault =
-                run(plan).map_or_else(|e| Some(e.to_string()), |rows| difference(&expected, &rows));
+            // The row executor has no states of aggregates to merge.
+            let rows = if plan.to_string().contains("final ") {
+                run_vectorized(plan)
+            } else {
+                run(plan).map_err(|error| error.to_string())
+            };
+            let fault = rows.map_or_else(Some, |rows| difference(&expected, &rows));
             assert_eq!(fault, None, "seed {seed}:\n{written}\nbecame\n{plan}");
         }
         with_rows += u64::from(!expected.is_empty());

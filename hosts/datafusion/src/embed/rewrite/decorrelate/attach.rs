@@ -1,5 +1,6 @@
 //! Joins a subquery to its outer rows, and gives the expression that takes its place.
 
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{JoinType, Result};
 use datafusion::functions_aggregate::expr_fn::{count, first_value, min};
 use datafusion::logical_expr::utils::conjunction;
@@ -10,7 +11,7 @@ use datafusion::logical_expr::{
 use super::decorrelator::Decorrelator;
 use super::pull_up::{Duplicates, PulledUp, Stuck, substitute};
 use super::quantified::Quantified;
-use super::references::{home, is_correlated, localized, needs_join, refusal};
+use super::references::{home, is_correlated, is_joined, localized, needs_join, refusal};
 use crate::embed::registry_function::{RegistryFunction, SINGLE_ROW};
 use crate::embed::rewrite::nodes;
 
@@ -46,6 +47,8 @@ impl Decorrelator {
     ) -> Result<PulledUp> {
         match self.pull(query, duplicates) {
             Err(Stuck::Shape) => self.unnest(query, outer),
+            // As the condition of a join, such a test would read both of its sides.
+            Ok(rows) if rows.conditions.iter().any(tests_own_column) => self.unnest(query, outer),
             pulled => Ok(pulled?),
         }
     }
@@ -138,6 +141,11 @@ impl Decorrelator {
         *outer = self.join(Join { on: compared, null_aware, null_aware_value_keys, ..join })?;
         Ok(())
     }
+}
+
+/// Whether `condition` seeks a column in a subquery that has yet to be joined.
+fn tests_own_column(condition: &Expr) -> bool {
+    matches!(condition.exists(|it| Ok(is_joined(it) && it.any_column_refs())), Ok(true))
 }
 
 /// `value` where `holds`, and else NULL.

@@ -9,8 +9,8 @@
 //!     a                                    a CROSS JOIN (DISTINCT t.x)
 //! ```
 //!
-//! What is left is tied to the outer row by equalities alone. The domain's columns have the names of
-//! the outer ones, so that an outer reference, at any depth, need only become a plain column.
+//! What is left is tied to the outer row by equalities alone. Outer references, at any depth, first
+//! take the names of the domain's columns, so that each need only become a plain column.
 
 use std::sync::Arc;
 
@@ -26,8 +26,9 @@ use datafusion::logical_expr::{
 };
 
 use super::decorrelator::Decorrelator;
+use super::order::{is_sorted, missing_order};
 use super::pull_up::PulledUp;
-use super::references::{localized, outer_references, outer_references_of, refusal};
+use super::references::{localized, outer_references, outer_references_of, redirected, refusal};
 use crate::embed::grouping_sets::each_set;
 use crate::embed::rewrite::nodes;
 use crate::embed::shared::SharedRows;
@@ -116,7 +117,8 @@ impl Decorrelator {
             *outer = SharedRows::new(std::mem::take(outer)).into_plan();
             outer.clone()
         });
-        let values = project(rows, keys.into_iter().map(Expr::Column).collect())?;
+        let values = project(rows, self.named(keys.iter().cloned().map(Expr::Column)))?;
+        let query = &redirected(query.clone(), &keys, &values.schema().columns())?;
         let distinct = LogicalPlan::Distinct(Distinct::All(values.into()));
         let domain = Domain { rows: SharedRows::new(distinct).into_plan() };
 
@@ -141,7 +143,7 @@ impl Decorrelator {
     }
 
     fn push(&mut self, domain: &Domain, node: &LogicalPlan) -> Result<Unnested> {
-        if !domain.is_read_by(node) {
+        if !domain.is_read_by(node) && !is_sorted(node) {
             let join = nodes::join(domain.rows.clone(), node.clone(), JoinType::Inner, [])?;
             return Ok(LogicalPlan::Join(join).into());
         }
@@ -234,19 +236,22 @@ impl Decorrelator {
     }
 
     /// The same with other names for the domain's columns, so that it can be joined to the domain.
+    /// Gives those and `more`, as columns.
     fn push_apart(
         &mut self,
         domain: &Domain,
         node: &LogicalPlan,
         more: Vec<Expr>,
-    ) -> Result<(LogicalPlan, Vec<Expr>)> {
-        let (rows, width) = (self.push(domain, node)?.plan, node.schema().fields().len());
+    ) -> Result<(Unnested, Vec<Expr>)> {
+        let (Unnested { plan, order }, width) =
+            (self.push(domain, node)?, node.schema().fields().len());
+        let keys = order.iter().map(|key| key.expr.clone()).collect();
         let plan = project(
-            rows,
-            [nodes::columns(node), self.named([domain.columns(), more].concat())].concat(),
+            plan,
+            [nodes::columns(node), keys, self.named([domain.columns(), more].concat())].concat(),
         )?;
-        let added = nodes::columns(&plan).split_off(width);
-        Ok((plan, added))
+        let added = nodes::columns(&plan).split_off(width + order.len());
+        Ok((Unnested { plan, order }, added))
     }
 
     fn first_rows(
@@ -289,16 +294,19 @@ impl Decorrelator {
                     renamed(keys.into_iter().map(Expr::unalias).collect(), &columns),
                 ]
                 .concat();
-                let input = self.push(domain, &node.input)?.plan.into();
-                return Aggregate::try_new(input, keys, calls).map(LogicalPlan::Aggregate);
+                let rows = self.push(domain, &node.input)?;
+                rows.give_order(&mut calls);
+                return Aggregate::try_new(rows.plan.into(), keys, calls)
+                    .map(LogicalPlan::Aggregate);
             }
         };
 
         let (rows, mut copies) = self.push_apart(domain, &node.input, vec![lit(true)])?;
         let is_real = copies.pop().expect("it was just added");
+        rows.give_order(&mut calls);
         let padded = LogicalPlan::Join(nodes::join(
             domain.rows.clone(),
-            rows,
+            rows.plan,
             JoinType::Left,
             domain.equals(&copies),
         )?);
@@ -357,7 +365,9 @@ impl Decorrelator {
             Inner | Left | LeftSemi | LeftAnti | LeftMark if !domain.is_read_by(&node.right) => {
                 (LogicalPlan::clone(&node.right), Vec::new())
             }
-            _ => self.push_apart(domain, &node.right, Vec::new())?,
+            _ => self
+                .push_apart(domain, &node.right, Vec::new())
+                .map(|(rows, copies)| (rows.plan, copies))?,
         };
         let own = node
             .filter
@@ -401,6 +411,10 @@ impl Decorrelator {
 }
 
 impl Unnested {
+    fn give_order(&self, calls: &mut [Expr]) {
+        calls.iter_mut().filter_map(missing_order).for_each(|order| order.clone_from(&self.order));
+    }
+
     fn project(self, domain: &Domain, outputs: Vec<Expr>) -> Result<Self> {
         let order = self.order.iter().map(|key| key.expr.clone()).collect();
         Ok(Self { plan: project(self.plan, [outputs, domain.columns(), order].concat())?, ..self })

@@ -17,6 +17,7 @@ mod conditions;
 mod decorrelator;
 mod domain;
 mod lateral;
+mod order;
 mod pull_up;
 mod quantified;
 pub(crate) mod references;

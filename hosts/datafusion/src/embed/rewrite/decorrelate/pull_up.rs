@@ -10,6 +10,7 @@ use datafusion::logical_expr::{
 
 use super::conditions::{inner_side, reads_outer_row};
 use super::decorrelator::Decorrelator;
+use super::order::{is_sorted, missing_order};
 use super::references::{is_correlated, refusal};
 use crate::embed::rewrite::nodes;
 
@@ -91,6 +92,10 @@ impl Decorrelator {
                 Ok(rows)
             }
             LogicalPlan::Aggregate(node) => {
+                let needs_order = |call: &Expr| missing_order(&mut call.clone()).is_some();
+                if is_sorted(&node.input) && node.aggr_expr.iter().any(needs_order) {
+                    return Err(Stuck::Shape);
+                }
                 let is_idle = node.aggr_expr.is_empty() && duplicates == Duplicates::Ignored;
                 let rows =
                     self.pull(&node.input, if is_idle { duplicates } else { Duplicates::Count })?;
@@ -217,6 +222,7 @@ impl Decorrelator {
                 )
             }
             LogicalPlan::SubqueryAlias(node) => self.pull_sorted(&node.input)?,
+            _ if is_sorted(plan) => return Err(Stuck::Shape),
             _ => (self.pull(plan, Duplicates::Count)?, Vec::new()),
         })
     }
@@ -316,7 +322,8 @@ impl Decorrelator {
             let name = expr
                 .try_as_col()
                 .map_or_else(|| expr.human_display().to_string(), |it| it.name.clone());
-            nodes::named(expr, self.qualifier(), name)
+            // The host refuses `q.k` beside a bare `k`, such as a set operation returns.
+            nodes::named(expr, self.qualifier(), name + "'")
         };
         exprs.into_iter().map(named).collect()
     }

@@ -3,6 +3,7 @@
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, DataFusionError, Result};
 use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison};
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 
 use crate::embed::error::cannot_run;
@@ -30,6 +31,29 @@ pub(crate) fn localized(expr: Expr, outer: &DFSchema) -> Result<Expr> {
         other => Ok(Transformed::no(other)),
     });
     Ok(local?.data)
+}
+
+/// `plan`, in which each outer reference to one of `from` is to the column of `to` at its position.
+pub(super) fn redirected(plan: LogicalPlan, from: &[Column], to: &[Column]) -> Result<LogicalPlan> {
+    let redirect = |node| match node {
+        Expr::OuterReferenceColumn(field, column)
+            if let Some(at) = from.iter().position(|it| *it == column) =>
+        {
+            Ok(Transformed::yes(Expr::OuterReferenceColumn(field, to[at].clone())))
+        }
+        other => Ok(Transformed::no(other)),
+    };
+    let plan = plan.transform_up_with_subqueries(|node| {
+        let names = NamePreserver::new(&node);
+        node.map_expressions(|expr| match expr {
+            Expr::GroupingSet(_) => expr.transform_up(redirect),
+            _ => {
+                let name = names.save(&expr);
+                Ok(expr.transform_up(redirect)?.update_data(|expr| name.restore(expr)))
+            }
+        })
+    });
+    Ok(plan?.data)
 }
 
 pub(crate) fn query_of(expr: &Expr) -> Option<&LogicalPlan> {
