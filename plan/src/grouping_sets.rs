@@ -39,7 +39,7 @@ impl Aggregate {
     /// For each group of each set: the keys, with NULL for those that the set lacks, its label,
     /// and the calls. Shared subplans are numbered from `next_id`, which is advanced.
     pub fn over_sets(self, sets: &[GroupingSet], next_id: &mut usize) -> Result<Plan> {
-        let Self { input, keys, mut calls } = self.without_volatile_arguments()?;
+        let Self { input, keys, mut calls } = self.with_arguments_computed()?;
         let distinct = calls.iter().filter(|call| call.needs_deduplication());
         let mut carried: Vec<_> =
             distinct.flat_map(AggregateCall::exprs).flat_map(TypedExpr::columns).collect();
@@ -49,7 +49,11 @@ impl Aggregate {
         let (levels, level_of_set) = levels(keys.len(), sets, chains);
 
         let first_keys = keys.iter().cloned().chain(carried.iter().map(|&at| input.column(at)));
-        let mut first = Some(Self { keys: first_keys.collect(), input, calls: calls.clone() });
+        // Without any key, an empty input would make a group, which a DISTINCT call would count.
+        let constant = (!chains && keys.is_empty() && carried.is_empty())
+            .then(|| TypedExpr::literal(true.into()));
+        let mut first =
+            Some(Self { keys: first_keys.chain(constant).collect(), input, calls: calls.clone() });
         for call in calls.iter_mut().filter(|call| call.needs_deduplication()) {
             let moved = |column| keys.len() + carried.partition_point(|&other| other < column);
             call.exprs_mut().for_each(|expr| *expr = expr.remap(moved));
@@ -88,11 +92,15 @@ impl Aggregate {
         Plan::new(Node::Union(rows.collect::<Result<_>>()?))
     }
 
-    /// Each column of a state has a call of its own, which would compute those again.
-    fn without_volatile_arguments(self) -> Result<Self> {
+    /// Computes volatile arguments, which the call for each column of a state would compute again, and
+    /// DISTINCT ones, which may differ where the columns that they read are equal as keys.
+    fn with_arguments_computed(self) -> Result<Self> {
         let Self { input, keys, mut calls } = self;
         let mut operands = Operands::new(input);
-        for call in calls.iter_mut().filter(|call| call.exprs().any(TypedExpr::is_volatile)) {
+        let is_early = |call: &AggregateCall| {
+            call.needs_deduplication() || call.exprs().any(TypedExpr::is_volatile)
+        };
+        for call in calls.iter_mut().filter(|call| is_early(call)) {
             *call = operands.aggregate(call.clone())?;
         }
         Ok(Self { input: operands.into_plan()?, keys, calls })

@@ -54,7 +54,7 @@ pub(super) fn define(family: &mut Family<'_>) {
             })
         }),
     );
-    family.all(
+    family.datafusion(
         Definition::named(
             "named_struct",
             "A struct, from a constant name and a value for each field.",

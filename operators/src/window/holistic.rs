@@ -65,6 +65,7 @@ pub(super) fn of_frames(
     // The frame that each distinct value was last taken for.
     let mut taken_for = vec![usize::MAX; numbers.as_ref().map_or(0, |(_, count)| *count)];
     let (mut results, mut groups, mut picked, mut done) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    let (mut result_bytes, mut reservations) = (0, Vec::new());
     for (at, frame) in frames.iter().enumerate() {
         let counts = |&row: &u32| counted.as_ref().is_none_or(|counted| counted.get(row as usize));
         picked.extend(frame.clone().filter(counts).filter(|&row| {
@@ -75,7 +76,13 @@ pub(super) fn of_frames(
         if picked.len() >= MORSEL_ROWS || at + 1 == frames.len() {
             query.check_cancelled()?;
             let groups = GroupIds::among(std::mem::take(&mut groups).into(), at + 1 - done);
-            results.push(of_groups(cx, call, &groups, &values, &std::mem::take(&mut picked))?);
+            let result = of_groups(cx, call, &groups, &values, &std::mem::take(&mut picked))?;
+            // Lists of whole frames can far outgrow the rows, and are copied once more at the end.
+            let bytes = 2 * result.allocated_bytes();
+            result_bytes += bytes;
+            query.memory.check_fits("a window's results", result_bytes)?;
+            reservations.push(query.memory.reserve(bytes));
+            results.push(result);
             done = at + 1;
         }
     }

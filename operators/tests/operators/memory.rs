@@ -182,6 +182,16 @@ fn a_window_spills_when_one_partition_has_half_of_its_rows() {
 }
 
 #[test]
+fn lists_of_growing_frames_that_pass_the_limit_are_an_error() {
+    let so_far = array_agg(col("id")).over(Frame::rows(None, Some(0)));
+    let lists = rows(8000).window([], [col("id").asc()], [so_far]).unwrap();
+    let executor = Executor::new().with_memory(MemoryBudget::new(LIMIT));
+    let error = executor.collect(&lists).unwrap_err();
+    assert!(error.to_string().contains("a window's results"), "{error}");
+    becomes_free(executor.memory());
+}
+
+#[test]
 fn a_rollup_spills() {
     let (keys, sets) = ([col("skewed"), col("text")], [vec![0, 1], vec![0], vec![]]);
     let levels = rows(ROWS).grouping_sets(keys, sets, [count_all().alias("rows")]).unwrap();

@@ -244,3 +244,19 @@ async fn the_hosts_table_is_pruned_beside_a_condition_that_can_fail() {
     let plan = run(&context, &format!("explain {sql}")).await;
     assert!(plan.contains("region=west") && !plan.contains("region=east"), "{plan}");
 }
+
+#[tokio::test]
+async fn a_scan_reads_one_field_of_a_struct_and_skips_by_its_statistics() {
+    let (folder, session) = (tempfile::tempdir().unwrap(), Session::new());
+    let rows = "select named_struct('n', value, 'note', md5(value::text)) r from range(1000)";
+    let mut rows = session.sql(rows).await.unwrap();
+    let batches = rows.collect_batches().await.unwrap();
+    let options = photic::WriteOptions::new().row_group_rows(100);
+    crate::create(folder.path(), rows.schema(), batches, &options).await;
+    session.register("t", folder.path()).await.unwrap();
+
+    let sql = "explain analyze select sum(r.n) from t where r.n between 210 and 220";
+    let plan = session.sql(sql).await.unwrap().collect_batches().await.unwrap();
+    let plan = crate::cells(&plan).concat().concat();
+    assert!(plan.contains("Scan t [r.n]") && plan.contains("row_groups=1/10"), "{plan}");
+}
