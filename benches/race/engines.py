@@ -54,7 +54,7 @@ class Engines:
     ) -> float:
         """Writes the engine's answer to `file` as an Arrow stream. Gives the milliseconds taken."""
         command = [*self._command(engine, suite, query, self.threads), "-o", file]
-        if engine != ORACLE:
+        if engine not in PEERS:
             command += self._limit()
         if engine not in PEERS:
             command += ["--format", "arrow", "--stats"]
