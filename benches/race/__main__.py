@@ -90,6 +90,8 @@ def compare_ours(
     try:
         engines.compare(name, query, actual, expected)
     except Failure as difference:
+        if not suite.name.startswith("tpcds") or "/" not in query.sql:
+            raise
         second = expected.with_name("second.arrow")
         engines.answer("datafusion", suite, query, second, None)
         engines.compare(name, query, actual, second)

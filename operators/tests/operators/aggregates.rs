@@ -166,19 +166,22 @@ fn every_built_in_keeps_the_promises_that_it_declares() -> Result<()> {
             let is_same =
                 |texts: &[&str]| run(shape, texts).unwrap() == run(shape, &["0", "1"]).unwrap();
             let properties = function.properties();
-            assert!(
-                !properties.skips_nulls || is_same(&["null", "0", "null", "1"]),
-                "{function:?}"
-            );
-            assert!(
-                !properties.ignores_duplicates || is_same(&["0", "1", "1", "1"]),
-                "{function:?}"
-            );
-            assert!(!properties.ignores_order || is_same(&["1", "0"]), "{function:?}");
-            assert!(
-                !properties.counts_rows || run(shape, &["0", "1"])? == "2 Int64",
-                "{function:?}"
-            );
+            let skips_nulls = is_same(&["null", "0", "null", "1", "null"]);
+            let promises = [
+                (skips_nulls, properties.skips_nulls),
+                (is_same(&["0", "1", "1", "1"]), properties.ignores_duplicates),
+                (is_same(&["1", "0"]), properties.ignores_order),
+                (run(shape, &["0", "1"])? == "2 Int64", properties.counts_rows),
+            ];
+            // Two values can agree by chance for these, so only what they promise is checked.
+            let is_ambiguous = shape.1.len() > 1
+                || ["first_value", "last_value", "any_value"].contains(&function.name());
+            for (holds, is_promised) in promises {
+                assert!(
+                    holds == is_promised || holds && is_ambiguous,
+                    "{function:?}: {promises:?}"
+                );
+            }
             for name in function.names() {
                 assert_eq!(Dialect::of(flavor).aggregate(&name.to_uppercase())?, function);
             }

@@ -14,6 +14,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Column, DFSchema, JoinType, Result};
 use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::functions_aggregate::expr_fn::count;
@@ -21,8 +22,8 @@ use datafusion::functions_aggregate::grouping::grouping_udaf;
 use datafusion::logical_expr::builder::unnest_with_options;
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{
-    Aggregate, Distinct, Expr, FetchType, GroupingSet, Join, LogicalPlan, Operator, Projection,
-    SkipType, SortExpr, Union, Window, binary_expr, lit,
+    Aggregate, Distinct, Expr, ExprSchemable, FetchType, GroupingSet, Join, LogicalPlan, Operator,
+    Projection, SkipType, SortExpr, Union, Window, binary_expr, cast, lit,
 };
 
 use super::decorrelator::Decorrelator;
@@ -117,7 +118,15 @@ impl Decorrelator {
             *outer = SharedRows::new(std::mem::take(outer)).into_plan();
             outer.clone()
         });
-        let values = project(rows, self.named(keys.iter().cloned().map(Expr::Column)))?;
+        // The two zeros of a float are one key, yet the subquery may tell them apart, as text does.
+        let mut values: Vec<_> = keys.iter().cloned().map(Expr::Column).collect();
+        for at in 0..keys.len() {
+            if values[at].get_type(rows.schema())?.is_floating() {
+                values.push(cast(values[at].clone(), DataType::Utf8));
+                references.push(cast(references[at].clone(), DataType::Utf8));
+            }
+        }
+        let values = project(rows, self.named(values))?;
         let query = &redirected(query.clone(), &keys, &values.schema().columns())?;
         let distinct = LogicalPlan::Distinct(Distinct::All(values.into()));
         let domain = Domain { rows: SharedRows::new(distinct).into_plan() };
