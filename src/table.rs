@@ -61,6 +61,11 @@ impl Table {
         &self.snapshot
     }
 
+    /// Whether a query has been made of this version. An overwrite then conflicts with later changes of rows.
+    pub fn has_been_queried(&self) -> bool {
+        self.source.initialized()
+    }
+
     pub(crate) fn new(snapshot: Snapshot, runtime: Handle) -> Self {
         Self { snapshot, runtime, source: Arc::default(), earlier_source: None }
     }

@@ -90,6 +90,10 @@ impl Table {
         batches: impl Stream<Item = impl IntoBatch>,
         options: &WriteOptions,
     ) -> Result<Written> {
+        // The new rows may have been computed from those that were read.
+        let reads_table =
+            options.input_reads_table || mode != WriteMode::Append && self.has_been_queried();
+        let options = &options.clone().input_reads_table(reads_table);
         let base = self.base_for(options).await?;
         let write = write_to(&base, mode, schema, batches, options);
         let written = within(self.runtime(), write).await?;

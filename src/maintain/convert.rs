@@ -89,6 +89,7 @@ async fn check_no_others(location: &Location, adopted: &[Path]) -> Result<()> {
     let (adopted, mut files): (HashSet<_>, _) =
         (adopted.iter().collect(), location.store().list(Some(root)));
     let failed = |cause| Error::new(ErrorKind::Storage, format!("cannot list {location}: {cause}"));
+    let mut other = None;
     while let Some(file) = files.try_next().await.map_err(failed)? {
         if file.location.parts().any(|part| part.as_ref() == SINK_LOG) {
             let cause =
@@ -102,13 +103,14 @@ async fn check_no_others(location: &Location, adopted: &[Path]) -> Result<()> {
                 location.describe(&file.location)
             )));
         }
+        // A marker later in the list would explain it better.
         if !adopted.contains(&file.location) && !is_hidden(&file.location, root) {
-            let cause =
-                format!("{} would be no part of the table", location.describe(&file.location));
-            return Err(Error::invalid(format!("{cause}; move it away")));
+            other.get_or_insert(file.location);
         }
     }
-    Ok(())
+    let Some(other) = other else { return Ok(()) };
+    let cause = format!("{} would be no part of the table", location.describe(&other));
+    Err(Error::invalid(format!("{cause}; move it away")))
 }
 
 /// A link to a file or a folder that is there too would give its rows twice.

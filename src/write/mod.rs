@@ -13,8 +13,8 @@ mod output;
 mod partition;
 mod pipeline;
 mod removal;
-mod replay;
 mod row_group;
+mod stale;
 mod statistics;
 mod written;
 

@@ -6,7 +6,6 @@ use photic_txlog::{Operation, Transaction, Version};
 
 use super::options::WriteOptions;
 use super::pipeline::{NewFiles, Pipeline};
-use super::replay;
 use crate::{ErrorKind, Result, Table};
 
 /// What a change did.
@@ -63,7 +62,7 @@ impl Written {
         if let Some((app_id, batch_id)) = &options.batch
             && options.marks.is_empty()
         {
-            replay::check(table.snapshot(), app_id, *batch_id).boxed().await?;
+            table.snapshot().check_replay(app_id, *batch_id).boxed().await?;
         }
         Ok(Self::new(table, Counts::default(), Outcome::Duplicate).with_hooks(options).await)
     }
@@ -75,10 +74,11 @@ impl Written {
         counts: Counts,
         options: &WriteOptions,
     ) -> Result<Self> {
-        if is_duplicate {
-            return Self::duplicate(table, options).await;
-        }
-        Ok(Self::new(table, counts, Outcome::Committed).with_hooks(options).await)
+        let written = match is_duplicate {
+            true => Self::new(table, Counts::default(), Outcome::Duplicate),
+            false => Self::new(table, counts, Outcome::Committed),
+        };
+        Ok(written.with_hooks(options).await)
     }
 
     async fn with_hooks(mut self, options: &WriteOptions) -> Self {

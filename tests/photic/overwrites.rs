@@ -147,6 +147,17 @@ fn rows_computed_from_a_version_that_has_since_changed_are_a_conflict() {
 }
 
 #[test]
+fn an_overwrite_of_a_table_that_was_queried_starts_from_its_version() {
+    let mut table = create(memory(), &ids([1]), &WriteOptions::new());
+    assert_eq!(read(&table), ["1"]);
+    append(&mut table.clone(), ids([2])).unwrap();
+    let overwrite = |table: &mut Table| table.overwrite_blocking([ids([10])], &WriteOptions::new());
+    assert_fails(overwrite(&mut table), ErrorKind::Conflict, &["version 1"]);
+    block_on(table.refresh()).unwrap();
+    assert_eq!(overwrite(&mut table).unwrap().version(), 2);
+}
+
+#[test]
 fn a_replayed_overwrite_removes_nothing() {
     let mut table = create(memory(), &ids([1]), &WriteOptions::new());
     let once = WriteOptions::new().batch("app", 1);

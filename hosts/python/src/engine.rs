@@ -56,6 +56,8 @@ struct Settings {
 pub(crate) enum Named {
     Location(String),
     Frame(Batches),
+    /// With the tables that they were computed from.
+    Result(Batches, Vec<Table>),
     /// With whether it takes changes.
     Table(Table, bool),
     Split(Table, String),
@@ -208,17 +210,24 @@ impl Named {
                 let rows = PhoticTable::new(rows).with_executor(engine.executor.clone());
                 session.register_provider(name, Arc::new(rows))?;
             }
-            Self::Frame(Batches(schema, batches)) => {
-                let rows = MemTable::try_new(schema, vec![batches.clone()]);
-                session.register_provider(
-                    name,
-                    Arc::new(rows.map_err(photic_datafusion::Error::from)?),
-                )?;
-                return Ok(batches);
+            Self::Frame(rows) => {
+                session.register_provider(name, in_memory(&rows)?)?;
+                return Ok(rows.1);
+            }
+            Self::Result(rows, sources) => {
+                let sources = sources.into_iter().map(|Table(table)| table).collect();
+                session.register_provider(name, in_memory(&rows)?)?;
+                session.note_sources(name, sources);
+                return Ok(rows.1);
             }
         }
         Ok(Vec::new())
     }
+}
+
+fn in_memory(Batches(schema, batches): &Batches) -> Result<Arc<MemTable>> {
+    let rows = MemTable::try_new(schema.clone(), vec![batches.clone()]);
+    Ok(Arc::new(rows.map_err(photic_datafusion::Error::from)?))
 }
 
 pub(crate) fn locate(location: &str, storage: Storage) -> Result<Location> {

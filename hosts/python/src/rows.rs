@@ -33,6 +33,7 @@ struct Shared {
     /// None if the start is all. Empty once a reader has taken it.
     rest: Option<Mutex<Option<photic_datafusion::Rows>>>,
     written: Option<Written>,
+    sources: Vec<photic::Table>,
     /// Freeing Python's buffers takes the GIL, which a reader may hold while it waits for a worker.
     /// So no worker may hold the last reference to them.
     _inputs: Vec<RecordBatch>,
@@ -62,11 +63,11 @@ impl ResultRows {
     ) -> Result<Self> {
         // A Parquet file's own metadata, such as pandas's, does not describe the result.
         let schema = Arc::new(Schema::new(rows.schema().fields().clone()));
-        let written = rows.written().cloned();
+        let (written, sources) = (rows.written().cloned(), rows.sources().to_vec());
         let (start, rest) = read(rows, kept_bytes).await?;
         let _inputs = if rest.is_some() { inputs } else { Vec::new() };
         let rest = rest.map(|rest| Some(rest).into());
-        Ok(Self(Arc::new(Shared { schema, start, rest, written, _inputs })))
+        Ok(Self(Arc::new(Shared { schema, start, rest, written, sources, _inputs })))
     }
 }
 
@@ -80,6 +81,10 @@ impl ResultRows {
         let (batches, rest) = (self.0.start.clone().into_iter(), Rest::Untouched);
         let owner = thread::current().id();
         capsule::of_stream(py, Reader { batches, rest, owner, shared: self.0.clone() })
+    }
+
+    fn sources(&self) -> Vec<Table> {
+        self.0.sources.iter().cloned().map(Table).collect()
     }
 
     fn written(&self) -> Option<Report> {

@@ -35,6 +35,10 @@ impl Table {
         self.0.schema().fields().iter().map(|field| field.name().clone()).collect()
     }
 
+    fn has_been_queried(&self) -> bool {
+        self.0.has_been_queried()
+    }
+
     fn is_partitioned(&self) -> bool {
         !self.0.snapshot().partition_columns().is_empty()
     }

@@ -147,18 +147,14 @@ impl Write {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             opened => Some(opened?),
         };
-        let id = |table: &photic::Table| table.snapshot().metadata().id.clone();
-        let options = read.iter().fold(options, |options, Table(table)| options.input(table));
-        let is_own =
-            |it: &_| mode != WriteMode::Append && existing.as_ref().map(id) == Some(id(it));
-        let read = read.into_iter().map(|Table(table)| table);
-        let own = read.filter(is_own).min_by_key(photic::Table::version);
-        let mut options = options.pinned().input_reads_table(own.is_some());
-        let existing = match existing.as_ref().zip(own) {
-            // At this location, since a copy of a table has its id.
-            Some((newest, own)) => Some(newest.at_version(own.version()).await?),
-            None => existing,
+        let read = Vec::from_iter(read.into_iter().map(|Table(table)| table));
+        let behind = match existing.as_ref().filter(|_| mode != WriteMode::Append) {
+            Some(newest) => newest.version_behind(&read).await?,
+            None => None,
         };
+        let options = read.iter().fold(options, WriteOptions::input);
+        let mut options = options.pinned().input_reads_table(behind.is_some());
+        let existing = behind.or(existing);
         let known = existing.as_ref().map(|table| table.schema().fields().clone());
         let schema = Schema::new(typed_fields(schema.fields(), &known.unwrap_or_default()));
         if let Some(sql) = predicate {

@@ -196,14 +196,14 @@ def test_an_overwrite_from_an_old_read_of_the_table_is_a_conflict(spark, path):
     with pytest.raises(Exception, match="loaded at version 0 and is now at 1"):
         spark.sql("insert overwrite v select id * 10 from v")
     with pytest.raises(Exception, match="loaded at version 0 and is now at 1"):
-        overwrite(loaded.filter("id > 0"), path)
+        overwrite(loaded.filter("id > 0"), path, replaceVersion=1)
     spark.sql(f"create temporary view typed (id long) using photic options (path '{path}')")
     with pytest.raises(Exception, match="has its own schema"):
         spark.sql("insert overwrite typed select * from typed")
     assert rows(photic.Table(path)) == [(1,), (2,)]
 
     spark.sql(create(path))
-    spark.sql("insert overwrite v select id * 10 from v")
+    spark.sql("insert overwrite v with (replaceVersion = '1') select id * 10 from v")
     assert rows(photic.Table(path)) == [(10,), (20,)]
     first = read(spark, photic.Table(path), versionAsOf=0)
     overwrite(first, path, replaceVersion=2)
@@ -229,13 +229,16 @@ def test_an_overwrite_with_rows_computed_from_an_old_read_is_a_conflict(spark, p
     assert rows(photic.Table(path)) == [(10,)]
 
 
-def test_an_application_may_read_and_overwrite_by_turns(spark, path):
+def test_a_new_read_does_not_excuse_an_old_one(spark, path):
     photic.write(path, ids(1))
-    for _ in range(2):
-        computed = read(spark, photic.Table(path)).selectExpr("id * 10 as id")
-        overwrite(computed, path)
-    with pytest.raises(Exception, match="it is now at 2"):
-        overwrite(computed, path)
+    old = read(spark, photic.Table(path)).selectExpr("id * 10 as id")
+    overwrite(old, path)
+    new = read(spark, photic.Table(path))
+    assert new.count() == 1
+    for stale in (old, new.limit(0).union(old)):
+        with pytest.raises(Exception, match="at version 0, and it is now at 1"):
+            overwrite(stale, path)
+    overwrite(new.selectExpr("id * 10 as id"), path, replaceVersion=1)
     assert rows(photic.Table(path)) == [(100,)]
 
 

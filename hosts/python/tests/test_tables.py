@@ -1,6 +1,7 @@
 """Writes, changes and maintenance."""
 
 import pickle
+import shutil
 from datetime import date, datetime, timezone
 from decimal import Decimal
 
@@ -168,6 +169,32 @@ def test_an_overwrite_is_held_to_the_oldest_version_behind_its_rows(table, path)
     for stale in (again, beside_the_newest):
         with pytest.raises(photic.ConflictError):
             photic.write(path, stale, mode="overwrite")
+    for stale in (again, table):
+        for overwrite in ("insert overwrite t", "create or replace table t as"):
+            with pytest.raises(photic.ConflictError):
+                photic.sql(f"{overwrite} select * from old", t=path, old=stale)
+    assert photic.Table(path).version() == 1
+    fresh = photic.sql("select * from t", t=path)
+    assert photic.sql("insert overwrite t select * from r", t=path, r=fresh).written.committed
+
+
+def test_an_overwrite_of_a_table_that_was_read_starts_from_that_version(table, path):
+    frame = table.to_pyarrow_table()
+    unnamed = photic.sql(f"create table t location '{path}'; select * from t")
+    photic.write(path, ids(4), mode="append")
+    for target, stale in ((table, frame), (path, unnamed)):
+        with pytest.raises(photic.ConflictError):
+            photic.write(target, stale, mode="overwrite")
+    table.refresh()
+    assert photic.write(table, frame, mode="overwrite").committed
+
+
+def test_a_copy_of_the_folder_is_no_old_read(table, path, tmp_path_factory):
+    backup = shutil.copytree(path, tmp_path_factory.mktemp("backup") / "t")
+    before = rows(table)
+    photic.write(path, ids(4), mode="append")
+    photic.sql("insert overwrite t select * from backup", t=path, backup=backup)
+    assert rows(photic.Table(path)) == before
 
 
 def test_a_new_schema_keeps_the_properties_and_the_layout(path):

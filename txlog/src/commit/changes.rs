@@ -116,7 +116,7 @@ pub(super) struct Changes {
     pub(super) keeps_row_ids: bool,
     pub(super) change_files: Vec<Add>,
     pub(super) only_rearranges: bool,
-    pub(super) restores: bool,
+    pub(super) restores: Option<Version>,
 }
 
 /// What is particular to one try at a commit.
@@ -152,7 +152,7 @@ impl Changes {
             keeps_row_ids: false,
             change_files: Vec::new(),
             only_rearranges: false,
-            restores: false,
+            restores: None,
         }
     }
 
@@ -230,6 +230,11 @@ impl Changes {
 
     fn commit_info(&self, table: &Draft, attempt: &Attempt) -> Value {
         let mut info = json!(self.operation);
+        if let Some(version) = self.restores {
+            // Streams and replayed batches tell a restore by these, whatever the caller named it.
+            info["operation"] = json!("RESTORE");
+            info["operationParameters"]["version"] = json!(version.to_string());
+        }
         info["timestamp"] = attempt.time.into();
         info["isolationLevel"] = attempt.isolation_level.into();
         info["isBlindAppend"] = attempt.is_blind_append.into();

@@ -208,7 +208,7 @@ impl Committer {
         if self.draft.metadata != *base.metadata() {
             // Rows appended under the old definition could not have come after us.
             Isolation::Serializable
-        } else if self.changes.restores {
+        } else if self.changes.restores.is_some() {
             // A stream goes back to the restored version, and would repeat a batch that stayed.
             Isolation::Serializable
         } else if self.changes.only_rearranges {

@@ -41,7 +41,7 @@ impl Transaction {
         };
         features::check_writer(earlier.protocol()).map_err(|needs| self.log.unsupported(needs))?;
         self.read_all();
-        self.changes.restores = true;
+        self.changes.restores = Some(earlier.version());
         self.redefine(self.draft.restored(earlier))?;
         if features::has(self.protocol(), "clustering") {
             let wanted = earlier.domain_metadata(clustering::DOMAIN);

@@ -104,6 +104,7 @@ impl Transaction {
     }
 
     /// Makes the write idempotent: it is dropped if `app_id` has committed this batch or a later.
+    /// If a restore has undone that commit, it is refused.
     #[must_use]
     pub fn with_batch(mut self, app_id: impl Into<String>, batch_id: i64) -> Self {
         self.changes.batch = Some((app_id.into(), batch_id));
@@ -138,7 +139,15 @@ impl Transaction {
     /// After any other error it does not.
     pub async fn commit(mut self) -> Result<Commit> {
         let (log, vector_files) = (self.log.clone(), std::mem::take(&mut self.vector_files));
-        let outcome = self.check_and_commit().await;
+        // A writer with marks, such as a stream, goes back after a restore by itself.
+        let batch = self.changes.batch.clone().filter(|_| self.changes.marks.is_empty());
+        let outcome = match (self.check_and_commit().await, batch) {
+            (Ok(commit), Some((app_id, batch_id))) if commit.is_duplicate => {
+                let check = commit.snapshot.check_replay(&app_id, batch_id).boxed().await;
+                check.map(|()| commit)
+            }
+            (outcome, _) => outcome,
+        };
         let may_be_in_the_log = match &outcome {
             Ok(commit) => !commit.is_duplicate,
             Err(error) => matches!(error, Error::OutcomeUnknown { .. }),

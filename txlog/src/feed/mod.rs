@@ -1,6 +1,7 @@
 //! What commits changed: the change data feed, and the ranges of a log that a stream reads.
 
 mod changes;
+mod replay;
 mod rewrite;
 mod tail;
 

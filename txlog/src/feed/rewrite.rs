@@ -54,7 +54,7 @@ impl Rewrite {
         if !takes_all || !FileChanges::of(commit)?.removes_rows() {
             return Ok(None);
         }
-        Ok(Some(Self::Overwrite { is_batch: !applications(commit)?.is_empty() }))
+        Ok(Some(Self::Overwrite { is_batch: !batches(commit)?.is_empty() }))
     }
 }
 
@@ -65,10 +65,21 @@ impl Snapshot {
         app_id: &str,
         first: Version,
     ) -> Result<Vec<(Version, Rewrite)>> {
-        let mut found = Vec::new();
-        if self.last_batch(app_id).is_none() {
-            return Ok(found);
+        match self.last_batch(app_id) {
+            Some(batch_id) => self.rewrites_since(app_id, batch_id, first).await,
+            None => Ok(Vec::new()),
         }
+    }
+
+    /// The same since the commit that recorded `batch_id`, or that first went past it.
+    pub(super) async fn rewrites_since(
+        &self,
+        app_id: &str,
+        batch_id: i64,
+        first: Version,
+    ) -> Result<Vec<(Version, Rewrite)>> {
+        // Those that come before the oldest later batch so far may come before the wanted one too.
+        let (mut found, mut certain) = (Vec::new(), None);
         let commits = stream::iter((first..=self.version()).rev()).map(|it| self.commit(it));
         let mut commits = commits.buffered(CONCURRENT_READS);
         while let Some(commit) = commits.next().await {
@@ -79,16 +90,20 @@ impl Snapshot {
                 }
                 commit => commit?,
             };
-            if applications(&commit)?.iter().any(|it| it == app_id) {
-                break;
+            match batches(&commit)?.into_iter().find(|(app, _)| app == app_id) {
+                Some((_, recorded)) if recorded == batch_id => return Ok(found),
+                Some((_, recorded)) if recorded < batch_id => break,
+                Some(_) => certain = Some(found.len()),
+                None => {}
             }
             found.extend(Rewrite::of(&commit)?.map(|rewrite| (commit.version, rewrite)));
         }
+        found.truncate(certain.unwrap_or(found.len()));
         Ok(found)
     }
 }
 
-fn applications(commit: &CommitFile) -> Result<Vec<String>> {
+fn batches(commit: &CommitFile) -> Result<Vec<(String, i64)>> {
     let actions = commit.actions::<TableAction>()?.into_iter();
-    Ok(actions.filter_map(|action| Some(action.txn?.app_id)).collect())
+    Ok(actions.filter_map(|action| action.txn.map(|txn| (txn.app_id, txn.version))).collect())
 }

@@ -12,7 +12,7 @@ use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use photic::Written;
+use photic::{Table, Written};
 use photic_integrations::lineage::Run;
 
 use super::error::Error;
@@ -32,6 +32,7 @@ pub struct Rows {
     /// The columns that the statement names, for its errors.
     columns: Fields,
     written: Option<Written>,
+    sources: Vec<Table>,
     /// The run in the lineage that ends with these rows.
     run: Option<Run>,
 }
@@ -53,8 +54,18 @@ impl Rows {
             finished: None,
             columns: Fields::empty(),
             written: None,
+            sources: Vec::new(),
             run: None,
         }
+    }
+
+    /// The Delta tables whose present rows these are computed from, each at the version that was read.
+    pub fn sources(&self) -> &[Table] {
+        &self.sources
+    }
+
+    pub(super) fn computed_from(self, sources: Vec<Table>) -> Self {
+        Self { sources, ..self }
     }
 
     /// A result that took no query.

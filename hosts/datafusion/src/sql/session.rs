@@ -51,6 +51,8 @@ pub struct Session {
     pub(super) lineage: Option<LineageFile>,
     /// Where the named tables are that have no log.
     pub(super) locations: Mutex<HashMap<String, Location>>,
+    /// The tables that the rows of named providers were computed from.
+    pub(super) sources: Mutex<HashMap<String, Vec<Table>>>,
 }
 
 impl Session {
@@ -100,6 +102,7 @@ impl Session {
             catalog: None,
             lineage: None,
             locations: Mutex::default(),
+            sources: Mutex::default(),
         }
     }
 
@@ -169,6 +172,12 @@ impl Session {
     /// Says where the rows of a [provider](Self::register_provider) are, for lineage.
     pub fn note_location(&self, name: &str, location: &Location) {
         self.locations.lock().insert(name.to_lowercase(), location.clone());
+    }
+
+    /// Says which tables the rows of a [provider](Self::register_provider) were computed from. To
+    /// overwrite one of those with them is a conflict if its rows have changed since.
+    pub fn note_sources(&self, name: &str, sources: Vec<Table>) {
+        self.sources.lock().insert(name.to_lowercase(), sources);
     }
 
     /// Parses a path or a URL, which is then reached with the session's storage options.

@@ -42,7 +42,12 @@ impl Versions {
 
     /// Whether a bound plan depends on the present rows of `table`, even through a view.
     pub(super) fn has_read(&self, table: &Table) -> bool {
-        self.read.iter().any(|(read, is_newest)| *is_newest && same_table(read, table))
+        self.present().any(|read| same_table(read, table))
+    }
+
+    /// The versions that the bound plans take for their tables' present rows.
+    pub(super) fn present(&self) -> impl Iterator<Item = &Table> {
+        self.read.iter().filter(|(_, is_newest)| *is_newest).map(|(table, _)| table)
     }
 
     /// The versions that the bound plans read.

@@ -15,8 +15,11 @@ if TYPE_CHECKING:
 
 Location: TypeAlias = str | os.PathLike[str]
 
-# What a name in SQL stands for: a location, rows, or a table and whether it takes changes.
-Named: TypeAlias = str | _native.Batches | tuple[_native.Table, bool]
+# What a name in SQL stands for: a location, rows, rows and the tables that they were computed from,
+# or a table and whether it takes changes.
+Named: TypeAlias = (
+    str | _native.Batches | tuple[_native.Batches, list[_native.Table]] | tuple[_native.Table, bool]
+)
 
 
 @runtime_checkable

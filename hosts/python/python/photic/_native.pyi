@@ -6,6 +6,8 @@ from photic._specs import Settings, StreamSpec, WriteSpec
 
 VERSION: str
 
+_Named: TypeAlias = str | Batches | tuple[Batches, list[Table]] | tuple[Table, bool]
+
 # The table after a change, the fields of `Written`, and what failed after the commit.
 _Report: TypeAlias = tuple[Table, dict[str, int], list[str]]
 
@@ -25,8 +27,8 @@ class Engine:
     def sql(
         self,
         script: str,
-        # A location, rows, a table and whether it takes changes, or a table and a split of it.
-        tables: Mapping[str, str | Batches | tuple[Table, bool] | tuple[Table, str]],
+        # The second is a table and a split of it.
+        tables: Mapping[str, _Named | tuple[Table, str]],
         storage: dict[str, str],
         kept_bytes: int,
         is_one_statement: bool,
@@ -37,6 +39,7 @@ class Engine:
 class ResultRows:
     def schema(self) -> object: ...
     def stream(self) -> object: ...
+    def sources(self) -> list[Table]: ...
     def written(self) -> _Report | None: ...
 
 @final
@@ -45,7 +48,7 @@ class Stream:
         self,
         engine: Engine,
         spec: StreamSpec,
-        tables: Mapping[str, str | Batches | tuple[Table, bool]],
+        tables: Mapping[str, _Named],
     ) -> None: ...
     def step(self) -> tuple[_Report | None, bool]: ...
 
@@ -56,6 +59,7 @@ class Table:
     def location(self) -> str: ...
     def schema(self) -> object: ...
     def column_names(self) -> list[str]: ...
+    def has_been_queried(self) -> bool: ...
     def is_partitioned(self) -> bool: ...
     def has_local_partition_times(self) -> bool: ...
     def last_batch(self, app_id: str) -> int | None: ...

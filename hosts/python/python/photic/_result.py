@@ -94,7 +94,8 @@ class Result(Readable):
     """What the statement committed, if it changed a table."""
 
     def __init__(self, rows: _native.ResultRows, sources: Iterable[_native.Table] = ()) -> None:
-        self._rows, self._read, report = rows, list(sources), rows.written()
+        """`sources` may have reached the rows through an earlier statement."""
+        self._rows, self._read, report = rows, [*rows.sources(), *sources], rows.written()
         self.written = None if report is None else written_from(report)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:

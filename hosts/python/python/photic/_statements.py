@@ -96,6 +96,9 @@ def write(
         batch=None if app_id is None or batch_id is None else (app_id, batch_id),
     )
     sources = data._sources() if isinstance(data, Readable) else []
+    if table and mode == "overwrite" and table._snapshot.has_been_queried():
+        # The rows may have been through a frame, which does not say where they came from.
+        sources = [*sources, *table._sources()]
     try:
         report = _native.Write(engine(), spec).run(stream_of(data, "the data"), sources)
     except AlreadyExistsError:

@@ -251,7 +251,7 @@ class Table(Readable):
         rows, _ = (on or engine()).sql(statement, tables, self._storage, kept_bytes, True)
         if report := rows.written():
             self._opened = report[0]
-        return Result(rows, self._sources())
+        return Result(rows)
 
     def _change(self, statement: str, on: _native.Engine | None = None, **others: Named) -> Written:
         self._check_not_fixed()
@@ -268,6 +268,8 @@ def named(table: object, name: str) -> Named:
     """What the native half takes for a name in SQL."""
     if isinstance(table, Table):
         return table._snapshot, not table._is_fixed
+    if isinstance(table, Result):
+        return _native.Batches(stream_of(table, name)), table._sources()
     if not isinstance(table, str | os.PathLike):
         return _native.Batches(stream_of(table, name))
     location = os.fsdecode(table)

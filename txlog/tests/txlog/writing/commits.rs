@@ -147,6 +147,24 @@ async fn a_number_that_cleanup_freed_is_not_reused() {
 }
 
 #[tokio::test]
+async fn a_batch_that_a_restore_undid_is_no_duplicate() {
+    let commit = |base, batch_id| append(base, "file").with_batch("app", batch_id).commit();
+    let empty = table_with(&[]).await;
+    let first = commit(&empty, 1).await.unwrap().snapshot;
+    let second = append(&first, "next").with_batch("app", 2).commit().await.unwrap().snapshot;
+    let mut restore = Transaction::begin(&second).unwrap();
+    restore.restore(&first).await.unwrap();
+    let restored = restore.commit().await.unwrap().snapshot;
+    let later = append(&restored, "last").with_batch("app", 3).commit().await.unwrap().snapshot;
+    for base in [&first, &second, &restored, &later] {
+        assert_fails(commit(base, 2).await, &["batch 2", "version 3 undid"]);
+    }
+    for kept in [1, 3] {
+        assert!(commit(&later, kept).await.unwrap().is_duplicate);
+    }
+}
+
+#[tokio::test]
 async fn a_batch_is_written_once() {
     let base = table_with(&[]).await;
     let commit =

@@ -45,6 +45,7 @@ impl Execution<'_> {
     }
 
     pub(crate) fn finish(self, outcome: Result<Rows, Error>) -> Result<Rows, Error> {
+        let outcome = outcome.map(|rows| rows.computed_from(self.sources()));
         self.lineage.into_iter().fold(outcome, |outcome, lineage| lineage.finish(outcome))
     }
 

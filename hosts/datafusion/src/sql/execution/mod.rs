@@ -3,6 +3,7 @@
 mod audit;
 mod change_feed;
 mod query;
+mod sources;
 mod state;
 pub(crate) mod time_travel;
 

@@ -158,6 +158,7 @@ impl Execution<'_> {
         if matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Statement(_)) {
             plan = self.session.context.execute_logical_plan(plan).await?.into_unoptimized_plan();
         }
+        self.note_sources(&plan)?;
         let unbound = self.lineage.is_some().then(|| plan.clone());
         let plan = self.versions.bind(plan, &self.state).await?;
         if let Some(unbound) = unbound {

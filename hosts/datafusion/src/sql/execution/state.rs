@@ -37,14 +37,27 @@ pub(crate) struct Execution<'a> {
     pub(super) stand_ins: HashMap<String, (Table, Version)>,
     /// The tables whose change feeds are read.
     pub(super) feeds: Vec<Table>,
+    /// The tables behind the rows of providers.
+    pub(super) earlier_sources: Vec<Table>,
     pub(super) lineage: Option<Lineage>,
 }
 
 impl<'a> Execution<'a> {
     pub(crate) fn new(session: &'a Session) -> Self {
         let (started, state) = (Instant::now(), state_for_a_statement(&session.context));
-        let (versions, has_own_catalogs, stand_ins, feeds, lineage) = Default::default();
-        Self { session, state, started, versions, has_own_catalogs, stand_ins, feeds, lineage }
+        let (versions, has_own_catalogs, stand_ins, feeds, earlier_sources, lineage) =
+            Default::default();
+        Self {
+            session,
+            state,
+            started,
+            versions,
+            has_own_catalogs,
+            stand_ins,
+            feeds,
+            earlier_sources,
+            lineage,
+        }
     }
 
     pub(crate) fn session(&self) -> &'a Session {

@@ -242,8 +242,9 @@ impl CreateTable {
         let batches = stream::iter(first).chain(&mut rows);
         let batches = batches.map(|batch| assignment::by_position(&batch?, &columns));
         let written = match existing {
-            Some(mut table) => {
-                let options = options.input_reads_table(execution.has_read(&table));
+            Some(table) => {
+                let (mut table, reads_table) = execution.overwritten(table).await?;
+                let options = options.input_reads_table(reads_table);
                 table.write(mode, &schema, batches, &options).await?
             }
             None => options.write(location, mode, &schema, batches).await?,

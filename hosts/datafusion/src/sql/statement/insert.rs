@@ -92,7 +92,11 @@ impl Insert {
         let schema = assignment::by_position(&no_rows, &columns)?.schema();
         let batches = (&mut rows).map(|batch| assignment::by_position(&batch?, &columns));
         execution.note_filled(&columns);
-        let options = execution.audited(options).input_reads_table(execution.has_read(&table));
+        let mut reads_table = execution.has_read(&table);
+        if self.mode == WriteMode::Overwrite {
+            (table, reads_table) = execution.overwritten(table).await?;
+        }
+        let options = execution.audited(options).input_reads_table(reads_table);
         let written = table.write(self.mode, &schema, batches, &options).await?;
         self.target.move_to(table);
         Ok(rows.wrote(written))

@@ -12,7 +12,6 @@ input but the schema. So there are two kinds of evidence:
 import hashlib
 import os
 from pathlib import Path
-from typing import Literal
 
 from pyspark.sql.types import StructField, StructType
 
@@ -21,13 +20,9 @@ from photic.errors import ConflictError, UnsupportedError
 
 KEY = "photic.read"
 
-Event = Literal["read", "overwrite", "load"]
-
 
 class Journal:
-    """The versions of one table that this application has read, and those that its overwrites made.
-
-    It also numbers the loads whose rows were read.
+    """The versions of one table that this application has read.
 
     Spark plans each read and write in a new process on the driver, so an entry is an empty file in
     the application's scratch folder, which Spark deletes as it stops.
@@ -39,50 +34,40 @@ class Journal:
             raise UnsupportedError("Spark has named no scratch folder; use Spark 4.2 or later")
         self._folder = Path(scratch, "photic", hashlib.sha256(table_id.encode()).hexdigest())
 
-    def add(self, event: Event, number: int) -> None:
+    def add(self, version: int) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        (self._folder / f"{number}.{event}").touch()
+        (self._folder / f"{version}.read").touch()
 
-    def numbers(self, event: Event) -> set[int]:
-        return {int(entry.stem) for entry in self._folder.glob(f"*.{event}")}
+    def versions(self) -> set[int]:
+        return {int(entry.stem) for entry in self._folder.glob("*.read")}
 
 
-def marked(schema: StructType, table: _native.Table, application: str, load: int) -> StructType:
+def marked(schema: StructType, table: _native.Table, application: str) -> StructType:
     """Other formats store metadata, so a mark counts only in the application that made it."""
-    mark = {
-        "table": table.id(),
-        "version": table.version(),
-        "application": application,
-        "load": load,
-    }
+    mark = {"table": table.id(), "version": table.version(), "application": application}
     return StructType([StructField(it.name, it.dataType, metadata={KEY: mark}) for it in schema])
 
 
-def check_current(schema: StructType, table: _native.Table, application: str) -> None:
-    """Refuses rows that were, or may have been, read from an earlier version of `table`."""
-    newest, journal = table.version(), Journal(table.id())
+def check_marks(schema: StructType, table: _native.Table, application: str) -> None:
+    """Refuses rows that were read from an earlier version of `table`."""
     marks = (field.metadata.get(KEY, {}) for field in schema)
     ours = (table.id(), application)
-    loads = {
-        it["load"]: it["version"]
-        for it in marks
-        if (it.get("table"), it.get("application")) == ours
-    }
-    if (oldest := min(loads.values(), default=newest)) < newest:
+    loaded = {it["version"] for it in marks if (it.get("table"), it.get("application")) == ours}
+    newest = table.version()
+    if (oldest := min(loaded, default=newest)) < newest:
         raise ConflictError(
             f"{table.location()} was loaded at version {oldest} and is now at {newest}, so this "
-            f"overwrite would undo the commits in between; load it again, or give the option "
-            f"replaceVersion as {newest} to undo them"
+            f"overwrite would undo the commits in between; load it again, and give the option "
+            f"replaceVersion as {newest}"
         )
 
-    read = journal.numbers("read")
-    unseen = set(range(min(read, default=newest) + 1, newest + 1))
-    # A view lends its mark to any rows, so a mark counts only once its load has been read.
-    is_from_newest = not journal.numbers("load").isdisjoint(loads)
-    are_all_its_own = newest in read and unseen <= journal.numbers("overwrite")
-    if unseen and not (is_from_newest or are_all_its_own):
+
+def check_journal(table: _native.Table) -> None:
+    """Refuses rows that may have been. Even those with a new mark may be joined to an old read."""
+    newest = table.version()
+    if (oldest := min(Journal(table.id()).versions(), default=newest)) < newest:
         raise ConflictError(
-            f"this application read {table.location()} at version {min(read)}, and it is now at "
+            f"this application read {table.location()} at version {oldest}, and it is now at "
             f"{newest}, so an overwrite with rows from that read would undo the commits in "
             f"between; if these rows are not from it, give the option replaceVersion as {newest}"
         )

@@ -7,7 +7,6 @@ drop rows from the next.
 from __future__ import annotations
 
 import os
-import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -59,16 +58,14 @@ class Reader(DataSourceReader):
             self._script = f"create view t as {self._script}; {query}"
         fields = map(_plain, pa.schema(self._run(self._script, "UTC", table, NO_FILES)))
         self.schema = from_arrow_schema(pa.schema(fields), prefer_timestamp_ntz=True)
-        self._load = secrets.randbits(63) if version is None and not time else None
-        if self._load is not None:
-            self.schema = marked(self.schema, table, session.application, self._load)
+        self._is_newest = version is None and not time
+        if self._is_newest:
+            self.schema = marked(self.schema, table, session.application)
 
     def partitions(self) -> list[Split]:
         options, (_, version, table_id) = self._options, self._pin
-        if self._load is not None:
-            journal = Journal(table_id)
-            journal.add("read", version)
-            journal.add("load", self._load)
+        if self._is_newest:
+            Journal(table_id).add(version)
         size = options.size("splitSize") or SPLIT_BYTES
         engine, zone = options.engine(), options.text("timeZone")
         engine = engine.in_zone(zone_name(zone)) if zone else engine

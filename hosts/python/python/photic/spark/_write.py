@@ -1,7 +1,6 @@
 """Writes a DataFrame. Each task makes files, and the driver commits those of the ones that won."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
@@ -16,7 +15,7 @@ from photic._specs import WriteSpec
 from photic._statements import native_mode
 from photic.errors import ConflictError, InvalidInputError, NotFoundError, UnsupportedError
 from photic.spark._options import PROPERTY, Options
-from photic.spark._provenance import Journal, check_current
+from photic.spark._provenance import check_journal, check_marks
 from photic.spark._session import Registration, task_setting
 
 OPTIONS = (
@@ -67,11 +66,12 @@ class Writer(DataSourceArrowWriter):
 
         # Opened after the plan, whose commit conflicts with any later one.
         replaced = self._replaced() if overwrite else None
-        self._replaces = replaced is not None
-        if replaced and options.text("replaceVersion") is None:
-            check_current(schema, replaced, session.application)
-        elif replaced and options.text("replaceVersion") != "any":
-            _check_version(replaced, options.number("replaceVersion"))
+        if replaced and options.text("replaceVersion") != "any":
+            check_marks(schema, replaced, session.application)
+            if options.text("replaceVersion") is None:
+                check_journal(replaced)
+            else:
+                _check_version(replaced, options.number("replaceVersion"))
         kind = (options.text("partitionOverwriteMode") or "").lower()
         if kind not in ("", "static", "dynamic"):
             raise InvalidInputError(f"partitionOverwriteMode is {kind!r}; give static or dynamic")
@@ -95,13 +95,7 @@ class Writer(DataSourceArrowWriter):
         if len(parts) < len(messages):
             raise InvalidInputError("a task has reported no files; run the write again")
         like = self._schema.empty_table().__arrow_c_stream__()
-        report = self._write().commit(self._plan, like, parts)
-        warn_of(report)
-        table, figures, _ = report
-        if self._replaces and figures["committed"]:
-            # Without the entry, the worst is a needless conflict. The commit has not failed.
-            with suppress(OSError):
-                Journal(table.id()).add("overwrite", table.version())
+        warn_of(self._write().commit(self._plan, like, parts))
 
     def abort(self, messages: Sequence[WriterCommitMessage | None]) -> None:
         """If every task finished, it is the commit that failed, and that may yet have landed."""

@@ -62,6 +62,9 @@ pub(super) async fn write(world: &Arc<World>) {
             Err(Error::InvalidChange { reason, .. }) if reason.contains("has run out") => {
                 ("version expired", Outcome::Failed)
             }
+            Err(Error::InvalidChange { reason, .. }) if reason.contains("but the RESTORE") => {
+                ("duplicate batch", Outcome::Duplicate)
+            }
             Err(Error::Conflict { .. }) => ("conflict", Outcome::Failed),
             Err(error) if is_loss(error) => {
                 note_loss(world, &snapshot);
