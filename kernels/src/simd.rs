@@ -44,6 +44,12 @@ impl SimdLevel {
         if levels.is_empty() { vec![Self(best)] } else { levels }
     }
 
+    /// The level that `simd` proves. In a kernel, it is a constant.
+    #[inline(always)]
+    pub(crate) fn of(simd: impl fearless_simd::Simd) -> Self {
+        Self(simd.level())
+    }
+
     /// A short name, such as `avx2`.
     pub fn name(self) -> &'static str {
         match self.0 {

@@ -191,7 +191,7 @@ fn leaf_count(data_type: &DataType) -> usize {
 }
 
 /// The spelling of a column's type that is cheapest to make vectors from.
-fn preferred(data_type: &DataType) -> DataType {
+pub(crate) fn preferred(data_type: &DataType) -> DataType {
     use DataType::*;
     match data_type {
         Utf8 | LargeUtf8 => Utf8View,

@@ -20,24 +20,24 @@ const MAX_LANE_BITS: usize = 25;
 /// gets its own load.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Recipe {
+struct Shuffle {
     bytes: [u8; 32],
     shifts: [u32; 8],
 }
 
 /// By width, and by the bit at which the group starts within its first byte.
-static RECIPES: [[Recipe; 8]; MAX_LANE_BITS + 1] = {
-    let mut recipes = [[Recipe { bytes: [0; 32], shifts: [0; 8] }; 8]; MAX_LANE_BITS + 1];
+static SHUFFLES: [[Shuffle; 8]; MAX_LANE_BITS + 1] = {
+    let mut shuffles = [[Shuffle { bytes: [0; 32], shifts: [0; 8] }; 8]; MAX_LANE_BITS + 1];
     let mut step = 0;
     while step < (MAX_LANE_BITS + 1) * 8 * 32 {
         let (width, phase, byte) = (step / 256, step / 32 % 8, step % 32);
         let lane = byte / 4;
         let bit = (phase + lane / 4 * 4 * width) % 8 + lane % 4 * width;
-        recipes[width][phase].bytes[byte] = (bit / 8 + byte % 4) as u8;
-        recipes[width][phase].shifts[lane] = (bit % 8) as u32;
+        shuffles[width][phase].bytes[byte] = (bit / 8 + byte % 4) as u8;
+        shuffles[width][phase].shifts[lane] = (bit % 8) as u32;
         step += 1;
     }
-    recipes
+    shuffles
 };
 
 /// The `width` bits at `bit`, for a width of up to 56. Bits past the end are zero.
@@ -51,42 +51,78 @@ pub(super) fn bits_at(data: &[u8], bit: usize, width: usize) -> u64 {
     word >> (bit % 8) & ((1 << width) - 1)
 }
 
-/// Unpacks `count` values, the first at `bit`, to the front of `out`. Up to seven more values of
-/// `out` may be overwritten.
-#[inline(always)]
-pub(super) fn unpack<S: Simd>(
+/// Values of `width` bits, the first at `bit`. They are `stride` bits apart: `width`, or zero.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Packed {
+    pub(super) bit: usize,
+    pub(super) stride: usize,
+    pub(super) width: usize,
+}
+
+impl Packed {
+    #[inline(always)]
+    pub(super) fn get(self, data: &[u8], index: usize) -> u32 {
+        bits_at(data, self.bit + index * self.stride, self.width) as u32
+    }
+}
+
+/// Unpacks groups of one width that start at one bit of their first byte.
+#[derive(Clone, Copy)]
+pub(super) struct Unpacker<S: Simd> {
     simd: S,
-    data: &[u8],
-    bit: usize,
-    width: usize,
-    count: usize,
-    out: &mut [u32],
-) {
+    bytes: u8x32<S>,
+    shifts: u32x8<S>,
+    mask: u32x8<S>,
+    upper_half: u8,
+}
+
+/// The most bytes that are read for one group.
+pub(super) const REACH: usize = 32;
+
+impl<S: Simd> Unpacker<S> {
+    /// None if the values do not fit lanes.
+    #[inline(always)]
+    pub(super) fn new(simd: S, width: usize, phase: usize) -> Option<Self> {
+        let Shuffle { bytes, shifts } = &SHUFFLES.get(width)?[phase];
+        Some(Self {
+            simd,
+            bytes: u8x32::from_slice(simd, bytes),
+            shifts: u32x8::from_slice(simd, shifts),
+            mask: u32x8::splat(simd, (1 << width) - 1),
+            upper_half: ((phase + 4 * width) / 8) as u8,
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn group(&self, from: &[u8; REACH], out: &mut [u32; 8]) {
+        let lower = u8x16::from_slice(self.simd, &from[..16]);
+        let upper = u8x16::from_slice(self.simd, &from[usize::from(self.upper_half % 16)..][..16]);
+        let lanes: u32x8<S> = lower.combine(upper).swizzle_dyn_within_blocks(self.bytes).bitcast();
+        ((lanes >> self.shifts) & self.mask).store_array(out);
+    }
+}
+
+/// Unpacks `count` values to the front of `out`. Up to seven more values of `out` may be overwritten.
+#[inline(always)]
+pub(super) fn unpack<S: Simd>(simd: S, data: &[u8], run: Packed, count: usize, out: &mut [u32]) {
+    let Packed { bit, stride, width } = run;
+    if stride == 0 {
+        return out[..count].fill(run.get(data, 0));
+    }
     let mut done = 0;
-    if (1..=MAX_LANE_BITS).contains(&width) {
+    if let Some(unpacker) = Unpacker::new(simd, width, bit % 8) {
         let from = data.get(bit / 8..).unwrap_or_default();
-        let upper_half = (bit % 8 + 4 * width) / 8;
-        let reach = upper_half + 16;
         let mut groups = count.div_ceil(8).min(out.len() / 8);
-        if groups * width + reach > from.len() {
-            groups = groups.min(from.len().saturating_sub(reach) / width);
+        if groups * width + REACH > from.len() {
+            groups = groups.min(from.len().saturating_sub(REACH) / width);
         }
-        let recipe = &RECIPES[width][bit % 8];
-        let shuffle = u8x32::from_slice(simd, &recipe.bytes);
-        let shifts = u32x8::from_slice(simd, &recipe.shifts);
-        let mask = u32x8::splat(simd, (1 << width) - 1);
         for (group, out) in out.as_chunks_mut::<8>().0[..groups].iter_mut().enumerate() {
-            let at = group * width;
-            // SAFETY: `groups` was cut so that `groups * width + reach <= from.len()`, or to zero.
-            let bytes = unsafe { from.get_unchecked(at..at + reach) };
-            let lower = u8x16::from_slice(simd, &bytes[..16]);
-            let upper = u8x16::from_slice(simd, &bytes[upper_half..]);
-            let lanes: u32x8<S> = lower.combine(upper).swizzle_dyn_within_blocks(shuffle).bitcast();
-            ((lanes >> shifts) & mask).store_array(out);
+            // SAFETY: `groups` was cut so that `groups * width + REACH <= from.len()`, or to zero.
+            unpacker.group(unsafe { &*from.as_ptr().add(group * width).cast() }, out);
         }
         done = groups * 8;
     }
     for (index, out) in out[..count].iter_mut().enumerate().skip(done) {
-        *out = bits_at(data, bit + index * width, width) as u32;
+        *out = run.get(data, index);
     }
 }

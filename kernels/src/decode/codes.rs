@@ -6,9 +6,9 @@ use bytemuck::Pod;
 use fearless_simd::prelude::*;
 
 use super::Malformed;
-use crate::SimdLevel;
 use crate::context::Context;
 use crate::vector::Bitmap;
+use crate::{SimdLevel, slice};
 
 /// Checks that every code names one of a dictionary's `entries`.
 pub fn check_codes(level: SimdLevel, codes: &[u32], entries: usize) -> Result<(), Malformed> {
@@ -23,29 +23,12 @@ pub fn check_codes(level: SimdLevel, codes: &[u32], entries: usize) -> Result<()
 /// Puts `values` in the rows that `validity` marks, in order, and `filler` in the others.
 pub fn spread<T: ArrowNativeType + Pod>(
     cx: &Context,
-    mut values: &[T],
+    values: &[T],
     validity: &Bitmap,
     filler: T,
 ) -> ScalarBuffer<T> {
     let mut out = cx.draft(validity.len());
-    cx.simd().run(
-        #[inline(always)]
-        || {
-            for (out, &(mut word)) in out.chunks_mut(64).zip(validity.words()) {
-                let block;
-                (block, values) = values.split_at(word.count_ones() as usize);
-                if block.len() == out.len() {
-                    out.copy_from_slice(block);
-                    continue;
-                }
-                out.fill(filler);
-                for &value in block {
-                    out[word.trailing_zeros() as usize] = value;
-                    word &= word - 1;
-                }
-            }
-        },
-    );
+    slice::expand(cx.simd(), values, validity.words(), filler, &mut out);
     out.freeze()
 }
 

@@ -2,12 +2,17 @@
 
 use super::Malformed;
 use crate::context::{Context, FastPath};
+use crate::slice::prefetch;
 use crate::vector::{Values, make_view};
 
 const STRING_OVERRUNS: Malformed = Malformed("a string runs past the end of its page");
 
 /// Values converted between checks that they still fit 32 bits, so wide data wastes little.
 const NARROWING_BLOCK: usize = 512;
+
+/// How far ahead of a string its page is requested. Each length waits for the one before, so a miss
+/// of the first cache would be paid in full.
+const PREFETCH_BYTES: usize = 1024;
 
 /// 64-bit integers, in 32 bits if they all fit.
 pub fn little_endian_i64s(cx: &Context, ints: &[[u8; 8]]) -> Values {
@@ -84,6 +89,7 @@ fn string_len(data: &[u8], at: usize) -> Result<usize, Malformed> {
 #[inline]
 pub fn skip_strings(data: &[u8], mut at: usize, count: usize) -> Result<usize, Malformed> {
     for _ in 0..count {
+        prefetch(data, at + PREFETCH_BYTES);
         at += 4 + string_len(data, at)?;
     }
     Ok(at)
@@ -109,6 +115,7 @@ pub fn string_views(
     };
     let mut unchecked = at;
     for view in views {
+        prefetch(data, at + PREFETCH_BYTES);
         let len = string_len(data, at)?;
         if len & 0x8080_8080 != 0 {
             check(&data[unchecked..at])?;

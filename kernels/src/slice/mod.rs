@@ -14,6 +14,7 @@ mod logic;
 mod reduce;
 pub mod reference;
 mod select;
+mod select_bits;
 
 pub use arithmetic::{Integer, checked_add, checked_mul, checked_sub, widening_mul, zip_with};
 pub use ascii::{is_ascii, make_ascii_lowercase, make_ascii_uppercase};
@@ -21,8 +22,11 @@ pub use compare::match_views;
 pub use compare::{between, compare, in_list};
 pub use hash::hash;
 pub use hash::mix;
+pub(crate) use lane::load;
 pub use lane::{Number, Operand};
 pub use logic::{and, and_not, or};
 pub use reduce::{min_max, sum_f64, sum_i32, sum_i64};
-pub use select::{blend, compact_bits, expand_bits, gather_bits, prefetch};
-pub use select::{compact, gather, mask_to_indices, set_bits};
+pub use select::{
+    blend, compact, expand, gather, gather_bits, mask_to_indices, prefetch, set_bits,
+};
+pub use select_bits::{compact_bits, expand_bits};

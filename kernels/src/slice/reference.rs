@@ -89,6 +89,11 @@ pub fn compact<T: Copy>(values: &[T], mask: &[u64], out: &mut [T]) -> usize {
     write(marked(mask).map(|row| values[row]), out)
 }
 
+pub fn expand<T: Copy>(values: &[T], mask: &[u64], filler: T, out: &mut [T]) {
+    out.fill(filler);
+    marked(mask).zip(values).for_each(|(row, &value)| out[row] = value);
+}
+
 pub fn mask_to_indices(mask: &[u64], out: &mut [u32]) -> usize {
     write(marked(mask).map(|row| row as u32), out)
 }

@@ -93,6 +93,52 @@ fn compress<S: Simd, V: SimdBase<S>>(
     count
 }
 
+/// Undoes [`compact`]: puts `values` in the rows of `out` that `mask` marks, and `filler` in the others.
+pub fn expand<T: Pod>(level: SimdLevel, values: &[T], mask: &[u64], filler: T, out: &mut [T]) {
+    #[inline(always)]
+    fn lanes<S: Simd, V: SimdBase<S, Element: Pod>, T: Pod>(
+        simd: S,
+        from: &[T; 64],
+        word: u64,
+        filler: T,
+        out: &mut [T; 64],
+    ) {
+        let (from, out) = (bytemuck::cast_slice(from), bytemuck::cast_slice_mut(out));
+        let filler = V::splat(simd, bytemuck::cast_slice(&[filler])[0]);
+        for step in (0..64).step_by(V::LEN) {
+            let at = ((word & ((1 << step) - 1)).count_ones() as usize).min(step);
+            let spread = load::<S, V>(simd, from, at)
+                .expand_merge(V::Mask::from_bitmask(simd, word >> step), filler);
+            spread.store_slice(&mut out[step..step + V::LEN]);
+        }
+    }
+
+    #[inline(always)]
+    fn blocks<S: Simd, T: Pod>(simd: S, mut values: &[T], mask: &[u64], filler: T, out: &mut [T]) {
+        let width =
+            (can_compress(simd) && size_of::<T>() == align_of::<T>()).then_some(size_of::<T>());
+        for (out, &word) in out.chunks_mut(64).zip(mask) {
+            match (values.first_chunk(), out.first_chunk_mut(), width) {
+                (Some(from), Some(out), Some(4)) => {
+                    lanes::<S, S::u32s, T>(simd, from, word, filler, out)
+                }
+                (Some(from), Some(out), Some(8)) => {
+                    lanes::<S, S::u64s, T>(simd, from, word, filler, out)
+                }
+                (Some(from), Some(out), _) if word == !0 => *out = *from,
+                _ => {
+                    out.fill(filler);
+                    set_bits(word).zip(values).for_each(|(row, &value)| out[row] = value);
+                }
+            }
+            values = &values[word.count_ones() as usize..];
+        }
+    }
+
+    assert_eq!(mask.len(), out.len().div_ceil(64), "the mask has one bit a row");
+    dispatch!(level, simd => blocks(simd, values, mask, filler, out));
+}
+
 /// Writes the rows that `mask` marks to the front of `out`, and returns how many there are.
 ///
 /// The rest of `out` may be overwritten. It is fastest with 64 values to spare.
@@ -242,62 +288,6 @@ pub fn blend<T: Pod + Default>(
     assert_eq!(mask.len(), out.len().div_ceil(64), "the mask has one bit a value");
     let from = Blocks::new(from, out.len());
     dispatch!(level, simd => blocks(simd, &from, mask, out));
-}
-
-/// Packs the `bits` that `mask` marks into `out`, which has exactly the words to hold them.
-pub fn compact_bits(level: SimdLevel, bits: &[u64], mask: &[u64], out: &mut [u64]) {
-    out.fill(0);
-    let mut count = 0;
-    for (&bits, &mask) in bits.iter().zip(mask).filter(|(_, mask)| **mask != 0) {
-        let packed = u128::from(extract(level, bits, mask)) << (count % 64);
-        out[count / 64] |= packed as u64;
-        if let Some(next) = out.get_mut(count / 64 + 1) {
-            *next = (packed >> 64) as u64;
-        }
-        count += mask.count_ones() as usize;
-    }
-}
-
-/// Undoes [`compact_bits`]: spreads `bits` over the rows that `mask` marks, and clears the rest.
-pub fn expand_bits(level: SimdLevel, bits: &[u64], mask: &[u64], out: &mut [u64]) {
-    let word = |index: usize| u128::from(bits.get(index).copied().unwrap_or(0));
-    let mut count = 0;
-    for (out, &mask) in out.iter_mut().zip(mask) {
-        let next = (word(count / 64) | word(count / 64 + 1) << 64) >> (count % 64);
-        *out = deposit(level, next as u64, mask);
-        count += mask.count_ones() as usize;
-    }
-}
-
-/// The bits of `word` that `mask` marks, moved to the low end.
-#[inline]
-fn extract(level: SimdLevel, word: u64, mask: u64) -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    if level.token().as_avx2().is_some() {
-        // SAFETY: the AVX2 token proves x86-64-v3, which includes BMI2.
-        return unsafe { std::arch::x86_64::_pext_u64(word, mask) };
-    }
-    let _ = level;
-    // Each bit moves right by the number of holes below it: one binary digit of that a round.
-    let (mut word, mut holes) = (word & mask, !mask << 1);
-    for round in 0..6 {
-        let odd = (0..6).fold(holes, |parity, step| parity ^ parity << (1 << step));
-        word = word & !odd | (word & odd) >> (1 << round);
-        holes &= !odd;
-    }
-    word
-}
-
-/// The low bits of `word`, moved to where `mask` has its bits.
-#[inline]
-fn deposit(level: SimdLevel, word: u64, mask: u64) -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    if level.token().as_avx2().is_some() {
-        // SAFETY: the AVX2 token proves x86-64-v3, which includes BMI2.
-        return unsafe { std::arch::x86_64::_pdep_u64(word, mask) };
-    }
-    let _ = level;
-    set_bits(mask).enumerate().fold(0, |spread, (from, to)| spread | (word >> from & 1) << to)
 }
 
 /// The positions of a word's set bits, lowest first.

@@ -7,6 +7,7 @@ use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::datatypes::ArrowNativeType;
 use bytemuck::Pod;
 
+use crate::SimdLevel;
 use crate::context::Context;
 use crate::pool::Draft;
 use crate::slice::{self, set_bits};
@@ -115,7 +116,11 @@ impl Bitmap {
 
     /// How many bits are set.
     pub fn count(&self) -> usize {
-        self.words.iter().map(|word| word.count_ones() as usize).sum()
+        // The baseline has no instruction to count bits, and any other level gives the same.
+        SimdLevel::best().run(
+            #[inline(always)]
+            || self.words.iter().map(|word| word.count_ones() as usize).sum(),
+        )
     }
 
     /// Whether any bit is set.
@@ -125,7 +130,9 @@ impl Bitmap {
 
     /// Whether every bit is set.
     pub fn all(&self) -> bool {
-        self.count() == self.len
+        let (whole, rest) = self.words.split_at(self.len / 64);
+        whole.iter().all(|&word| word == !0)
+            && rest.iter().all(|word| word.trailing_ones() as usize == self.len % 64)
     }
 
     /// The rows whose bits are set, in order.
@@ -196,7 +203,15 @@ impl Bitmap {
         if len == self.len && start == 0 {
             return self.clone();
         }
-        Self::import(cx, &self.export().slice(start, len))
+        assert!(start + len <= self.len, "a slice is within its bitmap");
+        let (words, shift) = (&self.words[start / 64..], start % 64);
+        Self::build(cx, len, |out| {
+            out.copy_from_slice(&words[..out.len()]);
+            let later = words.iter().skip(1).chain([&0]);
+            out.iter_mut()
+                .zip(later)
+                .for_each(|(word, next)| *word = *word >> shift | next << 1 << (63 - shift));
+        })
     }
 
     /// The bits of the given rows.

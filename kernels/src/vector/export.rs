@@ -6,11 +6,13 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayData, ArrayRef, BinaryViewArray, BooleanArray, StringViewArray, make_array,
+    ArrayData, ArrayRef, BinaryArray, BinaryViewArray, BooleanArray, StringArray, StringViewArray,
+    make_array,
 };
-use arrow::buffer::{Buffer, NullBuffer};
+use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType};
+use arrow::error::ArrowError;
 use bytemuck::Pod;
 
 use super::{Bitmap, Flat, Int, Layout, MAX_INLINE, Strings, Values, view_bytes, view_len};
@@ -54,8 +56,17 @@ impl Flat {
             (Values::Bool(bits), Boolean) => {
                 return Ok(Arc::new(BooleanArray::new(bits.export(), nulls)));
             }
+            (Values::Bytes(strings), Utf8 | Binary) => {
+                let (offsets, bytes) = back_to_back(cx, strings, self.validity.as_ref())?;
+                return Ok(match data_type {
+                    Utf8 => Arc::new(
+                        StringArray::try_new(offsets, bytes, nulls).map_err(|_| not_text())?,
+                    ),
+                    _ => Arc::new(BinaryArray::try_new(offsets, bytes, nulls)?),
+                });
+            }
             (Values::Bytes(strings), _) if Layout::of(data_type) == Layout::Bytes => {
-                let is_text = matches!(data_type, Utf8 | LargeUtf8 | Utf8View);
+                let is_text = matches!(data_type, LargeUtf8 | Utf8View);
                 let views = export_views(cx, strings, self.validity.as_ref(), is_text)?;
                 return Ok(cast(&views, data_type)?);
             }
@@ -96,6 +107,42 @@ fn truncated<T: ArrowNativeType + Pod>(
     cx.map(&ints.to_ints::<i32>(cx), truncate).freeze().into_inner()
 }
 
+fn not_text() -> Error {
+    Error::InvalidValue("a string column holds bytes that are not UTF-8; read it as binary".into())
+}
+
+/// The strings that `validity` marks, one after another, and where each row's starts.
+fn back_to_back(
+    cx: &Context,
+    strings: &Strings,
+    validity: Option<&Bitmap>,
+) -> Result<(OffsetBuffer<i32>, Buffer)> {
+    let mut views = cx.map(&strings.views, |view| view);
+    if let Some(validity) = validity {
+        validity.not(cx).ones().for_each(|row| views[row] = 0);
+    }
+    let len: usize = views.iter().map(|&view| view_len(view)).sum();
+    if len > MAX_BUFFER_BYTES {
+        return Err(ArrowError::OffsetOverflowError(len).into());
+    }
+    // A short value is written with all of its view, and the next overwrites what is too much.
+    let mut bytes = vec![0; len + size_of::<u128>()];
+    let (mut offsets, mut end) = (cx.draft(views.len() + 1), 0);
+    for (view, offset) in views.iter().zip(offsets.iter_mut()) {
+        match view_len(*view) {
+            ..=MAX_INLINE => {
+                bytes[end..end + size_of::<u128>()].copy_from_slice(&(view >> 32).to_le_bytes())
+            }
+            len => bytes[end..end + len].copy_from_slice(view_bytes(view, &strings.buffers)),
+        }
+        *offset = end as i32;
+        end += view_len(*view);
+    }
+    offsets[views.len()] = len as i32;
+    bytes.truncate(len);
+    Ok((OffsetBuffer::new(offsets.freeze()), Buffer::from_vec(bytes)))
+}
+
 fn export_views(
     cx: &Context,
     strings: &Strings,
@@ -123,9 +170,7 @@ fn export_views(
     let is_ascii = || inline_bits & HIGH_BITS == 0 && blocks.iter().all(|block| block.is_ascii());
     let is_utf8 = |view| simdutf8::basic::from_utf8(view_bytes(view, &blocks)).is_ok();
     if is_text && !is_ascii() && !views.iter().all(is_utf8) {
-        return Err(Error::InvalidValue(
-            "a string column holds bytes that are not UTF-8; read it as binary".into(),
-        ));
+        return Err(not_text());
     }
 
     let buffers = blocks.into_iter().map(Buffer::from_vec).collect();

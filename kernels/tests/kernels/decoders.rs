@@ -10,10 +10,14 @@ use crate::harness::or_in_miri;
 /// Random runs of `width` bits, written one bit at a time, and the values in them.
 fn runs(rng: &mut StdRng, width: usize) -> (Buffer, Vec<u32>) {
     let (mut bytes, mut values) = (Vec::new(), Vec::new());
-    for _ in 0..or_in_miri(12, 3) {
-        let (count, is_packed) = (rng.random_range(1..or_in_miri(30, 7)), rng.random_bool(0.6));
+    for _ in 0..or_in_miri(60, 3) {
+        let longest = *[3, 8, 17, or_in_miri(150, 7)].choose(rng).unwrap();
+        let (count, is_packed) = (rng.random_range(1..longest), rng.random_bool(0.5));
         let mut value = || (rng.random::<u64>() & ((1 << width) - 1)) as u32;
-        bytes.push((count << 1 | usize::from(is_packed)) as u8);
+        match count << 1 | usize::from(is_packed) {
+            header @ ..0x80 => bytes.push(header as u8),
+            header => bytes.extend([header as u8 | 0x80, (header >> 7) as u8]),
+        }
         if is_packed {
             let packed: Vec<_> = (0..count * 8).map(|_| value()).collect();
             let bit = |at: usize| (packed[at / width] >> (at % width) & 1) as u8;
@@ -33,23 +37,33 @@ fn runs(rng: &mut StdRng, width: usize) -> (Buffer, Vec<u32>) {
 
 #[test]
 fn runs_are_read_picked_and_skipped_at_every_width() {
-    for (width, level) in (0..=32)
-        .step_by(or_in_miri(1, 3))
-        .flat_map(|width| SimdLevel::available().into_iter().map(move |level| (width, level)))
-    {
-        let rng = &mut StdRng::seed_from_u64(width as u64);
+    let widths = (0..=32).step_by(or_in_miri(1, 3)).chain([1].repeat(or_in_miri(10, 1)));
+    let cases = widths
+        .flat_map(|width| SimdLevel::available().into_iter().map(move |level| (width, level)));
+    for (seed, (width, level)) in cases.enumerate() {
+        let rng = &mut StdRng::seed_from_u64(seed as u64);
         let (bytes, values) = runs(rng, width);
         let (mut hybrid, mut rest) = (Hybrid::new(bytes, width).unwrap(), &values[..]);
         while let Some(next) = rest
-            .split_off(..rng.random_range(1..150).min(rest.len()))
+            .split_off(..rng.random_range(1..400).min(rest.len()))
             .filter(|next| !next.is_empty())
         {
             match rng.random_range(0..6) {
                 0 => hybrid.skip(next.len()).unwrap(),
                 1 => {
                     let mut picked: Vec<_> = (0..next.len() as u32).step_by(7).collect();
-                    hybrid.pick(next.len(), &mut picked).unwrap();
+                    hybrid.pick(level, next.len(), &mut picked).unwrap();
                     assert!(picked.iter().eq(next.iter().step_by(7)), "width {width}");
+                }
+                2 | 3 if width == 1 => {
+                    let mut mask = vec![0xa5; next.len().div_ceil(64)];
+                    hybrid.read_bits(level, next.len(), &mut mask).unwrap();
+                    let bits = (0..next.len()).map(|at| (mask[at / 64] >> (at % 64) & 1) as u32);
+                    assert!(bits.eq(next.iter().copied()), "seed {seed}");
+                }
+                4 if width == 1 => {
+                    let ones = next.iter().filter(|&&bit| bit == 1).count();
+                    assert_eq!(hybrid.count_bits(level, next.len()).unwrap(), ones, "seed {seed}");
                 }
                 _ => {
                     let mut out = vec![u32::MAX; next.len()];
@@ -69,11 +83,12 @@ fn page(rng: &mut StdRng) -> Vec<u8> {
     let mut page = Vec::new();
     for _ in 0..rng.random_range(0..4) {
         let (kind, bits, period) =
-            (rng.random_range(0..6), rng.random_range(4..45), rng.random_range(1..40));
+            (rng.random_range(0..7), rng.random_range(4..45), rng.random_range(1..40));
         for count in 0..rng.random_range(0..or_in_miri(700u64, 60)) {
             match kind {
                 0 | 1 => page.extend(rng.random_range(0..1u64 << bits).to_le_bytes()),
                 2 => page.extend(((count << (bits % 24)) + (0x0102_0304 << 28)).to_le_bytes()),
+                6 => page.extend((count * (bits % 3 + 1) + (1 << bits)).to_le_bytes()),
                 3 => page.extend(WORDS.choose(rng).unwrap().bytes()),
                 4 => page.push((count % period) as u8),
                 _ => page.push(rng.random()),

@@ -199,6 +199,19 @@ fn mask_logic() {
 }
 
 #[test]
+fn expansion() {
+    fn expand<T: bytemuck::Pod + PartialEq + Debug + From<u16>>(mask: &Bitmap) {
+        let values: Vec<T> = (0..mask.count() as u16).map(T::from).collect();
+        agree!(expand(&values, mask.words(), T::from(!0)) into vec![T::from(7); mask.len()]);
+    }
+    check(CASES, selections(), |[_, mask]| {
+        expand::<i32>(&mask);
+        expand::<f64>(&mask);
+        expand::<u128>(&mask);
+    });
+}
+
+#[test]
 fn compaction() {
     /// With no room to spare and with plenty, since the kernels differ between the two.
     fn agree<T: Copy + Default + PartialEq + Debug>(

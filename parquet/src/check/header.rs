@@ -51,8 +51,10 @@ pub enum PageKind {
     Dictionary,
     /// Levels and values are compressed together.
     DataV1 {
+        /// That of the repetition levels.
+        repetition_encoding: Encoding,
         /// That of the definition levels.
-        level_encoding: Encoding,
+        definition_encoding: Encoding,
     },
     /// Levels come first, uncompressed.
     DataV2 {
@@ -111,7 +113,10 @@ impl Header {
         let [v1, _, dictionary, v2] = details;
         let (kind, values, encoding) = match page_type? {
             0 => (
-                PageKind::DataV1 { level_encoding: encoding(v1[3])? },
+                PageKind::DataV1 {
+                    definition_encoding: encoding(v1[3])?,
+                    repetition_encoding: encoding(v1[4]).unwrap_or(Encoding::Other),
+                },
                 count(v1[1])?,
                 encoding(v1[2])?,
             ),

@@ -1,16 +1,19 @@
 //! Decodes one column of a row group, for just the rows that are wanted.
 //!
-//! Flat columns in PLAIN and dictionary pages, which is nearly all data, have decoders of our own.
-//! Everything else goes to the Arrow reader. The choice is made column by column, and is changed
+//! Flat columns, and lists and maps of flat values, have decoders of our own for PLAIN and dictionary
+//! pages, which is nearly all data. Everything else goes to the Arrow reader. The choice is made column by column, and is changed
 //! midway if a page turns out to need it.
 
 mod bytes;
 mod chunk;
 mod codec;
 mod concat;
+mod flat;
 mod general;
+mod lists;
 mod page;
 mod plain;
+mod repeated;
 mod rows;
 mod spilled;
 
@@ -20,8 +23,9 @@ use arrow::array::{ArrayRef, Int64Array};
 use photic_kernels::context::{Context, FastPath};
 use photic_kernels::vector::{Flat, Vector};
 
-use self::chunk::ChunkReader;
+use self::flat::FlatReader;
 use self::general::GeneralReader;
+use self::lists::ListReader;
 pub(crate) use self::rows::WantedRows;
 pub(crate) use self::spilled::SpilledColumn;
 use crate::error::Fault;
@@ -34,10 +38,15 @@ pub(crate) enum ColumnReader {
     /// With that of the row group's first row.
     Position(i64),
     Stored {
-        own: Option<Box<ChunkReader>>,
+        own: Option<OwnReader>,
         general: Box<GeneralReader>,
     },
     Spilled(SpilledColumn),
+}
+
+pub(crate) enum OwnReader {
+    Flat(Box<FlatReader>),
+    Lists(ListReader),
 }
 
 impl ColumnReader {
@@ -56,7 +65,12 @@ impl ColumnReader {
                 Self::Position(fetched.file.footer.first_row(fetched.group).cast_signed())
             }
             Origin::Stored(stored) => {
-                let own = || ChunkReader::new(fetched, stored, wanted).map(Box::new);
+                let own = || match stored.flat_leaf() {
+                    Some(_) => {
+                        FlatReader::new(fetched, stored, wanted).map(Box::new).map(OwnReader::Flat)
+                    }
+                    None => ListReader::new(fetched, stored, wanted).map(OwnReader::Lists),
+                };
                 Self::Stored {
                     own: cx.allows(FastPath::OwnDecoders).then(own).flatten(),
                     general: Box::new(GeneralReader::new(fetched, stored, column, batch_rows)),
@@ -68,7 +82,8 @@ impl ColumnReader {
     /// About the size of the pages that it holds.
     pub(crate) fn held_bytes(&self) -> usize {
         match self {
-            Self::Stored { own: Some(own), .. } => own.held_bytes(),
+            Self::Stored { own: Some(OwnReader::Flat(own)), .. } => own.held_bytes(),
+            Self::Stored { own: Some(OwnReader::Lists(own)), .. } => own.held_bytes(),
             Self::Stored { general, .. } => general.held_bytes(),
             Self::Constant(_) | Self::Position(_) | Self::Spilled(_) => 0,
         }
@@ -77,7 +92,7 @@ impl ColumnReader {
     /// Lets go of its pages, which the next read decompresses again. A nested column keeps them.
     pub(crate) fn release(&mut self) {
         match self {
-            Self::Stored { own: Some(own), .. } => own.release(),
+            Self::Stored { own: Some(OwnReader::Flat(own)), .. } => own.release(),
             Self::Stored { general, .. } => general.release(),
             Self::Constant(_) | Self::Position(_) | Self::Spilled(_) => {}
         }
@@ -99,7 +114,11 @@ impl ColumnReader {
             }
             Self::Spilled(column) => column.read(cx, rows),
             Self::Stored { own, general } => {
-                match own.as_mut().map(|own| own.read(cx, rows)) {
+                let outcome = own.as_mut().map(|own| match own {
+                    OwnReader::Flat(own) => own.read(cx, rows),
+                    OwnReader::Lists(own) => own.read(cx, rows),
+                });
+                match outcome {
                     None | Some(Err(Fault::UnknownEncoding)) => *own = None,
                     Some(outcome) => return outcome,
                 }

@@ -24,6 +24,10 @@ use crate::error::Fault;
 
 const LEVELS_OVERRUN: Malformed = Malformed("a page's levels run past its end");
 
+/// With fewer than one row in this many wanted, codes are picked out singly. Picking one takes about as
+/// long as unpacking thirty, on TPC-DS's prices.
+const SPARSE_CODES: usize = 32;
+
 /// A chunk's dictionary.
 #[derive(Debug)]
 pub(super) struct Dictionary {
@@ -45,51 +49,34 @@ impl Dictionary {
     /// The code of NULL, which is added if it is not there yet.
     pub(super) fn null_code(&mut self, cx: &Context) -> u32 {
         if self.entries.len() == self.stored_entries {
-            let validity =
-                Bitmap::from_fn(cx, self.stored_entries + 1, |code| code < self.stored_entries);
+            let null = Bitmap::of_rows(cx, self.stored_entries + 1, &[self.stored_entries]);
+            let validity = null.not(cx);
             self.entries = Arc::new(with_nulls(cx, &self.entries.values, validity));
         }
         self.stored_entries as u32
     }
 }
 
-/// A cursor over a decompressed page.
-#[derive(Debug)]
+/// What the pages of a chunk have in common.
+#[derive(Clone, Copy)]
+pub(super) struct PageFormat {
+    pub(super) form: Form,
+    pub(super) codec: Codec,
+    /// The definition level of a value that is not NULL.
+    pub(super) full_level: u32,
+    /// Whether the values are inside a list, and so have a repetition level of one bit.
+    pub(super) is_repeated: bool,
+}
+
+/// A decompressed page.
 pub(super) struct Page {
-    /// Absent when no row is NULL.
-    validity: Option<Levels>,
-    values: Stream,
+    pub(super) repetition: Hybrid,
+    pub(super) definition: Hybrid,
+    pub(super) values: PageValues,
 }
 
-/// Definition levels. Inside structs there are several, of which all but the highest mean NULL.
-#[derive(Debug)]
-struct Levels {
-    runs: Hybrid,
-    full: u32,
-}
-
-impl Levels {
-    fn read(&mut self, cx: &Context, rows: usize) -> Result<Bitmap, Malformed> {
-        if self.full == 1 {
-            return read_bits(cx, &mut self.runs, rows);
-        }
-        let mut levels = cx.draft(rows);
-        self.runs.read(cx.simd(), &mut levels)?;
-        Ok(Bitmap::from_fn(cx, rows, |row| levels[row] == self.full))
-    }
-
-    /// Passes over `rows` rows, and returns how many have a value.
-    fn skip(&mut self, cx: &Context, rows: usize) -> Result<usize, Malformed> {
-        const STEP: usize = 4096;
-        if self.full == 1 {
-            return self.runs.count_bits(rows);
-        }
-        (0..rows).step_by(STEP).map(|at| Ok(self.read(cx, STEP.min(rows - at))?.count())).sum()
-    }
-}
-
-#[derive(Debug)]
-enum Stream {
+/// A cursor over a page's values.
+pub(super) enum PageValues {
     Codes(Hybrid),
     Bits(Hybrid),
     Plain(Plain),
@@ -100,18 +87,20 @@ impl Page {
         cx: &Context,
         header: &Header,
         stored: Buffer,
-        codec: Codec,
-        form: Form,
-        full_level: u32,
+        format: PageFormat,
     ) -> Result<Self, Fault> {
-        let (levels, data) = match header.kind {
-            PageKind::DataV1 { level_encoding } => {
+        let PageFormat { form, codec, full_level, is_repeated } = format;
+        let (repetition, definition, data) = match header.kind {
+            PageKind::DataV1 { repetition_encoding, definition_encoding } => {
+                let split = |data: Buffer, is_there, encoding| match (is_there, encoding) {
+                    (false, _) => Ok((Buffer::default(), data)),
+                    (true, Encoding::Runs) => Ok(split_prefixed(&data)?),
+                    (true, _) => Err(Fault::UnknownEncoding),
+                };
                 let data = codec.decompress(cx, stored, header.decoded_bytes)?;
-                match (full_level > 0, level_encoding) {
-                    (false, _) => (Buffer::default(), data),
-                    (true, Encoding::Runs) => split_prefixed(&data)?,
-                    (true, _) => return Err(Fault::UnknownEncoding),
-                }
+                let (repetition, data) = split(data, is_repeated, repetition_encoding)?;
+                let (definition, data) = split(data, full_level > 0, definition_encoding)?;
+                (repetition, definition, data)
             }
             PageKind::DataV2 { repetition_bytes, definition_bytes, is_compressed } => {
                 let level_bytes = repetition_bytes + definition_bytes;
@@ -124,58 +113,60 @@ impl Page {
                     stored.slice(level_bytes),
                     header.decoded_bytes - level_bytes,
                 )?;
-                (stored.slice_with_length(repetition_bytes, definition_bytes), data)
+                let definition = stored.slice_with_length(repetition_bytes, definition_bytes);
+                (stored.slice_with_length(0, repetition_bytes), definition, data)
             }
             PageKind::Dictionary | PageKind::Other => return Err(Fault::UnknownEncoding),
         };
-        let mut runs = Hybrid::new(levels, (u32::BITS - full_level.leading_zeros()) as usize)?;
-        let has_nulls = full_level > 0 && !runs.repeats(full_level, header.values)?;
         let values = match (header.encoding, form) {
-            (Encoding::Plain, Form::Bit) => Stream::Bits(Hybrid::bare_bits(data)),
-            (Encoding::Plain, _) => Stream::Plain(Plain::new(form, data)),
-            (Encoding::Runs, Form::Bit) => Stream::Bits(Hybrid::new(split_prefixed(&data)?.0, 1)?),
+            (Encoding::Plain, Form::Bit) => PageValues::Bits(Hybrid::bare_bits(data)),
+            (Encoding::Plain, _) => PageValues::Plain(Plain::new(form, data)),
+            (Encoding::Runs, Form::Bit) => {
+                PageValues::Bits(Hybrid::new(split_prefixed(&data)?.0, 1)?)
+            }
             // A page of NULLs may lack even the width of its codes.
-            (Encoding::Dictionary, _) => Stream::Codes(match data.first() {
+            (Encoding::Dictionary, _) => PageValues::Codes(match data.first() {
                 Some(&width) => Hybrid::new(data.slice(1), width.into())?,
                 None => Hybrid::new(data, 0)?,
             }),
             _ => return Err(Fault::UnknownEncoding),
         };
-        Ok(Self { validity: has_nulls.then_some(Levels { runs, full: full_level }), values })
+        let definition =
+            Hybrid::new(definition, (u32::BITS - full_level.leading_zeros()) as usize)?;
+        Ok(Self { repetition: Hybrid::new(repetition, 1)?, definition, values })
     }
+}
 
+impl PageValues {
     pub(super) fn has_codes(&self) -> bool {
-        matches!(self.values, Stream::Codes(_))
+        matches!(self, Self::Codes(_))
     }
 
-    pub(super) fn skip(&mut self, cx: &Context, rows: usize) -> Result<(), Malformed> {
-        let values = self.validity.as_mut().map_or(Ok(rows), |levels| levels.skip(cx, rows))?;
-        match &mut self.values {
-            Stream::Codes(runs) | Stream::Bits(runs) => runs.skip(values),
-            Stream::Plain(plain) => plain.skip(values),
+    pub(super) fn skip(&mut self, values: usize) -> Result<(), Malformed> {
+        match self {
+            Self::Codes(runs) | Self::Bits(runs) => runs.skip(values),
+            Self::Plain(plain) => plain.skip(values),
         }
     }
 
-    /// Passes over as many rows as `rows` spans, and returns the wanted ones.
+    /// Passes over as many rows as `rows` spans, of which those that `validity` marks have a value,
+    /// and returns the wanted ones.
     pub(super) fn read(
         &mut self,
         cx: &Context,
         rows: &WantedRows,
+        validity: Option<Bitmap>,
         dictionary: Option<&mut Dictionary>,
     ) -> Result<Vector, Fault> {
-        let validity =
-            self.validity.as_mut().map(|levels| levels.read(cx, rows.len())).transpose()?;
         let (wanted, validity) = match validity {
             None => (rows.clone(), None),
             Some(all) => (rows.without_nulls(cx, &all), Some(keep(cx, all, rows))),
         };
         let validity = validity.filter(|_| wanted.count() < rows.count());
-        let values = match &mut self.values {
-            Stream::Plain(plain) => plain.read(cx, &wanted)?,
-            Stream::Bits(bits) => {
-                Values::Bool(keep(cx, read_bits(cx, bits, wanted.len())?, &wanted))
-            }
-            Stream::Codes(runs) => {
+        let values = match self {
+            Self::Plain(plain) => plain.read(cx, &wanted)?,
+            Self::Bits(bits) => Values::Bool(keep(cx, read_bits(cx, bits, wanted.len())?, &wanted)),
+            Self::Codes(runs) => {
                 let dictionary =
                     dictionary.ok_or(Malformed("a page has codes and no dictionary"))?;
                 let mut codes = read_codes(cx, runs, &wanted)?;
@@ -203,9 +194,9 @@ fn split_prefixed(data: &Buffer) -> Result<(Buffer, Buffer), Malformed> {
     Ok((data.slice_with_length(4, len), data.slice(4 + len)))
 }
 
-fn read_bits(cx: &Context, runs: &mut Hybrid, len: usize) -> Result<Bitmap, Malformed> {
+pub(super) fn read_bits(cx: &Context, runs: &mut Hybrid, len: usize) -> Result<Bitmap, Malformed> {
     let mut words = cx.draft(len.div_ceil(64));
-    runs.read_bits(len, &mut words)?;
+    runs.read_bits(cx.simd(), len, &mut words)?;
     Ok(Bitmap::new(words, len))
 }
 
@@ -218,9 +209,9 @@ fn read_codes(
     runs: &mut Hybrid,
     rows: &WantedRows,
 ) -> Result<ScalarBuffer<u32>, Malformed> {
-    if let Some(mask) = rows.sparse_mask() {
+    if let Some(mask) = rows.sparse_mask(SPARSE_CODES).filter(|_| !runs.has_short_runs()) {
         let mut picked = mask.indices(cx);
-        runs.pick(rows.len(), &mut picked)?;
+        runs.pick(cx.simd(), rows.len(), &mut picked)?;
         return Ok(picked.freeze());
     }
     let mut all = cx.draft(rows.len());

@@ -14,6 +14,11 @@ use crate::error::Fault;
 
 const ENDS_EARLY: Malformed = Malformed("a page has fewer values than its header says");
 
+/// With fewer than one row in this many wanted, values are picked out singly. With more, it is
+/// quicker to decode them all with vector instructions and then compact. An estimate from
+/// instruction counts, which the `scan` benchmark can check.
+const SPARSE_VALUES: usize = 12;
+
 /// How a value is stored, for the types whose stored form is what a vector holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Form {
@@ -97,7 +102,7 @@ impl Plain {
     /// Passes over as many values as `rows` spans, and returns the wanted ones.
     pub(super) fn read(&mut self, cx: &Context, rows: &WantedRows) -> Result<Values, Fault> {
         let end = self.least_end(rows.len())?;
-        let positions = rows.sparse_mask().map(|mask| mask.indices(cx));
+        let positions = rows.sparse_mask(SPARSE_VALUES).map(|mask| mask.indices(cx));
         let positions = positions.as_deref();
         let values = if let Form::Bytes { is_text } = self.form {
             self.strings(cx, rows.len(), positions, is_text)?

@@ -5,11 +5,6 @@ use std::ops::Range;
 use photic_kernels::context::Context;
 use photic_kernels::vector::Bitmap;
 
-/// With fewer than one row in this many wanted, values are picked out singly. With more, it is
-/// quicker to decode them all with vector instructions and then compact. An estimate from
-/// instruction counts, which the `scan` benchmark can check.
-const SPARSE_ONE_IN: usize = 12;
-
 /// Consecutive positions, and which of them are wanted.
 ///
 /// Invariant: `mask` is there only if some are not, and `count` is how many are.
@@ -47,9 +42,9 @@ impl WantedRows {
         self.mask.as_ref()
     }
 
-    /// The mask, if it marks so few rows that they are best picked out singly.
-    pub(super) fn sparse_mask(&self) -> Option<&Bitmap> {
-        self.mask().filter(|_| self.count * SPARSE_ONE_IN < self.len())
+    /// The mask, if it marks fewer than one row in `one_in`.
+    pub(super) fn sparse_mask(&self, one_in: usize) -> Option<&Bitmap> {
+        self.mask().filter(|_| self.count * one_in < self.len())
     }
 
     /// Keeps those of the wanted rows that `passing` marks.

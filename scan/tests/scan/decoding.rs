@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::*;
+use arrow::buffer::OffsetBuffer;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int32Type, TimeUnit};
+use arrow::datatypes::{DataType, Field, TimeUnit};
 use bytes::Bytes;
+use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
@@ -41,7 +43,32 @@ fn keys(rng: &mut StdRng, rows: usize) -> Vec<Option<i64>> {
     (0..rows).map(next).collect()
 }
 
+/// Flat values, or lists or maps of them.
 fn column(rng: &mut StdRng, rows: usize) -> ArrayRef {
+    if rng.random_bool(0.75) {
+        return flat_column(rng, rows);
+    }
+    let (longest, lengths) = (pick(rng, &[1, 4, 40]), keys(rng, rows));
+    let nulls = Some(lengths.iter().map(Option::is_some).collect());
+    let lengths = lengths.iter().map(|key| key.unwrap_or(0).rem_euclid(longest + 1) as usize);
+    let offsets = OffsetBuffer::from_lengths(lengths);
+    let count = offsets[rows] as usize;
+    let items = flat_column(rng, count);
+    let field = |name, items: &ArrayRef, is_optional| {
+        Arc::new(Field::new(name, items.data_type().clone(), is_optional))
+    };
+    let item = field("item", &items, items.null_count() > 0 || rng.random());
+    if rng.random() {
+        return Arc::new(ListArray::new(item, offsets, items, nulls));
+    }
+    let keys = (0..count).map(|at| format!("key {}", at % 50));
+    let keys: ArrayRef = Arc::new(StringArray::from_iter_values(keys));
+    let entries = StructArray::from(vec![(field("key", &keys, false), keys), (item, items)]);
+    let entry = Arc::new(Field::new("entries", entries.data_type().clone(), false));
+    Arc::new(MapArray::new(entry, offsets, entries, nulls, false))
+}
+
+fn flat_column(rng: &mut StdRng, rows: usize) -> ArrayRef {
     let keys = keys(rng, rows);
     let each = || keys.iter().copied();
     // A few large values, so that only some batches can be narrowed.
@@ -64,7 +91,7 @@ fn column(rng: &mut StdRng, rows: usize) -> ArrayRef {
         _ => key.to_string(),
     };
     let texts = || StringArray::from_iter(each().map(|key| key.map(text)));
-    match rng.random_range(0..17) {
+    match rng.random_range(0..16) {
         0 => Arc::new(BooleanArray::from_iter(each().map(|key| Some(key? % 2 == 0)))),
         1 => cast(&ints(0), &DataType::Int32).unwrap(),
         2 => Arc::new(ints(30)),
@@ -79,13 +106,7 @@ fn column(rng: &mut StdRng, rows: usize) -> ArrayRef {
         11 => Arc::new(floats()),
         12 => cast(&floats(), &DataType::Float32).unwrap(),
         13 | 14 => Arc::new(texts()),
-        15 => cast(&texts(), &DataType::Binary).unwrap(),
-        _ => {
-            let list = |key: i64| (0..key.rem_euclid(4)).map(move |at| Some((key + at) as i32));
-            Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(
-                each().map(|key| key.map(list)),
-            ))
-        }
+        _ => cast(&texts(), &DataType::Binary).unwrap(),
     }
 }
 
@@ -107,6 +128,7 @@ pub(crate) fn random_file(rng: &mut StdRng, rows: usize) -> (RecordBatch, Vec<u8
         Compression::GZIP(Default::default()),
         Compression::BROTLI(Default::default()),
     ];
+    let leaves = ArrowSchemaConverter::new().convert(&table.schema()).unwrap();
     let mut properties = WriterProperties::builder()
         .set_writer_version(pick(rng, &[WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0]))
         .set_max_row_group_row_count(Some(pick(rng, &[333, 5000])))
@@ -121,8 +143,8 @@ pub(crate) fn random_file(rng: &mut StdRng, rows: usize) -> (RecordBatch, Vec<u8
         .set_write_page_header_statistics(rng.random())
         .set_statistics_truncate_length(Some(pick(rng, &[2, 300])))
         .set_column_index_truncate_length(Some(pick(rng, &[2, 300])));
-    for field in table.schema().fields() {
-        let path = || field.name().as_str().into();
+    for leaf in leaves.columns() {
+        let path = || leaf.path().clone();
         properties = properties
             .set_column_compression(path(), pick(rng, &codecs))
             .set_column_dictionary_enabled(path(), rng.random_bool(0.7));
