@@ -1,7 +1,8 @@
 //! The state that keeps all of a group's values, as a list.
 //!
 //! All groups pool their values in one column, beside the group of each, so no group owns an
-//! allocation. One counting sort at the end turns that into lists.
+//! allocation. One counting sort at the end turns that into lists. While the groups are few, each has a
+//! column of its own, which spares the sort.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,11 +11,15 @@ use arrow::array::{Array, ArrayRef, AsArray, ListArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field};
 use photic_kernels::context::Context;
-use photic_kernels::vector::{Flat, FlatBuilder, Values, Vector};
+use photic_kernels::vector::{Bitmap, Flat, FlatBuilder, Values, Vector};
 use photic_kernels::{Error, Result};
 
 use super::accumulator::{Accumulator, GroupIds};
 use super::implementation::AggregateState;
+
+/// The most groups that keep their items apart. Each costs a pass over every batch, of about a twentieth
+/// of what the counting sort takes for a row.
+const FEW_GROUPS: usize = 16;
 
 /// A list for each group of the argument number `argument`, or NULL for a group that has no items.
 /// If it `skips_nulls`, that is of the rows whose first argument is not NULL.
@@ -24,8 +29,8 @@ pub(super) fn state(argument: usize, item_type: &DataType, skips_nulls: bool) ->
     let field = Field::new_list(name, Field::new_list_field(item_type.clone(), true), true);
     let item_type = item_type.clone();
     AggregateState::shared([field], move || {
-        let (items, item_type) = (FlatBuilder::new(&item_type), item_type.clone());
-        Box::new(Collect { argument, item_type, skips_nulls, items, owners: Vec::new() })
+        let (items, item_type) = (Items::Apart(Vec::new()), item_type.clone());
+        Box::new(Collect { argument, item_type, skips_nulls, items })
     })
 }
 
@@ -48,18 +53,79 @@ struct Collect {
     argument: usize,
     item_type: DataType,
     skips_nulls: bool,
-    items: FlatBuilder,
-    /// The group of each item. Empty while there is only one group.
-    owners: Vec<u32>,
+    items: Items,
+}
+
+enum Items {
+    /// By group.
+    Apart(Vec<FlatBuilder>),
+    /// With the group of each.
+    Pooled(FlatBuilder, Vec<u32>),
 }
 
 impl Collect {
-    fn extend(&mut self, groups: &GroupIds, owners: impl Iterator<Item = u32>, items: &Flat) {
-        if groups.count() > 1 {
-            self.owners.resize(self.items.len(), 0);
-            self.owners.extend(owners);
+    fn make_room(&mut self, groups: usize) -> Result<()> {
+        let new = || FlatBuilder::new(&self.item_type);
+        match &mut self.items {
+            Items::Apart(lists) if groups <= FEW_GROUPS => {
+                lists.resize_with(groups.max(lists.len()), new)
+            }
+            Items::Apart(lists) => {
+                let (mut items, mut owners) = (new(), Vec::new());
+                for (list, group) in lists.drain(..).zip(0..) {
+                    owners.resize(owners.len() + list.len(), group);
+                    items.absorb(list)?;
+                }
+                self.items = Items::Pooled(items, owners);
+            }
+            Items::Pooled(..) => {}
         }
-        self.items.extend(items);
+        Ok(())
+    }
+}
+
+impl Items {
+    /// The items in the order of their groups, and how many each of the `groups` has.
+    fn sorted(
+        self,
+        cx: &Context,
+        item_type: &DataType,
+        groups: usize,
+    ) -> Result<(Flat, Vec<usize>)> {
+        let mut lengths = vec![0; groups];
+        let items = match self {
+            Self::Apart(lists) => {
+                let mut items = FlatBuilder::new(item_type);
+                for (list, length) in lists.into_iter().zip(&mut lengths) {
+                    *length = list.len();
+                    items.absorb(list)?;
+                }
+                items.finish()?
+            }
+            Self::Pooled(items, mut places) => {
+                places.iter().for_each(|&owner| lengths[owner as usize] += 1);
+                if places.is_sorted() {
+                    return Ok((items.finish()?, lengths));
+                }
+                let starts = lengths
+                    .iter()
+                    .scan(0, |end, &len| Some(std::mem::replace(end, *end + len as u32)));
+                let mut next = Vec::from_iter(starts);
+                for owner in &mut places {
+                    let next = &mut next[*owner as usize];
+                    (*owner, *next) = (*next, *next + 1);
+                }
+                items.finish()?.scatter(cx, &places)?
+            }
+        };
+        Ok((items, lengths))
+    }
+
+    fn columns(&self) -> &[FlatBuilder] {
+        match self {
+            Self::Apart(lists) => lists,
+            Self::Pooled(items, _) => std::slice::from_ref(items),
+        }
     }
 }
 
@@ -70,43 +136,55 @@ impl Accumulator for Collect {
             Some(valid) => (groups.only(cx, &valid), values.compact(cx, &valid)?),
             None => (groups.clone(), values),
         };
-        self.extend(&groups, groups.ids().iter().copied(), &values);
+        self.make_room(groups.count())?;
+        match &mut self.items {
+            Items::Apart(lists) if lists.len() == 1 => lists[0].extend(&values),
+            Items::Apart(lists) => {
+                for (list, group) in lists.iter_mut().zip(0..) {
+                    list.extend(
+                        &values.compact(cx, &Bitmap::mark(cx, groups.ids(), |id| id == group))?,
+                    );
+                }
+            }
+            Items::Pooled(items, owners) => {
+                owners.extend_from_slice(groups.ids());
+                items.extend(&values);
+            }
+        }
         Ok(())
     }
 
     fn merge(&mut self, cx: &Context, groups: &GroupIds, state: &[Flat]) -> Result<()> {
         // Arrow lets a NULL list span items.
         let (groups, state) = groups.without_nulls(cx, state[0].clone())?;
-        let (items, ranges) = items(&cx.unpooled(), lists(&state))?;
-        let owners = groups
-            .ids()
-            .iter()
-            .zip(ranges)
-            .flat_map(|(&id, range)| std::iter::repeat_n(id, range.len()));
-        self.extend(&groups, owners, &items);
+        let cx = &cx.unpooled();
+        let (values, ranges) = items(cx, lists(&state))?;
+        self.make_room(groups.count())?;
+        let each = groups.ids().iter().zip(ranges);
+        match &mut self.items {
+            Items::Apart(lists) => {
+                each.for_each(|(&id, range)| {
+                    lists[id as usize].extend(&values.slice(cx, range.start, range.len()))
+                });
+            }
+            Items::Pooled(items, owners) => {
+                each.for_each(|(&id, range)| owners.resize(owners.len() + range.len(), id));
+                items.extend(&values);
+            }
+        }
         Ok(())
     }
 
     fn into_state(self: Box<Self>, cx: &Context, groups: usize, out: &mut Vec<Flat>) -> Result<()> {
-        if i32::try_from(self.items.len()).is_err() {
+        if i32::try_from(self.items.columns().iter().map(FlatBuilder::len).sum::<usize>()).is_err()
+        {
             let cause = "an aggregate has gathered more than 2^31 values in one place";
             return Err(Error::InvalidValue(format!("{cause}; filter its input")));
         }
-        let (cx, mut lengths) = (&cx.unpooled(), vec![0; groups]);
-        self.owners.iter().for_each(|&owner| lengths[owner as usize] += 1);
-        lengths.iter_mut().take(1).for_each(|first| *first += self.items.len() - self.owners.len());
+        let cx = &cx.unpooled();
+        let (items, lengths) = self.items.sorted(cx, &self.item_type, groups)?;
         let nulls: NullBuffer = lengths.iter().map(|&length| length > 0).collect();
         let offsets = OffsetBuffer::<i32>::from_lengths(lengths);
-
-        let (mut items, mut places) = (self.items.finish()?, self.owners);
-        if !places.is_sorted() {
-            let mut next = offsets.to_vec();
-            for owner in &mut places {
-                let next = &mut next[*owner as usize];
-                (*owner, *next) = (*next as u32, *next + 1);
-            }
-            items = items.scatter(cx, &places)?;
-        }
         let items = items.export(cx, &self.item_type)?;
         let field = Arc::new(Field::new_list_field(self.item_type, true));
         let lists: ArrayRef = Arc::new(ListArray::try_new(field, offsets, items, Some(nulls))?);
@@ -116,6 +194,8 @@ impl Accumulator for Collect {
 
     fn heap_bytes(&self) -> usize {
         // A builder counts its slots twice, which leaves room to copy them into their lists.
-        self.items.footprint() + 2 * size_of_val(&self.owners[..])
+        let owners = if let Items::Pooled(_, owners) = &self.items { &owners[..] } else { &[] };
+        self.items.columns().iter().map(FlatBuilder::footprint).sum::<usize>()
+            + 2 * size_of_val(owners)
     }
 }

@@ -55,6 +55,26 @@ pub(crate) fn unescaped(string: &[u8]) -> Option<String> {
     serde_json::from_slice(string).ok()
 }
 
+/// Where the first `"` or `\` is. Most strings end within a few words, before a call of `memchr` would pay.
+#[inline(always)]
+fn quote_or_escape(text: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    const SHORT_WORDS: usize = 4;
+    // Only bytes above one that matches can be marked wrongly, by its borrow.
+    let marks = |word: u64, byte: u8| {
+        let difference = word ^ (ONES * u64::from(byte));
+        difference.wrapping_sub(ONES) & !difference & (ONES << 7)
+    };
+    let mut at = 0;
+    for word in text.as_chunks().0.iter().take(SHORT_WORDS).map(|it| u64::from_le_bytes(*it)) {
+        match marks(word, b'"') | marks(word, b'\\') {
+            0 => at += 8,
+            found => return Some(at + found.trailing_zeros() as usize / 8),
+        }
+    }
+    Some(at + memchr2(b'"', b'\\', &text[at..])?)
+}
+
 struct Reader<'a> {
     json: &'a [u8],
     at: usize,
@@ -99,11 +119,11 @@ impl Reader<'_> {
     }
 
     /// Passes the closing quote, and tells whether there was an escape.
-    #[inline]
+    #[inline(always)]
     fn rest_of_string(&mut self) -> Option<bool> {
         let mut has_escape = false;
         loop {
-            self.at += memchr2(b'"', b'\\', self.json.get(self.at..)?)? + 1;
+            self.at += quote_or_escape(self.json.get(self.at..)?)? + 1;
             if self.json[self.at - 1] == b'"' {
                 return Some(has_escape);
             }
@@ -112,6 +132,7 @@ impl Reader<'_> {
     }
 
     /// Passes one value.
+    #[inline(always)]
     fn value(&mut self) -> Option<Range<usize>> {
         let (first, start) = (self.peek()?, self.at);
         if !matches!(first, b'"' | b'{' | b'[') {

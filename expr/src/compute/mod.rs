@@ -10,6 +10,7 @@ pub(crate) mod json;
 pub(crate) mod like;
 pub(crate) mod merge;
 mod pattern;
+pub(crate) mod regex;
 pub(crate) mod text;
 pub(crate) mod truncation;
 pub(crate) mod zone;

@@ -158,20 +158,29 @@ pub(crate) fn lengths(cx: &Context, strings: &Strings) -> Values {
     if all_ascii(cx, strings) {
         return byte_lengths(cx, strings);
     }
-    Values::I32(
-        cx.map(&strings.views, |view| count_characters(view_bytes(&view, &strings.buffers)) as i32)
-            .freeze(),
-    )
+    let mut lengths = cx.draft(strings.views.len());
+    cx.simd().run(
+        #[inline(always)]
+        || {
+            for (length, view) in lengths.iter_mut().zip(&strings.views) {
+                *length = count_characters(view_bytes(view, &strings.buffers)) as i32;
+            }
+        },
+    );
+    Values::I32(lengths.freeze())
 }
 
 #[inline(always)]
 pub(crate) fn count_characters(text: &[u8]) -> usize {
     // A byte that continues a character starts with the bits 10. Count those eight at a time.
-    let (words, rest) = text.as_chunks::<8>();
     let continuing = |word: u64| (word & !(word << 1) & u64::from_le_bytes([0x80; 8])).count_ones();
+    let Some(last) = text.last_chunk::<8>() else {
+        return text.iter().filter(|&&byte| starts_character(byte)).count();
+    };
+    let (words, rest) = text.as_chunks::<8>();
     let in_words: u32 = words.iter().map(|word| continuing(u64::from_le_bytes(*word))).sum();
-    words.len() * 8 - in_words as usize
-        + rest.iter().filter(|&&byte| starts_character(byte)).count()
+    let in_rest = continuing(u64::from_le_bytes(*last) >> 1 >> (63 - 8 * rest.len()));
+    text.len() - (in_words + in_rest) as usize
 }
 
 #[inline(always)]
@@ -288,6 +297,7 @@ pub(crate) fn find(text: &[u8], part: &[u8]) -> Option<usize> {
     /// The longest part for which trying each place of its first byte cannot take long.
     const SHORT: usize = 16;
     match part {
+        [only] => memchr::memchr(*only, text),
         [first, rest @ ..] if part.len() <= SHORT => {
             memchr::memchr_iter(*first, text).find(|at| text[at + 1..].starts_with(rest))
         }

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use arrow::datatypes::DataType::Boolean;
 use photic_kernels::vector::{Bitmap, Values};
 use photic_kernels::{Error, Result};
-use regex::bytes::{Regex, RegexBuilder};
 
 use super::family::Family;
-use crate::compute::text::{Piece, all_ascii, pieces, starts_character};
-use crate::function::{CallSite, Invocation, Kernel, TextWriter};
+use crate::compute::regex::Pattern;
+use crate::compute::text::{Piece, pieces, starts_character};
+use crate::function::{CallSite, Kernel, TextWriter};
 use crate::registry::Definition;
 use crate::registry::Param::{Integer, Text};
 
@@ -25,9 +25,10 @@ pub(super) fn define(family: &mut Family<'_>) {
         .cannot_fail()
         .cost(300)
         .kernel(|site| {
-            let pattern = Pattern::new(site, site.args[2].required_text("a flag")?)?;
+            let pattern = pattern(site, site.args[2].required_text("a flag")?)?;
             Ok(Kernel::new(move |call| {
-                let (regex, texts) = (pattern.for_batch(call), call.args[0].strings());
+                let texts = call.args[0].strings();
+                let regex = pattern.matcher(call.cx, texts);
                 Ok(Values::Bool(Bitmap::from_fn(call.cx, call.len, |row| {
                     regex.is_match(texts.get(row))
                 }))
@@ -45,17 +46,15 @@ pub(super) fn define(family: &mut Family<'_>) {
         .cannot_fail()
         .cost(600)
         .kernel(|site| {
-            let pattern = Pattern::new(site, "")?;
-            let groups = pattern.general.captures_len();
+            let pattern = pattern(site, "")?;
+            let groups = pattern.groups();
             let group = site.args.get(2).map_or(Ok((groups > 1).into()), |it| it.required_integer("a group"))?;
             let missing = || Error::InvalidPlan(format!("the pattern has no group {group}; choose one below {groups}"));
             let group = usize::try_from(group).ok().filter(|&group| group < groups).ok_or_else(missing)?;
             Ok(Kernel::new(move |call| {
-                let regex = pattern.for_batch(call);
-                let mut places = regex.capture_locations();
+                let mut regex = pattern.matcher(call.cx, call.args[0].strings());
                 pieces(call, |text, _| {
-                    let found = regex.captures_read(&mut places, text).and_then(|_| places.get(group));
-                    Ok(Piece::Bytes(found.map_or(0..0, |(start, end)| start..end)))
+                    Ok(Piece::Bytes(regex.find(text, 0, group > 0).map_or(0..0, |_| regex.group(group))))
                 })
             }))
         }),
@@ -72,36 +71,9 @@ pub(super) fn define(family: &mut Family<'_>) {
     );
 }
 
-struct Pattern {
-    general: Regex,
-    /// The same for ASCII text, where a class of characters is one of bytes.
-    ascii: Option<Regex>,
-}
-
-impl Pattern {
-    /// The second argument.
-    fn new(site: &CallSite<'_>, flags: &str) -> Result<Self> {
-        let text = site.args[1].required_text("a pattern")?;
-        let flagged = if flags.is_empty() { text.to_owned() } else { format!("(?{flags}){text}") };
-        let wrong = |cause| {
-            Error::InvalidPlan(format!("the pattern '{text}' is wrong; correct it: {cause}"))
-        };
-        // This one refuses a pattern that could match a part of a character.
-        regex::Regex::new(&flagged).map_err(wrong)?;
-        let ascii = RegexBuilder::new(&flagged)
-            .unicode(false)
-            .build()
-            .ok()
-            .filter(|_| text.is_ascii() && !text.contains(r"\x"));
-        Ok(Self { general: Regex::new(&flagged).map_err(wrong)?, ascii })
-    }
-
-    fn for_batch(&self, call: &Invocation<'_>) -> &Regex {
-        self.ascii
-            .as_ref()
-            .filter(|_| all_ascii(call.cx, call.args[0].strings()))
-            .unwrap_or(&self.general)
-    }
+/// The second argument.
+fn pattern(site: &CallSite<'_>, flags: &str) -> Result<Pattern> {
+    Pattern::new(site.args[1].required_text("a pattern")?, flags)
 }
 
 /// A part of a replacement.
@@ -123,43 +95,38 @@ fn template(new: &str) -> Result<Vec<Template>> {
         done = found.get_match().end();
     }
     parts.push(Template::Text(new[done..].into()));
+    parts.retain(|part| !matches!(part, Template::Text(text) if text.is_empty()));
     Ok(parts)
 }
 
 fn replacement(site: &CallSite<'_>) -> Result<Kernel> {
     let flags = site.args[3].required_text("a flag")?;
-    let (pattern, is_global) = (Pattern::new(site, &flags.replace('g', ""))?, flags.contains('g'));
+    let (pattern, is_global) = (pattern(site, &flags.replace('g', ""))?, flags.contains('g'));
     let parts = template(site.args[2].required_text("a replacement")?)?;
-    let needs_groups = parts.len() > 1;
+    let needs_groups = parts.iter().any(|part| matches!(part, Template::Group(1..)));
     Ok(Kernel::new(move |call| {
-        let (regex, texts) = (pattern.for_batch(call), call.args[0].strings());
-        let mut places = regex.capture_locations();
+        let texts = call.args[0].strings();
+        let mut regex = pattern.matcher(call.cx, texts);
         TextWriter::each_row(call, |out, row| {
             let (text, mut copied, mut from, mut last_end) = (texts.get(row), 0, 0, None);
             while from <= text.len() {
-                let found = match needs_groups {
-                    true => regex.captures_read_at(&mut places, text, from),
-                    false => regex.find_at(text, from),
-                };
-                let Some(found) = found else { break };
-                from = found.end() + usize::from(found.is_empty());
+                let Some(found) = regex.find(text, from, needs_groups) else { break };
+                from = found.end + usize::from(found.is_empty());
                 let splits_character =
-                    text.get(found.start()).is_some_and(|&byte| !starts_character(byte));
-                if found.is_empty() && (splits_character || last_end == Some(found.end())) {
+                    text.get(found.start).is_some_and(|&byte| !starts_character(byte));
+                if found.is_empty() && (splits_character || last_end == Some(found.end)) {
                     continue;
                 }
-                out.push(&text[copied..found.start()]);
+                out.push(&text[copied..found.start]);
                 for part in &parts {
                     let bytes = match part {
                         Template::Text(text) => text.as_bytes(),
-                        Template::Group(group) => {
-                            places.get(*group).map_or(&[][..], |(start, end)| &text[start..end])
-                        }
+                        Template::Group(group) => &text[regex.group(*group)],
                     };
                     out.reserve(bytes.len())?;
                     out.push(bytes);
                 }
-                (copied, last_end) = (found.end(), Some(found.end()));
+                (copied, last_end) = (found.end, Some(found.end));
                 if !is_global {
                     break;
                 }
