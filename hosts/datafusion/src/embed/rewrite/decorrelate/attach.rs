@@ -16,13 +16,22 @@ use crate::embed::registry_function::{RegistryFunction, SINGLE_ROW};
 use crate::embed::rewrite::nodes;
 
 impl Decorrelator {
-    /// What the subquery `node` is for each row of `outer`, which gains the columns to tell.
-    pub(super) fn value(&mut self, node: Expr, outer: &mut LogicalPlan) -> Result<Expr> {
+    /// What the subquery `node` is for each row of `outer`, which gains the columns to tell. It is
+    /// run only for the rows that pass `guard`.
+    pub(super) fn value(
+        &mut self,
+        node: Expr,
+        guard: Option<Expr>,
+        outer: &mut LogicalPlan,
+    ) -> Result<Expr> {
         if let Expr::ScalarSubquery(it) = &node {
-            return self.scalar(&it.subquery, outer);
+            return self.scalar(&it.subquery, guard, outer);
         }
         let test = Quantified::of(&node).ok_or_else(|| refusal("of this form"))?;
-        let rows = self.pull_tested(&test, outer)?;
+        let rows = match guard {
+            Some(_) => self.unnest(test.query, guard, outer)?,
+            None => self.pull_tested(&test, outer)?,
+        };
         let holds = self.any(&test, rows, outer)?;
         Ok(if test.is_negated { !holds } else { holds })
     }
@@ -46,9 +55,11 @@ impl Decorrelator {
         outer: &mut LogicalPlan,
     ) -> Result<PulledUp> {
         match self.pull(query, duplicates) {
-            Err(Stuck::Shape) => self.unnest(query, outer),
+            Err(Stuck::Shape) => self.unnest(query, None, outer),
             // As the condition of a join, such a test would read both of its sides.
-            Ok(rows) if rows.conditions.iter().any(tests_own_column) => self.unnest(query, outer),
+            Ok(rows) if rows.conditions.iter().any(tests_own_column) => {
+                self.unnest(query, None, outer)
+            }
             pulled => Ok(pulled?),
         }
     }
@@ -72,11 +83,19 @@ impl Decorrelator {
         self.rows_of(&one, Duplicates::Ignored, outer)
     }
 
-    fn scalar(&mut self, query: &LogicalPlan, outer: &mut LogicalPlan) -> Result<Expr> {
-        let mut rows = self.rows_of(query, Duplicates::Count, outer)?;
+    fn scalar(
+        &mut self,
+        query: &LogicalPlan,
+        guard: Option<Expr>,
+        outer: &mut LogicalPlan,
+    ) -> Result<Expr> {
+        let mut rows = match guard {
+            Some(_) => self.unnest(query, guard, outer)?,
+            None => self.rows_of(query, Duplicates::Count, outer)?,
+        };
         if rows.having.is_none() {
             if !rows.is_equi_correlated() {
-                rows = self.unnest(query, outer)?;
+                rows = self.unnest(query, None, outer)?;
             }
             rows = self.only_row(rows)?;
         }

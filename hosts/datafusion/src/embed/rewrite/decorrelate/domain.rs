@@ -100,10 +100,12 @@ pub(super) fn is_of_one_row(plan: &LogicalPlan) -> bool {
 }
 
 impl Decorrelator {
-    /// The rows of `query` for every row of `outer`, which from now on is computed only once.
+    /// The rows of `query` for every row of `outer` that passes `guard`. From now on, `outer` is computed
+    /// only once.
     pub(super) fn unnest(
         &mut self,
         query: &LogicalPlan,
+        guard: Option<Expr>,
         outer: &mut LogicalPlan,
     ) -> Result<PulledUp> {
         let read = outer_references_of(query);
@@ -114,7 +116,9 @@ impl Decorrelator {
                 keys.push(column);
             }
         }
-        let rows = shared_with(outer, &keys).cloned().unwrap_or_else(|| {
+        let tested = guard.iter().flat_map(Expr::column_refs).cloned();
+        let needed = Vec::from_iter(keys.iter().cloned().chain(tested));
+        let rows = shared_with(outer, &needed).cloned().unwrap_or_else(|| {
             *outer = SharedRows::new(std::mem::take(outer)).into_plan();
             outer.clone()
         });
@@ -126,7 +130,7 @@ impl Decorrelator {
                 references.push(cast(references[at].clone(), DataType::Utf8));
             }
         }
-        let values = project(rows, self.named(values))?;
+        let values = project(nodes::filter(rows, guard)?, self.named(values))?;
         let query = &redirected(query.clone(), &keys, &values.schema().columns())?;
         let distinct = LogicalPlan::Distinct(Distinct::All(values.into()));
         let domain = Domain { rows: SharedRows::new(distinct).into_plan() };

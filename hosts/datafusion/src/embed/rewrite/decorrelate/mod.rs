@@ -16,6 +16,7 @@ mod attach;
 mod conditions;
 mod decorrelator;
 mod domain;
+mod guard;
 mod lateral;
 mod order;
 mod pull_up;
@@ -126,19 +127,5 @@ impl Decorrelator {
         let wanted = join.schema.clone();
         let joined = LogicalPlan::Join(Join { left, right, filter, schema, ..join });
         nodes::keep(self.filter(joined, late)?, &wanted)
-    }
-
-    /// `expr` over columns in place of its subqueries, each of which is joined to one of `inputs`.
-    fn expr(&mut self, expr: Expr, inputs: &mut [LogicalPlan]) -> Result<Expr> {
-        let replaced = expr.transform_up(|node| {
-            if !is_joined(&node) {
-                return Ok(Transformed::no(node));
-            }
-            let Some(at) = home(&node, inputs)? else { return Ok(Transformed::no(node)) };
-            let value = self.value(node, &mut inputs[at])?;
-            // The subquery's select list may have had subqueries that read the outer row.
-            self.expr(value, inputs).map(Transformed::yes)
-        });
-        Ok(replaced?.data)
     }
 }
