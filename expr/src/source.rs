@@ -59,6 +59,12 @@ pub trait MorselSource: Debug + Send + Sync {
         false
     }
 
+    /// Whether every scan gives the same rows, and spares the work of the rows that a runtime filter
+    /// rejects. A scan of one column may then be added, to make such a filter.
+    fn materializes_late(&self) -> bool {
+        false
+    }
+
     /// This table with a column for each field of its structs, if it can read one field alone.
     /// Later calls should return the same source, so that repeated subplans are recognized.
     fn flattened(&self) -> Option<Flattened> {

@@ -40,6 +40,8 @@ fast_paths! {
     FilterPushdown,
     /// Moving limits towards the scans, and into sorts.
     LimitPushdown,
+    /// Finding the keys of a top-k's winners before any other column is read.
+    LateTopK,
     /// Dropping the columns that nothing reads, and merging projections.
     ColumnPruning,
     /// Dropping repeated aggregates, and group keys that follow from the others.

@@ -206,6 +206,10 @@ impl MorselSource for ParquetSource {
         self.listing.overlay.order.is_some()
     }
 
+    fn materializes_late(&self) -> bool {
+        !self.is_ordered()
+    }
+
     fn flattened(&self) -> Option<Flattened> {
         let flatten = || {
             let (listing, fields) = fields::flatten(&self.listing)?;

@@ -21,6 +21,9 @@ const MOST_BLOOM_KEYS: usize = 1 << 20;
 /// Keys for each 64-bit word of a Bloom filter. With three bits a key, about 1% of absent keys pass.
 const KEYS_PER_WORD: usize = 4;
 
+/// The fewest words: 8 KiB, which the L1 cache holds. Each absent key that passes can cost a page.
+const LEAST_WORDS: usize = 1 << 10;
+
 /// The most strings that are searched for their least and greatest.
 const MOST_RANGED_STRINGS: usize = 1 << 12;
 
@@ -77,7 +80,8 @@ fn sorted(keys: &Flat) -> Option<Vec<Value>> {
 }
 
 fn bloom(cx: &Context, keys: &Flat) -> Vec<u64> {
-    let mut words = vec![0; keys.len().div_ceil(KEYS_PER_WORD).next_power_of_two()];
+    let mut words =
+        vec![0; keys.len().div_ceil(KEYS_PER_WORD).max(LEAST_WORDS).next_power_of_two()];
     for (_, keys) in pieces(cx, keys) {
         for &hash in hash_keys(cx, std::slice::from_ref(&keys), keys.len()).iter() {
             let (word, bits) = bloom_bits(hash, words.len());

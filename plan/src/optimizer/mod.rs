@@ -17,6 +17,7 @@ mod field_pushdown;
 mod filter_pushdown;
 mod group_key_elimination;
 mod join_order;
+mod late_top_k;
 mod lift;
 mod limit_pushdown;
 mod lower;
@@ -68,6 +69,9 @@ fn apply_rules(plan: &Plan, options: &ExecutionOptions) -> Result<Plan> {
     }
     if query.nodes().any(|rel| matches!(rel, tree::Rel::Join { .. })) {
         cost_based::plan(&mut query, options)?;
+    }
+    if options.allows(FastPath::LateTopK) {
+        late_top_k::find_winners_first(&mut query);
     }
     lower::lower(&query, options)?
         .with_dialect(plan.dialect().clone())

@@ -104,3 +104,28 @@ async fn each_fast_path_gives_datafusions_answers() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_top_k_of_wide_rows_finds_its_keys_first() {
+    let folder = TempDir::new().unwrap();
+    let file = folder.path().join("wide.parquet");
+    let rows = "select value as id, nullif(value * 7919 % 40009, 17) as k, value % 2 as parity,
+        'a' || (value % 7) as a, 'b' || (value % 11) as b, 'c' || (value % 13) as c from range(100000)";
+    write(&file, rows, WriterVersion::PARQUET_1_0).await;
+    let (ours, theirs) = (Session::new(), crate::on_datafusion(1));
+    for session in [&ours, &theirs] {
+        session.register("wide", file.as_path()).await.unwrap();
+    }
+    let cells = async |session: &Session, sql: &str| {
+        crate::cells(&session.sql(sql).await.unwrap().collect_batches().await.unwrap())
+    };
+    // Keys tie, and some are NULL.
+    for order in
+        ["order by k, id desc", "order by k nulls first, id", "where parity = 1 order by k desc, a"]
+    {
+        let query = format!("select * from wide {order} limit 2");
+        assert_eq!(cells(&ours, &query).await, cells(&theirs, &query).await, "{query}");
+        let plan = cells(&ours, &format!("explain {query}")).await.concat().concat();
+        assert!(plan.contains("Semi"), "{plan}");
+    }
+}
