@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::family::Family;
 use super::{arithmetic, bits, collections, conditional, dates, json, math, patterns};
-use super::{regular_expressions, spark, structs, text, text_building, text_parts};
+use super::{regular_expressions, spark, structs, text, text_building, text_parts, time_zones};
 use crate::registry::{Flavor, Registry};
 
 type Define = fn(&mut Family<'_>);
@@ -20,6 +20,7 @@ const FAMILIES: &[(&str, Define)] = &[
     ("Patterns", patterns::define),
     ("Patterns", regular_expressions::define),
     ("Dates and times", dates::define),
+    ("Dates and times", time_zones::define),
     ("Choices", conditional::define),
     ("Nested data", structs::define),
     ("Nested data", collections::define),

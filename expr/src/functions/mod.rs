@@ -19,6 +19,7 @@ mod structs;
 mod text;
 mod text_building;
 mod text_parts;
+mod time_zones;
 
 pub(crate) use all::built_in;
 pub(crate) use spark::casts::spark_cast;

@@ -46,6 +46,8 @@ const CALLS: &str = r"
     date_bin(interval '15 minutes', at); date_bin(interval '7 days', at, timestamp '2001-01-01')
     extract(epoch from at); extract(dow from at); extract(doy from at); extract(week from at)
     extract(hour from at at time zone 'Europe/London'); extract(second from at)
+    at at time zone 'Asia/Tokyo' at time zone 'Europe/London'; to_unixtime(at); to_local_time(at)
+    at at time zone 'Europe/London'; to_local_time(at at time zone '+05:45')
     to_char(at, '%Y-%m-%d %H:%M'); to_char(at, '%A %e %B'); make_date(2024, id, 28)
     array_length(list); cardinality(list); list[n]; list[1]; list[-1]; array_has(list, 2)
     array_has(list, n); make_array(id, n); named_struct('a', n, 'b', s)['b']; list = [3]
@@ -79,10 +81,8 @@ async fn each_agrees_with_datafusions() {
             let cells = crate::cells(&rows.collect_batches().await?);
             Ok::<_, photic_datafusion::Error>((cells, rows.statistics().fallbacks()))
         };
-        // Photic takes a time in a zone from the host.
-        let fallbacks = sql.matches("time zone").count();
         let theirs = async { plain.sql(&sql).await?.collect().await };
-        match (ours.await, theirs.await.map(|batches| (crate::cells(&batches), fallbacks))) {
+        match (ours.await, theirs.await.map(|batches| (crate::cells(&batches), 0))) {
             (Ok(ours), Ok(theirs)) if ours == theirs => {}
             (ours, theirs) => differences.push(format!("{sql}\n  {ours:?}\n  {theirs:?}")),
         }
