@@ -236,11 +236,17 @@ impl Fold for Bytes {
     fn add(&mut self, _: &Context, groups: &GroupIds, values: &Flat) -> Result<()> {
         let Values::Bytes(strings) = &values.values else { unreachable!("the input is a string") };
         self.best.resize(groups.count(), 0);
-        for (&id, value) in groups.ids().iter().zip(strings.iter()) {
+        // The first four bytes, which a view holds, mostly decide.
+        let prefix = |view: u128| ((view >> 32) as u32).swap_bytes();
+        for (row, (&id, &view)) in groups.ids().iter().zip(&strings.views).enumerate() {
             let best = &mut self.best[id as usize];
-            if *best == 0 || value.cmp(self.leaders.get(*best as usize)) == self.wanted {
+            let by_bytes = || strings.get(row).cmp(self.leaders.get(*best as usize));
+            let order = || {
+                prefix(view).cmp(&prefix(self.leaders.views()[*best as usize])).then_with(by_bytes)
+            };
+            if *best == 0 || order() == self.wanted {
                 *best = self.leaders.views().len() as u32;
-                self.leaders.push(value);
+                self.leaders.push(strings.get(row));
             }
         }
         if self.leaders.views().len() > 2 * groups.count() + Self::SPARE_LEADERS {

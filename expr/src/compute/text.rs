@@ -56,6 +56,24 @@ pub(crate) struct StringRun<'a> {
     pub start: usize,
 }
 
+impl StringRun<'_> {
+    /// In a Parquet page each value follows its length, which from 128 up is no ASCII itself.
+    fn is_ascii(&self, cx: &Context, views: &[u128]) -> bool {
+        let others = slice::count_non_ascii(cx.simd(), &self.bytes[self.start..]);
+        let in_lengths = || {
+            let (mut end, mut count) = (self.start, 0);
+            for (_, value) in views[self.rows.clone()].iter().filter_map(|&view| place(view)) {
+                if let Some(length) = self.bytes[end..value.start].last_chunk() {
+                    count += (u32::from_le_bytes(*length) & 0x8080_8080).count_ones() as usize;
+                }
+                end = value.end;
+            }
+            count
+        };
+        others == 0 || others <= 2 * self.rows.len() && others == in_lengths()
+    }
+}
+
 /// Splits all the rows into runs. Scattered values make runs of one row.
 pub(crate) fn string_runs(strings: &Strings) -> impl Iterator<Item = StringRun<'_>> {
     let (views, mut next) = (&strings.views[..], 0);
@@ -92,7 +110,7 @@ pub(crate) fn all_ascii(cx: &Context, strings: &Strings) -> bool {
     const HIGH_BITS: u128 = u128::from_le_bytes([0x80; 16]) << 32;
     let inline = |&view: &u128| select_unpredictable(view_len(view) <= MAX_INLINE, view, 0);
     strings.views.iter().map(inline).fold(0, |all, view| all | view) & HIGH_BITS == 0
-        && string_runs(strings).all(|run| slice::is_ascii(cx.simd(), &run.bytes[run.start..]))
+        && string_runs(strings).all(|run| run.is_ascii(cx, &strings.views))
 }
 
 /// Marks the rows that equal `value`.

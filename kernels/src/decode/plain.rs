@@ -1,9 +1,10 @@
 //! Parquet's PLAIN values: numbers back to back, and strings each after a four-byte length.
 
 use super::Malformed;
+use crate::SimdLevel;
 use crate::context::{Context, FastPath};
-use crate::slice::prefetch;
-use crate::vector::{Values, make_view};
+use crate::slice::{count_non_ascii, prefetch};
+use crate::vector::{Values, make_view, view_len};
 
 const STRING_OVERRUNS: Malformed = Malformed("a string runs past the end of its page");
 
@@ -13,6 +14,9 @@ const NARROWING_BLOCK: usize = 512;
 /// How far ahead of a string its page is requested. Each length waits for the one before, so a miss
 /// of the first cache would be paid in full.
 const PREFETCH_BYTES: usize = 1024;
+
+/// The bits of a length whose bytes would not pass for ASCII.
+const NON_ASCII: usize = 0x8080_8080;
 
 /// 64-bit integers, in 32 bits if they all fit.
 pub fn little_endian_i64s(cx: &Context, ints: &[[u8; 8]]) -> Values {
@@ -99,31 +103,47 @@ pub fn skip_strings(data: &[u8], mut at: usize, count: usize) -> Result<usize, M
 /// the next starts. With `is_text`, they must be UTF-8.
 #[inline]
 pub fn string_views(
+    level: SimdLevel,
     data: &[u8],
-    mut at: usize,
+    start: usize,
     is_text: bool,
     views: &mut [u128],
 ) -> Result<usize, Malformed> {
+    let (end, in_prefixes) = level.run(
+        #[inline(always)]
+        || {
+            let (mut at, mut in_prefixes) = (start, 0);
+            for view in views.iter_mut() {
+                prefetch(data, at + PREFETCH_BYTES);
+                let len = string_len(data, at)?;
+                in_prefixes += (len & NON_ASCII).count_ones() as usize;
+                *view = make_view(data, 0, at + 4, len);
+                at += 4 + len;
+            }
+            Ok((at, in_prefixes))
+        },
+    )?;
+    let span = data.get(start..end).unwrap_or_default();
+    if is_text && count_non_ascii(level, span) > in_prefixes {
+        check_utf8(span, views)?;
+    }
+    Ok(end)
+}
+
+/// Checks the strings of `span`, whose lengths `views` have.
+fn check_utf8(span: &[u8], views: &[u128]) -> Result<(), Malformed> {
+    let check = |text| {
+        simdutf8::basic::from_utf8(text).map(drop).map_err(|_| Malformed("a string is not UTF-8"))
+    };
     // A prefix of ASCII bytes keeps its neighbours apart as well as any character would, so one
     // check covers all the strings between two prefixes that are not.
-    let check = |span: &[u8]| {
-        if !is_text || span.is_ascii() || simdutf8::basic::from_utf8(span).is_ok() {
-            Ok(())
-        } else {
-            Err(Malformed("a string is not UTF-8"))
-        }
-    };
-    let mut unchecked = at;
-    for view in views {
-        prefetch(data, at + PREFETCH_BYTES);
-        let len = string_len(data, at)?;
-        if len & 0x8080_8080 != 0 {
-            check(&data[unchecked..at])?;
+    let (mut at, mut unchecked) = (0, 0);
+    for len in views.iter().map(|&view| view_len(view)) {
+        if len & NON_ASCII != 0 {
+            check(&span[unchecked..at])?;
             unchecked = at + 4;
         }
-        *view = make_view(data, 0, at + 4, len);
         at += 4 + len;
     }
-    check(data.get(unchecked..at).unwrap_or_default())?;
-    Ok(at)
+    check(&span[unchecked..])
 }

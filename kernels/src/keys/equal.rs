@@ -10,7 +10,7 @@ use crate::vector::{
 };
 
 /// How many pairs ahead a long string's bytes are requested.
-const PREFETCH_PAIRS: usize = 8;
+const PREFETCH_PAIRS: usize = 12;
 
 /// A borrowed column of keys, finished or still growing. `B` is a buffer of string bytes.
 pub struct KeyColumn<'a, B> {
@@ -85,7 +85,11 @@ pub(super) fn find_differences<B: Deref<Target = [u8]>>(
                 return a_view == b_view;
             }
             if let Some(&near) = ids.get(pair + PREFETCH_PAIRS) {
-                prefetch(view_bytes(&b[near as usize], b_buffers), 0);
+                let bytes = view_bytes(&b[near as usize], b_buffers);
+                // A value of a few dozen bytes mostly lies across two lines.
+                [0, bytes.len() / 2, bytes.len().wrapping_sub(1)]
+                    .into_iter()
+                    .for_each(|at| prefetch(bytes, at));
             }
             let (a, b) = (view_bytes(a_view, a_buffers), view_bytes(b_view, b_buffers));
             // A table that shares a dictionary's bytes need not read them.

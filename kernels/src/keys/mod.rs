@@ -10,4 +10,4 @@ mod seekers;
 pub use equal::{KeyColumn, rows_equal};
 pub use hash::hash_keys;
 pub use order::order_prefixes;
-pub use seekers::{Seekers, Stop};
+pub use seekers::{BUCKET_SLOTS, Seekers, Stop};

@@ -3,16 +3,28 @@
 //! A round first moves every row to a slot whose tag fits, touching nothing but slots, and then
 //! compares all those rows' keys a column at a time. The cache misses of each pass overlap. The
 //! rare row whose key differs goes on from the next slot in the next round.
+//!
+//! A slot is a word with a tag in its upper half, or zero. A search starts at the first slot of a
+//! *bucket*, which is a cache line, and compares all of them at once. So it seldom needs a second line,
+//! and has no branch on how far it goes.
 
 use std::ops::Deref;
 
+use fearless_simd::prelude::*;
+use fearless_simd::u64x8;
+
 use super::equal::{KeyColumn, find_differences};
+use crate::SimdLevel;
 use crate::context::Context;
 use crate::pool::Draft;
+use crate::slice::prefetch;
 use crate::vector::Flat;
 
+/// The slots of a bucket. A table has a power of two of buckets.
+pub const BUCKET_SLOTS: usize = 8;
+
 /// How many rows ahead a slot should be requested: about the misses that a core keeps in flight.
-const PREFETCH_ROWS: usize = 24;
+const PREFETCH_ROWS: usize = 48;
 
 /// The rows that are still searching.
 pub struct Seekers {
@@ -24,10 +36,8 @@ pub struct Seekers {
     len: usize,
 }
 
-/// Where a row's search has stopped.
+/// What a row has found at the slot where its search has stopped.
 pub struct Stop {
-    /// The slot.
-    pub place: usize,
     /// The number of the stored key there.
     pub key: u32,
     /// False if the search is over, whatever that key is.
@@ -35,7 +45,7 @@ pub struct Stop {
 }
 
 impl Seekers {
-    /// Every row of a batch, each starting at its place.
+    /// Every row of a batch, each starting at its place, which is the first slot of a bucket.
     pub fn new(cx: &Context, places: Draft<u32>) -> Self {
         let len = places.len();
         let mut rows = cx.draft(len);
@@ -53,21 +63,32 @@ impl Seekers {
         self.len == 0
     }
 
-    /// Calls `seek` with each row, its place (maybe one past the table's end) and a later row's
-    /// place to prefetch. Keeps the rows that need a check.
+    /// Moves each row to the next of `slots` that is empty or has its tag, and calls `stop` with the
+    /// table, the row and that place. Keeps the rows that need a check.
     #[inline(always)]
-    pub fn advance(&mut self, mut seek: impl FnMut(usize, usize, usize) -> Stop) {
+    pub fn advance<T: Deref<Target = [u64]>>(
+        &mut self,
+        level: SimdLevel,
+        mut slots: T,
+        tags: &[u32],
+        mut stop: impl FnMut(&mut T, usize, usize) -> Stop,
+    ) {
         let len = self.len;
         let (rows, places, keys) =
             (&mut self.rows[..len], &mut self.places[..len], &mut self.keys[..len]);
-        let mut kept = 0;
-        for at in 0..len {
-            let (row, ahead) = (rows[at], places[(at + PREFETCH_ROWS).min(len - 1)]);
-            let stop = seek(row as usize, places[at] as usize, ahead as usize);
-            (rows[kept], places[kept], keys[kept]) = (row, stop.place as u32, stop.key);
-            kept += usize::from(stop.needs_check);
-        }
-        self.len = kept;
+        self.len = dispatch!(level, simd => {
+            places.iter().take(PREFETCH_ROWS).for_each(|&place| prefetch(&slots, place as usize));
+            let mut kept = 0;
+            for at in 0..len {
+                let row = rows[at];
+                prefetch(&slots, places[(at + PREFETCH_ROWS).min(len - 1)] as usize);
+                let place = seek(simd, &slots, places[at] as usize, tags[row as usize]);
+                let Stop { key, needs_check } = stop(&mut slots, row as usize, place);
+                (rows[kept], places[kept], keys[kept]) = (row, place as u32, key);
+                kept += usize::from(needs_check);
+            }
+            kept
+        });
     }
 
     /// Keeps the rows whose `keys` are not the `stored` ones that they stopped at, one slot on.
@@ -92,6 +113,20 @@ impl Seekers {
             self.rows[self.len] = self.rows[at];
             self.places[self.len] = self.places[at].wrapping_add(1);
             self.len += 1;
+        }
+    }
+}
+
+/// The first slot from `place` on that is empty or has `tag`. The table has an empty one.
+#[inline(always)]
+fn seek<S: Simd>(simd: S, slots: &[u64], mut place: usize, tag: u32) -> usize {
+    loop {
+        place &= slots.len() - 1;
+        let (first, passed) = (place - place % BUCKET_SLOTS, place % BUCKET_SLOTS);
+        let bucket = u64x8::from_slice(simd, &slots[first..][..BUCKET_SLOTS]);
+        match (bucket.simd_eq(0) | (bucket >> 32).simd_eq(u64::from(tag))).to_bitmask() >> passed {
+            0 => place = first + BUCKET_SLOTS,
+            stops => return place + stops.trailing_zeros() as usize,
         }
     }
 }

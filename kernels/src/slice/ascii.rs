@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::lane::load;
+use super::lane::{load, pack};
 use crate::SimdLevel;
 
 /// Bytes between looks at the evidence. Text that is not ASCII usually shows it early.
@@ -28,6 +28,21 @@ pub fn is_ascii(level: SimdLevel, bytes: &[u8]) -> bool {
         rest.is_ascii()
     }
     dispatch!(level, simd => check(simd, bytes))
+}
+
+/// How many bytes are 128 or above.
+pub fn count_non_ascii(level: SimdLevel, bytes: &[u8]) -> usize {
+    #[inline(always)]
+    fn count<S: Simd>(simd: S, bytes: &[u8]) -> usize {
+        let (blocks, rest) = bytes.as_chunks::<64>();
+        let mut count = rest.iter().filter(|byte| !byte.is_ascii()).count();
+        for block in blocks {
+            count += pack!(S::u8s, |at| load::<S, S::u8s>(simd, block, at).cast_signed().simd_lt(0))
+                .count_ones() as usize;
+        }
+        count
+    }
+    dispatch!(level, simd => count(simd, bytes))
 }
 
 /// Turns `a` to `z` into `A` to `Z`, and leaves all other bytes alone.

@@ -17,7 +17,7 @@ mod select;
 mod select_bits;
 
 pub use arithmetic::{Integer, checked_add, checked_mul, checked_sub, widening_mul, zip_with};
-pub use ascii::{is_ascii, make_ascii_lowercase, make_ascii_uppercase};
+pub use ascii::{count_non_ascii, is_ascii, make_ascii_lowercase, make_ascii_uppercase};
 pub use compare::match_views;
 pub use compare::{between, compare, in_list};
 pub use hash::hash;

@@ -181,6 +181,10 @@ pub fn hash(values: &[i64], hashes: &mut [u64]) {
     }
 }
 
+pub fn count_non_ascii(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|byte| !byte.is_ascii()).count()
+}
+
 pub fn is_ascii(bytes: &[u8]) -> bool {
     bytes.iter().all(u8::is_ascii)
 }

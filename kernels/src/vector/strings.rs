@@ -44,7 +44,7 @@ pub fn make_view(data: &[u8], buffer: u32, offset: usize, len: usize) -> u128 {
     };
     let short = (head & ((1 << (8 * len.min(MAX_INLINE))) - 1)) << 32;
     let long = u128::from(head as u32) << 32 | u128::from(buffer) << 64 | (offset as u128) << 96;
-    len as u128 | if len <= MAX_INLINE { short } else { long }
+    len as u128 | std::hint::select_unpredictable(len <= MAX_INLINE, short, long)
 }
 
 fn padded(bytes: &[u8]) -> u128 {

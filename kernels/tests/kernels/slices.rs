@@ -312,6 +312,7 @@ fn ascii() {
         |(bytes, at)| {
             agree!(make_ascii_uppercase() into bytes.clone());
             agree!(make_ascii_lowercase() into bytes.clone());
+            agree!(count_non_ascii(&bytes));
             let (at, mut text) = (at.index(bytes.len()), bytes);
             text.iter_mut().for_each(|byte| *byte &= 0x7F);
             agree!(is_ascii(&text[at % 66..]));

@@ -7,15 +7,16 @@
 //! | hash           | group + 1      |     zero when empty
 //! ```
 //!
-//! A slot's place comes from the top bits of the hash that it holds, so growing reads no key. A
+//! A slot's bucket comes from the top bits of the hash that it holds, so growing reads no key. A
 //! batch is looked up in rounds. Each round finds every row a slot with its hash, or claims an
 //! empty one, and only then compares keys; the rare row that differs goes on in the next round.
 
+use std::hint::select_unpredictable;
+
 use arrow::datatypes::DataType;
 use photic_kernels::context::Context;
-use photic_kernels::keys::{Seekers, Stop};
+use photic_kernels::keys::{BUCKET_SLOTS, Seekers, Stop};
 use photic_kernels::pool::Draft;
-use photic_kernels::slice::prefetch;
 use photic_kernels::vector::{Flat, FlatBuilder};
 
 use crate::Result;
@@ -75,7 +76,7 @@ impl GroupTable {
     ) -> Result<Draft<u32>> {
         self.reserve(hashes.len());
         let shift = self.shift();
-        let mut seekers = Seekers::new(cx, cx.map(hashes, |hash| hash >> shift));
+        let mut seekers = Seekers::new(cx, cx.map(hashes, |hash| home(hash, shift) as u32));
         let mut groups = cx.draft(hashes.len());
         while !seekers.is_empty() {
             let inserters = self.find_slots(cx, hashes, &mut seekers, &mut groups);
@@ -102,25 +103,25 @@ impl GroupTable {
         groups: &mut [u32],
     ) -> Draft<u32> {
         let mut inserters = cx.draft::<u32>(seekers.len());
-        let (slots, inserter_rows, known) =
-            (&mut self.slots[..], &mut *inserters, self.hashes.len());
-        let (last_slot, mut inserted) = (slots.len() - 1, 0);
-        seekers.advance(|row, mut place, ahead| {
-            prefetch(slots, ahead);
-            let hash = hashes[row];
-            place &= last_slot;
-            while (slots[place] != 0) & ((slots[place] >> 32) as u32 != hash) {
-                place = (place + 1) & last_slot;
-            }
-            // Whether a key is new is often a coin toss, so both cases take the same path.
-            let is_new = slots[place] == 0;
-            let fresh = u64::from(hash) << 32 | (known + inserted + 1) as u64;
-            let slot = std::hint::select_unpredictable(is_new, fresh, slots[place]);
-            (slots[place], groups[row]) = (slot, slot as u32 - 1);
-            inserter_rows[inserted] = row as u32;
-            inserted += usize::from(is_new);
-            Stop { place, key: slot as u32 - 1, needs_check: !is_new }
-        });
+        let (inserter_rows, known, mut inserted, mut nowhere) =
+            (&mut *inserters, self.hashes.len(), 0, 0);
+        seekers.advance(
+            cx.simd(),
+            &mut self.slots[..],
+            hashes,
+            #[inline(always)]
+            |slots, row, place| {
+                // Whether a key is new is often a coin toss, so both cases take the same path. A slot
+                // that stays is not written, which would hold up the next read of its bucket.
+                let is_new = slots[place] == 0;
+                let fresh = u64::from(hashes[row]) << 32 | (known + inserted + 1) as u64;
+                let group = select_unpredictable(is_new, fresh, slots[place]) as u32 - 1;
+                *select_unpredictable(is_new, &mut slots[place], &mut nowhere) = fresh;
+                (groups[row], inserter_rows[inserted]) = (group, row as u32);
+                inserted += usize::from(is_new);
+                Stop { key: group, needs_check: !is_new }
+            },
+        );
         inserters.truncated(inserted)
     }
 
@@ -131,7 +132,7 @@ impl GroupTable {
 
     /// Makes room for `more` groups.
     pub(super) fn reserve(&mut self, more: usize) {
-        let needed = ((self.len() + more).max(1) * SLOTS_PER_GROUP).next_power_of_two();
+        let needed = ((self.len() + more) * SLOTS_PER_GROUP).max(BUCKET_SLOTS).next_power_of_two();
         if self.slots.is_empty() {
             self.slots.resize(needed.max(1 << self.slots.capacity().max(1).ilog2()), 0);
         }
@@ -151,13 +152,18 @@ impl GroupTable {
 
     /// Puts the slots of groups that are not in the table into empty places.
     fn place(&mut self, slots: impl Iterator<Item = u64>) {
-        let (shift, last_slot) = (32 + self.shift(), self.slots.len() - 1);
+        let (shift, last_slot) = (self.shift(), self.slots.len() - 1);
         for slot in slots {
-            let mut place = (slot >> shift) as usize;
-            while self.slots[place] != 0 {
-                place = (place + 1) & last_slot;
+            let mut first = home((slot >> 32) as u32, shift);
+            // A bucket fills from its start.
+            loop {
+                let bucket = &mut self.slots[first..][..BUCKET_SLOTS];
+                let full = bucket.iter().filter(|&&it| it != 0).count();
+                if let Some(empty) = bucket.get_mut(full) {
+                    break *empty = slot;
+                }
+                first = (first + BUCKET_SLOTS) & last_slot;
             }
-            self.slots[place] = slot;
         }
     }
 
@@ -170,4 +176,10 @@ impl GroupTable {
         let keys = full.keys.into_iter().map(FlatBuilder::finish).collect::<Result<_>>()?;
         Ok((keys, full.hashes))
     }
+}
+
+/// The first slot of the bucket in which the search for `hash` starts.
+#[inline(always)]
+fn home(hash: u32, shift: u32) -> usize {
+    (hash >> shift) as usize & !(BUCKET_SLOTS - 1)
 }

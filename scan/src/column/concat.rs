@@ -1,5 +1,6 @@
 //! Joins the pieces of a window that spans pages. String bytes stay where they are.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use arrow::buffer::ScalarBuffer;
@@ -95,9 +96,11 @@ fn join_strings(cx: &Context, pieces: &[&Strings]) -> Strings {
     let mut views = cx.draft(pieces.iter().map(|piece| piece.views.len()).sum());
     let (mut buffers, mut at) = (Vec::new(), 0);
     for piece in pieces {
-        let renumber = (buffers.len() as u128) << 64;
+        let renumber = buffers.len() as u64;
         for (out, &view) in views[at..].iter_mut().zip(&piece.views) {
-            *out = view + if view_len(view) > MAX_INLINE { renumber } else { 0 };
+            *out = view
+                + (u128::from(select_unpredictable(view_len(view) > MAX_INLINE, renumber, 0))
+                    << 64);
         }
         buffers.extend_from_slice(&piece.buffers);
         at += piece.views.len();

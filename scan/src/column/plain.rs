@@ -134,12 +134,12 @@ impl Plain {
             let mut passed = 0;
             for (view, &position) in views.chunks_mut(1).zip(positions) {
                 self.skip(position as usize - passed)?;
-                self.at = decode::string_views(&self.data, self.at, is_text, view)?;
+                self.at = decode::string_views(cx.simd(), &self.data, self.at, is_text, view)?;
                 passed = position as usize + 1;
             }
             self.skip(count - passed)?;
         } else {
-            self.at = decode::string_views(&self.data, self.at, is_text, &mut views)?;
+            self.at = decode::string_views(cx.simd(), &self.data, self.at, is_text, &mut views)?;
         }
         Ok(Values::Bytes(Strings { views: views.freeze(), buffers: [self.data.clone()].into() }))
     }
