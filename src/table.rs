@@ -1,6 +1,8 @@
 //! A Delta table: a snapshot of its log, tied to the scan that reads it and the writer that grows it.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::datatypes::SchemaRef;
 use object_store::path::Path;
@@ -20,6 +22,7 @@ use crate::Result;
 pub struct Table {
     snapshot: Snapshot,
     runtime: Handle,
+    is_queried: Arc<AtomicBool>,
     pub(crate) source: Arc<OnceCell<ParquetSource>>,
     /// The source of an earlier version, whose footers the next query can keep.
     pub(crate) earlier_source: Option<ParquetSource>,
@@ -63,11 +66,21 @@ impl Table {
 
     /// Whether a query has been made of this version. An overwrite then conflicts with later changes of rows.
     pub fn has_been_queried(&self) -> bool {
-        self.source.initialized()
+        self.is_queried.load(Relaxed)
+    }
+
+    pub(crate) fn note_query(&self) {
+        self.is_queried.store(true, Relaxed);
     }
 
     pub(crate) fn new(snapshot: Snapshot, runtime: Handle) -> Self {
-        Self { snapshot, runtime, source: Arc::default(), earlier_source: None }
+        Self {
+            snapshot,
+            runtime,
+            is_queried: Arc::default(),
+            source: Arc::default(),
+            earlier_source: None,
+        }
     }
 
     pub(crate) fn runtime(&self) -> &Handle {
@@ -95,7 +108,7 @@ impl Table {
         if !same_table || snapshot.version() != self.version() {
             let source = std::mem::take(&mut self.source).get().cloned();
             self.earlier_source = source.or(self.earlier_source.take()).filter(|_| same_table);
-            self.snapshot = snapshot;
+            (self.snapshot, self.is_queried) = (snapshot, Arc::default());
         }
     }
 }

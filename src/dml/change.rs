@@ -71,7 +71,7 @@ impl<'a> Change<'a> {
         }
         let old = snapshot.schema().fields();
         let predicate = predicate(mode, &searched_columns(table, &transaction), options)?;
-        if options.input_reads_table {
+        if options.input_reads_table == Some(true) {
             transaction.read_all();
         }
         let rules = rules(&mut transaction, &predicate, options)?;

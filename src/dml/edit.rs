@@ -234,7 +234,7 @@ impl Edit {
                 reader.read(by_source(unmatched)?, &mut pipeline, &options).await?;
             }
             reader.removal.table.record_searches(&mut transaction)?;
-            if reads_table || options.input_reads_table {
+            if reads_table || options.input_reads_table == Some(true) {
                 transaction.read_all();
             }
             let writes_rows = does(Action::Insert) || does(Action::Update);
@@ -255,7 +255,7 @@ pub(crate) async fn delete(
 ) -> Result<Written> {
     let Edit { mut transaction, rows, .. } = Edit::begin(table, options).await?;
     transaction.check_removal()?;
-    if options.input_reads_table {
+    if options.input_reads_table == Some(true) {
         transaction.read_all();
     }
     let condition = Condition::of_one_pass(predicate, table.schema())?;

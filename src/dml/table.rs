@@ -91,8 +91,8 @@ impl Table {
         options: &WriteOptions,
     ) -> Result<Written> {
         // The new rows may have been computed from those that were read.
-        let reads_table =
-            options.input_reads_table || mode != WriteMode::Append && self.has_been_queried();
+        let may_have_read = mode != WriteMode::Append && self.has_been_queried();
+        let reads_table = options.input_reads_table.unwrap_or(may_have_read);
         let options = &options.clone().input_reads_table(reads_table);
         let base = self.base_for(options).await?;
         let write = write_to(&base, mode, schema, batches, options);

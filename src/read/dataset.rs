@@ -75,7 +75,10 @@ impl Dataset {
     /// The scan behind [`query`](Self::query).
     pub async fn source(&self) -> Result<&ParquetSource> {
         match &self.0 {
-            Kind::Delta(table) => table.source().await,
+            Kind::Delta(table) => {
+                table.note_query();
+                table.source().await
+            }
             Kind::Parquet(_, source) => Ok(source),
         }
     }

@@ -12,6 +12,7 @@ impl Table {
     /// A plan that reads every row, to build a query on. Filters and choices of columns that are
     /// added to it reach the scan.
     pub async fn query(&self) -> Result<Plan> {
+        self.note_query();
         plan_over(self.source().await?)
     }
 

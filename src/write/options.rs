@@ -50,7 +50,7 @@ pub struct WriteOptions {
     pub(crate) definition: Definition,
     pub(crate) predicate: Option<Expr>,
     pub(crate) merge_schema: bool,
-    pub(crate) input_reads_table: bool,
+    pub(crate) input_reads_table: Option<bool>,
     pub(crate) is_pinned: bool,
     pub(crate) keeps_definition: bool,
     file_bytes: Option<usize>,
@@ -127,8 +127,9 @@ impl WriteOptions {
 
     /// Says that the rows were computed from the [`Table`] that they are written to. The write then
     /// starts from that `Table`'s version, and fails if another writer has changed rows since.
+    /// By default that is so for an overwrite of a `Table` that [has been queried](Table::has_been_queried).
     pub fn input_reads_table(self, reads: bool) -> Self {
-        Self { input_reads_table: reads, ..self }
+        Self { input_reads_table: Some(reads), ..self }
     }
 
     /// Starts from the `Table`'s own version, whose columns the caller's expressions are bound to.
@@ -289,7 +290,7 @@ impl Table {
     /// The version that a change starts from.
     pub(crate) async fn base_for(&self, options: &WriteOptions) -> Result<Self> {
         let mut base = self.clone();
-        if !options.input_reads_table && !options.is_pinned {
+        if options.input_reads_table != Some(true) && !options.is_pinned {
             base.refresh().await?;
         }
         Ok(base)

@@ -13,8 +13,11 @@ impl Table {
         for source in sources.iter().filter(|source| id(source) == id(self)) {
             // A copy of the folder has the table's id, but none of its later commits.
             let mut latest = source.clone();
-            if source.version() < self.version() {
-                latest.refresh().await?;
+            if source.version() < self.version()
+                && let Err(error) = latest.refresh().await
+                && error.kind() != ErrorKind::NotFound
+            {
+                return Err(error);
             }
             if latest.version() >= self.version()
                 && oldest.is_none_or(|it| source.version() < it.version())

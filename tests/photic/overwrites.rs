@@ -155,6 +155,11 @@ fn an_overwrite_of_a_table_that_was_queried_starts_from_its_version() {
     assert_fails(overwrite(&mut table), ErrorKind::Conflict, &["version 1"]);
     block_on(table.refresh()).unwrap();
     assert_eq!(overwrite(&mut table).unwrap().version(), 2);
+
+    // A change's own search is no query.
+    block_on(table.delete(col("id").eq(lit(99)), &WriteOptions::new())).unwrap();
+    append(&mut table.clone(), ids([3])).unwrap();
+    assert_eq!(overwrite(&mut table).unwrap().version(), 4);
 }
 
 #[test]

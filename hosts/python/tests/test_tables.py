@@ -185,6 +185,8 @@ def test_an_overwrite_of_a_table_that_was_read_starts_from_that_version(table, p
     for target, stale in ((table, frame), (path, unnamed)):
         with pytest.raises(photic.ConflictError):
             photic.write(target, stale, mode="overwrite")
+    with pytest.raises(photic.ConflictError):
+        photic.sql("insert overwrite t select * from frame", t=table, frame=frame)
     table.refresh()
     assert photic.write(table, frame, mode="overwrite").committed
 

@@ -217,6 +217,7 @@ impl Session {
         table: Arc<dyn TableProvider>,
     ) -> Result<(), Error> {
         self.locations.lock().remove(name.table());
+        self.sources.lock().remove(name.table());
         self.context.deregister_table(name.clone())?;
         self.context.register_table(name, table)?;
         Ok(())

@@ -6,11 +6,13 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{
     DFSchema, JoinConstraint, JoinType, NullEquality, Result, TableReference,
 };
+use datafusion::datasource::cte_worktable::CteWorkTable;
+use datafusion::datasource::source_as_provider;
 use datafusion::functions_window::expr_fn;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{
-    Expr, ExprFunctionExt, Filter, Join, LogicalPlan, Projection, Sort, SortExpr, Window,
-    WindowFrame, ident,
+    Expr, ExprFunctionExt, Filter, Join, LogicalPlan, Projection, Sort, SortExpr, TableScan,
+    Window, WindowFrame, ident,
 };
 
 pub(crate) fn columns(plan: &LogicalPlan) -> Vec<Expr> {
@@ -106,4 +108,18 @@ pub(crate) fn has_known_types(expr: &Expr) -> bool {
         _ => Ok(matches!(node, Expr::Unnest(_) | Expr::HigherOrderFunction(_))),
     };
     matches!(expr.exists(is_unknown), Ok(false))
+}
+
+/// Whether `scan` is of the last round of a recursive query.
+pub(crate) fn is_work_table(scan: &TableScan) -> bool {
+    source_as_provider(&scan.source).is_ok_and(|it| it.downcast_ref::<CteWorkTable>().is_some())
+}
+
+/// Whether `plan` is a part of a recursive term that reads its last round.
+pub(crate) fn reads_work_table(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::TableScan(scan) => is_work_table(scan),
+        LogicalPlan::RecursiveQuery(_) => false,
+        other => other.inputs().into_iter().any(reads_work_table),
+    }
 }

@@ -77,6 +77,9 @@ impl<'a> Execution<'a> {
     /// so that it is no newer than what they read under another name.
     pub(crate) async fn target(&mut self, table: &DeltaTable) -> Result<Table, Error> {
         if table.refresh() == Refresh::OnChange {
+            // Its rows may have left the session, and come back as a frame.
+            self.earlier_sources
+                .extend(Some(table.newest().await?.table).filter(Table::has_been_queried));
             table.catch_up().await?;
         } else if table.refresh() == Refresh::Never {
             let cause = format!("`{}` is fixed at one version", table.name());

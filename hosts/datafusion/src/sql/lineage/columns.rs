@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use crate::embed::rewrite::nodes::is_work_table;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchemaRef};
-use datafusion::datasource::cte_worktable::CteWorkTable;
-use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{
     Distinct, Expr, LogicalPlan, MaterializedCteId, MaterializedCtePlan, TableScan,
@@ -244,11 +243,6 @@ fn used(origins: Origins, how: Derivation) -> impl Iterator<Item = (usize, Strin
 
 fn merge(all: &mut [Origins], more: Vec<Origins>) {
     all.iter_mut().zip(more).for_each(|(all, more)| all.extend(more));
-}
-
-/// Whether it reads the last round of a recursive query.
-fn is_work_table(scan: &TableScan) -> bool {
-    source_as_provider(&scan.source).is_ok_and(|it| it.downcast_ref::<CteWorkTable>().is_some())
 }
 
 fn width(plan: &LogicalPlan) -> usize {

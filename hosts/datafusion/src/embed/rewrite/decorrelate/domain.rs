@@ -108,6 +108,9 @@ impl Decorrelator {
         guard: Option<Expr>,
         outer: &mut LogicalPlan,
     ) -> Result<PulledUp> {
+        if nodes::reads_work_table(outer) {
+            return Err(refusal("of this form, in a recursive term,"));
+        }
         let read = outer_references_of(query);
         let (mut keys, mut references) = (Vec::new(), Vec::new());
         for (column, field) in outer.schema().columns().into_iter().zip(outer.schema().fields()) {

@@ -11,6 +11,7 @@ use datafusion::logical_expr::{BinaryExpr, Case, Expr, LogicalPlan, Operator, li
 
 use super::decorrelator::Decorrelator;
 use super::references::{home, is_joined, is_subquery, query_of};
+use crate::embed::rewrite::nodes;
 use crate::embed::translate::Translator;
 
 /// With less stack left than the first, in bytes, a long chain of conditions goes on in a new one.
@@ -108,21 +109,20 @@ impl Decorrelator {
                 && !test.contains_outer()
                 && Translator::cannot_fail(test, inputs[at].schema())
         };
-        let guard = conjunction(guard.iter().filter(is_usable).cloned());
+        // A domain reads its input a second time, and a recursive term may read its last round only once.
+        let guard = conjunction(guard.iter().filter(is_usable).cloned())
+            .filter(|_| !nodes::reads_work_table(&inputs[at]));
         let value = self.value(node, guard, &mut inputs[at])?;
         // The subquery's select list may have had subqueries that read the outer row.
         self.expr(value, inputs).map(Transformed::yes)
     }
 }
 
-/// Whether `node` is a subquery that does arithmetic on an outer value, casts its text or calls a function of it.
+/// Whether `node` is a subquery that does arithmetic on an outer value, casts it or calls a function of it.
 fn can_fail_on_outer_row(node: &Expr) -> bool {
     let can_fail = |expr: &Expr| match expr {
         Expr::BinaryExpr(it) => it.op.is_numerical_operators() && expr.contains_outer(),
-        Expr::Cast(it) => {
-            matches!(&*it.expr, Expr::OuterReferenceColumn(field, _) if field.data_type().is_string())
-        }
-        Expr::ScalarFunction(_) => expr.contains_outer(),
+        Expr::Cast(_) | Expr::Negative(_) | Expr::ScalarFunction(_) => expr.contains_outer(),
         _ => can_fail_on_outer_row(expr),
     };
     let has_one = |plan: &LogicalPlan| {
