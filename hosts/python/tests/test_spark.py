@@ -202,8 +202,10 @@ def test_an_overwrite_from_an_old_read_of_the_table_is_a_conflict(spark, path):
         spark.sql("insert overwrite typed select * from typed")
     assert rows(photic.Table(path)) == [(1,), (2,)]
 
-    spark.sql(create(path))
-    spark.sql("insert overwrite v with (replaceVersion = '1') select id * 10 from v")
+    spark.sql(f"create temporary view again using photic options (path '{path}', replaceVersion 1)")
+    spark.sql("insert overwrite again select id * 10 from again")
+    with pytest.raises(Exception, match="loaded at version 1 and is now at 2"):
+        spark.sql("insert overwrite again select id * 10 from again")
     assert rows(photic.Table(path)) == [(10,), (20,)]
     first = read(spark, photic.Table(path), versionAsOf=0)
     overwrite(first, path, replaceVersion=2)

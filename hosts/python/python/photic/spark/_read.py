@@ -41,7 +41,8 @@ class Split(InputPartition):
 class Reader(DataSourceReader):
     def __init__(self, given: Mapping[str, str], session: Registration) -> None:
         self._session = session
-        self._options = options = Options(given, OPTIONS)
+        # A view's options also reach its writer, and SQL has no other way to give it one.
+        self._options = options = Options(given, (*OPTIONS, "replaceVersion"))
         version, time = options.number("versionAsOf"), options.text("timestampAsOf")
         if version is not None and time:
             raise InvalidInputError("versionAsOf and timestampAsOf are both given; keep one")
