@@ -101,10 +101,10 @@ impl Decorrelator {
 
     /// A join with subqueries in its condition. Unless it is an inner join, which is only a filter,
     /// each is joined to the side that it reads.
-    fn join(&mut self, join: Join) -> Result<LogicalPlan> {
+    fn join(&mut self, mut join: Join) -> Result<LogicalPlan> {
         let terms = join.filter.iter().flat_map(split_conjunction).cloned();
         let (late, plain): (Vec<_>, Vec<_>) = terms.partition(needs_join);
-        if late.is_empty() {
+        if late.is_empty() && !join.on.iter().any(|(key, _)| needs_join(key)) {
             return Ok(LogicalPlan::Join(join));
         }
         let mut sides = [&join.left, &join.right].map(|side| LogicalPlan::clone(side));
@@ -121,6 +121,10 @@ impl Decorrelator {
                 (plain.into_iter().map(Ok).chain(late).collect::<Result<_>>()?, Vec::new())
             }
         };
+        // What an `IN` seeks is a key, and may be a subquery that waited for a query further out.
+        for (key, _) in &mut join.on {
+            *key = self.expr(std::mem::take(key), &mut sides[..1])?;
+        }
         let [left, right] = sides;
         let Join { left, right, filter, schema, .. } =
             nodes::join(left, right, join.join_type, now)?;
