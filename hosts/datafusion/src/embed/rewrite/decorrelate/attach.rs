@@ -67,7 +67,12 @@ impl Decorrelator {
     fn pull_tested(&mut self, test: &Quantified, outer: &mut LogicalPlan) -> Result<PulledUp> {
         let mut query = test.query;
         if !test.values.is_empty() {
-            return self.rows_of(query, Duplicates::Ignored, outer);
+            let rows = self.rows_of(query, Duplicates::Ignored, outer)?;
+            // The columns are compared in the join's condition too.
+            return match rows.columns.iter().any(tests_own_column) {
+                true => self.unnest(query, None, outer),
+                false => Ok(rows),
+            };
         }
         // To EXISTS, one row is as good as any.
         if let LogicalPlan::Limit(limit) = query
