@@ -5,8 +5,9 @@ use std::sync::{Arc, LazyLock};
 use arrow::array::{Array, ArrayRef, AsArray, make_array, new_null_array};
 use arrow::compute::{SortOptions, cast};
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
-use arrow::row::{RowConverter, SortField};
+use arrow::row::{RowConverter, Rows, SortField};
 use photic_kernels::Result;
+use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Layout, Value};
 
 use crate::function::{CallSite, Failure, Function, Kernel, Properties};
@@ -97,6 +98,17 @@ fn decoder(site: &CallSite<'_>) -> Result<Kernel> {
         );
         Flat::import(call.cx, &cast(&converter.convert_rows(rows)?[0], &data_type)?)
     }))
+}
+
+/// A key for each of `values`, in which a NULL sorts first.
+pub(crate) fn rows_of(values: &ArrayRef) -> Result<Rows> {
+    let converter = RowConverter::new(vec![SortField::new(values.data_type().clone())])?;
+    Ok(converter.convert_columns(&[with_plain_floats(values)?])?)
+}
+
+/// The same as a vector of bytes.
+pub(crate) fn keys_of(cx: &Context, values: &ArrayRef) -> Result<Flat> {
+    Flat::import(cx, &(Arc::new(rows_of(values)?.try_into_binary()?) as ArrayRef))
 }
 
 /// `values` with one zero and one NaN, at any depth. The row format goes by a float's bits.

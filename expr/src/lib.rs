@@ -17,11 +17,13 @@ mod eval;
 mod function;
 mod functions;
 mod keys;
+mod lambda;
 mod op;
 mod order;
 mod registry;
 mod scalar;
 pub mod source;
+mod type_names;
 mod typed;
 mod types;
 mod typing;
@@ -35,12 +37,14 @@ pub use function::{
     Arg, Argument, CallSite, Failure, Function, Invocation, Kernel, Nulls, Purity, RowFunction,
     ScalarFunction, Syntax, TextWriter,
 };
+pub use lambda::Lambda;
 pub use op::Op;
 pub use order::SortKey;
 pub use photic_kernels::vector::Value;
-pub use photic_kernels::{Comparison, Error, Result};
+pub use photic_kernels::{Comparison, Error, Result, sql_type, type_name};
 pub use registry::{Binder, Definition, DefinitionBuilder, Flavor, Param};
 pub use scalar::Scalar;
+pub use type_names::{interval_type, parse_type};
 pub use typed::TypedExpr;
 pub use types::{check_nesting, is_free_cast, plain};
 pub use typing::common_type;

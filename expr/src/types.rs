@@ -12,6 +12,18 @@ pub fn plain(data_type: &DataType) -> &DataType {
     if let Dictionary(_, values) = data_type { plain(values) } else { data_type }
 }
 
+/// The type of the items of any kind of list.
+pub(crate) fn item_of(data_type: &DataType) -> Option<&DataType> {
+    match data_type {
+        List(item)
+        | LargeList(item)
+        | ListView(item)
+        | LargeListView(item)
+        | FixedSizeList(item, _) => Some(item.data_type()),
+        _ => None,
+    }
+}
+
 /// The precision and scale of an integer or decimal type that fits 128 bits.
 pub(crate) fn digits(data_type: &DataType) -> Option<(i32, i32)> {
     Some(match plain(data_type) {

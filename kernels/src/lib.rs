@@ -18,6 +18,7 @@ pub mod memory;
 pub mod pool;
 pub mod slice;
 pub mod spill;
+mod type_name;
 pub mod vector;
 
 pub use arrow;
@@ -25,3 +26,4 @@ pub use comparison::Comparison;
 pub use error::{Error, Result};
 pub use memory::MemoryPool;
 pub use simd::SimdLevel;
+pub use type_name::{sql_type, type_name};

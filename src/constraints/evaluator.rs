@@ -2,10 +2,9 @@
 
 use std::fmt::Debug;
 
-use arrow::datatypes::SchemaRef;
-use photic_expr::{Dialect, Expr};
-
-use super::spark_sql;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use photic_expr::{Binder, Dialect, Expr, TypedExpr, plain};
+use photic_sql::Compiler;
 
 /// Gives meaning to the SQL of a table's CHECK constraints, generated columns and defaults.
 ///
@@ -30,6 +29,49 @@ impl RuleEvaluator for Dialect {
         if !self.flavor().is_spark() {
             return Err("a table's rules are in Spark's SQL; give a Spark dialect".into());
         }
-        Ok(spark_sql::compile(self, sql, columns)?.into())
+        let compiler = Compiler::new(self, columns);
+        let as_in_spark = compiler.through(alike_for_every_writer).compile(sql);
+        if as_in_spark.as_ref().is_ok_and(|it| !matches!(it.data_type(), DataType::Duration(_))) {
+            return Ok(as_in_spark?.into());
+        }
+        // Stored tables have rules such as `shipped - ordered <= 30`, to which Spark gives no meaning.
+        let in_days = compiler.through(|node| alike_for_every_writer(with_days_counted(node)?));
+        Ok(in_days.compile(sql).or(as_in_spark)?.into())
     }
+}
+
+/// The difference of two dates as a `BIGINT` of days, and any other node as it is.
+fn with_days_counted(node: TypedExpr) -> photic_expr::Result<TypedExpr> {
+    let is_of_dates =
+        node.args().iter().filter(|it| *plain(it.data_type()) == DataType::Date32).count() == 2;
+    match node.data_type() {
+        DataType::Duration(_) if is_of_dates => Dialect::spark().cast(node, &DataType::Int64),
+        _ => Ok(node),
+    }
+}
+
+/// The functions that print the floats they are given, as a cast to text does.
+const PRINTERS: [&str; 5] = ["CAST", "TRY_CAST", "format_string", "to_csv", "to_json"];
+
+/// Refuses a node that two writers could compute differently, or that has such an argument.
+fn alike_for_every_writer(node: TypedExpr) -> photic_expr::Result<TypedExpr> {
+    let holds = |value: &TypedExpr, test: fn(&DataType) -> bool| {
+        let whole = Schema::new(vec![Field::new("", value.data_type().clone(), true)]);
+        whole.flattened_fields().iter().any(|part| test(part.data_type()))
+    };
+    // Java before 19 prints more digits for some floats.
+    let prints_float = |it: &TypedExpr| {
+        it.op().function().is_some_and(|function| PRINTERS.contains(&function.name()))
+            && holds(it, DataType::is_string)
+            && !holds(it, DataType::is_floating)
+            && it.args().iter().any(|arg| holds(arg, DataType::is_floating))
+    };
+    let fault = if node.is_volatile() {
+        "a rule must give the same for a row each time; leave out what is random"
+    } else if prints_float(&node) || node.args().iter().any(prints_float) {
+        "the text of a float depends on the version of Java; cast it to a decimal first"
+    } else {
+        return Ok(node);
+    };
+    Err(photic_expr::Error::Unsupported(fault.into()))
 }

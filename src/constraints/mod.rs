@@ -4,7 +4,6 @@ mod condition;
 mod conform;
 mod evaluator;
 mod rules;
-mod spark_sql;
 
 pub(crate) use self::condition::{Condition, describe_row};
 pub(crate) use self::conform::masked;

@@ -19,7 +19,6 @@ mod partitions;
 mod round_trip;
 mod schema_changes;
 mod schema_enforcement;
-mod spark_dialect;
 mod stream_targets;
 mod streams;
 mod table_rules;

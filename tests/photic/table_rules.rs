@@ -39,17 +39,17 @@ fn append(table: &mut Table, c: ArrayRef) -> Result<u64> {
 
 #[test]
 fn a_rule_that_we_cannot_compute_is_refused_before_the_input_is_read() {
-    let invariant = json!({"expression": {"expression": "crc32(c) > 0"}}).to_string();
+    let invariant = json!({"expression": {"expression": "to_xml(c) > 0"}}).to_string();
     let identity = json!({"delta.identity.start": 1, "delta.identity.allowExplicitInsert": false});
     let cases = [
         (
             "checkConstraints",
             json!({}),
-            json!({"delta.constraints.positive": "crc32(c) > 0"}),
+            json!({"delta.constraints.positive": "to_xml(c) > 0"}),
             "positive",
         ),
-        ("invariants", json!({"delta.invariants": invariant}), json!({}), "crc32(c) > 0"),
-        ("generatedColumns", json!({"delta.generationExpression": "crc32(id)"}), json!({}), "`c`"),
+        ("invariants", json!({"delta.invariants": invariant}), json!({}), "to_xml(c) > 0"),
+        ("generatedColumns", json!({"delta.generationExpression": "to_xml(id)"}), json!({}), "`c`"),
         ("identityColumns", identity, json!({}), "`c`"),
     ];
     for (feature, metadata, properties, word) in cases {
@@ -116,7 +116,7 @@ fn another_dialect_gives_rules_its_time_zone_and_its_mode() {
 #[test]
 fn a_column_that_another_engine_would_fill_in_must_be_given() {
     let identity = json!({"delta.identity.start": 1, "delta.identity.allowExplicitInsert": true});
-    let default = json!({"CURRENT_DEFAULT": "crc32('7')"});
+    let default = json!({"CURRENT_DEFAULT": "to_xml('7')"});
     for (feature, metadata) in [("identityColumns", identity), ("allowColumnDefaults", default)] {
         let (_folder, mut table) = declared(json!("long"), metadata, &[feature], json!({}));
         let without = table.append_blocking([ids([1])], &WriteOptions::new());
@@ -170,12 +170,12 @@ fn rows_can_be_deleted_and_moved_whatever_the_rules() {
     table.append_blocking([ids([1, 2, 3])], &WriteOptions::new()).unwrap();
     table.append_blocking([ids([4])], &WriteOptions::new()).unwrap();
     let mut rule = photic::txlog::Transaction::begin(table.snapshot()).unwrap();
-    rule.add_constraint("positive", "crc32(id) > 0").unwrap();
+    rule.add_constraint("positive", "to_xml(id) > 0").unwrap();
     block_on(rule.commit()).unwrap();
 
     let (options, before) = (WriteOptions::new(), files_on_disk(folder.path()).len());
     let update = block_on(table.update(lit(true), [("id", lit(-1))], &options));
-    assert_fails(update, ErrorKind::Unsupported, &["positive", "`crc32(id)`"]);
+    assert_fails(update, ErrorKind::Unsupported, &["positive", "`to_xml(id)`"]);
     assert_eq!(files_on_disk(folder.path()).len(), before);
     block_on(table.delete(col("id").eq(lit(2)), &options)).unwrap();
     assert_eq!(block_on(table.optimize(&photic::Optimize::new(), &options)).unwrap().files(), 1);

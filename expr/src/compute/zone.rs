@@ -2,7 +2,7 @@
 
 use arrow::array::timezone::Tz;
 use arrow::datatypes::DataType;
-use chrono::{DateTime, NaiveDateTime, Offset, TimeZone};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, Offset, TimeZone};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Values};
 use photic_kernels::{Error, Result};
@@ -116,6 +116,11 @@ impl Offsets {
     pub(crate) fn at(&mut self, second: i64) -> Option<i64> {
         self.steady(second).or_else(|| self.look_up(second).map(i64::from))
     }
+}
+
+/// The date that is `days` after 1970 began.
+pub(crate) fn date_of(days: i64) -> Result<NaiveDate> {
+    days.try_into().ok().and_then(NaiveDate::from_epoch_days).ok_or_else(out_of_range)
 }
 
 /// A clock's time as a timestamp without a zone holds it.

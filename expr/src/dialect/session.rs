@@ -10,7 +10,8 @@ use super::spark_coercion::Spark;
 use crate::aggregates::{self, AggregateFunction};
 use crate::compute::zone::Zone;
 use crate::function::Syntax;
-use crate::functions::built_in;
+use crate::functions::{built_in, call_with_lambdas};
+use crate::lambda::Lambda;
 use crate::op::Op;
 use crate::registry::{Binder, Definition, Flavor, Param, Registry};
 use crate::typed::TypedExpr;
@@ -106,6 +107,21 @@ impl Dialect {
     /// Its functions, family by family.
     pub fn functions(&self) -> impl Iterator<Item = &Definition> {
         self.registry.all()
+    }
+
+    /// Calls a function that takes lambdas, which follow its other arguments.
+    pub fn call_with_lambdas(
+        &self,
+        name: &str,
+        args: Vec<TypedExpr>,
+        lambdas: &mut [&mut dyn Lambda],
+    ) -> Result<TypedExpr> {
+        if !self.flavor.is_spark() {
+            return Err(Error::Unsupported(
+                "only Spark's dialect has lambdas; bind in that".into(),
+            ));
+        }
+        call_with_lambdas(self, &name.to_lowercase(), self.localized(args)?, lambdas)
     }
 
     pub(crate) fn syntax(&self, name: &str, arguments: usize) -> Syntax {

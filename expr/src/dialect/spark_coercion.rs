@@ -2,19 +2,18 @@
 //!
 //! Operands are brought to one type here, after which the special forms have nothing to decide.
 
+use arrow::datatypes::DECIMAL128_MAX_PRECISION;
 use arrow::datatypes::DataType::{self, *};
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, TimeUnit};
-use photic_kernels::vector::{Layout, Value};
-use photic_kernels::{Comparison, Error, Result};
+use photic_kernels::vector::Layout;
+use photic_kernels::{Comparison, Error, Result, sql_type};
 
-use crate::compute::dates::span_of;
-use crate::compute::zone::DAY;
-use crate::functions::{digits_of_type, spark_cast, spark_decimal, with_fewest_digits};
+use crate::compute::collections::{column_types, is_ordered, list_of, map_of, struct_of};
+use crate::functions::{digits_of_type, in_units, spark_cast, spark_decimal, with_fewest_digits};
 use crate::op::Op;
 use crate::registry::{Binder, Param};
 use crate::scalar::Scalar;
 use crate::typed::{TypedExpr, check_arguments};
-use crate::types::plain;
+use crate::types::{item_of, plain};
 use crate::typing::common_type;
 
 #[derive(Clone, Copy)]
@@ -33,7 +32,7 @@ impl Spark<'_> {
         let args = match &op {
             Op::Cast(to) | Op::TryCast(to) => {
                 let is_try = matches!(op, Op::TryCast(_));
-                let cast = spark_cast(args.remove(0), to, self.is_legacy, is_try)?;
+                let cast = spark_cast(self.binder, args.remove(0), to, self.is_legacy, is_try)?;
                 // Beside a decimal, `7` has one digit and `CAST(7 AS INT)` ten, so it stays a cast.
                 let is_integer = cast.as_literal().is_some() && to.is_integer();
                 let as_written =
@@ -89,13 +88,18 @@ impl Spark<'_> {
 
     /// The values in the type of a CASE or COALESCE of them.
     pub(super) fn unify(self, values: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
-        self.cast_all(values, |a, b| match (a.is_string(), b.is_string()) {
+        self.cast_all(values, |a, b| self.wider_or_text(a, b))
+    }
+
+    /// With ANSI mode off, what meets text becomes text.
+    fn wider_or_text(self, a: &DataType, b: &DataType) -> Option<DataType> {
+        match (a.is_string(), b.is_string()) {
             (true, false) | (false, true) if self.is_legacy && !a.is_null() && !b.is_null() => {
                 let (text, other) = if a.is_string() { (a, b) } else { (b, a) };
                 (other.is_numeric() || other.is_temporal()).then(|| text.clone())
             }
             _ => self.wider(a, b),
-        })
+        }
     }
 
     /// The values in the type in which they are compared.
@@ -103,10 +107,8 @@ impl Spark<'_> {
         if values.iter().any(|value| plain(value.data_type()).is_decimal()) {
             values = values.into_iter().map(with_fewest_digits).collect::<Result<_>>()?;
         }
-        if values.iter().any(|value| matches!(value.data_type(), Duration(_))) {
-            values = values.into_iter().map(|value| as_duration(&value).unwrap_or(value)).collect();
-        }
-        self.cast_all(values, |a, b| self.wider(a, b))
+        let values = self.cast_all(values, |a, b| self.wider(a, b))?;
+        values.into_iter().map(|value| as_comparable(self.binder, value)).collect()
     }
 
     fn with_unified_results(self, mut args: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
@@ -127,7 +129,9 @@ impl Spark<'_> {
             values.iter().map(|it| plain(it.data_type())).try_fold(Null, |all, next| {
                 common_of(&all, next).ok_or_else(|| {
                     Error::InvalidPlan(format!(
-                        "{all} and {next} have no common type; cast one to the other"
+                        "{} and {} have no common type; cast one to the other",
+                        sql_type(&all),
+                        sql_type(next)
                     ))
                 })
             })?;
@@ -135,6 +139,9 @@ impl Spark<'_> {
     }
 
     fn wider(self, a: &DataType, b: &DataType) -> Option<DataType> {
+        if a != b && a.is_nested() && b.is_nested() {
+            return self.wider_in_each_part(a, b);
+        }
         let one_way = |a: &DataType, b: &DataType| {
             Some(match (a, b) {
                 (_, Null) => a.clone(),
@@ -144,6 +151,7 @@ impl Spark<'_> {
                 _ if b.is_string() && a.is_integer() && !self.is_legacy => Int64,
                 _ if b.is_string() && a.is_floating() && !self.is_legacy => Float64,
                 _ if b.is_string() && Layout::of(a) != Layout::Opaque => a.clone(),
+                (Duration(own), Duration(other)) => Duration(*own.max(other)),
                 (Float32, _) if b.is_integer() && !self.is_legacy => Float64,
                 _ if a.is_decimal() && digits_of_type(b).is_some() => {
                     let ((whole, places), (its_whole, its_places)) =
@@ -158,14 +166,26 @@ impl Spark<'_> {
         one_way(a, b).or_else(|| one_way(b, a)).or_else(|| common_type(a, b))
     }
 
+    fn wider_in_each_part(self, a: &DataType, b: &DataType) -> Option<DataType> {
+        let wider = |a: &DataType, b: &DataType| self.wider_or_text(plain(a), plain(b));
+        let (own, other) = (column_types(a), column_types(b));
+        let parts = || own.iter().zip(&other).map(|(a, b)| wider(a, b)).collect::<Option<Vec<_>>>();
+        match (a, b) {
+            (Map(..), Map(..)) => parts().map(|parts| map_of(&parts[0], &parts[1])),
+            (Struct(fields), Struct(_)) if own.len() == other.len() => {
+                Some(struct_of(fields.iter().map(|field| field.name()).zip(&parts()?)))
+            }
+            _ => Some(list_of(&wider(item_of(a)?, item_of(b)?)?)),
+        }
+    }
+
     pub(super) fn implicit_cast(self, from: &DataType, param: Param) -> Option<DataType> {
         let is_text = from.is_string();
         match param {
-            Param::Text | Param::Bytes
-                if Layout::of(from) != Layout::Opaque && Layout::of(from) != Layout::Bytes =>
-            {
-                Some(Utf8)
-            }
+            Param::Text | Param::Bytes if !from.is_nested() => Some(Utf8),
+            Param::Binary if is_text => Some(Binary),
+            Param::Long if is_text || from.is_numeric() => Some(Int64),
+            Param::Date if is_text || matches!(from, Date64 | Timestamp(..)) => Some(Date32),
             Param::Integer if is_text || from.is_numeric() => Some(Int32),
             Param::Double | Param::Number if is_text => Some(Float64),
             Param::Day if is_text => Some(Date32),
@@ -175,11 +195,11 @@ impl Spark<'_> {
     }
 }
 
-/// A constant interval of days and hours, as the type that a difference of timestamps has.
-fn as_duration(value: &TypedExpr) -> Option<TypedExpr> {
-    let interval = value.as_literal().filter(|it| matches!(it.data_type(), Interval(_)))?;
-    let span = span_of(interval).filter(|span| span.months == 0)?;
-    let length = i64::from(span.days).checked_mul(DAY)?.checked_add(span.nanoseconds / 1000)?;
-    let length = Scalar::new(Duration(TimeUnit::Microsecond), Value::Int(length.into()));
-    Some(TypedExpr::literal(length))
+/// A value that the plain comparisons take, and that is in order as `value` is.
+fn as_comparable(binder: &dyn Binder, value: TypedExpr) -> Result<TypedExpr> {
+    match plain(value.data_type()) {
+        Interval(_) => in_units(binder, value),
+        nested if nested.is_nested() && is_ordered(nested) => value.as_key(true),
+        _ => Ok(value),
+    }
 }

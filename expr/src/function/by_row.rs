@@ -121,7 +121,7 @@ input!(&'static [u8] as &'a [u8], Bytes in &'a Strings = |_, arg| arg.strings(),
 input!(&'static str as &'a str, Bytes in &'a Strings = |_, arg| arg.strings(),
     |strings, at| str::from_utf8(strings.get(at)).map_err(|_| not_text()));
 
-fn not_text() -> Error {
+pub(super) fn not_text() -> Error {
     Error::InvalidValue("a string is not UTF-8; read its column as binary".into())
 }
 
@@ -276,6 +276,13 @@ impl TextWriter {
         std::io::Write::write_fmt(&mut self.value, text).expect("a vector takes any bytes");
     }
 
+    /// What `write` writes, for a part of a value.
+    pub(crate) fn text_of(write: impl FnOnce(&mut Self) -> Result<()>) -> Result<String> {
+        let mut out = Self { memory_limit: usize::MAX, value: Vec::new(), earlier_bytes: 0 };
+        write(&mut out)?;
+        String::from_utf8(out.value).map_err(|_| not_text())
+    }
+
     /// A column of what `write` writes for each row that has no NULL argument.
     pub fn each_row<R: Output<Value = ()>>(
         call: &mut Invocation<'_>,
@@ -300,8 +307,9 @@ impl TextWriter {
     }
 }
 
+/// A vector of type `result`, of what `compute` gives for each row that has no NULL argument.
 #[inline(always)]
-fn each_row<T: Slot>(
+pub(crate) fn each_row<T: Slot>(
     call: &mut Invocation<'_>,
     result: &DataType,
     compute: impl Fn(usize) -> Result<Option<T>>,

@@ -167,6 +167,18 @@ impl Kernel {
         (self.0)(call)
     }
 
+    /// This kernel, for a function that is NULL just where one of its first `count` arguments is.
+    pub(crate) fn strict_in(self, count: usize) -> Self {
+        Self::new(move |call| {
+            let validity = valid_in_all(call.cx, &call.args[..count]);
+            let failed = call.failed.take();
+            let mut inner = Invocation { validity: validity.as_ref(), failed, ..*call };
+            let values = self.apply(&mut inner);
+            call.failed = inner.failed;
+            validity.iter().try_fold(values?, |values, valid| with_nulls(call.cx, values, valid))
+        })
+    }
+
     /// Computes `len` rows. With `is_strict`, a row in which an argument is NULL gives NULL.
     pub(crate) fn run(
         &self,
@@ -177,10 +189,7 @@ impl Kernel {
         notes_failures: bool,
     ) -> Result<Outcome> {
         Arg::with_all(cx, values, |args| {
-            let both = |all: Option<Bitmap>, arg: &Arg<'_>| {
-                Bitmap::intersect(cx, all.as_ref(), arg.validity())
-            };
-            let validity = args.iter().fold(None, both);
+            let validity = valid_in_all(cx, args);
             let failed = notes_failures.then(Vec::new);
             let mut call = Invocation { cx, args, len, validity: validity.as_ref(), failed };
             let mut values = self.apply(&mut call)?;
@@ -196,6 +205,10 @@ impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Kernel")
     }
+}
+
+fn valid_in_all(cx: &Context, args: &[Arg<'_>]) -> Option<Bitmap> {
+    args.iter().fold(None, |all, arg| Bitmap::intersect(cx, all.as_ref(), arg.validity()))
 }
 
 /// `flat`, with NULL in the rows that `valid` does not mark.

@@ -2,6 +2,7 @@
 //!
 //! Every default is the cautious one, so a property that is left out costs speed and never rows.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -93,6 +94,17 @@ impl Syntax {
 
 type AtSite<T> = Arc<dyn Fn(&CallSite<'_>) -> T + Send + Sync>;
 
+/// A value of a type that this module need not know.
+pub(crate) trait Comparable: Any + Send + Sync {
+    fn equals(&self, other: &dyn Any) -> bool;
+}
+
+impl<T: PartialEq + Any + Send + Sync> Comparable for T {
+    fn equals(&self, other: &dyn Any) -> bool {
+        other.downcast_ref() == Some(self)
+    }
+}
+
 /// See the methods of [`Function`].
 #[derive(Clone)]
 pub(crate) struct Properties {
@@ -110,6 +122,8 @@ pub(crate) struct Properties {
     pub field: Option<fn(&CallSite<'_>) -> Option<usize>>,
     pub picks_item: bool,
     pub udf: Option<Arc<dyn ScalarFunction>>,
+    /// A function with lambdas is made for one call. It equals another of its name whose lambdas are equal.
+    pub lambdas: Option<Arc<dyn Comparable>>,
 }
 
 impl Properties {
@@ -129,6 +143,7 @@ impl Properties {
             field: None,
             picks_item: false,
             udf: None,
+            lambdas: None,
         }
     }
 
@@ -234,7 +249,10 @@ impl Function {
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
         let is_one_udf = self.as_udf().zip(other.as_udf()).is_some_and(|(a, b)| Arc::ptr_eq(a, b));
-        (Arc::ptr_eq(&self.0, &other.0) || is_one_udf) && self.purity() != Purity::Volatile
+        let lambdas = self.declared().lambdas.as_deref().zip(other.declared().lambdas.as_deref());
+        let is_alike = lambdas.is_some_and(|(a, b)| self.name() == other.name() && a.equals(b));
+        (Arc::ptr_eq(&self.0, &other.0) || is_one_udf || is_alike)
+            && self.purity() != Purity::Volatile
     }
 }
 

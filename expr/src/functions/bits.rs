@@ -1,5 +1,6 @@
 //! Operators on the bits of integers.
 
+use arrow::datatypes::DataType;
 use photic_kernels::vector::int_bounds;
 use photic_kernels::{Error, Result};
 
@@ -11,15 +12,9 @@ use crate::types::{mismatch, plain};
 
 pub(super) fn define(family: &mut Family<'_>) {
     let logical = |name, summary| operator(name, summary).cannot_fail();
-    family.datafusion(
-        logical("&", "The bits that are set in both.").by_row(|a: i128, b: i128| a & b),
-    );
-    family.datafusion(
-        logical("|", "The bits that are set in either.").by_row(|a: i128, b: i128| a | b),
-    );
-    family.datafusion(
-        logical("^", "The bits that are set in just one.").by_row(|a: i128, b: i128| a ^ b),
-    );
+    family.all(logical("&", "The bits that are set in both.").by_row(|a: i128, b: i128| a & b));
+    family.all(logical("|", "The bits that are set in either.").by_row(|a: i128, b: i128| a | b));
+    family.all(logical("^", "The bits that are set in just one.").by_row(|a: i128, b: i128| a ^ b));
     family.datafusion(
         operator("<<", "`a` times 2 to the power of `b`. Losing a bit is an error.").kernel(
             |site| {
@@ -51,6 +46,12 @@ fn operator(name: &str, summary: &str) -> DefinitionBuilder {
         Definition::named(name, summary).syntax(Syntax::Additive).takes([("a", Any), ("b", Any)]);
     operator.cost(5).typed(|binder, args| {
         *args = binder.unify(std::mem::take(args))?;
+        if args[0].data_type().is_null() {
+            *args = args
+                .iter()
+                .map(|null| binder.cast(null.clone(), &DataType::Int32))
+                .collect::<Result<_>>()?;
+        }
         let common = plain(args[0].data_type());
         if common.is_integer() { Ok(common.clone()) } else { Err(mismatch("an integer", common)) }
     })

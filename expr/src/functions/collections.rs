@@ -1,37 +1,24 @@
-//! Lists and maps. Each function works on the items of a whole batch at once.
+//! Lists and maps. Spark's further functions of them are in files of their own.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, ListArray, ListBuilder, StringViewBuilder, UInt32Array,
-};
+use arrow::array::{ArrayRef, AsArray, ListArray, ListBuilder, StringViewBuilder};
 use arrow::buffer::OffsetBuffer;
-use arrow::compute::{interleave, take};
+use arrow::compute::interleave;
 use arrow::datatypes::DataType::{self, Boolean, List, Map, Struct, UInt64, Utf8View};
 use arrow::datatypes::FieldRef;
 use photic_kernels::vector::{Bitmap, Flat, Layout, Values};
-use photic_kernels::{Comparison, Error, Result};
+use photic_kernels::{Error, Result};
 
 use super::family::Family;
-use crate::compute::compare::compare;
-use crate::function::{Arg, CallSite, Invocation, Kernel};
+use crate::compute::collections::{Collections, list_of};
+use crate::function::{CallSite, Invocation, Kernel};
 use crate::registry::Param::{Any, Integer, Text};
-use crate::registry::{Binder, Definition};
+use crate::registry::{Binder, Definition, Param};
 use crate::typed::TypedExpr;
 use crate::types::{is_free_cast, plain, unsupported};
 
 pub(super) fn define(family: &mut Family<'_>) {
-    let length = |_: &CallSite<'_>| {
-        Ok(Kernel::new(|call| {
-            let (all, mut lengths) = (Collections::of(call)?, call.cx.draft(call.len));
-            lengths
-                .iter_mut()
-                .enumerate()
-                .for_each(|(row, length)| *length = all.items(row).len() as i32);
-            Ok(Values::I32(lengths.freeze()).into())
-        }))
-    };
     family.datafusion(
         Definition::named("array_length", "The number of items.")
             .takes([("list", Any)])
@@ -75,7 +62,7 @@ pub(super) fn define(family: &mut Family<'_>) {
             .cost(100)
             .kernel(|_| {
                 Ok(Kernel::new(|call| {
-                    let places = Collections::of(call)?.places_of(call)?;
+                    let places = Collections::of(call, 0)?.places_of(call)?;
                     Ok(Values::Bool(Bitmap::mark(call.cx, &places, |place| place.is_some())).into())
                 }))
             }),
@@ -94,17 +81,17 @@ pub(super) fn define(family: &mut Family<'_>) {
         .cost(100)
         .kernel(|_| {
             Ok(Kernel::new(|call| {
-                let maps = Collections::of(call)?;
-                maps.pick(call, 1, maps.places_of(call)?)
+                let maps = Collections::of(call, 0)?;
+                maps.pick(call.cx, 1, maps.places_of(call)?)
             }))
         }),
     );
     for (name, summary, half) in
         [("map_keys", "The keys, as a list.", 0), ("map_values", "The values, as a list.", 1)]
     {
-        family.datafusion(
+        family.all(
             Definition::named(name, summary)
-                .takes([("map", Any)])
+                .takes([("map", Param::Map)])
                 .typed(move |_, args| {
                     Ok(DataType::new_list(
                         halves_of(args[0].data_type())?[half].data_type().clone(),
@@ -116,7 +103,7 @@ pub(super) fn define(family: &mut Family<'_>) {
                 .kernel(move |site| {
                     let item = item_of(site.result)?.clone();
                     Ok(Kernel::new(move |call| {
-                        let Collections { offsets, mut columns } = Collections::of(call)?;
+                        let Collections { offsets, mut columns } = Collections::of(call, 0)?;
                         import(
                             call,
                             ListArray::try_new(item.clone(), offsets, columns.remove(half), None)?,
@@ -125,13 +112,14 @@ pub(super) fn define(family: &mut Family<'_>) {
                 }),
         );
     }
-    family.datafusion(
-        Definition::named("make_array", "A list of the values. It is also written `[a, b]`.")
+    let name = if family.flavor.is_spark() { "array" } else { "make_array" };
+    family.all(
+        Definition::named(name, "A list of the values. It is also written `[a, b]`.")
             .takes([("value", Any)])
             .variadic()
             .typed(|binder, args| {
                 *args = binder.unify(std::mem::take(args))?;
-                Ok(DataType::new_list(args[0].data_type().clone(), true))
+                Ok(list_of(args[0].data_type()))
             })
             .handles_nulls()
             .cannot_fail()
@@ -166,6 +154,18 @@ pub(super) fn define(family: &mut Family<'_>) {
     );
 }
 
+/// The kernel for the number of items or entries.
+pub(super) fn length(_: &CallSite<'_>) -> Result<Kernel> {
+    Ok(Kernel::new(|call| {
+        let (all, mut lengths) = (Collections::of(call, 0)?, call.cx.draft(call.len));
+        lengths
+            .iter_mut()
+            .enumerate()
+            .for_each(|(row, length)| *length = all.items(row).len() as i32);
+        Ok(Values::I32(lengths.freeze()).into())
+    }))
+}
+
 fn item_of(list: &DataType) -> Result<&FieldRef> {
     if let List(item) = list { Ok(item) } else { Err(unsupported("list functions", list)) }
 }
@@ -197,81 +197,15 @@ fn import(call: &Invocation<'_>, lists: ListArray) -> Result<Flat> {
     Flat::import(call.cx, &(Arc::new(lists) as ArrayRef))
 }
 
-/// A batch of lists or maps.
-struct Collections {
-    offsets: OffsetBuffer<i32>,
-    /// The items, or the keys and the values.
-    columns: Vec<ArrayRef>,
-}
-
-impl Collections {
-    /// The first argument.
-    fn of(call: &Invocation<'_>) -> Result<Self> {
-        let Values::Opaque(array) = call.column(0)?.values else {
-            unreachable!("it is a list or a map")
-        };
-        Ok(match array.as_map_opt() {
-            Some(maps) => {
-                Self { offsets: maps.offsets().clone(), columns: maps.entries().columns().to_vec() }
-            }
-            None => {
-                let lists = array.as_list::<i32>();
-                Self { offsets: lists.offsets().clone(), columns: vec![lists.values().clone()] }
-            }
-        })
-    }
-
-    #[inline]
-    fn items(&self, row: usize) -> Range<usize> {
-        self.offsets[row] as usize..self.offsets[row + 1] as usize
-    }
-
-    /// For each row, its first item or key that equals the second argument.
-    fn places_of(&self, call: &Invocation<'_>) -> Result<Vec<Option<u32>>> {
-        let (cx, first, mut sought) = (call.cx, self.items(0).start, call.args[1]);
-        let items =
-            Flat::import(cx, &self.columns[0].slice(first, self.items(call.len - 1).end - first))?;
-        if items.is_empty() {
-            return Ok(vec![None; call.len]);
-        }
-        let repeated;
-        if !sought.is_constant {
-            let rows = (0..call.len).flat_map(|row| self.items(row).map(move |_| row as u32));
-            repeated = sought.flat.gather(cx, &Vec::from_iter(rows))?;
-            sought.flat = &repeated;
-        }
-        let equal = compare(cx, Arg { flat: &items, is_constant: false }, Comparison::Eq, sought);
-        let equal = items.validity.as_ref().map(|valid| equal.and(cx, valid)).unwrap_or(equal);
-        let (mut places, mut row) = (vec![None; call.len], 0);
-        for place in equal.ones().map(|at| first + at) {
-            while self.items(row).end <= place {
-                row += 1;
-            }
-            places[row].get_or_insert(place as u32);
-        }
-        Ok(places)
-    }
-
-    /// What one of the columns holds at each place, or NULL.
-    fn pick(
-        &self,
-        call: &Invocation<'_>,
-        column: usize,
-        places: impl IntoIterator<Item = Option<u32>>,
-    ) -> Result<Flat> {
-        Flat::import(call.cx, &take(&self.columns[column], &UInt32Array::from_iter(places), None)?)
-    }
-}
-
 fn element(call: &mut Invocation<'_>) -> Result<Flat> {
-    let (lists, numbers) = (Collections::of(call)?, call.args[1]);
+    let (lists, numbers) = (Collections::of(call, 0)?, call.args[1]);
     let slots = numbers.flat.values.to_ints::<i64>(call.cx);
     let place = |row: usize| {
         let (mut items, n) = (lists.items(row), slots[numbers.slot(row)]);
         let skipped = usize::try_from(n.unsigned_abs().checked_sub(1)?).ok()?;
         if n > 0 { items.nth(skipped) } else { items.nth_back(skipped) }.map(|place| place as u32)
     };
-    lists.pick(call, 0, (0..call.len).map(place))
+    lists.pick(call.cx, 0, (0..call.len).map(place))
 }
 
 fn list_of_arguments(call: &Invocation<'_>, item: &FieldRef) -> Result<Flat> {

@@ -55,7 +55,11 @@ pub(super) fn define(family: &mut Family<'_>) {
         .expands(|binder, args| {
             let mut items = binder.unify(args)?;
             let value = items.remove(0);
-            match items.iter().map(|item| item.folded().as_literal().cloned()).collect() {
+            let constants = items.iter().map(|item| item.folded().as_literal().cloned());
+            match constants
+                .collect::<Option<_>>()
+                .filter(|_| Layout::of(value.data_type()) != Layout::Opaque)
+            {
                 Some(constants) => TypedExpr::call(Op::InList(constants), vec![value]),
                 None => {
                     value.check_copyable("IN")?;

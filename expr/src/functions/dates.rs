@@ -4,11 +4,10 @@ use arrow::datatypes::DataType::{self, Date32, Float64, Int32, Utf8};
 use arrow::datatypes::TimeUnit;
 use chrono::format::StrftimeItems;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta};
-use photic_kernels::vector::{Flat, Value, Values};
+use photic_kernels::vector::{Flat, Values};
 use photic_kernels::{Error, Result};
 
 use super::family::Family;
-use super::spark::java::DatePattern;
 use crate::compute::dates::{DatePart, extract, fixed_span};
 use crate::compute::truncation::Period;
 use crate::compute::zone::{DAY, Zone, out_of_range};
@@ -96,8 +95,9 @@ pub(super) fn define(family: &mut Family<'_>) {
         .cost(300)
         .kernel(formatted),
     );
-    family.datafusion(
+    family.all(
         Definition::named("make_date", "The date with these fields.")
+            .fails_to_null(family.is_legacy())
             .takes([("year", Param::Integer), ("month", Param::Integer), ("day", Param::Integer)])
             .returns(Date32)
             .by_row(|year: i64, month: i64, day: i64| {
@@ -117,43 +117,16 @@ pub(super) fn define(family: &mut Family<'_>) {
             }),
     );
     family.spark(
-        Definition::named("to_date", "`value`, cast to a date.")
-            .aliases(["date"])
-            .takes([("value", Param::Any)])
-            .expands(|binder, mut args| binder.cast(args.remove(0), &Date32)),
-    );
-    family.spark(
         Definition::named("date_trunc", TRUNCATION)
             .takes([("unit", Param::Text), ("time", Param::Instant)])
             .typed(|binder, _| Ok(binder.timestamp_type()))
+            // Spark gives NULL for a unit that it does not know.
+            .simplifies(|binder, args| {
+                let unit = args[0].as_literal().map(|it| it.as_text().and_then(Period::named));
+                Ok(matches!(unit, Some(None))
+                    .then(|| TypedExpr::literal(Scalar::null(binder.timestamp_type()))))
+            })
             .kernel(truncation),
-    );
-    family.spark(
-        Definition::named("date_format", "`time` in a constant Java `pattern` of numeric fields, such as `yyyy-MM`.")
-            .takes([("time", Param::Instant), ("pattern", Param::Text)])
-            .returns(Utf8)
-            .cost(200)
-            .kernel(|site| {
-                let text = site.args[1].required_text("a pattern")?;
-                let unknown = || Error::Unsupported(format!("the pattern '{text}' has other fields than y, M, d, H, m, s and S; leave those out"));
-                let (pattern, zone) = (DatePattern::new(text).ok_or_else(unknown)?, Zone::of(site.args[0].data_type)?);
-                Kernel::by_row(site, move |out: &mut TextWriter, time: i64, _: &[u8]| {
-                    zone.clock(time).map(|clock| pattern.write(out, &clock))
-                })
-            }),
-    );
-    family.spark(
-        Definition::named("now", "The time at which the expression was bound.")
-            .aliases(["current_timestamp"])
-            .expands(|binder, _| {
-                let now = Value::Int(chrono::Utc::now().timestamp_micros().into());
-                Ok(TypedExpr::literal(Scalar::new(binder.timestamp_type(), now)))
-            }),
-    );
-    family.spark(
-        Definition::named("current_date", "The day of `now()`.").expands(|binder, _| {
-            Ok(binder.cast(binder.call("now", Vec::new())?, &Date32)?.folded())
-        }),
     );
 }
 

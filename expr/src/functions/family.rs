@@ -1,6 +1,6 @@
 //! Where a family's entries go.
 
-use crate::registry::{Definition, Flavor, Registry};
+use crate::registry::{Definition, DefinitionBuilder, Flavor, Registry};
 
 /// One family's part of one flavor's registry.
 pub(super) struct Family<'a> {
@@ -28,6 +28,21 @@ impl Family<'_> {
         if self.flavor.is_spark() {
             self.all(definition);
         }
+    }
+
+    /// Adds a function to Spark's dialects, and its `try_` twin, which is NULL where it would fail.
+    /// If `obeys_ansi`, so is the function itself with ANSI mode off.
+    pub(super) fn spark_and_try(
+        &mut self,
+        name: &str,
+        summary: &str,
+        obeys_ansi: bool,
+        finish: impl Fn(DefinitionBuilder) -> Definition,
+    ) {
+        let gives_null = obeys_ansi && self.is_legacy();
+        self.spark(finish(Definition::named(name, summary).fails_to_null(gives_null)));
+        let summary = format!("`{name}`, or NULL where that fails.");
+        self.spark(finish(Definition::named(&format!("try_{name}"), summary).fails_to_null(true)));
     }
 
     /// Whether this is Spark with ANSI mode off.

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::i256;
-use photic_kernels::vector::{Bitmap, Values, int_bounds};
+use photic_kernels::vector::int_bounds;
 use photic_kernels::{Error, Result};
 
 use super::arithmetic::check_numeric;
@@ -100,43 +100,9 @@ pub(super) fn define(family: &mut Family<'_>) {
             .cannot_fail()
             .by_row(|x: f64| x.is_nan()),
     );
-    // Java's `StrictMath` and `libm` are both fdlibm, so they agree to the last bit. The system's
-    // library does not.
-    family.spark(
-        Definition::named("exp", "e to the power of `x`.")
-            .takes([("x", Param::Double)])
-            .by_row(|x: f64| libm::exp(x)),
-    );
-    family.spark(
-        Definition::named("pow", "`x` to the power of `y`.")
-            .aliases(["power"])
-            .takes([("x", Param::Double), ("y", Param::Double)])
-            // C makes 1 of these, and Java NaN.
-            .by_row(
-                |x: f64, y: f64| {
-                    if x.abs() == 1.0 && !y.is_finite() { f64::NAN } else { libm::pow(x, y) }
-                },
-            ),
-    );
-    family.spark(
-        Definition::named("isnan", "Whether `x` is NaN. Never NULL.")
-            .takes([("x", Param::Double)])
-            .returns(Boolean)
-            .handles_nulls()
-            .cannot_fail()
-            .cost(1)
-            .kernel(|_| {
-                Ok(Kernel::dense(|cx, args| {
-                    let nans = Bitmap::mark(cx, args[0].floats(), f64::is_nan);
-                    Values::Bool(
-                        args[0].validity().map(|valid| nans.and(cx, valid)).unwrap_or(nans),
-                    )
-                }))
-            }),
-    );
 }
 
-fn of_double(name: &str, summary: &str) -> DefinitionBuilder {
+pub(super) fn of_double(name: &str, summary: &str) -> DefinitionBuilder {
     Definition::named(name, summary).takes([("x", Param::Double)])
 }
 
@@ -174,11 +140,11 @@ fn negative_scale() -> Error {
 }
 
 /// The places asked for. No number has digits beyond these bounds.
-fn places(site: &CallSite<'_>) -> Result<i32> {
+pub(super) fn places(site: &CallSite<'_>) -> Result<i32> {
     Ok(site.args[1].required_integer("the number of places")?.clamp(-400, 400) as i32)
 }
 
-fn rounded_type(args: &[TypedExpr]) -> Result<DataType> {
+pub(super) fn rounded_type(args: &[TypedExpr]) -> Result<DataType> {
     let from = plain(args[0].data_type());
     check_numeric(from)?;
     let wanted = places(&call_site(args, from))?;

@@ -3,15 +3,14 @@
 use arrow::datatypes::DataType::Boolean;
 use photic_kernels::vector::{Value, Values};
 use photic_kernels::{Error, Result};
-use regex::bytes::Regex;
 
 use super::family::Family;
-use super::spark::java;
 use crate::compute::like::{Like, row_by_row};
 use crate::function::{CallSite, Kernel, Syntax};
-use crate::registry::Param::Text;
+use crate::registry::Param::{self, Bytes, Text};
 use crate::registry::{Binder, Definition, DefinitionBuilder};
 use crate::typed::{TypedExpr, call_site};
+use crate::types::plain;
 
 /// A guess at the share of rows that match a pattern.
 const PASS_RATE: f64 = 0.1;
@@ -26,7 +25,7 @@ pub(super) fn define(family: &mut Family<'_>) {
         ("ilike", "`LIKE`, in any letter case.", true),
     ] {
         family.all(
-            test(name, summary, "pattern")
+            test(name, summary, ("pattern", Text))
                 .syntax(Syntax::Predicate)
                 .like(!ignore_case)
                 .cannot_fail()
@@ -52,38 +51,25 @@ pub(super) fn define(family: &mut Family<'_>) {
 
     let name = if family.flavor.is_spark() { "startswith" } else { "starts_with" };
     family.all(
-        test(name, "Whether `text` starts with `prefix`.", "prefix")
+        test(name, "Whether `text` starts with `prefix`.", ("prefix", Bytes))
             .simplifies(|binder, args| as_like(binder, args, "", "%"))
             .by_row(|text: &[u8], prefix: &[u8]| text.starts_with(prefix)),
     );
     let name = if family.flavor.is_spark() { "endswith" } else { "ends_with" };
     family.all(
-        test(name, "Whether `text` ends with `suffix`.", "suffix")
+        test(name, "Whether `text` ends with `suffix`.", ("suffix", Bytes))
             .simplifies(|binder, args| as_like(binder, args, "%", ""))
             .by_row(|text: &[u8], suffix: &[u8]| text.ends_with(suffix)),
     );
     family.all(
-        test("contains", "Whether `part` is anywhere in `text`.", "part")
+        test("contains", "Whether `part` is anywhere in `text`.", ("part", Bytes))
             .simplifies(|binder, args| as_like(binder, args, "%", "%"))
             .by_row(|text: &[u8], part: &[u8]| memchr::memmem::find(text, part).is_some()),
     );
-
-    let summary =
-        "Whether a part of `text` matches a constant Java pattern without flags or lookaround.";
-    family.spark(
-        test("rlike", summary, "pattern")
-            .aliases(["regexp", "regexp_like"])
-            .syntax(Syntax::Predicate)
-            .cannot_fail()
-            .kernel(|site| {
-                let regex = regex(site.args[1].required_text("a pattern")?)?;
-                Kernel::by_row(site, move |text: &[u8], _: &[u8]| regex.is_match(text))
-            }),
-    );
 }
 
-fn test(name: &str, summary: &str, second: &'static str) -> DefinitionBuilder {
-    let test = Definition::named(name, summary).takes([("text", Text), (second, Text)]);
+pub(super) fn test(name: &str, summary: &str, second: (&'static str, Param)) -> DefinitionBuilder {
+    let test = Definition::named(name, summary).takes([("text", second.1), second]);
     test.returns(Boolean).cost(100).pass_rate(PASS_RATE)
 }
 
@@ -120,16 +106,11 @@ fn as_like(
     before: &str,
     after: &str,
 ) -> Result<Option<TypedExpr>> {
-    let Some(needle) = args[1].as_literal().and_then(|it| it.as_text()) else { return Ok(None) };
+    let is_text = plain(args[0].data_type()).is_string();
+    let Some(needle) = args[1].as_literal().and_then(|it| it.as_text()).filter(|_| is_text) else {
+        return Ok(None);
+    };
     let needle = needle.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
     let pattern = TypedExpr::literal(format!("{before}{needle}{after}").into());
     binder.call("like", vec![args[0].clone(), pattern]).map(Some)
-}
-
-fn regex(pattern: &str) -> Result<Regex> {
-    java::regex(pattern).and_then(|ours| Regex::new(&ours).ok()).ok_or_else(|| {
-        let cause =
-            format!("the pattern '{pattern}' is wrong, or may not match as it does in Java");
-        Error::Unsupported(format!("{cause}; write it without flags, lookaround or references"))
-    })
 }

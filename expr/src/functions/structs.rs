@@ -15,7 +15,7 @@ use crate::typed::{TypedExpr, call_site};
 use crate::types::mismatch;
 
 /// The name of the function that gives a struct's field.
-const FIELD: &str = ".";
+pub(super) const FIELD: &str = ".";
 
 pub(super) fn define(family: &mut Family<'_>) {
     family.all(
@@ -54,7 +54,7 @@ pub(super) fn define(family: &mut Family<'_>) {
             })
         }),
     );
-    family.datafusion(
+    family.all(
         Definition::named(
             "named_struct",
             "A struct, from a constant name and a value for each field.",
@@ -79,15 +79,15 @@ pub(super) fn define(family: &mut Family<'_>) {
             }))
         }),
     );
-    family.datafusion(
-        Definition::named("struct", "A struct with the fields `c0`, `c1` and so on.")
-            .takes([("value", Any)])
-            .variadic()
-            .expands(|binder, args| {
-                let named = |(at, value)| [TypedExpr::literal(format!("c{at}").into()), value];
-                binder.call("named_struct", args.into_iter().enumerate().flat_map(named).collect())
-            }),
-    );
+    let (prefix, first) = if family.flavor.is_spark() { ("col", 1) } else { ("c", 0) };
+    let summary =
+        format!("A struct with the fields `{prefix}{first}`, `{prefix}{}` and so on.", first + 1);
+    family.all(Definition::named("struct", summary).takes([("value", Any)]).variadic().expands(
+        move |binder, args| {
+            let named = |(at, value)| [TypedExpr::literal(format!("{prefix}{at}").into()), value];
+            binder.call("named_struct", (first..).zip(args).flat_map(named).collect())
+        },
+    ));
 }
 
 fn struct_type(args: &[TypedExpr]) -> Result<DataType> {

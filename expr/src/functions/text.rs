@@ -1,5 +1,7 @@
 //! Letter case, lengths, substrings and digests.
 
+use std::ops::Range;
+
 use arrow::datatypes::DataType::{Binary, Int32, Int64, LargeBinary, LargeUtf8, Utf8};
 use md5::{Digest, Md5};
 use photic_kernels::vector::{Flat, Values};
@@ -10,7 +12,7 @@ use crate::compute::case_change::{Case, change_case};
 use crate::compute::text::{byte_lengths, count_characters, lengths, skip_characters, substring};
 use crate::function::{Failure, Kernel, TextWriter};
 use crate::registry::Param::{Bytes, Integer, Text};
-use crate::registry::{Definition, DefinitionBuilder};
+use crate::registry::{Definition, DefinitionBuilder, Param};
 use crate::types::plain;
 
 pub(super) fn define(family: &mut Family<'_>) {
@@ -32,7 +34,7 @@ pub(super) fn define(family: &mut Family<'_>) {
     let bytes = || Kernel::dense(|cx, args| byte_lengths(cx, args[0].strings()));
     family.all(
         measure("length", "The number of characters, or of bytes in a binary value.")
-            .aliases(["char_length", "character_length"])
+            .aliases(["char_length", "character_length", "len"])
             .kernel(move |site| match plain(site.args[0].data_type).is_string() {
                 true => Ok(Kernel::dense(|cx, args| lengths(cx, args[0].strings()))),
                 false => Ok(bytes()),
@@ -54,6 +56,16 @@ pub(super) fn define(family: &mut Family<'_>) {
             .kernel(move |_| Ok(in_place())),
     );
     family.spark(
+        Definition::named("substring", "The same of a binary value, in bytes.")
+            .aliases(["substr"])
+            .takes([("bytes", Param::Binary), ("start", Integer), ("count", Integer)])
+            .last_defaults_to(i32::MAX)
+            .by_row(|out: &mut TextWriter, bytes: &[u8], start: i64, count: i64| {
+                let part = from_either_end(start, count, || bytes.len());
+                out.push(&bytes[part.start.min(bytes.len())..part.end.min(bytes.len())]);
+            }),
+    );
+    family.spark(
         Definition::named(
             "substring",
             "`count` characters from `start`, which counts from 1, or from the end if negative.",
@@ -64,7 +76,13 @@ pub(super) fn define(family: &mut Family<'_>) {
         .cannot_fail()
         .kernel(move |site| match (site.args[1].integer(), site.args[2].integer()) {
             (Some(1..), Some(0..)) => Ok(in_place()),
-            _ => Kernel::by_row(site, from_either_end),
+            _ => {
+                Kernel::by_row(site, |out: &mut TextWriter, text: &[u8], start: i64, count: i64| {
+                    let part = from_either_end(start, count, || count_characters(text));
+                    let rest = &text[skip_characters(text, part.start)..];
+                    out.push(&rest[..skip_characters(rest, part.len())]);
+                })
+            }
         }),
     );
 
@@ -103,12 +121,8 @@ fn measure(name: &str, summary: &str) -> DefinitionBuilder {
         .cannot_fail()
 }
 
-fn from_either_end(out: &mut TextWriter, text: &[u8], start: i64, count: i64) {
-    let first = match start {
-        ..0 => start + count_characters(text) as i64,
-        _ => (start - 1).max(0),
-    };
-    let (first, end) = (first.max(0) as usize, first.saturating_add(count).max(0) as usize);
-    let rest = &text[skip_characters(text, first)..];
-    out.push(&rest[..skip_characters(rest, end.saturating_sub(first))]);
+/// The places that Spark's `substring` takes. They may reach past the `length`.
+fn from_either_end(start: i64, count: i64, length: impl FnOnce() -> usize) -> Range<usize> {
+    let first = if start < 0 { start + length() as i64 } else { (start - 1).max(0) };
+    first.max(0) as usize..first.saturating_add(count).max(first).max(0) as usize
 }

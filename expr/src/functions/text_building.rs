@@ -7,16 +7,21 @@ use super::family::Family;
 use crate::compute::text::{count_characters, find, skip_characters};
 use crate::function::{Arg, CallSite, Invocation, Kernel, Syntax, TextWriter};
 use crate::registry::Definition;
-use crate::registry::Param::{Integer, Text};
+use crate::registry::Param::{Binary, Integer, Text};
 
 pub(super) fn define(family: &mut Family<'_>) {
     let strictly = |_: &CallSite<'_>| Ok(Kernel::new(|call| joined(call, None, call.args)));
-    family.spark(
-        Definition::named("concat", "The strings, one after another. It is also written `a || b`.")
-            .takes([("text", Text)])
+    for (name, param) in [("bytes", Binary), ("text", Text)] {
+        family.spark(
+            Definition::named(
+                "concat",
+                "The values, one after another. It is also written `a || b`.",
+            )
+            .takes([(name, param)])
             .variadic()
             .kernel(strictly),
-    );
+        );
+    }
     family.datafusion(
         Definition::named("||", "The two strings, one after the other.")
             .syntax(Syntax::Additive)
@@ -41,6 +46,7 @@ pub(super) fn define(family: &mut Family<'_>) {
             "The strings that are not NULL, with `separator` between them.",
         )
         .takes([("separator", Text), ("text", Text)])
+        .optional(1)
         .variadic()
         .handles_nulls()
         .kernel(|_| {
@@ -66,6 +72,21 @@ pub(super) fn define(family: &mut Family<'_>) {
             }),
     );
     for (name, side, is_left) in [("lpad", "left", true), ("rpad", "right", false)] {
+        family.spark(
+            Definition::named(
+                name,
+                format!(
+                    "`bytes` cut to `length`, or filled on the {side} with zeros or `padding`."
+                ),
+            )
+            .takes([("bytes", Binary), ("length", Integer), ("padding", Binary)])
+            .last_defaults_to(&[0][..])
+            .by_row(
+                move |out: &mut TextWriter, bytes: &[u8], length: i64, padding: &[u8]| {
+                    pad::<true>(out, bytes, length, padding, is_left)
+                },
+            ),
+        );
         let summary =
             format!("`text` cut to `length`, or filled on the {side} with spaces or `padding`.");
         family.all(

@@ -29,6 +29,9 @@ pub(super) fn define(family: &mut Family<'_>) {
         let general = trim("spaces, or else any of `characters`,")
             .takes([("text", Text), ("characters", Text)]);
         let general = general.last_defaults_to(" ").cannot_fail().kernel(kernel);
+        if name == "trim" {
+            family.spark(general.clone().renamed("btrim"));
+        }
         family.datafusion(general.clone());
         family.spark(trim("spaces").takes([("text", Text)]).expands({
             let general = general.clone();
@@ -75,29 +78,31 @@ pub(super) fn define(family: &mut Family<'_>) {
                 }))
             }),
     );
-    family.datafusion(
-        Definition::named(
-            "strpos",
-            "The character at which `part` first is in `text`, from 1, or else 0.",
-        )
-        .aliases(["instr", "position"])
-        .takes([("text", Text), ("part", Text)])
-        .returns(Int32)
-        .cannot_fail()
-        .cost(100)
-        .kernel(|site| {
-            let place = |text: &[u8], at: Option<usize>| {
-                at.map_or(0, |at| count_characters(&text[..at]) as i32 + 1)
-            };
-            match site.args[1].text().map(|part| Finder::new(part).into_owned()) {
-                Some(finder) => Kernel::by_row(site, move |text: &[u8], _: &[u8]| {
-                    place(text, finder.find(text))
-                }),
-                None => Kernel::by_row(site, move |text: &[u8], part: &[u8]| {
-                    place(text, find(text, part))
-                }),
-            }
-        }),
+    let summary = "The character at which `part` first is in `text`, from 1, or else 0.";
+    // Spark's `position` takes its arguments the other way round.
+    let strpos = match family.flavor.is_spark() {
+        true => Definition::named("instr", summary),
+        false => Definition::named("strpos", summary).aliases(["instr", "position"]),
+    };
+    family.all(
+        strpos
+            .takes([("text", Text), ("part", Text)])
+            .returns(Int32)
+            .cannot_fail()
+            .cost(100)
+            .kernel(|site| {
+                let place = |text: &[u8], at: Option<usize>| {
+                    at.map_or(0, |at| count_characters(&text[..at]) as i32 + 1)
+                };
+                match site.args[1].text().map(|part| Finder::new(part).into_owned()) {
+                    Some(finder) => Kernel::by_row(site, move |text: &[u8], _: &[u8]| {
+                        place(text, finder.find(text))
+                    }),
+                    None => Kernel::by_row(site, move |text: &[u8], part: &[u8]| {
+                        place(text, find(text, part))
+                    }),
+                }
+            }),
     );
 }
 

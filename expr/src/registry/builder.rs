@@ -11,7 +11,10 @@ use super::definition::Definition;
 use super::signature::{Param, Signature};
 use crate::arithmetic::IntRange;
 use crate::compute::text::all_ascii;
-use crate::function::{CallSite, Failure, Kernel, Properties, Purity, RowFunction, Syntax};
+use crate::function::{
+    CallSite, Failure, Kernel, Output, Properties, Purity, Row, RowFunction, Slot, Syntax,
+    TextWriter,
+};
 use crate::op::Op;
 use crate::scalar::Scalar;
 use crate::typed::TypedExpr;
@@ -92,6 +95,12 @@ impl DefinitionBuilder {
     /// Lets a call repeat the last argument.
     pub fn variadic(mut self) -> Self {
         self.signature.repeats = true;
+        self
+    }
+
+    /// Leaves the calls whose arguments fail `condition` to another function of its name.
+    pub(crate) fn only_if(mut self, condition: fn(&[TypedExpr]) -> bool) -> Self {
+        self.signature.condition = Some(condition);
         self
     }
 
@@ -206,6 +215,33 @@ impl DefinitionBuilder {
         let this =
             if self.declares_failure { self } else { self.fails(|it| F::failure(it.result)) };
         this.kernel(move |site| Kernel::by_row(site, body.clone()))
+    }
+
+    /// Computes each row with a closure over all of its arguments.
+    pub(crate) fn of_rows<R: Output<Value: Slot>>(
+        self,
+        body: impl Fn(Row<'_>) -> R + Clone + Send + Sync + 'static,
+    ) -> Definition {
+        self.of_any_rows(move |site| Kernel::of_rows(site, body.clone()))
+    }
+
+    /// The same for a result of text or bytes.
+    pub(crate) fn text_of_rows<R: Output<Value = ()>>(
+        self,
+        body: impl Fn(&mut TextWriter, Row<'_>) -> R + Clone + Send + Sync + 'static,
+    ) -> Definition {
+        self.of_any_rows(move |_| Kernel::text_of_rows(body.clone()))
+    }
+
+    /// One that [handles NULLs](Self::handles_nulls) is called for every row.
+    fn of_any_rows(
+        self,
+        kernel: impl Fn(&CallSite<'_>) -> Kernel + Send + Sync + 'static,
+    ) -> Definition {
+        let is_strict = self.properties.is_strict;
+        self.kernel(move |site| {
+            Ok(if is_strict { kernel(site) } else { kernel(site).strict_in(0) })
+        })
     }
 
     /// Computes each batch with the kernel that `prepare` makes for the call.

@@ -75,6 +75,11 @@ impl Definition {
         }
     }
 
+    /// The same function under one other name.
+    pub(crate) fn renamed(self, name: &str) -> Self {
+        Self { names: vec![name.into()], ..self }
+    }
+
     /// Whether it takes `args` as they are, or else with the casts that `binder` adds unasked.
     pub(super) fn takes(&self, args: &[TypedExpr], binder: Option<&dyn Binder>) -> bool {
         args.iter().zip(self.signature.each()).all(|(arg, param)| {

@@ -5,7 +5,9 @@ use std::fmt::{self, Display, Formatter};
 use arrow::datatypes::DataType::{self, *};
 use photic_kernels::vector::Layout;
 
-use crate::types::{plain, units_per_day};
+use crate::compute::collections::{list_of, map_of};
+use crate::typed::TypedExpr;
+use crate::types::{item_of, plain, units_per_day};
 
 /// The kind of value that a parameter takes. Each also takes an untyped NULL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,8 +20,12 @@ pub enum Param {
     Text,
     /// A string or a binary value.
     Bytes,
-    /// An integer, which arrives as an `Int64`.
+    /// A binary value.
+    Binary,
+    /// An integer, which arrives as an `Int64`. Spark casts any other number to an `INT` first.
     Integer,
+    /// The same, but Spark casts any other number to a `BIGINT`.
+    Long,
     /// A number, which arrives as a `Float64`.
     Double,
     /// A number, as it is.
@@ -30,18 +36,31 @@ pub enum Param {
     Clock,
     /// A date or a timestamp, which arrives as an instant in the session's time zone.
     Instant,
+    /// A date.
+    Date,
+    /// An interval or a duration. Unlike the others, it takes no untyped NULL.
+    Interval,
+    /// A list, which arrives as a `List` of plain values.
+    List,
+    /// A map.
+    Map,
 }
 
 impl Param {
-    pub(super) fn takes(self, data_type: &DataType) -> bool {
+    pub(crate) fn takes(self, data_type: &DataType) -> bool {
         let data_type = plain(data_type);
-        data_type.is_null()
+        data_type.is_null() && self != Self::Interval
             || match self {
                 Self::Any => true,
                 Self::Bool => *data_type == Boolean,
                 Self::Text => data_type.is_string(),
                 Self::Bytes => Layout::of(data_type) == Layout::Bytes,
-                Self::Integer => data_type.is_integer(),
+                Self::Binary => Layout::of(data_type) == Layout::Bytes && !data_type.is_string(),
+                Self::Integer | Self::Long => data_type.is_integer(),
+                Self::Date => *data_type == Date32,
+                Self::Interval => matches!(data_type, Interval(_) | Duration(_)),
+                Self::List => item_of(data_type).is_some(),
+                Self::Map => matches!(data_type, Map(..)),
                 Self::Double | Self::Number => data_type.is_numeric(),
                 Self::Day | Self::Clock | Self::Instant => units_per_day(data_type).is_some(),
             }
@@ -51,11 +70,19 @@ impl Param {
     pub(super) fn arrives_as(self, data_type: &DataType, instant: DataType) -> Option<DataType> {
         Some(match self {
             Self::Bool => Boolean,
-            Self::Integer => Int64,
+            Self::Integer | Self::Long => Int64,
+            Self::Date => Date32,
             Self::Double => Float64,
             Self::Instant => instant,
-            Self::Any => return None,
+            Self::Any | Self::Interval => return None,
+            Self::List if matches!(data_type, List(it) if it.data_type() == plain(it.data_type())) =>
+            {
+                return None;
+            }
+            Self::List => list_of(item_of(data_type).unwrap_or(&Null)),
             _ if !data_type.is_null() => return None,
+            Self::Binary => Binary,
+            Self::Map => map_of(&Utf8, &Null),
             Self::Text | Self::Bytes => Utf8,
             Self::Number => Float64,
             Self::Day | Self::Clock => Date32,
@@ -67,7 +94,12 @@ impl Param {
             Self::Any => "a value",
             Self::Bool => "a boolean",
             Self::Text | Self::Bytes => "a string",
-            Self::Integer => "an integer",
+            Self::Binary => "a binary value",
+            Self::Integer | Self::Long => "an integer",
+            Self::Date => "a date",
+            Self::Interval => "an interval",
+            Self::List => "an array",
+            Self::Map => "a map",
             Self::Double | Self::Number => "a number",
             Self::Day | Self::Clock | Self::Instant => "a date or timestamp",
         }
@@ -80,6 +112,8 @@ pub(super) struct Signature {
     pub params: Vec<(&'static str, Param)>,
     pub optional: usize,
     pub repeats: bool,
+    /// What the arguments must meet besides.
+    pub condition: Option<fn(&[TypedExpr]) -> bool>,
 }
 
 impl Signature {

@@ -53,7 +53,10 @@ impl Registry {
             let remedy = "check its spelling, or add it to the dialect";
             return Err(Error::Unsupported(format!("there is no function `{name}`; {remedy}")));
         }
-        let mut fitting = named.iter().filter(|it| it.signature.takes_count(args.len()));
+        let mut fitting = named.iter().filter(|it| {
+            it.signature.takes_count(args.len())
+                && it.signature.condition.is_none_or(|holds| holds(&args))
+        });
         let chosen = (fitting.clone().find(|it| it.takes(&args, None)))
             .or_else(|| fitting.clone().find(|it| it.takes(&args, Some(binder))))
             // This one says which argument will not do.

@@ -124,8 +124,12 @@ pub(crate) fn names(expression: &str, name: &str) -> bool {
 }
 
 pub(crate) fn reads_clock(expression: &str) -> bool {
+    // With an argument, `unix_timestamp` reads that.
+    let is_bare =
+        expression.to_lowercase().replace(char::is_whitespace, "").contains("unix_timestamp()");
     has_word(expression, |word, is_call| {
-        is_call && same_name(word, "now")
+        is_call && ["now", "curdate", "localtimestamp"].iter().any(|it| same_name(word, it))
+            || is_bare && same_name(word, "unix_timestamp")
             || ["current_date", "current_timestamp"].iter().any(|it| same_name(word, it))
     })
 }

@@ -3,44 +3,154 @@
 //! Where Spark's result needs no rounding, it is the common kernel that computes it.
 
 use arrow::datatypes::DataType::{self, *};
-use arrow::datatypes::{TimeUnit, i256};
-use chrono::{Days, Months, NaiveDateTime};
+use arrow::datatypes::i256;
 use photic_kernels::vector::Bitmap;
 use photic_kernels::vector::Value::Float;
 use photic_kernels::{Error, Result};
 
 use super::decimals::{self, digits_of_type, rounded_quotient, wide_power_of_ten};
+use super::intervals;
 use crate::arithmetic::Arithmetic;
-use crate::compute::dates::span_of;
-use crate::compute::zone::{DAY, Zone, out_of_range};
-use crate::function::{CallSite, Failure, Kernel};
+use crate::function::{CallSite, Failure, Kernel, Syntax};
 use crate::functions::arithmetic as common;
 use crate::functions::family::Family;
-use crate::registry::Binder;
+use crate::op::Op;
+use crate::registry::Param::Any;
+use crate::registry::{Binder, Definition, DefinitionBuilder};
 use crate::typed::TypedExpr;
-use crate::types::{plain, unsupported};
+use crate::types::{mismatch, plain, unsupported};
 
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
     let is_legacy = family.is_legacy();
     for operator in Arithmetic::ALL {
-        let summary = match operator {
-            Arithmetic::Add => "The sum, or a date or timestamp moved on by days or an interval.",
-            Arithmetic::Subtract => "The difference. That of two dates is a count of days.",
-            Arithmetic::Multiply => "The product.",
-            Arithmetic::Divide => "The quotient: a rounded decimal of decimals, and else a double.",
-            Arithmetic::Remainder => "The remainder, with the sign of `a`.",
+        let (twin, summary) = match operator {
+            Arithmetic::Add => {
+                ("try_add", "The sum, or a date or timestamp moved on by days or an interval.")
+            }
+            Arithmetic::Subtract => {
+                ("try_subtract", "The difference. That of two times is an interval.")
+            }
+            Arithmetic::Multiply => ("try_multiply", "The product."),
+            Arithmetic::Divide => {
+                ("try_divide", "The quotient: a rounded decimal of decimals, and else a double.")
+            }
+            Arithmetic::Remainder => ("try_mod", "The remainder, with the sign of `a`."),
         };
-        family.spark(
-            common::binary(operator, summary)
-                .typed(move |binder, args| result_type(binder, operator, args, is_legacy))
-                .range(move |site| {
-                    common::range(operator, Some(site).filter(|it| !rounds(operator, it))?)
-                })
-                .fails(move |site| failure(operator, site))
-                .fails_to_null(is_legacy)
-                .kernel(move |site| kernel(operator, site, is_legacy)),
-        );
+        let own = common::binary(operator, summary);
+        let own = if operator == Arithmetic::Remainder { own.aliases(["mod"]) } else { own };
+        family.spark(finish(own, operator, is_legacy, false));
+        let twin = Definition::named(twin, format!("`a {operator} b`, or NULL where that fails."));
+        family.spark(finish(twin.takes([("a", Any), ("b", Any)]), operator, is_legacy, true));
     }
+    family.spark(
+        Definition::named("div", "The whole part of the quotient, as a `BIGINT`.")
+            .syntax(Syntax::Multiplicative)
+            .takes([("a", Any), ("b", Any)])
+            .typed(|binder, args| {
+                let numbers = intervals::in_like_units(binder, std::mem::take(args))?
+                    .into_iter()
+                    .map(|it| match it.data_type() {
+                        text if plain(text).is_string() || text.is_null() => {
+                            binder.cast(it, &Int64)
+                        }
+                        _ => Ok(it),
+                    });
+                *args = numbers.collect::<Result<_>>()?;
+                let inexact = args.iter().find(|it| digits_of_type(it.data_type()).is_none());
+                inexact.map_or(Ok(Int64), |it| {
+                    Err(mismatch("an integer or a decimal", it.data_type()))
+                })
+            })
+            .fails_to_null(is_legacy)
+            .kernel(move |site| whole_quotient(site, is_legacy)),
+    );
+    family.spark(
+        Definition::named("pmod", "The remainder, which is not negative unless `b` is.")
+            .takes([("a", Any), ("b", Any)])
+            .typed(move |binder, args| result_type(binder, Arithmetic::Remainder, args, is_legacy))
+            .fails_to_null(is_legacy)
+            .kernel(positive_remainder),
+    );
+    family.spark(
+        Definition::named("negative", "`-x`.")
+            .takes([("x", Any)])
+            .expands(|binder, args| binder.call("-", args)),
+    );
+    family.spark(Definition::named("positive", "`+x`, which is `x`.").takes([("x", Any)]).expands(
+        |binder, mut args| match plain(args[0].data_type()) {
+            Duration(_) | Interval(_) => Ok(args.remove(0)),
+            number if number.is_numeric() => Ok(args.remove(0)),
+            text if text.is_string() || text.is_null() => binder.cast(args.remove(0), &Float64),
+            other => Err(mismatch("a number", other)),
+        },
+    ));
+}
+
+fn finish(
+    start: DefinitionBuilder,
+    operator: Arithmetic,
+    is_legacy: bool,
+    is_try: bool,
+) -> Definition {
+    let of_times = intervals::Operator::new(operator, is_try);
+    start
+        .simplifies(move |binder, args| of_times.call(binder, args))
+        .typed(move |binder, args| {
+            let is_sound_text = |arg: &TypedExpr| {
+                plain(arg.data_type()).is_string() && !arg.can_fail() && !arg.is_volatile()
+            };
+            let are_tried = [0, 1].map(|at| is_try && is_sound_text(&args[at]));
+            let result = result_type(binder, operator, args, is_legacy)?;
+            // A text that is no number is among the failures that become NULL.
+            for (arg, _) in args.iter_mut().zip(are_tried).filter(|(_, is_tried)| *is_tried) {
+                *arg = binder.apply(Op::Try, vec![arg.clone()])?;
+            }
+            Ok(result)
+        })
+        .range(move |site| common::range(operator, Some(site).filter(|it| !rounds(operator, it))?))
+        .fails(move |site| failure(operator, site))
+        .fails_to_null(is_legacy || is_try)
+        .kernel(move |site| kernel(operator, site, is_legacy && !is_try))
+}
+
+/// Brings the two operands' digits to one scale.
+fn aligned(site: &CallSite<'_>) -> Result<impl Fn(i128, i128) -> [i256; 2] + use<>> {
+    let scales = [0, 1].map(|at| places(site.args[at].data_type));
+    let factors = scales.map(|own| wide_power_of_ten(scales[0].max(scales[1]) - own));
+    let [Some(left), Some(right)] = factors else {
+        return Err(unsupported("quotients", site.result));
+    };
+    Ok(move |a, b| [i256::from_i128(a) * left, i256::from_i128(b) * right])
+}
+
+fn whole_quotient(site: &CallSite<'_>, wraps: bool) -> Result<Kernel> {
+    let aligned = aligned(site)?;
+    // The quotient of decimals wraps around even in ANSI mode.
+    let wraps = wraps || site.args.iter().any(|arg| plain(arg.data_type).is_decimal());
+    Kernel::by_row(site, move |a: i128, b: i128| {
+        let [a, b] = aligned(a, b);
+        let quotient = a.checked_div(b).ok_or(Error::DivisionByZero)?.as_i128();
+        Result::Ok(if wraps { i128::from(quotient as i64) } else { quotient })
+    })
+}
+
+fn positive_remainder(site: &CallSite<'_>) -> Result<Kernel> {
+    if site.result.is_floating() {
+        let rounded =
+            if *site.result == Float32 { |x: f64| f64::from(x as f32) } else { |x: f64| x };
+        return Kernel::by_row(site, move |a: f64, b: f64| match a % b {
+            _ if b == 0.0 => Err(Error::DivisionByZero),
+            rest if rest < 0.0 => Ok(rounded(rest + b) % b),
+            rest => Ok(rest),
+        });
+    }
+    let aligned = aligned(site)?;
+    Kernel::by_row(site, move |a: i128, b: i128| {
+        let [a, b] = aligned(a, b);
+        let rest = a.checked_rem(b).ok_or(Error::DivisionByZero)?;
+        let rest = if rest.is_negative() { (rest + b) % b } else { rest };
+        Result::Ok(rest.to_i128().unwrap_or(i128::MAX))
+    })
 }
 
 fn result_type(
@@ -50,9 +160,6 @@ fn result_type(
     is_legacy: bool,
 ) -> Result<DataType> {
     let types = [0, 1].map(|at| plain(args[at].data_type()).clone());
-    if types.iter().any(DataType::is_temporal) {
-        return time_result_type(binder, operator, args);
-    }
     let mut cast_each = |cast: &dyn Fn(TypedExpr) -> Result<TypedExpr>| -> Result<()> {
         args.iter_mut().try_for_each(|arg| cast(arg.clone()).map(|cast| *arg = cast))
     };
@@ -88,33 +195,6 @@ fn result_type(
     Ok(plain(args[0].data_type()).clone())
 }
 
-fn time_result_type(
-    binder: &dyn Binder,
-    operator: Arithmetic,
-    args: &mut Vec<TypedExpr>,
-) -> Result<DataType> {
-    let is_interval = |arg: &TypedExpr| matches!(arg.data_type(), Interval(_));
-    if operator == Arithmetic::Add && is_interval(&args[0]) {
-        args.swap(0, 1);
-    }
-    let has_hours = args[1].as_literal().filter(|_| is_interval(&args[1])).and_then(span_of);
-    let has_hours = has_hours.is_some_and(|span| span.nanoseconds != 0);
-    match [0, 1].map(|at| plain(args[at].data_type())) {
-        [Date32, Interval(_)] if has_hours => {
-            args[0] = binder.cast(args[0].clone(), &binder.timestamp_type())?;
-        }
-        [Timestamp(..), Timestamp(..) | Date32] | [Date32, Timestamp(..)] => {
-            *args = binder.unify(std::mem::take(args))?;
-            // Spark subtracts the times on the clock, so a day is 24 hours all year round.
-            let clock =
-                |arg: &TypedExpr| binder.cast(arg.clone(), &Timestamp(TimeUnit::Microsecond, None));
-            *args = args.iter().map(clock).collect::<Result<_>>()?;
-        }
-        _ => {}
-    }
-    common::result_type(operator, args)
-}
-
 /// Whether a decimal result has fewer places than the exact one.
 fn rounds(operator: Arithmetic, site: &CallSite<'_>) -> bool {
     let [left, right] = [0, 1].map(|at| places(site.args[at].data_type));
@@ -137,10 +217,9 @@ fn failure(operator: Arithmetic, site: &CallSite<'_>) -> Failure {
 }
 
 fn kernel(operator: Arithmetic, site: &CallSite<'_>, wraps: bool) -> Result<Kernel> {
-    match (site.result, plain(site.args[1].data_type)) {
+    match site.result {
         _ if rounds(operator, site) => rounding(operator, site),
-        (Timestamp(TimeUnit::Microsecond, _), Interval(_)) => on_the_calendar(operator, site),
-        (Float32 | Float64, _) if operator.divides() => {
+        Float32 | Float64 if operator.divides() => {
             let ieee = common::kernel(operator, site, wraps);
             Ok(Kernel::new(move |call| {
                 let (divisor, divisors) = (call.args[1], call.args[1].floats());
@@ -188,32 +267,5 @@ fn rounding(operator: Arithmetic, site: &CallSite<'_>) -> Result<Kernel> {
         };
         let operation = operator.operation();
         result().ok_or_else(|| Error::Overflow { operation, data_type: data_type.clone() })
-    })
-}
-
-/// A timestamp and a constant interval. Months and whole days move the clock, and the rest of the
-/// interval is time that passes.
-fn on_the_calendar(operator: Arithmetic, site: &CallSite<'_>) -> Result<Kernel> {
-    let span = site.args[1].constant.and_then(span_of);
-    let span =
-        span.ok_or_else(|| Error::Unsupported("an interval is computed; give a constant".into()))?;
-    let sign = if operator == Arithmetic::Add { 1 } else { -1 };
-    let (months, time) = (sign * i64::from(span.months), sign * (span.nanoseconds / 1000));
-    let (days, time) = (sign * i64::from(span.days) + time / DAY, time % DAY);
-    let moved = move |clock: NaiveDateTime| {
-        let (by_months, by_days) =
-            (Months::new(months.unsigned_abs() as u32), Days::new(days.unsigned_abs()));
-        let clock = if months < 0 {
-            clock.checked_sub_months(by_months)
-        } else {
-            clock.checked_add_months(by_months)
-        }?;
-        if days < 0 { clock.checked_sub_days(by_days) } else { clock.checked_add_days(by_days) }
-    };
-    let zone = Zone::of(site.result)?;
-    let instant = CallSite { args: site.args[..1].to_vec(), result: site.result };
-    Kernel::by_row(&instant, move |instant: i64| -> Result<i64> {
-        let clock = moved(zone.clock(instant)?).ok_or_else(out_of_range)?;
-        Ok(zone.instant_near(clock, instant)? + time)
     })
 }

@@ -3,24 +3,31 @@
 use std::sync::LazyLock;
 
 use arrow::datatypes::DataType::{self, *};
-use arrow::datatypes::TimeUnit::Microsecond;
-use chrono::{DateTime, NaiveTime};
+use arrow::datatypes::TimeUnit::{Microsecond, Nanosecond, Second};
+use arrow::datatypes::i256;
+use chrono::NaiveTime;
 use photic_kernels::vector::{Flat, int_bounds};
-use photic_kernels::{Error, Result};
+use photic_kernels::{Error, Result, sql_type};
 
-use super::decimals::parse_scaled;
-use super::java::{write_big_decimal, write_date, write_float, write_timestamp};
+use super::decimals::{parse_scaled, wide_power_of_ten};
+use super::java::write_big_decimal;
+use super::nested_casts::{nested_cast, no_cast};
 use super::parsing::{self, trimmed};
+use super::printing;
 use crate::compute::arithmetic::wrapped;
 use crate::compute::cast::convert;
 use crate::compute::zone::{DAY, SECOND, Zone, micros, out_of_range};
 use crate::function::{CallSite, Failure, Function, Kernel, Properties, Syntax, TextWriter};
 use crate::op::Op;
+use crate::registry::Binder;
+use crate::scalar::Scalar;
+use crate::type_names::{DAYS, MONTHS, SECONDS};
 use crate::typed::TypedExpr;
 use crate::types::{cast_factor, digits, is_free_cast, plain, power_of_ten};
 
 /// `CAST(value AS to)`, or with `is_try` `TRY_CAST`, which is ANSI's cast with NULL for its errors.
 pub(crate) fn spark_cast(
+    binder: &dyn Binder,
     value: TypedExpr,
     to: &DataType,
     is_legacy: bool,
@@ -32,6 +39,16 @@ pub(crate) fn spark_cast(
 
     let from = plain(value.data_type()).clone();
     let wraps = is_legacy && !is_try;
+    let again = |value, to: &DataType| spark_cast(binder, value, to, is_legacy, is_try);
+    match (&from, to) {
+        _ if from == *to => {}
+        (Null, _) => return Ok(null_beside(value, to)),
+        _ if from.is_nested() => return nested_cast(binder, value, to, is_try),
+        (Timestamp(..), Timestamp(..)) if cast_factor(&from, to).is_some() => {}
+        _ if let Some(usual) = usual_type(&from) => return again(value.cast(&usual)?, to),
+        _ if let Some(usual) = usual_type(to) => return again(value, &usual)?.cast(to),
+        _ => {}
+    }
     if is_as_in_arrow(&from, to, wraps) {
         let cast = TypedExpr::call(Op::Cast(to.clone()), vec![value.clone()])?;
         let must_give_null = (is_try || is_legacy) && cast.root_failure() != Failure::Never;
@@ -41,7 +58,10 @@ pub(crate) fn spark_cast(
             Ok(cast)
         };
     }
-    let function = if is_try {
+    // Spark's strings hold any bytes and Arrow's do not, so that error is never made a NULL.
+    let function = if from.is_binary() {
+        &ANSI
+    } else if is_try {
         &TRY
     } else if is_legacy {
         &LEGACY
@@ -54,6 +74,29 @@ pub(crate) fn spark_cast(
     Ok(if cast.args()[0].as_literal().is_some() { cast.folded() } else { cast })
 }
 
+/// A value of no type is NULL, but computing it may fail, as `raise_error` does.
+fn null_beside(value: TypedExpr, to: &DataType) -> TypedExpr {
+    let null = TypedExpr::literal(Scalar::null(to.clone()));
+    if !value.can_fail() {
+        return null;
+    }
+    let is_null = TypedExpr::new(Op::IsNull, vec![value], Boolean);
+    TypedExpr::new(Op::Case, vec![is_null, null.clone(), null], to.clone())
+}
+
+/// Spark's type for one of Arrow's that it lacks.
+fn usual_type(data_type: &DataType) -> Option<DataType> {
+    Some(match data_type {
+        Timestamp(unit, zone) if *unit != Microsecond => Timestamp(Microsecond, zone.clone()),
+        Date64 => Date32,
+        Float16 => Float32,
+        FixedSizeBinary(_) => Binary,
+        Duration(Nanosecond) => SECONDS,
+        Interval(_) if *data_type != MONTHS => MONTHS,
+        _ => return None,
+    })
+}
+
 fn function(name: &str, is_legacy: bool, fails_to_null: bool) -> Function {
     let properties = Properties { syntax: Syntax::Cast, fails_to_null, ..Properties::named(name) };
     properties.with_kernel(move |site| kernel(site, is_legacy))
@@ -64,9 +107,8 @@ fn is_as_in_arrow(from: &DataType, to: &DataType, wraps: bool) -> bool {
         (Null, _) => true,
         _ if from == to || is_free_cast(from, to) => true,
         (Date32 | Timestamp(..), Timestamp(..)) => cast_factor(from, to).is_some(),
-        (Timestamp(..), Date32) => true,
+        (Timestamp(..), Date32) | (Duration(_), Duration(_)) => true,
         (Boolean, _) => to.is_integer() || to.is_floating() || to.is_string(),
-        (Binary | LargeBinary | BinaryView, _) => to.is_string(),
         (Float32 | Float64, _) => to.is_floating() || *to == Boolean,
         _ if from.is_integer() && (to.is_floating() || to.is_string() || *to == Boolean) => true,
         _ if from.is_decimal() && to.is_string() => !wraps,
@@ -85,7 +127,33 @@ fn kernel(site: &CallSite<'_>, is_legacy: bool) -> Result<Kernel> {
     let overflow = move || Error::Overflow { operation: "a cast", data_type: data_type.clone() };
     match (from, to) {
         _ if from.is_string() => from_text(site, is_legacy),
+        _ if from.is_binary() && to.is_string() => {
+            Kernel::by_row(site, |out: &mut TextWriter, bytes: &[u8]| {
+                let remedy = "use hex, base64 or make_valid_utf8";
+                let invalid = |_| {
+                    Error::InvalidValue(format!(
+                        "bytes that are not UTF-8 cannot be a string; {remedy}"
+                    ))
+                };
+                str::from_utf8(bytes).map(|text| out.push(text)).map_err(invalid)
+            })
+        }
         _ if to.is_string() => to_text(site),
+        // An interval stands for a number of its last field.
+        (Duration(Second | Microsecond), _) if to.is_integer() => {
+            let unit = if *from == DAYS { DAY / SECOND } else { SECOND };
+            Kernel::by_row(site, move |length: i64| length / unit)
+        }
+        (Duration(Microsecond), _) if to.is_decimal() => {
+            Kernel::by_row(site, move |length: i64| {
+                parse_scaled(&format!("{length}e-6"), to_places).flatten().ok_or_else(&overflow)
+            })
+        }
+        (_, Duration(Second)) if from.is_integer() => Kernel::by_row(site, move |days: i128| {
+            i64::try_from(days * i128::from(DAY))
+                .map(|micros| micros / SECOND)
+                .map_err(|_| overflow())
+        }),
         (Boolean, _) if to.is_decimal() => {
             let one = power_of_ten(to_places).unwrap_or(0);
             Kernel::by_row(site, move |bit: bool| if bit { one } else { 0 })
@@ -131,6 +199,25 @@ fn kernel(site: &CallSite<'_>, is_legacy: bool) -> Result<Kernel> {
         (Timestamp(Microsecond, Some(_)), Float32 | Float64) => {
             Kernel::by_row(site, |time: i64| time as f64 / SECOND as f64)
         }
+        (Timestamp(Microsecond, Some(_)), _) if to.is_decimal() => {
+            Kernel::by_row(site, move |time: i64| {
+                let seconds = time as f64 / SECOND as f64;
+                parse_scaled(&format!("{seconds:e}"), to_places).flatten().ok_or_else(&overflow)
+            })
+        }
+        (Float32 | Float64, Timestamp(Microsecond, Some(_))) => {
+            Kernel::by_row(site, move |seconds: f64| {
+                let time = seconds * SECOND as f64;
+                let fits = seconds.is_finite() && (is_legacy || time.abs() <= i64::MAX as f64);
+                if fits { Ok(time as i64) } else { Err(overflow()) }
+            })
+        }
+        (_, Timestamp(Microsecond, Some(_))) if from.is_decimal() => {
+            let unit = wide_power_of_ten(from_places).unwrap_or(i256::ONE);
+            Kernel::by_row(site, move |seconds: i128| {
+                (i256::from_i128(seconds) * i256::from(SECOND) / unit).as_i128() as i64
+            })
+        }
         (Timestamp(Microsecond, Some(_)), _) if to.is_integer() => {
             Kernel::by_row(site, |time: i64| time.div_euclid(SECOND))
         }
@@ -144,7 +231,7 @@ fn kernel(site: &CallSite<'_>, is_legacy: bool) -> Result<Kernel> {
 fn from_text(site: &CallSite<'_>, is_legacy: bool) -> Result<Kernel> {
     let (to, data_type) = (site.result, site.result.clone());
     let invalid = move |text: &str| {
-        let cause = format!("cannot cast '{text}' to {data_type}");
+        let cause = format!("cannot cast '{text}' to {}", sql_type(&data_type));
         Error::InvalidValue(format!("{cause}; use TRY_CAST to get NULL for such values"))
     };
     macro_rules! parsed {
@@ -170,6 +257,7 @@ fn from_text(site: &CallSite<'_>, is_legacy: bool) -> Result<Kernel> {
                 zone.unwrap_or(session).instant(time).ok()
             })
         }
+        Time64(Microsecond) => parsed!(parsing::time_of_day),
         _ if to.is_integer() => parsed!(|text| parsing::integer(text, is_legacy)),
         _ if let Some((_, places)) = digits(to) => parsed!(|text| parse_scaled(text, places)?),
         _ => Err(no_cast(&Utf8, to)),
@@ -178,30 +266,10 @@ fn from_text(site: &CallSite<'_>, is_legacy: bool) -> Result<Kernel> {
 
 fn to_text(site: &CallSite<'_>) -> Result<Kernel> {
     let from = plain(site.args[0].data_type);
-    let zone = Zone::of(from)?;
-    match *from {
-        Float32 => Kernel::by_row(site, |out: &mut TextWriter, x: f64| write_float(out, x as f32)),
-        Float64 => Kernel::by_row(site, |out: &mut TextWriter, x: f64| write_float(out, x)),
-        Date32 => Kernel::by_row(site, |out: &mut TextWriter, days: i64| {
-            let day = DateTime::from_timestamp(days * (DAY / SECOND), 0).ok_or_else(out_of_range);
-            day.map(|day| write_date(out, day.date_naive()))
-        }),
-        Timestamp(Microsecond, _) => {
-            Kernel::by_row(site, move |out: &mut TextWriter, time: i64| {
-                zone.clock(time).map(|clock| write_timestamp(out, clock))
-            })
-        }
-        _ if let Some((_, places @ 0..)) = digits(from) => {
-            Kernel::by_row(site, move |out: &mut TextWriter, unscaled: i128| {
-                write_big_decimal(out, unscaled, places as usize);
-            })
-        }
-        _ => Err(no_cast(from, site.result)),
+    if let Some((_, places @ 0..)) = digits(from) {
+        return Kernel::by_row(site, move |out: &mut TextWriter, unscaled: i128| {
+            write_big_decimal(out, unscaled, places as usize);
+        });
     }
-}
-
-fn no_cast(from: &DataType, to: &DataType) -> Error {
-    Error::Unsupported(format!(
-        "there is no cast from {from} to {to}; convert the value with a function"
-    ))
+    printing::kernel(from, Zone::of(from)?).ok_or_else(|| no_cast(from, site.result))
 }

@@ -6,8 +6,9 @@ use photic_kernels::Result;
 use photic_kernels::vector::Value;
 
 use crate::arithmetic::Arithmetic;
+use crate::registry::Binder;
 use crate::typed::TypedExpr;
-use crate::types::{digits, plain, power_of_ten};
+use crate::types::{digits, mismatch, plain, power_of_ten};
 
 const MOST_DIGITS: i32 = DECIMAL128_MAX_PRECISION as i32;
 
@@ -90,4 +91,15 @@ pub(in crate::functions) fn parse_scaled(text: &str, places: i32) -> Option<Opti
         }
     };
     Some(size().map(|size| if number.starts_with('-') { -size } else { size }))
+}
+
+/// Casts a number or a text to the decimal that Spark takes it as, where a function needs one.
+pub(super) fn as_decimal(binder: &dyn Binder, value: &mut TypedExpr) -> Result<()> {
+    let (whole, places) = match plain(value.data_type()) {
+        Float32 => (7, 7),
+        Float64 => (15, 15),
+        text if text.is_string() || text.is_null() => (20, 18),
+        other => digits_of_type(other).ok_or_else(|| mismatch("a number", other))?,
+    };
+    binder.cast(value.clone(), &spark_decimal(whole, places)).map(|decimal| *value = decimal)
 }

@@ -1,7 +1,35 @@
-//! What Spark computes in a way of its own: arithmetic, decimals, casts, and Java's patterns.
+//! What Spark computes in a way of its own, and the functions that only it has.
 
 pub(super) mod arithmetic;
+pub(super) mod array_sets;
+pub(super) mod arrays;
+pub(super) mod bits;
+mod calendar;
 pub(super) mod casts;
+pub(super) mod ciphers;
+pub(super) mod conditional;
+mod date_pattern;
+pub(super) mod dates;
 pub(super) mod decimals;
-pub(super) mod java;
+pub(super) mod encodings;
+pub(super) mod formats;
+pub(super) mod hashes;
+pub(super) mod higher_order;
+pub(super) mod intervals;
+mod java;
+mod java_regex;
+pub(super) mod json;
+pub(super) mod maps;
+pub(super) mod math;
+mod nested_casts;
+mod number_pattern;
 mod parsing;
+mod printing;
+pub(super) mod random;
+pub(super) mod regular_expressions;
+pub(super) mod rounding;
+pub(super) mod subscripts;
+pub(super) mod text;
+pub(super) mod timestamps;
+pub(super) mod urls;
+pub(super) mod vectors;

@@ -72,7 +72,16 @@ pub(super) fn timestamp(text: &str) -> Option<(NaiveDateTime, Option<Zone>)> {
 }
 
 /// A region, `Z`, or an offset such as `+8`, `-0800` or `GMT+08:00`.
-fn zone(name: &str) -> Option<Zone> {
+pub(super) fn zone(name: &str) -> Option<Zone> {
+    // The commonest of Java's short names that are no region's own.
+    let name = match name {
+        "PST" => "America/Los_Angeles",
+        "CST" => "America/Chicago",
+        "IST" => "Asia/Kolkata",
+        "JST" => "Asia/Tokyo",
+        "" => return None,
+        other => other,
+    };
     let offset =
         ["UTC", "GMT", "UT", "Z"].iter().find_map(|it| name.strip_prefix(it)).unwrap_or(name);
     let Some(size) = offset.strip_prefix(['+', '-']) else {
@@ -90,4 +99,10 @@ fn zone(name: &str) -> Option<Zone> {
 fn field(digits: &str, lengths: std::ops::RangeInclusive<usize>) -> Option<u32> {
     let is_field = lengths.contains(&digits.len()) && digits.bytes().all(|it| it.is_ascii_digit());
     digits.parse().ok().filter(|_| is_field)
+}
+
+/// `h:m[:s[.fraction]]`, in microseconds from midnight.
+pub(super) fn time_of_day(text: &str) -> Option<i64> {
+    let (time, zone) = timestamp(&format!("1970-01-01 {text}"))?;
+    (zone.is_none() && text.contains(':')).then(|| time.and_utc().timestamp_micros())
 }

@@ -1,0 +1,111 @@
+//! Spark's functions of JSON text.
+
+mod options;
+mod path;
+mod reading;
+mod schema;
+mod tree;
+mod writing;
+
+use arrow::datatypes::DataType::{self, *};
+use photic_kernels::Error;
+use photic_kernels::vector::Bitmap;
+
+use self::schema::Inferred;
+use self::tree::Json;
+use super::nested_casts::session_zone;
+use crate::compute::collections::{Collections, column_types, list_of};
+use crate::function::{Compiled, Kernel, TextWriter, with_nulls};
+use crate::functions::family::Family;
+use crate::registry::Definition;
+use crate::registry::Param::{self, Any, Text};
+use crate::type_names::parse_type;
+use crate::typed::call_site;
+
+pub(in crate::functions) fn define(family: &mut Family<'_>) {
+    let of_json =
+        |name, summary| Definition::named(name, summary).takes([("json", Text)]).cost(1000);
+    family.spark(
+        of_json("get_json_object", "What a `path` such as `$.items[0].name` leads to: a string without its quotes, and any other value as JSON.")
+            .takes([("json", Text), ("path", Text)])
+            .cannot_fail()
+            .kernel(|site| {
+                let steps = Compiled::new(site, 1, "", |text| Ok(path::parse(text)))?;
+                Ok(Kernel::text_of_rows(move |out, row| {
+                    steps.with(row, |steps| Ok(Json::parse(row.text(0)?).zip(steps.as_ref()).and_then(|(json, steps)| path::write(out, &json, steps))))
+                }))
+            }),
+    );
+    family.spark(
+        of_json("json_array_length", "The number of items, or NULL if `json` is no array.")
+            .returns(Int32)
+            .by_row(|json: &str| {
+                if let Json::Array(items) = Json::parse(json)? {
+                    Some(items.len() as i32)
+                } else {
+                    None
+                }
+            }),
+    );
+    family.spark(
+        of_json("json_object_keys", "The names of the members, or NULL if `json` is no object.")
+            .returns(list_of(&Utf8View))
+            .cannot_fail()
+            .kernel(|_| {
+                Ok(Kernel::new(|call| {
+                    let mut objects = Vec::new();
+                    let keys = Collections::of_texts(call, |row, [keys]| {
+                        if let Some(Json::Object(members)) = Json::parse(row.text(0)?) {
+                            members.iter().for_each(|(name, _)| keys.append_value(name));
+                            objects.push(row.index);
+                        }
+                        Ok(())
+                    })?;
+                    with_nulls(
+                        call.cx,
+                        keys.into_flat(call.cx, &list_of(&Utf8View))?,
+                        &Bitmap::of_rows(call.cx, call.len, &objects),
+                    )
+                }))
+            }),
+    );
+    family.spark(
+        of_json("schema_of_json", "The type that holds `json`, as `from_json` takes it.").by_row(
+            |out: &mut TextWriter, text: &str| {
+                let wrong = || {
+                    Error::InvalidValue(format!("'{text}' is no JSON; give a sample of the values"))
+                };
+                Json::parse(text)
+                    .map(|json| write!(out, "{}", Inferred::of(&json)))
+                    .ok_or_else(wrong)
+            },
+        ),
+    );
+    family.spark(
+        of_json("from_json", "The value of a constant `type`, such as `'id INT, tags ARRAY<STRING>'`. A part that does not suit its type is NULL.")
+            .takes([("json", Text), ("type", Text), ("options", Param::Map)])
+            .optional(1)
+            .typed(|binder, args| {
+                let result = parse_type(call_site(args, &Null).args[1].required_text("a type")?, &binder.timestamp_type())?;
+                args[1] = session_zone(binder);
+                fn has_text_keys(it: &DataType) -> bool {
+                    (!matches!(it, Map(..)) || *column_types(it)[0] == Utf8) && column_types(it).into_iter().all(has_text_keys)
+                }
+                has_text_keys(&result).then_some(result).ok_or_else(|| Error::InvalidPlan("the keys of a JSON object are strings; give MAP<STRING, ...>".into()))
+            })
+            .kernel(reading::kernel),
+    );
+    family.spark(
+        of_json(
+            "to_json",
+            "A struct, an array or a map as JSON, without the fields that are NULL.",
+        )
+        .takes([("value", Any), ("options", Param::Map)])
+        .optional(1)
+        .typed(|binder, args| {
+            args.insert(1, session_zone(binder));
+            Ok(Utf8)
+        })
+        .kernel(writing::kernel),
+    );
+}

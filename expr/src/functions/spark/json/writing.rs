@@ -1,0 +1,117 @@
+//! `to_json`.
+
+use arrow::datatypes::DataType::*;
+use base64::Engine;
+use photic_kernels::Result;
+
+use super::options::Options;
+use super::tree::{write_number, write_text};
+use crate::compute::nested::{Item, Nested};
+use crate::compute::zone::{DAY, Zone, out_of_range};
+use crate::function::{CallSite, Kernel, TextWriter};
+use crate::functions::spark::date_pattern::DatePattern;
+use crate::functions::spark::encodings::BASE64;
+use crate::functions::spark::java::write_big_decimal;
+use crate::functions::spark::printing::{enclosed, is_printed, print};
+use crate::types::{digits, unsupported};
+
+pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
+    let (mut options, from) = (Options::of(site)?, site.args[0].data_type.clone());
+    if !from.is_nested()
+        || !Nested::takes(&from, |leaf| {
+            is_printed(leaf) || matches!(leaf, Binary | LargeBinary | BinaryView)
+        })
+    {
+        return Err(unsupported("JSON texts", &from));
+    }
+    let usual = [
+        (&mut options.date, "yyyy-MM-dd"),
+        (&mut options.instant, "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"),
+        (&mut options.clock, "yyyy-MM-dd'T'HH:mm:ss.SSS"),
+    ];
+    for (pattern, usual) in usual {
+        pattern.get_or_insert(DatePattern::new(usual)?);
+    }
+    Ok(Kernel::new(move |call| {
+        let values = Nested::new(call.cx, call.column(0)?, &from)?;
+        TextWriter::each_row(call, |out, row| options.write(out, &values, row))
+    }))
+}
+
+impl Options {
+    fn write(&self, out: &mut TextWriter, values: &Nested, row: usize) -> Result<()> {
+        let mut quoted = |write: &dyn Fn(&mut TextWriter) -> Result<()>| {
+            TextWriter::text_of(write).map(|text| write_text(out, text.as_bytes()))
+        };
+        let mut time = |pattern: &Option<DatePattern>, time, zone| {
+            quoted(&|out| pattern.iter().try_for_each(|it| it.write(out, time, zone)))
+        };
+        match (values.item(row), &values.data_type) {
+            (Item::Int(days), Date32) => time(
+                &self.date,
+                (days as i64).checked_mul(DAY).ok_or_else(out_of_range)?,
+                Zone::default(),
+            )?,
+            (Item::Int(instant), Timestamp(_, Some(_))) => {
+                time(&self.instant, instant as i64, self.zone)?
+            }
+            (Item::Int(clock), Timestamp(..)) => time(&self.clock, clock as i64, Zone::default())?,
+            (Item::Int(_), Duration(_)) => quoted(&|out| print(out, values, row, self.zone))?,
+            (Item::Int(unscaled), number) => write_big_decimal(
+                out,
+                unscaled,
+                digits(number).map_or(0, |(_, places)| places as usize),
+            ),
+            (Item::Null | Item::Bool(_), _) => print(out, values, row, self.zone)?,
+            (Item::Float(float), Float32) => write_number(out, float as f32),
+            (Item::Float(float), _) => write_number(out, float),
+            (Item::Bytes(text), string) if string.is_string() => write_text(out, text),
+            (Item::Bytes(bytes), _) => write_text(out, BASE64.encode(bytes).as_bytes()),
+            (Item::List(items), _) => enclosed(out, ["[", ",", "]"], items, |out, at| {
+                self.write(out, &values.children[0], at)
+            })?,
+            (Item::Map(entries), _) => {
+                let member = |at| Ok((key_text(&values.children[0], at)?, &values.children[1], at));
+                self.write_object(out, entries.map(member).collect::<Result<_>>()?)?;
+            }
+            (Item::Struct, data_type) => {
+                let Struct(fields) = data_type else { unreachable!("it is a struct") };
+                let members = fields.iter().zip(&values.children).filter(|(_, child)| {
+                    self.keeps_nulls || !matches!(child.item(row), Item::Null)
+                });
+                self.write_object(
+                    out,
+                    members.map(|(field, child)| (field.name().as_str(), child, row)).collect(),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_object(
+        &self,
+        out: &mut TextWriter,
+        mut members: Vec<(impl AsRef<str>, &Nested, usize)>,
+    ) -> Result<()> {
+        if self.sorts_keys {
+            members.sort_by(|a, b| a.0.as_ref().cmp(b.0.as_ref()));
+        }
+        enclosed(out, ["{", ",", "}"], 0..members.len(), |out, at| {
+            let (name, values, row) = &members[at];
+            write_text(out, name.as_ref().as_bytes());
+            out.push(":");
+            self.write(out, values, *row)
+        })
+    }
+}
+
+/// Spark writes a key as it holds it, so a date is a number of days.
+fn key_text(keys: &Nested, row: usize) -> Result<String> {
+    TextWriter::text_of(|out| match keys.item(row) {
+        Item::Int(units) if keys.data_type.is_temporal() => Ok(write!(out, "{units}")),
+        Item::List(_) | Item::Map(_) | Item::Struct => {
+            Err(unsupported("JSON keys", &keys.data_type))
+        }
+        _ => print(out, keys, row, Zone::default()),
+    })
+}

@@ -1,0 +1,102 @@
+//! Casts of arrays, maps and structs. Each part is cast by a lambda, and fields go by position.
+
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::{ArrayRef, AsArray, BooleanArray, StructArray};
+use arrow::compute::nullif;
+use arrow::datatypes::DataType::{self, *};
+use photic_kernels::vector::{Flat, Values};
+use photic_kernels::{Error, Result, sql_type};
+
+use super::printing;
+use crate::compute::collections::{Collections, column_types, list_of};
+use crate::compute::zone::Zone;
+use crate::function::Invocation;
+use crate::lambda::{Body, HigherOrder};
+use crate::op::Op;
+use crate::registry::Param::{Any, Text};
+use crate::registry::{Binder, Definition};
+use crate::typed::TypedExpr;
+use crate::types::item_of;
+
+pub(super) fn nested_cast(
+    binder: &dyn Binder,
+    value: TypedExpr,
+    to: &DataType,
+    is_try: bool,
+) -> Result<TypedExpr> {
+    let (from, op) = (value.data_type().clone(), if is_try { Op::TryCast } else { Op::Cast });
+    let (parts, wanted) = (column_types(&from), column_types(to));
+    match (&from, to) {
+        (List(_), List(_)) | (Map(..), Map(..)) => {}
+        (Struct(_), Struct(_)) if parts.len() == wanted.len() => {}
+        (List(_) | Map(..) | Struct(_), _) if to.is_string() => {
+            return PRINT.call(binder, vec![value, session_zone(binder)])?.cast(to);
+        }
+        (List(_), _) if let Some(item) = item_of(to) => {
+            return nested_cast(binder, value, &list_of(item), is_try)?.cast(to);
+        }
+        _ if let Some(item) = item_of(&from).filter(|_| !matches!(from, List(_))) => {
+            return binder.apply(op(to.clone()), vec![value.cast(&list_of(item))?]);
+        }
+        _ => return Err(no_cast(&from, to)),
+    }
+    let mut call = HigherOrder::new("CAST", vec![value]);
+    for (part, wanted) in parts.into_iter().zip(wanted) {
+        let part = TypedExpr::parameter(0, part.clone());
+        // The dialect labels a timestamp with the session's zone, whichever was asked for.
+        let cast = binder.apply(op(wanted.clone()), vec![part.clone()])?.cast(wanted)?;
+        call.add(&[part], &cast);
+    }
+    call.finish(to.clone(), 1, matches!(to, Map(..)), each_part)
+}
+
+fn each_part(call: &mut Invocation<'_>, casts: &[Body], to: &DataType) -> Result<Flat> {
+    let cast = |parts: &[ArrayRef], rows: &[u32]| -> Result<Vec<_>> {
+        casts
+            .iter()
+            .zip(parts)
+            .map(|(cast, part)| cast.evaluate(call, std::slice::from_ref(part), rows))
+            .collect()
+    };
+    let Struct(fields) = to else {
+        let all = Collections::live(call, 0)?;
+        let columns = cast(&all.columns, &all.rows())?;
+        return Collections { columns, ..all }.into_flat(call.cx, to);
+    };
+    let Values::Opaque(structs) = call.column(0)?.values else { unreachable!("it is a struct") };
+    // The fields of a NULL may hold anything.
+    let nulls = structs.logical_nulls();
+    let is_null = nulls.as_ref().map(|valid| BooleanArray::from(!valid.inner()));
+    let parts = structs.as_struct().columns().iter().map(|part| match &is_null {
+        Some(is_null) => nullif(part, is_null),
+        None => Ok(part.clone()),
+    });
+    let columns =
+        cast(&parts.collect::<Result<Vec<_>, _>>()?, &Vec::from_iter(0..call.len as u32))?;
+    let structs = StructArray::try_new_with_length(fields.clone(), columns, nulls, call.len)?;
+    Flat::import(call.cx, &(Arc::new(structs) as ArrayRef))
+}
+
+static PRINT: LazyLock<Definition> = LazyLock::new(|| {
+    Definition::named("string", "").takes([("value", Any), ("zone", Text)]).returns(Utf8).kernel(
+        |site| {
+            let (from, zone) =
+                (site.args[0].data_type, Zone::named(site.args[1].required_text("a zone")?)?);
+            printing::kernel(from, zone).ok_or_else(|| no_cast(from, &Utf8))
+        },
+    )
+});
+
+/// The name of the session's time zone, for a kernel whose arguments' types do not tell it.
+pub(super) fn session_zone(binder: &dyn Binder) -> TypedExpr {
+    let Timestamp(_, Some(zone)) = binder.timestamp_type() else {
+        unreachable!("an instant has a zone")
+    };
+    TypedExpr::literal((&*zone).into())
+}
+
+pub(super) fn no_cast(from: &DataType, to: &DataType) -> Error {
+    let cause = format!("there is no cast from {} to {}", sql_type(from), sql_type(to));
+    Error::Unsupported(format!("{cause}; convert the value with a function"))
+}

@@ -1,0 +1,106 @@
+//! From text to tokens, with Spark's rules for strings, quoted names and the suffixes of numbers.
+
+use sqlparser::parser::ParserError;
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+
+use crate::grammar::SparkGrammar;
+
+/// The tokens of `sql`, without white space. Every string is single-quoted, and has no escapes left.
+pub(crate) fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
+    let mut tokens: Vec<TokenWithSpan> = Vec::new();
+    for mut next in
+        Tokenizer::new(&SparkGrammar, sql).with_unescape(false).tokenize_with_location()?
+    {
+        let touching = tokens.last_mut().filter(|last| last.span.end == next.span.start);
+        match (touching.map(|last| &mut last.token), &mut next.token) {
+            (_, Token::Whitespace(_)) => continue,
+            (_, Token::Word(name)) if name.quote_style.is_some() => {
+                name.value = name.value.replace("``", "`")
+            }
+            (Some(Token::Number(digits, false)), Token::Word(suffix))
+                if ["Y", "S", "L", "F", "D", "BD"]
+                    .iter()
+                    .any(|it| it.eq_ignore_ascii_case(&suffix.value)) =>
+            {
+                digits.push_str(&suffix.value.to_ascii_uppercase());
+                continue;
+            }
+            (before, Token::SingleQuotedString(_) | Token::DoubleQuotedString(_)) => {
+                let is_raw = matches!(before, Some(Token::Word(it)) if it.quote_style.is_none() && it.value.eq_ignore_ascii_case("r"));
+                let text = string(&next.token, is_raw).ok_or_else(|| {
+                    ParserError::TokenizerError(format!(
+                        "a string has a bad escape{}",
+                        next.span.start
+                    ))
+                })?;
+                tokens.truncate(tokens.len() - usize::from(is_raw));
+                // Strings in a row are one string.
+                if let Some(Token::SingleQuotedString(earlier)) =
+                    tokens.last_mut().map(|it| &mut it.token)
+                {
+                    earlier.push_str(&text);
+                    continue;
+                }
+                next.token = Token::SingleQuotedString(text);
+            }
+            _ => {}
+        }
+        tokens.push(next);
+    }
+    Ok(tokens)
+}
+
+fn string(token: &Token, is_raw: bool) -> Option<String> {
+    let (text, quote) = match token {
+        Token::SingleQuotedString(text) => (text, '\''),
+        Token::DoubleQuotedString(text) => (text, '"'),
+        _ => return None,
+    };
+    // A raw string ends at its first quote, which the tokenizer may have taken as escaped.
+    if is_raw { (!text.contains(quote)).then(|| text.clone()) } else { unescaped(text, quote) }
+}
+
+fn unescaped(raw: &str, quote: char) -> Option<String> {
+    let (mut text, mut rest) = (String::new(), raw.chars());
+    while let Some(next) = rest.next() {
+        if next != '\\' {
+            // A quote inside a string is one of a pair.
+            text.push(if next == quote { rest.next()? } else { next });
+            continue;
+        }
+        let after = rest.as_str();
+        let code = |skip: usize, digits: usize, radix| {
+            let digits = after
+                .get(skip..skip + digits)
+                .filter(|it| it.chars().all(|it| it.is_digit(radix)))?;
+            Some((u32::from_str_radix(digits, radix).ok()?, skip + digits.len()))
+        };
+        let escaped = rest.next()?;
+        let numbered = match escaped {
+            'u' => code(1, 4, 16),
+            'U' => code(1, 8, 16),
+            '0' | '1' => code(0, 3, 8),
+            _ => None,
+        };
+        match (numbered, escaped) {
+            (Some((code, len)), _) => {
+                text.push(char::from_u32(code)?);
+                rest = after[len..].chars();
+            }
+            // These two keep their backslash, for LIKE.
+            (_, '%' | '_') => text.extend(['\\', escaped]),
+            _ => {
+                let controls = [
+                    ('0', '\0'),
+                    ('b', '\x08'),
+                    ('n', '\n'),
+                    ('r', '\r'),
+                    ('t', '\t'),
+                    ('Z', '\x1a'),
+                ];
+                text.push(controls.iter().find(|it| it.0 == escaped).map_or(escaped, |it| it.1));
+            }
+        }
+    }
+    Some(text)
+}
