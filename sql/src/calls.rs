@@ -1,14 +1,11 @@
 //! Calls of functions, and the lambdas among their arguments.
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field};
 use photic_expr::{Binder, Error, Lambda, Result, TypedExpr};
-use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, LambdaFunction};
+use sqlparser::ast::{self, Expr, LambdaFunction};
 
 use crate::compile::{Compiler, Variables, text};
-
-/// With three arguments, the first of these functions is a unit without quotes.
-const WITH_UNIT: [&str; 7] =
-    ["date_add", "date_diff", "dateadd", "datediff", "timediff", "timestampadd", "timestampdiff"];
+use crate::syntax::{arguments, field_name};
 
 /// Beside a decimal, these take `7` to have one digit and `3 + 4` ten, so their arguments stay as written.
 const ARITHMETIC: [&str; 9] = [
@@ -29,14 +26,9 @@ impl Compiler<'_> {
         let (Some(args), [name]) = (arguments(call), &call.name.0[..]) else { return Ok(None) };
         let name = name.as_ident().map_or_else(String::new, |it| it.value.to_lowercase());
         let (mut values, mut lambdas) = (Vec::new(), Vec::new());
-        for (at, arg) in args.iter().enumerate() {
+        for arg in &args {
             match arg {
                 Expr::Lambda(written) => lambdas.push(Written { outer: self, written }),
-                Expr::Identifier(unit)
-                    if (at, args.len()) == (0, 3) && WITH_UNIT.contains(&&*name) =>
-                {
-                    values.push(text(&unit.value))
-                }
                 _ if !lambdas.is_empty() => return Ok(None),
                 _ if ARITHMETIC.contains(&&*name) => values.push(self.expr(arg)?),
                 // A pattern or a schema must be a constant, but may be a computed one.
@@ -48,44 +40,31 @@ impl Compiler<'_> {
             [] => self.dialect.call(&name, values),
             lambdas => self.dialect.call_with_lambdas(&name, values, lambdas),
         };
-        (self.review)(call?).map(Some)
+        (self.review)(if name == "arrays_zip" { self.named_after(&args, call?)? } else { call? })
+            .map(Some)
+    }
+
+    /// An array of structs, with each field named after the array that its values are from.
+    fn named_after(self, arrays: &[&Expr], zipped: TypedExpr) -> Result<TypedExpr> {
+        let DataType::List(item) = zipped.data_type() else { return Ok(zipped) };
+        let DataType::Struct(fields) = item.data_type() else { return Ok(zipped) };
+        let named = fields.iter().zip(arrays).map(|(field, array)| {
+            Field::clone(field).with_name(field_name(array).map_or(field.name(), |it| &it.value))
+        });
+        self.dialect
+            .cast(zipped.clone(), &DataType::new_list(DataType::Struct(named.collect()), true))
     }
 
     /// `struct(a, b + 1 AS c)`, or `(a, b)`. A field is named as the column of a query would be.
     pub(crate) fn row(self, fields: &[Expr]) -> Result<TypedExpr> {
         let mut args = Vec::new();
         for (place, field) in (1..).zip(fields) {
-            let (name, value) = match field {
-                Expr::Named { expr, name } => (name.value.clone(), &**expr),
-                Expr::Identifier(name) => (name.value.clone(), field),
-                Expr::CompoundIdentifier(names) if let Some(name) = names.last() => {
-                    (name.value.clone(), field)
-                }
-                _ => (format!("col{place}"), field),
-            };
-            args.extend([text(&name), self.expr(value)?]);
+            let name =
+                field_name(field).map_or_else(|| format!("col{place}"), |it| it.value.clone());
+            args.extend([text(&name), self.expr(field)?]);
         }
         self.dialect.call("named_struct", args)
     }
-}
-
-/// The arguments of a call that has nothing else.
-pub(crate) fn arguments(call: &ast::Function) -> Option<Vec<&Expr>> {
-    let args = match &call.args {
-        FunctionArguments::None => &[][..],
-        FunctionArguments::List(list)
-            if list.clauses.is_empty() && list.duplicate_treatment.is_none() =>
-        {
-            &list.args
-        }
-        _ => return None,
-    };
-    let args = args.iter().map(|arg| match arg {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(value),
-        _ => None,
-    });
-    let is_plain = call.over.is_none() && call.filter.is_none() && call.within_group.is_empty();
-    args.collect::<Option<_>>().filter(|_| is_plain && call.null_treatment.is_none())
 }
 
 struct Written<'a> {

@@ -8,8 +8,8 @@ use sqlparser::ast::{
     self, AccessExpr, BinaryOperator, CastKind, Expr, Ident, Subscript, UnaryOperator, Value,
 };
 
-use crate::calls::arguments;
 use crate::grammar::with_parsed;
+use crate::syntax::arguments;
 use crate::{intervals, literals};
 
 /// The deepest syntax. A long chain of ANDs or ORs counts as one level.
@@ -45,7 +45,8 @@ impl<'a> Compiler<'a> {
         with_parsed(sql, |tree| self.expr(tree))
     }
 
-    pub(crate) fn expr(self, expr: &Expr) -> Result<TypedExpr> {
+    /// The expression that a tree from [`SparkGrammar`](crate::SparkGrammar) is.
+    pub fn expr(self, expr: &Expr) -> Result<TypedExpr> {
         if self.depth == MAX_DEPTH {
             let cause = format!("an expression is nested over {MAX_DEPTH} deep");
             return Err(Error::Unsupported(format!("{cause}; make several of it")));
@@ -60,7 +61,7 @@ impl<'a> Compiler<'a> {
     fn root(self, expr: &Expr) -> Result<Option<TypedExpr>> {
         let literal = |constant: Option<Scalar>| Ok(constant.map(TypedExpr::literal));
         let value = match expr {
-            Expr::Nested(inner) => self.expr(inner),
+            Expr::Nested(inner) | Expr::Named { expr: inner, .. } => self.expr(inner),
             Expr::Identifier(name) => self.path(std::slice::from_ref(name)),
             Expr::CompoundIdentifier(names) => self.path(names),
             Expr::CompoundFieldAccess { root, access_chain } => {
@@ -210,6 +211,7 @@ impl<'a> Compiler<'a> {
         for step in steps {
             let (name, key) = match step {
                 AccessExpr::Dot(Expr::Identifier(field)) => (".", text(&field.value)),
+                AccessExpr::Dot(field @ Expr::Value(_)) => (".", self.expr(field)?),
                 AccessExpr::Subscript(Subscript::Index { index }) => ("[]", self.expr(index)?),
                 _ => return Ok(None),
             };
@@ -259,8 +261,8 @@ fn patterns(is_any: bool, written: &Expr) -> (Connective, Vec<&Expr>) {
         Expr::Tuple(all) if is_any => (TypedExpr::any, all.iter().collect()),
         Expr::Function(call) if let Some(all) = arguments(call) => {
             match call.name.to_string().as_str() {
-                "some" => (TypedExpr::any, all),
-                "all" => (TypedExpr::all, all),
+                "like some" => (TypedExpr::any, all),
+                "like all" => (TypedExpr::all, all),
                 _ => (TypedExpr::all, vec![written]),
             }
         }

@@ -2,18 +2,20 @@
 //!
 //! A function that has a syntax of its own becomes a plain call, and a type stays its text.
 
+use std::any::TypeId;
+
 use photic_expr::{Error, Result, interval_type};
 use sqlparser::ast::{
     self, BinaryOperator, CastKind, Expr, FunctionArg, FunctionArguments, Ident, UnaryOperator,
     Value,
 };
-use sqlparser::dialect::{Dialect, Precedence};
+use sqlparser::dialect::{Dialect, GenericDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
 use crate::intervals::in_words;
-use crate::tokens::tokens;
+use crate::tokens::{SparkTokens, tokens};
 
 /// The stack for each token, in bytes. The parser makes `a OR b OR c` a tree as deep as it is long,
 /// and dropping one recurses.
@@ -26,6 +28,22 @@ const LEAST_STACK: usize = 8 << 20;
 const SHIFT: u8 = 25;
 
 const TYPED_CONSTANTS: [&str; 5] = ["date", "time", "timestamp", "timestamp_ltz", "timestamp_ntz"];
+
+/// Other dialects give these words a meaning by themselves. Here they name columns.
+const PLAIN_NAMES: [&str; 8] = [
+    "array",
+    "current_catalog",
+    "current_user",
+    "interval",
+    "map",
+    "session_user",
+    "struct",
+    "user",
+];
+
+/// With three arguments, the first of these functions is a unit without quotes.
+const WITH_UNIT: [&str; 7] =
+    ["date_add", "date_diff", "dateadd", "datediff", "timediff", "timestampadd", "timestampdiff"];
 
 type Parsed<T = Expr> = std::result::Result<T, ParserError>;
 
@@ -41,40 +59,54 @@ pub(crate) fn with_parsed<T>(sql: &str, read: impl FnOnce(&Expr) -> Result<T>) -
     })
 }
 
+/// Says yes to each of the parser's questions about a dialect.
+macro_rules! supports {
+    ($($syntax:ident),* $(,)?) => {$(
+        fn $syntax(&self) -> bool {
+            true
+        }
+    )*};
+}
+
+/// Spark's grammar, for a parser of [`tokens`](crate::tokens).
 #[derive(Debug)]
-pub(crate) struct SparkGrammar;
+pub struct SparkGrammar;
 
 impl Dialect for SparkGrammar {
-    fn is_delimited_identifier_start(&self, character: char) -> bool {
-        character == '`'
+    /// The parser takes some of Spark's syntax only from its dialect of everything.
+    fn dialect(&self) -> TypeId {
+        TypeId::of::<GenericDialect>()
     }
 
     fn is_identifier_start(&self, character: char) -> bool {
-        character.is_alphabetic() || character == '_'
+        SparkTokens.is_identifier_start(character)
     }
 
     fn is_identifier_part(&self, character: char) -> bool {
-        character.is_alphanumeric() || character == '_'
+        SparkTokens.is_identifier_part(character)
     }
 
-    fn supports_string_literal_backslash_escape(&self) -> bool {
-        true
-    }
-
-    fn supports_bang_not_operator(&self) -> bool {
-        true
-    }
-
-    fn supports_lambda_functions(&self) -> bool {
-        true
-    }
-
-    fn supports_struct_literal(&self) -> bool {
-        true
-    }
-
-    fn supports_nested_comments(&self) -> bool {
-        true
+    supports! {
+        supports_bang_not_operator,
+        supports_create_table_using,
+        supports_create_view_comment_syntax,
+        supports_cte_without_as,
+        supports_explain_with_utility_options,
+        supports_filter_during_aggregation,
+        supports_from_first_select,
+        supports_group_by_expr,
+        supports_group_by_with_modifier,
+        supports_lambda_functions,
+        supports_long_type_as_bigint,
+        supports_order_by_all,
+        supports_parens_around_table_factor,
+        supports_pipe_operator,
+        supports_select_item_multi_column_alias,
+        supports_select_wildcard_except,
+        supports_struct_literal,
+        supports_values_as_table_factor,
+        supports_window_clause_named_window_reference,
+        supports_window_function_null_treatment_arg,
     }
 
     fn prec_value(&self, of: Precedence) -> u8 {
@@ -110,7 +142,12 @@ impl Dialect for SparkGrammar {
                 operand.map(|it| Expr::UnaryOp { op: UnaryOperator::BitwiseNot, expr: it.into() }),
             );
         }
-        let word = next_word(parser)?;
+        if let [Token::SingleQuotedString(_), Token::SingleQuotedString(_)] =
+            parser.peek_tokens_ref().map(|it| &it.token)
+        {
+            return Some(Ok(strings(parser)));
+        }
+        let word = next_word(parser, 0)?;
         let rest: fn(&mut Parser, String) -> Parsed =
             match (word.as_str(), &parser.peek_nth_token_ref(1).token) {
                 ("interval", Token::SingleQuotedString(_) | Token::Number(..)) => interval,
@@ -125,15 +162,25 @@ impl Dialect for SparkGrammar {
                 ("x", Token::SingleQuotedString(_)) => |parser, _| {
                     Ok(Expr::value(Value::HexStringLiteral(parser.parse_literal_string()?)))
                 },
-                ("case" | "not" | "struct", _) => return None,
+                ("not", _)
+                    if next_word(parser, 1).is_some_and(|it| it == "exists")
+                        && !starts_query(parser, 2) =>
+                {
+                    negation
+                }
+                ("exists", _) if starts_query(parser, 1) => return None,
+                ("case" | "not", _) | ("struct", Token::LParen) => return None,
+                (word, Token::LParen) if WITH_UNIT.contains(&word) => call_with_unit,
+                ("all" | "some", Token::LParen) if is_after_like(parser) => {
+                    |parser, name| parser.parse_function(Ident::new(format!("like {name}")).into())
+                }
                 ("cast" | "try_cast", Token::LParen) => cast,
                 (
                     "extract" | "overlay" | "position" | "substr" | "substring" | "trim",
                     Token::LParen,
                 ) => call_with_keywords,
                 (_, Token::LParen) => |parser, name| parser.parse_function(Ident::new(name).into()),
-                // Other dialects give these words a meaning before an operand. Here they name columns.
-                ("array" | "interval" | "map" | "user", _) => {
+                (word, _) if PLAIN_NAMES.contains(&word) => {
                     |_, name| Ok(Expr::Identifier(Ident::new(name)))
                 }
                 _ => return None,
@@ -168,9 +215,25 @@ impl Dialect for SparkGrammar {
     }
 }
 
-/// The next token in lower case, if it is a word without quotes.
-fn next_word(parser: &Parser) -> Option<String> {
-    match &parser.peek_token_ref().token {
+/// Whether a query starts after `skipped` tokens, within any parentheses.
+fn starts_query(parser: &Parser, skipped: usize) -> bool {
+    let first = (skipped..).find(|&at| parser.peek_nth_token_ref(at).token != Token::LParen);
+    let word = first.and_then(|at| next_word(parser, at));
+    word.is_some_and(|it| ["from", "select", "values", "with"].contains(&&*it))
+}
+
+fn is_after_like(parser: &Parser) -> bool {
+    matches!(&parser.get_current_token().token, Token::Word(it) if matches!(it.keyword, Keyword::LIKE | Keyword::ILIKE))
+}
+
+fn negation(parser: &mut Parser, _: String) -> Parsed {
+    let expr = parser.parse_subexpr(SparkGrammar.prec_value(Precedence::UnaryNot))?.into();
+    Ok(Expr::UnaryOp { op: UnaryOperator::Not, expr })
+}
+
+/// The token after `skipped` others in lower case, if it is a word without quotes.
+fn next_word(parser: &Parser, skipped: usize) -> Option<String> {
+    match &parser.peek_nth_token_ref(skipped).token {
         Token::Word(word) if word.quote_style.is_none() => Some(word.value.to_lowercase()),
         _ => None,
     }
@@ -186,6 +249,27 @@ fn text(value: String) -> Expr {
 
 fn named_type(name: String) -> ast::DataType {
     ast::DataType::Custom(Ident::new(name).into(), Vec::new())
+}
+
+/// Strings in a row are one string.
+fn strings(parser: &mut Parser) -> Expr {
+    let mut whole = String::new();
+    while let Token::SingleQuotedString(part) = &parser.peek_token_ref().token {
+        whole.push_str(part);
+        parser.advance_token();
+    }
+    text(whole)
+}
+
+fn call_with_unit(parser: &mut Parser, name: String) -> Parsed {
+    let mut call = parser.parse_function(Ident::new(name).into())?;
+    if let Expr::Function(ast::Function { args: FunctionArguments::List(list), .. }) = &mut call
+        && let [FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(first)), _, _] = &mut list.args[..]
+        && let Expr::Identifier(unit) = first
+    {
+        *first = text(unit.value.clone());
+    }
+    Ok(call)
 }
 
 fn typed_constant(parser: &mut Parser, name: String) -> Parsed {
@@ -209,7 +293,8 @@ fn cast(parser: &mut Parser, name: String) -> Parsed {
 
 /// A type. Unless a parenthesis ends it, it is one word and what follows that in brackets.
 fn data_type(parser: &mut Parser, is_enclosed: bool) -> Parsed<ast::DataType> {
-    let has_parts = next_word(parser).is_some_and(|it| ["array", "map", "struct"].contains(&&*it));
+    let has_parts =
+        next_word(parser, 0).is_some_and(|it| ["array", "map", "struct"].contains(&&*it));
     let (mut words, mut depth) = (Vec::new(), 0);
     loop {
         let next = &parser.peek_token_ref().token;

@@ -1,4 +1,4 @@
-//! Compiles expressions in Spark's SQL.
+//! Spark's SQL: its tokens, its grammar, and the compiler of its expressions.
 //!
 //! This crate only reads the syntax. A Spark [`Dialect`](photic_expr::Dialect) gives it meaning, and
 //! whatever either lacks is refused by name.
@@ -20,6 +20,10 @@ mod compile;
 mod grammar;
 mod intervals;
 mod literals;
+mod syntax;
 mod tokens;
 
 pub use compile::Compiler;
+pub use grammar::SparkGrammar;
+pub use syntax::field_name;
+pub use tokens::{tokenizer, tokens};

@@ -1,16 +1,47 @@
 //! From text to tokens, with Spark's rules for strings, quoted names and the suffixes of numbers.
 
+use sqlparser::dialect::Dialect;
 use sqlparser::parser::ParserError;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
-use crate::grammar::SparkGrammar;
+#[derive(Debug)]
+pub(crate) struct SparkTokens;
+
+impl Dialect for SparkTokens {
+    fn is_delimited_identifier_start(&self, character: char) -> bool {
+        character == '`'
+    }
+
+    fn is_identifier_start(&self, character: char) -> bool {
+        character.is_alphabetic() || character == '_'
+    }
+
+    fn is_identifier_part(&self, character: char) -> bool {
+        character.is_alphanumeric() || character == '_'
+    }
+
+    fn supports_string_literal_backslash_escape(&self) -> bool {
+        true
+    }
+
+    fn supports_nested_comments(&self) -> bool {
+        true
+    }
+
+    fn supports_pipe_operator(&self) -> bool {
+        true
+    }
+}
+
+/// Gives the tokens of `sql` as they are written, white space and escapes included.
+pub fn tokenizer(sql: &str) -> Tokenizer<'_> {
+    Tokenizer::new(&SparkTokens, sql).with_unescape(false)
+}
 
 /// The tokens of `sql`, without white space. Every string is single-quoted, and has no escapes left.
-pub(crate) fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
+pub fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
     let mut tokens: Vec<TokenWithSpan> = Vec::new();
-    for mut next in
-        Tokenizer::new(&SparkGrammar, sql).with_unescape(false).tokenize_with_location()?
-    {
+    for mut next in tokenizer(sql).tokenize_with_location()? {
         let touching = tokens.last_mut().filter(|last| last.span.end == next.span.start);
         match (touching.map(|last| &mut last.token), &mut next.token) {
             (_, Token::Whitespace(_)) => continue,
@@ -25,6 +56,13 @@ pub(crate) fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
                 digits.push_str(&suffix.value.to_ascii_uppercase());
                 continue;
             }
+            // A name may start with digits, as `2020_sales` does.
+            (Some(first), Token::Word(rest))
+                if first.to_string().bytes().all(|it| it.is_ascii_digit()) =>
+            {
+                *first = Token::make_word(&format!("{first}{}", rest.value), None);
+                continue;
+            }
             (before, Token::SingleQuotedString(_) | Token::DoubleQuotedString(_)) => {
                 let is_raw = matches!(before, Some(Token::Word(it)) if it.quote_style.is_none() && it.value.eq_ignore_ascii_case("r"));
                 let text = string(&next.token, is_raw).ok_or_else(|| {
@@ -34,13 +72,6 @@ pub(crate) fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
                     ))
                 })?;
                 tokens.truncate(tokens.len() - usize::from(is_raw));
-                // Strings in a row are one string.
-                if let Some(Token::SingleQuotedString(earlier)) =
-                    tokens.last_mut().map(|it| &mut it.token)
-                {
-                    earlier.push_str(&text);
-                    continue;
-                }
                 next.token = Token::SingleQuotedString(text);
             }
             _ => {}

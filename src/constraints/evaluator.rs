@@ -31,23 +31,43 @@ impl RuleEvaluator for Dialect {
         }
         let compiler = Compiler::new(self, columns);
         let as_in_spark = compiler.through(alike_for_every_writer).compile(sql);
-        if as_in_spark.as_ref().is_ok_and(|it| !matches!(it.data_type(), DataType::Duration(_))) {
-            return Ok(as_in_spark?.into());
-        }
         // Stored tables have rules such as `shipped - ordered <= 30`, to which Spark gives no meaning.
         let in_days = compiler.through(|node| alike_for_every_writer(with_days_counted(node)?));
-        Ok(in_days.compile(sql).or(as_in_spark)?.into())
+        match (as_in_spark, in_days.compile(sql)) {
+            (Ok(rule), Ok(_)) if rule.contains(&mut converts_days) => {
+                Err("a difference of dates is converted, and may be days or an interval; write datediff".into())
+            }
+            (Ok(rule), _) if !is_interval(&rule) => Ok(rule.into()),
+            (as_in_spark, in_days) => Ok(in_days.or(as_in_spark)?.into()),
+        }
     }
+}
+
+fn is_interval(node: &TypedExpr) -> bool {
+    matches!(node.data_type(), DataType::Duration(_))
+}
+
+fn is_difference_of_dates(node: &TypedExpr) -> bool {
+    let dates = node.args().iter().filter(|it| *plain(it.data_type()) == DataType::Date32);
+    is_interval(node) && dates.count() == 2
 }
 
 /// The difference of two dates as a `BIGINT` of days, and any other node as it is.
 fn with_days_counted(node: TypedExpr) -> photic_expr::Result<TypedExpr> {
-    let is_of_dates =
-        node.args().iter().filter(|it| *plain(it.data_type()) == DataType::Date32).count() == 2;
-    match node.data_type() {
-        DataType::Duration(_) if is_of_dates => Dialect::spark().cast(node, &DataType::Int64),
-        _ => Ok(node),
+    if is_difference_of_dates(&node) {
+        Dialect::spark().cast(node, &DataType::Int64)
+    } else {
+        Ok(node)
     }
+}
+
+/// Whether `node` makes a text or a number of such a difference, other than its count of days.
+fn converts_days(node: &TypedExpr) -> bool {
+    let (result, is_of_dates) =
+        (node.data_type(), |it: &TypedExpr| it.contains(&mut is_difference_of_dates));
+    let is_count = |arg| result.is_integer() && is_difference_of_dates(arg);
+    (result.is_numeric() || result.is_string())
+        && node.args().iter().any(|arg| is_interval(arg) && is_of_dates(arg) && !is_count(arg))
 }
 
 /// The functions that print the floats they are given, as a cast to text does.

@@ -3,23 +3,28 @@
 import argparse
 import math
 import re
-import subprocess
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import examples
 import fuzzer
-from cases import ERROR, REFUSAL, Case, has_failed
+import product
+from cases import ERROR, PANIC, REFUSAL, Case, has_failed
 from oracle import Oracle
 
 ROOT = Path(__file__).resolve().parents[2]
 ANSWERS = ROOT / "sql/tests/spark_answers/answers.txt"
+QUERIES = ROOT / "hosts/datafusion/tests/sql/spark/queries.slt"
 SEPARATOR = "  =>  "
 ZONE = "America/Los_Angeles"
 
 # The values of these change from run to run, so only their types are compared.
-UNSTEADY = re.compile(r"\b(rand\w*|uuid|uniform|shuffle|now|cur\w+|localtimestamp|aes_encrypt)\b|_timestamp\(\)", re.I)
+UNSTEADY = re.compile(
+    r"\b(rand\w*|uuid|uniform|shuffle|now|cur\w+|localtimestamp|aes_encrypt)\b|_timestamp\(\)",
+    re.IGNORECASE,
+)
 
 
 def recorded() -> list[str]:
@@ -33,7 +38,9 @@ def is_case(line: str) -> bool:
 def record(oracle: Oracle) -> None:
     def answered(sql: str) -> str:
         outcomes = (oracle.outcome(Case(sql, is_ansi, ZONE)) for is_ansi in (True, False))
-        return SEPARATOR.join([sql, *dict.fromkeys(ERROR if has_failed(it) else it for it in outcomes)])
+        return SEPARATOR.join(
+            [sql, *dict.fromkeys(ERROR if has_failed(it) else it for it in outcomes)]
+        )
 
     lines = [answered(line.split(SEPARATOR)[0]) if is_case(line) else line for line in recorded()]
     ANSWERS.write_text("\n".join(lines) + "\n", encoding="utf-8")
@@ -44,11 +51,15 @@ def are_close(ours: str, theirs: str) -> bool:
     own, other = (re.split(r"(\d+\.\d{10,})", it) for it in (ours, theirs))
     numbers = zip(own[1::2], other[1::2], strict=False)
     is_float = "double" in theirs and "decimal" not in theirs
-    return is_float and own[::2] == other[::2] and all(math.isclose(float(a), float(b), rel_tol=1e-14) for a, b in numbers)
+    return (
+        is_float
+        and own[::2] == other[::2]
+        and all(math.isclose(float(a), float(b), rel_tol=1e-14) for a, b in numbers)
+    )
 
 
 def verdict(case: Case, ours: str, theirs: str) -> str:
-    if ours == "panic":
+    if ours == PANIC:
         return "wrong"
     if has_failed(theirs):
         taken = "taken, though Spark refuses it" if theirs.startswith(REFUSAL) else "wrong"
@@ -56,41 +67,68 @@ def verdict(case: Case, ours: str, theirs: str) -> str:
     if has_failed(ours):
         return "refused" if ours.startswith(REFUSAL) else "fails in Photic alone"
     if UNSTEADY.search(case.sql):
-        ours, theirs = ours.split()[0], theirs.split()[0]
+        ours, theirs = (re.split(r"[ {]", it)[0] for it in (ours, theirs))
     return "same" if ours == theirs or are_close(ours, theirs) else "wrong"
 
 
-def compare(oracle: Oracle, cases: list[Case]) -> bool:
-    lines = "".join(f"{case}\n" for case in cases)
-    run = subprocess.run([ROOT / "target/debug/examples/evaluate"], input=lines, stdout=subprocess.PIPE, encoding="utf-8", check=True)
+def report(compared: Iterable[tuple[Case, str, str]]) -> int:
+    """Each item has a case, our outcome and Spark's. Gives the exit status."""
     counts: Counter[str] = Counter()
-    for case, ours in zip(cases, run.stdout.split("\n")[:-1], strict=True):
-        theirs = oracle.outcome(case)
+    for case, ours, theirs in compared:
         counts[found := verdict(case, ours, theirs)] += 1
         if found not in ("same", "fails in both"):
-            print(f"{found}: {case}\n    Spark:  {theirs}\n    Photic: {ours}")
-    print(f"Of {len(cases)}:", "; ".join(f"{count} {kind}" for kind, count in counts.most_common()))
-    return counts["wrong"] == 0
+            print(f"{found}: {case}\n    Spark:  {theirs!r}\n    Photic: {ours!r}")
+    print(f"Of {counts.total()}:", "; ".join(f"{count} {it}" for it, count in counts.most_common()))
+    return int(counts["wrong"] > 0)
+
+
+def compare_queries(oracle: Oracle, queries: list[str], views: list[str]) -> int:
+    """Those that Spark cannot run are left out."""
+    asked = [(case, *oracle.rows(case, views)) for case in map(Case, queries)]
+    print(f"Spark answers {sum(not has_failed(it[1]) for it in asked)} of {len(asked)} queries.")
+    return report(
+        (case, product.rows(shown, views), theirs)
+        for case, theirs, shown in asked
+        if not has_failed(theirs)
+    )
+
+
+def fuzz(oracle: Oracle, count: int, seed: int) -> int:
+    shown = map(examples.expression, examples.statements(oracle.descriptions()))
+    calls = [sql for sql in shown if not has_failed(oracle.outcome(Case(sql)))]
+    calls += [line.split(SEPARATOR)[0] for line in recorded() if is_case(line)]
+    cases = list(fuzzer.cases(calls, count, seed))
+    return report(zip(cases, product.outcomes(cases), map(oracle.outcome, cases), strict=True))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tests/spark_sql/run", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("record", help=f"write Spark's answers into {ANSWERS.name}")
-    commands.add_parser("examples", help="compare the expressions in Spark's own examples")
-    fuzz = commands.add_parser("fuzz", help="compare random expressions")
-    fuzz.add_argument("count", type=int)
-    fuzz.add_argument("--seed", type=int, default=0, help="that of the first case")
+    commands.add_parser("examples", help="compare Spark's own examples of its functions")
+    commands.add_parser("queries", help=f"compare the queries in {QUERIES.name}")
+    fuzzing = commands.add_parser("fuzz", help="compare random expressions")
+    fuzzing.add_argument("count", type=int)
+    fuzzing.add_argument("--seed", type=int, default=0, help="that of the first case")
     options, oracle = parser.parse_args(), Oracle(ROOT / "target/spark_sql")
-    if options.command == "record":
-        record(oracle)
-        return 0
-    shown = map(examples.expression, examples.statements(oracle.descriptions()))
-    cases = [case for case in map(Case, shown) if not has_failed(oracle.outcome(case))]
-    if options.command == "fuzz":
-        own = [line.split(SEPARATOR)[0] for line in recorded() if is_case(line)]
-        cases = list(fuzzer.cases([case.sql for case in cases] + own, options.count, options.seed))
-    return 0 if compare(oracle, cases) else 1
+    match options.command:
+        case "record":
+            record(oracle)
+            return 0
+        case "examples":
+            return compare_queries(oracle, examples.statements(oracle.descriptions()), [])
+        case "queries":
+            script = QUERIES.read_text(encoding="utf-8")
+            views = re.findall(r"^statement ok\n(.*?)\n\n", script, re.MULTILINE | re.DOTALL)
+            return compare_queries(
+                oracle,
+                re.findall(
+                    r"^query .*?\n(?:--.*?\n)?(.*?)\n----", script, re.MULTILINE | re.DOTALL
+                ),
+                views,
+            )
+        case _:
+            return fuzz(oracle, options.count, options.seed)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import re
 def statements(descriptions: list[str]) -> list[str]:
     """Each query, once and on one line. Those after a `SET` still run with the default settings."""
     shown = "\n".join(text.partition("Examples:")[2] for text in descriptions)
-    found = re.findall(r"^\s*> (.*?)(?:;[ \t]*$|(?=\n\s*> )|\Z)", shown, re.M | re.S)
+    found = re.findall(r"^\s*> (.*?)(?:;[ \t]*$|(?=\n\s*> )|\Z)", shown, re.MULTILINE | re.DOTALL)
     lines = (re.sub(r"\n\s*", " ", sql) for sql in found)
     return list(dict.fromkeys(sql for sql in lines if sql.upper().startswith("SELECT ")))
 

@@ -8,7 +8,23 @@ from cases import Case
 
 ZONES = ["UTC", "America/Los_Angeles", "Asia/Kolkata"]
 
-INTEGERS = ["0", "1", "-1", "2", "3", "7", "-3", "12", "40", "64", "100", "127Y", "-128Y", "300S", "5L"]
+INTEGERS = [
+    "0",
+    "1",
+    "-1",
+    "2",
+    "3",
+    "7",
+    "-3",
+    "12",
+    "40",
+    "64",
+    "100",
+    "127Y",
+    "-128Y",
+    "300S",
+    "5L",
+]
 HUGE = ["2147483647", "-2147483648", "9223372036854775807", "-9223372036854775808"]
 FRACTIONS = [
     *["0.0", "0.5", "-1.5", "2.50", "0.001", "99.995", "12345678901234567890.123456789"],
@@ -17,7 +33,19 @@ FRACTIONS = [
 ]
 TEXTS = [
     *["''", "' '", "'a'", "'abc'", "'A b_c'", "'é日本😀'", "','", "'a,b,,c'", "'%'", "'.'", "'ß'"],
-    *["'0'", "'1'", "'-2'", "' 12 '", "'1.5'", "'1e2'", "'true'", "'NaN'", "'null'", "'{}'", "'[1]'"],
+    *[
+        "'0'",
+        "'1'",
+        "'-2'",
+        "' 12 '",
+        "'1.5'",
+        "'1e2'",
+        "'true'",
+        "'NaN'",
+        "'null'",
+        "'{}'",
+        "'[1]'",
+    ],
     *["'2024-02-29'", "'2024-3-1'", "'2024-03-10 02:30:00'", "'2024-11-03T01:30:00.5Z'", "'2024'"],
 ]
 TIMES = [
@@ -41,12 +69,20 @@ CONSTANT = re.compile(
     r"(?P<time>\b(?:date|timestamp\w*) ?'[^']*')|(?P<interval>\binterval\b[^,)]*)"
     r"|(?P<text>\b[rx]'[^']*'|'(?:[^'\\]|\\.)*'|\"[^\"]*\")"
     r"|(?P<fraction>-?\b\d+\.\d+\w*)|(?P<integer>-?\b\d+[YSL]?\b)",
-    re.I,
+    re.IGNORECASE,
 )
-ALIKE = {"time": TIMES, "interval": INTERVALS, "text": TEXTS, "fraction": FRACTIONS, "integer": INTEGERS}
+ALIKE = {
+    "time": TIMES,
+    "interval": INTERVALS,
+    "text": TEXTS,
+    "fraction": FRACTIONS,
+    "integer": INTEGERS,
+}
 
 # A huge count would have these fill memory.
-SIZED = re.compile("repeat|space|pad|sequence|insert|randstr|format|printf|round|ceil|floor", re.I)
+SIZED = re.compile(
+    "repeat|space|pad|sequence|insert|randstr|format|printf|round|ceil|floor", re.IGNORECASE
+)
 
 
 def cases(calls: list[str], count: int, seed: int) -> Iterator[Case]:

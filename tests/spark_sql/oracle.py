@@ -2,15 +2,17 @@
 
 import logging
 import shelve
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 import pyspark
-from py4j.protocol import Py4JJavaError
+from py4j.protocol import Py4JJavaError  # type: ignore[import-untyped]
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import SparkSession
+from pyspark.sql.types import DataType
 
-from cases import ERROR, REFUSAL, Case
+from cases import ERROR, REFUSAL, Case, as_text, shown_as
 
 OPTIONS: dict[str, str | bool | float | None] = {
     "spark.master": "local[1]",
@@ -20,6 +22,10 @@ OPTIONS: dict[str, str | bool | float | None] = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.log.level": "OFF",
+    "spark.sql.shuffle.partitions": "1",
+    # Compiling a query takes far longer than running it on a few rows.
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
 }
 
 
@@ -48,23 +54,46 @@ class Oracle:
         if "descriptions" not in self.known:
             names = [name for (name,) in self.spark.sql("show system functions").collect()]
             answers = (self.spark.sql(f"describe function extended `{it}`") for it in names)
-            self.known["descriptions"] = ["\n".join(it[0] for it in all.collect()) for all in answers]
+            self.known["descriptions"] = [
+                "\n".join(it[0] for it in all.collect()) for all in answers
+            ]
         return list(self.known["descriptions"])
 
-    def _ask(self, case: Case) -> str:
+    def rows(self, case: Case, views: Sequence[str]) -> tuple[str, str]:
+        """The outcome of a query, and the query that shows its rows in that form."""
+        if (key := f"{views} {case}") not in self.known:
+            self._configure(case)
+            try:
+                for view in views:
+                    self.spark.sql(view)
+                shown = as_text(case.sql, [it.simpleString() for it in self._types(case.sql)])
+                self.known[key] = (
+                    "\n".join(sorted(row[0] for row in self.spark.sql(shown).collect())),
+                    shown,
+                )
+            except (PySparkException, Py4JJavaError) as error:
+                self.known[key] = failure(error), case.sql
+        outcome, shown = self.known[key]
+        return outcome, shown
+
+    def _types(self, sql: str) -> list[DataType]:
+        return [field.dataType for field in self.spark.sql(sql).schema]
+
+    def _configure(self, case: Case) -> None:
         if self.settings != (case.is_ansi, case.zone):
             self.spark.conf.set("spark.sql.ansi.enabled", case.is_ansi)
             self.spark.conf.set("spark.sql.session.timeZone", case.zone)
             self.settings = (case.is_ansi, case.zone)
+
+    def _ask(self, case: Case) -> str:
+        self._configure(case)
         try:
             kind, text = self._computed(case.sql)
             name, form = shown_as(kind)
             if form != "{}":
                 text = self._computed(form.format(f"({case.sql})"))[1]
         except (PySparkException, Py4JJavaError) as error:
-            cause = error.java_exception.toString() if isinstance(error, Py4JJavaError) else error
-            failure = REFUSAL if isinstance(error, AnalysisException) else ERROR
-            return f"{failure} {str(cause).strip().splitlines()[0][:160]}"
+            return failure(error)
         quoted = "NULL" if text is None else "'" + text.replace("'", "''") + "'"
         return f"{name} {quoted}".replace("\n", "\\n").replace("\r", "\\r")
 
@@ -80,12 +109,7 @@ class Oracle:
         return row.get(0), row.get(1)
 
 
-def shown_as(kind: str) -> tuple[str, str]:
-    """The name and the expression for a value of a type, as `answer.rs` in `sql/tests` has them."""
-    if kind == "binary":
-        return kind, "hex({})"
-    if kind.startswith(("interval day", "interval hour", "interval minute", "interval second")):
-        return "duration", "bigint(cast({}::interval second as decimal(20, 6)) * 1000000)"
-    if kind.startswith("interval"):
-        return "interval", "timestamp '2000-01-01' + {}"
-    return kind, "{}"
+def failure(error: Exception) -> str:
+    cause = error.java_exception.toString() if isinstance(error, Py4JJavaError) else str(error)
+    kind = REFUSAL if isinstance(error, AnalysisException) else ERROR
+    return f"{kind} {cause.strip().splitlines()[0][:160]}"

@@ -1,6 +1,6 @@
 //! Rounding, powers and other functions of numbers.
 
-use arrow::datatypes::DataType::{self, *};
+use arrow::datatypes::DataType::*;
 use arrow::datatypes::i256;
 use photic_kernels::vector::int_bounds;
 use photic_kernels::{Error, Result};
@@ -10,10 +10,11 @@ use super::family::Family;
 use super::spark::decimals::{
     digits_of_type, parse_scaled, rounded_quotient, spark_decimal, wide_power_of_ten,
 };
+use super::spark::math::of_double;
+use super::spark::rounding::{places, rounded_type};
 use crate::compute::arithmetic::wrapped;
 use crate::function::{CallSite, Failure, Kernel};
 use crate::registry::{Definition, DefinitionBuilder, Param};
-use crate::typed::{TypedExpr, call_site};
 use crate::types::{plain, power_of_ten, unsupported};
 
 /// A name, a summary and a body.
@@ -102,10 +103,6 @@ pub(super) fn define(family: &mut Family<'_>) {
     );
 }
 
-pub(super) fn of_double(name: &str, summary: &str) -> DefinitionBuilder {
-    Definition::named(name, summary).takes([("x", Param::Double)])
-}
-
 fn to_whole(name: &str, summary: &str, keeps_floats: bool) -> DefinitionBuilder {
     Definition::named(name, summary).takes([("x", Param::Number)]).cannot_fail().typed(
         move |_, args| {
@@ -137,22 +134,6 @@ fn whole_kernel(
 
 fn negative_scale() -> Error {
     Error::Unsupported("a decimal has a negative scale; cast it to one of scale 0".into())
-}
-
-/// The places asked for. No number has digits beyond these bounds.
-pub(super) fn places(site: &CallSite<'_>) -> Result<i32> {
-    Ok(site.args[1].required_integer("the number of places")?.clamp(-400, 400) as i32)
-}
-
-pub(super) fn rounded_type(args: &[TypedExpr]) -> Result<DataType> {
-    let from = plain(args[0].data_type());
-    check_numeric(from)?;
-    let wanted = places(&call_site(args, from))?;
-    Ok(match digits_of_type(from).filter(|_| from.is_decimal()) {
-        Some((whole, _)) if wanted < 0 => spark_decimal(whole.max(-wanted) + 1, 0),
-        Some((whole, places)) => spark_decimal(whole + 1, places.min(wanted)),
-        None => from.clone(),
-    })
 }
 
 /// As DataFusion rounds a float, unless that would overflow.

@@ -64,6 +64,10 @@ pub(crate) struct Arguments {
     #[arg(long, global = true, value_name = "DIR")]
     pub(crate) spill_dir: Option<PathBuf>,
 
+    /// Whose SQL statements are in: spark or datafusion [default: $PHOTIC_DIALECT, or else datafusion]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(crate) dialect: Option<String>,
+
     /// A credential or setting for S3, GCS or Azure, such as aws_region=eu-west-1
     #[arg(long = "storage-option", global = true, value_name = "KEY=VALUE")]
     storage_options: Vec<String>,

@@ -72,7 +72,8 @@ fn run(arguments: Arguments) -> Result<()> {
     let (storage, text, progress) = (arguments.storage()?, arguments.text(), Progress::new());
     #[cfg(feature = "unity")]
     let catalog = setup::catalog(arguments.catalog.clone(), &storage)?;
-    let Arguments { command, threads, memory_limit, spill_dir, lineage, user, .. } = arguments;
+    let Arguments { command, threads, memory_limit, spill_dir, lineage, user, dialect, .. } =
+        arguments;
     let threads = threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let pool = ThreadPoolBuilder::new().num_threads(threads).build();
     let pool: Arc<ThreadPool> = pool.map_err(|cause| Error::Threads(cause.into()))?.into();
@@ -88,6 +89,7 @@ fn run(arguments: Arguments) -> Result<()> {
             .into_iter()
             .fold(WriteOptions::new().executor(executor.clone()), WriteOptions::user),
         executor,
+        dialect: setup::dialect(dialect)?,
         open: open.pool(pool),
         storage,
         #[cfg(feature = "unity")]

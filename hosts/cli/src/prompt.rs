@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use photic_datafusion::split_script;
+use photic_datafusion::SqlDialect;
 use rustyline::config::Behavior;
 use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
@@ -30,7 +30,7 @@ impl Prompt {
     }
 
     /// Reads lines until they end a statement. Ctrl-C starts afresh, and Ctrl-D gives None.
-    pub(crate) fn read(&mut self) -> Result<Option<String>> {
+    pub(crate) fn read(&mut self, dialect: SqlDialect) -> Result<Option<String>> {
         let mut typed = String::new();
         loop {
             match self.editor.readline(if typed.is_empty() { "photic> " } else { "   ...> " }) {
@@ -42,7 +42,7 @@ impl Prompt {
             if ["quit", "exit", r"\q"].contains(&typed.trim().trim_end_matches(';')) {
                 return Ok(None);
             }
-            match split_script(&typed) {
+            match dialect.split_script(&typed) {
                 (_, Some(_)) => {}
                 (statements, None) if statements.is_empty() => typed.clear(),
                 (_, None) => break,

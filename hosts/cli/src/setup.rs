@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use photic::operators::Executor;
 use photic::{Location, OpenOptions, StorageOptions, WriteOptions};
-use photic_datafusion::Session;
 use photic_datafusion::integrations::lineage::LineageFile;
 #[cfg(feature = "unity")]
 use photic_datafusion::integrations::unity::Catalog;
+use photic_datafusion::{Session, SqlDialect};
 use photic_formats::ReadOptions;
 
 use crate::arguments::Engine;
@@ -17,6 +17,7 @@ use crate::progress::Progress;
 
 pub(crate) struct Setup {
     pub(crate) executor: Executor,
+    pub(crate) dialect: SqlDialect,
     pub(crate) storage: StorageOptions,
     pub(crate) open: OpenOptions,
     pub(crate) write: WriteOptions,
@@ -41,7 +42,7 @@ impl Setup {
 
     /// A session for the user's own statements.
     pub(crate) fn session(&self, engine: Engine) -> Session {
-        let session = self.inner_session(engine);
+        let session = self.inner_session(engine).with_dialect(self.dialect);
         #[cfg(feature = "unity")]
         let session = self.catalog.iter().cloned().fold(session, Session::with_catalog);
         self.lineage.iter().cloned().fold(session, Session::with_lineage)
@@ -56,6 +57,11 @@ impl Setup {
         let session = session.with_storage_options(self.storage.clone());
         session.with_open_options(self.open.clone()).with_write_options(self.write.clone())
     }
+}
+
+pub(crate) fn dialect(name: Option<String>) -> Result<SqlDialect> {
+    let name = name.or_else(|| std::env::var("PHOTIC_DIALECT").ok().filter(|it| !it.is_empty()));
+    Ok(name.map_or(Ok(SqlDialect::default()), |name| name.parse())?)
 }
 
 /// The token is never an argument, which other users of the machine could see.

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use futures::future::{self, Either};
-use photic_datafusion::{Rows, Session, split_script};
+use photic_datafusion::{Rows, Session};
 
 use crate::arguments::Sql;
 use crate::error::{Error, Result};
@@ -37,7 +37,7 @@ struct Runner<'a> {
 
 impl Runner<'_> {
     async fn script(&mut self, script: &str) -> Result<()> {
-        let (statements, last) = split_script(script);
+        let (statements, last) = self.session.dialect().split_script(script);
         for statement in statements.into_iter().chain(last) {
             match self.statement(statement).await {
                 // The reader has all it wants, but later statements may be changes.
@@ -72,7 +72,7 @@ impl Runner<'_> {
             "End each statement with `;`, and the session with Ctrl-D. `show tables;` lists them.",
         );
         let mut prompt = Prompt::new()?;
-        while let Some(script) = prompt.read()? {
+        while let Some(script) = prompt.read(self.session.dialect())? {
             let entry = Box::pin(self.script(&script));
             let outcome = match future::select(entry, Box::pin(interrupt::caught())).await {
                 Either::Left((outcome, _)) => Some(outcome),

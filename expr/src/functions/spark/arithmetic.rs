@@ -96,13 +96,10 @@ fn finish(
     start
         .simplifies(move |binder, args| of_times.call(binder, args))
         .typed(move |binder, args| {
-            let is_sound_text = |arg: &TypedExpr| {
-                plain(arg.data_type()).is_string() && !arg.can_fail() && !arg.is_volatile()
-            };
-            let are_tried = [0, 1].map(|at| is_try && is_sound_text(&args[at]));
+            let is_tried = is_try && args.iter().any(|arg| plain(arg.data_type()).is_string());
             let result = result_type(binder, operator, args, is_legacy)?;
-            // A text that is no number is among the failures that become NULL.
-            for (arg, _) in args.iter_mut().zip(are_tried).filter(|(_, is_tried)| *is_tried) {
+            // Beside a text, Spark makes the failures of the operands NULL too.
+            for arg in args.iter_mut().filter(|_| is_tried) {
                 *arg = binder.apply(Op::Try, vec![arg.clone()])?;
             }
             Ok(result)

@@ -100,7 +100,7 @@ fn pieces(mut pattern: &str) -> Option<Vec<Piece>> {
                         break;
                     }
                 }
-                Piece::Text(if *parts.first()? == "" && parts.len() == 1 {
+                Piece::Text(if parts.first()?.is_empty() && parts.len() == 1 {
                     "'".into()
                 } else {
                     parts.join("'")

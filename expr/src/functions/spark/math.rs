@@ -9,9 +9,8 @@ use photic_kernels::{Error, Result};
 use super::intervals::{from_units, in_like_units, in_units};
 use crate::function::{Kernel, Row, Syntax, TextWriter};
 use crate::functions::family::Family;
-use crate::functions::math::of_double;
 use crate::registry::Param::{self, Any, Double, Integer, Long, Text};
-use crate::registry::{Binder, Definition};
+use crate::registry::{Binder, Definition, DefinitionBuilder};
 use crate::typed::TypedExpr;
 use crate::types::{mismatch, plain};
 
@@ -224,4 +223,8 @@ fn convert_base(
     out.push(if is_negative && to < 0 { "-" } else { "" });
     out.push_chars(digits.into_iter().rev().map(|it| it.to_ascii_uppercase()));
     Ok(Some(()))
+}
+
+pub(in crate::functions) fn of_double(name: &str, summary: &str) -> DefinitionBuilder {
+    Definition::named(name, summary).takes([("x", Param::Double)])
 }

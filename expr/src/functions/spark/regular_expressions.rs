@@ -167,11 +167,10 @@ fn first_match(
     }))
 }
 
+type EachText = for<'a> fn(&JavaRegex, Row<'a>, &mut dyn FnMut(&'a str)) -> Result<()>;
+
 /// The kernel for arrays of the strings that `each` adds.
-fn texts(
-    site: &CallSite<'_>,
-    each: for<'a> fn(&JavaRegex, Row<'a>, &mut dyn FnMut(&'a str)) -> Result<()>,
-) -> Result<Kernel> {
+fn texts(site: &CallSite<'_>, each: EachText) -> Result<Kernel> {
     let (regex, result) = (pattern(site, 1, "")?, site.result.clone());
     Ok(Kernel::new(move |call| {
         let arrays = Collections::of_texts(call, |row, [items]| {

@@ -2,17 +2,19 @@
 
 use std::cmp::Ordering;
 
+use arrow::datatypes::DataType;
 use photic_kernels::vector::int_bounds;
 use photic_kernels::{Error, Result};
 
-use super::decimals::{as_decimal, digits_of_type};
+use super::decimals::{as_decimal, digits_of_type, spark_decimal};
 use crate::compute::arithmetic::wrapped;
 use crate::function::{CallSite, Kernel};
+use crate::functions::arithmetic::check_numeric;
 use crate::functions::family::Family;
-use crate::functions::math::{places, rounded_type};
 use crate::registry::Definition;
 use crate::registry::Param::{Any, Integer, Number};
-use crate::types::power_of_ten;
+use crate::typed::{TypedExpr, call_site};
+use crate::types::{plain, power_of_ten};
 
 #[derive(Clone, Copy)]
 pub(super) enum Rounding {
@@ -52,6 +54,22 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     );
     family
         .spark(to_places("floor", "down").kernel(move |site| kernel(site, Rounding::Down, wraps)));
+}
+
+/// The places asked for. No number has digits beyond these bounds.
+pub(in crate::functions) fn places(site: &CallSite<'_>) -> Result<i32> {
+    Ok(site.args[1].required_integer("the number of places")?.clamp(-400, 400) as i32)
+}
+
+pub(in crate::functions) fn rounded_type(args: &[TypedExpr]) -> Result<DataType> {
+    let from = plain(args[0].data_type());
+    check_numeric(from)?;
+    let wanted = places(&call_site(args, from))?;
+    Ok(match digits_of_type(from).filter(|_| from.is_decimal()) {
+        Some((whole, _)) if wanted < 0 => spark_decimal(whole.max(-wanted) + 1, 0),
+        Some((whole, places)) => spark_decimal(whole + 1, places.min(wanted)),
+        None => from.clone(),
+    })
 }
 
 impl Rounding {

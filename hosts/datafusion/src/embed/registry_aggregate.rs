@@ -11,7 +11,7 @@ use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature};
 use parking_lot::Mutex;
 use photic_expr::aggregates::{self, BoundAggregate, GroupIds};
-use photic_expr::{Dialect, TypedExpr};
+use photic_expr::{Dialect, Flavor, TypedExpr};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Vector};
 
@@ -19,17 +19,25 @@ use super::error::to_host;
 use super::registry_function::ANY_ARGUMENTS;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct RegistryAggregate(&'static str);
+pub(crate) struct RegistryAggregate(&'static str, Flavor);
 
 impl RegistryAggregate {
     pub(crate) fn udaf(name: &'static str) -> AggregateUDF {
-        Self(name).into()
+        Self(name, Flavor::DataFusion).into()
+    }
+
+    pub(crate) fn of_spark(name: &'static str) -> AggregateUDF {
+        Self(name, Flavor::SparkAnsi).into()
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        Dialect::of(self.1)
     }
 
     fn bind<'a>(&self, types: impl IntoIterator<Item = &'a DataType>) -> Result<BoundAggregate> {
         let columns =
             types.into_iter().enumerate().map(|(at, it)| TypedExpr::column(at, it.clone()));
-        Dialect::datafusion()
+        self.dialect()
             .aggregate(self.0)
             .and_then(|it| it.bind(&Vec::from_iter(columns)))
             .map_err(to_host)

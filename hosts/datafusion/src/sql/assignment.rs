@@ -3,6 +3,7 @@
 //! DataFusion's own `INSERT` casts, and so stores 1.9 as 1. The writer takes only values of the
 //! column's kind that survive the cast. But SQL spells a float as a decimal, a date as text, and an
 //! instant with no zone, so those are brought to the column's kind here, and as strictly.
+//! Before that, a dialect's [`Policy`] may cast them.
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -27,33 +28,52 @@ use datafusion::sql::sqlparser::ast::{Expr, Ident, Query, SelectItem, SetExpr};
 use photic::txlog::same_name;
 use photic_formats::{parse_date, parse_timestamp};
 
+use super::assignment_policy::Policy;
 use super::error::Error;
 use crate::sql::syntax::build::call;
 
 /// The columns of `batch` under the names of `columns`, ready for the writer.
-pub(super) fn by_position(batch: &RecordBatch, columns: &Fields) -> Result<RecordBatch, Error> {
+pub(super) fn by_position(
+    batch: &RecordBatch,
+    columns: &Fields,
+    policy: &Policy,
+) -> Result<RecordBatch, Error> {
     check_count(batch.num_columns(), columns)?;
     let adapt = |(values, to): (&ArrayRef, &FieldRef)| {
-        Ok((to.name().clone(), adapt(to.name(), values, to.data_type())?, true))
+        Ok((
+            to.name().clone(),
+            adapt(to.name(), &policy.apply(values, to.data_type())?, to.data_type())?,
+            true,
+        ))
     };
     let adapted: Result<Vec<_>, Error> = batch.columns().iter().zip(columns).map(adapt).collect();
     Ok(RecordBatch::try_from_iter_with_nullable(adapted?)?)
 }
 
 /// `batch` with its last columns ready for the writer to put into `columns`.
-pub(super) fn at_the_end(batch: &RecordBatch, columns: &[Field]) -> Result<RecordBatch, Error> {
+pub(super) fn at_the_end(
+    batch: &RecordBatch,
+    columns: &[Field],
+    policy: &Policy,
+) -> Result<RecordBatch, Error> {
     let mut arrays = batch.columns().to_vec();
     for (values, to) in arrays.iter_mut().rev().zip(columns.iter().rev()) {
-        *values = adapt(to.name(), values, to.data_type())?;
+        *values = adapt(to.name(), &policy.apply(values, to.data_type())?, to.data_type())?;
     }
     Ok(RecordBatch::try_from_iter_with_nullable(arrays.into_iter().map(|it| ("", it, true)))?)
 }
 
 /// `values` in exactly the type of `column`.
-pub(super) fn value(values: &ArrayRef, column: &FieldRef) -> Result<ArrayRef, Error> {
+pub(super) fn value(
+    values: &ArrayRef,
+    column: &FieldRef,
+    policy: &Policy,
+) -> Result<ArrayRef, Error> {
     let schema = Arc::new(Schema::new([column.clone()]));
     let given = RecordBatch::try_from_iter_with_nullable([("", values.clone(), true)])?;
-    Ok(photic::host::conform(&by_position(&given, schema.fields())?, &schema)?.column(0).clone())
+    Ok(photic::host::conform(&by_position(&given, schema.fields(), policy)?, &schema)?
+        .column(0)
+        .clone())
 }
 
 /// Makes each cell of a `VALUES` list take its column's type by itself, and gives the functions
@@ -61,15 +81,24 @@ pub(super) fn value(values: &ArrayRef, column: &FieldRef) -> Result<ArrayRef, Er
 pub(super) fn cell_by_cell(
     query: &mut Query,
     columns: &Fields,
+    policy: &Policy,
 ) -> Result<Vec<Arc<ScalarUDF>>, Error> {
     let values = match &mut *query.body {
         SetExpr::Values(values) => values,
-        SetExpr::Query(inner) => return cell_by_cell(inner, columns),
+        SetExpr::Query(inner) => return cell_by_cell(inner, columns, policy),
         _ => return Ok(Vec::new()),
     };
     let function = |(at, column): (usize, &FieldRef)| {
         let signature = Signature::any(1, Volatility::Immutable);
-        Arc::new(Assign { name: format!("assign {at}"), column: column.clone(), signature }.into())
+        Arc::new(
+            Assign {
+                name: format!("assign {at}"),
+                column: column.clone(),
+                policy: policy.clone(),
+                signature,
+            }
+            .into(),
+        )
     };
     let functions: Vec<Arc<ScalarUDF>> = columns.iter().enumerate().map(function).collect();
     for row in &mut values.rows {
@@ -251,6 +280,7 @@ fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, Error> {
 struct Assign {
     name: String,
     column: FieldRef,
+    policy: Policy,
     signature: Signature,
 }
 
@@ -269,6 +299,6 @@ impl ScalarUDFImpl for Assign {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> HostResult<ColumnarValue> {
         let values = call.args[0].to_array(call.number_rows)?;
-        Ok(value(&values, &self.column).map_err(Error::into_inner)?.into())
+        Ok(value(&values, &self.column, &self.policy).map_err(Error::into_inner)?.into())
     }
 }

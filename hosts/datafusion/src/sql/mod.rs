@@ -4,11 +4,13 @@
 //! [`execution`] and their plans from [`bind`], and run on [`embed`](crate::embed).
 
 mod assignment;
+mod assignment_policy;
 mod bind;
 #[cfg_attr(not(feature = "unity"), path = "no_catalog.rs")]
 mod catalog;
 mod coercion;
 mod copy;
+mod dialect;
 mod engine;
 mod error;
 mod execution;
@@ -25,6 +27,7 @@ mod syntax;
 mod tables;
 mod versions;
 
+pub use self::dialect::SqlDialect;
 pub use self::engine::TableReader;
 pub use self::error::Error;
 pub use self::rows::{Rows, Statistics};

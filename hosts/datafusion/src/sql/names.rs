@@ -19,6 +19,7 @@ use datafusion::sql::sqlparser::ast::{
     VisitorMut,
 };
 
+use super::dialect::SqlDialect;
 use super::syntax::mentions::{Mentions, lower_parts};
 use super::syntax::walk::{CONTINUE, walk};
 
@@ -34,6 +35,9 @@ pub(super) struct Names {
     ctes: HashSet<String>,
     /// Every name in the statement, as respelt.
     used: HashSet<String>,
+    dialect: SqlDialect,
+    /// Those of the casts around the node. In Spark's SQL they are texts that look like names.
+    types: Vec<ast::DataType>,
 }
 
 impl Names {
@@ -42,7 +46,12 @@ impl Names {
         let mut mentions = Mentions::default();
         walk(statement, &mut mentions);
         let Mentions { relations, aliases, ctes } = mentions;
-        let mut names = Self { aliases, ctes, ..Self::default() };
+        let mut names = Self {
+            aliases,
+            ctes,
+            dialect: SqlDialect::of(state.config_options()),
+            ..Self::default()
+        };
         for relation in relations {
             names.look_up(&relation, state).await?;
         }
@@ -137,6 +146,13 @@ impl VisitorMut for Names {
     /// Gives a table an alias where it, or one of its columns, is spelt unlike the same name
     /// elsewhere in the statement.
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Infallible> {
+        // These aliases become values, so they stay as they are typed.
+        if let TableFactor::Unpivot { columns, .. } = factor {
+            columns
+                .iter_mut()
+                .flat_map(|it| &mut it.alias)
+                .for_each(|it| it.quote_style = Some('\''));
+        }
         if let TableFactor::Table { name, alias, args: None, .. } = factor
             && let Some((table, fields)) = self.table(name)
             && !self.ctes.contains(&lower_parts(name).join("."))
@@ -180,13 +196,27 @@ impl VisitorMut for Names {
         CONTINUE
     }
 
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Infallible> {
+        if let Some(written) = type_in(expr).filter(|_| self.dialect == SqlDialect::Spark) {
+            self.types.push(std::mem::replace(written, ast::DataType::Unspecified));
+        }
+        // A struct's field keeps the spelling that it is given.
+        if let (Expr::Named { name, .. }, SqlDialect::Spark) = (expr, self.dialect) {
+            name.quote_style = Some('\'');
+        }
+        CONTINUE
+    }
+
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Infallible> {
+        if let Some((place, written)) = type_in(expr).and_then(|it| Some((it, self.types.pop()?))) {
+            *place = written;
+        }
         match expr {
             Expr::Function(call) => {
                 lower(&mut call.name);
                 respell_spark_aggregate(call);
             }
-            Expr::Value(value) => {
+            Expr::Value(value) if self.dialect == SqlDialect::DataFusion => {
                 // A number with an exponent is a float in SQL, and may be far beyond any decimal.
                 if let ast::Value::Number(digits, _) = &value.value
                     && digits.contains(['e', 'E'])
@@ -201,6 +231,15 @@ impl VisitorMut for Names {
             _ => {}
         }
         CONTINUE
+    }
+}
+
+fn type_in(expr: &mut Expr) -> Option<&mut ast::DataType> {
+    match expr {
+        Expr::Cast { data_type, .. } | Expr::TypedString(ast::TypedString { data_type, .. }) => {
+            Some(data_type)
+        }
+        _ => None,
     }
 }
 

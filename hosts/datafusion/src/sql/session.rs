@@ -14,6 +14,7 @@ use photic_integrations::iceberg::UniForm;
 use photic_integrations::lineage::LineageFile;
 use photic_operators::Executor;
 
+use super::dialect::SqlDialect;
 use super::engine::{Engine, TableReader};
 use super::error::Error;
 use super::struct_fields::StructFields;
@@ -26,7 +27,8 @@ use crate::embed::planner::PhoticPlanner;
 
 /// Named tables, and an engine that runs SQL over them. It needs a tokio runtime.
 ///
-/// The dialect is DataFusion's, with Delta's statements added. Names match regardless of case, and
+/// The dialect is DataFusion's, with Delta's statements added, unless you [choose](Self::with_dialect)
+/// Spark's. Names match regardless of case, and
 /// a literal such as `0.2` is a decimal.
 ///
 /// ```
@@ -104,6 +106,18 @@ impl Session {
             locations: Mutex::default(),
             sources: Mutex::default(),
         }
+    }
+
+    /// Speaks `dialect` from now on. Call it once, before any statement.
+    #[must_use]
+    pub fn with_dialect(self, dialect: SqlDialect) -> Self {
+        dialect.configure(self.context.state_ref().write().config_mut().options_mut());
+        self
+    }
+
+    /// Whose SQL it speaks.
+    pub fn dialect(&self) -> SqlDialect {
+        SqlDialect::of(self.context.state_ref().read().config_options())
     }
 
     /// Reaches the locations that statements give with `options`.

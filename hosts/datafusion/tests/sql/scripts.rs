@@ -1,4 +1,5 @@
 //! Runs the sqllogictest files in `scripts/`, each under several settings that must not matter.
+//! Those in `spark/` run in Spark's dialect.
 //!
 //! Three conventions are ours:
 //!
@@ -17,7 +18,7 @@ use async_trait::async_trait;
 use datafusion::arrow::array::AsArray;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use photic::WriteOptions;
-use photic_datafusion::{Error, PhoticTable, Session};
+use photic_datafusion::{Error, PhoticTable, Session, SqlDialect};
 use photic_kernels::context::{ExecutionOptions, FastPath};
 use photic_operators::Executor;
 use rayon::ThreadPoolBuilder;
@@ -149,8 +150,8 @@ fn path_of(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sql").join(name)
 }
 
-fn all_scripts() -> Vec<PathBuf> {
-    path_of("scripts").read_dir().unwrap().map(|script| script.unwrap().path()).collect()
+fn scripts_in(folder: &str) -> Vec<PathBuf> {
+    path_of(folder).read_dir().unwrap().map(|script| script.unwrap().path()).collect()
 }
 
 async fn replay_on<D: AsyncDB>(scripts: Vec<PathBuf>, connect: impl Fn() -> D) {
@@ -168,9 +169,11 @@ async fn replay_on<D: AsyncDB>(scripts: Vec<PathBuf>, connect: impl Fn() -> D) {
 async fn replay(execution: ExecutionOptions, threads: usize) {
     let pool = Arc::new(ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
     let executor = Executor::new().with_pool(pool).with_options(execution);
-    let session = || Session::with_executor(executor.clone());
-    replay_on(all_scripts(), || Database { session: session(), folder: TempDir::new().unwrap() })
-        .await;
+    for (folder, dialect) in [("scripts", SqlDialect::DataFusion), ("spark", SqlDialect::Spark)] {
+        let session = || Session::with_executor(executor.clone()).with_dialect(dialect);
+        let connect = || Database { session: session(), folder: TempDir::new().unwrap() };
+        replay_on(scripts_in(folder), connect).await;
+    }
 }
 
 #[tokio::test]

@@ -96,7 +96,13 @@ impl Options {
         let nulls = Some(NullBuffer::from_iter(cells.iter().map(Option::is_some)));
         let texts = || {
             cells.iter().map(|cell| {
-                cell.map(|it| TextWriter::text_of(|out| Ok(it.write_bare(out)))).transpose()
+                cell.map(|it| {
+                    TextWriter::text_of(|out| {
+                        it.write_bare(out);
+                        Ok(())
+                    })
+                })
+                .transpose()
             })
         };
         let values = match to {

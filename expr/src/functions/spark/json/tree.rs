@@ -122,7 +122,7 @@ impl<'a> Reader<'a> {
             let rest = self
                 .0
                 .trim_start_matches(|it: char| it.is_ascii_alphanumeric() || "+-.".contains(it));
-            let word = &std::mem::replace(&mut self.0, rest)[..];
+            let word = std::mem::replace(&mut self.0, rest);
             match &word[..word.len() - rest.len()] {
                 "null" => Json::Null,
                 "true" => Json::Bool(true),

@@ -108,7 +108,10 @@ impl Options {
 /// Spark writes a key as it holds it, so a date is a number of days.
 fn key_text(keys: &Nested, row: usize) -> Result<String> {
     TextWriter::text_of(|out| match keys.item(row) {
-        Item::Int(units) if keys.data_type.is_temporal() => Ok(write!(out, "{units}")),
+        Item::Int(units) if keys.data_type.is_temporal() => {
+            write!(out, "{units}");
+            Ok(())
+        }
         Item::List(_) | Item::Map(_) | Item::Struct => {
             Err(unsupported("JSON keys", &keys.data_type))
         }

@@ -104,9 +104,11 @@ pub(super) fn unaliased(expr: &Expr) -> &Expr {
 pub(super) fn function(udaf: &AggregateUDF) -> Option<AggregateFunction> {
     static BUILT_IN: LazyLock<Vec<Arc<AggregateUDF>>> =
         LazyLock::new(all_default_aggregate_functions);
-    let function = Dialect::datafusion().aggregate(udaf.name()).ok()?.clone();
-    let is_ours = udaf.inner().downcast_ref::<RegistryAggregate>().is_some();
-    (is_ours || BUILT_IN.iter().any(|built_in| **built_in == *udaf)).then_some(function)
+    let dialect = match udaf.inner().downcast_ref::<RegistryAggregate>() {
+        Some(ours) => ours.dialect(),
+        None => BUILT_IN.iter().any(|built_in| **built_in == *udaf).then(Dialect::datafusion)?,
+    };
+    dialect.aggregate(udaf.name()).ok().cloned()
 }
 
 /// Drops the host's cast of a small integer to its accumulator's type: we widen as we add.

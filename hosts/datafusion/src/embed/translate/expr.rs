@@ -11,7 +11,7 @@ use photic_expr::{Op, TypedExpr};
 use super::attempt::{Attempt, Declined, decline};
 use super::host_call::HostCall;
 use super::leaves::literal;
-use super::photic_call::by_photic;
+use super::photic_call::{PhoticCall, by_photic};
 use super::scalar_ops::{cast, native};
 use super::translator::{Fallback, Translator};
 
@@ -82,6 +82,11 @@ impl Translator<'_> {
             Ok(TreeNodeRecursion::Continue)
         })?;
         let args = self.exprs(children, schema)?;
+        if let Expr::ScalarFunction(call) = expr
+            && let Some(ours) = PhoticCall::inlined(&call.func, &args)
+        {
+            return Ok(ours?);
+        }
         native(expr, &args, schema).or_else(|why| {
             let call = HostCall::of_root(expr, args, schema, self.props)?;
             Ok(self.note(expr, why, call))

@@ -32,3 +32,4 @@ mod wide_sums;
 mod window;
 
 pub(crate) use self::translator::{Fallback, Translator};
+pub(crate) use photic_call::PhoticCall;

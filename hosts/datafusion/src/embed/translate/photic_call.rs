@@ -10,7 +10,7 @@
 use std::hash::{Hash, Hasher};
 
 use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::{DataType, FieldRef, Schema};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use datafusion::common::float_semantics::has_float_leaf;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion, TreeNodeRewriter};
 use datafusion::common::{DFSchema, Result, internal_err};
@@ -145,10 +145,11 @@ impl TreeNodeRewriter for Cut {
 
 /// A Photic expression over columns that are the call's arguments.
 #[derive(Debug)]
-pub(super) struct PhoticCall {
+pub(crate) struct PhoticCall {
     ours: TypedExpr,
-    /// What the call stands for. The host compares calls, as when windows share a sort.
-    original: Expr,
+    /// The host's expression that the call stands for, unless it was bound as Photic's. The host
+    /// compares calls, as when windows share a sort.
+    original: Option<Expr>,
     field: FieldRef,
     signature: Signature,
     /// One for each call that has run at the same time as another.
@@ -158,13 +159,36 @@ pub(super) struct PhoticCall {
 impl PhoticCall {
     /// A call that stands for `original`, whose result is `field`.
     pub(super) fn of(ours: TypedExpr, original: &Expr, args: Vec<Expr>, field: FieldRef) -> Expr {
+        Self::call(ours, Some(original.clone()), args, field)
+    }
+
+    /// A call that the host has no expression for, and whose result it knows by `name`.
+    pub(crate) fn bound(ours: TypedExpr, name: String, args: Vec<Expr>) -> Expr {
+        let field = Field::new(name, ours.data_type().clone(), true);
+        Self::call(ours, None, args, field.into())
+    }
+
+    /// The expression that `function` computes of `args`, if it was [bound](Self::bound) as ours.
+    pub(super) fn inlined(
+        function: &ScalarUDF,
+        args: &[TypedExpr],
+    ) -> Option<photic_kernels::Result<TypedExpr>> {
+        let call = function.inner().downcast_ref::<Self>().filter(|it| it.original.is_none())?;
+        let mut outcome = Ok(());
+        let inlined = call.ours.replace(&mut |part| {
+            let argument = args[part.as_column()?].clone().cast(part.data_type());
+            argument.map_err(|error| outcome = Err(error)).ok()
+        });
+        Some(outcome.map(|()| inlined))
+    }
+
+    fn call(ours: TypedExpr, original: Option<Expr>, args: Vec<Expr>, field: FieldRef) -> Expr {
         let volatility = if ours.is_volatile() { Volatility::Volatile } else { Volatility::Stable };
         let signature = match args.len() {
             0 => Signature::nullary(volatility),
             count => Signature::any(count, volatility),
         };
-        let call =
-            Self { ours, original: original.clone(), field, signature, idle: Mutex::default() };
+        let call = Self { ours, original, field, signature, idle: Mutex::default() };
         ScalarUDF::from(call).call(args)
     }
 
@@ -217,7 +241,10 @@ impl ScalarUDFImpl for PhoticCall {
 
 impl PartialEq for PhoticCall {
     fn eq(&self, other: &Self) -> bool {
-        self.original == other.original && self.field == other.field
+        match (&self.original, &other.original) {
+            (None, None) => std::ptr::eq(self, other) || self.ours == other.ours,
+            (own, others) => own == others && self.field == other.field,
+        }
     }
 }
 
@@ -225,6 +252,6 @@ impl Eq for PhoticCall {}
 
 impl Hash for PhoticCall {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.original.hash(state);
+        self.original.as_ref().ok_or(self.ours.fingerprint()).hash(state);
     }
 }

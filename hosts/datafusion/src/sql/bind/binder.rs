@@ -6,12 +6,15 @@ use datafusion::common::{Column, Result, TableReference};
 use datafusion::logical_expr::planner::RelationPlannerContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 use datafusion::sql::sqlparser::ast::Ident;
+use photic_expr::Dialect;
 
 use super::scope::{Binding, Relation};
 use crate::embed::rewrite::nodes;
 
 pub(super) struct Binder<'a> {
     pub(super) host: &'a mut dyn RelationPlannerContext,
+    /// The meaning of expressions, if the query is in Spark's SQL.
+    pub(super) spark: Option<Dialect>,
     /// Each qualifier that is taken, and how often it has been asked for.
     pub(super) qualifiers: HashMap<String, usize>,
     /// Those in scope, with the innermost last.

@@ -8,6 +8,7 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::binder::Binder;
 use super::scope::{Precedence, Scope};
+use super::spark::aggregates::recipe;
 use crate::embed::error::{invalid, refuse};
 
 impl Binder<'_> {
@@ -34,8 +35,10 @@ impl Binder<'_> {
         ])?;
         let (functions, name) = (self.host.context_provider(), name.to_string().to_lowercase());
         let name = name.trim_matches(['"', '`']);
-        let is_aggregate = functions.get_aggregate_meta(name).is_some();
-        if functions.get_function_meta(name).is_some() || name.starts_with("unnest") {
+        let is_aggregate = functions.get_aggregate_meta(name).is_some()
+            || self.spark.is_some() && recipe(name).is_some();
+        let is_sparks = self.spark.as_ref().is_some_and(|it| it.has_function(name));
+        if is_sparks || functions.get_function_meta(name).is_some() || name.starts_with("unnest") {
             return match has_aggregate_clauses(call) {
                 false => Ok(scope.precedence),
                 true => Err(invalid(format!(
@@ -52,6 +55,16 @@ impl Binder<'_> {
             WindowType::WindowSpec(window) => self.window(window, scope.windows)?,
         }));
         Ok(if scope.keys.is_empty() { Precedence::Input } else { Precedence::Key })
+    }
+
+    /// Whether DataFusion has a function that can stand for the one of this name in Spark's SQL.
+    pub(super) fn is_the_hosts(&self, name: &str) -> bool {
+        let functions = self.host.context_provider();
+        recipe(name).is_some()
+            || name.starts_with("unnest")
+            || functions.get_function_meta(name).is_some()
+            || functions.get_aggregate_meta(name).is_some()
+            || functions.get_window_meta(name).is_some()
     }
 
     /// Makes `count(t.*)` into `count(*)`, which it is unless an outer join adds rows that `t` lacks.

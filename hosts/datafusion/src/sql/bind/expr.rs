@@ -1,54 +1,54 @@
-//! Expressions. We resolve their leaves, which are columns and subqueries, and DataFusion plans the
-//! rest over a schema of stand-ins for those leaves.
+//! Expressions. We resolve their leaves, which are columns and subqueries, and the dialect gives
+//! meaning to the rest over a schema of stand-ins for those leaves.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
 use std::ops::ControlFlow;
 
-use datafusion::arrow::datatypes::{Field, Schema};
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::arrow::datatypes::Field;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, Result, Spans};
+use datafusion::functions::core::r#struct;
 use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison, SetQuantifier};
-use datafusion::logical_expr::{Cast, Expr, ExprSchemable, Operator, Subquery, TryCast};
-use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, Operator, Subquery};
 use datafusion::sql::sqlparser::ast::{
     self, AccessExpr, BinaryOperator, Expr as Syntax, Ident, Query, VisitorMut,
 };
 
 use super::binder::Binder;
-use super::scope::{Binding, Precedence, Scope};
+use super::scope::{Binding, Precedence, Relation, Scope};
+use super::spark::aggregates;
+use super::spark::formula::{cast, common_type, formula};
+use super::spark::naming::{alias_fields, function_name, name_of};
+use super::template::{Leaf, Leaves};
 use crate::embed::error::{invalid, unsupported};
-use crate::embed::rewrite::nodes::has_known_types;
-use crate::sql::coercion::coerce_expr;
 use crate::sql::syntax::walk::{CONTINUE, walk_expr};
 
 impl Binder<'_> {
     pub(super) fn expr(&mut self, syntax: Syntax, scope: Scope) -> Result<Expr> {
-        self.template(syntax, scope)?.fill()
+        Ok(self.named_expr(syntax, scope)?.value)
     }
 
     /// An expression, and the name that it has in a result if it is given none.
-    pub(super) fn named_expr(&mut self, syntax: Syntax, scope: Scope) -> Result<Binding> {
-        let template = self.template(syntax, scope)?;
-        Ok(Binding::new(template.name(), template.fill()?))
-    }
-
-    /// An expression of one row, in `clause`.
-    pub(super) fn scalar(&mut self, syntax: Syntax, scope: Scope, clause: &str) -> Result<Expr> {
-        let expr = self.expr(syntax, scope)?;
-        check_scalar(&expr, clause).map(|()| expr)
-    }
-
-    fn template(&mut self, mut syntax: Syntax, scope: Scope) -> Result<Template> {
+    pub(super) fn named_expr(&mut self, mut syntax: Syntax, scope: Scope) -> Result<Binding> {
+        let spark = self.spark.clone().map(|dialect| (name_of(&syntax), dialect));
         let (leaves, parameters, enclosing) = Default::default();
         let mut resolver =
             Resolver { binder: self, scope, leaves, parameters, enclosing, outcome: Ok(()) };
         walk_expr(&mut syntax, &mut resolver);
         let Resolver { leaves, outcome, .. } = resolver;
         outcome?;
-        let fields: Vec<_> = leaves.values().map(|leaf| leaf.field.clone()).collect();
-        let schema = DFSchema::try_from(Schema::new(fields))?;
-        Ok(Template { expr: self.host.sql_to_expr(syntax, &schema)?, schema, leaves })
+        if let Some((name, dialect)) = spark {
+            return Ok(Binding::new(name, leaves.compile(&syntax, &dialect)?));
+        }
+        let stand_ins = leaves.schema().try_into()?;
+        let expr = self.host.sql_to_expr(syntax, &stand_ins)?;
+        Ok(Binding::new(leaves.name_of(&expr), leaves.fill(expr, &stand_ins)?))
+    }
+
+    /// An expression of one row, in `clause`.
+    pub(super) fn scalar(&mut self, syntax: Syntax, scope: Scope, clause: &str) -> Result<Expr> {
+        let expr = self.expr(syntax, scope)?;
+        check_scalar(&expr, clause).map(|()| expr)
     }
 }
 
@@ -69,61 +69,11 @@ pub(super) fn check_scalar(expr: &Expr, clause: &str) -> Result<()> {
     })
 }
 
-/// `expr` with its casts. Those around a part of no known type are left for DataFusion's analyzer.
-pub(super) fn typed(expr: Expr, schema: &DFSchema) -> Result<Expr> {
-    if matches!(expr, Expr::Column(_) | Expr::Literal(..) | Expr::HigherOrderFunction(_)) {
-        return Ok(expr);
-    }
-    if !has_known_types(&expr) {
-        return Ok(expr.map_children(|part| typed(part, schema).map(Transformed::yes))?.data);
-    }
-    let expr = coerce_expr(expr, schema)?.data;
-    // Where the types do not fit, the node that takes the expression says so more clearly.
-    Ok(expr.clone().rewrite(&mut TypeCoercionRewriter::new(schema)).map_or(expr, |it| it.data))
-}
-
-/// An expression over stand-ins.
-struct Template {
-    expr: Expr,
-    schema: DFSchema,
-    /// By the names of their stand-ins.
-    leaves: HashMap<String, Leaf>,
-}
-
-struct Leaf {
-    /// Its name in a result.
-    name: String,
-    value: Expr,
-    field: Field,
-}
-
-impl Template {
-    fn name(&self) -> String {
-        let mut uncast = &self.expr;
-        while let Expr::Cast(Cast { expr, .. }) | Expr::TryCast(TryCast { expr, .. }) = uncast {
-            uncast = expr;
-        }
-        match uncast {
-            Expr::Column(stand_in) => self.leaves[&stand_in.name].name.clone(),
-            _ => self.expr.schema_name().to_string(),
-        }
-    }
-
-    fn fill(self) -> Result<Expr> {
-        let expr = typed(self.expr.unalias_nested().data, &self.schema)?;
-        let filled = expr.transform_up(|node| match node {
-            Expr::Column(it) => Ok(Transformed::yes(self.leaves[&it.name].value.clone())),
-            other => Ok(Transformed::no(other)),
-        });
-        Ok(filled?.data)
-    }
-}
-
 /// Swaps each leaf of a syntax tree for its stand-in.
 struct Resolver<'a, 'b> {
     binder: &'a mut Binder<'b>,
     scope: Scope<'a>,
-    leaves: HashMap<String, Leaf>,
+    leaves: Leaves,
     /// Those of the lambdas around the node.
     parameters: Vec<String>,
     /// The precedence outside each call around the node.
@@ -145,7 +95,11 @@ impl VisitorMut for Resolver<'_, '_> {
         match node {
             Syntax::Function(_) if let Some(outside) = self.enclosing.pop() => {
                 self.scope.precedence = outside;
+                if self.outcome.is_ok() {
+                    self.outcome = self.leave_call(node);
+                }
             }
+            Syntax::Cast { expr, .. } if self.binder.spark.is_some() => self.leaves.keep_cast(expr),
             Syntax::Lambda(lambda) => {
                 self.parameters.truncate(self.parameters.len().saturating_sub(lambda.params.len()));
             }
@@ -157,6 +111,9 @@ impl VisitorMut for Resolver<'_, '_> {
 
 impl Resolver<'_, '_> {
     fn enter(&mut self, node: &mut Syntax) -> Result<()> {
+        if self.binder.spark.is_some() {
+            alias_fields(node);
+        }
         match node {
             Syntax::Identifier(name) => *node = self.column(vec![name.clone()])?,
             Syntax::CompoundIdentifier(path) => *node = self.column(std::mem::take(path))?,
@@ -185,10 +142,8 @@ impl Resolver<'_, '_> {
                     Expr::ScalarSubquery(it) => it.subquery.schema().field(0).name().clone(),
                     other => other.schema_name().to_string(),
                 };
-                // A subquery of no rows gives NULL, whatever its column allows.
-                let field = Field::clone(&value.to_field(self.scope.schema)?.1).with_nullable(true);
-                *node =
-                    Syntax::Identifier(self.stand_in(name.clone(), Leaf { name, value, field }));
+                let leaf = leaf(name.clone(), value, self.scope.schema)?;
+                *node = Syntax::Identifier(self.leaves.stand_in(name, leaf));
             }
             _ => {}
         }
@@ -201,7 +156,7 @@ impl Resolver<'_, '_> {
             let found = self.scope.resolve(&names)?;
             let (label, field) = (found.as_written.flat_name(), Field::clone(&found.field));
             let leaf = Leaf { name: found.as_written.name, value: found.value, field };
-            path.splice(..found.parts, [self.stand_in(label, leaf)]);
+            path.splice(..found.parts, [self.leaves.stand_in(label, leaf)]);
         }
         Ok(match path.len() {
             1 => Syntax::Identifier(path.remove(0)),
@@ -209,14 +164,46 @@ impl Resolver<'_, '_> {
         })
     }
 
-    /// It is called `label` if it can be, since that shows in the names of results.
-    fn stand_in(&mut self, mut label: String, mut leaf: Leaf) -> Ident {
-        while self.leaves.get(&label).is_some_and(|other| other.value != leaf.value) {
-            label = format!("{label}#{}", self.leaves.len());
+    /// In Spark's SQL, swaps a call for a stand-in if DataFusion is to plan it: that of an
+    /// aggregate, of a window function, or of a function that only DataFusion has.
+    fn leave_call(&mut self, node: &mut Syntax) -> Result<()> {
+        let (Syntax::Function(call), Some(dialect)) = (&mut *node, &self.binder.spark) else {
+            return Ok(());
+        };
+        let (name, schema) = (function_name(call), self.scope.schema);
+        if call.over.is_none() && (dialect.has_function(&name) || !self.binder.is_the_hosts(&name))
+        {
+            return Ok(());
         }
-        leaf.field.set_name(&label);
-        self.leaves.insert(label.clone(), leaf);
-        Ident::with_quote('"', label)
+        let (label, mut operands) = (name_of(&Syntax::Function(call.clone())), Leaves::default());
+        let recipe = aggregates::respell(call, &name)?;
+        for (operand, is_aggregated) in aggregates::operands(call) {
+            // DataFusion reads some texts as it plans, such as the name of a type.
+            if !matches!(operand, Syntax::Value(it) if matches!(it.value, ast::Value::SingleQuotedString(_)))
+                || recipe.argument != "x"
+            {
+                let value = [self.leaves.compile(operand, dialect)?];
+                let value = formula(
+                    dialect,
+                    if is_aggregated { recipe.argument } else { "x" },
+                    &value,
+                    schema,
+                )?;
+                let label = value.schema_name().to_string();
+                *operand = Syntax::Identifier(
+                    operands.stand_in(label, leaf(String::new(), value, schema)?),
+                );
+            }
+        }
+        let stand_ins = operands.schema().try_into()?;
+        let mut planned =
+            self.binder.host.sql_to_expr(node.clone(), &stand_ins)?.unalias_nested().data;
+        aggregates::round_mean(&mut planned, &stand_ins)?;
+        let value =
+            formula(dialect, recipe.result, &[operands.fill(planned, &stand_ins)?], schema)?;
+        *node =
+            Syntax::Identifier(self.leaves.stand_in(label.clone(), leaf(label, value, schema)?));
+        Ok(())
     }
 
     fn subquery(&mut self, node: Syntax) -> Result<Expr> {
@@ -257,8 +244,30 @@ impl Resolver<'_, '_> {
         query: Query,
         width: usize,
     ) -> Result<(Box<Expr>, Subquery)> {
-        let (mut value, query) =
-            (self.binder.expr(value, self.scope)?, self.query(query, Some(width))?);
+        let (mut value, mut query) = match (value, self.binder.spark.is_some()) {
+            // DataFusion knows a row by its own function.
+            (Syntax::Tuple(row), true) => {
+                let fields = row.into_iter().map(|it| self.binder.expr(it, self.scope));
+                (r#struct().call(fields.collect::<Result<_>>()?), self.query(query, Some(width))?)
+            }
+            (value, _) => (self.binder.expr(value, self.scope)?, self.query(query, Some(width))?),
+        };
+        if let (Some(dialect), 1) = (self.binder.spark.clone(), width) {
+            let (rows, schema) =
+                (Relation::of(LogicalPlan::clone(&query.subquery)), self.scope.schema);
+            let own = rows.plan.schema().field(0).data_type().clone();
+            let common = common_type(&dialect, [value.get_type(schema)?, own.clone()])?;
+            value = cast(&dialect, value, &common, schema)?;
+            if common != own {
+                let column =
+                    cast(&dialect, rows.columns[0].value.clone(), &common, rows.plan.schema())?;
+                query.subquery = self
+                    .binder
+                    .project(rows.plan, vec![Binding::new("value", column)])?
+                    .plan
+                    .into();
+            }
+        }
         if let Expr::Placeholder(parameter) = &mut value {
             parameter.field.get_or_insert_with(|| query.subquery.schema().field(0).clone());
         }
@@ -279,6 +288,12 @@ impl Resolver<'_, '_> {
             }),
         }
     }
+}
+
+/// One that may be NULL, as a subquery of no rows is whatever its column allows.
+fn leaf(name: String, value: Expr, schema: &DFSchema) -> Result<Leaf> {
+    let field = Field::clone(&value.to_field(schema)?.1).with_nullable(true);
+    Ok(Leaf { name, value, field })
 }
 
 /// Makes `t.list[1].b` a name, `t.list`, and steps that hold no name, `[1].'b'`.

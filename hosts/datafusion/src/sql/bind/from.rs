@@ -3,7 +3,9 @@
 use datafusion::common::{Result, TableReference};
 use datafusion::logical_expr::expr::Unnest;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SubqueryAlias};
-use datafusion::sql::sqlparser::ast::{self, ObjectName, TableAlias, TableFactor, TableWithJoins};
+use datafusion::sql::sqlparser::ast::{
+    self, ObjectName, PivotValueSource, TableAlias, TableFactor, TableFunctionArgs, TableWithJoins,
+};
 
 use super::binder::Binder;
 use super::block::Block;
@@ -45,6 +47,17 @@ impl Binder<'_> {
     ) -> Result<Relation> {
         let sample = take_sample(&mut table)?;
         let rows = match table {
+            TableFactor::Table {
+                name, alias, args: Some(TableFunctionArgs { args, .. }), ..
+            }
+            | TableFactor::Function { name, alias, args, .. }
+                if let Some(generator) = self.generator_named(&name.to_string().to_lowercase()) =>
+            {
+                let row = one_row()?;
+                let columns = self.generated((generator, &args), &[], row.scope(around.lateral))?;
+                let rows = self.finish(Block::new(row.plan, columns))?;
+                self.aliased(rows, None, alias)
+            }
             TableFactor::Table { ref name, ref mut alias, ref args, .. } => {
                 let alias = alias.take();
                 match self.cte(name).filter(|_| args.is_none()) {
@@ -76,6 +89,27 @@ impl Binder<'_> {
                 let rows = self.unnested(array_exprs, around.lateral)?;
                 self.aliased(rows, None, alias)
             }
+            TableFactor::Pivot {
+                table,
+                aggregate_functions,
+                value_column,
+                value_source: PivotValueSource::List(values),
+                default_on_null: None,
+                alias,
+            } if self.spark.is_some() => {
+                let rows = self.table(*table, around)?;
+                let rows =
+                    self.pivot(rows, aggregate_functions, value_column, values, around.outer)?;
+                self.aliased(rows, None, alias)
+            }
+            TableFactor::Unpivot { table, value, name, columns, null_inclusion, alias }
+                if self.spark.is_some() =>
+            {
+                let rows = self.table(*table, around)?;
+                let rows =
+                    self.unpivot(rows, (name, value), columns, null_inclusion, around.outer)?;
+                self.aliased(rows, None, alias)
+            }
             TableFactor::Pivot { .. } => Err(unsupported("PIVOT")),
             TableFactor::Unpivot { .. } => Err(unsupported("UNPIVOT")),
             other => Err(unsupported(format!("`{other}`, as a table,"))),
@@ -92,9 +126,14 @@ impl Binder<'_> {
 
     /// A table, a view or a table function, which DataFusion looks up.
     fn stored(&mut self, table: TableFactor, alias: Option<TableAlias>) -> Result<Relation> {
+        let is_range = matches!(&table, TableFactor::Table { name, args: Some(_), .. } if name.to_string() == "range");
         let plan = self.host.plan(table)?;
         let name = plan.schema().iter().find_map(|(name, _)| name.cloned());
-        self.aliased(Relation::of(plan), name, alias)
+        let mut rows = Relation::of(plan);
+        if is_range && self.spark.is_some() {
+            rows.columns[0].name = "id".into();
+        }
+        self.aliased(rows, name, alias)
     }
 
     fn unnested(&mut self, lists: Vec<ast::Expr>, outer: Outer) -> Result<Relation> {

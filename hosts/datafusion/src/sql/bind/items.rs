@@ -3,9 +3,10 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, Result};
 use datafusion::functions::core::get_field;
+use datafusion::logical_expr::expr::Unnest;
 use datafusion::logical_expr::{Expr, ExprSchemable, lit};
 use datafusion::sql::sqlparser::ast::{
-    ExcludeSelectItem, Ident, ObjectName, RenameSelectItem, SelectItem,
+    self, ExcludeSelectItem, Ident, ObjectName, RenameSelectItem, SelectItem,
     SelectItemQualifiedWildcardKind, WildcardAdditionalOptions,
 };
 
@@ -15,15 +16,37 @@ use crate::embed::error::{invalid, refuse, unsupported};
 
 impl Binder<'_> {
     pub(super) fn items(&mut self, list: Vec<SelectItem>, scope: Scope) -> Result<Vec<Binding>> {
-        let mut items = Vec::new();
+        let (mut items, mut aliased, mut generators) = (Vec::new(), Vec::new(), 0);
         for item in list {
+            let scope = Scope { outputs: &aliased, ..scope };
+            let (written, names) = match &item {
+                SelectItem::UnnamedExpr(expr) => (Some(expr), &[][..]),
+                SelectItem::ExprWithAlias { expr, alias } => {
+                    (Some(expr), std::slice::from_ref(alias))
+                }
+                SelectItem::ExprWithAliases { expr, aliases } => (Some(expr), &aliases[..]),
+                _ => (None, &[][..]),
+            };
+            if let Some(call) = written.and_then(|it| self.generator(it)) {
+                generators += 1;
+                refuse([(
+                    generators > 1,
+                    "a second generator in a select list, outside a LATERAL VIEW,",
+                )])?;
+                items.extend(self.generated(call, names, scope)?);
+                continue;
+            }
             match item {
                 SelectItem::UnnamedExpr(expr) => {
                     items.extend(fields_if_struct(self.named_expr(expr, scope)?, scope.schema)?);
                 }
                 SelectItem::ExprWithAlias { expr, alias } => {
                     let item = Binding::new(self.name(alias), self.expr(expr, scope)?);
-                    items.extend(fields_if_struct(item, scope.schema)?);
+                    items.extend(fields_if_struct(item.clone(), scope.schema)?);
+                    // In Spark's SQL a later item may use the alias. It computes the value again.
+                    aliased.extend(
+                        Some(item).filter(|it| self.spark.is_some() && !it.value.is_volatile()),
+                    );
                 }
                 SelectItem::Wildcard(options) => {
                     let all = scope.columns.iter().filter(|column| !column.is_merged);
@@ -33,13 +56,16 @@ impl Binder<'_> {
                     SelectItemQualifiedWildcardKind::ObjectName(name),
                     options,
                 ) => {
-                    let table = self.host.object_name_to_table_reference(name)?;
-                    let all: Vec<_> =
+                    let table = self.host.object_name_to_table_reference(name.clone())?;
+                    let mut all: Vec<_> =
                         scope.columns.iter().filter(|it| it.is_of(&table)).cloned().collect();
                     if all.is_empty() {
-                        return Err(invalid(format!(
-                            "`{table}.*` names no table; choose one in FROM"
-                        )));
+                        let missing = || {
+                            invalid(format!(
+                                "`{table}.*` names no table or struct; choose one in FROM"
+                            ))
+                        };
+                        all = self.fields_of(&name, scope).ok_or_else(missing)?;
                     }
                     items.extend(self.star(all, options, scope)?);
                 }
@@ -59,6 +85,14 @@ impl Binder<'_> {
             }
         }
         Ok(items)
+    }
+
+    /// A column for each field of the struct that `name` stands for.
+    fn fields_of(&mut self, name: &ObjectName, scope: Scope) -> Option<Vec<Binding>> {
+        let path = name.0.iter().map(|part| part.as_ident().cloned()).collect::<Option<_>>()?;
+        let value = self.expr(ast::Expr::CompoundIdentifier(path), scope).ok()?;
+        let DataType::Struct(_) = value.get_type(scope.schema).ok()? else { return None };
+        fields_if_struct(Binding::new("", Expr::Unnest(Unnest::new(value))), scope.schema).ok()
     }
 
     fn star(

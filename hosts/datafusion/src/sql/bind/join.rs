@@ -7,9 +7,10 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::binder::Binder;
-use super::expr::typed;
 use super::from::Surroundings;
 use super::scope::{Binding, Relation, Scope, only};
+use super::spark::formula::formula;
+use super::template::typed;
 use crate::embed::error::{invalid, unsupported};
 use crate::embed::rewrite::nodes;
 
@@ -52,7 +53,10 @@ impl Binder<'_> {
         let (mut terms, mut merged) = (Vec::new(), Vec::new());
         for name in self.shared_names(&constraint, &left, &right)? {
             let keys = [merge(&mut left, &name, "left")?, merge(&mut right, &name, "right")?];
-            terms.push(typed(keys[0].clone().eq(keys[1].clone()), &schema)?);
+            terms.push(match &self.spark {
+                Some(dialect) => formula(dialect, "x = y", &keys, &schema)?,
+                None => typed(keys[0].clone().eq(keys[1].clone()), &schema)?,
+            });
             merged.push(Binding::new(name, merged_key(keys, kind, &schema)?));
         }
         if let JoinConstraint::On(condition) = constraint {

@@ -15,14 +15,18 @@ mod block;
 mod calls;
 mod expr;
 mod from;
+mod generate;
 mod grouping;
 mod items;
 mod join;
 mod pipe;
+mod pivot;
 mod query;
 mod scope;
 mod select;
 mod set_operation;
+mod spark;
+mod template;
 
 use std::sync::Arc;
 
@@ -33,9 +37,10 @@ use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
 use datafusion::sql::parser::{CopyToSource, Statement};
-use datafusion::sql::sqlparser::ast::{self, Ident, Query, SetExpr, TableFactor};
+use datafusion::sql::sqlparser::ast::{self, Ident, Query, Set, SetExpr, TableFactor};
 
 use self::binder::Binder;
+use super::dialect::{self, SqlDialect};
 use super::error::Error;
 use super::syntax::build::{select_of, template};
 
@@ -47,7 +52,11 @@ pub(super) async fn plan(
     mut statement: Statement,
     state: &SessionState,
 ) -> Result<LogicalPlan, Error> {
-    query_in(&mut statement).map(mark).transpose()?;
+    let dialect = SqlDialect::of(state.config_options());
+    if let (SqlDialect::Spark, Statement::Statement(inner)) = (dialect, &mut statement) {
+        for_spark(inner)?;
+    }
+    query_in(&mut statement, dialect).map(mark).transpose()?;
     Ok(match state.statement_to_plan(statement).await? {
         // This is the `SELECT *` of the mark.
         LogicalPlan::Projection(all) => Arc::unwrap_or_clone(all.input),
@@ -55,23 +64,55 @@ pub(super) async fn plan(
     })
 }
 
-fn query_in(statement: &mut Statement) -> Option<&mut Query> {
-    fn in_standard(statement: &mut ast::Statement) -> Option<&mut Query> {
+/// Makes one of Spark's statements DataFusion's. Every view ends with its session, so each is temporary.
+fn for_spark(statement: &mut ast::Statement) -> Result<(), Error> {
+    match statement {
+        ast::Statement::CreateView(view) => view.temporary = false,
+        ast::Statement::Set(Set::SetTimeZone { local: _, value }) => {
+            *statement = set_time_zone(vec![value.clone()])
+        }
+        ast::Statement::Set(Set::SingleAssignment { variable, values, .. })
+            if variable.to_string().eq_ignore_ascii_case("spark.sql.session.timeZone") =>
+        {
+            *statement = set_time_zone(values.clone());
+        }
+        // DataFusion would give their expressions its own meaning.
+        ast::Statement::Update(_) | ast::Statement::Delete(_) => {
+            return Err(Error::unsupported(
+                "in Spark's SQL, only a Delta table takes this change; give the table a LOCATION",
+            ));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn set_time_zone(values: Vec<ast::Expr>) -> ast::Statement {
+    let variable = ["datafusion", "execution", "time_zone"].map(Ident::new).to_vec().into();
+    ast::Statement::Set(Set::SingleAssignment { scope: None, hivevar: false, variable, values })
+}
+
+fn query_in(statement: &mut Statement, dialect: SqlDialect) -> Option<&mut Query> {
+    fn in_standard(statement: &mut ast::Statement, dialect: SqlDialect) -> Option<&mut Query> {
         use ast::Statement::{CreateTable, CreateView, Explain, Insert, Prepare, Query};
         // DataFusion reads the `VALUES` that fill one of its tables in the types of that table.
-        let is_not_values = |query: &&mut ast::Query| !matches!(*query.body, SetExpr::Values(_));
+        let is_ours = |query: &&mut ast::Query| {
+            dialect == SqlDialect::Spark || !matches!(*query.body, SetExpr::Values(_))
+        };
         match statement {
             Query(query) => Some(query),
             CreateView(view) => Some(&mut view.query),
-            CreateTable(table) => table.query.as_deref_mut().filter(is_not_values),
-            Insert(insert) => insert.source.as_deref_mut().filter(is_not_values),
-            Explain { statement, .. } | Prepare { statement, .. } => in_standard(statement),
+            CreateTable(table) => table.query.as_deref_mut().filter(is_ours),
+            Insert(insert) => insert.source.as_deref_mut().filter(is_ours),
+            Explain { statement, .. } | Prepare { statement, .. } => {
+                in_standard(statement, dialect)
+            }
             _ => None,
         }
     }
     match statement {
-        Statement::Statement(inner) => in_standard(inner),
-        Statement::Explain(explain) => query_in(&mut explain.statement),
+        Statement::Statement(inner) => in_standard(inner, dialect),
+        Statement::Explain(explain) => query_in(&mut explain.statement, dialect),
         Statement::CopyTo(copy) => match &mut copy.source {
             CopyToSource::Query(query) => Some(query),
             CopyToSource::Relation(_) => None,
@@ -108,7 +149,8 @@ impl RelationPlanner for Queries {
                 if alias.name.value == MARK =>
             {
                 let (qualifiers, ctes) = Default::default();
-                let mut binder = Binder { host, qualifiers, ctes };
+                let spark = dialect::spark(host.context_provider().options())?;
+                let mut binder = Binder { host, spark, qualifiers, ctes };
                 let rows = binder.query(*subquery, None)?;
                 let plan = binder.visible(rows)?.plan;
                 RelationPlanning::Planned(Box::new(PlannedRelation::new(plan, None)))

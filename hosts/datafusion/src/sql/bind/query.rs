@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field, Schema};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{Result, TableReference};
+use datafusion::common::{Result, ScalarValue, TableReference};
 use datafusion::logical_expr::materialized_cte::{
     MaterializedCte, MaterializedCteId, MaterializedCtePlan, MaterializedCteScan,
 };
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableSource, lit, when};
+use datafusion::logical_expr::{
+    Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, TableSource, lit, when,
+};
 use datafusion::sql::sqlparser::ast::{
     self, Cte, CteAsMaterialized, Fetch, LimitClause, Query, SetExpr, SetOperator, SetQuantifier,
     TableAlias, Values,
@@ -17,6 +19,7 @@ use datafusion::sql::sqlparser::ast::{
 use super::binder::Binder;
 use super::from::one_row;
 use super::scope::{Binding, Outer, Relation};
+use super::spark::formula::{cast, common_type};
 use crate::embed::error::{invalid, refuse, unsupported};
 use crate::embed::hidden::Hidden;
 use crate::embed::rewrite::decorrelate::references::{is_correlated, is_subquery};
@@ -118,7 +121,8 @@ impl Binder<'_> {
         }
         let no_columns = one_row()?;
         let [skip, count] = [skip, count].map(|bound| {
-            bound.map(|it| self.scalar(it, no_columns.scope(None), "LIMIT")).transpose()
+            let bound = bound.map(|it| self.scalar(it, no_columns.scope(None), "LIMIT"));
+            bound.transpose().map(|it| it.map(as_long))
         });
         let plan = LogicalPlanBuilder::from(rows.plan).limit_by_expr(skip?, count?)?.build()?;
         Ok(Relation { plan, columns: rows.columns })
@@ -134,6 +138,22 @@ impl Binder<'_> {
                 .map(|it| self.scalar(it, no_columns.scope(outer), "VALUES"));
             rows.push(cells.collect::<Result<Vec<_>>>()?);
         }
+        let Some(dialect) = self.spark.clone() else { return self.rows_of(rows, no_columns) };
+        let schema = no_columns.plan.schema();
+        for at in 0..rows.iter().map(Vec::len).min().unwrap_or(0) {
+            let types =
+                rows.iter().map(|row| row[at].get_type(schema)).collect::<Result<Vec<_>>>()?;
+            let common = common_type(&dialect, types)?;
+            for row in &mut rows {
+                row[at] = cast(&dialect, std::mem::take(&mut row[at]), &common, schema)?;
+            }
+        }
+        let mut rows = self.rows_of(rows, no_columns)?;
+        (1..).zip(&mut rows.columns).for_each(|(number, it)| it.name = format!("col{number}"));
+        Ok(rows)
+    }
+
+    fn rows_of(&mut self, rows: Vec<Vec<Expr>>, no_columns: Relation) -> Result<Relation> {
         let needs_a_row =
             |node: &Expr| Ok(is_subquery(node) || matches!(node, Expr::OuterReferenceColumn(..)));
         if rows.iter().flatten().all(|cell| matches!(cell.exists(needs_a_row), Ok(false))) {
@@ -216,6 +236,14 @@ impl Binder<'_> {
                 .to_recursive_query(name.to_owned(), step.plan, set_quantifier != All)?
                 .build()?,
         ))
+    }
+}
+
+/// A bound is known as a plain number only in 64 bits, and Spark's constants have 32.
+fn as_long(bound: Expr) -> Expr {
+    match bound {
+        Expr::Literal(ScalarValue::Int32(Some(count)), _) => lit(i64::from(count)),
+        other => other,
     }
 }
 

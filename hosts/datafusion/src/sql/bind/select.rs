@@ -55,7 +55,7 @@ impl Binder<'_> {
             (top.is_some(), "TOP"),
             (exclude.is_some(), "EXCLUDE after a select list"),
             (into.is_some(), "INTO in a part of a query"),
-            (!lateral_views.is_empty(), "LATERAL VIEW"),
+            (!lateral_views.is_empty() && self.spark.is_none(), "LATERAL VIEW"),
             (prewhere.is_some(), "PREWHERE"),
             (!connect_by.is_empty(), "CONNECT BY"),
             (!cluster_by.is_empty(), "CLUSTER BY"),
@@ -68,6 +68,9 @@ impl Binder<'_> {
         }
 
         let mut input = self.from(from, outer)?;
+        for view in lateral_views {
+            input = self.lateral_view(input, view, outer)?;
+        }
         if let Some(condition) = selection {
             input = self.filter(input, condition, outer)?;
         }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use datafusion::common::{JoinType, NullEquality, Result, ScalarValue};
 use datafusion::logical_expr::{
-    Expr, Join, LogicalPlan, LogicalPlanBuilder, Projection, Union, lit,
+    Expr, ExprSchemable, Join, LogicalPlan, LogicalPlanBuilder, Projection, Union, lit,
 };
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 use datafusion::sql::sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
+use photic_expr::Dialect;
 
 use super::binder::Binder;
 use super::scope::{Binding, Outer, Relation, only};
+use super::spark::formula::{cast, common_type};
 use crate::embed::error::invalid;
 use crate::embed::rewrite::nodes;
 use crate::sql::coercion::coerce;
@@ -58,6 +60,9 @@ impl Binder<'_> {
             return Err(invalid(format!("{cause}; select as many in each")));
         }
 
+        if let Some(dialect) = &self.spark {
+            in_sparks_types(dialect, &mut inputs)?;
+        }
         let keeps_duplicates = matches!(quantifier, All | AllByName);
         let union = in_common_types(inputs, &names)?;
         let mut plan = match op {
@@ -112,6 +117,18 @@ fn align_by_name(inputs: &mut [Relation]) -> Result<()> {
             Ok(found.unwrap_or_else(|| Binding::new(name, lit(ScalarValue::Null))))
         };
         input.columns = names.iter().map(column).collect::<Result<_>>()?;
+    }
+    Ok(())
+}
+
+fn in_sparks_types(dialect: &Dialect, inputs: &mut [Relation]) -> Result<()> {
+    for at in 0..inputs[0].columns.len() {
+        let types = inputs.iter().map(|it| it.columns[at].value.get_type(it.plan.schema()));
+        let common = common_type(dialect, types.collect::<Result<Vec<_>>>()?)?;
+        for Relation { plan, columns } in &mut *inputs {
+            columns[at].value =
+                cast(dialect, std::mem::take(&mut columns[at].value), &common, plan.schema())?;
+        }
     }
     Ok(())
 }

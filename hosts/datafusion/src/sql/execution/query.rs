@@ -20,6 +20,7 @@ use crate::embed::rewrite::char_padding::without_lengths;
 use crate::embed::rewrite::decorrelate::references::is_subquery;
 use crate::embed::rewrite::optimizer;
 use crate::embed::translate::Translator;
+use crate::sql::assignment_policy::Policy;
 use crate::sql::coercion::coerce;
 use crate::sql::error::Error;
 use crate::sql::names::Names;
@@ -44,7 +45,7 @@ impl Execution<'_> {
         mut query: Box<Query>,
     ) -> Result<Rows, Error> {
         assignment::name_by_position(&mut query.body);
-        for function in assignment::cell_by_cell(&mut query, columns)? {
+        for function in assignment::cell_by_cell(&mut query, columns, &self.policy())? {
             self.state.register_udf(function)?;
         }
         self.query(query).await
@@ -52,10 +53,14 @@ impl Execution<'_> {
 
     /// The one value of `expr`, as `field` would hold it.
     pub(crate) async fn constant(&mut self, expr: Expr, field: Field) -> Result<ArrayRef, Error> {
+        // A time is read in the session's zone, but a number is never rounded.
+        let policy = if field.data_type().is_numeric() { Policy::Strict } else { self.policy() };
         let mut query = template("SELECT 1")?;
         select_of(&mut query).projection = vec![ast::SelectItem::UnnamedExpr(expr)];
         match &self.query(query).await?.collect_batches().await?[..] {
-            [row] if row.num_rows() == 1 => assignment::value(row.column(0), &field.into()),
+            [row] if row.num_rows() == 1 => {
+                assignment::value(row.column(0), &field.into(), &policy)
+            }
             _ => Err(Error::invalid(format!("{} takes one value; give it one", field.name()))),
         }
     }

@@ -14,6 +14,7 @@ use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::ObjectName;
 use photic::{Table, Version};
 
+use crate::sql::assignment_policy::Policy;
 use crate::sql::catalog;
 use crate::sql::error::Error;
 use crate::sql::functions::now::state_for_a_statement;
@@ -66,6 +67,10 @@ impl<'a> Execution<'a> {
 
     pub(crate) fn state(&self) -> &SessionState {
         &self.state
+    }
+
+    pub(in crate::sql) fn policy(&self) -> Policy {
+        Policy::of(self.state.config_options())
     }
 
     /// The version of `table` that this statement sees.

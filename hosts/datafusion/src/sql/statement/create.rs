@@ -240,7 +240,8 @@ impl CreateTable {
         let first = (!rows.schema().fields().is_empty())
             .then(|| Ok(RecordBatch::new_empty(rows.schema().clone())));
         let batches = stream::iter(first).chain(&mut rows);
-        let batches = batches.map(|batch| assignment::by_position(&batch?, &columns));
+        let policy = execution.policy();
+        let batches = batches.map(|batch| assignment::by_position(&batch?, &columns, &policy));
         let written = match existing {
             Some(table) => {
                 let (mut table, reads_table) = execution.overwritten(table).await?;

@@ -89,8 +89,9 @@ impl Insert {
             }
         };
         let no_rows = RecordBatch::new_empty(rows.schema().clone());
-        let schema = assignment::by_position(&no_rows, &columns)?.schema();
-        let batches = (&mut rows).map(|batch| assignment::by_position(&batch?, &columns));
+        let policy = execution.policy();
+        let schema = assignment::by_position(&no_rows, &columns, &policy)?.schema();
+        let batches = (&mut rows).map(|batch| assignment::by_position(&batch?, &columns, &policy));
         execution.note_filled(&columns);
         let mut reads_table = execution.has_read(&table);
         if self.mode == WriteMode::Overwrite {

@@ -65,3 +65,7 @@ pub(crate) fn call(function: &str, arguments: impl IntoIterator<Item = Expr>) ->
         within_group: Vec::new(),
     })
 }
+
+pub(crate) fn text(value: &str) -> Expr {
+    Expr::value(ast::Value::SingleQuotedString(value.into()))
+}

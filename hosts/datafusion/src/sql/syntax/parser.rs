@@ -2,11 +2,13 @@
 
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::{DFParser, DFParserBuilder};
-use datafusion::sql::sqlparser::dialect::{GenericDialect, dialect_from_str};
+use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect, dialect_from_str};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+use photic_sql::SparkGrammar;
 
 use super::{as_of, chains};
+use crate::sql::dialect::SqlDialect;
 use crate::sql::error::Error;
 
 /// Reads all of `sql` with `parse`, in the session's dialect.
@@ -16,9 +18,14 @@ pub(crate) fn parse_all<T>(
     parse: impl FnOnce(&mut DFParser) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let options = &state.config_options().sql_parser;
-    let dialect = dialect_from_str(options.dialect).unwrap_or(Box::new(GenericDialect));
-    let tokens = Tokenizer::new(&*dialect, sql).tokenize_with_location();
-    let tokens = tokens.map_err(ParserError::from)?;
+    let (dialect, tokens): (Box<dyn Dialect>, _) = match SqlDialect::of(state.config_options()) {
+        SqlDialect::Spark => (Box::new(SparkGrammar), photic_sql::tokens(sql)?),
+        SqlDialect::DataFusion => {
+            let dialect = dialect_from_str(options.dialect).unwrap_or(Box::new(GenericDialect));
+            let tokens = Tokenizer::new(&*dialect, sql).tokenize_with_location();
+            (dialect, tokens.map_err(ParserError::from)?)
+        }
+    };
     chains::check(&tokens)?;
     let tokens = as_of::as_arguments(tokens, &*dialect)?;
     let builder = DFParserBuilder::new(tokens).with_dialect(&*dialect);

@@ -3,6 +3,8 @@
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
 
+use crate::sql::dialect::SqlDialect;
+
 /// The statements in `script` that end in `;`, and the unfinished one after them, if any.
 ///
 /// A `;` in a string or a comment ends nothing, and statements of only comments are dropped.
@@ -12,9 +14,22 @@ use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
 /// assert_eq!((whole, rest), (vec!["select ';'"], Some("select 'a;")));
 /// ```
 pub fn split_script(script: &str) -> (Vec<&str>, Option<&str>) {
+    SqlDialect::default().split_script(script)
+}
+
+impl SqlDialect {
+    /// [`split_script`], by this dialect's rules for where a string ends.
+    pub fn split_script(self, script: &str) -> (Vec<&str>, Option<&str>) {
+        match self {
+            Self::DataFusion => split(script, Tokenizer::new(&GenericDialect, script)),
+            Self::Spark => split(script, photic_sql::tokenizer(script)),
+        }
+    }
+}
+
+fn split<'a>(script: &'a str, mut tokenizer: Tokenizer<'_>) -> (Vec<&'a str>, Option<&'a str>) {
     let mut tokens = Vec::new();
-    let outcome =
-        Tokenizer::new(&GenericDialect, script).tokenize_with_location_into_buf(&mut tokens);
+    let outcome = tokenizer.tokenize_with_location_into_buf(&mut tokens);
     let mut cursor = Cursor { script, offset: 0, location: Location::new(1, 1) };
 
     let (mut statements, mut start) = (Vec::new(), None);

@@ -23,6 +23,7 @@ use super::host_plan::HostPlan;
 use super::syntax::Dml;
 use crate::embed::rewrite::analyzer::analyze;
 use crate::sql::assignment;
+use crate::sql::assignment_policy::Policy;
 use crate::sql::coercion::coerce;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
@@ -81,7 +82,8 @@ pub(super) async fn run(
 
     edit.amend(|options| execution.audited(options));
     let (reads_table, mut unmatched) = (execution.has_read(table), None);
-    let (slot, names, fields) = (&mut unmatched, &names, &planned.fields[..]);
+    let policy = execution.policy();
+    let (slot, names, fields) = (&mut unmatched, &names, (&planned.fields[..], &policy));
     let by_source = move |rows| {
         let plan = by_source.expect("a clause is for these rows");
         let started = async move {
@@ -101,11 +103,11 @@ pub(super) async fn run(
 /// Row `actions`, whose last columns are values for `fields`.
 fn for_writer<'a>(
     actions: &'a mut Rows,
-    fields: &'a [Field],
+    (fields, policy): (&'a [Field], &'a Policy),
 ) -> BoxStream<'a, photic::Result<RecordBatch>> {
     let schema = actions.schema().clone();
     let adapt = move |batch: photic::Result<RecordBatch>| {
-        assignment::at_the_end(&batch?, fields).into_batch()
+        assignment::at_the_end(&batch?, fields, policy).into_batch()
     };
     with_types_first(&schema, actions).map(adapt).boxed()
 }
