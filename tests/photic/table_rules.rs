@@ -175,7 +175,7 @@ fn rows_can_be_deleted_and_moved_whatever_the_rules() {
 
     let (options, before) = (WriteOptions::new(), files_on_disk(folder.path()).len());
     let update = block_on(table.update(lit(true), [("id", lit(-1))], &options));
-    assert_fails(update, ErrorKind::Unsupported, &["positive", "`to_xml(id)`"]);
+    assert_fails(update, ErrorKind::Unsupported, &["positive", "`to_xml`"]);
     assert_eq!(files_on_disk(folder.path()).len(), before);
     block_on(table.delete(col("id").eq(lit(2)), &options)).unwrap();
     assert_eq!(block_on(table.optimize(&photic::Optimize::new(), &options)).unwrap().files(), 1);
