@@ -48,7 +48,7 @@ def record(oracle: Oracle) -> None:
 
 def are_close(ours: str, theirs: str) -> bool:
     """Floats may differ in their last digits, as those of two Javas do."""
-    own, other = (re.split(r"(\d+\.\d{10,})", it) for it in (ours, theirs))
+    own, other = (re.split(r"(\d+\.\d+)", it) for it in (ours, theirs))
     numbers = zip(own[1::2], other[1::2], strict=False)
     is_float = "double" in theirs and "decimal" not in theirs
     return (

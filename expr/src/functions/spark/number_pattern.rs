@@ -120,7 +120,7 @@ impl NumberPattern {
         for run in self.whole.split_inclusive(',') {
             for mark in run.chars() {
                 body.push(match mark {
-                    ',' if body.ends_with(' ') => ' ',
+                    ',' if body.ends_with([' ', '#']) => ' ',
                     ',' => ',',
                     _ => digits
                         .next()
