@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use photic_kernels::{Error, Result};
 
 use super::binder::Binder;
-use super::signature::Signature;
+use super::signature::{Param, Signature};
 use crate::function::Syntax;
 use crate::scalar::Scalar;
 use crate::typed::TypedExpr;
@@ -98,6 +98,11 @@ impl Definition {
             if !param.takes(&from) {
                 let to = binder.implicit_cast(&from, param);
                 arg = binder.cast(arg, &to.ok_or_else(|| refusal(param.description(), &from))?)?;
+            } else if (param, &from) == (Param::Integer, &DataType::Int64)
+                && let Some(narrow) = binder.implicit_cast(&from, param)
+            {
+                // Spark's parameter is an INT, so a BIGINT overflows it or wraps around.
+                arg = binder.cast(arg, &narrow)?;
             }
             match param.arrives_as(arg.data_type(), binder.timestamp_type()) {
                 Some(to) => binder.cast(arg, &to),

@@ -54,6 +54,14 @@ fn every_function_has_a_case() {
 }
 
 #[test]
+fn a_text_that_spark_has_and_we_lack_is_an_error_and_never_null() {
+    for sql in ["cast(cast(1e300 as timestamp) as string)", "cast(x'ff' as string)"] {
+        let outcome = answer(&Dialect::of(Flavor::SparkLegacy), sql);
+        assert!(matches!(outcome, Err(photic_expr::Error::InvalidValue(_))), "{sql}: {outcome:?}");
+    }
+}
+
+#[test]
 fn an_operand_is_not_doubled_at_each_level() {
     let columns = Schema::new(vec![
         Field::new("b", DataType::Boolean, true),

@@ -161,7 +161,8 @@ fn result_type(
         args.iter_mut().try_for_each(|arg| cast(arg.clone()).map(|cast| *arg = cast))
     };
     let is_exact = |it: &DataType| digits_of_type(it).is_some() || it.is_null();
-    if types.iter().any(DataType::is_decimal) && types.iter().all(is_exact) {
+    let divides_null = operator == Arithmetic::Divide && types[0].is_null();
+    if types.iter().any(DataType::is_decimal) && types.iter().all(is_exact) && !divides_null {
         cast_each(&decimals::with_fewest_digits)?;
         if types.iter().any(DataType::is_null) {
             *args = binder.unify(std::mem::take(args))?;

@@ -58,8 +58,8 @@ pub(crate) fn spark_cast(
             Ok(cast)
         };
     }
-    // Spark's strings hold any bytes and Arrow's do not, so that error is never made a NULL.
-    let function = if from.is_binary() {
+    // Spark makes a text of any bytes and of any year, so our errors there are never made NULLs.
+    let function = if from.is_binary() || from.is_temporal() && to.is_string() {
         &ANSI
     } else if is_try {
         &TRY

@@ -20,7 +20,7 @@ use crate::registry::{Binder, Definition, DefinitionBuilder};
 use crate::scalar::Scalar;
 use crate::type_names::{CLOCK, TIME};
 use crate::typed::TypedExpr;
-use crate::types::{plain, power_of_ten};
+use crate::types::{mismatch, plain, power_of_ten};
 
 const USUAL_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
 
@@ -250,6 +250,9 @@ fn define_texts(family: &mut Family<'_>) {
                     .takes([("value", Any), ("pattern", Text)])
                     .optional(1)
                     .expands(move |binder, mut args| {
+                        if args.len() == 2 && plain(args[0].data_type()).is_numeric() {
+                            return Err(mismatch("a string for the pattern", args[0].data_type()));
+                        }
                         match args.len() == 2 && plain(args[0].data_type()).is_string() {
                             true => binder.cast(parse.call(binder, args)?, &target(binder)),
                             false => binder.apply(
