@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import against
@@ -56,6 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     stop = parser.add_mutually_exclusive_group().add_argument
     stop("--check-only", action="store_true", help="stop after checking the answers")
     stop("--against", type=Path, help="another photic binary, to time this one against")
+    stop("--dialects", action="store_true", help="time Spark's dialect against DataFusion's")
     stop("--data-only", action="store_true", help="stop after making the data and the queries")
     arguments = parser.parse_args()
     if unknown := set(arguments.engines) - set(ENGINES):
@@ -148,6 +150,10 @@ def main() -> int:
     if not entries:
         raise Failure("no suite has such a query; give numbers, as in --queries 1,6")
 
+    if arguments.dialects:
+        against.report(replace(engines, dialect="spark"), engines, entries)
+        return 0
+
     results = []
     for suite, query in entries:
         problems = check(engines, arguments.engines, suite, query)
@@ -157,7 +163,7 @@ def main() -> int:
     if any(PHOTIC in result.problems for result in results):
         raise Failure("Photic got a query wrong, so nothing was timed")
     if arguments.against:
-        against.report(engines, arguments.against, entries)
+        against.report(engines, replace(engines, binary=arguments.against), entries)
     if arguments.check_only or arguments.against:
         return 0
 

@@ -1,11 +1,9 @@
-"""Times one build of Photic against another, on the race's data.
+"""Times one way of running Photic against another, on the race's data: two builds, or two dialects.
 
 The two take turns on each query, and swap who goes first, so that a busy spell costs both alike.
 """
 
 import statistics
-from dataclasses import replace
-from pathlib import Path
 
 from engines import PHOTIC, Engines
 from suites import Query, Suite
@@ -13,22 +11,26 @@ from suites import Query, Suite
 ROUNDS = 4
 
 
-def ratio(engines: Engines, other: Path, suite: Suite, query: Query) -> float:
-    """The median over the rounds of this build's time over the other's."""
-    builds = [engines, replace(engines, binary=other)]
+def milliseconds(engines: Engines, suite: Suite, query: Query) -> float:
+    text = suite.for_spark(query) if engines.dialect == "spark" else query
+    return engines.time(PHOTIC, suite, text, engines.threads).milliseconds
+
+
+def ratio(own: Engines, other: Engines, suite: Suite, query: Query) -> float:
+    """The median over the rounds of the first's time over the second's."""
     ratios = []
     for turn in range(ROUNDS):
-        order = builds[:: -1 if turn % 2 else 1]
-        times = {it.binary: it.time(PHOTIC, suite, query, it.threads).milliseconds for it in order}
-        ratios.append(times[engines.binary] / times[other])
+        times = {it: milliseconds(it, suite, query) for it in [own, other][:: -1 if turn % 2 else 1]}
+        ratios.append(times[own] / times[other])
     return statistics.median(ratios)
 
 
-def report(engines: Engines, other: Path, entries: list[tuple[Suite, Query]]) -> None:
-    """Prints each query's ratio, and each suite's geometric mean. Above 1, this build is slower."""
+def report(own: Engines, other: Engines, entries: list[tuple[Suite, Query]]) -> None:
+    """Prints each query's ratio, and each suite's geometric mean. Above 1, `own` is slower."""
     by_suite: dict[str, list[float]] = {}
     for suite, query in entries:
-        by_suite.setdefault(suite.name, []).append(ratio(engines, other, suite, query))
+        by_suite.setdefault(suite.name, []).append(ratio(own, other, suite, query))
         print(f"against {suite.name} {query.number}: {by_suite[suite.name][-1]:.3f}", flush=True)
     for name, ratios in by_suite.items():
-        print(f"{name}: {statistics.geometric_mean(ratios):.3f} times the time of {other}")
+        rival = f"{other.binary} in the dialect {other.dialect}"
+        print(f"{name}: {statistics.geometric_mean(ratios):.3f} times the time of {rival}")

@@ -48,6 +48,8 @@ class Engines:
     threads: int
     runs: int
     memory_limit: str | None
+    # The peers read the same texts, and they sort NULLs and quote names as this dialect does.
+    dialect: str = "datafusion"
 
     def answer(
         self, engine: str, suite: Suite, query: Query, file: Path, most_seconds: float | None
@@ -99,6 +101,7 @@ class Engines:
         command: list[str | Path] = [self.python, HERE / "peers.py", engine]
         if engine not in PEERS:
             command = [self.binary, "sql", "--engine", engine.removeprefix("photic-")]
+            command = ["env", f"PHOTIC_DIALECT={self.dialect}", *command]
         command += ["--threads", str(threads)]
         for table in suite.tables_of(query):
             command += ["-t", f"{table}={suite.folder / table}"]

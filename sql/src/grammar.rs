@@ -72,6 +72,13 @@ macro_rules! supports {
 #[derive(Debug)]
 pub struct SparkGrammar;
 
+impl SparkGrammar {
+    /// Reads a type of one word and what follows that in brackets, as a cast holds it.
+    pub fn parse_type(parser: &mut Parser) -> Parsed<ast::DataType> {
+        data_type(parser, false)
+    }
+}
+
 impl Dialect for SparkGrammar {
     /// The parser takes some of Spark's syntax only from its dialect of everything.
     fn dialect(&self) -> TypeId {
@@ -84,6 +91,18 @@ impl Dialect for SparkGrammar {
 
     fn is_identifier_part(&self, character: char) -> bool {
         SparkTokens.is_identifier_part(character)
+    }
+
+    // Spark lacks these. A query may use them, and the compiler of expressions refuses them.
+    supports! {
+        support_map_literal_syntax,
+        supports_dictionary_syntax,
+        supports_empty_projections,
+        supports_limit_comma,
+        supports_projection_trailing_commas,
+        supports_select_wildcard_exclude,
+        supports_select_wildcard_rename,
+        supports_select_wildcard_replace,
     }
 
     supports! {
@@ -147,7 +166,7 @@ impl Dialect for SparkGrammar {
         {
             return Some(Ok(strings(parser)));
         }
-        let word = next_word(parser, 0)?;
+        let (word, span) = (next_word(parser, 0)?, parser.peek_token_ref().span);
         let rest: fn(&mut Parser, String) -> Parsed =
             match (word.as_str(), &parser.peek_nth_token_ref(1).token) {
                 ("interval", Token::SingleQuotedString(_) | Token::Number(..)) => interval,
@@ -169,7 +188,11 @@ impl Dialect for SparkGrammar {
                     negation
                 }
                 ("exists", _) if starts_query(parser, 1) => return None,
-                ("case" | "not", _) | ("struct", Token::LParen) => return None,
+                ("case" | "not", _) | ("map", Token::LBrace) => return None,
+                ("array", Token::LBracket) if *parser.peek_nth_token_ref(3) != Token::RBracket => {
+                    return None;
+                }
+                ("struct", Token::LParen) => row,
                 (word, Token::LParen) if WITH_UNIT.contains(&word) => call_with_unit,
                 ("all" | "some", Token::LParen) if is_after_like(parser) => {
                     |parser, name| parser.parse_function(Ident::new(format!("like {name}")).into())
@@ -186,7 +209,14 @@ impl Dialect for SparkGrammar {
                 _ => return None,
             };
         parser.advance_token();
-        Some(rest(parser, word))
+        Some(rest(parser, word).map(|mut expr| {
+            if let Expr::Function(call) = &mut expr
+                && let [ast::ObjectNamePart::Identifier(name)] = &mut call.name.0[..]
+            {
+                name.span = span;
+            }
+            expr
+        }))
     }
 
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Option<Parsed> {
@@ -270,6 +300,21 @@ fn call_with_unit(parser: &mut Parser, name: String) -> Parsed {
         *first = text(unit.value.clone());
     }
     Ok(call)
+}
+
+/// `struct(a, b + 1 AS c, t.*)`.
+fn row(parser: &mut Parser, _: String) -> Parsed {
+    parser.expect_token(&Token::LParen)?;
+    let field = |parser: &mut Parser| {
+        let expr = parser.parse_wildcard_expr()?;
+        Ok(match parser.parse_optional_alias(&[])? {
+            Some(name) => Expr::Named { expr: expr.into(), name },
+            None => expr,
+        })
+    };
+    let values = parser.parse_comma_separated0(field, Token::RParen)?;
+    parser.expect_token(&Token::RParen)?;
+    Ok(Expr::Struct { values, fields: Vec::new() })
 }
 
 fn typed_constant(parser: &mut Parser, name: String) -> Parsed {

@@ -35,7 +35,7 @@ impl<'a> Change<'a> {
     ) -> Result<Self> {
         let Definition { partition_by, properties, .. } = &options.definition;
         let mut transaction = Transaction::create(log, schema, partition_by, properties)?;
-        options.definition.add_rules(&mut transaction)?;
+        options.definition.add_rules(&mut transaction, options.rule_evaluator())?;
         let predicate = predicate(mode, transaction.schema(), options)?;
         let (rules, name) = (rules(&mut transaction, &predicate, options)?, CREATE);
         Ok(Self { log, options, transaction, rules, removal: None, predicate, mode, name })
@@ -63,7 +63,7 @@ impl<'a> Change<'a> {
                     .then(|| options.definition.or_that_of(snapshot, schema));
                 let new = kept.as_ref().unwrap_or(&options.definition);
                 transaction.replace_definition(schema, &new.partition_by, &new.properties)?;
-                new.add_rules(&mut transaction)?;
+                new.add_rules(&mut transaction, options.rule_evaluator())?;
                 name = "CREATE OR REPLACE TABLE";
             } else if options.merge_schema {
                 transaction.merge_schema(schema)?;

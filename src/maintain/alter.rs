@@ -7,7 +7,7 @@ use photic_txlog::{Operation, RowRule, Transaction, same_name};
 use serde_json::json;
 
 use super::iceberg_compat;
-use crate::constraints::{Demand, conform};
+use crate::constraints::{Demand, conform, set_default};
 use crate::write::Counts;
 use crate::{ColumnPath, Error, Result, Table, WriteOptions, Written};
 
@@ -37,6 +37,10 @@ enum Step {
     Widen(Vec<String>, DataType),
     Lengthen(Vec<String>, usize),
     Nullable(Vec<String>, bool),
+    Move(Vec<String>, Option<String>),
+    Comment(Vec<String>, Option<String>),
+    Default(String, Option<String>),
+    Describe(Option<String>),
     AddConstraint(String, String),
     DropConstraint(String, bool),
     ClusterBy(Vec<Vec<String>>),
@@ -86,6 +90,26 @@ impl Alter {
         self.then(Step::Nullable(column.into().0, nullable))
     }
 
+    /// Puts a column `after` another of the same struct, or else first.
+    pub fn move_column(self, column: impl Into<ColumnPath>, after: Option<String>) -> Self {
+        self.then(Step::Move(column.into().0, after))
+    }
+
+    /// Gives a column a comment, or takes it away.
+    pub fn set_column_comment(self, column: impl Into<ColumnPath>, text: Option<String>) -> Self {
+        self.then(Step::Comment(column.into().0, text))
+    }
+
+    /// Gives a column a default in Spark's SQL, or takes it away. The existing rows do not change.
+    pub fn set_default(self, column: impl Into<String>, sql: Option<String>) -> Self {
+        self.then(Step::Default(column.into(), sql))
+    }
+
+    /// Gives the table a comment, or takes it away.
+    pub fn set_comment(self, text: Option<String>) -> Self {
+        self.then(Step::Describe(text))
+    }
+
     /// Adds a CHECK constraint in Spark's SQL, after checking the existing rows.
     pub fn add_constraint(self, name: impl Into<String>, sql: impl Into<String>) -> Self {
         self.then(Step::AddConstraint(name.into(), sql.into()))
@@ -126,7 +150,7 @@ pub(crate) async fn run(table: &Table, alter: &Alter, options: &WriteOptions) ->
     options.check_no_definition()?;
     let mut transaction = Transaction::begin(table.snapshot())?;
     for (at, step) in alter.0.iter().enumerate() {
-        step.apply(&mut transaction)?;
+        step.apply(&mut transaction, options)?;
         if matches!(step, Step::AddConstraint(..) | Step::Nullable(_, false)) {
             if alter.0[..at].iter().any(Step::reshapes) {
                 let cause = "a rule cannot be checked on columns that the same change has altered";
@@ -146,7 +170,7 @@ pub(crate) async fn run(table: &Table, alter: &Alter, options: &WriteOptions) ->
 }
 
 impl Step {
-    fn apply(&self, table: &mut Transaction) -> Result<()> {
+    fn apply(&self, table: &mut Transaction, options: &WriteOptions) -> Result<()> {
         match self {
             Self::Add(parent, column) => table.add_column(parent, column)?,
             Self::Rename(column, name) => table.rename_column(column, name)?,
@@ -154,6 +178,13 @@ impl Step {
             Self::Widen(column, to) => table.widen_column(column, to)?,
             Self::Lengthen(column, to) => table.lengthen_column(column, *to)?,
             Self::Nullable(column, nullable) => table.set_nullable(column, *nullable)?,
+            Self::Move(column, after) => table.move_column(column, after.as_deref())?,
+            Self::Comment(column, text) => table.set_comment(column, text.as_deref())?,
+            Self::Default(column, Some(sql)) => {
+                set_default(table, column, sql, options.rule_evaluator())?
+            }
+            Self::Default(column, None) => table.set_default(column, None)?,
+            Self::Describe(text) => table.set_description(text.as_deref())?,
             Self::AddConstraint(name, sql) => table.add_constraint(name, sql)?,
             Self::DropConstraint(name, must_exist) => {
                 if !table.drop_constraint(name)? && *must_exist {
@@ -171,7 +202,10 @@ impl Step {
     }
 
     fn reshapes(&self) -> bool {
-        matches!(self, Self::Add(..) | Self::Rename(..) | Self::Drop(_) | Self::Widen(..))
+        matches!(
+            self,
+            Self::Add(..) | Self::Rename(..) | Self::Drop(_) | Self::Widen(..) | Self::Move(..)
+        )
     }
 
     /// Checks the rows of `table` against the rule that this step has given to `altered`.
@@ -213,10 +247,11 @@ impl Step {
             Self::Rename(..) => "RENAME COLUMN",
             Self::Drop(_) => "DROP COLUMNS",
             Self::Widen(..) | Self::Lengthen(..) | Self::Nullable(..) => "CHANGE COLUMN",
+            Self::Move(..) | Self::Comment(..) | Self::Default(..) => "CHANGE COLUMN",
             Self::AddConstraint(..) => "ADD CONSTRAINT",
             Self::DropConstraint(..) => "DROP CONSTRAINT",
             Self::ClusterBy(_) => "CLUSTER BY",
-            Self::Set(..) => "SET TBLPROPERTIES",
+            Self::Set(..) | Self::Describe(_) => "SET TBLPROPERTIES",
             Self::Unset(_) => "UNSET TBLPROPERTIES",
         }
     }
@@ -232,6 +267,12 @@ impl Step {
             Self::Lengthen(column, to) => format!("widen {} to varchar({to})", column.join(".")),
             Self::Nullable(column, true) => format!("allow NULL in {}", column.join(".")),
             Self::Nullable(column, false) => format!("forbid NULL in {}", column.join(".")),
+            Self::Move(column, Some(other)) => format!("put {} after {other}", column.join(".")),
+            Self::Move(column, None) => format!("put {} first", column.join(".")),
+            Self::Comment(column, _) => format!("comment on {}", column.join(".")),
+            Self::Default(column, Some(sql)) => format!("default {column} to {sql}"),
+            Self::Default(column, None) => format!("drop the default of {column}"),
+            Self::Describe(_) => "comment on the table".to_owned(),
             Self::AddConstraint(name, sql) => format!("add constraint {name}: {sql}"),
             Self::DropConstraint(name, _) => format!("drop constraint {name}"),
             Self::ClusterBy(columns) => {

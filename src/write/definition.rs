@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use arrow::datatypes::Schema;
 use photic_txlog::{RowRule, Snapshot, Transaction, same_name};
 
+use crate::constraints::{RuleEvaluator, set_default};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -15,6 +16,8 @@ pub(crate) struct Definition {
     /// Names, and expressions in Spark's SQL.
     pub(crate) constraints: Vec<(String, String)>,
     pub(crate) generated: Vec<(String, String)>,
+    pub(crate) defaults: Vec<(String, String)>,
+    pub(crate) comment: Option<String>,
 }
 
 impl Definition {
@@ -31,12 +34,21 @@ impl Definition {
         let mut old = table.metadata().configuration.clone();
         old.retain(|key, _| !self.properties.keys().any(|new| new.eq_ignore_ascii_case(key)));
         all.properties.extend(old);
+        all.comment = all.comment.or_else(|| table.metadata().description.clone());
         all
     }
 
     /// Adds all that starting `transaction` has not.
-    pub(crate) fn add_rules(&self, transaction: &mut Transaction) -> Result<()> {
+    pub(crate) fn add_rules(
+        &self,
+        transaction: &mut Transaction,
+        evaluator: &dyn RuleEvaluator,
+    ) -> Result<()> {
+        transaction.set_description(self.comment.as_deref())?;
         self.generated.iter().try_for_each(|(name, sql)| transaction.set_generated(name, sql))?;
+        for (column, sql) in &self.defaults {
+            set_default(transaction, column, sql, evaluator)?;
+        }
         self.constraints
             .iter()
             .try_for_each(|(name, sql)| transaction.add_constraint(name, sql))?;
@@ -70,12 +82,16 @@ impl Definition {
         if let Some((key, value)) = self.properties.iter().find(|(key, value)| !has(key, value)) {
             return refuse(format!("{location} lacks the property {key}={value}"));
         }
-        for (given, sql) in self.constraints.iter().chain(&self.generated) {
+        if self.comment.is_some() && self.comment != snapshot.metadata().description {
+            return refuse(format!("{location} has another comment"));
+        }
+        for (given, sql) in self.constraints.iter().chain(&self.generated).chain(&self.defaults) {
             let is_it = |rule: &RowRule| match rule {
                 RowRule::Check { name, expression, .. } => {
                     same_name(name, given) && expression == sql
                 }
-                RowRule::Generated { column, expression, .. } => {
+                RowRule::Generated { column, expression, .. }
+                | RowRule::Default { column, expression, .. } => {
                     same_name(&column[0], given) && expression == sql
                 }
                 _ => false,

@@ -107,6 +107,18 @@ impl WriteOptions {
         self
     }
 
+    /// Gives a column of a new or replaced table a default, in Spark's SQL.
+    pub fn default_value(mut self, column: impl Into<String>, sql: impl Into<String>) -> Self {
+        self.definition.defaults.push((column.into(), sql.into()));
+        self
+    }
+
+    /// Gives a new or replaced table a comment.
+    pub fn comment(mut self, text: impl Into<String>) -> Self {
+        self.definition.comment = Some(text.into());
+        self
+    }
+
     /// Enforces the table's CHECK constraints, and computes its generated columns and defaults,
     /// with `evaluator` in place of [`Dialect::spark`], which is in ANSI mode and in UTC.
     pub fn evaluator(self, evaluator: Arc<dyn RuleEvaluator>) -> Self {
@@ -177,6 +189,12 @@ impl WriteOptions {
         Self { user: Some(name.into()), ..self }
     }
 
+    /// Whom the history will name. None if no user was given and the process has none.
+    pub fn user_name(&self) -> Option<&str> {
+        static OWN_USER: LazyLock<Option<String>> = LazyLock::new(|| whoami::username().ok());
+        self.user.as_deref().or_else(|| OWN_USER.as_deref())
+    }
+
     /// Says in the history that the rows were computed from this version of `table`.
     pub fn input(self, table: &Table) -> Self {
         self.input_at(table, table.version())
@@ -208,8 +226,7 @@ impl WriteOptions {
 
     /// Gives `transaction` its batch, its user and its inputs.
     pub(crate) fn signing(&self, mut transaction: Transaction) -> Transaction {
-        static OWN_USER: LazyLock<Option<String>> = LazyLock::new(|| whoami::username().ok());
-        if let Some(user) = self.user.as_ref().or_else(|| OWN_USER.as_ref()) {
+        if let Some(user) = self.user_name() {
             transaction.set_user(user);
         }
         self.inputs.iter().for_each(|input| transaction.add_input(input.clone()));
@@ -249,7 +266,7 @@ impl WriteOptions {
             return Err(Error::invalid(format!("{cause}; alter the table afterwards")));
         }
         properties.iter().try_for_each(|(key, value)| transaction.set_property(key, value))?;
-        self.definition.add_rules(transaction)
+        self.definition.add_rules(transaction, self.rule_evaluator())
     }
 
     /// The same way of writing files, for a change that follows this one.

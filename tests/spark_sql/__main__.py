@@ -11,6 +11,7 @@ from pathlib import Path
 import examples
 import fuzzer
 import product
+import tpcds
 from cases import ERROR, PANIC, REFUSAL, Case, has_failed
 from oracle import Oracle
 
@@ -107,6 +108,7 @@ def main() -> int:
     commands.add_parser("record", help=f"write Spark's answers into {ANSWERS.name}")
     commands.add_parser("examples", help="compare Spark's own examples of its functions")
     commands.add_parser("queries", help=f"compare the queries in {QUERIES.name}")
+    commands.add_parser("tpcds", help="compare TPC-DS in Spark's own texts")
     fuzzing = commands.add_parser("fuzz", help="compare random expressions")
     fuzzing.add_argument("count", type=int)
     fuzzing.add_argument("--seed", type=int, default=0, help="that of the first case")
@@ -117,6 +119,8 @@ def main() -> int:
             return 0
         case "examples":
             return compare_queries(oracle, examples.statements(oracle.descriptions()), [])
+        case "tpcds":
+            return tpcds.compare(oracle)
         case "queries":
             script = QUERIES.read_text(encoding="utf-8")
             views = re.findall(r"^statement ok\n(.*?)\n\n", script, re.MULTILINE | re.DOTALL)

@@ -17,6 +17,7 @@ from cases import ERROR, REFUSAL, Case, as_text, shown_as
 OPTIONS: dict[str, str | bool | float | None] = {
     "spark.master": "local[1]",
     "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.memory": "4g",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     "spark.ui.enabled": "false",
@@ -43,6 +44,12 @@ class Oracle:
         # Many expressions are meant to fail.
         logging.disable()
         return spark
+
+    def for_large_tables(self) -> SparkSession:
+        self._configure(Case(""))
+        for name in ("wholeStage", "factoryMode"):
+            self.spark.conf.unset(f"spark.sql.codegen.{name}")
+        return self.spark
 
     def outcome(self, case: Case) -> str:
         if str(case) not in self.known:

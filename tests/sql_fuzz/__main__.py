@@ -100,6 +100,8 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="the first")
     parser.add_argument("--verbose", action="store_true", help="print the refusals too")
     arguments = parser.parse_args()
+    # The other engine quotes names, sorts NULLs and converts text as this dialect does.
+    photic.configure(dialect="datafusion")
 
     counts: Counter[str] = Counter()
     seed = arguments.seed

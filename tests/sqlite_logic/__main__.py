@@ -96,6 +96,8 @@ def main() -> int:
     parser.add_argument("--queries", type=int, default=100, help="how many to draw from each")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    # The other engine quotes names, sorts NULLs and converts text as this dialect does.
+    photic.configure(dialect="datafusion")
 
     random, files = Random(arguments.seed), sorted(arguments.folder.rglob("*.test"))
     if not files:

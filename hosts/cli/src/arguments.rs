@@ -64,7 +64,7 @@ pub(crate) struct Arguments {
     #[arg(long, global = true, value_name = "DIR")]
     pub(crate) spill_dir: Option<PathBuf>,
 
-    /// Whose SQL statements are in: spark or datafusion [default: $PHOTIC_DIALECT, or else datafusion]
+    /// Whose SQL statements are in: spark or datafusion [default: $PHOTIC_DIALECT, or else spark]
     #[arg(long, global = true, value_name = "NAME")]
     pub(crate) dialect: Option<String>,
 

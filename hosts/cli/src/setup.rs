@@ -42,7 +42,7 @@ impl Setup {
 
     /// A session for the user's own statements.
     pub(crate) fn session(&self, engine: Engine) -> Session {
-        let session = self.inner_session(engine).with_dialect(self.dialect);
+        let session = self.inner_session(engine);
         #[cfg(feature = "unity")]
         let session = self.catalog.iter().cloned().fold(session, Session::with_catalog);
         self.lineage.iter().cloned().fold(session, Session::with_lineage)
@@ -54,7 +54,7 @@ impl Setup {
             Engine::Photic => Session::with_executor(self.executor.clone()),
             Engine::Datafusion => Session::with_reader(self.executor.clone(), Arc::new(Baseline)),
         };
-        let session = session.with_storage_options(self.storage.clone());
+        let session = session.with_dialect(self.dialect).with_storage_options(self.storage.clone());
         session.with_open_options(self.open.clone()).with_write_options(self.write.clone())
     }
 }

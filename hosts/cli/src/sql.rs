@@ -42,6 +42,9 @@ impl Runner<'_> {
             match self.statement(statement).await {
                 // The reader has all it wants, but later statements may be changes.
                 Err(error) if error.is_closed_pipe() => {}
+                Err(Error::Statement(error)) => {
+                    return Err(error.in_script(script, statement).into());
+                }
                 outcome => outcome?,
             }
         }

@@ -12,7 +12,7 @@ use photic::{
 use photic_datafusion::datafusion::datasource::MemTable;
 use photic_datafusion::integrations::lineage::LineageFile;
 use photic_datafusion::integrations::unity::Catalog;
-use photic_datafusion::{PhoticTable, Session, split_script};
+use photic_datafusion::{Error, PhoticTable, Session, SqlDialect};
 use pyo3::prelude::*;
 use rayon::ThreadPoolBuilder;
 
@@ -29,6 +29,7 @@ pub(crate) type Storage = HashMap<String, String>;
 #[derive(Clone)]
 pub(crate) struct Engine {
     executor: Executor,
+    dialect: SqlDialect,
     open: OpenOptions,
     write: WriteOptions,
     catalog: Option<Catalog>,
@@ -49,6 +50,7 @@ struct Settings {
     catalog_token: Option<String>,
     lineage: Option<PathBuf>,
     user: Option<String>,
+    dialect: String,
 }
 
 /// What a name in SQL stands for.
@@ -77,6 +79,7 @@ impl Engine {
         let open = OpenOptions::new().pool(pool).allow_external_files(allow_external_files);
         Ok(Self {
             executor,
+            dialect: settings.dialect.parse::<SqlDialect>()?,
             zone: None,
             write: settings.user.into_iter().fold(WriteOptions::new(), WriteOptions::user),
             catalog: settings.catalog.map(connect).transpose()?,
@@ -120,15 +123,20 @@ impl Engine {
             (self.clone(), self.session_with(StorageOptions::from_iter(storage)));
         run(py, async move {
             let (inputs, mut reports) = (engine.register(tables, &session).await?, Vec::new());
-            let (mut statements, last) =
-                if is_one_statement { (Vec::new(), None) } else { split_script(&script) };
+            let (mut statements, last) = if is_one_statement {
+                (Vec::new(), None)
+            } else {
+                engine.dialect.split_script(&script)
+            };
             let last = last.or_else(|| statements.pop()).unwrap_or(&script);
             for statement in statements {
-                let mut rows = session.sql(statement).await?;
-                while futures::TryStreamExt::try_next(&mut rows).await?.is_some() {}
+                let named = |error: Error| error.in_script(&script, statement);
+                let mut rows = session.sql(statement).await.map_err(named)?;
+                while futures::TryStreamExt::try_next(&mut rows).await.map_err(named)?.is_some() {}
                 reports.extend(rows.written().cloned().map(report));
             }
-            Ok((ResultRows::start(session.sql(last).await?, kept_bytes, inputs).await?, reports))
+            let rows = session.sql(last).await.map_err(|error| error.in_script(&script, last))?;
+            Ok((ResultRows::start(rows, kept_bytes, inputs).await?, reports))
         })
     }
 
@@ -158,6 +166,7 @@ impl Engine {
 impl Engine {
     pub(crate) fn session(&self) -> Session {
         Session::with_executor(self.executor.clone())
+            .with_dialect(self.dialect)
             .with_open_options(self.open.clone())
             .with_write_options(self.write.clone())
     }
@@ -227,7 +236,7 @@ impl Named {
 
 fn in_memory(Batches(schema, batches): &Batches) -> Result<Arc<MemTable>> {
     let rows = MemTable::try_new(schema.clone(), vec![batches.clone()]);
-    Ok(Arc::new(rows.map_err(photic_datafusion::Error::from)?))
+    Ok(Arc::new(rows.map_err(Error::from)?))
 }
 
 pub(crate) fn locate(location: &str, storage: Storage) -> Result<Location> {

@@ -245,7 +245,7 @@ impl Transaction {
         }
     }
 
-    fn edit_columns(
+    pub(super) fn edit_columns(
         &mut self,
         edit: impl FnOnce(&mut SchemaJson, &mut Metadata) -> Result<(), String>,
     ) -> Result<()> {
@@ -262,7 +262,7 @@ impl Transaction {
         self.draft.columns.find(path).map_err(|reason| self.invalid(reason))
     }
 
-    fn field_place(&self, path: &[String]) -> Result<Place> {
+    pub(super) fn field_place(&self, path: &[String]) -> Result<Place> {
         let place = self.place(path)?;
         if !place.inner.is_empty() {
             let cause = format!("`{}` is a part of an array or a map", path.join("."));

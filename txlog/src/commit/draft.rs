@@ -9,7 +9,9 @@ use arrow::datatypes::Schema;
 use uuid::Uuid;
 
 use crate::actions::Format;
-use crate::protocol::{column_mapping, column_names, features, iceberg_compat, is_on, properties};
+use crate::protocol::{
+    column_mapping, column_names, features, iceberg_compat, is_on, known_features, properties,
+};
 use crate::schema::{SchemaJson, TableSchema};
 use crate::{ColumnMapping, Metadata, Protocol, Snapshot};
 
@@ -186,6 +188,13 @@ impl Draft {
     ) -> Result<Self, String> {
         let mut columns = SchemaJson::parse(&metadata.schema_string)?;
         metadata.configuration.retain(|key, _| !properties::PROTOCOL_VERSIONS.contains(&&**key));
+        let is_feature = |key: &String, _: &mut String| key.starts_with(properties::FEATURE_PREFIX);
+        for (key, _) in metadata.configuration.extract_if(.., is_feature) {
+            let feature = &key[properties::FEATURE_PREFIX.len()..];
+            if known_features::can_require(feature) {
+                features::require(&mut protocol, feature);
+            }
+        }
         iceberg_compat::check(&metadata, &columns)?;
         let suits_iceberg = is_on(&metadata, properties::ICEBERG_COMPATIBLE);
         if column_mapping(&metadata).is_some() {

@@ -4,6 +4,7 @@
 //! table is to become (`draft`). Then the `committer` races for the next version.
 
 mod alter;
+mod annotate;
 mod changes;
 mod committer;
 mod conflicts;

@@ -13,7 +13,7 @@ use super::conflicts::Reads;
 use super::draft::{Draft, OldFiles};
 use super::operation::Operation;
 use crate::actions::DomainMetadata;
-use crate::protocol::{features, properties};
+use crate::protocol::{features, known_features, properties};
 use crate::schema::{clustering, rules};
 use crate::{Error, Files, Log, Metadata, Protocol, Result, RowRule, Snapshot, TableRead};
 
@@ -381,7 +381,7 @@ impl Transaction {
 
     /// Adds a feature to the protocol ahead of its use. Engines that lack it are locked out.
     pub fn require_feature(&mut self, feature: &str) -> Result<()> {
-        if !features::can_require(feature) {
+        if !known_features::can_require(feature) {
             return Err(
                 self.invalid(format!("Photic does not add `{feature}`; use an engine that does"))
             );

@@ -1,8 +1,9 @@
-//! Which table features we can write, and the protocol that a table's definition calls for.
+//! The protocol that a table's definition calls for.
 //!
 //! Many features do nothing until a property or a column turns them on, and old protocol versions
 //! imply them without naming them. Those are judged by use, whatever the protocol lists.
 
+use super::known_features::{IMPLIED, is_known};
 use super::properties::{self, is_on};
 use super::reader_features::{READER_FEATURES, refuse};
 use crate::schema::{SchemaJson, rules};
@@ -11,41 +12,6 @@ use crate::{Metadata, Protocol, RowRule};
 /// From these versions on, a protocol lists its features.
 const LISTING_READER: u32 = 3;
 const LISTING_WRITER: u32 = 7;
-
-/// The features that an older protocol implies, each from this writer version on.
-const IMPLIED: [(&str, u32); 7] = [
-    ("appendOnly", 2),
-    ("invariants", 2),
-    ("checkConstraints", 3),
-    ("changeDataFeed", 4),
-    ("generatedColumns", 4),
-    ("columnMapping", 5),
-    ("identityColumns", 6),
-];
-
-/// The other features that bind writers alone.
-const FOR_WRITERS: [&str; 7] = [
-    "allowColumnDefaults",
-    "checkpointProtection",
-    "clustering",
-    "domainMetadata",
-    "icebergCompatV2",
-    "inCommitTimestamp",
-    "rowTracking",
-];
-
-/// Features that mean nothing without a record of their own.
-const NEED_A_RECORD: [&str; 2] = ["checkpointProtection", "clustering"];
-
-fn is_known(feature: &str) -> bool {
-    IMPLIED.iter().any(|(name, _)| *name == feature)
-        || FOR_WRITERS.contains(&feature)
-        || READER_FEATURES.contains(&feature)
-}
-
-pub(crate) fn can_require(feature: &str) -> bool {
-    is_known(feature) && !NEED_A_RECORD.contains(&feature) && !feature.ends_with("-preview")
-}
 
 /// Returns what the table needs of writers and we lack.
 pub(crate) fn check_writer(protocol: &Protocol) -> Result<(), String> {

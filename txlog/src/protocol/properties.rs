@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use super::known_features;
 use crate::Metadata;
 
 pub(crate) const APPEND_ONLY: &str = "delta.appendOnly";
@@ -35,6 +36,9 @@ const TARGET_FILE_SIZE: &str = "delta.targetFileSize";
 pub(crate) const PROTOCOL_VERSIONS: [&str; 2] =
     ["delta.minReaderVersion", "delta.minWriterVersion"];
 
+/// With a feature's name after it, this asks for that feature, and is not stored either.
+pub(crate) const FEATURE_PREFIX: &str = "delta.feature.";
+
 // Writers keep these up to date, and users never set them.
 pub(crate) const MAX_COLUMN_ID: &str = "delta.columnMapping.maxColumnId";
 pub(crate) const ROW_ID_COLUMN: &str = "delta.rowTracking.materializedRowIdColumnName";
@@ -61,7 +65,7 @@ const FLAG: Kind = Kind::OneOf(&["true", "false"]);
 
 const SETTABLE: &[(&str, Kind)] = &[
     (APPEND_ONLY, FLAG),
-    (AUTO_COMPACT, FLAG),
+    (AUTO_COMPACT, Kind::OneOf(&["true", "false", "auto"])),
     (CHANGE_FEED, FLAG),
     (CHECKPOINT_INTERVAL, Kind::Number(1)),
     (CHECKPOINT_POLICY, Kind::OneOf(&["classic", "v2"])),
@@ -81,14 +85,34 @@ const SETTABLE: &[(&str, Kind)] = &[
     (TOMBSTONE_RETENTION, Kind::Span),
     (TYPE_WIDENING, FLAG),
     (UNIVERSAL_FORMATS, Kind::OneOf(&["iceberg"])),
+    // The rest tune other engines, and change no table's meaning.
+    ("delta.autoOptimize.optimizeWrite", FLAG),
+    ("delta.checkpointRetentionDuration", Kind::Span),
     ("delta.dataSkippingNumIndexedCols", Kind::Number(-1)),
+    ("delta.dataSkippingStringPrefixLength", Kind::Number(0)),
+    ("delta.randomizeFilePrefixes", FLAG),
+    ("delta.randomPrefixLength", Kind::Number(1)),
     ("delta.setTransactionRetentionDuration", Kind::Span),
+    ("delta.tuneFileSizesForRewrites", FLAG),
 ];
 
 /// Checks a property that a user gives, and returns it in the spelling that every engine knows.
 pub(crate) fn checked(key: &str, value: &str) -> Result<(String, String), String> {
     if !key.to_ascii_lowercase().starts_with("delta.") {
         return Ok((key.to_owned(), value.to_owned()));
+    }
+    if let Some(feature) = key.to_ascii_lowercase().strip_prefix(FEATURE_PREFIX) {
+        let feature =
+            known_features::spelling(feature).filter(|it| known_features::can_require(it));
+        return match (feature, &*value.to_ascii_lowercase()) {
+            (Some(it), "supported" | "enabled") => {
+                Ok((format!("{FEATURE_PREFIX}{it}"), value.into()))
+            }
+            (Some(_), _) => {
+                Err(format!("the property `{key}` = `{value}` is malformed; give supported"))
+            }
+            (None, _) => Err(format!("Photic does not add the feature of `{key}`; leave it out")),
+        };
     }
     let Some(&(key, kind)) = SETTABLE.iter().find(|(known, _)| known.eq_ignore_ascii_case(key))
     else {

@@ -133,7 +133,7 @@ fn part<'a>(data_type: &'a mut Value, name: &str) -> Option<&'a mut Value> {
     parts(data_type).into_iter().find(|(own, _)| same_name(own, name)).map(|(_, part)| part)
 }
 
-fn type_text(data_type: &Value) -> String {
+pub(super) fn type_text(data_type: &Value) -> String {
     let inner = |key: &str| type_text(&data_type[key]);
     let member = |field: &Value| {
         let (name, text) = (field["name"].as_str().unwrap_or_default(), type_text(&field["type"]));

@@ -11,6 +11,7 @@ use super::schema_json::SchemaJson;
 use crate::Metadata;
 
 pub(crate) const CONSTRAINT_PREFIX: &str = "delta.constraints.";
+pub(crate) const DEFAULT: &str = "CURRENT_DEFAULT";
 pub(crate) const GENERATION: &str = "delta.generationExpression";
 
 /// A rule that every new row must obey.
@@ -184,7 +185,7 @@ fn of_column(path: &[&str], field: &Value) -> Vec<RowRule> {
         text("delta.invariants")
             .map(|json| RowRule::Invariant { column: column(), expression: invariant(json) }),
         text(GENERATION).map(|expression| RowRule::Generated { column: column(), expression }),
-        text("CURRENT_DEFAULT").map(|expression| RowRule::Default { column: column(), expression }),
+        text(DEFAULT).map(|expression| RowRule::Default { column: column(), expression }),
         text("delta.identity.start")
             .map(|_| RowRule::Identity { column: column(), allows_explicit_values }),
         text(lengths::DECLARED_TYPE)

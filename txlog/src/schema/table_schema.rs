@@ -19,6 +19,9 @@ use super::types::{INNER_IDS, MAX_DEPTH, is_delta_decimal, primitive};
 use super::widening;
 use crate::Metadata;
 
+/// The entry in a field's metadata that has its comment.
+pub const COMMENT: &str = "comment";
+
 /// How a table's columns are found in its data files.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -265,8 +268,7 @@ pub(crate) fn to_json(fields: &Fields) -> Result<Value, String> {
         let data_type = type_to_json(name, field.data_type())?;
         // Other metadata may be another table's rules or ids.
         let entry = |key: &str| Some((key.to_owned(), field.metadata().get(key)?.as_str().into()));
-        let metadata: Map<_, _> =
-            ["comment", DECLARED_TYPE].into_iter().filter_map(entry).collect();
+        let metadata: Map<_, _> = [COMMENT, DECLARED_TYPE].into_iter().filter_map(entry).collect();
         let nullable = field.is_nullable();
         columns.push(
             json!({"name": name, "type": data_type, "nullable": nullable, "metadata": metadata}),

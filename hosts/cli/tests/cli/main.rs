@@ -149,9 +149,9 @@ fn a_signal_removes_the_files_that_a_fallback_has_spilled() {
 #[test]
 fn prints_each_format() {
     let (folder, all) = (Folder::new(), "select * from sales order by amount");
-    assert_eq!(folder.sql("csv", all), "Region,amount\neast,1\n\"a,\"\"b\",30\neast,\n");
+    assert_eq!(folder.sql("csv", all), "Region,amount\neast,\neast,1\n\"a,\"\"b\",30\n");
     assert_eq!(
-        folder.sql("json", &format!("{all} desc limit 2")),
+        folder.sql("json", &format!("{all} desc nulls first limit 2")),
         "{\"Region\":\"east\",\"amount\":null}\n{\"Region\":\"a,\\\"b\",\"amount\":30}\n"
     );
     assert_eq!(
@@ -159,7 +159,7 @@ fn prints_each_format() {
         "+------+\n| n    |\n+------+\n| NULL |\n+------+\n"
     );
     assert_eq!(folder.sql("none", all), "");
-    let map = "select map([1, 2], ['a', null]) m";
+    let map = "select map(1, 'a', 2, null) m";
     assert_eq!(folder.sql("json", map), "{\"m\":{\"1\":\"a\",\"2\":null}}\n");
 
     folder.ok(&["sql", "-t", "sales=sales", "--format", "arrow", "-o", "out", all]);
@@ -211,7 +211,8 @@ fn both_engines_read_delta_and_parquet() {
 
 #[test]
 fn stats_are_one_json_line_a_statement() {
-    let script = "select amount from sales where region = 'east'; select translate(region, 'e', 'i') from sales";
+    let script =
+        "select amount from sales where region = 'east'; select array_dims([region]) from sales";
     let output = Folder::new().ok(&["sql", "--stats", "--threads=1", "-t", "sales=sales", script]);
     let lines = serde_json::Deserializer::from_slice(&output.stderr).into_iter();
     let lines: Vec<serde_json::Value> = lines.map(Result::unwrap).collect();
@@ -262,7 +263,11 @@ fn bad_usage_exits_with_2() {
 fn bad_input_is_named_and_exits_with_1() {
     let folder = Folder::new();
     let query = |table, sql, message| folder.fails(&["sql", "-t", table, sql], 1, message);
-    query("t=sales", "select price from t", "no column `price`; choose one of Region, amount");
+    query(
+        "t=sales",
+        "select price from t",
+        "no column `price` (at line 1, column 8); choose one of Region, amount",
+    );
     query("t=sales", "select 1 from u", "table 'u' not found");
     query("t=sales", "select 'open", "syntax error");
     query("t=sales", "select sum(region) from t", "sum");
@@ -436,9 +441,9 @@ fn describe_gives_the_commands_that_a_table_needs() {
 
 #[test]
 fn explain_analyze_is_a_tree_of_rows_time_pruning_and_fallbacks() {
-    let sql = "explain analyze select translate(region, 'e', 'i') from sales where region = 'east'";
+    let sql = "explain analyze select array_dims([region]) from sales where region = 'east'";
     let tree = Folder::new().sql("table", sql);
-    for part in ["\n  ", "rows=2", "time=", "files=1/2", "fallback", "translate"] {
+    for part in ["\n  ", "rows=2", "time=", "files=1/2", "fallback", "array_dims"] {
         assert!(tree.contains(part), "no {part} in {tree}");
     }
 }

@@ -15,7 +15,7 @@ fn json_spells_nan_and_the_infinities_at_any_depth_and_reads_them_back() {
     let row = |v| format!("{{'d':{v},'f':{v},'l':[{v}],'s':{{'x':{v}}}}}");
     let rows = ["'NaN'", "'Infinity'", "'-Infinity'", "0.1", "null"].map(row).join("\n");
     assert_eq!(folder.sql("json", NOT_FINITE).trim_end().replace('"', "'"), rows);
-    let map = "select map([cast('inf' as double)], [cast('NaN' as double)]) m";
+    let map = "select map(cast('inf' as double), cast('NaN' as double)) m";
     assert_eq!(folder.sql("json", map), "{\"m\":{\"Infinity\":\"NaN\"}}\n");
 
     folder.save("in.json", &rows);

@@ -65,10 +65,10 @@ fn text_takes_the_types_of_the_table_that_it_is_written_to() {
     assert_eq!(text(&output.stdout), format!("n,code,price,ratio,at\n{row}{row}"));
 
     for (name, saved, message) in [
-        ("b.csv", "n,price\n1,1\n2,1.005\n", "line 3: column `price` is Decimal128(4, 2)"),
+        ("b.csv", "n,price\n1,1\n2,1.005\n", "line 3: column `price` is DECIMAL(4,2)"),
         ("b.csv", "price\n100\n", "cannot hold \"100\""),
         ("b.csv", "ratio\n1e39\n", "cannot hold \"1e39\""),
-        ("b.jsonl", "{\"n\": 1.9}", "line 1: column `n` is Int32, which cannot hold \"1.9\""),
+        ("b.jsonl", "{\"n\": 1.9}", "line 1: column `n` is INT, which cannot hold \"1.9\""),
     ] {
         fs::write(folder.path(name), saved).unwrap();
         folder.fails(&["write", "t", name, "--mode=append"], 1, message);
@@ -148,7 +148,7 @@ fn json_output_loads_back() {
         insert into t values (
             named_struct('day', '2026-01-31', 'price', 123456789012345678.91,
                 'at', '2026-01-31 12:00:00.000001', 'f', 0.1),
-            map([2], [['2026-02-01']]), map(['b', 'B'], [1, null]), x'00ff'
+            map(2, ['2026-02-01']), map('b', 1, 'B', null), x'00ff'
         ), (null, null, null, null)";
     folder.ok(&["sql", script]);
     let rows = folder.rows("t");
@@ -193,7 +193,7 @@ fn memory_does_not_grow_with_rows_times_keys() {
     const KEYS: usize = 3000;
     let folder = Folder::new();
     for (before, after, column) in
-        [("", "", "k7"), ("{'s':", "}", "s.k7"), ("{'a':[", "]}", "a[1].k7")]
+        [("", "", "k7"), ("{'s':", "}", "s.k7"), ("{'a':[", "]}", "get(a, 0).k7")]
     {
         let peak = |rows: usize| {
             let pairs = |row| (row..KEYS).step_by(rows).map(|key| format!("'k{key}':{key}"));

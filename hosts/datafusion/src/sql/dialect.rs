@@ -1,14 +1,18 @@
 //! Whose SQL a session speaks.
 
-use std::any::Any;
 use std::str::FromStr;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, ExtensionOptions};
-use datafusion::common::{Result, config_err};
-use photic_expr::{Definition, Dialect, Flavor, Param, TypedExpr};
+use datafusion::catalog::{
+    CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
+};
+use datafusion::common::Result;
+use datafusion::common::config::ConfigOptions;
+use datafusion::execution::SessionState;
+use photic_expr::{Definition, Dialect, Flavor, TypedExpr};
 
 use super::error::Error;
+use super::settings::SparkSettings;
 use crate::embed::error::to_host;
 
 /// The parameter that `now()` is bound to, so that a view does not keep the time of its making.
@@ -18,11 +22,11 @@ pub(super) const NOW: usize = usize::MAX;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SqlDialect {
-    /// DataFusion's, with Delta's statements added.
-    #[default]
-    DataFusion,
     /// Spark's, which starts in ANSI mode and in UTC.
+    #[default]
     Spark,
+    /// DataFusion's, with Delta's statements added.
+    DataFusion,
 }
 
 impl FromStr for SqlDialect {
@@ -41,19 +45,32 @@ impl FromStr for SqlDialect {
 
 impl SqlDialect {
     pub(super) fn of(options: &ConfigOptions) -> Self {
-        if options.extensions.get::<SparkSettings>().is_some() {
-            Self::Spark
-        } else {
-            Self::DataFusion
-        }
+        SparkSettings::of(options).map_or(Self::DataFusion, |_| Self::Spark)
     }
 
-    /// Makes a new session's `options` those of this dialect.
-    pub(super) fn configure(self, options: &mut ConfigOptions) {
-        if self == Self::Spark {
-            options.extensions.insert(SparkSettings { is_ansi: true });
-            options.sql_parser.default_null_ordering = "nulls_min".into();
+    /// Makes `state` that of a session in this dialect. Its tables stay in the default schema.
+    pub(super) fn configure(self, state: &mut SessionState) {
+        let (catalog, schema, nulls) = match self {
+            Self::Spark => ("spark_catalog", "default", "nulls_min"),
+            Self::DataFusion => ("datafusion", "public", "nulls_max"),
+        };
+        let (old, catalogs) = (state.catalog_list().clone(), MemoryCatalogProviderList::new());
+        let (own, tables) = (MemoryCatalogProvider::new(), state.schema_for_ref("any"));
+        let options = state.config_mut().options_mut();
+        for name in
+            old.catalog_names().into_iter().filter(|it| *it != options.catalog.default_catalog)
+        {
+            old.catalog(&name).and_then(|other| catalogs.register_catalog(name, other));
         }
+        // Neither can fail: a session has its default schema, and a catalog in memory takes any.
+        let _ = tables.and_then(|tables| own.register_schema(schema, tables));
+        catalogs.register_catalog(catalog.into(), Arc::new(own));
+
+        options.catalog.default_catalog = catalog.into();
+        options.catalog.default_schema = schema.into();
+        options.sql_parser.default_null_ordering = nulls.into();
+        options.extensions.insert(SparkSettings::new(self == Self::Spark));
+        state.register_catalog_list(Arc::new(catalogs));
     }
 }
 
@@ -62,76 +79,15 @@ pub(super) fn spark(options: &ConfigOptions) -> Result<Option<Dialect>> {
     static FLAVORS: LazyLock<[Dialect; 2]> = LazyLock::new(|| {
         let now = Definition::named("now", "")
             .expands(|binder, _| Ok(TypedExpr::parameter(NOW, binder.timestamp_type())));
-        // A statement's names lose their letter case, which a map's keys have.
-        let key = Definition::named(".", "")
-            .takes([("map", Param::Map), ("key", Param::Text)])
-            .expands(|_, _| {
-                Err(photic_expr::Error::Unsupported(
-                    "a map's key cannot follow a dot; write it as map['key']".into(),
-                ))
-            });
-        let added =
-            |flavor| Dialect::of(flavor).with_function(now.clone()).with_function(key.clone());
-        [Flavor::SparkLegacy, Flavor::SparkAnsi].map(added)
+        [Flavor::SparkLegacy, Flavor::SparkAnsi]
+            .map(|it| Dialect::of(it).with_function(now.clone()))
     });
-    let zone = time_zone(options);
-    let settings = options.extensions.get::<SparkSettings>();
-    settings
-        .map(|it| FLAVORS[usize::from(it.is_ansi)].clone().with_time_zone(zone))
-        .transpose()
-        .map_err(to_host)
+    let of = |it: &SparkSettings| {
+        FLAVORS[usize::from(it.is_ansi)].clone().with_time_zone(time_zone(options))
+    };
+    SparkSettings::of(options).map(of).transpose().map_err(to_host)
 }
 
 pub(super) fn time_zone(options: &ConfigOptions) -> &str {
     options.execution.time_zone.as_ref().map_or("UTC", |zone| zone.as_str())
-}
-
-/// What `SET spark.…` changes. Only a session of Spark's SQL has them.
-#[derive(Clone, Debug)]
-struct SparkSettings {
-    is_ansi: bool,
-}
-
-const ANSI: &str = "sql.ansi.enabled";
-
-impl ConfigExtension for SparkSettings {
-    const PREFIX: &'static str = "spark";
-}
-
-impl ExtensionOptions for SparkSettings {
-    fn as_any(&self) -> &dyn Any {
-        self
-    }
-
-    fn as_any_mut(&mut self) -> &mut dyn Any {
-        self
-    }
-
-    fn cloned(&self) -> Box<dyn ExtensionOptions> {
-        Box::new(self.clone())
-    }
-
-    fn set(&mut self, key: &str, value: &str) -> Result<()> {
-        match (key, value.to_lowercase().parse()) {
-            (ANSI, Ok(is_on)) => self.is_ansi = is_on,
-            (ANSI, Err(_)) => {
-                return config_err!("spark.{ANSI} cannot be {value}; give true or false");
-            }
-            _ => {
-                return config_err!(
-                    "Photic has no setting spark.{key}; set spark.{ANSI} or TIME ZONE"
-                );
-            }
-        }
-        Ok(())
-    }
-
-    fn entries(&self) -> Vec<ConfigEntry> {
-        let description = "Whether an overflow or a bad cast is an error";
-        vec![ConfigEntry {
-            key: format!("spark.{ANSI}"),
-            value: Some(self.is_ansi.to_string()),
-            description,
-        }]
-    }
 }

@@ -7,21 +7,28 @@ use datafusion::arrow::datatypes::{DataType, Fields};
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, SchemaError};
 use datafusion::sql::sqlparser::parser::ParserError;
+use datafusion::sql::sqlparser::tokenizer::Span;
 use photic::ErrorKind;
 use photic::host::PRIVATE_PREFIX;
+use photic_expr::sql_type;
 
+use super::type_names;
 use crate::embed::error::{Refusal, cannot_run, invalid, to_host};
 
 /// The most columns that an error suggests.
 const MAX_SUGGESTIONS: usize = 20;
 /// The most columns that an error about a type points at.
 const MAX_SUSPECTS: usize = 5;
+/// How the context of an error starts if it is a place in the statement.
+const PLACE: &str = "at line ";
 
 /// Why a statement failed. It displays as one line, "cause; remedy".
 pub struct Error {
     cause: DataFusionError,
     /// The columns that the statement names.
     columns: Fields,
+    /// Which of a script's statements it is.
+    statement: Option<Box<str>>,
 }
 
 impl Error {
@@ -50,6 +57,24 @@ impl Error {
         })
     }
 
+    /// This error, naming `statement`, which is a part of `script`, if the script has others.
+    #[must_use]
+    pub fn in_script(self, script: &str, statement: &str) -> Self {
+        let start = statement.as_ptr().addr().wrapping_sub(script.as_ptr().addr());
+        let Some((before, rest)) = script.split_at_checked(start) else { return self };
+        let after = rest.get(statement.len()..).unwrap_or_default();
+        if before.trim().is_empty() && after.trim_matches([';', ' ', '\r', '\n']).is_empty() {
+            return self;
+        }
+        // A string may hold a secret.
+        let is_plain =
+            |word: &&str| word.chars().all(|it| it.is_alphanumeric() || "_.*".contains(it));
+        let words: Vec<_> = statement.split_whitespace().take(3).take_while(is_plain).collect();
+        let line = before.matches('\n').count() + 1;
+        let name = format!("in the statement `{} ...` on line {line}", words.join(" "));
+        Self { statement: Some(name.into()), ..self }
+    }
+
     /// A mistake in the statement, as "cause; remedy".
     pub(super) fn invalid(message: impl Into<String>) -> Self {
         invalid(message).into()
@@ -72,8 +97,8 @@ impl Error {
         };
         let suspects = self.columns.iter().filter(|column| is_named(column.data_type()));
         let suspects = suspects.filter(|column| !message.contains(&format!("`{}`", column.name())));
-        let suspects =
-            suspects.map(|column| format!("`{}` is {}", column.name(), column.data_type()));
+        let suspects = suspects
+            .map(|column| format!("`{}` is {}", column.name(), sql_type(column.data_type())));
         suspects.take(MAX_SUSPECTS).collect()
     }
 }
@@ -81,9 +106,13 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let message = describe(&self.cause);
-        match (message.rsplit_once("; "), self.suspects(&message)) {
-            (Some((cause, remedy)), suspects) if !suspects.is_empty() => {
-                write!(f, "{cause} (column {}); {remedy}", suspects.join(", "))
+        let (suspects, message) = (self.suspects(&message), type_names::in_sql(&message));
+        let columns = (!suspects.is_empty()).then(|| format!("column {}", suspects.join(", ")));
+        let notes: Vec<_> = columns.into_iter().chain(place_of(&self.cause)).collect();
+        self.statement.iter().try_for_each(|statement| write!(f, "{statement}: "))?;
+        match message.rsplit_once("; ") {
+            Some((cause, remedy)) if !notes.is_empty() => {
+                write!(f, "{cause} ({}); {remedy}", notes.join(", "))
             }
             _ => f.write_str(&message),
         }
@@ -105,7 +134,7 @@ impl StdError for Error {
 
 impl From<DataFusionError> for Error {
     fn from(cause: DataFusionError) -> Self {
-        Self { cause, columns: Fields::empty() }
+        Self { cause, columns: Fields::empty(), statement: None }
     }
 }
 
@@ -133,6 +162,24 @@ impl From<photic_operators::Error> for Error {
     }
 }
 
+/// `error`, with the place in the statement that it is about, unless it has a nearer one.
+pub(super) fn located(error: DataFusionError, span: Span) -> DataFusionError {
+    if span.start.line == 0 || place_of(&error).is_some() {
+        return error;
+    }
+    error.context(format!("{PLACE}{}, column {}", span.start.line, span.start.column))
+}
+
+fn place_of(error: &DataFusionError) -> Option<String> {
+    match error {
+        DataFusionError::Context(note, _) if note.starts_with(PLACE) => Some(note.clone()),
+        DataFusionError::Context(_, inner) | DataFusionError::Diagnostic(_, inner) => {
+            place_of(inner)
+        }
+        _ => None,
+    }
+}
+
 fn describe(error: &DataFusionError) -> String {
     use DataFusionError::*;
     let (cause, remedy) = match error {
@@ -148,7 +195,9 @@ fn describe(error: &DataFusionError) -> String {
             _ => ("the statement is nested too deeply".into(), "split it up with views"),
         },
         Plan(cause) if cause.starts_with("table '") && cause.ends_with("not found") => {
-            (cause.replace("datafusion.public.", ""), "SHOW TABLES lists those there are")
+            let cause =
+                cause.replace("datafusion.public.", "").replace("spark_catalog.default.", "");
+            (cause, "SHOW TABLES lists those there are")
         }
         Plan(cause) => (without_signatures(cause).into(), "check the statement's names and types"),
         NotImplemented(cause) => (format!("not supported: {cause}"), "write it another way"),

@@ -20,11 +20,13 @@ mod names;
 mod rows;
 mod run;
 mod session;
+mod settings;
 mod statement;
 mod stream;
 mod struct_fields;
 mod syntax;
 mod tables;
+mod type_names;
 mod versions;
 
 pub use self::dialect::SqlDialect;

@@ -15,11 +15,12 @@ use datafusion::common::{Result, TableReference};
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    self, Expr, Ident, ObjectName, ObjectNamePart, TableAlias, TableAliasColumnDef, TableFactor,
-    VisitorMut,
+    self, AccessExpr, Expr, Ident, ObjectName, ObjectNamePart, TableAlias, TableAliasColumnDef,
+    TableFactor, VisitorMut,
 };
 
 use super::dialect::SqlDialect;
+use super::syntax::given_names::GivenNames;
 use super::syntax::mentions::{Mentions, lower_parts};
 use super::syntax::walk::{CONTINUE, walk};
 
@@ -30,6 +31,8 @@ pub(super) struct Names {
     tables: HashMap<String, (TableReference, Fields)>,
     columns: HashMap<String, String>,
     aliases: HashMap<String, String>,
+    /// Those that columns get other than by an alias.
+    given: HashMap<String, String>,
     /// Spellings that stay as typed, because a table has a name twice in different cases.
     case_collisions: HashSet<String>,
     ctes: HashSet<String>,
@@ -46,12 +49,12 @@ impl Names {
         let mut mentions = Mentions::default();
         walk(statement, &mut mentions);
         let Mentions { relations, aliases, ctes } = mentions;
-        let mut names = Self {
-            aliases,
-            ctes,
-            dialect: SqlDialect::of(state.config_options()),
-            ..Self::default()
-        };
+        let dialect = SqlDialect::of(state.config_options());
+        let mut given = GivenNames::default();
+        if dialect == SqlDialect::Spark {
+            walk(statement, &mut given);
+        }
+        let mut names = Self { aliases, given: given.0, ctes, dialect, ..Self::default() };
         for relation in relations {
             names.look_up(&relation, state).await?;
         }
@@ -132,7 +135,9 @@ impl Names {
             return name.to_owned();
         }
         let lower = name.to_lowercase();
-        self.columns.get(&lower).or(self.aliases.get(&lower)).cloned().unwrap_or(lower)
+        let known =
+            [&self.columns, &self.aliases, &self.given].into_iter().find_map(|it| it.get(&lower));
+        known.cloned().unwrap_or(lower)
     }
 
     fn table(&self, relation: &ObjectName) -> Option<&(TableReference, Fields)> {
@@ -200,9 +205,20 @@ impl VisitorMut for Names {
         if let Some(written) = type_in(expr).filter(|_| self.dialect == SqlDialect::Spark) {
             self.types.push(std::mem::replace(written, ast::DataType::Unspecified));
         }
-        // A struct's field keeps the spelling that it is given.
-        if let (Expr::Named { name, .. }, SqlDialect::Spark) = (expr, self.dialect) {
+        // These may name a field of a new struct or a key of a map, and so keep their spelling.
+        let as_typed: Vec<_> = match expr {
+            _ if self.dialect != SqlDialect::Spark => Vec::new(),
+            Expr::Named { name, .. } => vec![name],
+            Expr::Dictionary(fields) => fields.iter_mut().map(|it| &mut it.key).collect(),
+            Expr::CompoundIdentifier(path) => path.iter_mut().skip(1).collect(),
+            Expr::CompoundFieldAccess { access_chain, .. } => {
+                access_chain.iter_mut().filter_map(after_dot).collect()
+            }
+            _ => Vec::new(),
+        };
+        for name in as_typed {
             name.quote_style = Some('\'');
+            self.used.insert(self.spelling(&name.value));
         }
         CONTINUE
     }
@@ -232,6 +248,10 @@ impl VisitorMut for Names {
         }
         CONTINUE
     }
+}
+
+fn after_dot(step: &mut AccessExpr) -> Option<&mut Ident> {
+    if let AccessExpr::Dot(Expr::Identifier(name)) = step { Some(name) } else { None }
 }
 
 fn type_in(expr: &mut Expr) -> Option<&mut ast::DataType> {

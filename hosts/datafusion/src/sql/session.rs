@@ -27,9 +27,8 @@ use crate::embed::planner::PhoticPlanner;
 
 /// Named tables, and an engine that runs SQL over them. It needs a tokio runtime.
 ///
-/// The dialect is DataFusion's, with Delta's statements added, unless you [choose](Self::with_dialect)
-/// Spark's. Names match regardless of case, and
-/// a literal such as `0.2` is a decimal.
+/// It speaks Spark's SQL in ANSI mode, unless you [choose](Self::with_dialect) DataFusion's. Both have
+/// Delta's statements.
 ///
 /// ```
 /// # use photic_datafusion::{Error, Session};
@@ -93,8 +92,10 @@ impl Session {
         state.relation_planners().get_or_insert_default().push(Arc::new(bind::Queries));
         state.expr_planners().get_or_insert_default().insert(0, Arc::new(StructFields));
         functions::extend(&mut state);
+        let mut state = state.build();
+        SqlDialect::default().configure(&mut state);
         Self {
-            context: state.build().into(),
+            context: state.into(),
             planner,
             engine,
             storage: StorageOptions::new(),
@@ -111,7 +112,7 @@ impl Session {
     /// Speaks `dialect` from now on. Call it once, before any statement.
     #[must_use]
     pub fn with_dialect(self, dialect: SqlDialect) -> Self {
-        dialect.configure(self.context.state_ref().write().config_mut().options_mut());
+        dialect.configure(&mut self.context.state_ref().write());
         self
     }
 

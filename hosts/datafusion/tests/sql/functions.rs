@@ -61,7 +61,7 @@ const AGGREGATES: &str = "
 
 #[tokio::test]
 async fn each_agrees_with_datafusions() {
-    let (folder, session) = (tempfile::tempdir().unwrap(), Session::new());
+    let (folder, session) = (tempfile::tempdir().unwrap(), crate::in_datafusions_sql());
     let create = format!("create table t location '{}' as {ROWS}", folder.path().display());
     session.sql(&create).await.unwrap().collect_batches().await.unwrap();
     let batches = session.sql("from t").await.unwrap().collect_batches().await.unwrap();

@@ -1,7 +1,7 @@
 //! Plans grow in step with their statements, and large values keep to the memory limit.
 
 use photic::ErrorKind;
-use photic_datafusion::{Error, Session};
+use photic_datafusion::{Error, Session, SqlDialect};
 use photic_operators::{Executor, MemoryBudget};
 
 async fn run(session: &Session, sql: &str) -> Result<String, Error> {
@@ -21,7 +21,7 @@ async fn a_nested_operand_is_not_written_out_twice() {
         ("(@ in (value > 6, value > 7))", "(value > 6)", "3"),
         ("(floor(@::double) = 1)", "(value > 6)", "3"),
     ];
-    let session = Session::new();
+    let session = crate::in_datafusions_sql();
     for (shape, innermost, sum) in cases {
         let nested = (0..14).fold(innermost.to_owned(), |inner, _| shape.replace('@', &inner));
         let sql = format!("select sum(({nested})::int) as total from range(10)");
@@ -54,7 +54,7 @@ fn a_sum_too_deep_for_one_expression_still_overflows() {
     let [fits, overflows] =
         thread.spawn(move || [0, i64::MAX - 299].map(sum)).unwrap().join().unwrap();
     assert_eq!(fits.unwrap(), "300");
-    assert!(overflows.unwrap_err().contains("overflows Int64"));
+    assert!(overflows.unwrap_err().contains("overflows BIGINT"));
 }
 
 fn within_32_mib() -> Session {
@@ -93,10 +93,12 @@ async fn a_value_that_passes_the_limit_is_refused() {
         "range(@)",
         "generate_series(@, 0, -1)",
         "range(timestamp '2000-01-01', to_timestamp(@ * 20), interval '1 second')",
-        "replace(repeat('a', @ / 5000), 'a', repeat('b', 5000))",
+        "replace(repeat('a', cast(@ / 5000 as int)), 'a', repeat('b', 5000))",
     ];
-    let session = within_32_mib();
-    for call in calls {
+    for (call, dialect) in
+        calls.into_iter().flat_map(|it| [(it, SqlDialect::Spark), (it, SqlDialect::DataFusion)])
+    {
+        let session = within_32_mib().with_dialect(dialect);
         for count in ["50000000", "(50000000 + value)"] {
             let sql = format!("select {} from range(2)", call.replace('@', count));
             let error = run(&session, &sql).await.map(drop).expect_err(&sql);

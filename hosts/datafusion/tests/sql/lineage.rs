@@ -1,6 +1,5 @@
 //! What a statement's OpenLineage run says of its output.
 
-use photic_datafusion::Session;
 use photic_integrations::lineage::LineageFile;
 use serde_json::Value;
 
@@ -8,7 +7,7 @@ use serde_json::Value;
 async fn event(sql: &str) -> Value {
     let folder = tempfile::tempdir().unwrap();
     let (file, place) = (folder.path().join("lineage.jsonl"), folder.path().to_str().unwrap());
-    let session = Session::new().with_lineage(LineageFile::open(&file).unwrap());
+    let session = crate::in_datafusions_sql().with_lineage(LineageFile::open(&file).unwrap());
     for sql in [
         // It has `AS MATERIALIZED`.
         "set datafusion.sql_parser.dialect = 'postgresql'",

@@ -20,7 +20,7 @@ use photic::arrow::array::RecordBatch;
 use photic::arrow::datatypes::Schema;
 use photic::arrow::util::display::{ArrayFormatter, FormatOptions};
 use photic::{Table, WriteOptions};
-use photic_datafusion::Session;
+use photic_datafusion::{Session, SqlDialect};
 use photic_operators::Executor;
 use rayon::ThreadPoolBuilder;
 
@@ -29,6 +29,12 @@ use rayon::ThreadPoolBuilder;
 fn on_datafusion(threads: usize) -> Session {
     let pool = Arc::new(ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
     Session::with_reader(Executor::new().with_pool(pool), Arc::new(baseline::Baseline))
+        .with_dialect(SqlDialect::DataFusion)
+}
+
+/// Photic, in the dialect of that second opinion.
+fn in_datafusions_sql() -> Session {
+    Session::new().with_dialect(SqlDialect::DataFusion)
 }
 
 async fn create(path: &Path, schema: &Schema, batches: Vec<RecordBatch>, options: &WriteOptions) {

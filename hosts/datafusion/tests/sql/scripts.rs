@@ -97,7 +97,8 @@ impl Installed {
     fn new(config: SessionConfig, runs_statements: bool) -> Self {
         let context = SessionContext::new_with_config(config);
         photic_datafusion::install(&context);
-        let writer = Database { session: Session::new(), folder: TempDir::new().unwrap() };
+        let writer =
+            Database { session: crate::in_datafusions_sql(), folder: TempDir::new().unwrap() };
         Self { context, writer, runs_statements }
     }
 

@@ -129,7 +129,7 @@ async fn a_view_outlives_a_new_column_and_a_fixed_table_stays() {
 #[tokio::test]
 async fn a_merge_opens_only_the_partitions_that_its_keys_and_conditions_allow() {
     let (session, folder) = (Session::new(), TempDir::new().unwrap());
-    let rows = "select value as id, value / 10 as day from range(100)";
+    let rows = "select value as id, value div 10 as day from range(100)";
     let location = folder.path().display();
     let create = format!("create table t partitioned by (day) location '{location}' as {rows}");
     run(&session, &create).await.unwrap();

@@ -4,7 +4,7 @@ import operator
 import os
 import re
 import sys
-from typing import TYPE_CHECKING, Protocol, SupportsIndex, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Literal, Protocol, SupportsIndex, TypeAlias, runtime_checkable
 
 from photic import _native
 from photic._specs import Settings
@@ -45,6 +45,7 @@ def configure(
     catalog_token: str | None = None,
     lineage: Location | None = None,
     user: str | None = None,
+    dialect: Literal["spark", "datafusion"] = "spark",
 ) -> None:
     """Sets how later calls run. Whatever is left out goes back to its default.
 
@@ -59,6 +60,7 @@ def configure(
         catalog, catalog_token: The Unity Catalog server of names like `catalog.schema.table` in SQL.
         lineage: A file to append OpenLineage events to, for each statement and micro-batch.
         user: Whom the history names for each commit. The default is this process's user.
+        dialect: Whose SQL statements, predicates and expressions are in.
     """
     global _settings
     if threads is not None and threads < 1:
@@ -73,6 +75,7 @@ def configure(
         catalog_token=catalog_token,
         lineage=None if lineage is None else os.path.abspath(lineage),
         user=user,
+        dialect=dialect,
     )
     _engines[os.getpid()], _settings = _native.Engine(settings), settings
 
@@ -80,6 +83,11 @@ def configure(
 def engine() -> _native.Engine:
     process = os.getpid()
     return _engines.get(process) or _engines.setdefault(process, _native.Engine(_settings))
+
+
+def has_backslash_escapes() -> bool:
+    """Whether the strings of the chosen dialect do."""
+    return _settings.dialect.lower() == "spark"
 
 
 def size_in_bytes(size: int | str) -> int:

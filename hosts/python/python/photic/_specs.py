@@ -44,3 +44,4 @@ class Settings:
     catalog_token: str | None = field(default=None, repr=False)
     lineage: str | None = None
     user: str | None = None
+    dialect: str = "spark"

@@ -6,11 +6,12 @@ from datetime import date, datetime, timezone, tzinfo
 from decimal import Decimal
 from numbers import Integral
 
+from photic._engine import has_backslash_escapes
 from photic.errors import InvalidInputError
 
 
 def name(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
+    return "`" + text.replace("`", "``") + "`"
 
 
 def names(all: str | Iterable[str]) -> str:
@@ -43,7 +44,8 @@ def literal(value: object) -> str:
         case Decimal() if math.isfinite(value):
             return f"{value:f}"
         case str():
-            return "'" + value.replace("'", "''") + "'"
+            escaped = value.replace("\\", "\\\\") if has_backslash_escapes() else value
+            return "'" + escaped.replace("'", "''") + "'"
         case bytes():
             return f"x'{value.hex()}'"
         case datetime():

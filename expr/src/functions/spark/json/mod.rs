@@ -11,6 +11,7 @@ use arrow::datatypes::DataType::{self, *};
 use photic_kernels::Error;
 use photic_kernels::vector::Bitmap;
 
+use self::path::Style;
 use self::schema::Inferred;
 use self::tree::Json;
 use super::nested_casts::session_zone;
@@ -25,17 +26,40 @@ use crate::typed::call_site;
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
     let of_json =
         |name, summary| Definition::named(name, summary).takes([("json", Text)]).cost(1000);
-    family.spark(
-        of_json("get_json_object", "What a `path` such as `$.items[0].name` leads to: a string without its quotes, and any other value as JSON.")
-            .takes([("json", Text), ("path", Text)])
-            .cannot_fail()
-            .kernel(|site| {
-                let steps = Compiled::new(site, 1, "", |text| Ok(path::parse(text)))?;
-                Ok(Kernel::text_of_rows(move |out, row| {
-                    steps.with(row, |steps| Ok(Json::parse(row.text(0)?).zip(steps.as_ref()).and_then(|(json, steps)| path::write(out, &json, steps))))
-                }))
-            }),
-    );
+    for (name, style, summary) in [
+        (
+            "get_json_object",
+            Style::Function,
+            "What a `path` such as `$.items[0].name` leads to: a string without its quotes, and any other value as JSON.",
+        ),
+        (
+            ":",
+            Style::Operator,
+            "As `get_json_object`, but a name after a dot matches in any letter case. A query writes it as `json:items[0].name`.",
+        ),
+    ] {
+        family.spark(
+            of_json(name, summary).takes([("json", Text), ("path", Text)]).cannot_fail().kernel(
+                move |site| {
+                    let steps = Compiled::new(
+                        site,
+                        1,
+                        "",
+                        match style {
+                            Style::Function => |text| Ok(path::parse(text, Style::Function)),
+                            Style::Operator => |text| Ok(path::parse(text, Style::Operator)),
+                        },
+                    )?;
+                    Ok(Kernel::text_of_rows(move |out, row| {
+                        steps.with(row, |steps| {
+                            let json = Json::parse(row.text(0)?).zip(steps.as_ref());
+                            Ok(json.and_then(|(json, steps)| path::write(out, &json, steps, style)))
+                        })
+                    }))
+                },
+            ),
+        );
+    }
     family.spark(
         of_json("json_array_length", "The number of items, or NULL if `json` is no array.")
             .returns(Int32)

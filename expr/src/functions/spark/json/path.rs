@@ -6,12 +6,22 @@ use crate::function::TextWriter;
 #[derive(PartialEq)]
 pub(super) enum Step {
     Member(String),
+    /// One whose name may be in another letter case.
+    LikeMember(String),
     Item(usize),
     EachItem,
 }
 
+/// Whose rules a path follows.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Style {
+    Function,
+    /// That of `json:path`. A name after a dot matches in any case, and a wildcard always gives an array.
+    Operator,
+}
+
 /// None if Spark would not read it, and then gives NULL.
-pub(super) fn parse(path: &str) -> Option<Vec<Step>> {
+pub(super) fn parse(path: &str, style: Style) -> Option<Vec<Step>> {
     let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
     while !rest.is_empty() {
         let step;
@@ -26,7 +36,8 @@ pub(super) fn parse(path: &str) -> Option<Vec<Step>> {
         } else {
             let after = rest.strip_prefix('.')?.trim_start();
             let (name, rest) = after.split_at(after.find(['.', '[']).unwrap_or(after.len()));
-            (Step::Member(Some(name).filter(|it| !it.is_empty())?.into()), rest)
+            let step = if style == Style::Operator { Step::LikeMember } else { Step::Member };
+            (step(Some(name).filter(|it| !it.is_empty())?.into()), rest)
         };
         steps.push(step);
     }
@@ -40,8 +51,13 @@ enum Found<'a> {
 }
 
 /// Writes what `path` leads to, if anything.
-pub(super) fn write(out: &mut TextWriter, json: &Json<'_>, path: &[Step]) -> Option<()> {
-    match follow(json, path, false)? {
+pub(super) fn write(
+    out: &mut TextWriter,
+    json: &Json<'_>,
+    path: &[Step],
+    style: Style,
+) -> Option<()> {
+    match follow(json, path, style == Style::Operator)? {
         Found::One(value) if !path.contains(&Step::EachItem) => value.write_bare(out),
         found => found.write(out),
     }
@@ -55,6 +71,11 @@ fn follow<'a>(json: &'a Json<'a>, path: &[Step], is_inner: bool) -> Option<Found
         (Json::Object(members), Step::Member(name)) => {
             let named = members.iter().filter(|(own, value)| own == name && *value != Json::Null);
             named.into_iter().find_map(|(_, value)| follow(value, rest, is_inner))
+        }
+        (Json::Object(members), Step::LikeMember(name)) => {
+            let like = || members.iter().find(|(own, _)| own.to_lowercase() == name.to_lowercase());
+            let (_, value) = members.iter().find(|(own, _)| own == name).or_else(like)?;
+            follow(Some(value).filter(|it| **it != Json::Null)?, rest, is_inner)
         }
         (Json::Array(items), Step::Item(at)) => {
             follow(items.get(*at)?, rest, is_inner || rest.first() == Some(&Step::EachItem))

@@ -2,14 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use datafusion::common::{Column, Result, TableReference};
+use datafusion::common::{Column, DataFusionError, Result, TableReference};
 use datafusion::logical_expr::planner::RelationPlannerContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
-use datafusion::sql::sqlparser::ast::Ident;
+use datafusion::sql::sqlparser::ast::{Ident, ObjectName};
+use datafusion::sql::sqlparser::tokenizer::Span;
 use photic_expr::Dialect;
 
 use super::scope::{Binding, Relation};
 use crate::embed::rewrite::nodes;
+use crate::sql::error::located;
 
 pub(super) struct Binder<'a> {
     pub(super) host: &'a mut dyn RelationPlannerContext,
@@ -24,6 +26,11 @@ pub(super) struct Binder<'a> {
 impl Binder<'_> {
     pub(super) fn name(&self, ident: Ident) -> String {
         self.host.normalize_ident(ident)
+    }
+
+    /// `error`, with its place in a query in Spark's SQL.
+    pub(super) fn located(&self, error: DataFusionError, span: Span) -> DataFusionError {
+        if self.spark.is_some() { located(error, span) } else { error }
     }
 
     /// A qualifier that no other relation has: `wanted` if that is free.
@@ -75,4 +82,8 @@ impl Binder<'_> {
         }
         self.project(rows.plan, items)
     }
+}
+
+pub(super) fn span_of(name: &ObjectName) -> Span {
+    name.0.first().and_then(|part| part.as_ident()).map_or(Span::empty(), |it| it.span)
 }

@@ -67,6 +67,10 @@ impl Binder<'_> {
             || functions.get_window_meta(name).is_some()
     }
 
+    pub(super) fn is_scalar_of_host(&self, name: &str) -> bool {
+        self.host.context_provider().get_function_meta(name).is_some()
+    }
+
     /// Makes `count(t.*)` into `count(*)`, which it is unless an outer join adds rows that `t` lacks.
     fn count_rows_of_table(&self, call: &mut Function, scope: &Scope) -> Result<()> {
         if call.name.to_string().eq_ignore_ascii_case("count")

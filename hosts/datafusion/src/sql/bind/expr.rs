@@ -6,22 +6,24 @@ use std::ops::ControlFlow;
 
 use datafusion::arrow::datatypes::Field;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{DFSchema, Result, Spans};
-use datafusion::functions::core::r#struct;
-use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison, SetQuantifier};
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, Operator, Subquery};
+use datafusion::common::{Column, DFSchema, DataFusionError, Result, SchemaError};
+use datafusion::logical_expr::{Expr, ExprSchemable};
 use datafusion::sql::sqlparser::ast::{
-    self, AccessExpr, BinaryOperator, Expr as Syntax, Ident, Query, VisitorMut,
+    self, AccessExpr, Expr as Syntax, FunctionArguments, Ident, VisitorMut,
 };
+use datafusion::sql::sqlparser::tokenizer::Span;
 
-use super::binder::Binder;
-use super::scope::{Binding, Precedence, Relation, Scope};
-use super::spark::aggregates;
-use super::spark::formula::{cast, common_type, formula};
+use super::binder::{Binder, span_of};
+use super::scope::{Binding, Found, Precedence, Scope};
+use super::spark::formula::formula;
 use super::spark::naming::{alias_fields, function_name, name_of};
+use super::spark::{aggregates, borrowed};
 use super::template::{Leaf, Leaves};
 use crate::embed::error::{invalid, unsupported};
+use crate::sql::syntax::inlining::Inlined;
 use crate::sql::syntax::walk::{CONTINUE, walk_expr};
+
+const PART_DEPTH: usize = 100;
 
 impl Binder<'_> {
     pub(super) fn expr(&mut self, syntax: Syntax, scope: Scope) -> Result<Expr> {
@@ -31,14 +33,23 @@ impl Binder<'_> {
     /// An expression, and the name that it has in a result if it is given none.
     pub(super) fn named_expr(&mut self, mut syntax: Syntax, scope: Scope) -> Result<Binding> {
         let spark = self.spark.clone().map(|dialect| (name_of(&syntax), dialect));
-        let (leaves, parameters, enclosing) = Default::default();
-        let mut resolver =
-            Resolver { binder: self, scope, leaves, parameters, enclosing, outcome: Ok(()) };
+        let (leaves, parameters, enclosing, depth, start) = Default::default();
+        let mut resolver = Resolver {
+            binder: self,
+            scope,
+            leaves,
+            parameters,
+            enclosing,
+            depth,
+            start,
+            outcome: Ok(()),
+        };
         walk_expr(&mut syntax, &mut resolver);
-        let Resolver { leaves, outcome, .. } = resolver;
-        outcome?;
+        let Resolver { leaves, start, outcome, .. } = resolver;
+        let located = |error| self.located(error, start.unwrap_or(Span::empty()));
+        outcome.map_err(located)?;
         if let Some((name, dialect)) = spark {
-            return Ok(Binding::new(name, leaves.compile(&syntax, &dialect)?));
+            return Ok(Binding::new(name, leaves.compile(&syntax, &dialect).map_err(located)?));
         }
         let stand_ins = leaves.schema().try_into()?;
         let expr = self.host.sql_to_expr(syntax, &stand_ins)?;
@@ -78,6 +89,10 @@ struct Resolver<'a, 'b> {
     parameters: Vec<String>,
     /// The precedence outside each call around the node.
     enclosing: Vec<Precedence>,
+    /// How many nodes are around the node.
+    depth: usize,
+    /// Where the expression's first name or constant is.
+    start: Option<Span>,
     outcome: Result<()>,
 }
 
@@ -85,8 +100,11 @@ impl VisitorMut for Resolver<'_, '_> {
     type Break = Infallible;
 
     fn pre_visit_expr(&mut self, node: &mut Syntax) -> ControlFlow<Infallible> {
+        let span = span_at(node);
+        self.depth += 1;
+        self.start = self.start.or(Some(span).filter(|it| it.start.line > 0));
         if self.outcome.is_ok() {
-            self.outcome = self.enter(node);
+            self.outcome = self.enter(node).map_err(|error| self.binder.located(error, span));
         }
         CONTINUE
     }
@@ -96,7 +114,9 @@ impl VisitorMut for Resolver<'_, '_> {
             Syntax::Function(_) if let Some(outside) = self.enclosing.pop() => {
                 self.scope.precedence = outside;
                 if self.outcome.is_ok() {
-                    self.outcome = self.leave_call(node);
+                    let span = span_at(node);
+                    self.outcome =
+                        self.leave_call(node).map_err(|error| self.binder.located(error, span));
                 }
             }
             Syntax::Cast { expr, .. } if self.binder.spark.is_some() => self.leaves.keep_cast(expr),
@@ -105,6 +125,10 @@ impl VisitorMut for Resolver<'_, '_> {
             }
             _ => {}
         }
+        if self.outcome.is_ok() {
+            self.outcome = self.leave_to_host(node).and_then(|()| self.cut_if_deep(node));
+        }
+        self.depth -= 1;
         CONTINUE
     }
 }
@@ -112,9 +136,24 @@ impl VisitorMut for Resolver<'_, '_> {
 impl Resolver<'_, '_> {
     fn enter(&mut self, node: &mut Syntax) -> Result<()> {
         if self.binder.spark.is_some() {
+            borrowed::respell(node)?;
+            let (leaves, schema) = (&mut self.leaves, self.scope.schema);
+            self.binder.expand_stars(node, self.scope, |Binding { name, value, .. }| {
+                let column =
+                    leaves.stand_in(format!("*.{name}"), leaf(name.clone(), value, schema)?);
+                Ok(Syntax::Named {
+                    expr: Syntax::Identifier(column).into(),
+                    name: Ident::new(name),
+                })
+            })?;
             alias_fields(node);
         }
         match node {
+            Syntax::Identifier(name) if self.leaves.is_stand_in(name) => {}
+            Syntax::Function(call) if let Some(value) = self.routine(call)? => {
+                let label = name_of(&Syntax::Function(call.clone()));
+                *node = self.stand_in(label, value)?;
+            }
             Syntax::Identifier(name) => *node = self.column(vec![name.clone()])?,
             Syntax::CompoundIdentifier(path) => *node = self.column(std::mem::take(path))?,
             Syntax::CompoundFieldAccess { root, access_chain } => split_access(root, access_chain),
@@ -136,24 +175,85 @@ impl Resolver<'_, '_> {
             | Syntax::InSubquery { .. }
             | Syntax::AnyOp { .. }
             | Syntax::AllOp { .. } => {
-                let value =
-                    self.subquery(std::mem::replace(node, Syntax::value(ast::Value::Null)))?;
+                let value = self.binder.subquery(
+                    std::mem::replace(node, Syntax::value(ast::Value::Null)),
+                    self.scope,
+                )?;
                 let name = match &value {
                     Expr::ScalarSubquery(it) => it.subquery.schema().field(0).name().clone(),
                     other => other.schema_name().to_string(),
                 };
-                let leaf = leaf(name.clone(), value, self.scope.schema)?;
-                *node = Syntax::Identifier(self.leaves.stand_in(name, leaf));
+                *node = self.stand_in(name, value)?;
             }
             _ => {}
         }
         Ok(())
     }
 
+    fn stand_in(&mut self, label: String, value: Expr) -> Result<Syntax> {
+        let leaf = leaf(label.clone(), value, self.scope.schema)?;
+        Ok(Syntax::Identifier(self.leaves.stand_in(label, leaf)))
+    }
+
+    /// The value of `call`, if its function is written in SQL or describes the session.
+    fn routine(&mut self, call: &ast::Function) -> Result<Option<Expr>> {
+        let arguments =
+            if let FunctionArguments::List(list) = &call.args { &list.args[..] } else { &[] };
+        match Inlined::of(&call.name, arguments) {
+            Some(_) if !self.parameters.is_empty() => {
+                Err(unsupported("a function that is written in SQL, in a lambda,"))
+            }
+            Some(call) => self.binder.inlined_value(call, self.scope).map(Some),
+            None => {
+                Ok(self.binder.of_session(&function_name(call)).filter(|_| arguments.is_empty()))
+            }
+        }
+    }
+
+    /// A column, or else a variable, or else a function that needs no parentheses.
+    fn resolve(&self, names: &[String]) -> Result<Found> {
+        self.scope.resolve(names).or_else(|missing| {
+            let is_missing = matches!(&missing, DataFusionError::SchemaError(it, _) if matches!(**it, SchemaError::FieldNotFound { .. }));
+            let function = || Some((self.binder.of_session(&names.join("."))?, 1));
+            let (value, parts) = self.binder.variable(names)?.or_else(function).filter(|_| is_missing).ok_or(missing)?;
+            let (as_written, field) = (Column::new_unqualified(&names[parts - 1]), value.to_field(self.scope.schema)?.1);
+            Ok(Found { as_written, value, field, parts })
+        })
+    }
+
+    /// Compiles a long chain such as `a + b + ...` in parts, since the compiler limits its depth.
+    fn cut_if_deep(&mut self, node: &mut Syntax) -> Result<()> {
+        if let (Syntax::BinaryOp { .. }, Some(dialect)) = (&*node, &self.binder.spark)
+            && self.depth.is_multiple_of(PART_DEPTH)
+            && self.parameters.is_empty()
+        {
+            *node = self.stand_in("part".into(), self.leaves.compile(node, dialect)?)?;
+        }
+        Ok(())
+    }
+
+    /// In Spark's SQL, swaps syntax that only DataFusion has for a stand-in.
+    fn leave_to_host(&mut self, node: &mut Syntax) -> Result<()> {
+        let Some(dialect) = &self.binder.spark else { return Ok(()) };
+        let Some(parts) = borrowed::operands(node) else { return Ok(()) };
+        let mut operands = Leaves::default();
+        for part in parts {
+            let value = self.leaves.compile(part, dialect)?;
+            let label = value.schema_name().to_string();
+            *part = Syntax::Identifier(
+                operands.stand_in(label, leaf(String::new(), value, self.scope.schema)?),
+            );
+        }
+        let stand_ins = operands.schema().try_into()?;
+        let planned = self.binder.host.sql_to_expr(node.clone(), &stand_ins)?;
+        *node = self.stand_in(node.to_string(), operands.fill(planned, &stand_ins)?)?;
+        Ok(())
+    }
+
     fn column(&mut self, mut path: Vec<Ident>) -> Result<Syntax> {
         let names: Vec<_> = path.iter().map(|part| self.binder.name(part.clone())).collect();
         if !self.parameters.contains(&names[0]) {
-            let found = self.scope.resolve(&names)?;
+            let found = self.resolve(&names)?;
             let (label, field) = (found.as_written.flat_name(), Field::clone(&found.field));
             let leaf = Leaf { name: found.as_written.name, value: found.value, field };
             path.splice(..found.parts, [self.leaves.stand_in(label, leaf)]);
@@ -192,6 +292,11 @@ impl Resolver<'_, '_> {
                     &value,
                     schema,
                 )?;
+                let value = if self.binder.is_scalar_of_host(&name) {
+                    borrowed::as_interval(value, schema)?
+                } else {
+                    value
+                };
                 let label = value.schema_name().to_string();
                 *operand = Syntax::Identifier(
                     operands.stand_in(label, leaf(String::new(), value, schema)?),
@@ -208,88 +313,16 @@ impl Resolver<'_, '_> {
             Syntax::Identifier(self.leaves.stand_in(label.clone(), leaf(label, value, schema)?));
         Ok(())
     }
+}
 
-    fn subquery(&mut self, node: Syntax) -> Result<Expr> {
-        let quantifier = match node {
-            Syntax::AllOp { .. } => SetQuantifier::All,
-            _ => SetQuantifier::Any,
-        };
-        Ok(match node {
-            Syntax::Subquery(query) => Expr::ScalarSubquery(self.query(*query, Some(1))?),
-            Syntax::Exists { mut subquery, negated } => {
-                if let ast::SetExpr::Select(select) = &mut *subquery.body
-                    && select.projection.is_empty()
-                {
-                    let one = Syntax::value(ast::Value::Number("1".into(), false));
-                    select.projection.push(ast::SelectItem::UnnamedExpr(one));
-                }
-                Expr::Exists(Exists::new(self.query(*subquery, None)?, negated))
-            }
-            Syntax::InSubquery { expr, subquery, negated } => {
-                let width = if let Syntax::Tuple(row) = &*expr { row.len() } else { 1 };
-                let (value, query) = self.compared(*expr, *subquery, width)?;
-                Expr::InSubquery(InSubquery::new(value, query, negated))
-            }
-            Syntax::AnyOp { left, compare_op, right, .. }
-            | Syntax::AllOp { left, compare_op, right } => {
-                let Syntax::Subquery(query) = *right else { unreachable!("the caller has looked") };
-                let ((value, query), op) =
-                    (self.compared(*left, *query, 1)?, comparison(&compare_op)?);
-                Expr::SetComparison(SetComparison::new(value, query, op, quantifier))
-            }
-            _ => unreachable!("the caller has looked"),
-        })
-    }
-
-    fn compared(
-        &mut self,
-        value: Syntax,
-        query: Query,
-        width: usize,
-    ) -> Result<(Box<Expr>, Subquery)> {
-        let (mut value, mut query) = match (value, self.binder.spark.is_some()) {
-            // DataFusion knows a row by its own function.
-            (Syntax::Tuple(row), true) => {
-                let fields = row.into_iter().map(|it| self.binder.expr(it, self.scope));
-                (r#struct().call(fields.collect::<Result<_>>()?), self.query(query, Some(width))?)
-            }
-            (value, _) => (self.binder.expr(value, self.scope)?, self.query(query, Some(width))?),
-        };
-        if let (Some(dialect), 1) = (self.binder.spark.clone(), width) {
-            let (rows, schema) =
-                (Relation::of(LogicalPlan::clone(&query.subquery)), self.scope.schema);
-            let own = rows.plan.schema().field(0).data_type().clone();
-            let common = common_type(&dialect, [value.get_type(schema)?, own.clone()])?;
-            value = cast(&dialect, value, &common, schema)?;
-            if common != own {
-                let column =
-                    cast(&dialect, rows.columns[0].value.clone(), &common, rows.plan.schema())?;
-                query.subquery = self
-                    .binder
-                    .project(rows.plan, vec![Binding::new("value", column)])?
-                    .plan
-                    .into();
-            }
-        }
-        if let Expr::Placeholder(parameter) = &mut value {
-            parameter.field.get_or_insert_with(|| query.subquery.schema().field(0).clone());
-        }
-        Ok((value.into(), query))
-    }
-
-    fn query(&mut self, query: Query, width: Option<usize>) -> Result<Subquery> {
-        let rows = self.binder.query(query, Some(&self.scope))?;
-        let plan = self.binder.visible(rows)?.plan;
-        match (plan.schema().fields().len(), width) {
-            (found, Some(wanted)) if found != wanted => Err(invalid(format!(
-                "a subquery has {found} columns where {wanted} would fit; select that many"
-            ))),
-            _ => Ok(Subquery {
-                subquery: plan.into(),
-                outer_ref_columns: Vec::new(),
-                spans: Spans::new(),
-            }),
-        }
+/// That of the node's own word, if it has one.
+fn span_at(node: &Syntax) -> Span {
+    match node {
+        Syntax::Identifier(name) => name.span,
+        Syntax::CompoundIdentifier(path) => path.first().map_or(Span::empty(), |it| it.span),
+        Syntax::Function(call) => span_of(&call.name),
+        Syntax::Value(constant) => constant.span,
+        _ => Span::empty(),
     }
 }
 
@@ -316,16 +349,4 @@ fn split_access(root: &mut Syntax, steps: &mut Vec<AccessExpr>) {
             *step = AccessExpr::Dot(Syntax::value(ast::Value::SingleQuotedString(name.value)));
         }
     }
-}
-
-fn comparison(op: &BinaryOperator) -> Result<Operator> {
-    Ok(match op {
-        BinaryOperator::Eq => Operator::Eq,
-        BinaryOperator::NotEq => Operator::NotEq,
-        BinaryOperator::Lt => Operator::Lt,
-        BinaryOperator::LtEq => Operator::LtEq,
-        BinaryOperator::Gt => Operator::Gt,
-        BinaryOperator::GtEq => Operator::GtEq,
-        other => return Err(unsupported(format!("{other} with ANY or ALL"))),
-    })
 }

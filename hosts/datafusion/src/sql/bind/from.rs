@@ -1,18 +1,24 @@
 //! The tables of a `FROM`.
 
-use datafusion::common::{Result, TableReference};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::{DFSchema, Result, TableReference};
 use datafusion::logical_expr::expr::Unnest;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SubqueryAlias};
 use datafusion::sql::sqlparser::ast::{
-    self, ObjectName, PivotValueSource, TableAlias, TableFactor, TableFunctionArgs, TableWithJoins,
+    self, FunctionArg, FunctionArgExpr, ObjectName, PivotValueSource, TableAlias, TableFactor,
+    TableFunctionArgs, TableWithJoins,
 };
+use datafusion::sql::sqlparser::tokenizer::Span;
 
-use super::binder::Binder;
+use super::binder::{Binder, span_of};
 use super::block::Block;
 use super::items::fields_if_struct;
 use super::scope::{Binding, Outer, Relation};
+use super::spark::borrowed::as_interval;
 use crate::embed::error::{invalid, refuse, unsupported};
 use crate::embed::host_sql::table_clauses::{sampled, take_sample};
+use crate::sql::syntax::build::{call, null, text};
+use crate::sql::syntax::inlining::Inlined;
 
 /// What a table in a `FROM` can see.
 #[derive(Clone, Copy)]
@@ -56,6 +62,15 @@ impl Binder<'_> {
                 let row = one_row()?;
                 let columns = self.generated((generator, &args), &[], row.scope(around.lateral))?;
                 let rows = self.finish(Block::new(row.plan, columns))?;
+                self.aliased(rows, None, alias)
+            }
+            TableFactor::Table {
+                name, alias, args: Some(TableFunctionArgs { args, .. }), ..
+            }
+            | TableFactor::Function { name, alias, args, .. }
+                if let Some(call) = Inlined::of(&name, &args) =>
+            {
+                let rows = self.inlined_table(call, around.lateral)?;
                 self.aliased(rows, None, alias)
             }
             TableFactor::Table { ref name, ref mut alias, ref args, .. } => {
@@ -125,15 +140,53 @@ impl Binder<'_> {
     }
 
     /// A table, a view or a table function, which DataFusion looks up.
-    fn stored(&mut self, table: TableFactor, alias: Option<TableAlias>) -> Result<Relation> {
+    fn stored(&mut self, mut table: TableFactor, alias: Option<TableAlias>) -> Result<Relation> {
+        if let TableFactor::Table { args: Some(TableFunctionArgs { args, .. }), .. }
+        | TableFactor::Function { args, .. } = &mut table
+        {
+            args.iter_mut().try_for_each(|argument| self.fold_argument(argument))?;
+        }
         let is_range = matches!(&table, TableFactor::Table { name, args: Some(_), .. } if name.to_string() == "range");
-        let plan = self.host.plan(table)?;
+        let span = if let TableFactor::Table { name, .. } = &table {
+            span_of(name)
+        } else {
+            Span::empty()
+        };
+        let plan = self.host.plan(table).map_err(|error| self.located(error, span))?;
         let name = plan.schema().iter().find_map(|(name, _)| name.cloned());
         let mut rows = Relation::of(plan);
         if is_range && self.spark.is_some() {
-            rows.columns[0].name = "id".into();
+            (rows.columns[0].name, rows.columns[0].synonym) = ("id".into(), Some("value"));
         }
         self.aliased(rows, name, alias)
+    }
+
+    /// In Spark's SQL, makes an argument the constant that it comes to, which DataFusion cannot misread.
+    fn fold_argument(&mut self, argument: &mut FunctionArg) -> Result<()> {
+        let (FunctionArg::Unnamed(FunctionArgExpr::Expr(syntax)), Some(_)) =
+            (argument, &self.spark)
+        else {
+            return Ok(());
+        };
+        let value = self.scalar(
+            syntax.clone(),
+            one_row()?.scope(None),
+            "the argument of a table function",
+        )?;
+        if let Expr::Literal(value, _) = as_interval(value, &DFSchema::empty())? {
+            let written = value
+                .cast_to(&DataType::Utf8)?
+                .try_as_str()
+                .flatten()
+                .map(text)
+                .unwrap_or_else(null);
+            *syntax = match value.data_type() {
+                DataType::Utf8 | DataType::Utf8View => written,
+                own if own.is_integer() => call("arrow_cast", [written, text("Int64")]),
+                own => call("arrow_cast", [written, text(&own.to_string())]),
+            };
+        }
+        Ok(())
     }
 
     fn unnested(&mut self, lists: Vec<ast::Expr>, outer: Outer) -> Result<Relation> {
@@ -159,7 +212,9 @@ impl Binder<'_> {
         if let Some(alias) = alias {
             name = Some(TableReference::bare(self.rename(&mut rows, alias)?));
         }
-        let Relation { mut plan, columns } = self.visible(rows)?;
+        let synonym = rows.columns.first().and_then(|it| it.synonym);
+        let Relation { mut plan, mut columns } = self.visible(rows)?;
+        columns.iter_mut().take(1).for_each(|first| first.synonym = synonym);
         let qualifier = self.qualifier(name.as_ref().map_or("query", TableReference::table));
         if !matches!(&plan, LogicalPlan::TableScan(it) if it.table_name.table() == qualifier.table())
         {

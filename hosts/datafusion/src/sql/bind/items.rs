@@ -78,7 +78,7 @@ impl Binder<'_> {
             ));
         }
         for (at, item) in items.iter_mut().enumerate() {
-            (item.table, item.is_merged) = (None, false);
+            (item.table, item.is_merged, item.synonym) = (None, false, None);
             // Two calls of `random()` differ, but each is itself wherever its alias is used.
             if item.value.is_volatile() {
                 item.value = std::mem::take(&mut item.value).alias(format!("item {at}"));
@@ -88,7 +88,7 @@ impl Binder<'_> {
     }
 
     /// A column for each field of the struct that `name` stands for.
-    fn fields_of(&mut self, name: &ObjectName, scope: Scope) -> Option<Vec<Binding>> {
+    pub(super) fn fields_of(&mut self, name: &ObjectName, scope: Scope) -> Option<Vec<Binding>> {
         let path = name.0.iter().map(|part| part.as_ident().cloned()).collect::<Option<_>>()?;
         let value = self.expr(ast::Expr::CompoundIdentifier(path), scope).ok()?;
         let DataType::Struct(_) = value.get_type(scope.schema).ok()? else { return None };

@@ -22,12 +22,16 @@ mod join;
 mod pipe;
 mod pivot;
 mod query;
+mod routines;
 mod scope;
 mod select;
 mod set_operation;
 mod spark;
+mod stars;
+mod subquery;
 mod template;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use datafusion::common::Result;
@@ -37,11 +41,12 @@ use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
 use datafusion::sql::parser::{CopyToSource, Statement};
-use datafusion::sql::sqlparser::ast::{self, Ident, Query, Set, SetExpr, TableFactor};
+use datafusion::sql::sqlparser::ast::{self, Ident, Query, SetExpr, TableFactor};
 
 use self::binder::Binder;
 use super::dialect::{self, SqlDialect};
 use super::error::Error;
+use super::settings::SparkSettings;
 use super::syntax::build::{select_of, template};
 
 /// The alias by which [`Queries`] knows a query that is ours to bind.
@@ -54,7 +59,13 @@ pub(super) async fn plan(
 ) -> Result<LogicalPlan, Error> {
     let dialect = SqlDialect::of(state.config_options());
     if let (SqlDialect::Spark, Statement::Statement(inner)) = (dialect, &mut statement) {
-        for_spark(inner)?;
+        for_spark(inner);
+    }
+    let mut state = Cow::Borrowed(state);
+    if matches!(&statement, Statement::Statement(it) if matches!(**it, ast::Statement::CreateView(_)))
+        && let Some(settings) = SparkSettings::of_mut(state.to_mut().config_mut().options_mut())
+    {
+        settings.is_for_view = true;
     }
     query_in(&mut statement, dialect).map(mark).transpose()?;
     Ok(match state.statement_to_plan(statement).await? {
@@ -65,31 +76,28 @@ pub(super) async fn plan(
 }
 
 /// Makes one of Spark's statements DataFusion's. Every view ends with its session, so each is temporary.
-fn for_spark(statement: &mut ast::Statement) -> Result<(), Error> {
+fn for_spark(statement: &mut ast::Statement) {
     match statement {
         ast::Statement::CreateView(view) => view.temporary = false,
-        ast::Statement::Set(Set::SetTimeZone { local: _, value }) => {
-            *statement = set_time_zone(vec![value.clone()])
+        ast::Statement::CreateDatabase { db_name, if_not_exists, .. } => {
+            let (schema_name, if_not_exists) =
+                (ast::SchemaName::Simple(db_name.clone()), *if_not_exists);
+            let (with, options, default_collate_spec, clone) = Default::default();
+            *statement = ast::Statement::CreateSchema {
+                schema_name,
+                if_not_exists,
+                or_replace: false,
+                with,
+                options,
+                default_collate_spec,
+                clone,
+            };
         }
-        ast::Statement::Set(Set::SingleAssignment { variable, values, .. })
-            if variable.to_string().eq_ignore_ascii_case("spark.sql.session.timeZone") =>
-        {
-            *statement = set_time_zone(values.clone());
-        }
-        // DataFusion would give their expressions its own meaning.
-        ast::Statement::Update(_) | ast::Statement::Delete(_) => {
-            return Err(Error::unsupported(
-                "in Spark's SQL, only a Delta table takes this change; give the table a LOCATION",
-            ));
+        ast::Statement::Drop { object_type: kind @ ast::ObjectType::Database, .. } => {
+            *kind = ast::ObjectType::Schema
         }
         _ => {}
     }
-    Ok(())
-}
-
-fn set_time_zone(values: Vec<ast::Expr>) -> ast::Statement {
-    let variable = ["datafusion", "execution", "time_zone"].map(Ident::new).to_vec().into();
-    ast::Statement::Set(Set::SingleAssignment { scope: None, hivevar: false, variable, values })
 }
 
 fn query_in(statement: &mut Statement, dialect: SqlDialect) -> Option<&mut Query> {

@@ -7,6 +7,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema, DataFusionError, Result, SchemaError, TableReference};
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 use datafusion::sql::sqlparser::ast::NamedWindowDefinition;
+use photic::txlog::same_name;
 
 /// A column as a query knows it.
 #[derive(Clone)]
@@ -19,15 +20,27 @@ pub(super) struct Binding {
     pub(super) is_merged: bool,
     /// Whether an outer join gives it NULL for rows that its table lacks.
     pub(super) is_padded: bool,
+    /// A name that it also answers to, if no column has that.
+    pub(super) synonym: Option<&'static str>,
 }
 
 impl Binding {
     pub(super) fn new(name: impl Into<String>, value: Expr) -> Self {
-        Self { table: None, name: name.into(), value, is_merged: false, is_padded: false }
+        Self {
+            table: None,
+            name: name.into(),
+            value,
+            is_merged: false,
+            is_padded: false,
+            synonym: None,
+        }
     }
 
     pub(super) fn is_of(&self, table: &TableReference) -> bool {
-        self.table.as_ref().is_some_and(|own| own.resolved_eq(table))
+        self.table.as_ref().is_some_and(|own| {
+            let mut parts = own.to_vec().into_iter().rev().zip(table.to_vec().into_iter().rev());
+            parts.all(|(own, part)| same_name(&own, &part))
+        })
     }
 
     fn as_written(&self) -> Column {
@@ -143,7 +156,15 @@ pub(super) fn only<'a>(
     columns: impl IntoIterator<Item = &'a Binding>,
     name: &str,
 ) -> Result<Option<&'a Binding>> {
-    let mut named = columns.into_iter().filter(|column| column.name == name);
+    // A name after a dot is as it was typed. Any other has the statement's one spelling.
+    let distance = |column: &Binding| match column {
+        _ if column.name == name => Some(0),
+        _ if same_name(&column.name, name) => Some(1),
+        _ => column.synonym.filter(|it| same_name(it, name)).map(|_| 2),
+    };
+    let all: Vec<_> = columns.into_iter().filter_map(|it| Some((distance(it)?, it))).collect();
+    let least = all.iter().map(|it| it.0).min();
+    let mut named = all.into_iter().filter(|it| Some(it.0) == least).map(|it| it.1);
     let Some(first) = named.next() else { return Ok(None) };
     if named.all(|other| other.value == first.value) {
         return Ok(Some(first));

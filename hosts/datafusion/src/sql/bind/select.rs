@@ -58,9 +58,9 @@ impl Binder<'_> {
             (!lateral_views.is_empty() && self.spark.is_none(), "LATERAL VIEW"),
             (prewhere.is_some(), "PREWHERE"),
             (!connect_by.is_empty(), "CONNECT BY"),
-            (!cluster_by.is_empty(), "CLUSTER BY"),
-            (!distribute_by.is_empty(), "DISTRIBUTE BY"),
-            (!sort_by.is_empty(), "SORT BY"),
+            (!cluster_by.is_empty() && self.spark.is_none(), "CLUSTER BY"),
+            (!distribute_by.is_empty() && self.spark.is_none(), "DISTRIBUTE BY"),
+            (!sort_by.is_empty() && self.spark.is_none(), "SORT BY"),
             (value_table_mode.is_some(), "SELECT AS"),
         ])?;
         if flavor == SelectFlavor::FromFirstNoSelect {
@@ -89,6 +89,16 @@ impl Binder<'_> {
         let mut block = Block::new(input.plan.clone(), items.clone());
         block.having = having.map(|it| self.of_groups(it, of_groups)).transpose()?;
         block.qualify = qualify.map(|it| self.of_groups(it, of_groups)).transpose()?;
+        // A query here is one of Spark's partitions, so all its rows are together and sorted as one.
+        distribute_by.into_iter().try_for_each(|key| self.key(key, of_outputs).map(drop))?;
+        let keys = cluster_by.into_iter().map(|expr| OrderByExpr {
+            expr,
+            options: Default::default(),
+            with_fill: None,
+        });
+        let keys = Some(keys.chain(sort_by).collect::<Vec<_>>()).filter(|keys| !keys.is_empty());
+        let order_by = order_by
+            .or(keys.map(|it| OrderBy { kind: OrderByKind::Expressions(it), interpolate: None }));
         block.order = order_by.map_or(Ok(Vec::new()), |it| self.order_by(it, of_outputs))?;
         block.grouping = grouping;
         match distinct {

@@ -8,6 +8,7 @@ use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::{Cast, Expr, TryCast, cast};
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 use datafusion::sql::sqlparser::ast::{Expr as Syntax, Ident};
+use datafusion::sql::sqlparser::tokenizer::{Location, Span};
 use photic::txlog::Length;
 use photic_expr::Dialect;
 use photic_sql::Compiler;
@@ -16,6 +17,10 @@ use super::spark::formula::with_leaves;
 use crate::embed::error::to_host;
 use crate::embed::rewrite::nodes::has_known_types;
 use crate::sql::coercion::coerce_expr;
+
+/// The place of a stand-in, which no name in a statement has.
+const NOWHERE: Span =
+    Span { start: Location { line: 0, column: 0 }, end: Location { line: 0, column: 1 } };
 
 pub(super) struct Leaf {
     /// Its name in a result.
@@ -36,7 +41,11 @@ impl Leaves {
         }
         leaf.field.set_name(&label);
         self.0.insert(label.clone(), leaf);
-        Ident::with_quote('"', label)
+        Ident::with_quote_and_span('"', NOWHERE, label)
+    }
+
+    pub(super) fn is_stand_in(&self, name: &Ident) -> bool {
+        name.span == NOWHERE && self.0.contains_key(&name.value)
     }
 
     /// A cast to its own type costs Photic nothing and is dropped, but it makes a `CHAR(n)` a plain

@@ -1,40 +1,16 @@
 //! `table_changes('t', start [, end])`: a table's change feed, between versions or between times.
 
-use std::convert::Infallible;
-use std::ops::ControlFlow;
-
-use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, TableAlias, TableFactor, VisitorMut,
-};
+use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName};
 use photic::{Plan, Table};
 
 use super::state::Execution;
 use super::time_travel::{time_of, version_of};
 use crate::sql::error::Error;
-use crate::sql::syntax::build::private_name;
-use crate::sql::syntax::mentions::lower_parts;
-use crate::sql::syntax::walk::{CONTINUE, walk};
 use crate::sql::tables::DeltaTable;
 
-const FUNCTION: &str = "table_changes";
+pub(super) const FUNCTION: &str = "table_changes";
 
-/// Makes each call in `statement` the name of a table that only this statement's catalog has.
-pub(super) async fn resolve(
-    statement: &mut Statement,
-    execution: &mut Execution<'_>,
-) -> Result<(), Error> {
-    let mut calls = Calls::default();
-    walk(statement, &mut calls);
-    for (number, arguments) in calls.0.into_iter().enumerate() {
-        let (table, changes) = changes(arguments, execution).await?;
-        execution.note_feed(&stand_in(number), table);
-        execution.add_private(&stand_in(number), execution.session().engine.of_plan(changes))?;
-    }
-    Ok(())
-}
-
-async fn changes(
+pub(super) async fn changes(
     arguments: Vec<FunctionArg>,
     execution: &mut Execution<'_>,
 ) -> Result<(Table, Plan), Error> {
@@ -89,27 +65,4 @@ async fn changes(
     };
     let changes = table.changes_since(first).await?;
     Ok((table, changes))
-}
-
-fn stand_in(number: usize) -> String {
-    format!("{FUNCTION} {number}")
-}
-
-#[derive(Default)]
-struct Calls(Vec<Vec<FunctionArg>>);
-
-impl VisitorMut for Calls {
-    type Break = Infallible;
-
-    fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Infallible> {
-        if let TableFactor::Table { name, alias, args, .. } = factor
-            && let Some(arguments) = args.take_if(|_| lower_parts(name) == [FUNCTION])
-        {
-            *name = private_name(&stand_in(self.0.len()));
-            self.0.push(arguments.args);
-            let (name, columns) = (Ident::new(FUNCTION), Vec::new());
-            alias.get_or_insert(TableAlias { explicit: true, name, columns, at: None });
-        }
-        CONTINUE
-    }
 }

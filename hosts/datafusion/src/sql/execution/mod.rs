@@ -5,6 +5,7 @@ mod change_feed;
 mod query;
 mod sources;
 mod state;
+mod table_functions;
 pub(crate) mod time_travel;
 
 pub(crate) use self::state::Execution;

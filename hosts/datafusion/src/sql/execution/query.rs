@@ -14,7 +14,7 @@ use datafusion::sql::sqlparser::ast::{self, Expr, Query};
 use futures::future::BoxFuture;
 
 use super::state::Execution;
-use super::{change_feed, time_travel};
+use super::{table_functions, time_travel};
 use crate::embed::rewrite::analyzer::analyze;
 use crate::embed::rewrite::char_padding::without_lengths;
 use crate::embed::rewrite::decorrelate::references::is_subquery;
@@ -26,9 +26,10 @@ use crate::sql::error::Error;
 use crate::sql::names::Names;
 use crate::sql::rows::Rows;
 use crate::sql::syntax::build::{as_statement, private_name, select_all, select_of, template};
+use crate::sql::syntax::inlining::inline_calls;
 use crate::sql::syntax::literals::with_table_timestamps;
 use crate::sql::syntax::mentions::relations;
-use crate::sql::syntax::{chains, cte_size};
+use crate::sql::syntax::{chains, cte_size, quoted_columns};
 use crate::sql::tables::DeltaTable;
 use crate::sql::{assignment, bind, copy};
 
@@ -45,7 +46,8 @@ impl Execution<'_> {
         mut query: Box<Query>,
     ) -> Result<Rows, Error> {
         assignment::name_by_position(&mut query.body);
-        for function in assignment::cell_by_cell(&mut query, columns, &self.policy())? {
+        for function in assignment::cell_by_cell(&mut query, columns, &self.policy().by_position())?
+        {
             self.state.register_udf(function)?;
         }
         self.query(query).await
@@ -55,13 +57,16 @@ impl Execution<'_> {
     pub(crate) async fn constant(&mut self, expr: Expr, field: Field) -> Result<ArrayRef, Error> {
         // A time is read in the session's zone, but a number is never rounded.
         let policy = if field.data_type().is_numeric() { Policy::Strict } else { self.policy() };
+        assignment::value(&self.value(expr, field.name()).await?, &field.into(), &policy)
+    }
+
+    /// The one value of `expr`, which is for `purpose`.
+    pub(crate) async fn value(&mut self, expr: Expr, purpose: &str) -> Result<ArrayRef, Error> {
         let mut query = template("SELECT 1")?;
         select_of(&mut query).projection = vec![ast::SelectItem::UnnamedExpr(expr)];
         match &self.query(query).await?.collect_batches().await?[..] {
-            [row] if row.num_rows() == 1 => {
-                assignment::value(row.column(0), &field.into(), &policy)
-            }
-            _ => Err(Error::invalid(format!("{} takes one value; give it one", field.name()))),
+            [row] if row.num_rows() == 1 => Ok(row.column(0).clone()),
+            _ => Err(Error::invalid(format!("{purpose} takes one value; give it one"))),
         }
     }
 
@@ -76,6 +81,7 @@ impl Execution<'_> {
             "`{condition}` cannot choose the rows; \
              use the table's columns, with no subquery and nothing random"
         ));
+        quoted_columns::check(&condition, schema.fields())?;
         self.add_private(name, Arc::new(EmptyTable::new(schema.clone())))?;
         let mut query = select_all(private_name(name))?;
         select_of(&mut query).selection = Some(condition);
@@ -119,13 +125,16 @@ impl Execution<'_> {
         {
             copy.source = CopyToSource::Query(select_all(name.clone())?);
         }
+        if let Some(settings) = self.spark() {
+            inline_calls(statement, &settings.functions)?;
+        }
         cte_size::check_syntax(statement)?;
         chains::balance(statement);
         with_table_timestamps(statement);
         for name in relations(statement) {
             self.open_to_read(&name).await?;
         }
-        change_feed::resolve(statement, self).await?;
+        table_functions::resolve(statement, self).await?;
         time_travel::resolve(statement, self).await?;
         let relations = relations(statement);
         let tables = relations.iter().filter_map(|name| DeltaTable::find(name, &self.state));

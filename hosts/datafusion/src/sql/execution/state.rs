@@ -21,6 +21,7 @@ use crate::sql::functions::now::state_for_a_statement;
 use crate::sql::lineage::Lineage;
 use crate::sql::rows::Rows;
 use crate::sql::session::Session;
+use crate::sql::settings::{SparkSettings, SqlFunction};
 use crate::sql::syntax::build::PRIVATE;
 use crate::sql::syntax::mentions::lower_parts;
 use crate::sql::tables::{DeltaTable, Refresh};
@@ -45,7 +46,10 @@ pub(crate) struct Execution<'a> {
 
 impl<'a> Execution<'a> {
     pub(crate) fn new(session: &'a Session) -> Self {
-        let (started, state) = (Instant::now(), state_for_a_statement(&session.context));
+        let (started, mut state) = (Instant::now(), state_for_a_statement(&session.context));
+        if let Some(settings) = SparkSettings::of_mut(state.config_mut().options_mut()) {
+            settings.user = session.write.user_name().map(str::to_owned);
+        }
         let (versions, has_own_catalogs, stand_ins, feeds, earlier_sources, lineage) =
             Default::default();
         Self {
@@ -67,6 +71,16 @@ impl<'a> Execution<'a> {
 
     pub(crate) fn state(&self) -> &SessionState {
         &self.state
+    }
+
+    pub(in crate::sql) fn spark(&self) -> Option<&SparkSettings> {
+        SparkSettings::of(self.state.config_options())
+    }
+
+    /// Gives this statement a function that the session lacks.
+    pub(in crate::sql) fn define(&mut self, name: &str, function: Arc<SqlFunction>) {
+        let settings = SparkSettings::of_mut(self.state.config_mut().options_mut());
+        settings.map(|it| it.functions.insert(name.into(), function));
     }
 
     pub(in crate::sql) fn policy(&self) -> Policy {

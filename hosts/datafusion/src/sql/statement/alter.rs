@@ -1,40 +1,49 @@
 //! ```sql
-//! ALTER TABLE name ADD COLUMN[S] [IF NOT EXISTS] {column type [COMMENT 'text'], ... | (...)}
+//! ALTER TABLE name ADD COLUMN[S] [IF NOT EXISTS] {column type [COMMENT 'text'] [position], ... | (...)}
 //! ALTER TABLE name RENAME COLUMN column TO name
 //! ALTER TABLE name DROP COLUMN[S] [IF EXISTS] {column, ... | (column, ...)}
-//! ALTER TABLE name ALTER [COLUMN] column {TYPE type | SET NOT NULL | DROP NOT NULL}
-//! ALTER TABLE name ADD CONSTRAINT name CHECK (condition)
+//! ALTER TABLE name ALTER [COLUMN] column {TYPE type | {SET | DROP} NOT NULL | COMMENT 'text'
+//!     | SET DEFAULT value | DROP DEFAULT | position}
+//! ALTER TABLE name ADD {CONSTRAINT name CHECK (condition) | key}
 //! ALTER TABLE name DROP CONSTRAINT [IF EXISTS] name
 //! ALTER TABLE name CLUSTER BY {(column, ...) | NONE}
 //! ALTER TABLE name SET TBLPROPERTIES (key = value, ...)
 //! ALTER TABLE name UNSET TBLPROPERTIES [IF EXISTS] (key, ...)
+//! COMMENT ON {TABLE name | COLUMN name.column} IS {'text' | NULL}
 //! ```
 //!
-//! Several changes may be joined by commas.
+//! A position is `FIRST` or `AFTER column`. Several changes may be joined by commas.
 
 use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::dialect::SparkSqlDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
-use photic::Alter;
 use photic::txlog::{Length, same_name};
+use photic::{Alter, Table};
 
-use super::columns::{parse_check, parse_comment};
+use super::columns::{parse_check, parse_comment, parse_default};
+use super::keys;
 use super::properties::{parse_key, parse_property};
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
 use crate::sql::syntax::types::parse_type;
 use crate::sql::syntax::words::{
-    Parsed, expect_words, is_word, parse_list, parse_path, parse_word, parse_words,
+    Parsed, expect_words, is_at_end, is_word, parse_any, parse_list, parse_path, parse_string,
+    parse_word, parse_words,
 };
 use crate::sql::tables::DeltaTable;
 
 pub(crate) struct AlterTable {
     target: DeltaTable,
+    changes: Changes,
+}
+
+enum Changes {
     /// The words after its name. They are parsed once the table's columns are known.
-    changes: Vec<TokenWithSpan>,
+    Written(Vec<TokenWithSpan>),
+    Known(Alter),
 }
 
 /// The words that start a change, so that a list of columns ends before them.
@@ -51,29 +60,49 @@ const NEXT_CHANGE: [[&str; 2]; 8] = [
 
 impl AlterTable {
     pub(super) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
+        if parse_words(parser, &["COMMENT", "ON"]) {
+            return Self::parse_comment(parser, state).map(Some);
+        }
         if !parse_words(parser, &["ALTER", "TABLE"]) {
             return Ok(None);
         }
         let target = DeltaTable::named(&parser.parse_object_name(false)?, state)?;
-        let is_end = |parser: &Parser| {
-            matches!(parser.peek_token_ref().token, Token::SemiColon | Token::EOF)
-        };
-        let changes =
-            std::iter::from_fn(|| (!is_end(parser)).then(|| parser.next_token())).collect();
-        Ok(Some(Self { target, changes }))
+        let tokens = std::iter::from_fn(|| (!is_at_end(parser)).then(|| parser.next_token()));
+        Ok(Some(Self { target, changes: Changes::Written(tokens.collect()) }))
+    }
+
+    fn parse_comment(parser: &mut Parser, state: &SessionState) -> Result<Self, Error> {
+        let is_of_column = parse_word(parser, "COLUMN");
+        if !is_of_column {
+            expect_words(parser, &["TABLE"])?;
+        }
+        let mut name = parser.parse_object_name(false)?;
+        let column = is_of_column
+            .then(|| name.0.pop())
+            .flatten()
+            .and_then(|it| Some(it.as_ident()?.value.clone()));
+        expect_words(parser, &["IS"])?;
+        let text = (!parse_word(parser, "NULL")).then(|| parse_string(parser)).transpose()?;
+        let changes = Changes::Known(match column {
+            Some(column) => Alter::new().set_column_comment(column, text),
+            None => Alter::new().set_comment(text),
+        });
+        Ok(Self { target: DeltaTable::named(&name, state)?, changes })
     }
 
     pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
         let mut table = execution.target(&self.target).await?;
-        let changes =
-            parse_changes(self.changes, &DataType::Struct(table.schema().fields().clone()))?;
+        let changes = match self.changes {
+            Changes::Written(tokens) => parse_changes(tokens, &table)?,
+            Changes::Known(changes) => changes,
+        };
         let written = table.alter(&changes, &execution.session().write_options().pinned()).await?;
         self.target.move_to(table);
         Ok(execution.no_rows().wrote(written))
     }
 }
 
-fn parse_changes(tokens: Vec<TokenWithSpan>, table: &DataType) -> Result<Alter, Error> {
+fn parse_changes(tokens: Vec<TokenWithSpan>, table: &Table) -> Result<Alter, Error> {
     // Only Spark's dialect has `MAP<K, V>`.
     let parser = &mut Parser::new(&SparkSqlDialect).with_tokens_with_locations(tokens);
     let mut alter = parse_change(parser, Alter::new(), table)?;
@@ -82,40 +111,44 @@ fn parse_changes(tokens: Vec<TokenWithSpan>, table: &DataType) -> Result<Alter, 
     }
     match parser.peek_token() {
         next if next == Token::EOF => Ok(alter),
-        next if is_word(&next.token, "FIRST") || is_word(&next.token, "AFTER") => {
-            Err(Error::invalid(format!("a new column always comes last; leave out {next}")))
-        }
         next => Ok(parser.expected("end of statement", next)?),
     }
 }
 
-fn parse_change(parser: &mut Parser, alter: Alter, table: &DataType) -> Result<Alter, Error> {
+fn parse_change(parser: &mut Parser, alter: Alter, table: &Table) -> Result<Alter, Error> {
+    let all = &DataType::Struct(table.schema().fields().clone());
     let parse_columns =
         |parser: &mut Parser| parse_word(parser, "COLUMN") || parse_word(parser, "COLUMNS");
-    Ok(if parse_words(parser, &["ADD", "CONSTRAINT"]) {
+    let adds = parse_word(parser, "ADD");
+    Ok(if adds && let Some((key, text)) = keys::parse(parser, None)? {
+        alter.set_property(key, text)
+    } else if adds && parse_word(parser, "CONSTRAINT") {
         alter.add_constraint(parser.parse_identifier()?.value, parse_check(parser)?)
-    } else if parse_word(parser, "ADD") {
+    } else if adds {
         parse_columns(parser);
         let if_absent = parse_words(parser, &["IF", "NOT", "EXISTS"]);
-        let mut columns = parse_some(parser, parse_new_column)?;
-        columns.retain(|(parent, column)| {
-            !if_absent
-                || has_path(table, &[parent, &[column.name().clone()][..]].concat()) != Some(true)
-        });
-        columns.into_iter().fold(alter, |alter, (parent, column)| alter.add_field(parent, column))
+        let mut columns = parse_some(parser, NewColumn::parse)?;
+        columns.retain(|column| !if_absent || has_path(all, &column.path) != Some(true));
+        columns.into_iter().fold(alter, |alter, column| column.added_by(alter))
     } else if parse_words(parser, &["RENAME", "COLUMN"]) {
         let column = parse_path(parser)?;
         expect_words(parser, &["TO"])?;
         alter.rename_column(column, parser.parse_identifier()?.value)
-    } else if parse_words(parser, &["DROP", "CONSTRAINT", "IF", "EXISTS"]) {
-        alter.drop_constraint_if_exists(parser.parse_identifier()?.value)
     } else if parse_words(parser, &["DROP", "CONSTRAINT"]) {
-        alter.drop_constraint(parser.parse_identifier()?.value)
+        let (if_present, name) =
+            (parse_words(parser, &["IF", "EXISTS"]), parser.parse_identifier()?.value);
+        match keys::property(&name) {
+            key if table.snapshot().metadata().configuration.contains_key(&key) => {
+                alter.unset_property(key)
+            }
+            _ if if_present => alter.drop_constraint_if_exists(name),
+            _ => alter.drop_constraint(name),
+        }
     } else if parse_word(parser, "DROP") {
         parse_columns(parser);
         let if_present = parse_words(parser, &["IF", "EXISTS"]);
         let mut columns = parse_some(parser, parse_path)?;
-        columns.retain(|path| !if_present || has_path(table, path) != Some(false));
+        columns.retain(|path| !if_present || has_path(all, path) != Some(false));
         columns.into_iter().fold(alter, Alter::drop_column)
     } else if parse_word(parser, "ALTER") || parse_word(parser, "CHANGE") {
         parse_columns(parser);
@@ -150,19 +183,62 @@ fn parse_column_change(parser: &mut Parser, alter: Alter) -> Result<Alter, Error
             }
         };
     }
-    match ["SET", "DROP"].into_iter().find(|verb| parse_words(parser, &[verb, "NOT", "NULL"])) {
-        Some(verb) => Ok(alter.set_nullable(column, verb == "DROP")),
-        None => Ok(parser.expected("TYPE, SET NOT NULL or DROP NOT NULL", parser.peek_token())?),
+    let is_nullable =
+        ["SET", "DROP"].into_iter().find(|verb| parse_words(parser, &[verb, "NOT", "NULL"]));
+    Ok(if let Some(verb) = is_nullable {
+        alter.set_nullable(column, verb == "DROP")
+    } else if parse_word(parser, "COMMENT") {
+        alter.set_column_comment(column, Some(parse_string(parser)?))
+    } else if parse_words(parser, &["SET", "DEFAULT"]) {
+        alter.set_default(column.join("."), Some(parse_default(parser)?))
+    } else if parse_words(parser, &["DROP", "DEFAULT"]) {
+        alter.set_default(column.join("."), None)
+    } else if let Some(Position { after }) = Position::parse(parser)? {
+        alter.move_column(column, after)
+    } else {
+        let changes = "TYPE, COMMENT, FIRST, AFTER, or SET or DROP of NOT NULL or DEFAULT";
+        return Ok(parser.expected(changes, parser.peek_token())?);
+    })
+}
+
+/// Where a column goes, which is first unless it is `after` another.
+struct Position {
+    after: Option<String>,
+}
+
+impl Position {
+    fn parse(parser: &mut Parser) -> Parsed<Self> {
+        let Some(word) = parse_any(parser, &["FIRST", "AFTER"]) else { return Ok(None) };
+        let after = (word == "AFTER").then(|| parser.parse_identifier()).transpose()?;
+        Ok(Some(Self { after: after.map(|it| it.value) }))
     }
 }
 
-/// The struct that the column joins, if any, and the column.
-fn parse_new_column(parser: &mut Parser) -> Result<(Vec<String>, Field), Error> {
-    let mut path = parse_path(parser)?;
-    let mut field = parse_type(parser, &path.join("."))?.with_name(path.pop().unwrap_or_default());
-    field.set_nullable(!parse_words(parser, &["NOT", "NULL"]));
-    parse_comment(parser, &mut field)?;
-    Ok((path, field))
+struct NewColumn {
+    path: Vec<String>,
+    field: Field,
+    position: Option<Position>,
+}
+
+impl NewColumn {
+    fn parse(parser: &mut Parser) -> Result<Self, Error> {
+        let path = parse_path(parser)?;
+        let mut field = parse_type(parser, &path.join("."))?.with_name(&path[path.len() - 1]);
+        field.set_nullable(!parse_words(parser, &["NOT", "NULL"]));
+        if parse_word(parser, "DEFAULT") {
+            let cause = format!("the old rows would not get the default of `{}`", field.name());
+            return Err(Error::invalid(format!("{cause}; add the column, and then SET DEFAULT")));
+        }
+        parse_comment(parser, &mut field)?;
+        Ok(Self { path, field, position: Position::parse(parser)? })
+    }
+
+    fn added_by(self, alter: Alter) -> Alter {
+        let alter = alter.add_field(self.path[..self.path.len() - 1].to_vec(), self.field);
+        self.position
+            .into_iter()
+            .fold(alter, |alter, it| alter.move_column(self.path.clone(), it.after))
+    }
 }
 
 /// Reads `item, ...`, in brackets or not.

@@ -1,8 +1,8 @@
 //! Columns as Delta declares them.
 //!
 //! ```sql
-//! name TYPE [NOT NULL] [GENERATED ALWAYS AS (value)] [[CONSTRAINT name] CHECK (condition)]
-//!     [COMMENT 'text']
+//! name TYPE [NOT NULL] [DEFAULT value | GENERATED ALWAYS AS (value)] [COMMENT 'text']
+//!     [[CONSTRAINT name] {CHECK (condition) | key}]
 //! ```
 //!
 //! A constraint may also stand in the list by itself.
@@ -11,7 +11,9 @@ use datafusion::arrow::datatypes::Field;
 use datafusion::sql::sqlparser::dialect::SparkSqlDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+use photic::txlog::COMMENT;
 
+use super::keys;
 use crate::sql::error::Error;
 use crate::sql::syntax::spark_text::text_of;
 use crate::sql::syntax::types::parse_type;
@@ -25,6 +27,9 @@ pub(super) struct Columns {
     /// Names, and expressions in Spark's SQL.
     pub(super) constraints: Vec<(String, String)>,
     pub(super) generated: Vec<(String, String)>,
+    pub(super) defaults: Vec<(String, String)>,
+    /// As the properties that hold them.
+    pub(super) keys: Vec<(String, String)>,
 }
 
 /// Reads `(column, ...)`.
@@ -32,7 +37,7 @@ pub(super) fn parse_columns(parser: &mut Parser) -> Result<Columns, Error> {
     // Only Spark's dialect has `MAP<K, V>`, so the list goes to a parser of its own.
     let parser = &mut Parser::new(&SparkSqlDialect).with_tokens_with_locations(bracketed(parser)?);
     let mut columns = Columns::default();
-    parse_list(parser, |parser| match columns.parse_constraint(parser, "table")? {
+    parse_list(parser, |parser| match columns.parse_constraint(parser, None)? {
         true => Ok(()),
         false => columns.parse_column(parser).map(drop),
     })?;
@@ -51,9 +56,15 @@ impl Columns {
                 && parse_words(parser, &["GENERATED", "ALWAYS", "AS"])
             {
                 self.generated.push((name.clone(), parse_rule(parser)?));
+            } else if parse_word(parser, "DEFAULT") {
+                self.defaults.push((name.clone(), parse_default(parser)?));
+            } else if is_word(&parser.peek_token_ref().token, "GENERATED") {
+                return Err(Error::unsupported(format!(
+                    "column `{name}` is an identity column, which Photic cannot create; give its values yourself"
+                )));
             } else if !parse_comment(parser, &mut field)?
                 && !parse_word(parser, "NULL")
-                && !self.parse_constraint(parser, &name)?
+                && !self.parse_constraint(parser, Some(&name))?
             {
                 let cause = format!("column `{name}` has `{option}`, which Photic lacks");
                 return Err(Error::invalid(format!("{cause}; leave it out")));
@@ -63,11 +74,19 @@ impl Columns {
         Ok(name)
     }
 
-    /// Adds a constraint, if one is next. One with no name is named after its `subject`.
-    fn parse_constraint(&mut self, parser: &mut Parser, subject: &str) -> Result<bool, Error> {
+    /// Adds a constraint, if one is next. One with no name is named after its `column`.
+    fn parse_constraint(
+        &mut self,
+        parser: &mut Parser,
+        column: Option<&str>,
+    ) -> Result<bool, Error> {
+        if let Some(key) = keys::parse(parser, column)? {
+            self.keys.push(key);
+            return Ok(true);
+        }
         let [first, second, third] = parser.peek_tokens();
         let name = if is_word(&first, "CHECK") && second == Token::LParen {
-            format!("{subject}_check_{}", self.constraints.len() + 1)
+            format!("{}_check_{}", column.unwrap_or("table"), self.constraints.len() + 1)
         } else if is_word(&third, "CHECK") && parse_word(parser, "CONSTRAINT") {
             parser.parse_identifier()?.value
         } else {
@@ -81,13 +100,42 @@ impl Columns {
 /// Reads `COMMENT 'text'` into the metadata of `column`, and returns whether it was next.
 pub(super) fn parse_comment(parser: &mut Parser, column: &mut Field) -> Result<bool, Error> {
     let text = parse_word(parser, "COMMENT").then(|| parse_string(parser)).transpose()?;
-    Ok(text.map(|text| column.metadata_mut().insert("comment".to_owned(), text)).is_some())
+    Ok(text.map(|text| column.metadata_mut().insert(COMMENT.to_owned(), text)).is_some())
 }
 
 /// Reads `CHECK (condition)`.
 pub(super) fn parse_check(parser: &mut Parser) -> Result<String, Error> {
     expect_words(parser, &["CHECK"])?;
     parse_rule(parser)
+}
+
+/// Reads the value after `DEFAULT`, and gives the text that the log is to hold.
+pub(super) fn parse_default(parser: &mut Parser) -> Result<String, Error> {
+    const ENDS: [&str; 10] = [
+        "AFTER",
+        "CHECK",
+        "COMMENT",
+        "CONSTRAINT",
+        "FIRST",
+        "GENERATED",
+        "NOT",
+        "PRIMARY",
+        "REFERENCES",
+        "UNIQUE",
+    ];
+    let mut tokens = Vec::new();
+    loop {
+        match &parser.peek_token_ref().token {
+            Token::LParen => tokens.extend(bracketed(parser)?.into_iter().map(|it| it.token)),
+            Token::Comma | Token::RParen | Token::SemiColon | Token::EOF => break,
+            next if !tokens.is_empty() && ENDS.iter().any(|word| is_word(next, word)) => break,
+            _ => tokens.push(parser.next_token().token),
+        }
+    }
+    match tokens.is_empty() {
+        true => Ok(parser.expected("a default value", parser.peek_token())?),
+        false => Ok(text_of(&tokens)),
+    }
 }
 
 /// Reads `(expression)`, and gives the text that the log is to hold.

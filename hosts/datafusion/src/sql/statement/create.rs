@@ -1,30 +1,32 @@
 //! ```sql
-//! CREATE [OR REPLACE] TABLE [IF NOT EXISTS] name [(column, ...)] [USING DELTA]
-//!     [PARTITIONED BY (name, ...) | CLUSTER BY (name, ...)] LOCATION '...'
+//! {CREATE [OR REPLACE] | REPLACE} TABLE [IF NOT EXISTS] name [(column, ...) | LIKE table] [USING DELTA]
+//!     [PARTITIONED BY (name, ...) | CLUSTER BY (name, ...)] LOCATION '...' [COMMENT 'text']
 //!     [TBLPROPERTIES (key = value, ...)] [AS query]
 //! ```
 //!
-//! With neither columns nor a query, this names a table that exists. With none of Delta's clauses
-//! it is DataFusion's statement, which makes a table in memory.
+//! With neither columns nor a query, this names a table that exists. With none of Delta's clauses it
+//! makes a table in memory: a Delta table in Spark's SQL, and else one of DataFusion's.
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{Fields, Schema};
+use datafusion::arrow::datatypes::{Field, Fields, Schema};
 use datafusion::execution::SessionState;
-use datafusion::sql::parser::Statement as HostStatement;
-use datafusion::sql::sqlparser::ast::{self, ColumnDef, ColumnOption, ObjectName, Query};
+use datafusion::sql::sqlparser::ast::{ObjectName, Query};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use futures::{StreamExt, stream};
 use photic::host::allowing_nulls;
-use photic::{ErrorKind, Location, Table, WriteMode};
+use photic::{ErrorKind, Location, Table, WriteMode, WriteOptions};
+use photic_sql::SparkGrammar;
 
 use super::columns::{Columns, parse_columns};
+use super::ddl;
 use super::properties::parse_property;
+use crate::sql::dialect::SqlDialect;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
-use crate::sql::syntax::types::with_lengths;
+use crate::sql::syntax::build::select_all;
 use crate::sql::syntax::words::{
     Parsed, is_word, parse_list, parse_path, parse_string, parse_word,
 };
@@ -41,7 +43,11 @@ pub(crate) struct CreateTable {
     columns: Columns,
     partition_by: Vec<String>,
     cluster_by: Vec<Vec<String>>,
+    like: Option<ObjectName>,
     location: Option<String>,
+    /// Whether it goes into memory if it is new.
+    is_temporary: bool,
+    comment: Option<String>,
     properties: Vec<(String, String)>,
     query: Option<Box<Query>>,
 }
@@ -49,41 +55,88 @@ pub(crate) struct CreateTable {
 impl CreateTable {
     pub(super) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
         use Keyword::{AS, CREATE, EXISTS, IF, NOT, OR, REPLACE, TABLE};
-        let or_replace = parser.parse_keywords(&[CREATE, OR, REPLACE, TABLE]);
+        let must_exist = parser.parse_keywords(&[REPLACE, TABLE]);
+        let or_replace = must_exist || parser.parse_keywords(&[CREATE, OR, REPLACE, TABLE]);
         if !or_replace && !parser.parse_keywords(&[CREATE, TABLE]) {
             return Ok(None);
         }
         let if_not_exists = parser.parse_keywords(&[IF, NOT, EXISTS]);
         let name = parser.parse_object_name(false)?;
+        must_exist.then(|| DeltaTable::named(&name, state)).transpose()?;
+        let like =
+            parse_word(parser, "LIKE").then(|| parser.parse_object_name(false)).transpose()?;
         let is_local = tables::reference(&name).is_ok_and(|it| state.schema_for_ref(it).is_ok());
-        if is_local && !has_delta_clause(parser) && DeltaTable::find(&name, state).is_none() {
+        let is_temporary = is_local && !has_delta_clause(parser);
+        let is_hosts =
+            SqlDialect::of(state.config_options()) == SqlDialect::DataFusion && like.is_none();
+        if is_temporary && is_hosts && DeltaTable::find(&name, state).is_none() {
             return Ok(None);
         }
         let has_columns = *parser.peek_token_ref() == Token::LParen;
-        let mut create = Self {
-            name,
-            or_replace,
-            if_not_exists,
-            columns: if has_columns { parse_columns(parser)? } else { Columns::default() },
-            cluster_by: Vec::new(),
-            partition_by: Vec::new(),
-            location: None,
-            properties: Vec::new(),
-            query: None,
-        };
+        let columns = if has_columns { parse_columns(parser)? } else { Columns::default() };
+        let mut create =
+            Self { or_replace, if_not_exists, columns, like, is_temporary, ..Self::named(name) };
         while create.parse_clause(parser)? {}
-        if parser.parse_keyword(AS) {
+        if parser.parse_keyword(AS) || is_word(&parser.peek_token_ref().token, "SELECT") {
             create.query = Some(parser.parse_query()?);
         }
         Ok(Some(create))
+    }
+
+    fn named(name: ObjectName) -> Self {
+        let (or_replace, if_not_exists, is_temporary, like, location, comment) = Default::default();
+        let (columns, partition_by, cluster_by, properties, query) = Default::default();
+        Self {
+            name,
+            or_replace,
+            if_not_exists,
+            columns,
+            partition_by,
+            cluster_by,
+            like,
+            location,
+            is_temporary,
+            comment,
+            properties,
+            query,
+        }
+    }
+
+    /// Takes the definition of the table after `LIKE`, wherever the statement gives none.
+    async fn take_model(
+        &mut self,
+        model: ObjectName,
+        execution: &mut Execution<'_>,
+    ) -> Result<(), Error> {
+        execution.open_to_read(&model).await?;
+        let Some(named) = DeltaTable::find(&model, execution.state()) else {
+            let rows = execution.query(select_all(model)?).await?;
+            self.columns.fields =
+                rows.schema().fields().iter().map(|it| Field::clone(&allowing_nulls(it))).collect();
+            return Ok(());
+        };
+        let text = ddl::definition(&execution.version_of(&named).await?);
+        let parser =
+            &mut Parser::new(&SparkGrammar).with_tokens_with_locations(photic_sql::tokens(&text)?);
+        let mut copy = Self { columns: parse_columns(parser)?, ..Self::named(model) };
+        while copy.parse_clause(parser)? {}
+        if self.partition_by.is_empty() && self.cluster_by.is_empty() {
+            (self.partition_by, self.cluster_by) = (copy.partition_by, copy.cluster_by);
+        }
+        self.properties.splice(..0, copy.properties);
+        (self.columns, self.comment) = (copy.columns, self.comment.take().or(copy.comment));
+        Ok(())
     }
 
     /// Reads a clause, if one is next that has not been read. They come in any order.
     fn parse_clause(&mut self, parser: &mut Parser) -> Result<bool, Error> {
         if parse_word(parser, "USING") {
             if !parse_word(parser, "DELTA") {
-                return Ok(parser.expected("DELTA", parser.peek_token())?);
+                let cause = format!("Photic creates no table USING {}", parser.peek_token());
+                return Err(Error::unsupported(format!("{cause}; write USING DELTA")));
             }
+        } else if self.comment.is_none() && parse_word(parser, "COMMENT") {
+            self.comment = Some(parse_string(parser)?);
         } else if self.partition_by.is_empty() && parse_word(parser, "PARTITIONED") {
             parser.expect_keyword_is(Keyword::BY)?;
             self.partition_by = parse_list(parser, |parser| self.parse_partition(parser))?;
@@ -110,7 +163,10 @@ impl CreateTable {
         self.columns.parse_column(parser)
     }
 
-    pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
+    pub(super) async fn run(mut self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
+        if let Some(model) = self.like.take() {
+            self.take_model(model, execution).await?;
+        }
         let (session, name) = (execution.session(), tables::reference(&self.name)?);
         if self.or_replace && self.if_not_exists {
             return Err(Error::invalid("OR REPLACE contradicts IF NOT EXISTS; keep one"));
@@ -184,8 +240,14 @@ impl CreateTable {
                 )));
             }
         }
-        let Some(location) = given else {
-            return Err(Error::invalid("a Delta table needs a place; add LOCATION 'path or URL'"));
+        let location = match given {
+            Some(location) => location,
+            None if self.is_temporary => return Ok((session.locate("memory:///table")?, None)),
+            None => {
+                return Err(Error::invalid(
+                    "a Delta table needs a place; add LOCATION 'path or URL'",
+                ));
+            }
         };
         match session.open.open(&location).await {
             Ok(table) => Ok((location, Some(table))),
@@ -231,7 +293,11 @@ impl CreateTable {
         for (name, sql) in self.columns.generated {
             options = options.generated(name, sql);
         }
-        for (key, value) in self.properties {
+        for (name, sql) in self.columns.defaults {
+            options = options.default_value(name, sql);
+        }
+        options = self.comment.into_iter().fold(options, WriteOptions::comment);
+        for (key, value) in self.columns.keys.into_iter().chain(self.properties) {
             options = options.property(key, value);
         }
         let mode = if self.or_replace { WriteMode::Replace } else { WriteMode::ErrorIfExists };
@@ -240,7 +306,7 @@ impl CreateTable {
         let first = (!rows.schema().fields().is_empty())
             .then(|| Ok(RecordBatch::new_empty(rows.schema().clone())));
         let batches = stream::iter(first).chain(&mut rows);
-        let policy = execution.policy();
+        let policy = execution.policy().by_position();
         let batches = batches.map(|batch| assignment::by_position(&batch?, &columns, &policy));
         let written = match existing {
             Some(table) => {
@@ -263,27 +329,7 @@ fn has_delta_clause(parser: &Parser) -> bool {
         depth += i32::from(**token == Token::LParen) - i32::from(**token == Token::RParen);
         **token == Token::EOF || !was_inside && depth == 0 && !matches!(token, Token::Whitespace(_))
     });
-    outside.next().is_some_and(|next| CLAUSES.iter().any(|clause| is_word(next, clause)))
-}
-
-/// `statement`, unless it creates a table in memory with a rule that DataFusion would not enforce.
-/// It would still trust a key to be unique.
-pub(super) fn in_memory(statement: HostStatement) -> Result<HostStatement, Error> {
-    use ColumnOption::{Comment, Default, NotNull, Null};
-    let HostStatement::Statement(inner) = &statement else { return Ok(statement) };
-    let ast::Statement::CreateTable(table) = &**inner else { return Ok(statement) };
-    let ignored = table.columns.iter().find_map(|ColumnDef { name: _, data_type, options }| {
-        let rule = options
-            .iter()
-            .find(|it| !matches!(it.option, Null | NotNull | Default(_) | Comment(_)));
-        rule.map(ToString::to_string)
-            .or_else(|| with_lengths(data_type).map(|_| data_type.to_string()))
-    });
-    match ignored.or_else(|| table.constraints.first().map(ToString::to_string)) {
-        Some(rule) => Err(Error::unsupported(format!(
-            "a table in memory cannot have `{rule}`, which it would not enforce; \
-             leave that out, or give the table a LOCATION"
-        ))),
-        None => Ok(statement),
-    }
+    let next = outside.next();
+    let next = if next.is_some_and(|it| is_word(it, "COMMENT")) { outside.nth(1) } else { next };
+    next.is_some_and(|next| CLAUSES.iter().any(|clause| is_word(next, clause)))
 }

@@ -5,15 +5,9 @@
 //!
 //! The results' columns have the names that Delta on Spark gives them, where it has them.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use chrono::{DateTime, Utc};
-use datafusion::arrow::array::{
-    ArrayRef, BooleanArray, Int32Array, Int64Array, ListBuilder, MapBuilder, RecordBatch,
-    StringArray, StringBuilder, TimestampMicrosecondArray,
-};
+use datafusion::arrow::array::{BooleanArray, Int32Array, RecordBatch};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
@@ -21,6 +15,7 @@ use photic::{HistoryEntry, TableDetail};
 use serde_json::Value;
 
 use super::name_or_path::NameOrPath;
+use super::results::{batch, counts, lists, maps, texts, times};
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
@@ -118,47 +113,4 @@ fn detail(table: TableDetail) -> Result<RecordBatch, Error> {
         ("minWriterVersion", protocol(table.min_writer_version)),
         ("tableFeatures", lists([table.features])),
     ])
-}
-
-fn batch(columns: Vec<(&str, ArrayRef)>) -> Result<RecordBatch, Error> {
-    let columns = columns.into_iter().map(|(name, values)| (name, values, true));
-    Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
-}
-
-fn texts(values: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> ArrayRef {
-    Arc::new(StringArray::from_iter(values))
-}
-
-fn counts(values: impl IntoIterator<Item = Option<u64>>) -> ArrayRef {
-    Arc::new(Int64Array::from_iter(values.into_iter().map(|count| i64::try_from(count?).ok())))
-}
-
-fn times(values: impl IntoIterator<Item = Option<SystemTime>>) -> ArrayRef {
-    let micros = |time: SystemTime| {
-        let (since, sign) = match time.duration_since(SystemTime::UNIX_EPOCH) {
-            Ok(after) => (after, 1),
-            Err(before) => (before.duration(), -1),
-        };
-        let micros = sign * i64::try_from(since.as_micros()).ok()?;
-        // A log may hold a time that no calendar reaches.
-        DateTime::<Utc>::from_timestamp_micros(micros).map(|_| micros)
-    };
-    let values = values.into_iter().map(|time| micros(time?));
-    Arc::new(TimestampMicrosecondArray::from_iter(values).with_timezone("UTC"))
-}
-
-fn lists(values: impl IntoIterator<Item = Vec<String>>) -> ArrayRef {
-    let mut lists = ListBuilder::new(StringBuilder::new());
-    values.into_iter().for_each(|list| lists.append_value(list.into_iter().map(Some)));
-    Arc::new(lists.finish())
-}
-
-fn maps(values: impl IntoIterator<Item = BTreeMap<String, String>>) -> Result<ArrayRef, Error> {
-    let mut maps = MapBuilder::new(None, StringBuilder::new(), StringBuilder::new());
-    for map in values {
-        maps.keys().extend(map.keys().map(Some));
-        maps.values().extend(map.values().map(Some));
-        maps.append(true)?;
-    }
-    Ok(Arc::new(maps.finish()))
 }

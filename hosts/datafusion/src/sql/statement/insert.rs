@@ -1,6 +1,6 @@
 //! ```sql
-//! INSERT INTO      [TABLE] name [(column, ...) | BY NAME] [REPLACE WHERE condition] query
-//! INSERT OVERWRITE [TABLE] name [(column, ...) | BY NAME] query
+//! [WITH ...] INSERT {INTO | OVERWRITE} [TABLE] name [PARTITION (column [= value], ...)]
+//!     [(column, ...) | BY NAME] [REPLACE WHERE condition] query
 //! ```
 //!
 //! An insert into any other kind of table is DataFusion's statement.
@@ -16,16 +16,20 @@ use futures::StreamExt;
 use photic::WriteMode;
 use photic::txlog::same_name;
 
+use super::defaults;
+use super::partition::FixedColumns;
 use crate::sql::assignment;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
-use crate::sql::syntax::words::{Parsed, is_word, parse_list, parse_word};
+use crate::sql::syntax::words::{Parsed, is_word, parse_list, parse_with_before, parse_word};
 use crate::sql::tables::DeltaTable;
 
 pub(crate) struct Insert {
     target: DeltaTable,
     mode: WriteMode,
+    /// The partition columns that are named, and the value of each that the query lacks.
+    partition: Vec<(String, Option<Expr>)>,
     columns: Columns,
     replace_where: Option<Box<Expr>>,
     query: Box<Query>,
@@ -41,6 +45,7 @@ enum Columns {
 impl Insert {
     pub(super) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
         use Keyword::{BY, INSERT, INTO, NAME, OVERWRITE, REPLACE, TABLE, WHERE};
+        let with = parse_with_before(parser, &["INSERT"])?;
         if !parser.parse_keyword(INSERT) {
             return Ok(None);
         }
@@ -48,11 +53,9 @@ impl Insert {
         let _ = (parser.parse_keyword(INTO), parser.parse_keyword(TABLE));
         let name = parser.parse_object_name(false)?;
         let Some(target) = DeltaTable::find(&name, state) else { return Ok(None) };
-        if parse_word(parser, "PARTITION") {
-            let remedy =
-                "select the partition's columns too, and use REPLACE WHERE to overwrite it";
-            return Err(Error::invalid(format!("INSERT takes no PARTITION clause; {remedy}")));
-        }
+        let has_partition = parse_word(parser, "PARTITION");
+        let partition =
+            if has_partition { parse_list(parser, parse_partition)? } else { Vec::new() };
         let columns = if parser.parse_keywords(&[BY, NAME]) {
             Columns::ByName
         } else if starts_column_list(parser) {
@@ -63,35 +66,51 @@ impl Insert {
         let replaces = !overwrites && parser.parse_keywords(&[REPLACE, WHERE]);
         let replace_where = replaces.then(|| parser.parse_expr().map(Box::new)).transpose()?;
         let mode = if overwrites || replaces { WriteMode::Overwrite } else { WriteMode::Append };
-        Ok(Some(Self { target, mode, columns, replace_where, query: parser.parse_query()? }))
+        let mut query = parser.parse_query()?;
+        if let Some(mut with) = with {
+            with.cte_tables.extend(query.with.take().into_iter().flat_map(|it| it.cte_tables));
+            query.with = Some(with);
+        }
+        Ok(Some(Self { target, mode, partition, columns, replace_where, query }))
     }
 
-    pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
+    pub(super) async fn run(mut self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
         let mut table = execution.target(&self.target).await?;
-        let mut options = execution.session().write_options();
-        if let Some(condition) = self.replace_where {
-            let (name, schema) = (self.target.name(), table.schema());
-            options = options
-                .replace_where(execution.predicate(name, schema, *condition).await?)
-                .pinned();
-        }
-        let all = table.schema().fields();
-        let (mut rows, columns) = match self.columns {
-            Columns::All => (execution.query_for(all, self.query).await?, all.clone()),
-            Columns::Listed(names) => {
-                let columns = named(all, names.iter())?;
-                (execution.query_for(&columns, self.query).await?, columns)
+        let fixed = FixedColumns::of(self.partition, &table, execution).await?;
+        let replaced = match self.replace_where {
+            Some(condition) => {
+                Some(execution.predicate(self.target.name(), table.schema(), *condition).await?)
             }
-            Columns::ByName => {
+            None => fixed.condition()?.filter(|_| self.mode == WriteMode::Overwrite),
+        };
+        let options =
+            replaced.into_iter().fold(execution.session().write_options(), |options, rows| {
+                options.replace_where(rows).pinned()
+            });
+        let all = fixed.others(table.schema().fields());
+        let listed = match self.columns {
+            Columns::All => Some(all.clone()),
+            Columns::Listed(names) => Some(named(&all, names.iter())?),
+            Columns::ByName => None,
+        };
+        let (mut rows, columns, policy) = match listed {
+            Some(columns) => {
+                defaults::fill_rows(&mut self.query, &columns, &table, execution)?;
+                (
+                    execution.query_for(&columns, self.query).await?,
+                    columns,
+                    execution.policy().by_position(),
+                )
+            }
+            None => {
                 let rows = execution.query(self.query).await?;
-                let columns = named(all, rows.schema().fields().iter().map(|field| field.name()))?;
-                (rows, columns)
+                let columns = named(&all, rows.schema().fields().iter().map(|field| field.name()))?;
+                (rows, columns, execution.policy())
             }
         };
-        let no_rows = RecordBatch::new_empty(rows.schema().clone());
-        let policy = execution.policy();
-        let schema = assignment::by_position(&no_rows, &columns, &policy)?.schema();
-        let batches = (&mut rows).map(|batch| assignment::by_position(&batch?, &columns, &policy));
+        let assigned = |batch| fixed.added_to(assignment::by_position(&batch, &columns, &policy)?);
+        let schema = assigned(RecordBatch::new_empty(rows.schema().clone()))?.schema();
+        let batches = (&mut rows).map(|batch| assigned(batch?));
         execution.note_filled(&columns);
         let mut reads_table = execution.has_read(&table);
         if self.mode == WriteMode::Overwrite {
@@ -102,6 +121,11 @@ impl Insert {
         self.target.move_to(table);
         Ok(rows.wrote(written))
     }
+}
+
+fn parse_partition(parser: &mut Parser) -> Result<(String, Option<Expr>), Error> {
+    let column = parser.parse_identifier()?.value;
+    Ok((column, parser.consume_token(&Token::Eq).then(|| parser.parse_expr()).transpose()?))
 }
 
 /// Whether `(` is next, and opens no query.

@@ -1,4 +1,4 @@
-//! Delta's statements, which DataFusion's dialect lacks.
+//! Delta's and Spark's statements, which DataFusion lacks.
 //!
 //! Each has a file with its syntax, a `parse` and a `run`, and a line in each `match` here. `parse`
 //! gives None if the text is some other statement, and the last to be tried is DataFusion's own.
@@ -7,14 +7,25 @@
 mod alter;
 mod columns;
 mod create;
+mod ddl;
+mod defaults;
 mod describe;
 pub(crate) mod dml;
+mod functions;
+mod in_memory;
 mod insert;
+mod keys;
 mod maintenance;
 mod name_or_path;
+mod partition;
 mod properties;
+mod results;
+mod schema;
+mod set;
+mod show;
 #[cfg(feature = "unity")]
 pub(crate) mod unity;
+mod variables;
 
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::{self};
@@ -24,8 +35,14 @@ use self::alter::AlterTable;
 use self::create::CreateTable;
 use self::describe::Describe;
 use self::dml::Dml;
+use self::functions::Functions;
 use self::insert::Insert;
 use self::maintenance::Maintenance;
+use self::schema::ShowSchema;
+use self::set::Set;
+use self::show::Show;
+use self::variables::Variables;
+use super::dialect::SqlDialect;
 use super::error::Error;
 use super::execution::Execution;
 use super::rows::Rows;
@@ -39,6 +56,11 @@ pub(super) enum Statement {
     Dml(Box<Dml>),
     AlterTable(AlterTable),
     Maintenance(Maintenance),
+    Show(Show),
+    ShowSchema(ShowSchema),
+    Variables(Variables),
+    Functions(Functions),
+    Set(Set),
     Host(parser::Statement),
 }
 
@@ -59,9 +81,28 @@ impl Statement {
                 Self::AlterTable(alter)
             } else if let Some(maintenance) = attempt(parser, Maintenance::parse)? {
                 Self::Maintenance(maintenance)
+            } else if let Some(sparks) = Self::parse_sparks(parser, state)? {
+                sparks
             } else {
-                Self::Host(create::in_memory(host.parse_statement()?)?)
+                Self::Host(in_memory::checked(host.parse_statement()?)?)
             })
+        })
+    }
+
+    /// Those that only a session of Spark's SQL has.
+    fn parse_sparks(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
+        Ok(if SqlDialect::of(state.config_options()) != SqlDialect::Spark {
+            None
+        } else if let Some(show) = attempt(parser, Show::parse)? {
+            Some(Self::Show(show))
+        } else if let Some(show) = attempt(parser, ShowSchema::parse)? {
+            Some(Self::ShowSchema(show))
+        } else if let Some(variables) = attempt(parser, Variables::parse)? {
+            Some(Self::Variables(variables))
+        } else if let Some(functions) = attempt(parser, Functions::parse)? {
+            Some(Self::Functions(functions))
+        } else {
+            attempt(parser, Set::parse)?.map(Self::Set)
         })
     }
 
@@ -73,6 +114,11 @@ impl Statement {
             Self::Dml(dml) => dml.run(execution).await,
             Self::AlterTable(alter) => alter.run(execution).await,
             Self::Maintenance(maintenance) => maintenance.run(execution).await,
+            Self::Show(show) => show.run(execution).await,
+            Self::ShowSchema(show) => show.run(execution).await,
+            Self::Variables(variables) => variables.run(execution).await,
+            Self::Functions(functions) => functions.run(execution).await,
+            Self::Set(set) => set.run(execution).await,
             Self::Host(statement) => execution.host(statement).await,
         }
     }

@@ -7,9 +7,10 @@ use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 use photic_sql::SparkGrammar;
 
-use super::{as_of, chains};
-use crate::sql::dialect::SqlDialect;
+use super::{as_of, chains, identifier_clause, shorthand};
+use crate::sql::dialect;
 use crate::sql::error::Error;
+use crate::sql::settings::SparkSettings;
 
 /// Reads all of `sql` with `parse`, in the session's dialect.
 pub(crate) fn parse_all<T>(
@@ -18,15 +19,23 @@ pub(crate) fn parse_all<T>(
     parse: impl FnOnce(&mut DFParser) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let options = &state.config_options().sql_parser;
-    let (dialect, tokens): (Box<dyn Dialect>, _) = match SqlDialect::of(state.config_options()) {
-        SqlDialect::Spark => (Box::new(SparkGrammar), photic_sql::tokens(sql)?),
-        SqlDialect::DataFusion => {
+    let spark =
+        SparkSettings::of(state.config_options()).zip(dialect::spark(state.config_options())?);
+    let (dialect, mut tokens): (Box<dyn Dialect>, _) = match spark {
+        Some(_) => (Box::new(SparkGrammar), photic_sql::tokens(sql)?),
+        None => {
             let dialect = dialect_from_str(options.dialect).unwrap_or(Box::new(GenericDialect));
             let tokens = Tokenizer::new(&*dialect, sql).tokenize_with_location();
             (dialect, tokens.map_err(ParserError::from)?)
         }
     };
     chains::check(&tokens)?;
+    if let Some((settings, meanings)) = spark {
+        let variables: Vec<_> =
+            settings.variables.iter().map(|(name, it)| (&**name, &it.value)).collect();
+        tokens =
+            shorthand::written_out(identifier_clause::resolved(tokens, &meanings, &variables)?)?;
+    }
     let tokens = as_of::as_arguments(tokens, &*dialect)?;
     let builder = DFParserBuilder::new(tokens).with_dialect(&*dialect);
     let mut host = builder.with_recursion_limit(options.recursion_limit.get()).build()?;

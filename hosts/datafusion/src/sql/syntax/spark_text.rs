@@ -1,4 +1,4 @@
-//! A constraint's text, which the log holds in Spark's SQL.
+//! Text in Spark's SQL, such as that of a constraint, which the log holds.
 
 use datafusion::sql::sqlparser::tokenizer::Token;
 
@@ -15,16 +15,30 @@ pub(crate) fn text_of(tokens: &[Token]) -> String {
             text.push(' ');
         }
         text.push_str(&match token {
-            Token::Word(word) if word.quote_style.is_some() => {
-                format!("`{}`", word.value.replace('`', "``"))
-            }
-            Token::SingleQuotedString(it) => {
-                format!("'{}'", it.replace('\\', r"\\").replace('\'', r"\'"))
-            }
+            Token::Word(word) if word.quote_style.is_some() => backticked(&word.value),
+            Token::SingleQuotedString(it) => string(it),
             other => other.to_string(),
         });
     }
     text
+}
+
+pub(crate) fn string(text: &str) -> String {
+    format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"))
+}
+
+/// In backticks, unless it is a plain word.
+pub(crate) fn name(text: &str) -> String {
+    let is_plain = text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+    if is_plain && text.starts_with(|it: char| !it.is_ascii_digit()) {
+        text.into()
+    } else {
+        backticked(text)
+    }
+}
+
+fn backticked(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
 }
 
 fn is_operator(word: &str) -> bool {

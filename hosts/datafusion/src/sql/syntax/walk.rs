@@ -25,11 +25,11 @@ impl VisitorMut for AnyVisitor<'_> {
     type Break = Infallible;
 
     forward! {
-           pre_visit_query(Query), post_visit_query(Query),
-           post_visit_select(Select), pre_visit_table_factor(TableFactor),
-           pre_visit_relation(ObjectName), post_visit_relation(ObjectName), pre_visit_expr(Expr),
-    post_visit_expr(Expr), pre_visit_ident(Ident)
-       }
+        pre_visit_query(Query), post_visit_query(Query), post_visit_select(Select),
+        pre_visit_table_factor(TableFactor), post_visit_table_factor(TableFactor),
+        pre_visit_relation(ObjectName), post_visit_relation(ObjectName),
+        pre_visit_expr(Expr), post_visit_expr(Expr), pre_visit_ident(Ident)
+    }
 }
 
 pub(crate) fn walk_expr(expr: &mut Expr, visitor: &mut dyn VisitorMut<Break = Infallible>) {

@@ -2,7 +2,7 @@
 
 use datafusion::sql::sqlparser::ast::With;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::Token;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::sql::error::Error;
 
@@ -84,4 +84,33 @@ pub(crate) fn parse_string(parser: &mut Parser) -> Result<String, Error> {
 pub(crate) fn parse_with(parser: &mut Parser) -> Result<With, ParserError> {
     let (with_token, recursive) = (parser.next_token().into(), parse_word(parser, "RECURSIVE"));
     Ok(With { with_token, recursive, cte_tables: parser.parse_comma_separated(Parser::parse_cte)? })
+}
+
+/// Where the bracket closes that opens at `start`. None if there is no such pair.
+pub(crate) fn closing(tokens: &[TokenWithSpan], start: usize) -> Option<usize> {
+    let mut depth = 0;
+    let len = tokens.get(start..)?.iter().position(|it| {
+        depth += i32::from(*it == Token::LParen) - i32::from(*it == Token::RParen);
+        depth <= 0
+    })?;
+    (len > 0).then_some(start + len)
+}
+
+/// Takes the first of `words` that is next.
+pub(crate) fn parse_any<'w>(parser: &mut Parser, words: &[&'w str]) -> Option<&'w str> {
+    words.iter().copied().find(|word| parse_word(parser, word))
+}
+
+pub(crate) fn is_at_end(parser: &Parser) -> bool {
+    matches!(parser.peek_token_ref().token, Token::SemiColon | Token::EOF)
+}
+
+/// Reads a `WITH`, if one is next and the statement has one of `verbs`. Most that start so are
+/// queries, which should not be parsed twice.
+pub(crate) fn parse_with_before(parser: &mut Parser, verbs: &[&str]) -> Parsed<With> {
+    let mut tokens =
+        (parser.index()..).map(|at| &parser.token_at(at).token).take_while(|it| **it != Token::EOF);
+    let has_with = is_word(&parser.peek_token_ref().token, "WITH")
+        && tokens.any(|it| verbs.iter().any(|verb| is_word(it, verb)));
+    Ok(has_with.then(|| parse_with(parser)).transpose()?)
 }

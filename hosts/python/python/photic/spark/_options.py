@@ -71,4 +71,5 @@ def _is_named(key: str, name: str) -> bool:
 def _engine(
     _process: int, threads: int | None, memory_limit: int | None, spill_dir: str | None
 ) -> _native.Engine:
-    return _native.Engine(Settings(threads, memory_limit, spill_dir))
+    # A read finds whether it depends on the time zone from its plan, and only this dialect's shows it.
+    return _native.Engine(Settings(threads, memory_limit, spill_dir, dialect="datafusion"))

@@ -10,6 +10,7 @@ use datafusion::logical_expr::{Case, Expr, Operator, binary_expr, lit};
 use photic_expr::{Comparison, Op, Scalar, TypedExpr};
 
 use crate::embed::error::to_host;
+use crate::embed::hidden::Hidden;
 use crate::embed::translate::PhoticCall;
 use crate::sql::dialect::NOW;
 use crate::sql::functions::now::now;
@@ -73,10 +74,14 @@ fn call(
             },
         )
     });
-    let arguments = arguments.into_iter().collect::<Result<Vec<_>>>()?;
+    let mut arguments = arguments.into_iter().collect::<Result<Vec<_>>>()?;
     let field = |it: &Expr| Field::new(it.schema_name().to_string(), DataType::Null, true);
     let name =
         body.display(&Schema::new(arguments.iter().map(field).collect::<Vec<_>>())).to_string();
+    if arguments.is_empty() && !body.is_volatile() {
+        // A constant that was not folded fails or is large, and DataFusion would fold it with no limit.
+        arguments.push(Hidden::Unfolded.call(vec![lit(true)]));
+    }
     Ok(PhoticCall::bound(body, name, arguments))
 }
 

@@ -4,6 +4,7 @@
 //! `photic-sql`, and [`lower`] then makes the result into one of DataFusion's, with every cast in place.
 
 pub(super) mod aggregates;
+pub(super) mod borrowed;
 pub(super) mod formula;
 pub(super) mod generators;
 pub(super) mod lower;

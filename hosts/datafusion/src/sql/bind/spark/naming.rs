@@ -6,6 +6,7 @@ use datafusion::sql::sqlparser::ast::{
 use photic_sql::field_name;
 
 use super::aggregates::operands;
+use crate::sql::syntax::inlining::Inlined;
 
 /// As Spark names a column, a field, a constant, an operator or a plain call. Anything else is
 /// named as it is written.
@@ -18,6 +19,15 @@ pub(in crate::sql::bind) fn name_of(syntax: &Expr) -> String {
             name_of(expr)
         }
         _ if let Some(name) = field_name(syntax) => name.value.clone(),
+        Expr::Function(Function { name, args: FunctionArguments::List(list), .. })
+            if let Some(call) = Inlined::of(name, &list.args) =>
+        {
+            let given = call.arguments.iter().map(|(_, it)| match it {
+                Expr::Cast { expr, .. } => name_of(expr),
+                other => name_of(other),
+            });
+            format!("{}({})", call.function, given.collect::<Vec<_>>().join(", "))
+        }
         Expr::Value(constant) => match &constant.value {
             Value::SingleQuotedString(text) => text.clone(),
             other => other.to_string(),

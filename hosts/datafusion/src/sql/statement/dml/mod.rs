@@ -7,9 +7,11 @@ mod syntax;
 use photic::WriteOptions;
 use photic::host::Action;
 
+use super::defaults;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
+use crate::sql::syntax::quoted_columns;
 
 pub(crate) use self::syntax::Dml;
 
@@ -19,11 +21,18 @@ impl Dml {
     }
 
     pub(crate) async fn run_with(
-        self,
+        mut self,
         options: WriteOptions,
         execution: &mut Execution<'_>,
     ) -> Result<Rows, Error> {
         let (target, mut table) = (self.target.clone(), execution.target(&self.target).await?);
+        let conditions = self.clauses.iter().filter_map(|clause| clause.condition.as_ref());
+        for condition in conditions.chain(&self.condition) {
+            quoted_columns::check(condition, table.schema().fields())?;
+        }
+        for (path, value) in self.clauses.iter_mut().flat_map(|clause| &mut clause.assignments) {
+            defaults::fill(value, &path.join("."), &table, execution)?;
+        }
         let rows = match self.whole_partitions(&table, execution).await {
             Some(predicate) => {
                 let written = table.delete(predicate, &options).await?;

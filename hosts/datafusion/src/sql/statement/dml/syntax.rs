@@ -8,7 +8,7 @@
 //!     WHEN NOT MATCHED BY SOURCE [AND condition] THEN {UPDATE SET column = value, ... | DELETE}
 //! ```
 //!
-//! Each may follow a `WITH`. A change to any other kind of table is DataFusion's statement.
+//! Each may follow a `WITH`. In DataFusion's SQL, a change to any other kind of table is its own statement.
 
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{Expr, Ident, TableFactor, With};
@@ -18,9 +18,10 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use photic::host::{Action, Clause, When};
 use photic::txlog::same_name;
 
+use crate::sql::dialect::SqlDialect;
 use crate::sql::error::Error;
 use crate::sql::syntax::words::{
-    Parsed, expect_words, is_word, parse_list, parse_path, parse_with, parse_word, parse_words,
+    Parsed, expect_words, parse_list, parse_path, parse_with_before, parse_word, parse_words,
 };
 use crate::sql::tables::DeltaTable;
 
@@ -50,15 +51,7 @@ pub(crate) struct Dml {
 
 impl Dml {
     pub(crate) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Box<Self>> {
-        let has_verb = |parser: &Parser| {
-            let tokens = (parser.index()..).map(|at| &parser.token_at(at).token);
-            tokens
-                .take_while(|it| **it != Token::EOF)
-                .any(|it| VERBS.iter().any(|verb| is_word(it, verb)))
-        };
-        // Most that start so are queries, which should not be parsed twice.
-        let has_with = is_word(&parser.peek_token_ref().token, "WITH") && has_verb(parser);
-        let with = has_with.then(|| parse_with(parser)).transpose()?;
+        let with = parse_with_before(parser, &VERBS)?;
         let Some(verb) = VERBS.into_iter().find(|it| parse_word(parser, it)) else {
             return Ok(None);
         };
@@ -68,7 +61,12 @@ impl Dml {
         let name = parser.parse_object_name(false)?;
         let target = match DeltaTable::find(&name, state) {
             Some(target) => target,
-            None if verb == "MERGE" => DeltaTable::named(&name, state)?,
+            // DataFusion would give the expressions its own meanings.
+            None if verb == "MERGE"
+                || SqlDialect::of(state.config_options()) == SqlDialect::Spark =>
+            {
+                DeltaTable::named(&name, state)?
+            }
             None => return Ok(None),
         };
         let has_clauses = verb != "TRUNCATE";

@@ -136,11 +136,15 @@ fn parse_target(parser: &mut Parser) -> Option<(ObjectName, Purpose)> {
     if is_word(&parser.peek_token_ref().token, "WITH") {
         parse_with(parser).ok()?;
     }
-    let purpose = if CHANGES.iter().any(|verb| parse_word(parser, verb)) {
+    let purpose = if CHANGES.iter().any(|verb| parse_word(parser, verb))
+        || parse_words(parser, &["COMMENT", "ON", "TABLE"])
+    {
         Purpose::Change
     } else if parse_word(parser, "DESCRIBE") || parse_word(parser, "DESC") {
         Purpose::Read
-    } else if parse_words(parser, &["CREATE", "OR", "REPLACE", "TABLE"]) {
+    } else if parse_words(parser, &["CREATE", "OR", "REPLACE", "TABLE"])
+        || parse_words(parser, &["REPLACE", "TABLE"])
+    {
         Purpose::Replace
     } else {
         parse_words(parser, &["CREATE", "TABLE"]).then_some(Purpose::Create)?

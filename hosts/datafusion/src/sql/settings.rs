@@ -1,0 +1,126 @@
+//! What a session of Spark's SQL keeps besides its tables: settings, variables and functions.
+//!
+//! They are among DataFusion's options, so each statement has a copy, which the binder can reach.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, ExtensionOptions};
+use datafusion::common::{Result, ScalarValue};
+use datafusion::prelude::SessionContext;
+use datafusion::sql::sqlparser::ast::{DataType, Expr, Ident};
+
+use crate::embed::error::{cannot_run, invalid};
+
+const ANSI: &str = "sql.ansi.enabled";
+
+/// The starts of the settings that tune Spark and change no answer. They are taken, to no effect.
+const TUNING: [&str; 8] = [
+    "databricks.delta.autoCompact.",
+    "databricks.delta.optimizeWrite.",
+    "databricks.io.cache.",
+    "sql.adaptive.",
+    "sql.autoBroadcastJoinThreshold",
+    "sql.codegen.",
+    "sql.files.maxPartitionBytes",
+    "sql.shuffle.partitions",
+];
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct SparkSettings {
+    /// DataFusion cannot take an extension away, so one that is not in use says so.
+    is_in_use: bool,
+    pub(super) is_ansi: bool,
+    pub(super) user: Option<String>,
+    /// By their names in lower case.
+    pub(super) variables: BTreeMap<String, Arc<Variable>>,
+    pub(super) functions: SqlFunctions,
+    /// Whether the statement makes a view, which would keep a variable's present value.
+    pub(super) is_for_view: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Variable {
+    pub(super) data_type: DataType,
+    pub(super) default: Expr,
+    pub(super) value: ScalarValue,
+}
+
+/// By their names in lower case.
+pub(super) type SqlFunctions = BTreeMap<String, Arc<SqlFunction>>;
+
+#[derive(Debug)]
+pub(super) struct SqlFunction {
+    pub(super) parameters: Vec<Parameter>,
+    /// That of a table function is a subquery.
+    pub(super) body: Expr,
+    pub(super) gives_table: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Parameter {
+    pub(super) name: Ident,
+    pub(super) data_type: DataType,
+    pub(super) default: Option<Expr>,
+}
+
+impl SparkSettings {
+    pub(super) fn new(is_in_use: bool) -> Self {
+        Self { is_in_use, is_ansi: true, ..Self::default() }
+    }
+
+    /// None unless the session speaks Spark's SQL.
+    pub(super) fn of(options: &ConfigOptions) -> Option<&Self> {
+        options.extensions.get::<Self>().filter(|it| it.is_in_use)
+    }
+
+    pub(super) fn of_mut(options: &mut ConfigOptions) -> Option<&mut Self> {
+        options.extensions.get_mut::<Self>()
+    }
+
+    /// Changes those of a session, for its later statements.
+    pub(super) fn change(context: &SessionContext, change: impl FnOnce(&mut Self)) {
+        Self::of_mut(context.state_ref().write().config_mut().options_mut()).map(change);
+    }
+}
+
+impl ConfigExtension for SparkSettings {
+    const PREFIX: &'static str = "spark";
+}
+
+impl ExtensionOptions for SparkSettings {
+    fn as_any(&self) -> &dyn Any {
+        self
+    }
+
+    fn as_any_mut(&mut self) -> &mut dyn Any {
+        self
+    }
+
+    fn cloned(&self) -> Box<dyn ExtensionOptions> {
+        Box::new(self.clone())
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let is_tuning = |start: &&str| key.to_lowercase().starts_with(&start.to_lowercase());
+        if !self.is_in_use {
+            return Err(invalid(format!(
+                "spark.{key} is a setting of Spark's SQL; choose that dialect"
+            )));
+        } else if key == ANSI {
+            let misfit = |_| invalid(format!("spark.{ANSI} cannot be {value}; give true or false"));
+            self.is_ansi = value.to_lowercase().parse().map_err(misfit)?;
+        } else if !TUNING.iter().any(is_tuning) {
+            return Err(cannot_run(format!("Photic has no setting spark.{key}; leave it out")));
+        }
+        Ok(())
+    }
+
+    fn entries(&self) -> Vec<ConfigEntry> {
+        let description = "Whether an overflow or a bad cast is an error";
+        let value = Some(self.is_ansi.to_string());
+        let ansi = ConfigEntry { key: format!("spark.{ANSI}"), value, description };
+        Vec::from_iter(self.is_in_use.then_some(ansi))
+    }
+}
