@@ -11,6 +11,7 @@ use photic_kernels::{Error, Result};
 use super::accumulator::{Accumulator, GroupIds};
 use super::function::AggregateFunction;
 use super::implementation::{AggregateState, Implementation};
+use crate::typed::TypedExpr;
 use crate::types::plain;
 
 /// An aggregate that keeps a Rust value for each group, for [`AggregateFunction::from_arrow`].
@@ -64,22 +65,28 @@ impl AggregateFunction {
     pub fn from_arrow(aggregate: impl ArrowAggregate) -> Self {
         let (name, aggregate) = (aggregate.name().to_owned(), Arc::new(aggregate));
         Self::new(&name, "...", "A user-defined aggregate.", move |arguments| {
-            let arguments: Vec<_> =
-                arguments.iter().map(|it| plain(it.data_type()).clone()).collect();
-            let result = Field::new("result", aggregate.return_type(&arguments)?, true);
-            let fields = aggregate.state_fields(&arguments);
-            let call = Arc::new(Call { aggregate: aggregate.clone(), arguments, fields, result });
-            let shared = call.clone();
-            let state = AggregateState::new(call.fields.clone(), move || {
-                Box::new(Adapter { call: shared.clone(), states: Vec::new(), heap_bytes: 0 })
-            });
-            let result = call.result.data_type().clone();
-            Ok(Some(Implementation::new(result, [state], move |cx, state| {
-                let results = call.aggregate.finish(&call.export(cx, state)?)?;
-                call.import(cx, &results, &call.result, state[0].len())
-            })))
+            implement(aggregate.clone(), arguments).map(Some)
         })
     }
+}
+
+/// How `aggregate` is computed for these arguments.
+pub(super) fn implement<A: ArrowAggregate>(
+    aggregate: Arc<A>,
+    arguments: &[TypedExpr],
+) -> Result<Implementation> {
+    let arguments: Vec<_> = arguments.iter().map(|it| plain(it.data_type()).clone()).collect();
+    let result = Field::new("result", aggregate.return_type(&arguments)?, true);
+    let fields = aggregate.state_fields(&arguments);
+    let call = Arc::new(Call { aggregate, arguments, fields, result });
+    let shared = call.clone();
+    let state = AggregateState::new(call.fields.clone(), move || {
+        Box::new(Adapter { call: shared.clone(), states: Vec::new(), heap_bytes: 0 })
+    });
+    Ok(Implementation::new(call.result.data_type().clone(), [state], move |cx, state| {
+        let results = call.aggregate.finish(&call.export(cx, state)?)?;
+        call.import(cx, &results, &call.result, state[0].len())
+    }))
 }
 
 /// The aggregate, for arguments of known types.

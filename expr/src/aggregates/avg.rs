@@ -1,4 +1,4 @@
-//! `avg`, from the states of `sum` and `count`.
+//! `avg` and `try_avg`, from the states of `sum` and `count`.
 
 use arrow::datatypes::{DataType, i256};
 use photic_kernels::context::Context;
@@ -8,7 +8,8 @@ use photic_kernels::vector::{Bitmap, Flat, Values};
 use super::exact_sum::{carries, total};
 use super::function::AggregateFunction;
 use super::implementation::Implementation;
-use super::sum::Overflow;
+use super::intervals::Units;
+use super::overflow::Overflow;
 use super::{count, sum};
 use crate::registry::Flavor;
 use crate::types::plain;
@@ -18,24 +19,36 @@ pub(super) fn entries(flavor: Flavor) -> Vec<AggregateFunction> {
         Flavor::DataFusion => {
             "The mean, as a double. That of decimals is cut off at four more digits."
         }
-        _ => "The mean, as a double. That of decimals is rounded half up at four more digits.",
+        _ => {
+            "The mean: an interval of intervals, and else a double. That of decimals is rounded half up at four more digits."
+        }
     };
-    let avg = AggregateFunction::new("avg", "number", summary, move |arguments| {
-        let [argument] = arguments else { return Ok(None) };
-        Ok(implement(plain(argument.data_type()), flavor))
-    });
-    vec![avg.aliases(&["mean"]).skips_nulls().ignores_order()]
+    let parameter = if flavor.is_spark() { "number or interval" } else { "number" };
+    let entry = |name, summary, is_try| {
+        let function = AggregateFunction::new(name, parameter, summary, move |arguments| {
+            let [argument] = arguments else { return Ok(None) };
+            Ok(implement(plain(argument.data_type()), flavor, is_try))
+        });
+        function.skips_nulls().ignores_order()
+    };
+    let avg = entry("avg", summary, false).aliases(&["mean"]);
+    let try_avg = || entry("try_avg", "The mean, or NULL if it or the sum overflows.", true);
+    [avg].into_iter().chain(flavor.is_spark().then(try_avg)).collect()
 }
 
-fn implement(input: &DataType, flavor: Flavor) -> Option<Implementation> {
+fn implement(input: &DataType, flavor: Flavor, is_try: bool) -> Option<Implementation> {
     use DataType::*;
+    if let Some(units) = Units::of(input).filter(|_| flavor.is_spark()) {
+        return Some(of_intervals(units, is_try));
+    }
     let states = [count::state(), sum::state(input)?];
     let (Decimal32(p, s) | Decimal64(p, s) | Decimal128(p, s)) = input else {
         return Some(Implementation::new(Float64, states, |cx, state| Ok(float_means(cx, state))));
     };
     let scale = (s + 4).min(38);
     let result = Decimal128((p + 4).min(38), scale);
-    let (unit, overflow) = (10i128.pow((scale - s) as u32), Overflow::of(flavor, "avg", &result));
+    let unit = 10i128.pow((scale - s) as u32);
+    let overflow = Overflow::new("avg", &result, is_try || flavor == Flavor::SparkLegacy);
     let rounds = flavor.is_spark();
     Some(Implementation::new(result, states, move |cx, state| {
         let (counts, sums) = (state[0].values.to_ints::<i64>(cx), state[1].values.to_ints(cx));
@@ -55,6 +68,19 @@ fn implement(input: &DataType, flavor: Flavor) -> Option<Implementation> {
         let exact = carries.filter(|_| flavor.is_spark());
         overflow.check(cx, means, exact.map(|all| Bitmap::mark(cx, &all, |carry| carry == 0)))
     }))
+}
+
+fn of_intervals(units: Units, is_try: bool) -> Implementation {
+    let (finest, factor) = units.finest();
+    Implementation::new(finest.own_type(), [count::state(), units.sum()], move |cx, state| {
+        let (counts, sums) = (state[0].values.to_ints::<i64>(cx), &state[1]);
+        let Flat { values: sums, validity } = units.checked(cx, sums, "avg", is_try)?;
+        let sums = sums.to_ints::<i128>(cx);
+        let means = sums.iter().zip(&counts).map(|(&sum, &count)| {
+            decimal_mean(sum, 0, count.max(1), factor.into(), true).unwrap_or_default() as i64
+        });
+        finest.intervals(cx, &Flat { values: Values::I64(means.collect()), validity })
+    })
 }
 
 fn float_means(cx: &Context, state: &[Flat]) -> Flat {

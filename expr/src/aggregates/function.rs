@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Layout};
-use photic_kernels::{Error, Result};
+use photic_kernels::{Error, Result, sql_type};
 
 use super::implementation::{AggregateState, Implementation, Rollup};
 use crate::registry::Flavor;
@@ -138,7 +138,7 @@ impl AggregateFunction {
     pub fn bind(&self, arguments: &[TypedExpr]) -> Result<BoundAggregate> {
         let argument_types: Vec<_> = arguments.iter().map(|it| it.data_type().clone()).collect();
         let Some(implementation) = (self.0.implement)(arguments)? else {
-            let types: Vec<_> = argument_types.iter().map(DataType::to_string).collect();
+            let types: Vec<_> = argument_types.iter().map(sql_type).collect();
             let given = if types.is_empty() { "no argument".into() } else { types.join(", ") };
             let cause = format!("{} cannot take {given}", self.name());
             return Err(Error::InvalidPlan(format!("{cause}; call it as {}", self.usage())));

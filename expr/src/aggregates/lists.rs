@@ -49,6 +49,33 @@ pub(super) fn items(cx: &Context, lists: &ListArray) -> Result<(Flat, Vec<Range<
     Ok((Flat::import(cx, &all)?, ranges.collect()))
 }
 
+/// `items` as lists of these `lengths`, with NULL for one that has no items.
+pub(super) fn into_lists(
+    cx: &Context,
+    items: &Flat,
+    item_type: &DataType,
+    lengths: &[usize],
+) -> Result<Flat> {
+    lists_of(items.export(cx, item_type)?, lengths).and_then(|lists| Flat::import(cx, &lists))
+}
+
+/// The same, in Arrow's arrays.
+pub(super) fn lists_of(items: ArrayRef, lengths: &[usize]) -> Result<ArrayRef> {
+    check_length(items.len())?;
+    let nulls: NullBuffer = lengths.iter().map(|&length| length > 0).collect();
+    let offsets = OffsetBuffer::<i32>::from_lengths(lengths.iter().copied());
+    let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+    Ok(Arc::new(ListArray::try_new(field, offsets, items, Some(nulls))?))
+}
+
+/// Refuses more items than a column of lists can have.
+pub(super) fn check_length(items: usize) -> Result<()> {
+    i32::try_from(items).map(drop).map_err(|_| {
+        let cause = "an aggregate has gathered more than 2^31 values in one place";
+        Error::InvalidValue(format!("{cause}; filter its input"))
+    })
+}
+
 struct Collect {
     argument: usize,
     item_type: DataType,
@@ -176,19 +203,10 @@ impl Accumulator for Collect {
     }
 
     fn into_state(self: Box<Self>, cx: &Context, groups: usize, out: &mut Vec<Flat>) -> Result<()> {
-        if i32::try_from(self.items.columns().iter().map(FlatBuilder::len).sum::<usize>()).is_err()
-        {
-            let cause = "an aggregate has gathered more than 2^31 values in one place";
-            return Err(Error::InvalidValue(format!("{cause}; filter its input")));
-        }
+        check_length(self.items.columns().iter().map(FlatBuilder::len).sum())?;
         let cx = &cx.unpooled();
         let (items, lengths) = self.items.sorted(cx, &self.item_type, groups)?;
-        let nulls: NullBuffer = lengths.iter().map(|&length| length > 0).collect();
-        let offsets = OffsetBuffer::<i32>::from_lengths(lengths);
-        let items = items.export(cx, &self.item_type)?;
-        let field = Arc::new(Field::new_list_field(self.item_type, true));
-        let lists: ArrayRef = Arc::new(ListArray::try_new(field, offsets, items, Some(nulls))?);
-        out.push(Flat::import(cx, &lists)?);
+        out.push(into_lists(cx, &items, &self.item_type, &lengths)?);
         Ok(())
     }
 

@@ -1,15 +1,14 @@
-//! `median` and `percentile_cont`, which are exact.
-
-use std::ops::Range;
+//! DataFusion's `median` and `percentile_cont`, which are exact.
 
 use arrow::datatypes::{DataType, i256};
 use photic_kernels::context::Context;
-use photic_kernels::vector::{Bitmap, Flat, Int, Value, Values, float_order};
+use photic_kernels::vector::{Bitmap, Flat, Value, Values};
 use photic_kernels::{Error, match_ints};
 
 use super::function::AggregateFunction;
 use super::implementation::Implementation;
 use super::lists::{items, lists, state};
+use super::ranks::{Number, RowSets};
 use crate::registry::Flavor;
 use crate::typed::TypedExpr;
 use crate::types::plain;
@@ -55,65 +54,12 @@ fn implement(value: &TypedExpr, fraction: f64) -> Option<Implementation> {
         Percentile { fraction, is_decimal: result.is_decimal(), is_single: result == Float32 };
     let of_groups = Implementation::new(result, [state(0, input, true)], move |cx, state| {
         let (values, groups) = items(&cx.unpooled(), lists(&state[0]))?;
-        Ok(match_ints!(&values.values, ints => percentile.of_groups(cx, ints, &groups),
-            Values::F64(floats) => percentile.of_groups(cx, floats, &groups),
-            _ => unreachable!("the input is a number"),
-        ))
+        Ok(percentile.of(cx, &values.values, RowSets::Groups(&groups)))
     });
     Some(of_groups.with_frames(move |cx, Flat { values, validity }, frames| {
-        Ok(match_ints!(values, ints => percentile.of_frames(cx, ints, validity.as_ref(), frames),
-            Values::F64(floats) => percentile.of_frames(cx, floats, validity.as_ref(), frames),
-            _ => unreachable!("the input is a number"),
-        ))
+        Ok(percentile.of(cx, values, RowSets::Frames(frames, validity.as_ref())))
     }))
 }
-
-/// A slot of a number.
-trait Number: Copy {
-    type Rank: Ord;
-    fn rank(self) -> Self::Rank;
-    fn float(self) -> f64;
-    /// The digits of a decimal.
-    fn unscaled(self) -> i128;
-}
-
-impl Number for f64 {
-    type Rank = i64;
-
-    fn rank(self) -> i64 {
-        float_order(self)
-    }
-
-    fn float(self) -> f64 {
-        self
-    }
-
-    fn unscaled(self) -> i128 {
-        unreachable!("a decimal is held as an integer")
-    }
-}
-
-macro_rules! integers {
-    ($($int:ty),*) => {$(
-        impl Number for $int {
-            type Rank = Self;
-
-            fn rank(self) -> Self {
-                self
-            }
-
-            fn float(self) -> f64 {
-                self as f64
-            }
-
-            fn unscaled(self) -> i128 {
-                self.wide()
-            }
-        }
-    )*};
-}
-
-integers!(i32, i64, i128);
 
 #[derive(Clone, Copy)]
 struct Percentile {
@@ -132,49 +78,21 @@ impl Percentile {
         Some((place as usize, place.fract()))
     }
 
-    fn of_groups<T: Number>(self, cx: &Context, values: &[T], groups: &[Range<usize>]) -> Flat {
-        let mut scratch = Vec::new();
-        let neighbours = groups.iter().map(|group| {
-            let (before, weight) = self.place(group.len())?;
-            scratch.clear();
-            scratch.extend_from_slice(&values[group.clone()]);
-            let (_, &mut low, later) = scratch.select_nth_unstable_by_key(before, |it| it.rank());
-            let high =
-                (weight > 0.0).then(|| later.iter().copied().min_by_key(|it| it.rank())).flatten();
-            Some((low, high.unwrap_or(low), weight))
-        });
-        self.interpolated(cx, &Vec::from_iter(neighbours))
+    fn of(self, cx: &Context, values: &Values, sets: RowSets<'_>) -> Flat {
+        match_ints!(values, ints => self.of_numbers(cx, ints, sets),
+            Values::F64(floats) => self.of_numbers(cx, floats, sets),
+            _ => unreachable!("the input is a number"),
+        )
     }
 
-    /// Sorts the values once, and keeps a count of those in the frame under each place in that order.
-    fn of_frames<T: Number>(
-        self,
-        cx: &Context,
-        values: &[T],
-        valid: Option<&Bitmap>,
-        frames: &[Range<u32>],
-    ) -> Flat {
-        let is_valid = |row: &u32| valid.is_none_or(|valid| valid.get(*row as usize));
-        let mut order: Vec<_> = (0..values.len() as u32).filter(is_valid).collect();
-        order.sort_unstable_by_key(|&row| values[row as usize].rank());
-        let mut places = vec![0; values.len()];
-        order.iter().zip(0..).for_each(|(&row, place)| places[row as usize] = place);
-
-        let (mut present, mut last) =
-            (FenwickTree { sums: vec![0; order.len() + 1], total: 0 }, 0..0);
-        let neighbours = frames.iter().map(|frame| {
-            (last.end..frame.end)
-                .filter(is_valid)
-                .for_each(|row| present.add(places[row as usize], 1));
-            (last.start..frame.start)
-                .filter(is_valid)
-                .for_each(|row| present.add(places[row as usize], -1));
-            last = frame.clone();
-            let (before, weight) = self.place(present.total as usize)?;
-            let nth = |n: usize| values[order[present.select(n as u32)] as usize];
-            Some((nth(before), nth(before + usize::from(weight > 0.0)), weight))
+    fn of_numbers<T: Number>(self, cx: &Context, values: &[T], sets: RowSets<'_>) -> Flat {
+        let mut neighbours = Vec::new();
+        sets.each(values, |count, nth| {
+            neighbours.push(self.place(count).map(|(before, weight)| {
+                (nth(before), nth(before + usize::from(weight > 0.0)), weight)
+            }));
         });
-        self.interpolated(cx, &Vec::from_iter(neighbours))
+        self.interpolated(cx, &neighbours)
     }
 
     fn interpolated<T: Number>(self, cx: &Context, neighbours: &[Option<Between<T>>]) -> Flat {
@@ -202,35 +120,5 @@ impl Percentile {
             false => Values::F64(cx.map(neighbours, |it| it.map_or(0.0, float)).freeze()),
         };
         Flat { values, validity: Some(Bitmap::mark(cx, neighbours, |it| it.is_some())) }
-    }
-}
-
-/// Counts at places, with sums over powers of two of them.
-struct FenwickTree {
-    sums: Vec<u32>,
-    total: u32,
-}
-
-impl FenwickTree {
-    fn add(&mut self, place: u32, change: i32) {
-        let mut at = place as usize + 1;
-        while let Some(sum) = self.sums.get_mut(at) {
-            *sum = sum.wrapping_add_signed(change);
-            at += 1 << at.trailing_zeros();
-        }
-        self.total = self.total.wrapping_add_signed(change);
-    }
-
-    /// The place of the one that has `before` before it.
-    fn select(&self, mut before: u32) -> usize {
-        (0..=self.sums.len().ilog2()).rev().fold(0, |place, bit| {
-            match self.sums.get(place + (1 << bit)) {
-                Some(&sum) if sum <= before => {
-                    before -= sum;
-                    place + (1 << bit)
-                }
-                _ => place,
-            }
-        })
     }
 }

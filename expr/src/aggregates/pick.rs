@@ -11,15 +11,27 @@ use photic_kernels::vector::{Flat, FlatBuilder, Growing, Layout, Values, Vector}
 use super::accumulator::{Accumulator, GroupIds};
 use super::function::AggregateFunction;
 use super::implementation::{AggregateState, Implementation};
+use super::top_k;
 use crate::registry::Flavor;
 use crate::types::plain;
 
-pub(super) fn entries(_: Flavor) -> Vec<AggregateFunction> {
-    let by_key = |name, summary, wanted| {
-        AggregateFunction::new(name, "value, key", summary, move |arguments| {
+pub(super) fn entries(flavor: Flavor) -> Vec<AggregateFunction> {
+    let by_key = |name: &'static str, summary: &str, wanted| {
+        let (parameters, more) = match flavor.is_spark() {
+            true => {
+                ("value, key[, k]", " With a constant `k`, an array of the first `k` such values.")
+            }
+            false => ("value, key", ""),
+        };
+        AggregateFunction::new(name, parameters, &format!("{summary}{more}"), move |arguments| {
+            if let ([value, key, k], true) = (arguments, flavor.is_spark()) {
+                return top_k::implement(name, [value, key, k], wanted);
+            }
             let [value, key] = arguments else { return Ok(None) };
-            let is_ordered = Layout::of(key.data_type()) != Layout::Opaque;
-            Ok(is_ordered.then(|| implement(value.data_type(), key.data_type(), Rule::Key(wanted))))
+            Ok(match Layout::of(key.data_type()) {
+                Layout::Opaque => top_k::of_one(value, key, wanted).filter(|_| flavor.is_spark()),
+                _ => Some(implement(value.data_type(), key.data_type(), Rule::Key(wanted))),
+            })
         })
     };
     let by_place = |name, summary, rule| {

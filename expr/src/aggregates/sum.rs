@@ -1,11 +1,9 @@
-//! `sum`.
-
-use std::ops::RangeInclusive;
+//! `sum` and `try_sum`.
 
 use arrow::datatypes::{DataType, Field};
 use photic_kernels::context::Context;
-use photic_kernels::vector::{Bitmap, Flat, Int, Values, int_bounds};
-use photic_kernels::{Error, Result, match_ints, slice};
+use photic_kernels::vector::{Bitmap, Flat, Values};
+use photic_kernels::{Result, slice};
 
 use super::accumulator::{GroupIds, add_by_group};
 use super::exact_sum::{self, carries};
@@ -13,6 +11,8 @@ use super::fold::{Fold, Nullable};
 use super::frames::fold_frames;
 use super::function::AggregateFunction;
 use super::implementation::{AggregateState, Implementation, Rollup};
+use super::intervals::Units;
+use super::overflow::Overflow;
 use crate::registry::Flavor;
 use crate::typed::TypedExpr;
 use crate::types::plain;
@@ -26,16 +26,26 @@ pub(super) fn entries(flavor: Flavor) -> Vec<AggregateFunction> {
             "The sum, in 64 bits for integers and with ten more digits for decimals. Overflow is an error."
         }
     };
-    let sum = AggregateFunction::new("sum", "number", summary, move |arguments| {
-        let [argument] = arguments else { return Ok(None) };
-        Ok(implement(argument, flavor))
-    });
-    vec![sum.skips_nulls().ignores_order()]
+    let parameter = if flavor.is_spark() { "number or interval" } else { "number" };
+    let entry = |name, summary, is_try| {
+        let function = AggregateFunction::new(name, parameter, summary, move |arguments| {
+            let [argument] = arguments else { return Ok(None) };
+            Ok(implement(argument, flavor, is_try))
+        });
+        function.skips_nulls().ignores_order()
+    };
+    let try_sum = || entry("try_sum", "The sum, or NULL if it overflows.", true);
+    [entry("sum", summary, false)].into_iter().chain(flavor.is_spark().then(try_sum)).collect()
 }
 
-fn implement(argument: &TypedExpr, flavor: Flavor) -> Option<Implementation> {
+fn implement(argument: &TypedExpr, flavor: Flavor, is_try: bool) -> Option<Implementation> {
     use DataType::*;
     let input = plain(argument.data_type());
+    if let Some(units) = Units::of(input).filter(|_| flavor.is_spark()) {
+        return Some(Implementation::new(units.own_type(), [units.sum()], move |cx, state| {
+            units.intervals(cx, &units.checked(cx, &state[0], "sum", is_try)?)
+        }));
+    }
     let state = state(input)?;
     let result = match input {
         Float32 | Float64 => {
@@ -45,10 +55,9 @@ fn implement(argument: &TypedExpr, flavor: Flavor) -> Option<Implementation> {
         _ if input.is_unsigned_integer() => UInt64,
         _ => Int64,
     };
-    let (overflow, data_type) = (Overflow::of(flavor, "sum", &result), result.clone());
-    // A sum of sums has more digits, and the cast back from that could not give NULL.
-    let gives_null = flavor == Flavor::SparkLegacy && result.is_decimal();
-    let sum = if flavor == Flavor::SparkLegacy && result.is_integer() {
+    let gives_null = is_try || flavor == Flavor::SparkLegacy && result.is_decimal();
+    let (overflow, data_type) = (Overflow::new("sum", &result, gives_null), result.clone());
+    let sum = if flavor == Flavor::SparkLegacy && !gives_null {
         Implementation::new(result, [state], move |cx, state| {
             Ok(wrapped(cx, &state[0], &data_type))
         })
@@ -58,6 +67,7 @@ fn implement(argument: &TypedExpr, flavor: Flavor) -> Option<Implementation> {
             overflow.check(cx, state[0].clone(), carried)
         })
     };
+    // A sum of sums has more digits, and the cast back from that could not give NULL.
     Some(sum.with_rollup((has_room(argument) && !gives_null).then_some(Rollup::Itself)))
 }
 
@@ -100,45 +110,6 @@ fn wrapped(cx: &Context, totals: &Flat, data_type: &DataType) -> Flat {
         (narrow, _) => narrow.clone(),
     };
     Flat { values, validity: totals.validity.clone() }
-}
-
-/// What becomes of exact results that their type cannot hold.
-pub(super) struct Overflow {
-    operation: &'static str,
-    data_type: DataType,
-    gives_null: bool,
-}
-
-impl Overflow {
-    pub(super) fn of(flavor: Flavor, operation: &'static str, data_type: &DataType) -> Self {
-        Self { operation, data_type: data_type.clone(), gives_null: flavor == Flavor::SparkLegacy }
-    }
-
-    /// Checks `results`, of which any that `exact` does not mark have overflowed already. A group
-    /// without values must hold zero.
-    pub(super) fn check(&self, cx: &Context, results: Flat, exact: Option<Bitmap>) -> Result<Flat> {
-        let bounds = int_bounds(&self.data_type).expect("the result is exact");
-        let within = match_ints!(&results.values, ints => within(cx, ints, &bounds), _ => None);
-        match Bitmap::intersect(cx, within.as_ref(), exact.as_ref()).filter(|fits| !fits.all()) {
-            None => Ok(results),
-            Some(fits) if self.gives_null => {
-                let validity = Bitmap::intersect(cx, results.validity.as_ref(), Some(&fits));
-                Ok(Flat { validity, ..results })
-            }
-            Some(_) => Err(Error::Overflow {
-                operation: self.operation,
-                data_type: self.data_type.clone(),
-            }),
-        }
-    }
-}
-
-/// Marks the integers that are in `bounds`, unless all are.
-fn within<T: Int>(cx: &Context, ints: &[T], bounds: &RangeInclusive<i128>) -> Option<Bitmap> {
-    let half = 1u128 << (size_of::<T>() * 8 - 1);
-    let holds_every_t = bounds.start().unsigned_abs() >= half && *bounds.end() as u128 >= half - 1;
-    let fits = |int: T| bounds.contains(&int.wide());
-    (!holds_every_t && !ints.iter().copied().all(fits)).then(|| Bitmap::mark(cx, ints, fits))
 }
 
 #[derive(Default)]

@@ -24,5 +24,6 @@ mod time_zones;
 pub(crate) use all::built_in;
 pub(crate) use spark::casts::spark_cast;
 pub(crate) use spark::decimals::{digits_of_type, spark_decimal, with_fewest_digits};
+pub(crate) use spark::hashes::murmur3;
 pub(crate) use spark::higher_order::call_with_lambdas;
 pub(crate) use spark::intervals::in_units;

@@ -109,6 +109,23 @@ fn overflow_is_an_error_except_in_spark_without_ansi() {
 }
 
 #[test]
+fn a_try_total_is_null_where_it_overflows() -> Result<()> {
+    let most = i64::MAX.to_string();
+    let cases = [
+        ("try_sum", Int64, [&most[..], "1"], "NULL Int64"),
+        ("try_sum", Int64, [&most[..], "-1"], "9223372036854775806 Int64"),
+        ("try_avg", Decimal128(38, 0), [NINES, "1"], "NULL Decimal128(38, 4)"),
+    ];
+    for flavor in [Flavor::SparkAnsi, Flavor::SparkLegacy] {
+        for (name, data_type, texts, expected) in &cases {
+            let call = AggregateExpr::function(*name, [col("x")]);
+            assert_eq!(outcome_in_phases(flavor, call, data_type, texts)?, *expected);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn sparks_lists_have_no_nulls_and_may_be_empty() {
     check(
         "array_agg",
@@ -153,7 +170,8 @@ fn every_built_in_keeps_the_promises_that_it_declares() -> Result<()> {
         for function in built_in(flavor) {
             let run = |(data_type, arguments): &(DataType, Vec<Expr>), texts: &[&str]| {
                 let call = AggregateExpr::call(function.clone(), arguments.clone());
-                values(data_type, texts).aggregate([], [call]).map(|plan| outcome(&plan))
+                let rows = values(data_type, texts).with_dialect(Dialect::of(flavor));
+                rows.aggregate([], [call]).map(|plan| outcome(&plan))
             };
             let shapes = [
                 (Int32, vec![col("x")]),
@@ -161,6 +179,9 @@ fn every_built_in_keeps_the_promises_that_it_declares() -> Result<()> {
                 (Int32, vec![col("x").cast(DataType::Utf8), lit(",")]),
                 (Int32, vec![col("x"), col("x")]),
                 (Int32, vec![col("x"), lit(0.5)]),
+                (Int32, vec![col("x"), lit(2)]),
+                (Int32, vec![col("x").cast(Utf8).cast(Binary)]),
+                (Float32, vec![Expr::function("array", [col("x")])]),
             ];
             let shape = shapes.iter().find(|shape| run(shape, &[]).is_ok()).unwrap();
             let is_same =
@@ -175,7 +196,7 @@ fn every_built_in_keeps_the_promises_that_it_declares() -> Result<()> {
             ];
             // Two values can agree by chance for these, so only what they promise is checked.
             let is_ambiguous = shape.1.len() > 1
-                || ["first_value", "last_value", "any_value"].contains(&function.name());
+                || ["first_value", "last_value", "any_value", "mode"].contains(&function.name());
             for (holds, is_promised) in promises {
                 assert!(
                     holds == is_promised || holds && is_ambiguous,

@@ -12,5 +12,6 @@ mod liveness;
 mod memory;
 mod pushdown;
 mod rewrites;
+mod spark_aggregates;
 mod user_aggregates;
 mod zealous;

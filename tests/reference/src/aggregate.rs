@@ -99,7 +99,7 @@ impl<'a> Column<'a> {
         let flavor = flavor.ok_or_else(unsupported)?;
         let argument_type =
             call.arguments.first().map_or(DataType::Null, |it| plain(it.data_type()));
-        let empty = match call.name() {
+        let empty = match call.name().trim_start_matches("try_") {
             "count" => State::Count(0),
             "sum" | "avg" if argument_type.is_floating() => State::FloatSum { sum: 0.0, count: 0 },
             "sum" | "avg" => State::ExactSum { sum: i256::ZERO, count: 0 },
@@ -154,7 +154,7 @@ impl<'a> Column<'a> {
     }
 
     fn result(&self, group: usize) -> Result<Value> {
-        let name = self.call.name();
+        let name = self.call.name().trim_start_matches("try_");
         Ok(match &self.states[group] {
             State::Count(count) => Value::Int((*count).into()),
             State::ExactSum { count: 0, .. } | State::FloatSum { count: 0, .. } => Value::Null,
@@ -178,8 +178,13 @@ impl<'a> Column<'a> {
         })
     }
 
+    fn is_try(&self) -> bool {
+        self.call.name().starts_with("try_")
+    }
+
     fn exact_sum(&self, sum: i256) -> Result<Value> {
         Ok(match (self.flavor, self.call.data_type()) {
+            _ if self.is_try() => self.fitted(Some(sum), "sum")?,
             (Flavor::SparkLegacy, DataType::Int64) => Value::Int((sum.as_i128() as i64).into()),
             (Flavor::SparkLegacy, DataType::UInt64) => Value::Int((sum.as_i128() as u64).into()),
             _ => self.fitted(Some(sum), "sum")?,
@@ -204,7 +209,7 @@ impl<'a> Column<'a> {
 
     fn fitted(&self, result: Option<i256>, operation: &'static str) -> Result<Value> {
         match fit(result.and_then(i256::to_i128), self.call.data_type(), operation) {
-            Err(_) if self.flavor == Flavor::SparkLegacy => Ok(Value::Null),
+            Err(_) if self.is_try() || self.flavor == Flavor::SparkLegacy => Ok(Value::Null),
             outcome => outcome,
         }
     }

@@ -6,7 +6,11 @@ use crate::{Row, Value};
 
 pub(crate) const NAMES: &[&str] = &[
     "median",
+    "percentile",
     "percentile_cont",
+    "percentile_disc",
+    "percentile_approx",
+    "mode",
     "min_by",
     "max_by",
     "covar_samp",
@@ -26,7 +30,10 @@ pub(crate) fn result(name: &str, mut rows: Vec<Row>, data_type: &DataType) -> Va
     rows.retain(|row| !row.iter().any(Value::is_null));
     match name {
         _ if rows.is_empty() => Value::Null,
-        "median" | "percentile_cont" => percentile(rows, data_type),
+        "median" | "percentile" | "percentile_cont" => percentile(rows, data_type),
+        "percentile_disc" => Value::Float(discrete_percentile(rows).float()),
+        "percentile_approx" => discrete_percentile(rows),
+        "mode" => least_mode(rows),
         _ => of_pairs(name, &rows).map_or(Value::Null, Value::Float),
     }
 }
@@ -48,6 +55,19 @@ fn percentile(mut rows: Vec<Row>, data_type: &DataType) -> Value {
         low.float() * (1.0 - weight) + high.float() * weight
     };
     Value::Float(if *data_type == DataType::Float32 { (between as f32).into() } else { between })
+}
+
+fn discrete_percentile(mut rows: Vec<Row>) -> Value {
+    rows.sort();
+    let wanted = rows[0][1].float() * rows.len() as f64;
+    let first = (0..rows.len()).find(|&at| (at + 1) as f64 >= wanted);
+    rows[first.expect("no fraction is above one")][0].clone()
+}
+
+fn least_mode(mut rows: Vec<Row>) -> Value {
+    rows.sort();
+    let runs = rows.chunk_by(|a, b| a[0] == b[0]);
+    runs.rev().max_by_key(|run| run.len()).map_or(Value::Null, |run| run[0][0].clone())
 }
 
 fn of_pairs(name: &str, rows: &[Row]) -> Option<f64> {

@@ -133,7 +133,7 @@ fn add(values: &Nested, row: usize, seed: u64, hash: Hash) -> u64 {
 }
 
 /// Spark's variant, in which each of the last bytes is a signed word of its own.
-pub(super) fn murmur3(bytes: &[u8], seed: u32) -> u32 {
+pub(crate) fn murmur3(bytes: &[u8], seed: u32) -> u32 {
     let (words, rest) = bytes.as_chunks();
     let words = words.iter().map(|word| u32::from_le_bytes(*word));
     let mixed = words.chain(rest.iter().map(|&byte| byte as i8 as u32)).fold(seed, |hash, word| {

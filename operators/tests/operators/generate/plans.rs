@@ -208,7 +208,14 @@ impl Generator {
             "count" | "array_agg" if self.chance(0.3) => {
                 vec![input.column(self.below(input.width()))]
             }
-            "percentile_cont" => {
+            // The row executor lacks these. `spark_aggregates.rs` and SQL scripts test them.
+            "skewness"
+            | "kurtosis"
+            | "bitmap_construct_agg"
+            | "bitmap_or_agg"
+            | "bitmap_and_agg" => return None,
+            "mode" => vec![self.operand(input)?, TypedExpr::literal(true.into())],
+            name if name.starts_with("percentile") => {
                 vec![
                     self.operand(input)?,
                     TypedExpr::literal(self.pick(&[0.0, 0.25, 0.9, 1.0]).into()),
@@ -225,13 +232,19 @@ impl Generator {
         let distinct = !arguments.is_empty() && self.chance(0.2);
         let filter = if self.chance(0.2) { self.condition(input, 1) } else { None };
         let call = AggregateCall::new(&function, arguments, distinct, filter).ok()?;
+        // The row executor picks among intervals, but does not compute with them.
+        let computes =
+            ["sum", "avg", "median", "percentile"].iter().any(|it| call.name().contains(it));
+        if computes && matches!(call.data_type(), DataType::Duration(_) | DataType::Interval(_)) {
+            return None;
+        }
         if *call.data_type() == DataType::Float64 && !function.properties().ignores_duplicates {
             let values = self.values(input, call.arguments.clone())?;
             return values
                 .iter()
                 .all(|row| {
                     row.iter().take(2).all(adds_exactly)
-                        || function.name() == "percentile_cont" && adds_exactly(&row[0])
+                        || function.name().starts_with("percentile") && adds_exactly(&row[0])
                 })
                 .then_some(call);
         }

@@ -52,7 +52,7 @@ fn mistakes_are_named() -> Result<()> {
     for (plan, message) in [
         (pets().project([col("age")]), "no column `age`; choose one of id, name"),
         (pets().filter(col("id")), "a condition has type Int32, not Boolean"),
-        (pets().aggregate([], [sum(col("name"))]), "sum cannot take Utf8"),
+        (pets().aggregate([], [sum(col("name"))]), "sum cannot take STRING"),
         (pets().aggregate([], [count_all().filter(lit(1))]), "not Boolean"),
         (pets().join(pets(), JoinKind::Inner, on())?.sort([col("id")]), "2 columns are named `id`"),
         (pets().join(pets(), JoinKind::Inner, [(col("id"), col("name"))]), "join on `id` = `name`"),
