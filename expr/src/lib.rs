@@ -37,6 +37,7 @@ pub use function::{
     Arg, Argument, CallSite, Failure, Function, Invocation, Kernel, Nulls, Purity, RowFunction,
     ScalarFunction, Syntax, TextWriter,
 };
+pub use functions::json_members;
 pub use lambda::Lambda;
 pub use op::Op;
 pub use order::SortKey;

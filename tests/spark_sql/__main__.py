@@ -17,7 +17,7 @@ from oracle import Oracle
 
 ROOT = Path(__file__).resolve().parents[2]
 ANSWERS = ROOT / "sql/tests/spark_answers/answers.txt"
-QUERIES = ROOT / "hosts/datafusion/tests/sql/spark/queries.slt"
+SCRIPTS = [ROOT / f"hosts/datafusion/tests/sql/spark/{it}.slt" for it in ("queries", "aggregates")]
 SEPARATOR = "  =>  "
 ZONE = "America/Los_Angeles"
 
@@ -94,6 +94,14 @@ def compare_queries(oracle: Oracle, queries: list[str], views: list[str]) -> int
     )
 
 
+def compare_script(oracle: Oracle, path: Path) -> int:
+    script = path.read_text(encoding="utf-8")
+    views = re.findall(r"^statement ok\n(.*?)\n\n", script, re.MULTILINE | re.DOTALL)
+    queries = re.findall(r"^query .*?\n(?:--.*?\n)?(.*?)\n----", script, re.MULTILINE | re.DOTALL)
+    print(f"{path.name}:", end=" ")
+    return compare_queries(oracle, queries, views)
+
+
 def fuzz(oracle: Oracle, count: int, seed: int) -> int:
     shown = map(examples.expression, examples.statements(oracle.descriptions()))
     calls = [sql for sql in shown if not has_failed(oracle.outcome(Case(sql)))]
@@ -107,7 +115,7 @@ def main() -> int:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("record", help=f"write Spark's answers into {ANSWERS.name}")
     commands.add_parser("examples", help="compare Spark's own examples of its functions")
-    commands.add_parser("queries", help=f"compare the queries in {QUERIES.name}")
+    commands.add_parser("queries", help="compare the queries in Photic's scripts")
     commands.add_parser("tpcds", help="compare TPC-DS in Spark's own texts")
     fuzzing = commands.add_parser("fuzz", help="compare random expressions")
     fuzzing.add_argument("count", type=int)
@@ -122,15 +130,7 @@ def main() -> int:
         case "tpcds":
             return tpcds.compare(oracle)
         case "queries":
-            script = QUERIES.read_text(encoding="utf-8")
-            views = re.findall(r"^statement ok\n(.*?)\n\n", script, re.MULTILINE | re.DOTALL)
-            return compare_queries(
-                oracle,
-                re.findall(
-                    r"^query .*?\n(?:--.*?\n)?(.*?)\n----", script, re.MULTILINE | re.DOTALL
-                ),
-                views,
-            )
+            return max(compare_script(oracle, path) for path in SCRIPTS)
         case _:
             return fuzz(oracle, options.count, options.seed)
 

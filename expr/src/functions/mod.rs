@@ -27,3 +27,4 @@ pub(crate) use spark::decimals::{digits_of_type, spark_decimal, with_fewest_digi
 pub(crate) use spark::hashes::murmur3;
 pub(crate) use spark::higher_order::call_with_lambdas;
 pub(crate) use spark::intervals::in_units;
+pub use spark::json::members::json_members;

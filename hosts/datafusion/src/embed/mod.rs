@@ -4,6 +4,7 @@
 //! A logical plan goes through [`rewrite`], is cut into Photic's fragments and the host's operators
 //! by [`translate`], and runs as a tree with an [`exec::PhoticExec`] for each fragment.
 
+mod distinct_rows;
 pub(crate) mod error;
 pub(crate) mod exec;
 mod explain;

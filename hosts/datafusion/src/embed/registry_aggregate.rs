@@ -5,48 +5,75 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::{DataType, FieldRef};
-use datafusion::common::{Result, ScalarValue, not_impl_err};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::common::{DFSchema, Result, ScalarValue, not_impl_err};
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
-use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature};
+use datafusion::logical_expr::{
+    Accumulator, AggregateUDF, AggregateUDFImpl, Expr, ExprSchemable, Signature,
+};
 use parking_lot::Mutex;
 use photic_expr::aggregates::{self, BoundAggregate, GroupIds};
-use photic_expr::{Dialect, Flavor, TypedExpr};
+use photic_expr::{Dialect, Flavor, Scalar, TypedExpr};
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Vector};
 
+use super::distinct_rows::DistinctRows;
 use super::error::to_host;
 use super::registry_function::ANY_ARGUMENTS;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct RegistryAggregate(&'static str, Flavor);
+pub(crate) struct RegistryAggregate {
+    name: String,
+    flavor: Flavor,
+    /// Each argument after the first that is a constant. DataFusion tells only their types.
+    constants: Vec<Option<ScalarValue>>,
+    /// The result for no rows, if this is for one call.
+    empty_result: Option<ScalarValue>,
+}
 
 impl RegistryAggregate {
-    pub(crate) fn udaf(name: &'static str) -> AggregateUDF {
-        Self(name, Flavor::DataFusion).into()
+    pub(crate) fn udaf(name: &str) -> AggregateUDF {
+        Self::new(name, Flavor::DataFusion).into()
     }
 
-    pub(crate) fn of_spark(name: &'static str) -> AggregateUDF {
-        Self(name, Flavor::SparkAnsi).into()
+    /// Spark's aggregate, for the call with these `arguments` alone.
+    pub(crate) fn of_spark(
+        name: &str,
+        arguments: &[Expr],
+        schema: &DFSchema,
+    ) -> Result<AggregateUDF> {
+        let constants = arguments.iter().skip(1).map(|it| it.as_literal().cloned()).collect();
+        let function = Self { constants, ..Self::new(name, Flavor::SparkAnsi) };
+        let types = arguments.iter().map(|it| it.get_type(schema)).collect::<Result<Vec<_>>>()?;
+        let empty = function.bind(&types)?.empty_result().and_then(|it| it.to_array());
+        let empty_result = Some(ScalarValue::try_from_array(&empty.map_err(to_host)?, 0)?);
+        Ok(Self { empty_result, ..function }.into())
+    }
+
+    fn new(name: &str, flavor: Flavor) -> Self {
+        Self { name: name.into(), flavor, constants: Vec::new(), empty_result: None }
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
-        Dialect::of(self.1)
+        Dialect::of(self.flavor)
     }
 
     fn bind<'a>(&self, types: impl IntoIterator<Item = &'a DataType>) -> Result<BoundAggregate> {
-        let columns =
-            types.into_iter().enumerate().map(|(at, it)| TypedExpr::column(at, it.clone()));
-        self.dialect()
-            .aggregate(self.0)
-            .and_then(|it| it.bind(&Vec::from_iter(columns)))
-            .map_err(to_host)
+        let argument = |(at, data_type): (usize, &DataType)| {
+            let Some(Some(constant)) = at.checked_sub(1).and_then(|at| self.constants.get(at))
+            else {
+                return Ok(TypedExpr::column(at, data_type.clone()));
+            };
+            Scalar::from_array(&constant.to_array()?, 0).map(TypedExpr::literal).map_err(to_host)
+        };
+        let arguments = types.into_iter().enumerate().map(argument).collect::<Result<Vec<_>>>()?;
+        self.dialect().aggregate(&self.name).and_then(|it| it.bind(&arguments)).map_err(to_host)
     }
 }
 
 impl AggregateUDFImpl for RegistryAggregate {
     fn name(&self) -> &str {
-        self.0
+        &self.name
     }
 
     fn signature(&self) -> &Signature {
@@ -58,6 +85,9 @@ impl AggregateUDFImpl for RegistryAggregate {
     }
 
     fn default_value(&self, data_type: &DataType) -> Result<ScalarValue> {
+        if let Some(known) = &self.empty_result {
+            return Ok(known.clone());
+        }
         match self.bind([data_type]).map(|it| it.empty_result()?.to_array()) {
             Ok(value) => ScalarValue::try_from_array(&value.map_err(to_host)?, 0),
             Err(_) => data_type.try_into(),
@@ -65,6 +95,13 @@ impl AggregateUDFImpl for RegistryAggregate {
     }
 
     fn state_fields(&self, call: StateFieldsArgs) -> Result<Vec<FieldRef>> {
+        if call.is_distinct {
+            let list = |(at, it): (usize, &FieldRef)| {
+                let item = Field::new_list_field(it.data_type().clone(), true);
+                Arc::new(Field::new_list(format!("{}[distinct {at}]", call.name), item, true))
+            };
+            return Ok(call.input_fields.iter().enumerate().map(list).collect());
+        }
         let function = self.bind(call.input_fields.iter().map(|field| field.data_type()))?;
         let fields = function.state_fields().iter();
         Ok(fields
@@ -73,12 +110,20 @@ impl AggregateUDFImpl for RegistryAggregate {
     }
 
     fn accumulator(&self, call: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        if call.is_distinct || !call.order_bys.is_empty() {
-            return not_impl_err!("{} takes no DISTINCT or ORDER BY; leave that out", self.0);
+        if !call.order_bys.is_empty() {
+            return not_impl_err!("{} takes no ORDER BY; leave that out", self.name);
         }
-        let function = self.bind(call.expr_fields.iter().map(|field| field.data_type()))?;
-        let states = function.states().iter().map(|state| state.accumulator()).collect();
-        Ok(Box::new(OneGroup { function, states: Mutex::new(states) }))
+        let types = Vec::from_iter(call.expr_fields.iter().map(|field| field.data_type().clone()));
+        let function = self.bind(&types)?;
+        let start = move || -> Box<dyn Accumulator> {
+            let states = function.states().iter().map(|state| state.accumulator()).collect();
+            Box::new(OneGroup { function: function.clone(), states: Mutex::new(states) })
+        };
+        Ok(if call.is_distinct {
+            Box::new(DistinctRows::new(types, Box::new(start)))
+        } else {
+            start()
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Spark's functions of JSON text.
 
+pub(in crate::functions) mod members;
 mod options;
 mod path;
 mod reading;

@@ -11,7 +11,7 @@ use datafusion::logical_expr::expr::{AggregateFunctionParams, NullTreatment};
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{self, AggregateUDF, Expr};
 use photic_expr::aggregates::AggregateFunction;
-use photic_expr::{Dialect, Op, Scalar, TypedExpr, Value};
+use photic_expr::{Dialect, Flavor, Op, Scalar, TypedExpr, Value};
 use photic_plan::{Aggregate, AggregateCall, GroupingSet, Plan};
 
 use super::attempt::{Attempt, decline};
@@ -71,7 +71,7 @@ impl Translator<'_> {
                 arguments.retain(|it| it.as_literal().is_none_or(Scalar::is_null))
             }
             "sum" | "avg" | "median" => arguments = arguments.into_iter().map(unwidened).collect(),
-            "percentile_cont" => {
+            "percentile_cont" if function.flavor() == Some(Flavor::DataFusion) => {
                 arguments = percentile(arguments, order_by.first().is_none_or(|key| key.asc))?
             }
             _ => {}

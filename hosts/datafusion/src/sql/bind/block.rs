@@ -24,6 +24,8 @@ pub(super) struct Block {
     pub(super) plan: LogicalPlan,
     items: Vec<Binding>,
     pub(super) grouping: Option<Vec<Expr>>,
+    /// The keys that are listed before `GROUPING SETS`, if any are.
+    pub(super) declared_keys: Vec<Expr>,
     pub(super) having: Option<Expr>,
     pub(super) qualify: Option<Expr>,
     pub(super) distinct_on: Vec<Expr>,

@@ -17,7 +17,7 @@ use super::binder::{Binder, span_of};
 use super::scope::{Binding, Found, Precedence, Scope};
 use super::spark::formula::formula;
 use super::spark::naming::{alias_fields, function_name, name_of};
-use super::spark::{aggregates, borrowed};
+use super::spark::{aggregates, borrowed, native};
 use super::template::{Leaf, Leaves};
 use crate::embed::error::{invalid, unsupported};
 use crate::sql::syntax::inlining::Inlined;
@@ -306,9 +306,9 @@ impl Resolver<'_, '_> {
         let stand_ins = operands.schema().try_into()?;
         let mut planned =
             self.binder.host.sql_to_expr(node.clone(), &stand_ins)?.unalias_nested().data;
-        aggregates::round_mean(&mut planned, &stand_ins)?;
-        let value =
-            formula(dialect, recipe.result, &[operands.fill(planned, &stand_ins)?], schema)?;
+        native::adopt_total(&mut planned, &stand_ins)?;
+        let planned = native::adopt(operands.fill(planned, &stand_ins)?, &name, dialect, schema)?;
+        let value = formula(dialect, recipe.result, &[planned], schema)?;
         *node =
             Syntax::Identifier(self.leaves.stand_in(label.clone(), leaf(label, value, schema)?));
         Ok(())

@@ -43,18 +43,16 @@ impl Binder<'_> {
         names: &[Ident],
         scope: Scope,
     ) -> Result<Vec<Binding>> {
-        let (
-            [
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(value))
-                | FunctionArg::Named { arg: FunctionArgExpr::Expr(value), .. },
-            ],
-            Some(dialect),
-        ) = (arguments, self.spark.clone())
-        else {
-            return Err(invalid("a generator takes one argument; give it an array or a map"));
-        };
-        let mut columns =
-            generator.columns(&dialect, self.expr(value.clone(), scope)?, scope.schema)?;
+        let dialect = self.spark.clone().ok_or_else(|| unsupported("a generator"))?;
+        let values = arguments.iter().map(|argument| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(value))
+            | FunctionArg::Named { arg: FunctionArgExpr::Expr(value), .. } => {
+                self.expr(value.clone(), scope)
+            }
+            other => Err(invalid(format!("a generator cannot take `{other}`; give it values"))),
+        });
+        let values = values.collect::<Result<Vec<_>>>()?;
+        let mut columns = generator.columns(&dialect, &values, scope.schema)?;
         if !names.is_empty() && names.len() != columns.len() {
             let cause =
                 format!("a generator has {} columns but {} names", columns.len(), names.len());

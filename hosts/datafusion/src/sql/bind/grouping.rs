@@ -1,6 +1,6 @@
 //! `GROUP BY`, and the aggregate of a query block.
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, Result};
 use datafusion::functions_aggregate::expr_fn::count;
 use datafusion::logical_expr::utils::{find_aggregate_exprs, grouping_set_to_exprlist};
@@ -11,18 +11,20 @@ use super::binder::Binder;
 use super::block::{Block, labelled};
 use super::expr::check_scalar;
 use super::scope::Scope;
+use super::spark::aggregates::ALL_KEYS;
 use crate::embed::error::{invalid, refuse, unsupported};
 use crate::embed::rewrite::decorrelate::references::outer_references;
 
 impl Binder<'_> {
-    /// The keys and grouping sets of a `GROUP BY`, or None if there is no such clause.
+    /// The keys and grouping sets of a `GROUP BY`, or None if there is no such clause, and the keys that
+    /// it declares for those sets.
     pub(super) fn grouping(
         &mut self,
         clause: GroupByExpr,
         scope: Scope,
-    ) -> Result<Option<Vec<Expr>>> {
+    ) -> Result<(Option<Vec<Expr>>, Vec<Expr>)> {
         let (mut grouping, modifiers) = match clause {
-            GroupByExpr::Expressions(list, _) if list.is_empty() => return Ok(None),
+            GroupByExpr::Expressions(list, _) if list.is_empty() => return Ok((None, Vec::new())),
             GroupByExpr::Expressions(list, modifiers) => {
                 (self.grouping_list(list, scope)?, modifiers)
             }
@@ -37,6 +39,7 @@ impl Binder<'_> {
                 )
             }
         };
+        let mut declared = Vec::new();
         for modifier in modifiers {
             let has_sets = grouping.iter().any(|key| matches!(key, Expr::GroupingSet(_)));
             refuse([(has_sets, "a modifier after grouping sets")])?;
@@ -46,11 +49,14 @@ impl Binder<'_> {
                 }
                 GroupByWithModifier::Cube => vec![Expr::GroupingSet(GroupingSet::Cube(grouping))],
                 // In this spelling, the list only declares the keys of the sets.
-                GroupByWithModifier::GroupingSets(sets) => self.grouping_list(vec![sets], scope)?,
+                GroupByWithModifier::GroupingSets(sets) => {
+                    declared = grouping;
+                    self.grouping_list(vec![sets], scope)?
+                }
                 GroupByWithModifier::Totals => return Err(unsupported("WITH TOTALS")),
             };
         }
-        Ok(Some(grouping))
+        Ok((Some(grouping), declared))
     }
 
     fn grouping_list(&mut self, list: Vec<ast::Expr>, scope: Scope) -> Result<Vec<Expr>> {
@@ -90,6 +96,11 @@ impl Binder<'_> {
         let mut keys = keys(block.grouping.iter().flatten());
         keys.iter().try_for_each(|key| check_scalar(key, "GROUP BY"))?;
         let has_sets = block.grouping.iter().flatten().any(|it| matches!(it, Expr::GroupingSet(_)));
+        if self.spark.is_some() {
+            let declared = std::mem::take(&mut block.declared_keys);
+            let all = if declared.is_empty() { &keys } else { &declared };
+            block.exprs().try_for_each(|expr| name_all_keys(expr, has_sets.then_some(all)))?;
+        }
         if has_sets {
             // A key in a set can have no alias.
             keys.retain(|key| !matches!(key, Expr::Column(_) | Expr::Literal(..)));
@@ -148,6 +159,27 @@ pub(super) fn is_grouped(expr: &Expr, keys: &[Expr]) -> bool {
         })
     });
     !matches!(outcome, Ok(TreeNodeRecursion::Stop))
+}
+
+/// Gives each `grouping_id()` in `expr` the `keys` of the grouping sets, if there are such.
+fn name_all_keys(expr: &mut Expr, keys: Option<&Vec<Expr>>) -> Result<()> {
+    let named = std::mem::take(expr).transform_down(|node| match node {
+        Expr::AggregateFunction(mut call)
+            if call.func.name() == "grouping"
+                && let [Expr::Literal(only, _)] = &call.params.args[..]
+                && only.try_as_str() == Some(Some(ALL_KEYS)) =>
+        {
+            let keys = keys.ok_or_else(|| {
+                invalid("grouping_id() has no sets to tell apart; group by GROUPING SETS, CUBE or ROLLUP")
+            })?;
+            // DataFusion computes it in an INT.
+            refuse([(keys.len() > 31, "grouping_id() of over 31 keys")])?;
+            call.params.args.clone_from(keys);
+            Ok(Transformed::yes(Expr::AggregateFunction(call)))
+        }
+        other => Ok(Transformed::no(other)),
+    });
+    named.map(|it| *expr = it.data)
 }
 
 fn check_call(call: &Expr) -> Result<()> {

@@ -77,7 +77,7 @@ impl Binder<'_> {
         let of_rows = Scope { windows: &named_window, ..input.scope(outer) };
         let items = self.items(projection, of_rows)?;
         let with_aliases = Scope { outputs: &items, ..of_rows };
-        let grouping = self.grouping(group_by, with_aliases)?;
+        let (grouping, declared_keys) = self.grouping(group_by, with_aliases)?;
         let keys = grouping::keys(grouping.iter().flatten());
         let is_grouped = grouping.is_some()
             || having.is_some()
@@ -100,7 +100,7 @@ impl Binder<'_> {
         let order_by = order_by
             .or(keys.map(|it| OrderBy { kind: OrderByKind::Expressions(it), interpolate: None }));
         block.order = order_by.map_or(Ok(Vec::new()), |it| self.order_by(it, of_outputs))?;
-        block.grouping = grouping;
+        (block.grouping, block.declared_keys) = (grouping, declared_keys);
         match distinct {
             None | Some(Distinct::All) => {}
             Some(Distinct::Distinct) => block.is_distinct = true,

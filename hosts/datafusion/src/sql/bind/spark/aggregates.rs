@@ -1,18 +1,13 @@
 //! Spark's aggregates and window functions, as calls of DataFusion's with Spark's types around them.
 
-use std::sync::Arc;
-
-use datafusion::common::{DFSchema, Result};
-use datafusion::logical_expr::expr::WindowFunction;
-use datafusion::logical_expr::{Expr, ExprSchemable, WindowFunctionDefinition};
+use datafusion::common::Result;
 use datafusion::sql::sqlparser::ast::{
     self, DuplicateTreatment, Function, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
     FunctionArguments, Ident, NullTreatment, Value, WindowType,
 };
-use photic_expr::plain;
 
+use super::native::{self, CARRIER};
 use crate::embed::error::unsupported;
-use crate::embed::registry_aggregate::RegistryAggregate;
 use crate::sql::syntax::build::text;
 
 /// How a call is made. In each formula, `x` is the value as it was.
@@ -26,6 +21,9 @@ pub(in crate::sql::bind) struct Recipe {
 
 const AS_IT_IS: Recipe = Recipe { host: None, argument: "x", result: "x" };
 
+/// The argument that `grouping_id()` has until the keys of its query are known.
+pub(in crate::sql::bind) const ALL_KEYS: &str = "all keys";
+
 /// Functions that both have, but with other meanings.
 const UNLIKE_THE_HOSTS: [&str; 4] = ["current_time", "make_time", "to_time", "version"];
 
@@ -35,6 +33,7 @@ pub(in crate::sql::bind) fn recipe(name: &str) -> Option<Recipe> {
     let giving = |result, recipe| Recipe { result, ..recipe };
     let of = |argument, recipe| Recipe { argument, ..recipe };
     Some(match name {
+        _ if native::is_native(name) => by(CARRIER),
         "sum" | "avg" => of("+x", AS_IT_IS),
         "mean" => of("+x", by("avg")),
         "count_if" => of("nullif(x and true, false)", by("count")),
@@ -45,11 +44,10 @@ pub(in crate::sql::bind) fn recipe(name: &str) -> Option<Recipe> {
         "array_agg" | "collect_list" | "collect_set" => {
             giving("coalesce(x, array())", by("array_agg"))
         }
-        "listagg" | "string_agg" => of("string(x)", by("string_agg")),
-        "percentile" => of("double(x)", by("percentile_cont")),
+        "listagg" | "string_agg" => by(CARRIER),
         "std" => of("double(x)", by("stddev")),
-        "median" | "percentile_cont" | "corr" | "covar_pop" | "covar_samp" | "stddev"
-        | "stddev_pop" | "stddev_samp" | "var_pop" | "var_samp" => of("double(x)", AS_IT_IS),
+        "corr" | "covar_pop" | "covar_samp" | "stddev" | "stddev_pop" | "stddev_samp"
+        | "var_pop" | "var_samp" => of("double(x)", AS_IT_IS),
         "approx_count_distinct" | "regr_count" => giving("bigint(x)", AS_IT_IS),
         "grouping" => giving("tinyint(x)", AS_IT_IS),
         "grouping_id" => giving("bigint(x)", by("grouping")),
@@ -65,6 +63,9 @@ pub(in crate::sql::bind) fn respell(call: &mut Function, name: &str) -> Result<R
     }
     let recipe = recipe(name).unwrap_or(AS_IT_IS);
     call.name = Ident::new(recipe.host.unwrap_or(name)).into();
+    if native::is_native(name) {
+        return native::respell(call, name).map(|()| recipe);
+    }
     let FunctionArguments::List(list) = &mut call.args else { return Ok(recipe) };
     match (recipe.host.unwrap_or(name), &list.args[..]) {
         (
@@ -74,13 +75,18 @@ pub(in crate::sql::bind) fn respell(call: &mut Function, name: &str) -> Result<R
             call.null_treatment = ignores_nulls.then_some(NullTreatment::IgnoreNulls);
             list.args.pop();
         }
+        // Spark ranks by the window's order, whatever is given here.
+        ("rank" | "dense_rank" | "percent_rank", _) => list.args.clear(),
+        ("grouping", []) if name == "grouping_id" => {
+            list.args.push(FunctionArg::Unnamed(text(ALL_KEYS).into()));
+        }
         ("array_agg", _) => {
             call.null_treatment = Some(NullTreatment::IgnoreNulls);
             list.duplicate_treatment = list
                 .duplicate_treatment
                 .or((name == "collect_set").then_some(DuplicateTreatment::Distinct));
         }
-        ("string_agg", given) => {
+        (_, given) if native::is_listagg(name) => {
             let separator = text("");
             list.args.extend((given.len() == 1).then(|| FunctionArg::Unnamed(separator.into())));
             let order = std::mem::take(&mut call.within_group);
@@ -116,24 +122,4 @@ pub(in crate::sql::bind) fn operands(call: &mut Function) -> Vec<(&mut ast::Expr
         operands.extend(window.partition_by.iter_mut().chain(order).map(|key| (key, false)));
     }
     operands
-}
-
-/// Makes a mean of decimals round, where DataFusion's would cut it off.
-pub(in crate::sql::bind) fn round_mean(call: &mut Expr, schema: &DFSchema) -> Result<()> {
-    let (function, arguments) = match call {
-        Expr::AggregateFunction(it) => (&mut it.func, &it.params.args),
-        Expr::WindowFunction(it) => match &mut **it {
-            WindowFunction { fun: WindowFunctionDefinition::AggregateUDF(function), params } => {
-                (function, &params.args)
-            }
-            _ => return Ok(()),
-        },
-        _ => return Ok(()),
-    };
-    if let ("avg", [number]) = (function.name(), &arguments[..])
-        && plain(&number.get_type(schema)?).is_decimal()
-    {
-        *function = Arc::new(RegistryAggregate::of_spark("avg"));
-    }
-    Ok(())
 }

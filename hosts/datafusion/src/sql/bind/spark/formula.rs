@@ -9,19 +9,24 @@ use photic_sql::Compiler;
 use super::lower::lower;
 use crate::embed::error::to_host;
 
-/// The value of `sql`, in which `x` and `y` stand for `values`.
+/// The value of `sql`, in which `x` and `y` stand for `values`. Any more have a [`variable`].
 pub(in crate::sql::bind) fn formula(
     dialect: &Dialect,
     sql: &str,
     values: &[Expr],
     schema: &DFSchema,
 ) -> Result<Expr> {
-    let fields = ["x", "y"]
+    let fields = values
         .iter()
-        .zip(values)
-        .map(|(name, it)| Ok(Field::new(*name, it.get_type(schema)?, true)));
+        .enumerate()
+        .map(|(at, it)| Ok(Field::new(variable(at), it.get_type(schema)?, true)));
     let columns = Schema::new(fields.collect::<Result<Vec<_>>>()?);
     with_leaves(&Compiler::new(dialect, &columns).compile(sql).map_err(to_host)?, values)
+}
+
+/// What a formula calls its value number `at`.
+pub(super) fn variable(at: usize) -> String {
+    ["x", "y"].get(at).map_or_else(|| format!("x{at}"), |&name| name.into())
 }
 
 /// The type in which values of these types meet, as in a `UNION`.

@@ -9,3 +9,4 @@ pub(super) mod formula;
 pub(super) mod generators;
 pub(super) mod lower;
 pub(super) mod naming;
+pub(super) mod native;
