@@ -2,6 +2,7 @@
 
 import random
 import re
+from bisect import bisect
 from collections.abc import Iterator
 
 from cases import Case
@@ -85,10 +86,26 @@ SIZED = re.compile(
 )
 
 
+# With so many places on the ring, a call's share of the cases is within about an eighth of even.
+PLACES = 64
+
+
+class Calls:
+    """Draws by consistent hashing: a new call takes its share, and other seeds keep their cases."""
+
+    def __init__(self, calls: list[str]) -> None:
+        chances = {call: random.Random(call) for call in calls}
+        self.ring = sorted((it.random(), call) for call, it in chances.items() for _ in range(PLACES))
+
+    def draw(self, chance: random.Random) -> str:
+        return self.ring[bisect(self.ring, (chance.random(), "")) % len(self.ring)][1]
+
+
 def cases(calls: list[str], count: int, seed: int) -> Iterator[Case]:
+    known = Calls(calls)
     for number in range(seed, seed + count):
         chance = random.Random(number)
-        sql = made_up(chance, 2) if number % 3 == 0 else varied(chance, chance.choice(calls))
+        sql = made_up(chance, 2) if number % 3 == 0 else varied(chance, known.draw(chance))
         yield Case(sql, is_ansi=chance.random() < 0.6, zone=chance.choice(ZONES))
 
 
