@@ -34,6 +34,7 @@ const FAMILIES: &[(&str, Define)] = &[
     ("Dates and times", time_zones::define),
     ("Dates and times", spark::dates::define),
     ("Dates and times", spark::timestamps::define),
+    ("Dates and times", spark::time_bucket::define),
     ("Dates and times", spark::intervals::define),
     ("Choices", conditional::define),
     ("Choices", spark::conditional::define),
@@ -47,6 +48,8 @@ const FAMILIES: &[(&str, Define)] = &[
     ("Nested data", spark::vectors::define),
     ("Lambdas", spark::higher_order::define),
     ("JSON", spark::json::define),
+    ("CSV and XML", spark::csv::define),
+    ("CSV and XML", spark::xml::define),
 ];
 
 /// The functions of `flavor`. They are made once, so that equal calls are seen to be equal.

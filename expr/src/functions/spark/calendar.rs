@@ -19,6 +19,15 @@ pub(super) struct Step {
 impl Step {
     pub(super) const MONTH: Self = Self { months: 1, days: 0, microseconds: 0 };
 
+    pub(super) fn months(months: i64) -> Self {
+        Self { months, ..Self::default() }
+    }
+
+    /// Its whole days move the clock.
+    pub(super) fn of_duration(microseconds: i64) -> Self {
+        Self { months: 0, days: microseconds / DAY, microseconds: microseconds % DAY }
+    }
+
     pub(super) fn days(days: i64) -> Self {
         Self { days, ..Self::default() }
     }
@@ -53,7 +62,7 @@ impl Step {
                 days: span.days.into(),
                 microseconds: span.nanoseconds / 1000,
             },
-            None => Self { months: 0, days: row.long(at) / DAY, microseconds: row.long(at) % DAY },
+            None => Self::of_duration(row.long(at)),
         }
     }
 

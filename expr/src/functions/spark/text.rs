@@ -190,6 +190,14 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     );
     family.spark(
         Definition::named(
+            "collation",
+            "The name of the collation of `text`. Photic has one, which compares bytes.",
+        )
+        .takes([("text", Text)])
+        .expands(|_, _| Ok(TypedExpr::literal("SYSTEM.BUILTIN.UTF8_BINARY".into()))),
+    );
+    family.spark(
+        Definition::named(
             "concat_ws",
             "The strings, and the items of the arrays, with `separator` between them.",
         )

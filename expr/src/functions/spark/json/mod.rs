@@ -13,11 +13,10 @@ use photic_kernels::Error;
 use photic_kernels::vector::Bitmap;
 
 use self::path::Style;
-use self::schema::Inferred;
 use self::tree::Json;
 use super::nested_casts::session_zone;
 use crate::compute::collections::{Collections, column_types, list_of};
-use crate::function::{Compiled, Kernel, TextWriter, with_nulls};
+use crate::function::{Compiled, Kernel, with_nulls};
 use crate::functions::family::Family;
 use crate::registry::Definition;
 use crate::registry::Param::{self, Any, Text};
@@ -95,16 +94,14 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             }),
     );
     family.spark(
-        of_json("schema_of_json", "The type that holds `json`, as `from_json` takes it.").by_row(
-            |out: &mut TextWriter, text: &str| {
-                let wrong = || {
-                    Error::InvalidValue(format!("'{text}' is no JSON; give a sample of the values"))
-                };
-                Json::parse(text)
-                    .map(|json| write!(out, "{}", Inferred::of(&json)))
-                    .ok_or_else(wrong)
-            },
-        ),
+        of_json("schema_of_json", "The type that holds `json`, as `from_json` takes it.")
+            .takes([("json", Text), ("options", Param::Map)])
+            .optional(1)
+            .typed(|binder, args| {
+                args.insert(1, session_zone(binder));
+                Ok(Utf8)
+            })
+            .kernel(schema::kernel),
     );
     family.spark(
         of_json("from_json", "The value of a constant `type`, such as `'id INT, tags ARRAY<STRING>'`. A part that does not suit its type is NULL.")

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, BinaryArray, BooleanArray, StringArray, StructArray
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType::{self, *};
 use base64::Engine;
-use chrono::NaiveTime;
+
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Bitmap, Flat, Values, int_bounds};
 use photic_kernels::{Error, Result};
@@ -15,7 +15,7 @@ use super::options::Options;
 use super::tree::{Json, is_whole};
 use crate::compute::collections::{Collections, column_types};
 use crate::compute::nested::Nested;
-use crate::compute::zone::{SECOND, micros};
+use crate::compute::zone::SECOND;
 use crate::function::{CallSite, Kernel, TextWriter};
 use crate::functions::spark::decimals::parse_scaled;
 use crate::functions::spark::encodings::BASE64;
@@ -35,12 +35,15 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
         let mut values: Vec<_> = (0..call.len).map(|_| None).collect();
         for row in call.valid_rows() {
             let text = call.row(row).text(0)?;
-            let value = Json::parse(text).map(|value| match (&result, value) {
-                (List(item), one @ Json::Object(_)) if matches!(item.data_type(), Struct(_)) => {
-                    Json::Array(vec![one])
-                }
-                (_, value) => value,
-            });
+            let value =
+                Json::parse_with(text, options.leniency).map(|value| match (&result, value) {
+                    (List(item), one @ Json::Object(_))
+                        if matches!(item.data_type(), Struct(_)) =>
+                    {
+                        Json::Array(vec![one])
+                    }
+                    (_, value) => value,
+                });
             let is_blank = text.trim().is_empty();
             if options.fails_fast
                 && !is_blank
@@ -178,26 +181,7 @@ impl Options {
                 digits.parse::<i128>().ok()?.checked_mul(SECOND.into())?
             }
             (Json::Number(digits), _) if to.is_integer() => digits.parse().ok()?,
-            (Json::Text(text), Date32) => {
-                let date = self.date.as_ref().map_or_else(
-                    || Some(parsing::date(parsing::trimmed(text))?.0.and_time(NaiveTime::MIN)),
-                    |it| Some(it.parse(text).ok()?.0),
-                );
-                date?.date().to_epoch_days().into()
-            }
-            (Json::Text(text), Timestamp(_, own)) => {
-                let pattern = if own.is_some() { &self.instant } else { &self.clock };
-                let (clock, zone) = pattern.as_ref().map_or_else(
-                    || parsing::timestamp(parsing::trimmed(text)),
-                    |it| it.parse(text).ok(),
-                )?;
-                let time = if own.is_some() {
-                    zone.unwrap_or(self.zone).instant(clock).ok()
-                } else {
-                    zone.is_none().then(|| micros(clock))
-                };
-                time?.into()
-            }
+            (Json::Text(text), Date32 | Timestamp(..)) => self.times.read(text, to)?.into(),
             _ => return None,
         };
         int_bounds(to)?.contains(&int).then_some(int)

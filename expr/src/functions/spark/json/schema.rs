@@ -3,9 +3,27 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use super::tree::{Json, is_whole};
+use photic_kernels::{Error, Result};
 
-pub(super) enum Inferred {
+use super::options::Options;
+use super::tree::{Json, is_whole};
+use crate::function::{CallSite, Kernel};
+
+pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
+    let leniency = Options::of(site)?.leniency;
+    Ok(Kernel::text_of_rows(move |out, row| -> Result<()> {
+        let text = row.text(0)?;
+        let wrong =
+            || Error::InvalidValue(format!("'{text}' is no JSON; give a sample of the values"));
+        // Blanks say as little as a `null`.
+        let json =
+            Json::parse_with(text, leniency).or(text.trim().is_empty().then_some(Json::Null));
+        write!(out, "{}", Inferred::of(&json.ok_or_else(wrong)?));
+        Ok(())
+    }))
+}
+
+enum Inferred {
     /// Of a `null`, or of the items of an empty array.
     Unknown,
     Boolean,
@@ -19,7 +37,7 @@ pub(super) enum Inferred {
 }
 
 impl Inferred {
-    pub(super) fn of(json: &Json<'_>) -> Self {
+    fn of(json: &Json<'_>) -> Self {
         match json {
             Json::Null => Self::Unknown,
             Json::Bool(_) => Self::Boolean,

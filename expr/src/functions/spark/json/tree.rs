@@ -19,10 +19,20 @@ pub(super) enum Json<'a> {
     Object(Vec<(Cow<'a, str>, Json<'a>)>),
 }
 
+/// What is read beyond Spark's usual JSON.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Leniency {
+    pub leading_zeros: bool,
+}
+
 impl<'a> Json<'a> {
     /// The first value in `text`. What follows that is not looked at.
     pub(super) fn parse(text: &'a str) -> Option<Self> {
-        Reader(text).value(0)
+        Self::parse_with(text, Leniency::default())
+    }
+
+    pub(super) fn parse_with(text: &'a str, leniency: Leniency) -> Option<Self> {
+        Reader(text, leniency).value(0)
     }
 
     /// The last member with this name.
@@ -43,7 +53,8 @@ impl<'a> Json<'a> {
             Self::Null => out.push("null"),
             Self::Bool(bit) => write!(out, "{bit}"),
             Self::Number(digits) if is_whole(digits) => {
-                out.push(if *digits == "-0" { "0" } else { digits })
+                let digits = without_leading_zeros(digits);
+                out.push(if digits == "-0" { "0" } else { &digits })
             }
             Self::Number(digits) => write_number(out, digits.parse::<f64>().unwrap_or(f64::NAN)),
             Self::Text(text) => write_text(out, text.as_bytes()),
@@ -99,7 +110,7 @@ pub(super) fn write_text(out: &mut TextWriter, text: &[u8]) {
 }
 
 /// The text that is left.
-struct Reader<'a>(&'a str);
+struct Reader<'a>(&'a str, Leniency);
 
 impl<'a> Reader<'a> {
     fn takes(&mut self, token: &str) -> bool {
@@ -127,6 +138,9 @@ impl<'a> Reader<'a> {
                 "null" => Json::Null,
                 "true" => Json::Bool(true),
                 "false" => Json::Bool(false),
+                number if self.1.leading_zeros && is_number(&without_leading_zeros(number)) => {
+                    Json::Number(number)
+                }
                 number => Json::Number(Some(number).filter(|it| is_number(it))?),
             }
         })
@@ -178,6 +192,15 @@ impl<'a> Reader<'a> {
         let found = char::decode_utf16([first].into_iter().chain(second)).next()?.unwrap_or('?');
         self.0 = &self.0[6 * found.len_utf16() - 2..];
         Some(found)
+    }
+}
+
+fn without_leading_zeros(number: &str) -> Cow<'_, str> {
+    let (sign, size) = number.split_at(number.starts_with('-').into());
+    let spare = size.as_bytes().windows(2).take_while(|it| it[0] == b'0' && it[1].is_ascii_digit());
+    match spare.count() {
+        0 => number.into(),
+        zeros => format!("{sign}{}", &size[zeros..]).into(),
     }
 }
 

@@ -7,30 +7,22 @@ use photic_kernels::Result;
 use super::options::Options;
 use super::tree::{write_number, write_text};
 use crate::compute::nested::{Item, Nested};
-use crate::compute::zone::{DAY, Zone, out_of_range};
+use crate::compute::zone::Zone;
 use crate::function::{CallSite, Kernel, TextWriter};
-use crate::functions::spark::date_pattern::DatePattern;
+
 use crate::functions::spark::encodings::BASE64;
 use crate::functions::spark::java::write_big_decimal;
 use crate::functions::spark::printing::{enclosed, is_printed, print};
 use crate::types::{digits, unsupported};
 
 pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
-    let (mut options, from) = (Options::of(site)?, site.args[0].data_type.clone());
+    let (options, from) = (Options::of(site)?, site.args[0].data_type.clone());
     if !from.is_nested()
         || !Nested::takes(&from, |leaf| {
             is_printed(leaf) || matches!(leaf, Binary | LargeBinary | BinaryView)
         })
     {
         return Err(unsupported("JSON texts", &from));
-    }
-    let usual = [
-        (&mut options.date, "yyyy-MM-dd"),
-        (&mut options.instant, "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"),
-        (&mut options.clock, "yyyy-MM-dd'T'HH:mm:ss.SSS"),
-    ];
-    for (pattern, usual) in usual {
-        pattern.get_or_insert(DatePattern::new(usual)?);
     }
     Ok(Kernel::new(move |call| {
         let values = Nested::new(call.cx, call.column(0)?, &from)?;
@@ -43,26 +35,17 @@ impl Options {
         let mut quoted = |write: &dyn Fn(&mut TextWriter) -> Result<()>| {
             TextWriter::text_of(write).map(|text| write_text(out, text.as_bytes()))
         };
-        let mut time = |pattern: &Option<DatePattern>, time, zone| {
-            quoted(&|out| pattern.iter().try_for_each(|it| it.write(out, time, zone)))
-        };
         match (values.item(row), &values.data_type) {
-            (Item::Int(days), Date32) => time(
-                &self.date,
-                (days as i64).checked_mul(DAY).ok_or_else(out_of_range)?,
-                Zone::default(),
-            )?,
-            (Item::Int(instant), Timestamp(_, Some(_))) => {
-                time(&self.instant, instant as i64, self.zone)?
+            (Item::Int(time), of @ (Date32 | Timestamp(..))) => {
+                quoted(&|out| self.times.write(out, time as i64, of))?
             }
-            (Item::Int(clock), Timestamp(..)) => time(&self.clock, clock as i64, Zone::default())?,
-            (Item::Int(_), Duration(_)) => quoted(&|out| print(out, values, row, self.zone))?,
+            (Item::Int(_), Duration(_)) => quoted(&|out| print(out, values, row, self.times.zone))?,
             (Item::Int(unscaled), number) => write_big_decimal(
                 out,
                 unscaled,
                 digits(number).map_or(0, |(_, places)| places as usize),
             ),
-            (Item::Null | Item::Bool(_), _) => print(out, values, row, self.zone)?,
+            (Item::Null | Item::Bool(_), _) => print(out, values, row, self.times.zone)?,
             (Item::Float(float), Float32) => write_number(out, float as f32),
             (Item::Float(float), _) => write_number(out, float),
             (Item::Bytes(text), string) if string.is_string() => write_text(out, text),
@@ -105,16 +88,29 @@ impl Options {
     }
 }
 
-/// Spark writes a key as it holds it, so a date is a number of days.
 fn key_text(keys: &Nested, row: usize) -> Result<String> {
-    TextWriter::text_of(|out| match keys.item(row) {
-        Item::Int(units) if keys.data_type.is_temporal() => {
-            write!(out, "{units}");
-            Ok(())
+    TextWriter::text_of(|out| write_key(out, keys, row))
+}
+
+/// Spark writes a key as it holds it, so a date is a number of days and a struct is `[1,a]`.
+fn write_key(out: &mut TextWriter, keys: &Nested, row: usize) -> Result<()> {
+    const MARKS: [&str; 3] = ["[", ",", "]"];
+    let parts = &keys.children;
+    match keys.item(row) {
+        Item::Int(units) if keys.data_type.is_temporal() => write!(out, "{units}"),
+        Item::Int(unscaled) if let Some((_, places)) = digits(&keys.data_type) => {
+            write_big_decimal(out, unscaled, places as usize)
         }
-        Item::List(_) | Item::Map(_) | Item::Struct => {
-            Err(unsupported("JSON keys", &keys.data_type))
+        Item::List(items) => enclosed(out, MARKS, items, |out, at| write_key(out, &parts[0], at))?,
+        Item::Struct => {
+            enclosed(out, MARKS, 0..parts.len(), |out, at| write_key(out, &parts[at], row))?
         }
-        _ => print(out, keys, row, Zone::default()),
-    })
+        // Java would print the address of these.
+        Item::Map(_) => return Err(unsupported("JSON keys", &keys.data_type)),
+        Item::Bytes(_) if !keys.data_type.is_string() => {
+            return Err(unsupported("JSON keys", &keys.data_type));
+        }
+        _ => print(out, keys, row, Zone::default())?,
+    }
+    Ok(())
 }

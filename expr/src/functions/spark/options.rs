@@ -1,0 +1,140 @@
+//! The options of the functions that read and write JSON, CSV and XML, which are a constant map.
+
+use arrow::array::AsArray;
+use arrow::compute::cast;
+use arrow::datatypes::DataType::{self, *};
+use chrono::NaiveTime;
+use photic_kernels::{Error, Result};
+
+use super::date_pattern::DatePattern;
+use super::parsing;
+use crate::compute::collections::{Collections, column_types};
+use crate::compute::zone::{DAY, Zone, micros, out_of_range};
+use crate::function::{CallSite, TextWriter};
+use crate::types::mismatch;
+
+/// One entry of the map.
+pub(super) struct Setting {
+    /// In lower case.
+    pub name: String,
+    pub value: String,
+}
+
+impl Setting {
+    /// Those of the third argument, if there is one. Of two with one name, the later counts.
+    pub(super) fn all(site: &CallSite<'_>) -> Result<Vec<Self>> {
+        let Some(map) = site.args.get(2) else { return Ok(Vec::new()) };
+        let computed =
+            || Error::Unsupported("a function's options are computed; give a constant map".into());
+        let entries =
+            Collections::new(&map.constant.ok_or_else(computed)?.to_array()?).of_rows(|_| true)?;
+        let are_texts = column_types(map.data_type).iter().all(|it| it.is_string());
+        if !are_texts && !entries.columns[0].is_empty() {
+            return Err(mismatch("options of MAP<STRING, STRING>", map.data_type));
+        }
+        let (names, values) =
+            (cast(&entries.columns[0], &Utf8)?, cast(&entries.columns[1], &Utf8)?);
+        let pairs = names.as_string::<i32>().iter().flatten().zip(values.as_string::<i32>());
+        let setting = |(name, value): (&str, Option<&str>)| {
+            let null = || Error::InvalidPlan(format!("the option {name} is NULL; leave it out"));
+            Ok(Self { name: name.to_lowercase(), value: value.ok_or_else(null)?.into() })
+        };
+        pairs.map(setting).collect()
+    }
+
+    pub(super) fn flag(&self) -> Result<bool> {
+        self.value.to_ascii_lowercase().parse().map_err(|_| self.wrong("true or false"))
+    }
+
+    /// Whether the `mode` is FAILFAST. Spark takes one that it does not know for PERMISSIVE.
+    pub(super) fn fails_fast(&self) -> Result<bool> {
+        if self.value.eq_ignore_ascii_case("dropmalformed") {
+            return Err(self.wrong("PERMISSIVE or FAILFAST"));
+        }
+        Ok(self.value.eq_ignore_ascii_case("failfast"))
+    }
+
+    pub(super) fn wrong(&self, wanted: &str) -> Error {
+        Error::InvalidPlan(format!("the option {} is '{}'; give {wanted}", self.name, self.value))
+    }
+
+    /// Refuses one of the options that Spark has and Photic `lacks`. Both ignore any other name.
+    pub(super) fn check_not_among(&self, lacks: &[&str]) -> Result<()> {
+        match lacks.iter().find(|it| it.eq_ignore_ascii_case(&self.name)) {
+            Some(name) => {
+                Err(Error::Unsupported(format!("the option {name} is not supported; leave it out")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// How dates and timestamps are spelt. Without a pattern, they are read as a cast reads them.
+pub(super) struct TimeFormats {
+    pub zone: Zone,
+    pub date: Option<DatePattern>,
+    pub instant: Option<DatePattern>,
+    pub clock: Option<DatePattern>,
+    usual: [DatePattern; 3],
+}
+
+impl TimeFormats {
+    /// Takes its own options out of `settings`. The second argument is the session's zone.
+    pub(super) fn take(site: &CallSite<'_>, settings: &mut Vec<Setting>) -> Result<Self> {
+        let mut take = |name: &str| settings.extract_if(.., |it| it.name == name).last();
+        let zone = match take("timezone") {
+            Some(own) => parsing::zone(&own.value).map_or_else(|| Zone::named(&own.value), Ok)?,
+            None => Zone::named(site.args[1].required_text("a zone")?)?,
+        };
+        let mut pattern = |name| take(name).map(|it| DatePattern::new(&it.value)).transpose();
+        Ok(Self {
+            zone,
+            date: pattern("dateformat")?,
+            instant: pattern("timestampformat")?,
+            clock: pattern("timestampntzformat")?,
+            usual: [
+                DatePattern::new("yyyy-MM-dd")?,
+                DatePattern::new("yyyy-MM-dd'T'HH:mm:ss.SSSXXX")?,
+                DatePattern::new("yyyy-MM-dd'T'HH:mm:ss.SSS")?,
+            ],
+        })
+    }
+
+    /// The days or the microseconds of the date or timestamp that `text` spells.
+    pub(super) fn read(&self, text: &str, to: &DataType) -> Option<i64> {
+        let pattern = match to {
+            Date32 => &self.date,
+            Timestamp(_, Some(_)) => &self.instant,
+            _ => &self.clock,
+        };
+        let (clock, zone) = match (pattern, to) {
+            (Some(pattern), _) => pattern.parse(text).ok()?,
+            (None, Date32) => {
+                (parsing::date(parsing::trimmed(text))?.0.and_time(NaiveTime::MIN), None)
+            }
+            (None, _) => parsing::timestamp(parsing::trimmed(text))?,
+        };
+        match to {
+            Date32 => Some(clock.date().to_epoch_days().into()),
+            Timestamp(_, Some(_)) => zone.unwrap_or(self.zone).instant(clock).ok(),
+            _ => zone.is_none().then(|| micros(clock)),
+        }
+    }
+
+    /// Whether `text` is a date in the given pattern, or else in the one that is written.
+    pub(super) fn is_date(&self, text: &str) -> bool {
+        self.date.as_ref().unwrap_or(&self.usual[0]).parse(text).is_ok()
+    }
+
+    /// Writes a date or a timestamp.
+    pub(super) fn write(&self, out: &mut TextWriter, time: i64, of: &DataType) -> Result<()> {
+        let (own, usual, time, zone) = match of {
+            Date32 => {
+                (&self.date, 0, time.checked_mul(DAY).ok_or_else(out_of_range)?, Zone::default())
+            }
+            Timestamp(_, Some(_)) => (&self.instant, 1, time, self.zone),
+            _ => (&self.clock, 2, time, Zone::default()),
+        };
+        own.as_ref().unwrap_or(&self.usual[usual]).write(out, time, zone)
+    }
+}
