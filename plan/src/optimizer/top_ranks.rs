@@ -27,6 +27,12 @@ fn upper_bound(term: &TypedExpr) -> Option<(Id, i128)> {
         Some(constant) => (b, comparison.mirrored(), constant),
         None => (a, *comparison, b.as_literal()?),
     };
+    // A cast to a narrower integer keeps the value or fails, and the rows that would fail are beyond the bound.
+    let column = column.without_free_casts();
+    let column = match (column.op(), column.args()) {
+        (Op::Cast(to), [rank]) if to.is_integer() => rank,
+        _ => column,
+    };
     let (id, Value::Int(bound)) = (column.without_free_casts().as_column()?, constant.value())
     else {
         return None;

@@ -8,8 +8,9 @@ use photic_kernels::vector::Bitmap;
 use photic_kernels::vector::Value::Float;
 use photic_kernels::{Error, Result};
 
-use super::decimals::{self, digits_of_type, rounded_quotient, wide_power_of_ten};
+use super::decimals::{self, digits_of_type, wide_power_of_ten};
 use super::intervals;
+use super::rounded_decimals::{self, places};
 use crate::arithmetic::Arithmetic;
 use crate::function::{CallSite, Failure, Kernel, Syntax};
 use crate::functions::arithmetic as common;
@@ -94,7 +95,11 @@ fn finish(
 ) -> Definition {
     let of_times = intervals::Operator::new(operator, is_try);
     start
-        .simplifies(move |binder, args| of_times.call(binder, args))
+        .simplifies(move |binder, args| {
+            let product =
+                (operator == Arithmetic::Divide).then(|| as_product(binder, args, is_legacy));
+            product.flatten().map_or_else(|| of_times.call(binder, args), |it| Ok(Some(it)))
+        })
         .typed(move |binder, args| {
             let is_tried = is_try && args.iter().any(|arg| plain(arg.data_type()).is_string());
             let result = result_type(binder, operator, args, is_legacy)?;
@@ -108,6 +113,13 @@ fn finish(
         .fails(move |site| failure(operator, site))
         .fails_to_null(is_legacy || is_try)
         .kernel(move |site| kernel(operator, site, is_legacy && !is_try))
+}
+
+fn as_product(binder: &dyn Binder, args: &[TypedExpr], is_legacy: bool) -> Option<TypedExpr> {
+    let mut args =
+        args.iter().all(|it| digits_of_type(it.data_type()).is_some()).then(|| args.to_vec())?;
+    let result = result_type(binder, Arithmetic::Divide, &mut args, is_legacy).ok()?;
+    rounded_decimals::as_product(binder, &args, &result)
 }
 
 /// Brings the two operands' digits to one scale.
@@ -200,10 +212,6 @@ fn rounds(operator: Arithmetic, site: &CallSite<'_>) -> bool {
     site.result.is_decimal() && (operator == Arithmetic::Divide || places(site.result) < exact)
 }
 
-fn places(data_type: &DataType) -> i32 {
-    digits_of_type(data_type).map_or(0, |(_, places)| places)
-}
-
 fn failure(operator: Arithmetic, site: &CallSite<'_>) -> Failure {
     let divisor = site.args[1].constant.map(|constant| constant.value());
     match (site.result.is_floating(), rounds(operator, site)) {
@@ -216,7 +224,7 @@ fn failure(operator: Arithmetic, site: &CallSite<'_>) -> Failure {
 
 fn kernel(operator: Arithmetic, site: &CallSite<'_>, wraps: bool) -> Result<Kernel> {
     match site.result {
-        _ if rounds(operator, site) => rounding(operator, site),
+        _ if rounds(operator, site) => rounded_decimals::kernel(operator, site),
         Float32 | Float64 if operator.divides() => {
             let ieee = common::kernel(operator, site, wraps);
             Ok(Kernel::new(move |call| {
@@ -232,38 +240,4 @@ fn kernel(operator: Arithmetic, site: &CallSite<'_>, wraps: bool) -> Result<Kern
         }
         _ => Ok(common::kernel(operator, site, wraps)),
     }
-}
-
-/// Decimal arithmetic that computes the exact result in 256 bits, and rounds it once.
-fn rounding(operator: Arithmetic, site: &CallSite<'_>) -> Result<Kernel> {
-    let ([left, right], wanted) =
-        ([0, 1].map(|at| places(site.args[at].data_type)), places(site.result));
-    let exact = match operator {
-        Arithmetic::Divide => wanted,
-        Arithmetic::Multiply => left + right,
-        _ => left.max(right),
-    };
-    let power =
-        |exponent| wide_power_of_ten(exponent).ok_or_else(|| unsupported("quotients", site.result));
-    let [for_left, for_right] = common::operand_shifts(operator, left, right, exact).map(power);
-    let (for_left, for_right, dropped) = (for_left?, for_right?, power(exact - wanted)?);
-    let data_type = site.result.clone();
-    Kernel::by_row(site, move |a: i128, b: i128| {
-        if b == 0 && operator.divides() {
-            return Err(Error::DivisionByZero);
-        }
-        let result = || {
-            let a = i256::from_i128(a).checked_mul(for_left)?;
-            let b = i256::from_i128(b).checked_mul(for_right)?;
-            match operator {
-                Arithmetic::Add => rounded_quotient(a.checked_add(b)?, dropped),
-                Arithmetic::Subtract => rounded_quotient(a.checked_sub(b)?, dropped),
-                Arithmetic::Multiply => rounded_quotient(a.checked_mul(b)?, dropped),
-                Arithmetic::Remainder => rounded_quotient(a.checked_rem(b)?, dropped),
-                Arithmetic::Divide => rounded_quotient(a, b),
-            }
-        };
-        let operation = operator.operation();
-        result().ok_or_else(|| Error::Overflow { operation, data_type: data_type.clone() })
-    })
 }

@@ -29,6 +29,7 @@ mod parsing;
 mod printing;
 pub(super) mod random;
 pub(super) mod regular_expressions;
+mod rounded_decimals;
 pub(super) mod rounding;
 pub(super) mod subscripts;
 pub(super) mod text;

@@ -18,6 +18,7 @@ use super::scope::{Binding, Relation};
 use crate::embed::error::{invalid, refuse};
 use crate::embed::rewrite::decorrelate::references::outer_references;
 use crate::embed::rewrite::nodes;
+use crate::embed::translate::PhoticCall;
 
 #[derive(Default)]
 pub(super) struct Block {
@@ -207,7 +208,18 @@ impl Binder<'_> {
 pub(super) fn labelled(expr: &Expr) -> (String, Expr) {
     match expr {
         Expr::Column(column) => (column.name.clone(), expr.clone()),
-        _ => (expr.human_display().to_string(), expr.clone()),
+        _ => {
+            // The host would show each of these as a call of one function.
+            let named = expr.clone().transform_down(|node| match &node {
+                Expr::ScalarFunction(call) if call.func.inner().is::<PhoticCall>() => {
+                    Ok(Transformed::yes(
+                        Column::new_unqualified(node.schema_name().to_string()).into(),
+                    ))
+                }
+                _ => Ok(Transformed::no(node)),
+            });
+            (named.as_ref().map_or(expr, |it| &it.data).human_display().to_string(), expr.clone())
+        }
     }
 }
 

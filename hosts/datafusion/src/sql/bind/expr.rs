@@ -12,6 +12,7 @@ use datafusion::sql::sqlparser::ast::{
     self, AccessExpr, Expr as Syntax, FunctionArguments, Ident, VisitorMut,
 };
 use datafusion::sql::sqlparser::tokenizer::Span;
+use photic_expr::Dialect;
 
 use super::binder::{Binder, span_of};
 use super::scope::{Binding, Found, Precedence, Scope};
@@ -308,7 +309,7 @@ impl Resolver<'_, '_> {
             self.binder.host.sql_to_expr(node.clone(), &stand_ins)?.unalias_nested().data;
         native::adopt_total(&mut planned, &stand_ins)?;
         let planned = native::adopt(operands.fill(planned, &stand_ins)?, &name, dialect, schema)?;
-        let value = formula(dialect, recipe.result, &[planned], schema)?;
+        let value = formula(&Dialect::spark(), recipe.result, &[planned], schema)?;
         *node =
             Syntax::Identifier(self.leaves.stand_in(label.clone(), leaf(label, value, schema)?));
         Ok(())
