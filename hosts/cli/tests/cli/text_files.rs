@@ -158,7 +158,7 @@ fn json_output_loads_back() {
     assert_eq!(folder.rows("t"), rows);
 
     for (saved, message) in [
-        ("{'s':{'price':1.005}}", "line 1: column `s.price` is Decimal128(20, 2)"),
+        ("{'s':{'price':1.005}}", "line 1: column `s.price` is DECIMAL(20,2)"),
         ("{'names':{'a':1.5}}", "column `names.value` is Int8"),
         ("{'m':{'x':[]}}", "column `m.key` is Int32"),
         ("{'s':{'new':1}}", "no column `s.new`"),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::basic::{Compression, Encoding};
 use datafusion::parquet::file::properties::{WriterProperties, WriterVersion};
-use photic_datafusion::Session;
+use photic_datafusion::{Session, SqlDialect};
 use photic_kernels::context::{ExecutionOptions, FastPath};
 use photic_operators::Executor;
 use rayon::ThreadPoolBuilder;
@@ -67,7 +67,7 @@ async fn write(file: &Path, query: &str, version: WriterVersion) {
 /// The rows of each query, on Photic if there is an `executor` and else on DataFusion.
 async fn answers(executor: Option<Executor>, folder: &Path) -> Vec<Vec<Vec<String>>> {
     let is_photic = executor.is_some();
-    let session = executor.map_or_else(|| crate::on_datafusion(1), Session::with_executor);
+    let session = executor.map_or_else(|| crate::on_datafusion(1), Session::with_executor).with_dialect(SqlDialect::DataFusion);
     for table in ["events", "sites"] {
         session.register(table, folder.join(format!("{table}.parquet")).as_path()).await.unwrap();
     }
@@ -112,7 +112,7 @@ async fn a_top_k_of_wide_rows_finds_its_keys_first() {
     let rows = "select value as id, nullif(value * 7919 % 40009, 17) as k, value % 2 as parity,
         'a' || (value % 7) as a, 'b' || (value % 11) as b, 'c' || (value % 13) as c from range(100000)";
     write(&file, rows, WriterVersion::PARQUET_1_0).await;
-    let (ours, theirs) = (Session::new(), crate::on_datafusion(1));
+    let (ours, theirs) = (crate::in_datafusions_sql(), crate::on_datafusion(1));
     for session in [&ours, &theirs] {
         session.register("wide", file.as_path()).await.unwrap();
     }

@@ -2,7 +2,6 @@
 
 use datafusion::prelude::{SessionConfig, SessionContext};
 use photic::arrow::compute::concat_batches;
-use photic_datafusion::Session;
 
 /// A row for each combination that functions tend to get wrong.
 const ROWS: &str = "

@@ -8,6 +8,7 @@ mod functions;
 mod growth;
 mod limits;
 mod lineage;
+mod manual;
 mod scripts;
 mod tpch;
 mod writes;

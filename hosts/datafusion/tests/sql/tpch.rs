@@ -58,7 +58,7 @@ async fn every_query_is_all_ours_and_agrees_with_datafusion() {
         ("region", Box::new(RegionArrow::new(RegionGenerator::new(SCALE, 1, 1)))),
         ("supplier", Box::new(SupplierArrow::new(SupplierGenerator::new(SCALE, 1, 1)))),
     ];
-    let (folder, ours, theirs) = (TempDir::new().unwrap(), Session::new(), crate::on_datafusion(2));
+    let (folder, ours, theirs) = (TempDir::new().unwrap(), crate::in_datafusions_sql(), crate::on_datafusion(2));
     for (name, rows) in tables {
         let partitions = (name == "lineitem").then_some("l_returnflag");
         let options = WriteOptions::new().row_group_rows(5000).partition_by(partitions);

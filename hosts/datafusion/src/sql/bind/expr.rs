@@ -121,6 +121,10 @@ impl VisitorMut for Resolver<'_, '_> {
                 }
             }
             Syntax::Cast { expr, .. } if self.binder.spark.is_some() => self.leaves.keep_cast(expr),
+            // Spark pads no `CHAR` here, though it would in the two comparisons that this becomes.
+            Syntax::Between { expr, low, high, .. } if self.binder.spark.is_some() => {
+                [expr, low, high].into_iter().for_each(|it| self.leaves.keep_cast(it));
+            }
             Syntax::Lambda(lambda) => {
                 self.parameters.truncate(self.parameters.len().saturating_sub(lambda.params.len()));
             }

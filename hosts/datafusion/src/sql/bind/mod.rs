@@ -44,6 +44,8 @@ use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::{self, Ident, Query, SetExpr, TableFactor};
 
 use self::binder::Binder;
+pub(super) use self::spark::COMPOSED;
+pub(super) use self::spark::aggregates::REFUSED;
 use super::dialect::{self, SqlDialect};
 use super::error::Error;
 use super::settings::SparkSettings;

@@ -21,6 +21,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use photic_expr::Dialect;
 
 use super::results::{batch, texts};
+use crate::sql::bind::{COMPOSED, REFUSED};
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
@@ -156,7 +157,10 @@ fn built_in(state: &SessionState) -> BTreeSet<String> {
         .keys()
         .chain(state.aggregate_functions().keys())
         .chain(state.window_functions().keys());
-    ours.chain(hosts).filter(|name| name.starts_with(char::is_alphabetic)).cloned().collect()
+    let all = ours.chain(hosts).map(String::as_str).chain(COMPOSED);
+    let is_callable =
+        |name: &&str| name.starts_with(char::is_alphabetic) && !REFUSED.contains(name);
+    all.filter(is_callable).map(str::to_owned).collect()
 }
 
 fn usages(name: &str, own: &SqlFunctions, state: &SessionState) -> Result<Vec<String>, Error> {
@@ -176,7 +180,9 @@ fn usages(name: &str, own: &SqlFunctions, state: &SessionState) -> Result<Vec<St
         .map(|it| format!("{} - {}", it.usage(), it.summary()));
     match scalars.chain(aggregates).collect::<Vec<_>>() {
         ours if !ours.is_empty() => Ok(ours),
-        _ if built_in(state).contains(name) => Ok(vec![format!("{name}(...) - As in DataFusion.")]),
+        _ if built_in(state).contains(name) => Ok(vec![format!(
+            "{name}(...) - As in Spark if that has it, and else as in DataFusion."
+        )]),
         _ => Err(Error::invalid(format!(
             "there is no function `{name}`; SHOW FUNCTIONS lists those there are"
         ))),

@@ -25,7 +25,8 @@ const AS_IT_IS: Recipe = Recipe { host: None, argument: "x", result: "x" };
 pub(in crate::sql::bind) const ALL_KEYS: &str = "all keys";
 
 /// Functions that both have, but with other meanings.
-const UNLIKE_THE_HOSTS: [&str; 4] = ["current_time", "make_time", "to_time", "version"];
+pub(in crate::sql) const REFUSED: [&str; 5] =
+    ["current_time", "input_file_name", "make_time", "to_time", "version"];
 
 /// None if `name` is not one of Spark's aggregates or window functions.
 pub(in crate::sql::bind) fn recipe(name: &str) -> Option<Recipe> {
@@ -58,7 +59,7 @@ pub(in crate::sql::bind) fn recipe(name: &str) -> Option<Recipe> {
 
 /// Gives `call` the name and the clauses that DataFusion knows it by.
 pub(in crate::sql::bind) fn respell(call: &mut Function, name: &str) -> Result<Recipe> {
-    if UNLIKE_THE_HOSTS.contains(&name) {
+    if REFUSED.contains(&name) {
         return Err(unsupported(format!("Spark's function `{name}`")));
     }
     let recipe = recipe(name).unwrap_or(AS_IT_IS);

@@ -13,7 +13,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use photic_expr::parse_type;
 
 use super::naming::function_name;
-use crate::embed::error::{invalid, unsupported};
+use crate::embed::error::invalid;
 use crate::sql::syntax::build::{call, text};
 
 /// Writes `node` in Spark's syntax, if it has the same meaning there.
@@ -36,9 +36,6 @@ pub(in crate::sql::bind) fn respell(node: &mut Expr) -> Result<()> {
                 "monotonically_increasing_id" => Parser::new(&GenericDialect)
                     .try_with_sql("row_number() over () - 1L")?
                     .parse_expr()?,
-                name if name.starts_with("input_file_") => {
-                    return Err(unsupported(format!("Spark's function `{name}`")));
-                }
                 _ => return Ok(()),
             }
         }
