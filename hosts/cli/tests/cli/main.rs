@@ -270,7 +270,7 @@ fn bad_input_is_named_and_exits_with_1() {
     );
     query("t=sales", "select 1 from u", "table 'u' not found");
     query("t=sales", "select 'open", "syntax error");
-    query("t=sales", "select sum(region) from t", "sum");
+    query("t=sales", "select sum(region) from t", "`Region` is STRING");
     query("t=sales", "select amount / (amount - 1) from t", "division by zero");
     query("t=missing", "select 1", "missing is not a Delta table");
     query("t=missing.csv", "select 1", "cannot read missing.csv");

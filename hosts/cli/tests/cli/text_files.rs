@@ -159,8 +159,8 @@ fn json_output_loads_back() {
 
     for (saved, message) in [
         ("{'s':{'price':1.005}}", "line 1: column `s.price` is DECIMAL(20,2)"),
-        ("{'names':{'a':1.5}}", "column `names.value` is Int8"),
-        ("{'m':{'x':[]}}", "column `m.key` is Int32"),
+        ("{'names':{'a':1.5}}", "column `names.value` is TINYINT"),
+        ("{'m':{'x':[]}}", "column `m.key` is INT"),
         ("{'s':{'new':1}}", "no column `s.new`"),
     ] {
         folder.save("in.json", saved);

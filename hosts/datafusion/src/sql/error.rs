@@ -93,7 +93,8 @@ impl Error {
     fn suspects(&self, message: &str) -> Vec<String> {
         let is_named = |data_type: &DataType| {
             message.contains(&data_type.to_string())
-                || data_type.is_string() && ["cast string", "cast '"].iter().any(|it| message.contains(it))
+                || data_type.is_string()
+                    && ["cast string", "cast '"].iter().any(|it| message.contains(it))
         };
         let suspects = self.columns.iter().filter(|column| is_named(column.data_type()));
         let suspects = suspects.filter(|column| !message.contains(&format!("`{}`", column.name())));

@@ -67,7 +67,9 @@ async fn write(file: &Path, query: &str, version: WriterVersion) {
 /// The rows of each query, on Photic if there is an `executor` and else on DataFusion.
 async fn answers(executor: Option<Executor>, folder: &Path) -> Vec<Vec<Vec<String>>> {
     let is_photic = executor.is_some();
-    let session = executor.map_or_else(|| crate::on_datafusion(1), Session::with_executor).with_dialect(SqlDialect::DataFusion);
+    let session = executor
+        .map_or_else(|| crate::on_datafusion(1), Session::with_executor)
+        .with_dialect(SqlDialect::DataFusion);
     for table in ["events", "sites"] {
         session.register(table, folder.join(format!("{table}.parquet")).as_path()).await.unwrap();
     }

@@ -2,7 +2,7 @@
 
 use photic::WriteOptions;
 use photic::arrow::array::RecordBatchReader;
-use photic_datafusion::{Session, split_script};
+use photic_datafusion::split_script;
 use tempfile::TempDir;
 use tpchgen::generators::*;
 use tpchgen::q_and_a::queries::query;
@@ -58,7 +58,8 @@ async fn every_query_is_all_ours_and_agrees_with_datafusion() {
         ("region", Box::new(RegionArrow::new(RegionGenerator::new(SCALE, 1, 1)))),
         ("supplier", Box::new(SupplierArrow::new(SupplierGenerator::new(SCALE, 1, 1)))),
     ];
-    let (folder, ours, theirs) = (TempDir::new().unwrap(), crate::in_datafusions_sql(), crate::on_datafusion(2));
+    let (folder, ours, theirs) =
+        (TempDir::new().unwrap(), crate::in_datafusions_sql(), crate::on_datafusion(2));
     for (name, rows) in tables {
         let partitions = (name == "lineitem").then_some("l_returnflag");
         let options = WriteOptions::new().row_group_rows(5000).partition_by(partitions);
