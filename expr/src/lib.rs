@@ -16,6 +16,7 @@ mod display;
 mod eval;
 mod function;
 mod functions;
+mod interval_fields;
 mod keys;
 mod lambda;
 mod op;
@@ -38,6 +39,7 @@ pub use function::{
     ScalarFunction, Syntax, TextWriter,
 };
 pub use functions::json_members;
+pub use interval_fields::IntervalFields;
 pub use lambda::Lambda;
 pub use op::Op;
 pub use order::SortKey;

@@ -9,7 +9,8 @@ use photic_kernels::vector::{Value, int_bounds};
 use photic_kernels::{Comparison, Error, Result};
 
 use crate::arithmetic::{IntRange, scaled};
-use crate::function::{Argument, CallSite, Failure, Purity};
+use crate::function::{Argument, CallSite, Failure, Function, Purity, Syntax};
+use crate::interval_fields::{IntervalFields, has_interval};
 use crate::op::Op;
 use crate::scalar::Scalar;
 use crate::types::{always_casts, cast_factor, check_nesting, covers};
@@ -29,7 +30,7 @@ const MAX_REPEATED_NODES: usize = 16;
 #[derive(Clone, Debug, PartialEq)]
 pub struct TypedExpr(Arc<Node>);
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 struct Node {
     /// First, so that most unequal trees are told apart without a walk.
     fingerprint: u64,
@@ -43,6 +44,22 @@ struct Node {
     /// These two are of the whole tree.
     failure: Failure,
     is_volatile: bool,
+    notes: Notes,
+}
+
+/// What a dialect knows of an expression while it is bound. It has no part in what the expression
+/// computes, so two that differ only here are equal.
+#[derive(Clone, Copy, Debug, Default)]
+struct Notes {
+    fields: Option<IntervalFields>,
+    /// Whether it is a constant that was computed, and not written.
+    is_computed: bool,
+}
+
+impl PartialEq for Notes {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl TypedExpr {
@@ -68,8 +85,61 @@ impl TypedExpr {
             Op::Try | Op::MayHold if !is_volatile => Failure::Never,
             _ => args.iter().map(|arg| arg.0.failure).fold(own_failure, Failure::max),
         };
-        let node = Node { fingerprint, op, args, data_type, depth, range, failure, is_volatile };
+        let notes = Notes { fields: inherited_fields(&op, &args, &data_type), is_computed: false };
+        let node =
+            Node { fingerprint, op, args, data_type, depth, range, failure, is_volatile, notes };
         Self(Arc::new(node))
+    }
+
+    /// The same expression, whose intervals have these fields in Spark's dialect.
+    #[must_use]
+    pub fn with_fields(mut self, fields: Option<IntervalFields>) -> Self {
+        if self.fields() != fields && has_interval(self.data_type()) {
+            Arc::make_mut(&mut self.0).notes.fields = fields;
+        }
+        self
+    }
+
+    /// The fields of all the intervals in its value, if they are known and alike.
+    pub(crate) fn fields(&self) -> Option<IntervalFields> {
+        self.0.notes.fields
+    }
+
+    /// Whether it has intervals, and is more than a NULL that could be of any fields.
+    pub(crate) fn has_fields(&self) -> bool {
+        self.fields().is_some()
+            || has_interval(self.data_type()) && !self.as_literal().is_some_and(Scalar::is_null)
+    }
+
+    /// This constant, as what `source` comes to.
+    pub(crate) fn computed_from(mut self, source: &Self) -> Self {
+        let notes = Notes { fields: source.fields(), is_computed: !source.is_written_null() };
+        Arc::make_mut(&mut self.0).notes = notes;
+        self
+    }
+
+    /// Whether it is a constant that stands in the query as it is.
+    pub(crate) fn is_written(&self) -> bool {
+        self.as_literal().is_some() && !self.0.notes.is_computed
+    }
+
+    /// Whether it is NULL on its face: the constant, or a cast of it.
+    pub(crate) fn is_written_null(&self) -> bool {
+        match self.op() {
+            Op::Literal(constant) => constant.is_null() && self.is_written(),
+            Op::Cast(_) | Op::TryCast(_) => self.args()[0].is_written_null(),
+            Op::Call(function) => {
+                function.syntax() == Syntax::Cast && self.args()[0].is_written_null()
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it can be computed before any row arrives.
+    pub(crate) fn is_constant(&self) -> bool {
+        !self.contains(&mut |it| {
+            matches!(it.op(), Op::Column(_) | Op::Parameter(_)) || it.op().purity() != Purity::Pure
+        })
     }
 
     /// The root, as its kernel sees it.
@@ -275,6 +345,14 @@ pub(crate) fn call_site<'a>(args: &'a [TypedExpr], result: &'a DataType) -> Call
         range: arg.0.range.clone(),
     };
     CallSite { args: args.iter().map(argument).collect(), result }
+}
+
+/// An operation keeps the fields that its arguments agree on. A lambda or a UDF could give any.
+fn inherited_fields(op: &Op, args: &[TypedExpr], result: &DataType) -> Option<IntervalFields> {
+    let first = args.iter().find_map(TypedExpr::fields)?;
+    let are_alike = args.iter().all(|it| it.fields() == Some(first) || !it.has_fields());
+    let is_opaque = op.function().is_some_and(Function::runs_other_code);
+    (are_alike && !is_opaque && has_interval(result)).then_some(first)
 }
 
 /// An operation's exact results if no type limited them, and why it could fail.

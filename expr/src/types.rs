@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit;
 use photic_kernels::vector::{Layout, int_bounds};
-use photic_kernels::{Error, Result};
+use photic_kernels::{Error, Result, sql_type};
 
 /// The type of the values, without any dictionary encoding.
 pub fn plain(data_type: &DataType) -> &DataType {
@@ -126,10 +126,13 @@ pub fn check_nesting(data_type: &DataType) -> Result<()> {
 
 /// The error for `what`, a plural, of a type that Photic carries and cannot compute with.
 pub(crate) fn unsupported(what: &str, data_type: &DataType) -> Error {
-    Error::Unsupported(format!("{what} of {data_type} are not supported; cast to a simpler type"))
+    Error::Unsupported(format!(
+        "{what} of {} are not supported; cast to a simpler type",
+        sql_type(data_type)
+    ))
 }
 
 /// The error for an argument that is not the `wanted` kind.
 pub(crate) fn mismatch(wanted: &str, found: &DataType) -> Error {
-    Error::InvalidPlan(format!("expected {wanted} but found {found}; cast it"))
+    Error::InvalidPlan(format!("expected {wanted} but found {}; cast it", sql_type(found)))
 }

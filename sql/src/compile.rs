@@ -69,14 +69,12 @@ impl<'a> Compiler<'a> {
             }
             Expr::Value(value) => return literal(literals::constant(value, false)),
             Expr::Interval(ast::Interval { value, .. }) if let Expr::Value(it) = &**value => {
-                return literal(
-                    it.value.clone().into_string().and_then(|it| intervals::constant(&it)),
-                );
+                return Ok(it.value.clone().into_string().and_then(|it| intervals::constant(&it)));
             }
             Expr::TypedString(it) => self.typed_constant(it),
             Expr::Cast { kind, expr, data_type, .. } => {
-                let op = if *kind == CastKind::TryCast { Op::TryCast } else { Op::Cast };
-                self.apply(op(self.data_type(data_type)?), [&**expr])
+                let (value, is_try) = (self.expr(expr)?, *kind == CastKind::TryCast);
+                (self.review)(self.dialect.cast_as(value, &data_type.to_string(), is_try)?)
             }
             Expr::UnaryOp { op, expr } => match (op, &**expr) {
                 // The least INT is one constant, and not the negation of a BIGINT.

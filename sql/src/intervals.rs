@@ -2,7 +2,7 @@
 
 use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::datatypes::{DataType, Decimal128Type, TimeUnit};
-use photic_expr::{Scalar, Value, interval_type};
+use photic_expr::{IntervalFields, Scalar, TypedExpr, Value, interval_type};
 
 /// The fields of `YEAR TO MONTH` and of `DAY TO SECOND`, each with the mark before it and its limit.
 const FIELDS: [(&str, char, f64); 6] = [
@@ -32,8 +32,8 @@ pub(crate) fn in_words(amount: &str, is_negative: bool, first: &str, last: &str)
     Some(words.join(" "))
 }
 
-/// The interval of a text such as `1 day 2 hours`. Its type is that of the least of its units.
-pub(crate) fn constant(text: &str) -> Option<Scalar> {
+/// The interval of a text such as `1 day 2 hours`. Its fields are those from its greatest unit to its least.
+pub(crate) fn constant(text: &str) -> Option<TypedExpr> {
     let text = text.to_lowercase();
     let words: Vec<_> = text.split_whitespace().collect();
     let (pairs @ [_, ..], []) = words.strip_prefix(&["interval"]).unwrap_or(&words).as_chunks()
@@ -52,14 +52,16 @@ pub(crate) fn constant(text: &str) -> Option<Scalar> {
         });
         total = total.checked_add(in_least_units(count, unit.trim_end_matches('s'))?)?;
     }
+    let fields = IntervalFields::of_units(pairs.iter().map(|[_, unit]| *unit));
+    let literal = |value| Some(TypedExpr::literal(value).with_fields(fields));
     let micros = i128::from(i64::try_from(total).ok()?);
     let length = match least.as_ref()? {
         DataType::Duration(TimeUnit::Second) => micros / 1_000_000,
         DataType::Duration(TimeUnit::Millisecond) => micros / 1000,
         DataType::Duration(_) => micros,
-        _ => return Some(Scalar::interval(total.try_into().ok()?, 0, 0)),
+        _ => return literal(Scalar::interval(total.try_into().ok()?, 0, 0)),
     };
-    Some(Scalar::new(least?, Value::Int(length)))
+    literal(Scalar::new(least?, Value::Int(length)))
 }
 
 /// In months or in microseconds.

@@ -106,9 +106,12 @@ impl Exact {
         Self { right: Some(Flat::from_value(&self.data_type, &Value::Int(constant))), ..self }
     }
 
-    /// Makes an integer result wrap around, if `wraps`.
+    /// Makes an integer or a date wrap around, if `wraps`.
     pub(crate) fn wrapping(self, wraps: bool) -> Self {
-        Self { wraps: wraps && self.data_type.is_integer(), ..self }
+        Self {
+            wraps: wraps && (self.data_type.is_integer() || self.data_type == DataType::Date32),
+            ..self
+        }
     }
 
     pub(crate) fn kernel(self) -> Kernel {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow::array::AsArray;
 use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit};
 use photic_kernels::Result;
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Values};
@@ -28,6 +28,7 @@ pub(crate) enum Item<'a> {
     Int(i128),
     Float(f64),
     Bytes(&'a [u8]),
+    Interval(IntervalMonthDayNano),
     /// These rows of the one child.
     List(Range<usize>),
     /// These rows of the two children.
@@ -77,6 +78,9 @@ impl Nested {
             (Values::Opaque(_), DataType::List(_)) => Item::List(items()),
             (Values::Opaque(_), DataType::Map(..)) => Item::Map(items()),
             (Values::Opaque(_), DataType::Struct(_)) => Item::Struct,
+            (Values::Opaque(array), DataType::Interval(IntervalUnit::MonthDayNano)) => {
+                Item::Interval(array.as_primitive::<IntervalMonthDayNanoType>().value(row))
+            }
             (Values::Opaque(_), _) => Item::Null,
             _ => Item::Int(int_at(&self.flat, row)),
         }

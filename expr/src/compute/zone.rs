@@ -68,6 +68,12 @@ impl Zone {
         Ok(micros(time) - i64::from(seconds_ahead.ok_or_else(out_of_range)?) * SECOND)
     }
 
+    /// When the clock of `other` shows what this one does at `instant`, however far away that is.
+    pub(crate) fn at_same_time_in(self, other: Self, instant: i64) -> Result<i64> {
+        let spare = spare_cycles(instant / DAY) * CYCLE_DAYS * DAY;
+        other.instant(self.clock(instant - spare)?)?.checked_add(spare).ok_or_else(out_of_range)
+    }
+
     /// The same, but of a time that occurs twice, the one whose offset is that of the instant `near`.
     pub(crate) fn instant_near(self, time: NaiveDateTime, near: i64) -> Result<i64> {
         let at_same_offset = near + (micros(time) - micros(self.clock(near)?));
@@ -116,6 +122,15 @@ impl Offsets {
     pub(crate) fn at(&mut self, second: i64) -> Option<i64> {
         self.steady(second).or_else(|| self.look_up(second).map(i64::from))
     }
+}
+
+/// The calendar repeats after 400 years, which have this many days.
+pub(crate) const CYCLE_DAYS: i64 = 146_097;
+
+/// How many cycles to take off a day to bring it within the 260,000 years that `chrono` counts.
+pub(crate) fn spare_cycles(days: i64) -> i64 {
+    const KEPT: i64 = 600;
+    days / CYCLE_DAYS - (days / CYCLE_DAYS).clamp(-KEPT, KEPT)
 }
 
 /// The date that is `days` after 1970 began.

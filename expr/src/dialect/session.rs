@@ -10,10 +10,12 @@ use super::spark_coercion::Spark;
 use crate::aggregates::{self, AggregateFunction};
 use crate::compute::zone::Zone;
 use crate::function::Syntax;
-use crate::functions::{built_in, call_with_lambdas};
+use crate::functions::{built_in, call_with_lambdas, to_interval};
+use crate::interval_fields::IntervalFields;
 use crate::lambda::Lambda;
 use crate::op::Op;
 use crate::registry::{Binder, Definition, Flavor, Param, Registry};
+use crate::type_names::parse_type;
 use crate::typed::TypedExpr;
 use crate::types::plain;
 
@@ -124,6 +126,19 @@ impl Dialect {
         call_with_lambdas(self, &name.to_lowercase(), self.localized(args)?, lambdas)
     }
 
+    /// `CAST(value AS to)`, or with `is_try` `TRY_CAST`. Unlike a [`DataType`], the name of a type has
+    /// the fields of an interval, as in `INTERVAL DAY TO HOUR`.
+    pub fn cast_as(&self, value: TypedExpr, to: &str, is_try: bool) -> Result<TypedExpr> {
+        let data_type = parse_type(to, &self.timestamp_type())?;
+        match IntervalFields::of_type_name(to).filter(|_| self.flavor.is_spark()) {
+            Some(fields) => to_interval(self, value, fields, is_try),
+            None => {
+                let op = if is_try { Op::TryCast } else { Op::Cast };
+                Ok(self.apply(op(data_type), vec![value])?.with_fields(None))
+            }
+        }
+    }
+
     pub(crate) fn syntax(&self, name: &str, arguments: usize) -> Syntax {
         self.registry.syntax(name, arguments)
     }
@@ -180,6 +195,10 @@ impl Binder for Dialect {
 
     fn implicit_cast(&self, from: &DataType, param: Param) -> Option<DataType> {
         self.spark_rules()?.implicit_cast(from, param)
+    }
+
+    fn flavor(&self) -> Flavor {
+        self.flavor
     }
 
     fn timestamp_type(&self) -> DataType {

@@ -2,18 +2,21 @@
 //!
 //! Operands are brought to one type here, after which the special forms have nothing to decide.
 
-use arrow::datatypes::DECIMAL128_MAX_PRECISION;
 use arrow::datatypes::DataType::{self, *};
-use photic_kernels::vector::Layout;
-use photic_kernels::{Comparison, Error, Result, sql_type};
+use photic_kernels::vector::{Layout, Value};
+use photic_kernels::{Comparison, Error, Result};
 
-use crate::compute::collections::{column_types, is_ordered, list_of, map_of, struct_of};
-use crate::functions::{digits_of_type, in_units, spark_cast, spark_decimal, with_fewest_digits};
+use crate::compute::collections::{column_types, is_ordered};
+use crate::function::is_about_a_row;
+use crate::functions::{
+    in_each_part, in_units, no_common_type, spark_cast, tightest, wider_decimal, with_fewest_digits,
+};
+use crate::interval_fields::IntervalFields;
 use crate::op::Op;
-use crate::registry::{Binder, Param};
+use crate::registry::{Binder, Param, Reading, known_null};
 use crate::scalar::Scalar;
 use crate::typed::{TypedExpr, check_arguments};
-use crate::types::{item_of, plain};
+use crate::types::{digits, plain, power_of_ten, unsupported};
 use crate::typing::common_type;
 
 #[derive(Clone, Copy)]
@@ -43,14 +46,25 @@ impl Spark<'_> {
                 args.extend(list.iter().cloned().map(TypedExpr::literal));
                 return self.binder.call("in", args);
             }
-            Op::Compare(_) | Op::NotDistinct => self.comparable(args)?,
+            Op::Compare(how) => {
+                if let Some(constant) = beyond_integers(*how, &args) {
+                    return Ok(TypedExpr::literal(constant.into()));
+                }
+                let is_equality = matches!(how, Comparison::Eq | Comparison::NotEq);
+                let args = if is_equality { self.equatable(args)? } else { self.comparable(args)? };
+                let null =
+                    known_null(&TypedExpr::new(op.clone(), args.clone(), Boolean), Reading::Usual);
+                return TypedExpr::call(op, args).map(|comparison| null.unwrap_or(comparison));
+            }
+            Op::NotDistinct => self.equatable(args)?,
+            Op::And | Op::Or if let Some(failing) = first_failing(&op, &args) => vec![failing],
             Op::Coalesce => self.unify(args)?,
             Op::Case => self.with_unified_results(args)?,
             // Spark coerces each comparison that these stand for by itself.
             Op::Between if args[0].is_repeatable() => {
                 let low = compare(&args[0], Comparison::GtEq, args[1].clone())?;
                 let high = compare(&args[0], Comparison::LtEq, args[2].clone())?;
-                return TypedExpr::call(Op::And, vec![low, high]);
+                return self.apply(Op::And, vec![low, high]);
             }
             Op::SimpleCase if args[0].is_repeatable() => {
                 let value = args.remove(0);
@@ -71,11 +85,16 @@ impl Spark<'_> {
                 [compared, args].concat()
             }
             // The result keeps the first argument's type, whatever the two are compared as.
-            Op::NullIf => match self.comparable(args.clone())? {
-                compared if compared[0] == args[0] => compared,
+            Op::NullIf => match self.equatable(args.clone())? {
+                compared if compared[0] == args[0] && args[0].is_written_null() => {
+                    return Ok(args.remove(0));
+                }
+                compared if compared[0] == args[0] => {
+                    return Ok(TypedExpr::call(op, compared)?.with_fields(args[0].fields()));
+                }
                 compared => {
                     args[0].check_copyable("NULLIF")?;
-                    let equal = TypedExpr::call(Op::Compare(Comparison::Eq), compared)?;
+                    let equal = self.apply(Op::Compare(Comparison::Eq), compared)?;
                     let null = TypedExpr::literal(Scalar::null(plain(args[0].data_type()).clone()));
                     return TypedExpr::call(Op::Case, vec![equal, null, args.remove(0)]);
                 }
@@ -102,12 +121,26 @@ impl Spark<'_> {
         }
     }
 
+    /// The same for `=`. With ANSI mode off, a boolean beside a number is 1 or 0.
+    fn equatable(self, mut pair: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
+        for (own, other) in [(0, 1), (1, 0)] {
+            let number = plain(pair[other].data_type()).clone();
+            if self.is_legacy && *plain(pair[own].data_type()) == Boolean && number.is_numeric() {
+                pair[own] = self.binder.cast(pair[own].clone(), &number)?;
+            }
+        }
+        self.comparable(pair)
+    }
+
     /// The values in the type in which they are compared.
     fn comparable(self, mut values: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
         if values.iter().any(|value| plain(value.data_type()).is_decimal()) {
             values = values.into_iter().map(with_fewest_digits).collect::<Result<_>>()?;
         }
-        let values = self.cast_all(values, |a, b| self.wider(a, b))?;
+        // The parts of arrays and structs are cast less freely than values that stand alone.
+        let values = self.cast_all(values, |a, b| {
+            self.wider(a, b).filter(|_| !a.is_nested() || tightest(a, b).is_some())
+        })?;
         values.into_iter().map(|value| as_comparable(self.binder, value)).collect()
     }
 
@@ -125,22 +158,22 @@ impl Spark<'_> {
         values: Vec<TypedExpr>,
         common_of: impl Fn(&DataType, &DataType) -> Option<DataType>,
     ) -> Result<Vec<TypedExpr>> {
-        let common =
-            values.iter().map(|it| plain(it.data_type())).try_fold(Null, |all, next| {
-                common_of(&all, next).ok_or_else(|| {
-                    Error::InvalidPlan(format!(
-                        "{} and {} have no common type; cast one to the other",
-                        sql_type(&all),
-                        sql_type(next)
-                    ))
-                })
-            })?;
-        values.into_iter().map(|value| self.binder.cast(value, &common)).collect()
+        let mut types: Vec<_> = values.iter().map(|it| plain(it.data_type())).collect();
+        // With ANSI mode off, text comes first, since it can join two types that cannot meet by themselves.
+        types.sort_by_key(|it| self.is_legacy && !has_text(it));
+        let common = types.into_iter().try_fold(Null, |all, next| {
+            common_of(&all, next).ok_or_else(|| no_common_type(&all, next))
+        })?;
+        let fields = common_fields(&values)?;
+        values
+            .into_iter()
+            .map(|value| Ok(self.binder.cast(value, &common)?.with_fields(fields)))
+            .collect()
     }
 
     fn wider(self, a: &DataType, b: &DataType) -> Option<DataType> {
         if a != b && a.is_nested() && b.is_nested() {
-            return self.wider_in_each_part(a, b);
+            return in_each_part(a, b, |a, b| self.wider_or_text(a, b));
         }
         let one_way = |a: &DataType, b: &DataType| {
             Some(match (a, b) {
@@ -150,33 +183,15 @@ impl Spark<'_> {
                 _ if b.is_string() && a.is_decimal() => Float64,
                 _ if b.is_string() && a.is_integer() && !self.is_legacy => Int64,
                 _ if b.is_string() && a.is_floating() && !self.is_legacy => Float64,
+                (Duration(_), _) if b.is_string() => return None,
                 _ if b.is_string() && Layout::of(a) != Layout::Opaque => a.clone(),
                 (Duration(own), Duration(other)) => Duration(*own.max(other)),
                 (Float32, _) if b.is_integer() && !self.is_legacy => Float64,
-                _ if a.is_decimal() && digits_of_type(b).is_some() => {
-                    let ((whole, places), (its_whole, its_places)) =
-                        (digits_of_type(a)?, digits_of_type(b)?);
-                    let whole = whole.max(its_whole);
-                    let room = i32::from(DECIMAL128_MAX_PRECISION) - whole;
-                    spark_decimal(whole, places.max(its_places).min(room))
-                }
+                _ if a.is_decimal() => wider_decimal(a, b)?,
                 _ => return None,
             })
         };
         one_way(a, b).or_else(|| one_way(b, a)).or_else(|| common_type(a, b))
-    }
-
-    fn wider_in_each_part(self, a: &DataType, b: &DataType) -> Option<DataType> {
-        let wider = |a: &DataType, b: &DataType| self.wider_or_text(plain(a), plain(b));
-        let (own, other) = (column_types(a), column_types(b));
-        let parts = || own.iter().zip(&other).map(|(a, b)| wider(a, b)).collect::<Option<Vec<_>>>();
-        match (a, b) {
-            (Map(..), Map(..)) => parts().map(|parts| map_of(&parts[0], &parts[1])),
-            (Struct(fields), Struct(_)) if own.len() == other.len() => {
-                Some(struct_of(fields.iter().map(|field| field.name()).zip(&parts()?)))
-            }
-            _ => Some(list_of(&wider(item_of(a)?, item_of(b)?)?)),
-        }
     }
 
     pub(super) fn implicit_cast(self, from: &DataType, param: Param) -> Option<DataType> {
@@ -198,8 +213,60 @@ impl Spark<'_> {
 /// A value that the plain comparisons take, and that is in order as `value` is.
 fn as_comparable(binder: &dyn Binder, value: TypedExpr) -> Result<TypedExpr> {
     match plain(value.data_type()) {
+        Interval(_) if value.fields() == Some(IntervalFields::CALENDAR) => {
+            Err(unsupported("comparisons", value.data_type()))
+        }
         Interval(_) => in_units(binder, value),
         nested if nested.is_nested() && is_ordered(nested) => value.as_key(true),
         _ => Ok(value),
     }
+}
+
+/// The order of an integer and a written decimal that no `BIGINT` reaches. Spark settles it without
+/// looking at the integer, so it holds of NULL too.
+fn beyond_integers(how: Comparison, pair: &[TypedExpr]) -> Option<bool> {
+    let at = pair.iter().position(|it| it.data_type().is_decimal() && it.is_written())?;
+    let (Value::Int(unscaled), (_, places)) =
+        (pair[at].as_literal()?.value(), digits(pair[at].data_type())?)
+    else {
+        return None;
+    };
+    let is_beyond = i64::try_from(unscaled / power_of_ten(places)?).is_err();
+    let is_first_less = (*unscaled > 0) == (at == 1);
+    let holds = match how {
+        Comparison::Lt | Comparison::LtEq => is_first_less,
+        Comparison::Gt | Comparison::GtEq => !is_first_less,
+        Comparison::Eq | Comparison::NotEq => return None,
+    };
+    (is_beyond && plain(pair[1 - at].data_type()).is_signed_integer()).then_some(holds)
+}
+
+fn has_text(data_type: &DataType) -> bool {
+    data_type.is_string() || matches!(data_type, List(_)) && has_text(column_types(data_type)[0])
+}
+
+/// The fields that hold the intervals of all the values, if those of each are known.
+fn common_fields(values: &[TypedExpr]) -> Result<Option<IntervalFields>> {
+    let each: Option<Vec<_>> =
+        values.iter().filter(|it| it.has_fields()).map(TypedExpr::fields).collect();
+    let Some([first, others @ ..]) = each.as_deref() else { return Ok(None) };
+    others.iter().try_fold(*first, |all, next| all.union(*next)).map(Some).ok_or_else(|| {
+        let cause = "intervals of different kinds have no common type";
+        Error::InvalidPlan(format!("{cause}; make them all with make_interval, or none"))
+    })
+}
+
+/// A term of an AND or OR that is a constant which fails, if only constants that decide nothing
+/// come before it. Spark raises its error whatever follows.
+fn first_failing(op: &Op, terms: &[TypedExpr]) -> Option<TypedExpr> {
+    let conditions = terms.iter().all(|it| matches!(plain(it.data_type()), Boolean | Null));
+    let last = terms.iter().rposition(TypedExpr::can_fail).filter(|_| conditions)?;
+    for term in terms[..=last].iter().take_while(|it| it.is_constant()) {
+        match term.evaluate_constant() {
+            Ok(value) if value == (*op == Op::Or).into() => break,
+            Ok(_) => {}
+            Err(error) => return is_about_a_row(&error).then(|| term.clone()),
+        }
+    }
+    None
 }

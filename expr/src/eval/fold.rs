@@ -20,10 +20,14 @@ impl TypedExpr {
         }
         let args: Vec<_> = self.args().iter().map(Self::folded).collect();
         let is_constant = args.iter().all(|arg| arg.as_literal().is_some());
-        let node = Self::new(self.op().clone(), args, self.data_type().clone());
+        let node =
+            Self::new(self.op().clone(), args, self.data_type().clone()).with_fields(self.fields());
         match node.op() {
             op if op.purity() != Purity::Pure => node,
-            _ if is_constant => node.evaluate_constant().map_or(node, Self::literal),
+            _ if is_constant => match node.evaluate_constant() {
+                Ok(value) => Self::literal(value).computed_from(&node),
+                Err(_) => node,
+            },
             Op::And => without_constants(node.conjuncts(), true, Self::all),
             Op::Or => without_constants(node.disjuncts(), false, Self::any),
             // A side that has just become constant may now take the other's type.

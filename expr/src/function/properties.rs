@@ -234,6 +234,11 @@ impl Function {
         self.declared().picks_item
     }
 
+    /// Whether it has lambdas, or is a UDF.
+    pub(crate) fn runs_other_code(&self) -> bool {
+        self.declared().lambdas.is_some() || self.as_udf().is_some()
+    }
+
     /// The UDF that it calls, if it is one.
     pub fn as_udf(&self) -> Option<&Arc<dyn ScalarFunction>> {
         self.declared().udf.as_ref()

@@ -11,6 +11,7 @@ use crate::function::{Arg, Invocation, Kernel};
 use crate::op::Op;
 use crate::registry::Definition;
 use crate::registry::Param::Any;
+use crate::scalar::Scalar;
 use crate::typed::TypedExpr;
 use crate::types::{mismatch, plain, unsupported};
 
@@ -55,6 +56,9 @@ pub(super) fn define(family: &mut Family<'_>) {
         .expands(|binder, args| {
             let mut items = binder.unify(args)?;
             let value = items.remove(0);
+            if value.is_written_null() && !value.data_type().is_nested() {
+                return Ok(TypedExpr::literal(Scalar::null(DataType::Boolean)));
+            }
             let constants = items.iter().map(|item| item.folded().as_literal().cloned());
             match constants
                 .collect::<Option<_>>()
@@ -76,6 +80,25 @@ pub(super) fn define(family: &mut Family<'_>) {
             Definition::named(name, format!("The {name} of the values that are not NULL."))
                 .takes([("value", Any), ("other", Any)])
                 .variadic()
+                .simplifies(move |binder, args| {
+                    // The kernel compares only plain values.
+                    let is_opaque = |it: &TypedExpr| {
+                        !it.data_type().is_null() && Layout::of(it.data_type()) == Layout::Opaque
+                    };
+                    if !binder.flavor().is_spark()
+                        || !args.iter().any(is_opaque)
+                        || args.iter().any(|it| plain(it.data_type()).is_string())
+                    {
+                        return Ok(None);
+                    }
+                    let all = binder.call("array", args.to_vec())?;
+                    binder
+                        .call(
+                            if beats == Comparison::Gt { "array_max" } else { "array_min" },
+                            vec![all],
+                        )
+                        .map(Some)
+                })
                 .typed(|binder, args| {
                     // Unlike a comparison, this casts no text unasked.
                     let types = || args.iter().map(|arg| plain(arg.data_type()));

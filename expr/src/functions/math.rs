@@ -11,7 +11,7 @@ use super::spark::decimals::{
     digits_of_type, parse_scaled, rounded_quotient, spark_decimal, wide_power_of_ten,
 };
 use super::spark::math::of_double;
-use super::spark::rounding::{places, rounded_type};
+use super::spark::rounding::{places, rounded_type, without_places};
 use crate::compute::arithmetic::wrapped;
 use crate::function::{CallSite, Failure, Kernel};
 use crate::registry::{Definition, DefinitionBuilder, Param};
@@ -58,6 +58,7 @@ pub(super) fn define(family: &mut Family<'_>) {
         )
         .takes([("x", Param::Number), ("places", Param::Integer)])
         .last_defaults_to(0)
+        .simplifies(move |_, args| if keeps_floats { Ok(None) } else { without_places(args) })
         .typed(|_, args| rounded_type(args))
         .fails(|site| if site.result.is_floating() { Failure::Never } else { Failure::Overflow })
         .fails_to_null(wraps)

@@ -39,10 +39,18 @@ pub(super) fn define(family: &mut Family<'_>) {
             .takes([("text", Text), ("pattern", Text), ("escape", Text)])
             .expands(move |binder, args| {
                 let site = call_site(&args, &Boolean);
+                if binder.flavor().is_spark()
+                    && site.args[1].constant.is_some_and(|it| it.is_null())
+                {
+                    return binder.call(name, args[..2].to_vec());
+                }
                 let pattern = site.args[1].required_text("a pattern with its own escape")?;
                 let escape = site.args[2].required_text("an escape")?.parse().map_err(|_| {
                     Error::InvalidPlan("an escape is not one character; give one".into())
                 })?;
+                if binder.flavor().is_spark() && !args[0].is_written_null() {
+                    check_escapes(pattern, escape)?;
+                }
                 let pattern = TypedExpr::literal(with_backslashes(pattern, escape).into());
                 binder.call(name, vec![args[0].clone(), pattern])
             }),
@@ -97,6 +105,18 @@ fn with_backslashes(pattern: &str, escape: char) -> String {
         }
     }
     result
+}
+
+/// In Spark, only a wildcard or the escape itself may be escaped.
+fn check_escapes(pattern: &str, escape: char) -> Result<()> {
+    let mut rest = pattern.chars();
+    while rest.any(|it| it == escape) {
+        if !rest.next().is_some_and(|it| ['%', '_', escape].contains(&it)) {
+            let cause = format!("in the pattern '{pattern}', {escape} escapes no wildcard");
+            return Err(Error::InvalidPlan(format!("{cause}; write it twice to match it")));
+        }
+    }
+    Ok(())
 }
 
 /// A search for a constant is a LIKE, which has faster kernels and prunes.

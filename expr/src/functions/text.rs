@@ -12,7 +12,7 @@ use crate::compute::case_change::{Case, change_case};
 use crate::compute::text::{byte_lengths, count_characters, lengths, skip_characters, substring};
 use crate::function::{Failure, Kernel, TextWriter};
 use crate::registry::Param::{Bytes, Integer, Text};
-use crate::registry::{Definition, DefinitionBuilder, Param};
+use crate::registry::{Definition, DefinitionBuilder, Only, Param};
 use crate::types::plain;
 
 pub(super) fn define(family: &mut Family<'_>) {
@@ -94,6 +94,7 @@ pub(super) fn define(family: &mut Family<'_>) {
     );
     family.all(
         Definition::named("md5", "The MD5 digest, as 32 hexadecimal digits.")
+            .only(["bytes"], Only::BYTES)
             .takes([("bytes", Bytes)])
             .returns(Utf8)
             .cost(400)
@@ -122,7 +123,11 @@ fn measure(name: &str, summary: &str) -> DefinitionBuilder {
 }
 
 /// The places that Spark's `substring` takes. They may reach past the `length`.
-fn from_either_end(start: i64, count: i64, length: impl FnOnce() -> usize) -> Range<usize> {
+pub(super) fn from_either_end(
+    start: i64,
+    count: i64,
+    length: impl FnOnce() -> usize,
+) -> Range<usize> {
     let first = if start < 0 { start + length() as i64 } else { (start - 1).max(0) };
     first.max(0) as usize..first.saturating_add(count).max(first).max(0) as usize
 }

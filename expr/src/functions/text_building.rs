@@ -6,8 +6,8 @@ use photic_kernels::vector::Flat;
 use super::family::Family;
 use crate::compute::text::{count_characters, find, skip_characters};
 use crate::function::{Arg, CallSite, Invocation, Kernel, Syntax, TextWriter};
-use crate::registry::Definition;
 use crate::registry::Param::{Binary, Integer, Text};
+use crate::registry::{Definition, Reading};
 
 pub(super) fn define(family: &mut Family<'_>) {
     let strictly = |_: &CallSite<'_>| Ok(Kernel::new(|call| joined(call, None, call.args)));
@@ -19,6 +19,14 @@ pub(super) fn define(family: &mut Family<'_>) {
             )
             .takes([(name, param)])
             .variadic()
+            .reading(Reading::All)
+            .only_if(if param == Binary {
+                |args| {
+                    args.iter().all(|it| Binary.takes(it.data_type()) && !it.data_type().is_null())
+                }
+            } else {
+                |_| true
+            })
             .kernel(strictly),
         );
     }
@@ -81,6 +89,7 @@ pub(super) fn define(family: &mut Family<'_>) {
             )
             .takes([("bytes", Binary), ("length", Integer), ("padding", Binary)])
             .last_defaults_to(&[0][..])
+            .reading(Reading::Written)
             .by_row(
                 move |out: &mut TextWriter, bytes: &[u8], length: i64, padding: &[u8]| {
                     pad::<true>(out, bytes, length, padding, is_left)

@@ -11,8 +11,8 @@ use crate::compute::text::{
     Piece, count_characters, find, pieces, skip_characters, starts_character,
 };
 use crate::function::{CallSite, Failure, Kernel};
-use crate::registry::Definition;
 use crate::registry::Param::{Integer, Text};
+use crate::registry::{Definition, Reading};
 
 pub(super) fn define(family: &mut Family<'_>) {
     for (name, place, ends) in [
@@ -28,7 +28,8 @@ pub(super) fn define(family: &mut Family<'_>) {
         };
         let general = trim("spaces, or else any of `characters`,")
             .takes([("text", Text), ("characters", Text)]);
-        let general = general.last_defaults_to(" ").cannot_fail().kernel(kernel);
+        let general =
+            general.last_defaults_to(" ").reading(Reading::InTurn(2)).cannot_fail().kernel(kernel);
         if name == "trim" {
             family.spark(general.clone().renamed("btrim"));
         }

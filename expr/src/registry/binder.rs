@@ -3,6 +3,7 @@
 use arrow::datatypes::DataType;
 use photic_kernels::Result;
 
+use super::flavor::Flavor;
 use super::signature::Param;
 use crate::op::Op;
 use crate::typed::TypedExpr;
@@ -26,6 +27,11 @@ pub trait Binder {
 
     /// The type of an instant in the session's time zone.
     fn timestamp_type(&self) -> DataType;
+
+    /// Whose rules it follows.
+    fn flavor(&self) -> Flavor {
+        Flavor::DataFusion
+    }
 
     /// `value` as `to`, for a cast that the query does not write. A constant stays one.
     fn cast(&self, value: TypedExpr, to: &DataType) -> Result<TypedExpr> {

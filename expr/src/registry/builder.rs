@@ -8,6 +8,8 @@ use photic_kernels::{Error, Result};
 
 use super::binder::Binder;
 use super::definition::Definition;
+use super::null_propagation::{Reading, known_null};
+use super::only::Only;
 use super::signature::{Param, Signature};
 use crate::arithmetic::IntRange;
 use crate::compute::text::all_ascii;
@@ -15,6 +17,7 @@ use crate::function::{
     CallSite, Failure, Kernel, Output, Properties, Purity, Row, RowFunction, Slot, Syntax,
     TextWriter,
 };
+use crate::interval_fields::IntervalFields;
 use crate::op::Op;
 use crate::scalar::Scalar;
 use crate::typed::TypedExpr;
@@ -40,6 +43,8 @@ pub struct DefinitionBuilder {
     ascii: Option<Box<Prepare>>,
     properties: Properties,
     declares_failure: bool,
+    reading: Option<Reading>,
+    fields: Option<IntervalFields>,
 }
 
 impl Definition {
@@ -58,6 +63,8 @@ impl Definition {
             ascii: None,
             properties: Properties::named(name),
             declares_failure: false,
+            reading: None,
+            fields: None,
         }
     }
 }
@@ -102,6 +109,22 @@ impl DefinitionBuilder {
     pub(crate) fn only_if(mut self, condition: fn(&[TypedExpr]) -> bool) -> Self {
         self.signature.condition = Some(condition);
         self
+    }
+
+    /// Has Spark's dialects cast nothing else for the parameters of these names.
+    pub(crate) fn only<const N: usize>(mut self, names: [&'static str; N], types: Only) -> Self {
+        self.signature.only.extend(names.map(|name| (name, types)));
+        self
+    }
+
+    /// Says which NULLs keep Spark from computing its other arguments, where those are not the usual.
+    pub(crate) fn reading(self, reading: Reading) -> Self {
+        Self { reading: Some(reading), ..self }
+    }
+
+    /// It gives an interval of these fields.
+    pub(crate) fn with_fields(self, fields: IntervalFields) -> Self {
+        Self { fields: Some(fields), ..self }
     }
 
     /// The type of its result.
@@ -255,15 +278,27 @@ impl DefinitionBuilder {
             Some(ascii) => Ok(by_encoding(ascii(site)?, prepare(site)?)),
             None => prepare(site),
         });
+        let usual = if self.properties.is_strict { Reading::Usual } else { Reading::All };
+        let (reading, fields) = (self.reading.unwrap_or(usual), self.fields);
         self.expands(move |binder, mut args| {
             if let Some(simpler) = simplify.as_ref().and_then(|to| to(binder, &args).transpose()) {
                 return simpler;
             }
             let data_type = typing(binder, &mut args)?;
             let call = TypedExpr::new(Op::Call(function.clone()), args, data_type);
+            let call = if fields.is_some() { call.with_fields(fields) } else { call };
+            let null = binder.flavor().is_spark().then(|| known_null(&call, reading)).flatten();
             // What the kernel refuses is refused now, while a host can still run it another way.
-            function.prepare(&call.call_site())?;
-            Ok(call)
+            match (function.prepare(&call.call_site()), null) {
+                (Ok(_), null) => Ok(null.unwrap_or(call)),
+                // Beside a NULL, a wrong pattern does not matter. A wrong type does.
+                (Err(_), Some(null))
+                    if function.prepare(&without_constants(call.call_site())).is_ok() =>
+                {
+                    Ok(null)
+                }
+                (Err(error), _) => Err(error),
+            }
         })
     }
 
@@ -282,6 +317,11 @@ impl DefinitionBuilder {
             bind: Arc::new(expand),
         }
     }
+}
+
+fn without_constants(mut site: CallSite<'_>) -> CallSite<'_> {
+    site.args.iter_mut().for_each(|arg| arg.constant = None);
+    site
 }
 
 fn by_encoding(ascii: Kernel, general: Kernel) -> Kernel {

@@ -88,7 +88,18 @@ impl Definition {
         })
     }
 
+    /// Whether it takes its strings and binary values without a cast from one to the other.
+    pub(super) fn keeps_bytes(&self, args: &[TypedExpr]) -> bool {
+        let mut pairs = args.iter().zip(self.signature.each());
+        pairs.all(|(arg, param)| {
+            !matches!(param, Param::Text | Param::Binary) || param.takes(arg.data_type())
+        })
+    }
+
     pub(crate) fn call(&self, binder: &dyn Binder, mut args: Vec<TypedExpr>) -> Result<TypedExpr> {
+        if binder.flavor().is_spark() {
+            self.signature.check_only(&args)?;
+        }
         let missing = self.signature.params.len().saturating_sub(args.len());
         let defaults = &self.defaults[self.defaults.len().saturating_sub(missing)..];
         args.extend(defaults.iter().cloned().map(TypedExpr::literal));

@@ -7,12 +7,17 @@ mod binder;
 mod builder;
 mod definition;
 mod flavor;
+mod null_propagation;
+mod only;
 mod signature;
 mod table;
 
 pub use binder::Binder;
 pub use builder::DefinitionBuilder;
+
 pub use definition::Definition;
 pub use flavor::Flavor;
+pub(crate) use null_propagation::{Reading, known_null};
+pub(crate) use only::Only;
 pub use signature::Param;
 pub(crate) use table::Registry;

@@ -3,8 +3,10 @@
 use std::fmt::{self, Display, Formatter};
 
 use arrow::datatypes::DataType::{self, *};
+use photic_kernels::Result;
 use photic_kernels::vector::Layout;
 
+use super::only::Only;
 use crate::compute::collections::{list_of, map_of};
 use crate::typed::TypedExpr;
 use crate::types::{item_of, plain, units_per_day};
@@ -82,7 +84,7 @@ impl Param {
             Self::List => list_of(item_of(data_type).unwrap_or(&Null)),
             _ if !data_type.is_null() => return None,
             Self::Binary => Binary,
-            Self::Map => map_of(&Utf8, &Null),
+            Self::Map => map_of(&Null, &Null),
             Self::Text | Self::Bytes => Utf8,
             Self::Number => Float64,
             Self::Day | Self::Clock => Date32,
@@ -112,6 +114,8 @@ pub(super) struct Signature {
     pub params: Vec<(&'static str, Param)>,
     pub optional: usize,
     pub repeats: bool,
+    /// What Spark takes for some of the parameters, by their names.
+    pub only: Vec<(&'static str, Only)>,
     /// What the arguments must meet besides.
     pub condition: Option<fn(&[TypedExpr]) -> bool>,
 }
@@ -119,6 +123,17 @@ pub(super) struct Signature {
 impl Signature {
     pub(super) fn takes_count(&self, count: usize) -> bool {
         count + self.optional >= self.params.len() && (self.repeats || count <= self.params.len())
+    }
+
+    /// Refuses an argument that Spark would not cast for its parameter.
+    pub(super) fn check_only(&self, args: &[TypedExpr]) -> Result<()> {
+        let names = self.params.iter().chain(self.params.last().into_iter().cycle());
+        args.iter().zip(names).try_for_each(|(arg, (name, _))| {
+            self.only
+                .iter()
+                .filter(|it| it.0 == *name)
+                .try_for_each(|it| it.1.check(arg.data_type()))
+        })
     }
 
     /// The parameter of each argument in turn.

@@ -58,6 +58,9 @@ impl Registry {
                 && it.signature.condition.is_none_or(|holds| holds(&args))
         });
         let chosen = (fitting.clone().find(|it| it.takes(&args, None)))
+            .or_else(|| {
+                fitting.clone().find(|it| it.takes(&args, Some(binder)) && it.keeps_bytes(&args))
+            })
             .or_else(|| fitting.clone().find(|it| it.takes(&args, Some(binder))))
             // This one says which argument will not do.
             .or_else(|| fitting.next());

@@ -109,7 +109,7 @@ impl TypedExpr {
         // A float stands for a decimal only by a guess, which an explicit cast need not make.
         let constant = self.as_literal().filter(|_| !from.is_floating());
         if let Some(constant) = constant.and_then(|constant| constant.exactly_as(to)) {
-            return Ok(Self::literal(constant));
+            return Ok(Self::literal(constant).computed_from(&self));
         }
         if !can_cast_types(from, to) {
             return Err(Error::Unsupported(format!(

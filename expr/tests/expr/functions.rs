@@ -67,7 +67,7 @@ fn a_wrong_call_or_closure_is_named_when_it_is_bound() {
         (Expr::function("confused", [col("word")]), "unlike its signature"),
         (Expr::function("uper", [col("word")]), "there is no function `uper`"),
         (Expr::function("substr", [col("word")]), "call it as substring(text, start[, count])"),
-        (Expr::function("upper", [col("n")]), "expected a string but found Int32"),
+        (Expr::function("upper", [col("n")]), "expected a string but found INT"),
     ] {
         let error = bound(&dialect, call).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");

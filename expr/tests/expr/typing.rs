@@ -136,12 +136,9 @@ fn folding_computes_constants_and_keeps_their_errors() {
 fn mistakes_are_named() {
     for (expr, expected) in [
         (col("nmae"), "no column `nmae`; choose one of tiny, int,"),
-        (
-            col("day") + col("name"),
-            "in `day + name`: expected a number but found Utf8View; cast it",
-        ),
-        (col("int").and(lit(true)), "expected a boolean but found Int32"),
-        (col("int").like(lit("1%")), "expected a string but found Int32"),
+        (col("day") + col("name"), "in `day + name`: expected a number but found STRING; cast it"),
+        (col("int").and(lit(true)), "expected a boolean but found INT"),
+        (col("int").like(lit("1%")), "expected a string but found INT"),
         (col("day").lt(lit("soon")), "in `day < 'soon'`: Date32 and Utf8 have no common type"),
     ] {
         let error = expr.bind(&schema()).unwrap_err().to_string();

@@ -1,7 +1,7 @@
 //! An expression's value, in the form in which `tests/spark_sql` records Spark's.
 
 use arrow::datatypes::{DataType, Schema, TimeUnit};
-use photic_expr::{Binder, Dialect, Evaluator, Result, Scalar, TypedExpr, type_name};
+use photic_expr::{Binder, Dialect, Evaluator, Result, Scalar, TypedExpr};
 use photic_kernels::context::Context;
 use photic_kernels::vector::Batch;
 use photic_sql::Compiler;
@@ -24,7 +24,10 @@ pub(crate) fn answer(dialect: &Dialect, value: TypedExpr) -> Result<String> {
             ("interval".into(), dialect.call("+", vec![start, value])?)
         }
         DataType::Binary => ("binary".into(), dialect.call("hex", vec![value])?),
-        other => (type_name(other), value),
+        _ => {
+            let name = dialect.call("typeof", vec![value.clone()])?;
+            (name.as_literal().and_then(Scalar::as_text).unwrap_or_default().to_owned(), value)
+        }
     };
     let (cx, mut out) = (Context::default(), Vec::new());
     let text = dialect.cast(value, &DataType::Utf8)?;

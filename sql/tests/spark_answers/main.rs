@@ -5,6 +5,7 @@
 
 mod answer;
 
+use arrow::datatypes::TimeUnit::Microsecond;
 use arrow::datatypes::{DataType, Field, Schema};
 use photic_expr::{Dialect, Flavor, Result};
 use photic_sql::Compiler;
@@ -55,9 +56,40 @@ fn every_function_has_a_case() {
 
 #[test]
 fn a_text_that_spark_has_and_we_lack_is_an_error_and_never_null() {
-    for sql in ["cast(cast(1e300 as timestamp) as string)", "cast(x'ff' as string)"] {
+    for sql in ["cast(x'ff' as string)", "try_cast(array(x'ff') as string)"] {
         let outcome = answer(&Dialect::of(Flavor::SparkLegacy), sql);
         assert!(matches!(outcome, Err(photic_expr::Error::InvalidValue(_))), "{sql}: {outcome:?}");
+    }
+}
+
+#[test]
+fn what_spark_answers_and_we_cannot_is_refused_by_its_cause() {
+    let columns = Schema::new(vec![Field::new("span", DataType::Duration(Microsecond), true)]);
+    let dialect = Dialect::spark();
+    let compiled = |sql| Compiler::new(&dialect, &columns).compile(sql);
+    for (sql, cause) in [
+        ("string(span)", "the fields of an interval"),
+        ("string(struct(interval 1 hour, interval 1 minute))", "the fields of an interval"),
+        ("from_csv('1', 'a int', map('LINESEP', ';'))", "the option lineSep"),
+        ("to_json(array(1), map('pretty', 'true'))", "the option pretty"),
+        ("format_number(1, '0.0E0')", "an exponent"),
+    ] {
+        let error = compiled(sql).unwrap_err().to_string();
+        assert!(error.contains(cause), "{sql}: {error}");
+    }
+    assert!(compiled("string(cast(span as interval day to second))").is_ok());
+    let error = answer(&dialect, "try_make_interval(0, 0, 0, 0, 2147483647)").unwrap_err();
+    assert!(error.to_string().contains("292 years"), "{error}");
+}
+
+#[test]
+fn deep_xml_is_read_and_a_deep_path_refused() {
+    let xml = "repeat('<a>', 50000) || 7 || repeat('</a>', 50000)";
+    let count = answer(&Dialect::spark(), &format!("xpath_int({xml}, 'count(//a) + /a')"));
+    assert_eq!(count.unwrap(), "int '50007'");
+    for path in ["(".repeat(9999), "1+".repeat(9999) + "1", "a/".repeat(9999) + "a"] {
+        let error = answer(&Dialect::spark(), &format!("xpath('<a/>', '{path}')")).unwrap_err();
+        assert!(error.to_string().contains("nested at most"), "{error}");
     }
 }
 

@@ -4,20 +4,21 @@
 
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::i256;
-use photic_kernels::vector::Bitmap;
 use photic_kernels::vector::Value::Float;
+use photic_kernels::vector::{Bitmap, int_bounds};
 use photic_kernels::{Error, Result};
 
 use super::decimals::{self, digits_of_type, wide_power_of_ten};
 use super::intervals;
 use super::rounded_decimals::{self, places};
 use crate::arithmetic::Arithmetic;
+use crate::compute::arithmetic::wrapped;
 use crate::function::{CallSite, Failure, Kernel, Syntax};
 use crate::functions::arithmetic as common;
 use crate::functions::family::Family;
 use crate::op::Op;
 use crate::registry::Param::Any;
-use crate::registry::{Binder, Definition, DefinitionBuilder};
+use crate::registry::{Binder, Definition, DefinitionBuilder, Reading};
 use crate::typed::TypedExpr;
 use crate::types::{mismatch, plain, unsupported};
 
@@ -40,14 +41,28 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         let own = common::binary(operator, summary);
         let own = if operator == Arithmetic::Remainder { own.aliases(["mod"]) } else { own };
         family.spark(finish(own, operator, is_legacy, false));
-        let twin = Definition::named(twin, format!("`a {operator} b`, or NULL where that fails."));
-        family.spark(finish(twin.takes([("a", Any), ("b", Any)]), operator, is_legacy, true));
+        let twin =
+            || Definition::named(twin, format!("`a {operator} b`, or NULL where that fails."));
+        let tried = finish(twin().takes([("a", Any), ("b", Any)]), operator, is_legacy, true);
+        family.spark(twin().takes([("a", Any), ("b", Any)]).expands(move |binder, args| {
+            let are_numbers = args.iter().all(|it| plain(it.data_type()).is_numeric());
+            let call = tried.call(binder, args)?;
+            // Unless both are numbers, Spark makes the failures of the operands NULL too.
+            if are_numbers { Ok(call) } else { binder.apply(Op::Try, vec![call]) }
+        }));
     }
     family.spark(
         Definition::named("div", "The whole part of the quotient, as a `BIGINT`.")
             .syntax(Syntax::Multiplicative)
             .takes([("a", Any), ("b", Any)])
-            .typed(|binder, args| {
+            .reading(Reading::Backward)
+            .typed(move |binder, args| {
+                // Only ANSI mode reads a text as an integer, and only beside one.
+                if args.iter().any(|it| plain(it.data_type()).is_string())
+                    && (is_legacy || !args.iter().any(|it| plain(it.data_type()).is_integer()))
+                {
+                    return Err(mismatch("an integer or a decimal", &Utf8));
+                }
                 let numbers = intervals::in_like_units(binder, std::mem::take(args))?
                     .into_iter()
                     .map(|it| match it.data_type() {
@@ -70,6 +85,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             .takes([("a", Any), ("b", Any)])
             .typed(move |binder, args| result_type(binder, Arithmetic::Remainder, args, is_legacy))
             .fails_to_null(is_legacy)
+            .reading(Reading::Backward)
             .kernel(positive_remainder),
     );
     family.spark(
@@ -93,22 +109,15 @@ fn finish(
     is_legacy: bool,
     is_try: bool,
 ) -> Definition {
-    let of_times = intervals::Operator::new(operator, is_try);
+    let of_times = intervals::Operator::new(operator, is_legacy);
     start
         .simplifies(move |binder, args| {
             let product =
                 (operator == Arithmetic::Divide).then(|| as_product(binder, args, is_legacy));
             product.flatten().map_or_else(|| of_times.call(binder, args), |it| Ok(Some(it)))
         })
-        .typed(move |binder, args| {
-            let is_tried = is_try && args.iter().any(|arg| plain(arg.data_type()).is_string());
-            let result = result_type(binder, operator, args, is_legacy)?;
-            // Beside a text, Spark makes the failures of the operands NULL too.
-            for arg in args.iter_mut().filter(|_| is_tried) {
-                *arg = binder.apply(Op::Try, vec![arg.clone()])?;
-            }
-            Ok(result)
-        })
+        .typed(move |binder, args| result_type(binder, operator, args, is_legacy))
+        .reading(if operator.divides() { Reading::Backward } else { Reading::Usual })
         .range(move |site| common::range(operator, Some(site).filter(|it| !rounds(operator, it))?))
         .fails(move |site| failure(operator, site))
         .fails_to_null(is_legacy || is_try)
@@ -153,11 +162,16 @@ fn positive_remainder(site: &CallSite<'_>) -> Result<Kernel> {
             rest => Ok(rest),
         });
     }
-    let aligned = aligned(site)?;
+    let (aligned, bounds) =
+        (aligned(site)?, int_bounds(site.result).filter(|_| matches!(site.result, Int32 | Int64)));
     Kernel::by_row(site, move |a: i128, b: i128| {
         let [a, b] = aligned(a, b);
         let rest = a.checked_rem(b).ok_or(Error::DivisionByZero)?;
-        let rest = if rest.is_negative() { (rest + b) % b } else { rest };
+        // Java's sum wraps around in an `int` or a `long`.
+        let sum = bounds
+            .as_ref()
+            .map_or(rest + b, |bounds| i256::from_i128(wrapped((rest + b).as_i128(), bounds)));
+        let rest = if rest.is_negative() { sum % b } else { rest };
         Result::Ok(rest.to_i128().unwrap_or(i128::MAX))
     })
 }
@@ -184,8 +198,10 @@ fn result_type(
         return Ok(decimals::result_type(operator, left, right));
     }
     let texts = types.iter().filter(|it| it.is_string()).count();
-    if texts == 2 && !is_legacy {
-        return Err(Error::InvalidPlan("both operands are strings; cast one to a number".into()));
+    if texts > 0 && !is_legacy && types.iter().all(|it| it.is_string() || it.is_null()) {
+        return Err(Error::InvalidPlan(
+            "no operand says which number a string is; cast it to one".into(),
+        ));
     }
     types
         .iter()

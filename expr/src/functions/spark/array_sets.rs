@@ -1,19 +1,25 @@
 //! Functions that compare the items of arrays: searches, sets and sorts.
 
+use std::sync::Arc;
+
+use arrow::array::AsArray;
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType::{self, *};
+use arrow::datatypes::{Float32Type, Float64Type};
 use arrow::row::Rows;
 use hashbrown::HashSet;
 use photic_kernels::Result;
 
-use super::arrays::{ARRAY, in_one_type, of_array};
+use super::arrays::{ARRAY, of_array};
+use super::common_types::{CommonType, no_common_type, tightest, without_text};
 use super::subscripts::{check_ordered, with_common_item};
 use crate::compute::collections::{Collections, Picks, column_types};
 use crate::function::{CallSite, Invocation, Kernel, each_row};
 use crate::functions::family::Family;
 use crate::keys::rows_of;
 use crate::registry::Param::{self, Any, Bool};
-use crate::registry::{Definition, DefinitionBuilder};
+use crate::registry::{Binder, Definition, DefinitionBuilder, Only};
+use crate::typed::TypedExpr;
 
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
@@ -21,7 +27,9 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             "array_contains",
             "Whether some item equals `value`. It is NULL if none does and one is NULL.",
             Some(Boolean),
+            without_text,
         )
+        .only(["value"], Only::new("a value that has a type", |it| !it.is_null()).not_null())
         .kernel(|_| {
             Ok(Kernel::new(|call| {
                 let arrays = Collections::of(call, 0)?;
@@ -39,6 +47,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             "array_position",
             "The place of the first item that equals `value`, from 1, or else 0.",
             Some(Int64),
+            tightest,
         )
         .kernel(|_| {
             Ok(Kernel::new(|call| {
@@ -53,24 +62,27 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             }))
         }),
     );
-    family.spark(search("array_remove", "The items that do not equal `value`.", None).kernel(
-        |site| {
-            let result = site.result.clone();
-            Ok(Kernel::new(move |call| {
-                let arrays = Collections::of(call, 0)?;
-                let (equal, first) = (arrays.equal_items(call)?, arrays.items(0).start);
-                Picks::each_row(call, &result, &[&arrays.columns], |picks, row| {
-                    picks.extend(0, arrays.items(row).filter(|at| !equal.get(at - first)));
-                    Ok(true)
-                })
-            }))
-        },
-    ));
+    family.spark(
+        search("array_remove", "The items that do not equal `value`.", None, tightest).kernel(
+            |site| {
+                let result = site.result.clone();
+                Ok(Kernel::new(move |call| {
+                    let arrays = Collections::of(call, 0)?;
+                    let (equal, first) = (arrays.equal_items(call)?, arrays.items(0).start);
+                    Picks::each_row(call, &result, &[&arrays.columns], |picks, row| {
+                        picks.extend(0, arrays.items(row).filter(|at| !equal.get(at - first)));
+                        Ok(true)
+                    })
+                }))
+            },
+        ),
+    );
 
     let of_two = |name, summary| {
         of_array(name, summary)
             .takes([("a", Param::List), ("b", Param::List)])
-            .typed(in_one_type)
+            .only(["a", "b"], Only::ARRAY)
+            .typed(in_tightest_type)
             .cannot_fail()
     };
     family.spark(
@@ -90,7 +102,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     );
     family.spark(
         of_two("arrays_overlap", "Whether the two share an item. It is NULL if they do not, neither is empty and an item is NULL.")
-            .typed(|binder, args| check_ordered(&in_one_type(binder, args)?).map(|()| Boolean))
+            .typed(|binder, args| check_ordered(&in_tightest_type(binder, args)?).map(|()| Boolean))
             .kernel(|_| {
                 Ok(Kernel::new(|call| {
                     let (a, b) = (Keyed::of(call, 0)?, Keyed::of(call, 1)?);
@@ -151,15 +163,30 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     );
 }
 
+fn in_tightest_type(binder: &dyn Binder, pair: &mut Vec<TypedExpr>) -> Result<DataType> {
+    let (a, b) = (pair[0].data_type(), pair[1].data_type());
+    let common = tightest(a, b).ok_or_else(|| no_common_type(a, b))?;
+    *pair = pair.iter().map(|it| binder.cast(it.clone(), &common)).collect::<Result<_>>()?;
+    Ok(common)
+}
+
 /// A function of an array and a value, which gives `result`, or else such an array.
-fn search(name: &str, summary: &str, result: Option<DataType>) -> DefinitionBuilder {
-    Definition::named(name, summary).takes([ARRAY, ("value", Any)]).cannot_fail().cost(100).typed(
-        move |binder, args| {
-            with_common_item(binder, args, 1)?;
+fn search(
+    name: &str,
+    summary: &str,
+    result: Option<DataType>,
+    common: CommonType,
+) -> DefinitionBuilder {
+    Definition::named(name, summary)
+        .takes([ARRAY, ("value", Any)])
+        .only(["array"], Only::ARRAY)
+        .cannot_fail()
+        .cost(100)
+        .typed(move |binder, args| {
+            with_common_item(binder, args, 1, common)?;
             check_ordered(args[0].data_type())?;
             Ok(result.clone().unwrap_or_else(|| args[0].data_type().clone()))
-        },
-    )
+        })
 }
 
 /// Arrays, with a key for each item that compares as the item does.
@@ -193,7 +220,9 @@ impl Keyed {
 fn set(site: &CallSite<'_>, has: Option<bool>) -> Result<Kernel> {
     let result = check_ordered(site.result).map(|()| site.result.clone())?;
     Ok(Kernel::new(move |call| {
-        let all = (0..call.args.len()).map(|at| Keyed::of(call, at)).collect::<Result<Vec<_>>>()?;
+        let all = (0..call.args.len())
+            .map(|at| Keyed::new(with_one_zero(Collections::live(call, at)?)))
+            .collect::<Result<Vec<_>>>()?;
         let (given, others) = all.split_at(if has.is_some() { 1 } else { all.len() });
         let (mut seen, mut known) = (HashSet::new(), HashSet::new());
         Picks::each_row(
@@ -214,6 +243,17 @@ fn set(site: &CallSite<'_>, has: Option<bool>) -> Result<Kernel> {
             },
         )
     }))
+}
+
+/// In a set of floats, -0.0 becomes 0.0.
+fn with_one_zero(mut arrays: Collections) -> Collections {
+    let items = &mut arrays.columns[0];
+    if let Some(floats) = items.as_primitive_opt::<Float32Type>() {
+        *items = Arc::new(floats.unary::<_, Float32Type>(|it| it + 0.0));
+    } else if let Some(floats) = items.as_primitive_opt::<Float64Type>() {
+        *items = Arc::new(floats.unary::<_, Float64Type>(|it| it + 0.0));
+    }
+    arrays
 }
 
 fn sort(site: &CallSite<'_>, nulls_last: bool) -> Result<Kernel> {

@@ -10,6 +10,7 @@ use photic_kernels::vector::{Flat, Values};
 use photic_kernels::{Error, Result};
 
 use super::calendar::Step;
+use super::common_types::tightest;
 use super::subscripts::with_common_item;
 use crate::compute::collections::{
     Collections, Picks, check_items, column_types, list_of, struct_of,
@@ -18,7 +19,7 @@ use crate::compute::zone::{DAY, Zone};
 use crate::function::{CallSite, Invocation, Kernel, Row, TextWriter};
 use crate::functions::family::Family;
 use crate::registry::Param::{self, Any, Integer, Text};
-use crate::registry::{Binder, Definition, DefinitionBuilder};
+use crate::registry::{Binder, Definition, DefinitionBuilder, Only, Reading};
 use crate::scalar::Scalar;
 use crate::type_names::{CLOCK, DAYS, MONTHS, SECONDS};
 use crate::typed::TypedExpr;
@@ -68,7 +69,9 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         Definition::named("array_insert", "`array` with `value` at `place`, from 1, or from the end if negative. NULLs fill any gap.")
             .takes([ARRAY, ("place", Integer), ("value", Any)])
-            .typed(|binder, args| with_common_item(binder, args, 2).map(|()| list_of(args[2].data_type())))
+            .only(["place"], Only::UP_TO_INT.not_null()).only(["array"], Only::ARRAY)
+            .reading(Reading::InTurn(2))
+            .typed(|binder, args| with_common_item(binder, args, 2, tightest).map(|()| list_of(args[2].data_type())))
             .handles_nulls()
             .kernel(|site| Ok(insert(site).strict_in(2))),
     );
@@ -76,6 +79,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         family.spark(
             Definition::named(name, format!("`array` with `value` at its {end}."))
                 .takes([ARRAY, ("value", Any)])
+                .only(["array"], Only::ARRAY)
                 .expands(move |binder, mut args| {
                     args.insert(1, TypedExpr::literal(place.into()));
                     binder.call("array_insert", args)
@@ -85,6 +89,8 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         Definition::named("array_repeat", "An array of `value`, `count` times.")
             .takes([("value", Any), ("count", Integer)])
+            .only(["count"], Only::INT)
+            .reading(Reading::InTurn(1))
             .typed(|_, args| {
                 args.reverse();
                 Ok(list_of(args[1].data_type()))
@@ -96,12 +102,15 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         of_array("concat", "The arrays' items, one after another.")
             .variadic()
             .only_if(has_array)
+            .only(["array"], Only::ARRAY)
+            .reading(Reading::All)
             .typed(in_one_type)
             .cannot_fail()
             .kernel(|site| Ok(concatenation(site))),
     );
     family.spark(
         of_array("flatten", "The items of each array in `array`. It is NULL if one of those is.")
+            .only(["array"], Only::ARRAY)
             .typed(|binder, args| {
                 let inner = column_types(args[0].data_type())[0];
                 let result = list_of(
@@ -118,7 +127,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             .kernel(|site| Ok(flatten(site))),
     );
     family.spark(
-        of_array("arrays_zip", "An array of structs, each with the items at one place. A shorter array is filled with NULLs.")
+        of_array("arrays_zip", "An array of structs, each with the items at one place. A shorter array is filled with NULLs.").reading(Reading::All)
             .variadic()
             .typed(|_, args| Ok(list_of(&struct_of(args.iter().enumerate().map(|(at, it)| (at.to_string(), column_types(it.data_type())[0]))))))
             .cannot_fail()
@@ -130,6 +139,8 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         Definition::named("array_join", "The items as text, with `separator` between them. A NULL is left out, or written as `null`.")
             .takes([ARRAY, ("separator", Text), ("null", Text)])
+            .only(["separator", "null"], Only::STRING).reading(Reading::InTurn(3))
+            .only(["array"], Only::new("an array of plain values", |it| item_of(it).is_some_and(|it| !it.is_nested())))
             .optional(1)
             .typed(|binder, args| {
                 if !column_types(args[0].data_type())[0].is_string() {
@@ -141,7 +152,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     );
     family.spark(
         Definition::named("sequence", "The integers, dates or timestamps from `first` to `last`, a `step` apart. The default is 1 or a day, up or down.")
-            .takes([("first", Any), ("last", Any), ("step", Any)])
+            .takes([("first", Any), ("last", Any), ("step", Any)]).reading(Reading::InTurn(3))
             .optional(1)
             .typed(sequence_type)
             .kernel(sequence),

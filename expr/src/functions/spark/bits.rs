@@ -6,7 +6,7 @@ use photic_kernels::{Error, Result};
 use crate::function::{Kernel, Syntax};
 use crate::functions::family::Family;
 use crate::registry::Param::{self, Any, Integer, Long};
-use crate::registry::{Binder, Definition};
+use crate::registry::{Binder, Definition, Only};
 use crate::typed::TypedExpr;
 use crate::types::{mismatch, plain};
 
@@ -103,6 +103,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         Definition::named("bitmap_count", "How many bits are set.")
             .takes([("bitmap", Param::Binary)])
+            .only(["bitmap"], Only::BINARY.not_null())
             .returns(Int64)
             .by_row(|bitmap: &[u8]| {
                 bitmap.iter().map(|byte| i64::from(byte.count_ones())).sum::<i64>()

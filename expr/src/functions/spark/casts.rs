@@ -10,18 +10,20 @@ use photic_kernels::vector::{Flat, int_bounds};
 use photic_kernels::{Error, Result, sql_type};
 
 use super::decimals::{parse_scaled, wide_power_of_ten};
+use super::interval_casts::{to_interval, to_number};
 use super::java::write_big_decimal;
-use super::nested_casts::{nested_cast, no_cast};
+use super::nested_casts::{nested_cast, no_cast, printed};
 use super::parsing::{self, trimmed};
-use super::printing;
+use super::printing::{self, Style};
 use crate::compute::arithmetic::wrapped;
 use crate::compute::cast::convert;
 use crate::compute::zone::{DAY, SECOND, Zone, micros, out_of_range};
 use crate::function::{CallSite, Failure, Function, Kernel, Properties, Syntax, TextWriter};
+use crate::interval_fields::IntervalFields;
 use crate::op::Op;
 use crate::registry::Binder;
 use crate::scalar::Scalar;
-use crate::type_names::{DAYS, MONTHS, SECONDS};
+use crate::type_names::{MONTHS, SECONDS};
 use crate::typed::TypedExpr;
 use crate::types::{cast_factor, digits, is_free_cast, plain, power_of_ten};
 
@@ -47,6 +49,19 @@ pub(crate) fn spark_cast(
         (Timestamp(..), Timestamp(..)) if cast_factor(&from, to).is_some() => {}
         _ if let Some(usual) = usual_type(&from) => return again(value.cast(&usual)?, to),
         _ if let Some(usual) = usual_type(to) => return again(value, &usual)?.cast(to),
+        (Duration(_) | Interval(_), _) if to.is_string() => {
+            return printed(binder, value, is_try)?.cast(to);
+        }
+        (Duration(_) | Interval(_), _) if digits(to).is_some() => {
+            return to_number(value, to, is_try);
+        }
+        (_, Duration(Second)) if from.is_integer() => {
+            return to_interval(binder, value, IntervalFields::DAY, is_try);
+        }
+        // With ANSI mode off, these have a cast that gives nothing.
+        (Date32, _) if wraps && (to.is_numeric() || *to == Boolean) => {
+            return Ok(null_beside(value, to));
+        }
         _ => {}
     }
     if is_as_in_arrow(&from, to, wraps) {
@@ -74,11 +89,11 @@ pub(crate) fn spark_cast(
     Ok(if cast.args()[0].as_literal().is_some() { cast.folded() } else { cast })
 }
 
-/// A value of no type is NULL, but computing it may fail, as `raise_error` does.
+/// NULL, unless computing `value` fails, as `raise_error` does.
 fn null_beside(value: TypedExpr, to: &DataType) -> TypedExpr {
     let null = TypedExpr::literal(Scalar::null(to.clone()));
     if !value.can_fail() {
-        return null;
+        return null.computed_from(&value);
     }
     let is_null = TypedExpr::new(Op::IsNull, vec![value], Boolean);
     TypedExpr::new(Op::Case, vec![is_null, null.clone(), null], to.clone())
@@ -129,31 +144,22 @@ fn kernel(site: &CallSite<'_>, is_legacy: bool) -> Result<Kernel> {
         _ if from.is_string() => from_text(site, is_legacy),
         _ if from.is_binary() && to.is_string() => {
             Kernel::by_row(site, |out: &mut TextWriter, bytes: &[u8]| {
-                let remedy = "use hex, base64 or make_valid_utf8";
-                let invalid = |_| {
-                    Error::InvalidValue(format!(
-                        "bytes that are not UTF-8 cannot be a string; {remedy}"
-                    ))
-                };
-                str::from_utf8(bytes).map(|text| out.push(text)).map_err(invalid)
+                printing::as_text(bytes).map(|text| out.push(text))
             })
         }
         _ if to.is_string() => to_text(site),
-        // An interval stands for a number of its last field.
-        (Duration(Second | Microsecond), _) if to.is_integer() => {
-            let unit = if *from == DAYS { DAY / SECOND } else { SECOND };
-            Kernel::by_row(site, move |length: i64| length / unit)
-        }
-        (Duration(Microsecond), _) if to.is_decimal() => {
-            Kernel::by_row(site, move |length: i64| {
-                parse_scaled(&format!("{length}e-6"), to_places).flatten().ok_or_else(&overflow)
+        (_, Binary | LargeBinary | BinaryView) if is_legacy && from.is_signed_integer() => {
+            let spare = 8 - from.primitive_width().unwrap_or(8);
+            Kernel::by_row(site, move |out: &mut TextWriter, int: i64| {
+                out.push(&int.to_be_bytes()[spare..])
             })
         }
-        (_, Duration(Second)) if from.is_integer() => Kernel::by_row(site, move |days: i128| {
-            i64::try_from(days * i128::from(DAY))
-                .map(|micros| micros / SECOND)
-                .map_err(|_| overflow())
-        }),
+        (Boolean, Timestamp(Microsecond, Some(_))) if is_legacy => {
+            Kernel::by_row(site, |bit: bool| i64::from(bit))
+        }
+        (Timestamp(Microsecond, Some(_)), Boolean) if is_legacy => {
+            Kernel::by_row(site, |time: i64| time != 0)
+        }
         (Boolean, _) if to.is_decimal() => {
             let one = power_of_ten(to_places).unwrap_or(0);
             Kernel::by_row(site, move |bit: bool| if bit { one } else { 0 })
@@ -190,10 +196,11 @@ fn kernel(site: &CallSite<'_>, is_legacy: bool) -> Result<Kernel> {
             }))
         }
         (Date32, Timestamp(Microsecond, _)) => Kernel::by_row(site, move |days: i64| {
-            to_zone.instant(Zone::default().clock(days.checked_mul(DAY).ok_or_else(out_of_range)?)?)
+            Zone::default()
+                .at_same_time_in(to_zone, days.checked_mul(DAY).ok_or_else(out_of_range)?)
         }),
         (Timestamp(Microsecond, _), Timestamp(Microsecond, _)) => {
-            Kernel::by_row(site, move |time: i64| to_zone.instant(from_zone.clock(time)?))
+            Kernel::by_row(site, move |time: i64| from_zone.at_same_time_in(to_zone, time))
         }
         // A number stands for seconds since 1970.
         (Timestamp(Microsecond, Some(_)), Float32 | Float64) => {
@@ -271,5 +278,6 @@ fn to_text(site: &CallSite<'_>) -> Result<Kernel> {
             write_big_decimal(out, unscaled, places as usize);
         });
     }
-    printing::kernel(from, Zone::of(from)?).ok_or_else(|| no_cast(from, site.result))
+    printing::kernel(from, Style { zone: Zone::of(from)?, ..Style::default() })
+        .ok_or_else(|| no_cast(from, site.result))
 }

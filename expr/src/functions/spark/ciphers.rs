@@ -11,8 +11,8 @@ use photic_kernels::{Error, Result};
 
 use crate::function::{Row, TextWriter};
 use crate::functions::family::Family;
-use crate::registry::Definition;
 use crate::registry::Param::{Bytes, Text};
+use crate::registry::{Definition, Only, Reading};
 
 #[derive(Clone, Copy)]
 enum Mode {
@@ -33,6 +33,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         Definition::named("aes_encrypt", "`bytes` encrypted in the `mode` GCM, CBC or ECB. The default is GCM, with a random `vector`.")
             .takes([bytes, key, mode, padding, ("vector", Bytes), associated])
             .optional(4)
+            .only(["bytes", "key", "vector", "associated"], Only::BYTES)
             .returns(DataType::Binary)
             .volatile()
             .text_of_rows(encrypt),
@@ -41,6 +42,8 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         start
             .takes([bytes, key, mode, padding, associated])
             .optional(3)
+            .reading(Reading::Written)
+            .only(["bytes", "key", "associated"], Only::BYTES)
             .returns(DataType::Binary)
             .text_of_rows(decrypt)
     });
@@ -136,5 +139,7 @@ fn decrypt(out: &mut TextWriter, row: Row<'_>) -> Result<()> {
         Mode::Gcm => AesGcm::<C, U12>::new_from_slice(key).ok()
             .and_then(|it| it.decrypt(vector.try_into().ok()?, Payload { msg, aad }).ok()),
     });
-    decrypted.map(|bytes| out.push(bytes)).ok_or_else(failure)
+    // Java makes nothing of nothing, though that lacks its padding.
+    let is_empty = msg.is_empty() && !matches!(mode, Mode::Gcm);
+    decrypted.or(is_empty.then(Vec::new)).map(|bytes| out.push(bytes)).ok_or_else(failure)
 }

@@ -1,14 +1,16 @@
 //! Spark's further choices among values, its short casts, and its ways to fail on purpose.
 
-use arrow::datatypes::DataType::*;
+use arrow::datatypes::DataType::{self, *};
 use photic_kernels::vector::Flat;
 use photic_kernels::{Error, type_name};
 
+use crate::compute::collections::column_types;
 use crate::function::Kernel;
 use crate::functions::family::Family;
+use crate::interval_fields::IntervalFields;
 use crate::op::Op;
-use crate::registry::Definition;
 use crate::registry::Param::{Any, Bool, Integer, Number, Text};
+use crate::registry::{Definition, Only};
 use crate::scalar::Scalar;
 use crate::type_names::parse_type;
 use crate::typed::TypedExpr;
@@ -39,10 +41,9 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             binder.apply(op.clone(), vec![args[0].clone(), TypedExpr::literal(0.into())])
         }));
     }
-    family.spark(
-        of_one("typeof", "The name of its type.")
-            .expands(|_, args| Ok(TypedExpr::literal(type_name(args[0].data_type()).into()))),
-    );
+    family.spark(of_one("typeof", "The name of its type.").expands(|_, args| {
+        Ok(TypedExpr::literal(spark_name(args[0].data_type(), args[0].fields()).into()))
+    }));
     for name in CASTS {
         family.spark(of_one(name, &format!("`CAST(value AS {})`.", name.to_uppercase())).expands(
             move |binder, args| {
@@ -88,6 +89,10 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             .expands(|binder, mut args| {
                 let value = args.remove(0);
                 value.check_copyable("decode")?;
+                // The default that is left out is a string in Spark, and has a say in the type.
+                if args.len().is_multiple_of(2) {
+                    args.push(TypedExpr::literal(Scalar::null(Utf8)));
+                }
                 for [search, _] in args.as_chunks_mut().0 {
                     *search = binder.apply(Op::NotDistinct, vec![value.clone(), search.clone()])?;
                 }
@@ -97,6 +102,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         Definition::named("elt", "The `value` at place `n`, from 1.")
             .takes([("n", Integer), ("value", Any)])
+            .only(["value"], Only::new("a string", |it| !it.is_nested()))
             .variadic()
             .typed(|binder, args| {
                 let to = if args[1..].iter().all(|it| plain(it.data_type()).is_binary()) {
@@ -154,4 +160,21 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             )
         }),
     );
+}
+
+/// The name of a type, with the fields of its intervals if they are known.
+fn spark_name(data_type: &DataType, fields: Option<IntervalFields>) -> String {
+    let parts = column_types(data_type).into_iter().map(|it| spark_name(it, fields));
+    match (data_type, fields) {
+        (_, None | Some(IntervalFields::CALENDAR)) => type_name(data_type),
+        (Duration(_) | Interval(_), Some(fields)) => format!("interval {fields}").to_lowercase(),
+        (List(_), _) => format!("array<{}>", String::from_iter(parts)),
+        (Map(..), _) => format!("map<{}>", Vec::from_iter(parts).join(",")),
+        (Struct(names), _) => {
+            let named =
+                names.iter().zip(parts).map(|(field, part)| format!("{}:{part}", field.name()));
+            format!("struct<{}>", Vec::from_iter(named).join(","))
+        }
+        _ => type_name(data_type),
+    }
 }

@@ -24,6 +24,8 @@ pub(super) const MONTHS: [&str; 12] = [
 pub(super) const WEEKDAYS: [&str; 7] =
     ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
+const ERAS: [[&str; 2]; 2] = [["BC", "AD"], ["Before Christ", "Anno Domini"]];
+
 #[derive(Clone, Debug)]
 pub(super) struct DatePattern {
     text: String,
@@ -42,19 +44,34 @@ enum Piece {
 impl DatePattern {
     pub(super) fn new(text: &str) -> Result<Self> {
         let unknown = || {
-            Error::Unsupported(format!(
-                "the pattern '{text}' is wrong, or has a field that Photic lacks; use y, M, d, D, E, Q, a, H, h, m, s, S, X and Z"
-            ))
+            let remedy = "use G, y, M, d, D, E, F, Q, a, H, h, m, s, S, X and Z";
+            // Spark has more forms of zones and quarters.
+            match pieces(&text.replace(['O', 'V', 'z', 'X', 'x', 'Z', 'Q', 'q'], " ")) {
+                Some(_) => Error::Unsupported(format!(
+                    "the pattern '{text}' has a field that Photic lacks; {remedy}"
+                )),
+                None => Error::InvalidPlan(format!("the pattern '{text}' is wrong; {remedy}")),
+            }
         };
         Ok(Self { text: text.into(), pieces: pieces(text).ok_or_else(unknown)? })
     }
 
+    /// One for reading. Some fields can only be written.
+    pub(super) fn for_reading(text: &str) -> Result<Self> {
+        let pattern = Self::new(text)?;
+        if has_field(&pattern.pieces, "EFQq") {
+            let cause = format!("the pattern '{text}' has E, F, Q or q, which cannot be read");
+            return Err(Error::InvalidPlan(format!("{cause}; cut that part from the text")));
+        }
+        Ok(pattern)
+    }
+
     /// Writes what the clock of `zone` shows at `instant`.
     pub(super) fn write(&self, out: &mut TextWriter, instant: i64, zone: Zone) -> Result<()> {
-        let clock = zone.clock(instant)?;
-        self.pieces
-            .iter()
-            .for_each(|piece| piece.write(out, &clock, (micros(clock) - instant) / SECOND));
+        let (clock, has_era) = (zone.clock(instant)?, has_field(&self.pieces, "G"));
+        self.pieces.iter().for_each(|piece| {
+            piece.write(out, &clock, (micros(clock) - instant) / SECOND, has_era)
+        });
         Ok(())
     }
 
@@ -76,6 +93,14 @@ impl DatePattern {
     }
 }
 
+fn has_field(pieces: &[Piece], letters: &str) -> bool {
+    pieces.iter().any(|piece| match piece {
+        Piece::Text(_) => false,
+        Piece::Field(letter, _) => letters.contains(*letter),
+        Piece::Optional(inner) => has_field(inner, letters),
+    })
+}
+
 fn pieces(mut pattern: &str) -> Option<Vec<Piece>> {
     const MAX_NESTING: usize = 8;
     let mut sections = vec![Vec::new()];
@@ -85,10 +110,12 @@ fn pieces(mut pattern: &str) -> Option<Vec<Piece>> {
             &pattern[if first.is_ascii_alphabetic() { count } else { first.len_utf8() }..];
         let piece = match (first, count) {
             ('y', ..=6)
-            | ('M' | 'L' | 'E', ..=4)
+            | ('M' | 'L' | 'E' | 'G', ..=4)
             | ('d' | 'H' | 'h' | 'K' | 'k' | 'm' | 's', ..=2)
             | ('D' | 'X' | 'x' | 'Z', ..=3) => Piece::Field(first, count),
-            ('Q' | 'q', ..=2) | ('Q', 3) | ('S', ..=9) | ('a', 1) => Piece::Field(first, count),
+            ('Q' | 'q', ..=2) | ('Q', 3) | ('S', ..=9) | ('a' | 'F', 1) => {
+                Piece::Field(first, count)
+            }
             ('\'', _) => {
                 let mut parts = Vec::new();
                 while let Some((part, after)) =
@@ -123,27 +150,31 @@ fn pieces(mut pattern: &str) -> Option<Vec<Piece>> {
 
 impl Piece {
     /// `offset` is in seconds ahead of UTC.
-    fn write(&self, out: &mut TextWriter, time: &NaiveDateTime, offset: i64) {
+    fn write(&self, out: &mut TextWriter, time: &NaiveDateTime, offset: i64, has_era: bool) {
+        // Beside an era, the year before 1 is 1 again.
+        let year = if has_era { time.year_ce().1.cast_signed() } else { time.year() };
         let (letter, count) = match self {
             Self::Text(text) => return out.push(text),
             Self::Optional(pieces) => {
-                return pieces.iter().for_each(|piece| piece.write(out, time, offset));
+                return pieces.iter().for_each(|piece| piece.write(out, time, offset, has_era));
             }
             Self::Field(letter, count) => (*letter, *count),
         };
         let name = |name: &'static str| if count == 4 { name } else { &name[..3] };
         let number = match letter {
-            'y' if count == 2 => time.year().unsigned_abs() % 100,
+            'G' => return out.push(ERAS[usize::from(count == 4)][usize::from(time.year() > 0)]),
+            'F' => time.day0() % 7 + 1,
+            'y' if count == 2 => year.unsigned_abs() % 100,
             'y' => {
-                let is_long = count >= 4 && time.year() >= 10_i32.pow(count as u32);
-                out.push(if time.year() < 0 {
+                let is_long = count >= 4 && year >= 10_i32.pow(count as u32);
+                out.push(if year < 0 {
                     "-"
                 } else if is_long {
                     "+"
                 } else {
                     ""
                 });
-                time.year().unsigned_abs()
+                year.unsigned_abs()
             }
             'M' | 'L' if count > 2 => return out.push(name(MONTHS[time.month0() as usize])),
             'E' => return out.push(name(WEEKDAYS[time.weekday().num_days_from_monday() as usize])),
@@ -200,6 +231,7 @@ struct Reader<'a> {
     hour: Option<u32>,
     hour_of_half: Option<u32>,
     is_afternoon: Option<bool>,
+    is_before_christ: bool,
     minute: u32,
     second: u32,
     microsecond: u32,
@@ -246,6 +278,11 @@ impl Reader<'_> {
                 return self
                     .one_of(MONTHS.map(|it| if count == 4 { it } else { &it[..3] }))
                     .map(|at| self.month = Some(at as u32 + 1));
+            }
+            'G' => {
+                return self
+                    .one_of(ERAS[usize::from(count == 4)])
+                    .map(|at| self.is_before_christ = at == 0);
             }
             'a' => return self.one_of(["AM", "PM"]).map(|at| self.is_afternoon = Some(at == 1)),
             'X' if self.one_of(["Z"]).is_some() => {
@@ -298,7 +335,7 @@ impl Reader<'_> {
     }
 
     fn time(&self) -> Option<NaiveDateTime> {
-        let year = self.year.unwrap_or(1970);
+        let year = self.year.map_or(1970, |it| if self.is_before_christ { 1 - it } else { it });
         let date = match self.day_of_year {
             Some(day) => NaiveDate::from_yo_opt(year, day).filter(|it| {
                 self.month.is_none_or(|own| own == it.month())

@@ -1,7 +1,7 @@
 //! Spark's functions of dates, and its fields of times and intervals.
 
 use arrow::datatypes::DataType::{self, *};
-use chrono::{Datelike, NaiveDate, Timelike};
+use chrono::{Datelike, NaiveDate};
 use photic_kernels::{Error, Result, sql_type};
 
 use super::calendar::Step;
@@ -9,14 +9,20 @@ use super::date_pattern::{MONTHS, WEEKDAYS};
 use crate::compute::zone::{DAY, SECOND, Zone, date_of};
 use crate::function::{CallSite, Kernel, TextWriter};
 use crate::functions::family::Family;
+use crate::interval_fields::{Field, IntervalFields};
+use crate::op::Op;
 use crate::registry::Param::{Any, Bool, Date, Instant, Integer, Text};
-use crate::registry::{Binder, Definition};
+use crate::registry::{Binder, Definition, Flavor, Only};
+use crate::scalar::Scalar;
 use crate::type_names::{CLOCK, SECONDS};
 use crate::typed::{TypedExpr, call_site};
 use crate::types::plain;
 
 /// A second and its fraction.
 const EXACT_SECOND: DataType = Decimal128(8, 6);
+
+const COUNT_OF_DAYS: Only =
+    Only::new("an INT", |it| it.is_string() || matches!(it, Int8 | Int16 | Int32 | UInt8 | UInt16));
 
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
     let of_date = |name, summary| Definition::named(name, summary).takes([("date", Date)]);
@@ -26,11 +32,15 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         by_count("date_add", "`date`, `count` days later.")
             .aliases(["dateadd"])
-            .expands(|binder, args| binder.call("+", args)),
+            .takes([("date", Date), ("count", Any)])
+            .only(["count"], COUNT_OF_DAYS)
+            .expands(|binder, args| moved(binder, "+", args)),
     );
     family.spark(
         by_count("date_sub", "`date`, `count` days earlier.")
-            .expands(|binder, args| binder.call("-", args)),
+            .takes([("date", Date), ("count", Any)])
+            .only(["count"], COUNT_OF_DAYS)
+            .expands(|binder, args| moved(binder, "-", args)),
     );
     family.spark(
         by_count(
@@ -66,7 +76,10 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         },
     ));
     family.spark(
-        of_date("unix_date", "The days since 1970.").returns(Int32).by_row(|days: i64| days as i32),
+        of_date("unix_date", "The days since 1970.")
+            .only(["date"], Only::DATE)
+            .returns(Int32)
+            .by_row(|days: i64| days as i32),
     );
     family.spark(
         Definition::named("date_from_unix_date", "The date that is `days` after 1970 began.")
@@ -99,6 +112,14 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             "The first day of the `unit` year, quarter, month or week. Any other gives NULL.",
         )
         .takes([("date", Date), ("unit", Text)])
+        // Spark looks at a constant unit before it computes the date.
+        .simplifies(|_, args| {
+            let is_unknown = args[1]
+                .as_literal()
+                .and_then(Scalar::as_text)
+                .is_some_and(|unit| matches!(first_day(0, unit), Ok(None)));
+            Ok(is_unknown.then(|| TypedExpr::literal(Scalar::null(Date32))))
+        })
         .by_row(first_day),
     );
     family.spark(
@@ -119,7 +140,11 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         Definition::named("date_part", "The field of a time or an interval that a constant names. It is also written `extract(field FROM value)`.")
             .aliases(["datepart", "extract"])
             .takes([("field", Text), ("value", Any)])
+            .only(["field"], Only::STRING)
             .expands(move |binder, mut args| {
+                if args[0].as_literal().is_some_and(Scalar::is_null) {
+                    return Ok(TypedExpr::literal(Scalar::null(Float64)));
+                }
                 let name = call_site(&args, &Null).args[0].required_text("a field")?.to_ascii_lowercase();
                 let (value, field) = (args.remove(1), usual_name(&name));
                 let missing = no_field(&name, value.data_type());
@@ -133,6 +158,19 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
                 }
             }),
     );
+}
+
+fn moved(binder: &dyn Binder, operator: &str, mut args: Vec<TypedExpr>) -> Result<TypedExpr> {
+    let count = binder.apply(Op::TryCast(Int32), vec![args[1].clone()])?.folded();
+    // A constant must be an integer with ANSI mode off too.
+    if let Some(text) = args[1].as_literal().and_then(Scalar::as_text)
+        && count.as_literal().is_some_and(Scalar::is_null)
+        && binder.flavor() == Flavor::SparkLegacy
+    {
+        return Err(Error::InvalidPlan(format!("'{text}' is no count of days; give an integer")));
+    }
+    args[1] = binder.cast(args[1].clone(), &Int32)?;
+    binder.call(operator, args)
 }
 
 fn no_field(name: &str, data_type: &DataType) -> Error {
@@ -165,16 +203,25 @@ fn field_of_interval(
     field: &str,
     interval: TypedExpr,
 ) -> Result<Option<TypedExpr>> {
-    let is_duration = matches!(plain(interval.data_type()), Duration(_));
+    let (is_duration, fields) =
+        (matches!(plain(interval.data_type()), Duration(_)), interval.fields());
+    let Some(wanted) = Field::of_unit(field)
+        .filter(|wanted| fields.is_none_or(|own| own.each().any(|it| it == *wanted)))
+    else {
+        return Ok(None);
+    };
+    let is_of_time = wanted >= Field::Day;
+    if is_of_time != is_duration && fields != Some(IntervalFields::CALENDAR) {
+        return Ok(None);
+    }
     // The field's unit, in months or microseconds, and how many of it make the next.
-    let (result, unit, count) = match (field, is_duration) {
-        ("year", false) => (Int32, 12, i64::MAX),
-        ("month", false) => (Int8, 1, 12),
-        ("day", true) => (Int32, DAY, i64::MAX),
-        ("hour", true) => (Int8, 3600 * SECOND, 24),
-        ("minute", true) => (Int8, 60 * SECOND, 60),
-        ("second", true) => (EXACT_SECOND, 1, 60 * SECOND),
-        _ => return Ok(None),
+    let (result, unit, count) = match wanted {
+        Field::Year => (Int32, 12, i64::MAX),
+        Field::Month => (Int8, 1, 12),
+        Field::Day => (Int32, DAY, i64::MAX),
+        Field::Hour => (Int8, 3600 * SECOND, 24),
+        Field::Minute => (Int8, 60 * SECOND, 60),
+        Field::Second => (EXACT_SECOND, 1, 60 * SECOND),
     };
     let interval = if is_duration { interval.cast(&SECONDS)? } else { interval };
     let function = Definition::named(field, "")
@@ -182,7 +229,16 @@ fn field_of_interval(
         .returns(result)
         .cannot_fail()
         .of_rows(move |row| {
-            (if is_duration { row.long(0) } else { row.interval(0).months.into() }) / unit % count
+            let units = match (!is_duration).then(|| row.interval(0)) {
+                None => row.int(0),
+                Some(span) if wanted == Field::Day => {
+                    i128::from(span.days) * i128::from(DAY)
+                        + i128::from(span.nanoseconds / 1000 / DAY * DAY)
+                }
+                Some(span) if is_of_time => (span.nanoseconds / 1000).into(),
+                Some(span) => span.months.into(),
+            };
+            units / i128::from(unit) % i128::from(count)
         });
     function.call(binder, vec![interval]).map(Some)
 }
@@ -211,9 +267,13 @@ fn months_between(site: &CallSite<'_>) -> Result<Kernel> {
     const SECONDS_A_DAY: i64 = DAY / SECOND;
     let zone = Zone::of(site.args[0].data_type)?;
     Kernel::by_row(site, move |end: i64, start: i64, rounds: bool| -> Result<f64> {
-        let [end, start] = [zone.clock(end)?, zone.clock(start)?].map(|it| {
-            (it, i64::from(it.day()) * SECONDS_A_DAY + i64::from(it.num_seconds_from_midnight()))
-        });
+        // The time of day is what has passed since midnight, which a change of the clock alters.
+        let in_month = |instant: i64| -> Result<_> {
+            let clock = zone.clock(instant)?;
+            let passed = (instant - zone.instant(clock.date().into())?) / SECOND;
+            Ok((clock, i64::from(clock.day()) * SECONDS_A_DAY + passed))
+        };
+        let (end, start) = (in_month(end)?, in_month(start)?);
         let months = f64::from(
             12 * (end.0.year() - start.0.year()) + end.0.month() as i32 - start.0.month() as i32,
         );

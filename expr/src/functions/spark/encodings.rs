@@ -10,8 +10,8 @@ use photic_kernels::{Error, Result};
 use super::text::has_bytes;
 use crate::function::TextWriter;
 use crate::functions::family::Family;
-use crate::registry::Definition;
 use crate::registry::Param::{self, Bytes, Long, Text};
+use crate::registry::{Definition, Only, Reading};
 use crate::types::plain;
 
 pub(super) const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -42,7 +42,9 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             .by_row(read_hex),
     );
     family.spark(
-        of_bytes("base64", "The bytes in Base64, in lines of 76 characters.").by_row(write_base64),
+        of_bytes("base64", "The bytes in Base64, in lines of 76 characters.")
+            .only(["bytes"], Only::BYTES)
+            .by_row(write_base64),
     );
     family.spark(
         of_text("unbase64", "The bytes that Base64 stands for. Other characters are skipped.")
@@ -56,11 +58,14 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             "`text` in UTF-8, UTF-16, UTF-16BE, UTF-16LE, UTF-32, ISO-8859-1 or US-ASCII.",
         )
         .takes([("text", Text), ("charset", Text)])
+        .reading(Reading::Written)
         .by_row(encode),
     );
     family.spark(
         of_bytes("decode", "The text that `encode` makes `bytes` of.")
             .takes([("bytes", Bytes), ("charset", Text)])
+            .reading(Reading::Written)
+            .only(["bytes"], Only::BYTES)
             .by_row(decode),
     );
     family.spark_and_try(
@@ -71,6 +76,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             start
                 .takes([("text", Text), ("format", Text)])
                 .last_defaults_to("hex")
+                .reading(Reading::All)
                 .returns(Binary)
                 .by_row(to_binary)
         },

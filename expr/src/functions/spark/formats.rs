@@ -1,29 +1,29 @@
 //! Numbers as text in a given format, and back.
 
-use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use arrow::datatypes::DataType::{self, *};
 use photic_kernels::{Error, Result};
 use regex::Regex;
 
+use super::decimal_format::{DecimalFormat, MOST_PLACES, fixed, with_commas};
 use super::decimals::as_decimal;
 use super::decimals::digits_of_type;
+use super::intervals::as_held;
 use super::number_pattern::NumberPattern;
-use super::printing::{is_printed, print};
+use super::printing::{Style, is_printed, print};
 use super::rounding::{Rounding, printed_digits};
 use super::text::has_bytes;
 use crate::compute::nested::{Item, Nested};
-use crate::compute::zone::Zone;
-use crate::function::{CallSite, Compiled, Kernel, Row, TextWriter};
+
+use crate::function::{CallSite, Compiled, Kernel, TextWriter};
 use crate::functions::family::Family;
-use crate::registry::Definition;
 use crate::registry::Param::{Any, Integer, Number, Text};
+use crate::registry::{Definition, Only, Reading};
+use crate::scalar::Scalar;
+use crate::typed::TypedExpr;
 use crate::typed::call_site;
 use crate::types::{plain, unsupported};
-
-/// The most places that Java gives a number.
-const MOST_PLACES: usize = 340;
 
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
     let pattern =
@@ -35,6 +35,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         |start| {
             start
                 .takes([("text", Text), ("pattern", Text)])
+                .simplifies(|_, args| Ok(without_pattern(args, Decimal128(10, 0))))
                 .typed(move |_, args| {
                     pattern(&call_site(args, &Null))
                         .map(|it| Decimal128(it.digits() as u8, it.places as i8))
@@ -50,6 +51,9 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             .aliases(["to_varchar"])
             .takes([("x", Any), ("pattern", Text)])
             .only_if(|args| !has_bytes(args) && !args[0].data_type().is_temporal())
+            .simplifies(|binder, args| {
+                as_decimal(binder, &mut args[0].clone()).map(|()| without_pattern(args, Utf8))
+            })
             .typed(|binder, args| as_decimal(binder, &mut args[0]).map(|()| Utf8))
             .kernel(move |site| {
                 let (pattern, places) =
@@ -62,21 +66,21 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         Definition::named("format_number", "`x` with commas, and so many `places`.")
             .takes([("x", Number), ("places", Integer)])
+            .only(["x"], Only::NUMBER)
+            .only(["places"], Only::INT)
             .returns(Utf8)
             .kernel(|site| {
                 let own = places_of(site.args[0].data_type);
                 Ok(Kernel::text_of_rows(move |out, row| {
                     let places = usize::try_from(row.long(1)).ok().map(|it| it.min(MOST_PLACES));
-                    places.map(|places| {
-                        DecimalFormat { group: 3, least_whole: 1, places: places..=places }
-                            .write(out, row, own)
-                    })
+                    places.map(|places| DecimalFormat::with_places(places).write(out, row, own))
                 }))
             }),
     );
     family.spark(
         Definition::named("format_number", "`x` in a `pattern` such as `#,##0.00`.")
             .takes([("x", Number), ("pattern", Text)])
+            .only(["x"], Only::NUMBER)
             .only_if(|args| plain(args[1].data_type()).is_string())
             .returns(Utf8)
             .kernel(|site| {
@@ -101,96 +105,27 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         .takes([("format", Text), ("value", Any)])
         .optional(1)
         .variadic()
+        .reading(Reading::InTurn(1))
         .handles_nulls()
+        .typed(|binder, args| {
+            args.iter_mut()
+                .try_for_each(|it| as_held(binder, it.clone()).map(|held| *it = held))
+                .map(|()| Utf8)
+        })
         .kernel(format_string),
     );
 }
 
+/// The result of a call whose pattern is NULL.
+fn without_pattern(args: &[TypedExpr], result: DataType) -> Option<TypedExpr> {
+    args[1]
+        .as_literal()
+        .is_some_and(Scalar::is_null)
+        .then(|| TypedExpr::literal(Scalar::null(result)))
+}
+
 fn places_of(number: &DataType) -> Option<i32> {
     digits_of_type(number).map(|(_, places)| places)
-}
-
-/// A number without its sign, rounded to `wanted` places.
-fn fixed(unscaled: i128, places: i32, wanted: usize, rounding: Rounding) -> String {
-    let size = rounding.shortened(unscaled, places - wanted as i32).unsigned_abs();
-    let zeros = if size == 0 { 0 } else { (wanted as i32 - places).max(0) as usize };
-    let mut digits =
-        format!("{:0>width$}", size.to_string() + &"0".repeat(zeros), width = wanted + 1);
-    digits.insert_str(digits.len() - wanted, if wanted > 0 { "." } else { "" });
-    digits
-}
-
-fn with_commas(whole: &str, group: usize) -> String {
-    let groups = whole.as_bytes().rchunks(if group == 0 { usize::MAX } else { group }).rev();
-    groups.map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
-}
-
-/// One of Java's `DecimalFormat`s that has digits alone.
-struct DecimalFormat {
-    /// The digits between two commas, or zero for no commas.
-    group: usize,
-    least_whole: usize,
-    places: RangeInclusive<usize>,
-}
-
-impl DecimalFormat {
-    fn new(pattern: &str) -> Result<Self> {
-        let (whole, fraction) = pattern.split_once('.').unwrap_or((pattern, ""));
-        let is_plain =
-            whole.trim_start_matches(['#', ',']).trim_start_matches(['0', ',']).is_empty()
-                && fraction.trim_start_matches('0').trim_start_matches('#').is_empty();
-        if !is_plain
-            || pattern.is_empty()
-            || pattern.ends_with(['.', ','])
-            || fraction.len() > MOST_PLACES
-        {
-            return Err(Error::Unsupported(format!(
-                "the pattern '{pattern}' has more than digits; write one such as #,##0.00"
-            )));
-        }
-        let zeros = |text: &str| text.matches('0').count();
-        // In a pattern with a point and no `0`, Java takes the last `#` before the point for one.
-        let least_whole = zeros(whole)
-            .max((zeros(pattern) == 0 && !whole.is_empty() && !fraction.is_empty()).into());
-        Ok(Self {
-            group: whole.rsplit_once(',').map_or(0, |(_, last)| last.len()),
-            least_whole,
-            places: zeros(fraction)..=fraction.len(),
-        })
-    }
-
-    /// Writes the first argument, which is exact if it has `places`.
-    fn write(&self, out: &mut TextWriter, row: Row<'_>, places: Option<i32>) {
-        let wanted = *self.places.end();
-        let (is_negative, digits) = match places.ok_or_else(|| row.float(0)) {
-            Ok(places) => (row.int(0) < 0, fixed(row.int(0), places, wanted, Rounding::HalfEven)),
-            Err(x) => match printed_digits(x) {
-                None => {
-                    return out.push(if x.is_nan() {
-                        "NaN"
-                    } else if x < 0.0 {
-                        "-∞"
-                    } else {
-                        "∞"
-                    });
-                }
-                Some((digits, places)) if places <= wanted as i32 => {
-                    (x.is_sign_negative(), fixed(digits, places, wanted, Rounding::HalfEven))
-                }
-                Some(_) => (x < 0.0, format!("{:.wanted$}", x.abs())),
-            },
-        };
-        let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
-        let fraction = &fraction[..fraction.trim_end_matches('0').len().max(*self.places.start())];
-        let least = self.least_whole.max(fraction.is_empty().into());
-        let whole = with_commas(&format!("{:0>least$}", whole.trim_start_matches('0')), self.group);
-        write!(
-            out,
-            "{}{whole}{}{fraction}",
-            if is_negative { "-" } else { "" },
-            if fraction.is_empty() { "" } else { "." }
-        );
-    }
 }
 
 /// One `%` of a format, and the text before it.
@@ -244,9 +179,10 @@ fn specifiers(format: &str) -> Result<(Vec<Specifier>, String)> {
 
 fn format_string(site: &CallSite<'_>) -> Result<Kernel> {
     let types: Vec<_> = site.args.iter().map(|arg| plain(arg.data_type).clone()).collect();
-    // Spark would print the number in which it holds a time.
-    if let Some(other) =
-        types.iter().find(|it| !it.is_null() && (!is_printed(it) || it.is_temporal()))
+    // Java would print the address of a binary value.
+    if let Some(other) = types
+        .iter()
+        .find(|it| !it.is_null() && (!is_printed(it) || it.is_temporal() || it.is_binary()))
     {
         return Err(unsupported("formats", other));
     }
@@ -295,7 +231,7 @@ impl Specifier {
             }
             ('s' | 'S', _) | (_, Item::Null) => {
                 let text =
-                    TextWriter::text_of(|out| print(out, values, row, Zone::default())).ok()?;
+                    TextWriter::text_of(|out| print(out, values, row, Style::default())).ok()?;
                 let text: String =
                     text.chars().take(self.precision.unwrap_or(usize::MAX)).collect();
                 return Some(self.padded(&if self.conversion.is_uppercase() {

@@ -8,11 +8,12 @@ use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 use twox_hash::XxHash64;
 
+use super::intervals::as_held;
 use crate::compute::nested::{Item, Nested};
 use crate::function::{CallSite, Kernel, TextWriter};
 use crate::functions::family::Family;
-use crate::registry::Definition;
-use crate::registry::Param::{Any, Bytes, Integer};
+use crate::registry::Param::{self, Any, Bytes, Integer};
+use crate::registry::{Definition, Only};
 use crate::types::unsupported;
 
 /// What the first argument is hashed with. Each later one is hashed with the hash so far.
@@ -30,6 +31,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         Definition::named("sha1", "The SHA-1 digest, in hexadecimal digits.")
             .aliases(["sha"])
+            .only(["bytes"], Only::BYTES)
             .takes([("bytes", Bytes)])
             .returns(Utf8)
             .cost(400)
@@ -41,6 +43,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             "The SHA-2 digest of 224, 256, 384 or 512 `bits`, in hexadecimal digits.",
         )
         .takes([("bytes", Bytes), ("bits", Integer)])
+        .only(["bytes"], Only::BYTES)
         .returns(Utf8)
         .cost(400)
         .by_row(move |out: &mut TextWriter, bytes: &[u8], bits: i64| {
@@ -56,6 +59,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     );
     family.spark(
         Definition::named("crc32", "The CRC-32 checksum.")
+            .only(["bytes"], Only::BYTES)
             .takes([("bytes", Bytes)])
             .returns(Int64)
             .by_row(|bytes: &[u8]| i64::from(crc32fast::hash(bytes))),
@@ -71,7 +75,14 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             start
                 .takes([("value", Any)])
                 .variadic()
-                .returns(result)
+                .typed(move |binder, args| {
+                    for interval in
+                        args.iter_mut().filter(|it| Param::Interval.takes(it.data_type()))
+                    {
+                        *interval = as_held(binder, interval.clone())?;
+                    }
+                    Ok(result.clone())
+                })
                 .handles_nulls()
                 .cannot_fail()
                 .kernel(move |site| kernel(site, hash)),
@@ -116,6 +127,7 @@ fn add(values: &Nested, row: usize, seed: u64, hash: Hash) -> u64 {
     let plain = |float: f64| if float.is_nan() { f64::NAN } else { float + 0.0 };
     match (values.item(row), &values.data_type) {
         (Item::Null, _) => seed,
+        (Item::Interval(_), _) => unreachable!("its type is refused"),
         (Item::List(rows) | Item::Map(rows), _) => rows.fold(seed, of_row),
         (Item::Struct, _) => of_row(seed, row),
         (Item::Bytes(bytes), _) => hash(bytes, seed),

@@ -21,7 +21,7 @@ use crate::lambda::{Body, HigherOrder, Lambda};
 use crate::registry::Param::{self, Any};
 use crate::registry::{Binder, Definition};
 use crate::typed::TypedExpr;
-use crate::types::{is_free_cast, item_of, mismatch};
+use crate::types::{item_of, mismatch};
 
 const ARRAY: (&str, Param) = ("array", Param::List);
 const MAP: (&str, Param) = ("map", Param::Map);
@@ -94,8 +94,8 @@ pub(crate) fn call_with_lambdas(
                 return Err(mismatch("a boolean", body.data_type()));
             }
             Some(result)
-                if result.is_numeric()
-                    && !is_free_cast(body.data_type(), result)
+                if !result.is_nested()
+                    && sql_type(body.data_type()) != sql_type(result)
                     && !body.data_type().is_null() =>
             {
                 return Err(mismatch(

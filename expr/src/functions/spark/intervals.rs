@@ -20,8 +20,9 @@ use crate::function::{CallSite, Kernel, Row};
 use crate::functions::arithmetic as common;
 use crate::functions::family::Family;
 use crate::registry::Param::{self, Any, Integer};
-use crate::registry::{Binder, Definition};
-use crate::scalar::Scalar;
+use crate::registry::{Binder, Definition, Flavor, Only};
+
+use crate::interval_fields::IntervalFields;
 use crate::type_names::{CLOCK, DAYS, MONTHS, SECONDS};
 use crate::typed::TypedExpr;
 use crate::types::{is_unshifted, plain};
@@ -33,12 +34,14 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             .takes([("years", Integer), ("months", Integer)])
             .optional(2)
             .returns(MONTHS)
+            .with_fields(IntervalFields::YEAR_TO_MONTH)
             .kernel(|_| Ok(interval_kernel(|row| of_months(sum(row, 0, &[12, 1]))))),
     );
     family.spark(
         Definition::named("make_dt_interval", summary)
             .takes([("days", Integer), ("hours", Integer), ("minutes", Integer), ("seconds", Any)])
             .optional(4)
+            .with_fields(IntervalFields::DAY_TO_SECOND)
             .typed(|binder, args| with_exact_seconds(binder, args, 3, 18).map(|()| SECONDS))
             .of_rows(|row| sum(row, 0, &[DAY, 3600 * SECOND, 60 * SECOND, 1])),
     );
@@ -47,6 +50,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         start
             .takes(units.map(|unit| (unit, if unit == "seconds" { Any } else { Integer })))
             .optional(7)
+            .with_fields(IntervalFields::CALENDAR)
             .typed(|binder, args| with_exact_seconds(binder, args, 6, 18).map(|()| MONTHS))
             .kernel(|_| {
                 Ok(interval_kernel(|row| {
@@ -76,12 +80,18 @@ pub(super) fn with_exact_seconds(
     digits: u8,
 ) -> Result<()> {
     if let Some(seconds) = args.get_mut(at) {
+        Only::new("a number", |it| it.is_numeric() || it.is_string()).check(seconds.data_type())?;
         *seconds = binder.cast(seconds.clone(), &Decimal128(digits, 6))?;
     }
     Ok(())
 }
 
 fn interval(months: i128, days: i128, nanoseconds: i128) -> Result<IntervalMonthDayNano> {
+    // Spark counts microseconds. Where it has an answer, ours must not become a NULL.
+    if i64::try_from(nanoseconds).is_err() && i64::try_from(nanoseconds / 1000).is_ok() {
+        let cause = "the hours, minutes and seconds of an interval come to over 292 years";
+        return Err(Error::Unsupported(format!("{cause}; give them as days")));
+    }
     let fitted = || {
         Some(IntervalMonthDayNano::new(
             months.try_into().ok()?,
@@ -111,7 +121,7 @@ fn interval_kernel(
     })
 }
 
-fn months_of(interval: IntervalMonthDayNano) -> Result<i64> {
+pub(super) fn months_of(interval: IntervalMonthDayNano) -> Result<i64> {
     let mixed = || {
         let cause = "an interval that has both months and days or time has no one length";
         Error::InvalidValue(format!("{cause}; compute with each part by itself"))
@@ -132,6 +142,19 @@ pub(crate) fn in_units(binder: &dyn Binder, interval: TypedExpr) -> Result<Typed
     match plain(interval.data_type()) {
         Duration(_) => interval.cast(&SECONDS)?.cast(&Int64),
         _ => MONTHS_OF.call(binder, vec![binder.cast(interval, &MONTHS)?]),
+    }
+}
+
+/// A time or an interval as the integer in which Spark holds it, for the functions that see that.
+pub(super) fn as_held(binder: &dyn Binder, value: TypedExpr) -> Result<TypedExpr> {
+    match plain(value.data_type()) {
+        Date32 => value.cast(&Int32),
+        Timestamp(Microsecond, _) => value.cast(&Int64),
+        Duration(_) => in_units(binder, value),
+        Interval(_) if value.fields().is_some_and(IntervalFields::is_year_month) => {
+            in_units(binder, value)?.cast(&Int32)
+        }
+        _ => Ok(value),
     }
 }
 
@@ -162,17 +185,22 @@ pub(super) struct Operator {
     operator: Arithmetic,
     /// Of two counts of one unit.
     exact: Definition,
+    /// Of a date and a count of days.
+    by_days: Definition,
     /// Of a time and an interval.
     on_the_calendar: Definition,
     between_dates: Definition,
     of_intervals: Definition,
     scaled: Definition,
+    /// Of what `make_interval` gives.
+    scaled_calendar: Definition,
 }
 
 impl Operator {
-    /// Unlike that of integers, an overflow here is an error with ANSI mode off too.
-    pub(super) fn new(operator: Arithmetic, is_try: bool) -> Self {
-        let start = || common::binary(operator, "").fails_to_null(is_try);
+    /// Unlike that of integers, an overflow here is an error with ANSI mode off too. Only a date
+    /// that is moved by days wraps around, and does so in either mode.
+    pub(super) fn new(operator: Arithmetic, is_legacy: bool) -> Self {
+        let start = || common::binary(operator, "");
         let sign: i64 = if operator == Subtract { -1 } else { 1 };
         Self {
             operator,
@@ -183,8 +211,14 @@ impl Operator {
                 })
                 .fails(move |site| common::failure(operator, site))
                 .kernel(move |site| Ok(common::kernel(operator, site, false))),
+            by_days: start()
+                .cannot_fail()
+                .kernel(move |site| Ok(common::kernel(operator, site, true))),
             on_the_calendar: start().cost(100).kernel(move |site| on_the_calendar(site, sign)),
-            between_dates: start().returns(DAYS).by_row(|a: i64, b: i64| (a - b) * (DAY / SECOND)),
+            between_dates: start()
+                .returns(DAYS)
+                .with_fields(IntervalFields::DAY)
+                .by_row(|a: i64, b: i64| (a - b) * (DAY / SECOND)),
             of_intervals: start().kernel(move |_| {
                 Ok(interval_kernel(move |row| {
                     let (a, b) = (row.interval(0), row.interval(1));
@@ -197,6 +231,9 @@ impl Operator {
                 }))
             }),
             scaled: start().kernel(move |site| Ok(scaled(site, operator))),
+            scaled_calendar: start()
+                .fails_to_null(is_legacy)
+                .kernel(move |_| Ok(interval_kernel(move |row| scaled_calendar(row, operator)))),
         }
     }
 
@@ -212,6 +249,7 @@ impl Operator {
         let is_time = |it: &DataType| matches!(it, Date32 | Date64 | Timestamp(..));
         let usual_span = |it: &DataType| if matches!(it, Duration(_)) { SECONDS } else { MONTHS };
         let (again, instant) = (|a, b| self.call(binder, &[a, b]), binder.timestamp_type());
+        let is_legacy = binder.flavor() == Flavor::SparkLegacy;
         let call = match (left, operator, right) {
             _ if !left.is_temporal() && !right.is_temporal() => return Ok(None),
             (_, Add, _)
@@ -221,33 +259,63 @@ impl Operator {
             }
             (_, Multiply, _) if !is_span(left) && is_span(right) => return again(b, a),
             (_, Multiply | Divide, _) if is_span(left) && !right.is_temporal() => {
+                if !right.is_string() {
+                    Only::NUMBER.check(right)?;
+                }
+                let (fields, a) = (a.fields(), binder.cast(a, &usual_span(left))?);
+                if fields == Some(IntervalFields::CALENDAR) {
+                    return self
+                        .scaled_calendar
+                        .call(binder, vec![a, binder.cast(b, &Float64)?])
+                        .map(Some);
+                }
+                let widest = match left {
+                    Duration(_) => Some(IntervalFields::DAY_TO_SECOND),
+                    _ => fields.map(|_| IntervalFields::YEAR_TO_MONTH),
+                };
                 let by = if right.is_numeric() { b } else { binder.cast(b, &Float64)? };
-                self.scaled.call(binder, vec![binder.cast(a, &usual_span(left))?, by])
+                self.scaled.call(binder, vec![a, by]).map(|it| it.with_fields(widest))
             }
             (_, Multiply | Divide | Remainder, _) => Err(no_such(left, operator, right)),
 
-            (_, Add, Null) => Ok(TypedExpr::literal(Scalar::null(left.clone()))),
+            // Beside a time, Spark takes it for an interval of hours.
+            (_, Add, Null) if is_time(left) => return again(a, binder.cast(b, &SECONDS)?),
             (Null, _, _) => return again(binder.cast(a, right)?, b),
             (_, _, Null) => return again(a, binder.cast(b, left)?),
-            _ if left.is_string() && is_span(right) => {
+            _ if left.is_string()
+                && is_span(right)
+                && !b.fields().is_some_and(IntervalFields::is_year_month) =>
+            {
                 return again(binder.cast(a, &instant)?, b)?
                     .map(|moved| binder.cast(moved, left))
                     .transpose();
             }
-            (_, Subtract, _) if left.is_string() => return again(binder.cast(a, right)?, b),
-            (_, Subtract, _) if is_time(left) && right.is_string() => {
+            (_, Subtract, _)
+                if left.is_string() && is_time(right) && (!is_legacy || *right == Date32) =>
+            {
+                return again(binder.cast(a, right)?, b);
+            }
+            (_, Subtract, _) if is_time(left) && right.is_string() && !is_legacy => {
                 return again(a, binder.cast(b, left)?);
             }
 
-            (Date32, _, _) if right.is_integer() => self.exact.call(binder, vec![a, b]),
-            (Date32, _, _) if *right == DAYS => return again(a, binder.cast(b, &Int64)?),
+            (Date32, _, _) if right.is_integer() => {
+                Only::UP_TO_INT.check(right).and_then(|()| self.by_days.call(binder, vec![a, b]))
+            }
+            (Date32, _, _) if *right == DAYS => {
+                self.by_days.call(binder, vec![a, binder.cast(b, &Int64)?])
+            }
             (Date32, _, Duration(_)) => return again(binder.cast(a, &instant)?, b),
             (Date32, Subtract, Date32) => self.between_dates.call(binder, vec![a, b]),
             (_, Subtract, _) if is_time(left) && is_time(right) => {
                 // Spark subtracts the times on the clock, so a day is 24 hours all year round.
+                let has_clock = [left, right].iter().any(|it| matches!(it, Timestamp(_, None)));
+                let times = if has_clock { vec![a, b] } else { binder.unify(vec![a, b])? };
                 let clocks =
-                    binder.unify(vec![a, b])?.into_iter().map(|it| binder.cast(it, &CLOCK));
-                self.exact.call(binder, clocks.collect::<Result<_>>()?)
+                    times.into_iter().map(|it| binder.cast(it, &CLOCK)).collect::<Result<_>>()?;
+                self.exact
+                    .call(binder, clocks)
+                    .map(|it| it.with_fields(Some(IntervalFields::DAY_TO_SECOND)))
             }
             (Timestamp(unit, _), _, Duration(_)) if is_unshifted(left) && *unit >= Microsecond => {
                 self.exact.call(binder, vec![a, b.cast(&Duration(*unit))?])
@@ -261,9 +329,9 @@ impl Operator {
                 self.on_the_calendar.call(binder, vec![a.cast(&time)?, b.cast(&usual_span(right))?])
             }
             (Duration(_), _, Duration(_)) => self.exact.call(binder, binder.unify(vec![a, b])?),
-            (Interval(_), _, Interval(_)) => {
-                self.of_intervals.call(binder, vec![a.cast(&MONTHS)?, b.cast(&MONTHS)?])
-            }
+            (Interval(_), _, Interval(_)) => self
+                .of_intervals
+                .call(binder, binder.unify(vec![a.cast(&MONTHS)?, b.cast(&MONTHS)?])?),
             _ => Err(no_such(left, operator, right)),
         };
         call.map(Some)
@@ -315,4 +383,17 @@ fn scaled(site: &CallSite<'_>, operator: Arithmetic) -> Kernel {
         Duration(_) => Kernel::of_rows(site, move |row| units(row.long(0), row)),
         _ => interval_kernel(move |row| of_months(units(months_of(row.interval(0))?, row)?)),
     }
+}
+
+/// Each part is scaled by itself. The fraction of a month is dropped, and that of a day becomes time.
+fn scaled_calendar(row: Row<'_>, operator: Arithmetic) -> Result<IntervalMonthDayNano> {
+    let (span, by) = (row.interval(0), row.float(1));
+    if operator == Divide && by == 0.0 {
+        return Err(Error::DivisionByZero);
+    }
+    let parts = [span.months.into(), span.days.into(), (span.nanoseconds / 1000) as f64];
+    let [months, days, time] =
+        parts.map(|it: f64| if operator == Divide { it / by } else { it * by });
+    let microseconds = (time + DAY as f64 * days.fract() + 0.5).floor() as i64;
+    interval(months as i128, days as i128, 1000 * i128::from(microseconds))
 }

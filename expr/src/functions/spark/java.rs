@@ -2,8 +2,10 @@
 
 use std::fmt::LowerExp;
 
-use chrono::{Datelike, NaiveDate, NaiveDateTime, Timelike};
+use chrono::{Datelike, NaiveDate, Timelike};
+use photic_kernels::Result;
 
+use crate::compute::zone::{CYCLE_DAYS, DAY, Zone, date_of, spare_cycles};
 use crate::function::TextWriter;
 
 /// The fewest digits that tell the float from all others, as Java has printed since version 19.
@@ -53,18 +55,26 @@ pub(super) fn write_decimal(out: &mut TextWriter, unscaled: i128, places: usize)
     );
 }
 
-pub(super) fn write_date(out: &mut TextWriter, day: NaiveDate) {
-    write_year(out, day.year());
+pub(super) fn write_date(out: &mut TextWriter, days: i64) -> Result<()> {
+    let cycles = spare_cycles(days);
+    date_of(days - cycles * CYCLE_DAYS).map(|day| write_day(out, day, cycles))
+}
+
+pub(super) fn write_timestamp(out: &mut TextWriter, instant: i64, zone: Zone) -> Result<()> {
+    let cycles = spare_cycles(instant / DAY);
+    let time = zone.clock(instant - cycles * CYCLE_DAYS * DAY)?;
+    write_day(out, time.date(), cycles);
+    write!(out, " {:02}:{:02}:{:02}", time.hour(), time.minute(), time.second());
+    out.push(format!(".{:09}", time.nanosecond()).trim_end_matches('0').trim_end_matches('.'));
+    Ok(())
+}
+
+fn write_day(out: &mut TextWriter, day: NaiveDate, cycles: i64) {
+    write_year(out, i64::from(day.year()) + 400 * cycles);
     write!(out, "-{:02}-{:02}", day.month(), day.day());
 }
 
-pub(super) fn write_timestamp(out: &mut TextWriter, time: NaiveDateTime) {
-    write_date(out, time.date());
-    write!(out, " {:02}:{:02}:{:02}", time.hour(), time.minute(), time.second());
-    out.push(format!(".{:09}", time.nanosecond()).trim_end_matches('0').trim_end_matches('.'));
-}
-
-fn write_year(out: &mut TextWriter, year: i32) {
+fn write_year(out: &mut TextWriter, year: i64) {
     let sign = if year < 0 {
         "-"
     } else if year > 9999 {

@@ -11,10 +11,11 @@ use super::arrays::{as_structs, concatenation, in_one_type, of_array};
 use crate::compute::collections::{Collections, column_types, list_of, map_of, struct_of};
 use crate::function::{Kernel, with_nulls};
 use crate::functions::family::Family;
-use crate::registry::Definition;
 use crate::registry::Param::{self, Any};
+use crate::registry::{Definition, Only, Reading};
 use crate::scalar::Scalar;
-use crate::types::mismatch;
+use crate::typed::TypedExpr;
+use crate::types::{mismatch, plain};
 
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
@@ -28,10 +29,17 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
                         "map has a key without a value; give them in pairs".into(),
                     ));
                 }
-                let half = |first: usize| {
-                    binder.call("array", args.iter().skip(first).step_by(2).cloned().collect())
-                };
-                binder.call("map_from_arrays", vec![half(0)?, half(1)?])
+                let half =
+                    |first: usize| Vec::from_iter(args.iter().skip(first).step_by(2).cloned());
+                // Adding zero makes the key -0.0 a plain zero, as Spark has it.
+                let keys =
+                    binder.unify(half(0))?.into_iter().map(|key| match plain(key.data_type()) {
+                        Float32 => binder.call("+", vec![key, TypedExpr::literal(0_f32.into())]),
+                        Float64 => binder.call("+", vec![key, TypedExpr::literal(0_f64.into())]),
+                        _ => Ok(key),
+                    });
+                let keys = binder.call("array", keys.collect::<Result<_>>()?)?;
+                binder.call("map_from_arrays", vec![keys, binder.call("array", half(1))?])
             }),
     );
     family.spark(
@@ -91,6 +99,8 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             .takes([("map", Param::Map)])
             .variadic()
             .typed(in_one_type)
+            .only(["map"], Only::MAP)
+            .reading(Reading::All)
             .kernel(|site| {
                 let all = concatenation(site);
                 Ok(Kernel::new(move |call| {

@@ -9,6 +9,7 @@ use photic_kernels::{Error, Result};
 use super::intervals::{from_units, in_like_units, in_units};
 use crate::function::{Kernel, Row, Syntax, TextWriter};
 use crate::functions::family::Family;
+use crate::interval_fields::IntervalFields;
 use crate::registry::Param::{self, Any, Double, Integer, Long, Text};
 use crate::registry::{Binder, Definition, DefinitionBuilder};
 use crate::typed::TypedExpr;
@@ -125,12 +126,20 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             Definition::named(name, summary).syntax(syntax).takes([("interval", Param::Interval)]);
         family.spark(start.only_if(|args| args[0].data_type().is_temporal()).expands(
             move |binder, mut args| {
-                let data_type = args[0].data_type().clone();
-                from_units(
-                    binder,
-                    binder.call(name, vec![in_units(binder, args.remove(0))?])?,
-                    &data_type,
-                )
+                let (data_type, fields) = (args[0].data_type().clone(), args[0].fields());
+                if fields == Some(IntervalFields::CALENDAR) {
+                    return match syntax {
+                        Syntax::Prefix => {
+                            binder.call("*", vec![args.remove(0), TypedExpr::literal((-1).into())])
+                        }
+                        _ => Err(mismatch(
+                            "an interval of months, or one of days and time",
+                            &data_type,
+                        )),
+                    };
+                }
+                let units = binder.call(name, vec![in_units(binder, args.remove(0))?])?;
+                from_units(binder, units, &data_type).map(|it| it.with_fields(fields))
             },
         ));
     }

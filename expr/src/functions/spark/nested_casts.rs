@@ -8,14 +8,14 @@ use arrow::datatypes::DataType::{self, *};
 use photic_kernels::vector::{Flat, Values};
 use photic_kernels::{Error, Result, sql_type};
 
-use super::printing;
+use super::printing::{self, Style};
 use crate::compute::collections::{Collections, column_types, list_of};
-use crate::compute::zone::Zone;
+
 use crate::function::Invocation;
 use crate::lambda::{Body, HigherOrder};
 use crate::op::Op;
-use crate::registry::Param::{Any, Text};
-use crate::registry::{Binder, Definition};
+use crate::registry::Param::Any;
+use crate::registry::{Binder, Definition, Flavor};
 use crate::typed::TypedExpr;
 use crate::types::item_of;
 
@@ -31,7 +31,7 @@ pub(super) fn nested_cast(
         (List(_), List(_)) | (Map(..), Map(..)) => {}
         (Struct(_), Struct(_)) if parts.len() == wanted.len() => {}
         (List(_) | Map(..) | Struct(_), _) if to.is_string() => {
-            return PRINT.call(binder, vec![value, session_zone(binder)])?.cast(to);
+            return printed(binder, value, is_try)?.cast(to);
         }
         (List(_), _) if let Some(item) = item_of(to) => {
             return nested_cast(binder, value, &list_of(item), is_try)?.cast(to);
@@ -41,14 +41,15 @@ pub(super) fn nested_cast(
         }
         _ => return Err(no_cast(&from, to)),
     }
-    let mut call = HigherOrder::new("CAST", vec![value]);
+    let (fields, mut call) = (value.fields(), HigherOrder::new("CAST", vec![value]));
     for (part, wanted) in parts.into_iter().zip(wanted) {
-        let part = TypedExpr::parameter(0, part.clone());
+        let part = TypedExpr::parameter(0, part.clone()).with_fields(fields);
         // The dialect labels a timestamp with the session's zone, whichever was asked for.
         let cast = binder.apply(op(wanted.clone()), vec![part.clone()])?.cast(wanted)?;
         call.add(&[part], &cast);
     }
     call.finish(to.clone(), 1, matches!(to, Map(..)), each_part)
+        .map(|cast| cast.with_fields(fields))
 }
 
 fn each_part(call: &mut Invocation<'_>, casts: &[Body], to: &DataType) -> Result<Flat> {
@@ -78,22 +79,24 @@ fn each_part(call: &mut Invocation<'_>, casts: &[Body], to: &DataType) -> Result
     Flat::import(call.cx, &(Arc::new(structs) as ArrayRef))
 }
 
-static PRINT: LazyLock<Definition> = LazyLock::new(|| {
-    Definition::named("string", "").takes([("value", Any), ("zone", Text)]).returns(Utf8).kernel(
-        |site| {
-            let (from, zone) =
-                (site.args[0].data_type, Zone::named(site.args[1].required_text("a zone")?)?);
-            printing::kernel(from, zone).ok_or_else(|| no_cast(from, &Utf8))
-        },
-    )
-});
-
-/// The name of the session's time zone, for a kernel whose arguments' types do not tell it.
-pub(super) fn session_zone(binder: &dyn Binder) -> TypedExpr {
-    let Timestamp(_, Some(zone)) = binder.timestamp_type() else {
-        unreachable!("an instant has a zone")
-    };
-    TypedExpr::literal((&*zone).into())
+/// The text of an array, a map, a struct or an interval.
+pub(super) fn printed(binder: &dyn Binder, value: TypedExpr, is_try: bool) -> Result<TypedExpr> {
+    static PRINT: LazyLock<Definition> = LazyLock::new(|| {
+        let start = Definition::named("string", "").takes([("value", Any), ("has_exponents", Any)]);
+        start
+            .typed(|binder, args| {
+                Style::add_arguments(binder, args);
+                Ok(Utf8)
+            })
+            .kernel(|site| {
+                let from = site.args[0].data_type;
+                let style =
+                    Style { has_exponents: site.args[3].integer() == Some(1), ..Style::of(site)? };
+                printing::kernel(from, style).ok_or_else(|| no_cast(from, &Utf8))
+            })
+    });
+    let has_exponents = binder.flavor() == Flavor::SparkLegacy && !is_try;
+    PRINT.call(binder, vec![value, TypedExpr::literal(i32::from(has_exponents).into())])
 }
 
 pub(super) fn no_cast(from: &DataType, to: &DataType) -> Error {

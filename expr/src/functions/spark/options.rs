@@ -8,6 +8,7 @@ use photic_kernels::{Error, Result};
 
 use super::date_pattern::DatePattern;
 use super::parsing;
+use super::printing::Style;
 use crate::compute::collections::{Collections, column_types};
 use crate::compute::zone::{DAY, Zone, micros, out_of_range};
 use crate::function::{CallSite, TextWriter};
@@ -21,9 +22,9 @@ pub(super) struct Setting {
 }
 
 impl Setting {
-    /// Those of the third argument, if there is one. Of two with one name, the later counts.
+    /// Those of the fourth argument, if there is one. Of two with one name, the later counts.
     pub(super) fn all(site: &CallSite<'_>) -> Result<Vec<Self>> {
-        let Some(map) = site.args.get(2) else { return Ok(Vec::new()) };
+        let Some(map) = site.args.get(3) else { return Ok(Vec::new()) };
         let computed =
             || Error::Unsupported("a function's options are computed; give a constant map".into());
         let entries =
@@ -71,24 +72,28 @@ impl Setting {
 
 /// How dates and timestamps are spelt. Without a pattern, they are read as a cast reads them.
 pub(super) struct TimeFormats {
-    pub zone: Zone,
-    pub date: Option<DatePattern>,
-    pub instant: Option<DatePattern>,
-    pub clock: Option<DatePattern>,
+    pub style: Style,
+    /// A wrong pattern is the message for it. Spark finds that out only from a value.
+    date: Option<Result<DatePattern, String>>,
+    pub instant: Option<Result<DatePattern, String>>,
+    pub clock: Option<Result<DatePattern, String>>,
     usual: [DatePattern; 3],
 }
 
 impl TimeFormats {
-    /// Takes its own options out of `settings`. The second argument is the session's zone.
+    /// Takes its own options out of `settings`. The call has the arguments of a [`Style`].
     pub(super) fn take(site: &CallSite<'_>, settings: &mut Vec<Setting>) -> Result<Self> {
         let mut take = |name: &str| settings.extract_if(.., |it| it.name == name).last();
-        let zone = match take("timezone") {
-            Some(own) => parsing::zone(&own.value).map_or_else(|| Zone::named(&own.value), Ok)?,
-            None => Zone::named(site.args[1].required_text("a zone")?)?,
+        let mut style = Style::of(site)?;
+        if let Some(own) = take("timezone") {
+            style.zone = parsing::zone(&own.value).map_or_else(|| Zone::named(&own.value), Ok)?;
+        }
+        let mut pattern = |name| match take(name).map(|it| DatePattern::new(&it.value)) {
+            Some(Err(Error::InvalidPlan(message))) => Ok(Some(Err(message))),
+            other => other.transpose().map(|it| it.map(Ok)),
         };
-        let mut pattern = |name| take(name).map(|it| DatePattern::new(&it.value)).transpose();
         Ok(Self {
-            zone,
+            style,
             date: pattern("dateformat")?,
             instant: pattern("timestampformat")?,
             clock: pattern("timestampntzformat")?,
@@ -108,7 +113,7 @@ impl TimeFormats {
             _ => &self.clock,
         };
         let (clock, zone) = match (pattern, to) {
-            (Some(pattern), _) => pattern.parse(text).ok()?,
+            (Some(pattern), _) => pattern.as_ref().ok()?.parse(text).ok()?,
             (None, Date32) => {
                 (parsing::date(parsing::trimmed(text))?.0.and_time(NaiveTime::MIN), None)
             }
@@ -116,14 +121,17 @@ impl TimeFormats {
         };
         match to {
             Date32 => Some(clock.date().to_epoch_days().into()),
-            Timestamp(_, Some(_)) => zone.unwrap_or(self.zone).instant(clock).ok(),
+            Timestamp(_, Some(_)) => zone.unwrap_or(self.style.zone).instant(clock).ok(),
             _ => zone.is_none().then(|| micros(clock)),
         }
     }
 
     /// Whether `text` is a date in the given pattern, or else in the one that is written.
     pub(super) fn is_date(&self, text: &str) -> bool {
-        self.date.as_ref().unwrap_or(&self.usual[0]).parse(text).is_ok()
+        self.date
+            .as_ref()
+            .map_or(Ok(&self.usual[0]), Result::as_ref)
+            .is_ok_and(|it| it.parse(text).is_ok())
     }
 
     /// Writes a date or a timestamp.
@@ -132,9 +140,10 @@ impl TimeFormats {
             Date32 => {
                 (&self.date, 0, time.checked_mul(DAY).ok_or_else(out_of_range)?, Zone::default())
             }
-            Timestamp(_, Some(_)) => (&self.instant, 1, time, self.zone),
+            Timestamp(_, Some(_)) => (&self.instant, 1, time, self.style.zone),
             _ => (&self.clock, 2, time, Zone::default()),
         };
-        own.as_ref().unwrap_or(&self.usual[usual]).write(out, time, zone)
+        let pattern = own.as_ref().map_or(Ok(&self.usual[usual]), Result::as_ref);
+        pattern.map_err(|message| Error::InvalidPlan(message.clone()))?.write(out, time, zone)
     }
 }

@@ -1,31 +1,88 @@
 //! Values of any type as Spark's cast to a string prints them: `[1, 2]`, `{a -> 1}`, `{1, null}`.
 
 use arrow::datatypes::DataType::{self, *};
-use arrow::datatypes::TimeUnit::{Microsecond, Second};
-use photic_kernels::Result;
+use arrow::datatypes::TimeUnit::{Microsecond, Nanosecond};
+use photic_kernels::{Error, Result};
 
-use super::java::{write_date, write_decimal, write_float, write_timestamp};
+use super::interval_text;
+use super::java::{write_big_decimal, write_date, write_decimal, write_float, write_timestamp};
 use crate::compute::nested::{Item, Nested};
-use crate::compute::zone::{DAY, SECOND, Zone, date_of};
-use crate::function::{Kernel, TextWriter};
+use crate::compute::zone::Zone;
+use crate::function::{CallSite, Kernel, TextWriter};
+use crate::interval_fields::{IntervalFields, microseconds_in};
+use crate::registry::Binder;
+use crate::type_names::{DAYS, MONTHS};
+use crate::typed::TypedExpr;
 use crate::types::digits;
 
+/// What printing needs to know beyond the type of a value.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Style {
+    pub zone: Zone,
+    /// Those of all its intervals.
+    pub fields: Option<IntervalFields>,
+    /// Whether a small decimal is written as `1E-8`.
+    pub has_exponents: bool,
+}
+
+impl Style {
+    /// Adds the session's zone and the fields of the first argument as the second and the third.
+    pub(super) fn add_arguments(binder: &dyn Binder, args: &mut Vec<TypedExpr>) {
+        let fields =
+            TypedExpr::literal(args[0].fields().map(IntervalFields::code).unwrap_or(-1).into());
+        args.splice(1..1, [session_zone(binder), fields]);
+    }
+
+    /// That of a call which has those arguments.
+    pub(super) fn of(site: &CallSite<'_>) -> Result<Self> {
+        let zone = Zone::named(site.args[1].required_text("a zone")?)?;
+        let fields = site.args[2].integer().and_then(|code| IntervalFields::of_code(code as i64));
+        let is_known =
+            |leaf: &DataType| *leaf == DAYS || !matches!(leaf, Duration(_) | Interval(_));
+        if fields.is_none() && !Nested::takes(site.args[0].data_type, is_known) {
+            return Err(unknown_fields());
+        }
+        Ok(Self { zone, fields, has_exponents: false })
+    }
+}
+
+/// The name of the session's time zone, for a kernel whose arguments' types do not tell it.
+pub(super) fn session_zone(binder: &dyn Binder) -> TypedExpr {
+    let Timestamp(_, Some(zone)) = binder.timestamp_type() else {
+        unreachable!("an instant has a zone")
+    };
+    TypedExpr::literal((&*zone).into())
+}
+
+pub(super) fn unknown_fields() -> Error {
+    let cause = "this depends on the fields of an interval, which a column or a mix of intervals does not keep";
+    Error::Unsupported(format!("{cause}; cast it to a type such as INTERVAL DAY TO SECOND first"))
+}
+
 /// The kernel that prints its first argument, if that has a type that is printed as in Spark.
-pub(super) fn kernel(data_type: &DataType, zone: Zone) -> Option<Kernel> {
+pub(super) fn kernel(data_type: &DataType, style: Style) -> Option<Kernel> {
     let data_type = Some(data_type.clone()).filter(|it| Nested::takes(it, is_printed))?;
     Some(Kernel::new(move |call| {
         let values = Nested::new(call.cx, call.column(0)?, &data_type)?;
-        TextWriter::each_row(call, |out, row| print(out, &values, row, zone))
+        TextWriter::each_row(call, |out, row| print(out, &values, row, style))
     }))
 }
 
-/// Spark prints any other interval by its first and last fields, which Arrow's types do not have.
 pub(super) fn is_printed(leaf: &DataType) -> bool {
-    matches!(
-        leaf,
-        Boolean | Float32 | Float64 | Date32 | Timestamp(Microsecond, _) | Duration(Second)
-    ) || leaf.is_string()
+    matches!(leaf, Boolean | Float32 | Float64 | Date32 | Timestamp(Microsecond, _))
+        || matches!(leaf, Duration(unit) if *unit != Nanosecond)
+        || *leaf == MONTHS
+        || leaf.is_string()
+        || matches!(leaf, Binary | LargeBinary | BinaryView)
         || digits(leaf).is_some_and(|(_, places)| places >= 0)
+}
+
+/// Arrow's strings must be UTF-8, while Spark's hold any bytes.
+pub(super) fn as_text(bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|_| {
+        let cause = "bytes that are not UTF-8 cannot be a string";
+        Error::InvalidValue(format!("{cause}; use hex, base64 or make_valid_utf8"))
+    })
 }
 
 /// Writes what `one` writes for each of `count` parts, with `between` between them.
@@ -44,8 +101,8 @@ pub(super) fn enclosed(
     Ok(())
 }
 
-pub(super) fn print(out: &mut TextWriter, values: &Nested, row: usize, zone: Zone) -> Result<()> {
-    let child = |out: &mut TextWriter, at: usize, row| print(out, &values.children[at], row, zone);
+pub(super) fn print(out: &mut TextWriter, values: &Nested, row: usize, style: Style) -> Result<()> {
+    let child = |out: &mut TextWriter, at: usize, row| print(out, &values.children[at], row, style);
     match (values.item(row), &values.data_type) {
         (Item::List(items), _) => {
             enclosed(out, ["[", ", ", "]"], items, |out, item| child(out, 0, item))?
@@ -60,19 +117,30 @@ pub(super) fn print(out: &mut TextWriter, values: &Nested, row: usize, zone: Zon
         }
         (Item::Null, _) => out.push("null"),
         (Item::Bool(bit), _) => write!(out, "{bit}"),
-        (Item::Bytes(text), _) => out.push(text),
+        (Item::Bytes(text), string) if string.is_string() => out.push(text),
+        (Item::Bytes(bytes), _) => out.push(as_text(bytes)?),
         (Item::Float(float), Float32) => write_float(out, float as f32),
         (Item::Float(float), _) => write_float(out, float),
-        (Item::Int(days), Date32) => write_date(out, date_of(days as i64)?),
+        (Item::Int(days), Date32) => write_date(out, days as i64)?,
         (Item::Int(time), Timestamp(_, own)) => {
-            let zone = if own.is_some() { zone } else { Zone::default() };
-            write_timestamp(out, zone.clock(time as i64)?);
+            write_timestamp(
+                out,
+                time as i64,
+                if own.is_some() { style.zone } else { Zone::default() },
+            )?;
         }
-        (Item::Int(seconds), Duration(_)) => {
-            write!(out, "INTERVAL '{}' DAY", seconds as i64 / (DAY / SECOND))
+
+        (Item::Int(length), duration @ Duration(_)) => {
+            let fields = style.fields.unwrap_or(IntervalFields::DAY);
+            interval_text::write(out, length * i128::from(microseconds_in(duration)), fields);
         }
+        (Item::Interval(interval), _) => match style.fields.filter(|it| it.is_year_month()) {
+            Some(fields) => interval_text::write(out, interval.months.into(), fields),
+            None => interval_text::write_calendar(out, interval),
+        },
         (Item::Int(unscaled), number) => {
-            write_decimal(out, unscaled, digits(number).map_or(0, |(_, places)| places as usize))
+            let write = if style.has_exponents { write_big_decimal } else { write_decimal };
+            write(out, unscaled, digits(number).map_or(0, |(_, places)| places as usize));
         }
     }
     Ok(())

@@ -12,14 +12,19 @@ use super::hashes::murmur3;
 use crate::compute::collections::{Collections, Picks};
 use crate::function::{Invocation, Kernel, TextWriter};
 use crate::functions::family::Family;
+use crate::op::Op;
 use crate::registry::Param::{self, Any, Integer, Long, Number};
-use crate::registry::{Binder, Definition};
+use crate::registry::{Binder, Definition, Only};
 use crate::typed::{TypedExpr, call_site};
 use crate::types::plain;
 
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
-    let start =
-        |name, summary| Definition::named(name, summary).takes([("seed", Long)]).optional(1);
+    let start = |name, summary| {
+        Definition::named(name, summary)
+            .takes([("seed", Long)])
+            .optional(1)
+            .only(["seed"], Only::INT_OR_BIGINT)
+    };
     family.spark(
         start("rand", "A random number from 0 up to 1.")
             .aliases(["random"])
@@ -32,6 +37,8 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         Definition::named("uniform", "A random number from `least` up to `limit`, in their type.")
             .takes([("least", Number), ("limit", Number), ("seed", Long)])
+            .only(["least", "limit"], Only::NUMBER)
+            .only(["seed"], Only::INT_OR_BIGINT)
             .optional(1)
             .expands(|binder, mut args| {
                 let share = binder.call("rand", args.split_off(2))?;
@@ -50,9 +57,12 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         Definition::named("randstr", "`length` random letters and digits.")
             .takes([("length", Integer), ("seed", Long)])
+            .only(["seed"], Only::INT_OR_BIGINT)
             .optional(1)
             .expands(|binder, mut args| {
                 let seed = args.split_off(1);
+                args[0] = binder
+                    .apply(Op::Coalesce, vec![args[0].clone(), TypedExpr::literal(0_i64.into())])?;
                 seeded(binder, "randstr", args, &seed, Utf8, |call, generator| {
                     let first = call.row(0);
                     TextWriter::each_row(call, |out, row| {

@@ -13,7 +13,7 @@ use crate::function::{CallSite, Compiled, Failure, Kernel, Row, Syntax, TextWrit
 use crate::functions::family::Family;
 use crate::functions::patterns::test;
 use crate::registry::Param::{Integer, Text};
-use crate::registry::{Definition, DefinitionBuilder};
+use crate::registry::{Definition, DefinitionBuilder, Only};
 
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
@@ -104,6 +104,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         start("str_to_map", "The map in `text`. Two patterns part its entries, and each key from its value: by default `,` and `:`.")
             .takes([("text", Text), ("between", Text), ("within", Text)])
+            .only(["text", "between", "within"], Only::STRING)
             .optional(2)
             .returns(map_of(&Utf8View, &Utf8View))
             .kernel(map_of_text),
@@ -130,7 +131,7 @@ fn each_group(
     mut most: usize,
     mut each: impl FnMut(Range<usize>),
 ) -> Result<()> {
-    regex.matches(text, number != 0, |_, groups| {
+    regex.matches(text, number != 0, |found, groups| {
         let missing = || {
             Error::InvalidValue(format!(
                 "the pattern has no group {number}; choose one from 0 to {}",
@@ -141,8 +142,26 @@ fn each_group(
             usize::try_from(number).ok().filter(|it| *it < regex.groups()).ok_or_else(missing)?;
         each(groups(number).unwrap_or(0..0));
         most -= 1;
+        // After an empty match Java moves on by 16 bits, and so can match within a character.
+        let splits =
+            found.is_empty() && text[found.end..].starts_with(|it: char| it.len_utf16() == 2);
+        if most > 0 && splits && matches_within_character(regex)? {
+            each(0..0);
+            most -= 1;
+        }
         Ok(most > 0)
     })
+}
+
+/// Whether a pattern has an empty match between two characters that are of no class.
+fn matches_within_character(regex: &JavaRegex) -> Result<bool> {
+    const HALF: char = '\u{e000}';
+    let mut does = false;
+    regex.matches(&String::from_iter([HALF; 2]), false, |found, _| {
+        does |= found == (HALF.len_utf8()..HALF.len_utf8());
+        Ok(!does)
+    })?;
+    Ok(does)
 }
 
 /// `empty` is the result where a group is empty, or there is no match.

@@ -11,8 +11,9 @@ use crate::compute::arithmetic::wrapped;
 use crate::function::{CallSite, Kernel};
 use crate::functions::arithmetic::check_numeric;
 use crate::functions::family::Family;
-use crate::registry::Definition;
 use crate::registry::Param::{Any, Integer, Number};
+use crate::registry::{Definition, Only};
+use crate::scalar::Scalar;
 use crate::typed::{TypedExpr, call_site};
 use crate::types::{plain, power_of_ten};
 
@@ -33,6 +34,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         )
         .takes([("x", Number), ("places", Integer)])
         .last_defaults_to(0)
+        .simplifies(|_, args| without_places(args))
         .typed(|_, args| rounded_type(args))
         .fails_to_null(wraps)
         .kernel(move |site| kernel(site, Rounding::HalfEven, wraps)),
@@ -42,10 +44,14 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             name,
             format!("`x` rounded {way} to a constant number of `places`, as a decimal."),
         );
-        start.takes([("x", Any), ("places", Integer)]).fails_to_null(wraps).typed(|binder, args| {
-            as_decimal(binder, &mut args[0])?;
-            rounded_type(args)
-        })
+        start
+            .takes([("x", Any), ("places", Integer)])
+            .only(["places"], Only::INT.not_null())
+            .fails_to_null(wraps)
+            .typed(|binder, args| {
+                as_decimal(binder, &mut args[0])?;
+                rounded_type(args)
+            })
     };
     family.spark(
         to_places("ceil", "up")
@@ -70,6 +76,13 @@ pub(in crate::functions) fn rounded_type(args: &[TypedExpr]) -> Result<DataType>
         Some((whole, places)) => spark_decimal(whole + 1, places.min(wanted)),
         None => from.clone(),
     })
+}
+
+/// The result of a call whose places are NULL. It has the type for no places.
+pub(in crate::functions) fn without_places(args: &[TypedExpr]) -> Result<Option<TypedExpr>> {
+    let result = || rounded_type(&[args[0].clone(), TypedExpr::literal(0.into())]);
+    let null = || Ok(TypedExpr::literal(Scalar::null(result()?)));
+    args[1].as_literal().is_some_and(Scalar::is_null).then(null).transpose()
 }
 
 impl Rounding {

@@ -4,6 +4,7 @@ use arrow::datatypes::DataType::{self, *};
 use photic_kernels::vector::Flat;
 use photic_kernels::{Error, Result};
 
+use super::common_types::{CommonType, no_common_type, tightest, without_text};
 use crate::compute::collections::{Collections, column_types, is_ordered, list_of, map_of};
 use crate::function::{Invocation, Kernel, each_row};
 use crate::functions::collections::length;
@@ -12,17 +13,25 @@ use crate::functions::structs::FIELD;
 use crate::lambda::HigherOrder;
 use crate::op::Op;
 use crate::registry::Param::{self, Any, Integer, Text};
-use crate::registry::{Binder, Definition, DefinitionBuilder};
+use crate::registry::{Binder, Definition, DefinitionBuilder, Only, Reading};
 use crate::typed::TypedExpr;
-use crate::types::{item_of, plain, unsupported};
+use crate::types::{item_of, mismatch, plain, unsupported};
 
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
     let is_legacy = family.is_legacy();
     let item = |name, summary, first: i64, is_strict: bool| {
         let start =
             Definition::named(name, summary).takes([("array", Param::List), ("n", Integer)]);
-        let start =
-            start.typed(|_, args| Ok(column_types(args[0].data_type())[0].clone())).picks_item();
+        let start = start
+            .typed(|_, args| Ok(column_types(args[0].data_type())[0].clone()))
+            .picks_item()
+            .only(["array"], Only::ARRAY)
+            .reading(Reading::All);
+        let start = match name {
+            "get" => start,
+            "[]" => start.only(["n"], Only::INTEGER),
+            _ => start.only(["n"], Only::UP_TO_INT.not_null()),
+        };
         let start = if first == 0 && !is_strict { start.cannot_fail() } else { start };
         start.kernel(move |_| Ok(Kernel::new(move |call| element(call, first, is_strict))))
     };
@@ -61,6 +70,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     );
     family.spark(
         with_key(Definition::named("map_contains_key", "Whether `map` has `key`."), Some(Boolean))
+            .only(["key"], Only::new("a key that has a type", |it| !it.is_null()).not_null())
             .kernel(|_| {
                 Ok(Kernel::new(|call| {
                     let places = Collections::of(call, 0)?.places_of(call)?;
@@ -81,9 +91,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             move |binder, args| match args[0].data_type() {
                 Map(..) => value_of_key(binder, args),
                 list if item_of(list).is_some_and(DataType::is_nested) => of_each(binder, args),
-                list if item_of(list).is_some() => {
-                    binder.call("[]", vec![args[0].clone(), binder.cast(args[1].clone(), &Int32)?])
-                }
+                list if item_of(list).is_some() => Err(mismatch("an integer", &Utf8)),
                 _ => of_struct.call(binder, args),
             }
         }),
@@ -117,21 +125,26 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     }
 }
 
-/// A function of a map and a key, which gives `result`, or else one of the values.
 fn value_of_key(binder: &dyn Binder, args: Vec<TypedExpr>) -> Result<TypedExpr> {
     let key = match column_types(args[0].data_type())[0] {
         Null => args[1].clone(),
+        keys if keys.is_numeric()
+            && !matches!(plain(args[1].data_type()), it if it.is_numeric() || it.is_string() || it.is_null()) =>
+        {
+            return Err(mismatch("a number", args[1].data_type()));
+        }
         keys => binder.cast(args[1].clone(), keys)?,
     };
     binder.call("element_at", vec![args[0].clone(), key])
 }
 
+/// A function of a map and a key, which gives `result`, or else one of the values.
 fn with_key(start: DefinitionBuilder, result: Option<DataType>) -> DefinitionBuilder {
     let start = start
         .takes([("map", Param::Map), ("key", Any)])
         .only_if(|args| matches!(args[0].data_type(), Map(..)));
     start.cannot_fail().cost(100).typed(move |binder, args| {
-        with_common_item(binder, args, 1)?;
+        with_common_item(binder, args, 1, if result.is_some() { without_text } else { tightest })?;
         Ok(result.clone().unwrap_or_else(|| column_types(args[0].data_type())[1].clone()))
     })
 }
@@ -141,10 +154,12 @@ pub(super) fn with_common_item(
     binder: &dyn Binder,
     args: &mut [TypedExpr],
     at: usize,
+    common: CommonType,
 ) -> Result<()> {
     let own: Vec<_> = column_types(args[0].data_type()).into_iter().cloned().collect();
-    let value =
-        binder.unify(vec![TypedExpr::column(0, own[0].clone()), args[at].clone()])?.remove(1);
+    let (item, value) = (&own[0], args[at].data_type());
+    let value = binder
+        .cast(args[at].clone(), &common(item, value).ok_or_else(|| no_common_type(item, value))?)?;
     // The dialect labels a timestamp with the session's zone, which the items need not have.
     let is_alike = matches!((&own[0], plain(value.data_type())), (Timestamp(a, Some(_)), Timestamp(b, Some(_))) if a == b);
     let common = if is_alike { own[0].clone() } else { plain(value.data_type()).clone() };

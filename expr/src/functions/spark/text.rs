@@ -1,18 +1,20 @@
 //! Spark's further functions of text.
 
+use std::iter::repeat_n;
 use std::ops::Range;
 
 use arrow::datatypes::DataType::*;
 use memchr::memmem;
-use photic_kernels::{Comparison, Error, Result};
+use photic_kernels::{Error, Result};
 
 use crate::compute::collections::list_of;
 use crate::compute::text::{Piece, count_characters, find, pieces, skip_characters};
 use crate::function::{Kernel, Row, TextWriter};
 use crate::functions::family::Family;
+use crate::functions::text::from_either_end;
 use crate::op::Op;
 use crate::registry::Param::{self, Any, Bytes, Integer, Long, Text};
-use crate::registry::{Binder, Definition};
+use crate::registry::{Binder, Definition, Only};
 use crate::typed::TypedExpr;
 use crate::types::{item_of, plain};
 
@@ -60,7 +62,9 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
                 .takes([(name, param), ("new", param), ("start", Integer), ("count", Integer)])
                 .last_defaults_to(-1)
                 .only_if(is_for)
-                .expands(overlay),
+                .only(["new"], if param == Text { Only::new("a string", |it| !it.is_binary()) } else { Only::BINARY.not_null() })
+                .cannot_fail()
+                .text_of_rows(move |out, row| overlay(out, row, param == Text)),
         );
     }
     family.spark(
@@ -156,6 +160,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     );
     family.spark(
         Definition::named("soundex", "The Soundex code, such as `M460`.")
+            .only(["text"], Only::STRING)
             .takes([("text", Text)])
             .by_row(soundex),
     );
@@ -176,7 +181,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         Definition::named("mask", "`text` with one character for each kind: by default `X`, `x`, `n`, and the others kept. NULL keeps a kind.")
             .takes(["text", "upper", "lower", "digit", "other"].map(|name| (name, Text)))
-            .optional(4)
+            .optional(4).only(["text", "upper", "lower", "digit", "other"], Only::STRING)
             .handles_nulls()
             .text_of_rows(mask),
     );
@@ -194,6 +199,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             "The name of the collation of `text`. Photic has one, which compares bytes.",
         )
         .takes([("text", Text)])
+        .only(["text"], Only::STRING)
         .expands(|_, _| Ok(TypedExpr::literal("SYSTEM.BUILTIN.UTF8_BINARY".into()))),
     );
     family.spark(
@@ -245,19 +251,20 @@ pub(super) fn has_bytes(args: &[TypedExpr]) -> bool {
     plain(args[0].data_type()).is_binary()
 }
 
-fn overlay(binder: &dyn Binder, args: Vec<TypedExpr>) -> Result<TypedExpr> {
-    args.iter().try_for_each(|arg| arg.check_copyable("overlay"))?;
-    let [text, new, start, count] = [0, 1, 2, 3].map(|at| args[at].clone());
-    let [zero, one] = [0_i64, 1].map(|it| TypedExpr::literal(it.into()));
-    let is_default = binder.apply(Op::Compare(Comparison::Lt), vec![count.clone(), zero])?;
-    let count = binder
-        .apply(Op::Case, vec![is_default, binder.call("length", vec![new.clone()])?, count])?;
-    let before = vec![text.clone(), one.clone(), binder.call("-", vec![start.clone(), one])?];
-    let after = vec![text, binder.call("+", vec![start, count])?];
-    binder.call(
-        "concat",
-        vec![binder.call("substring", before)?, new, binder.call("substring", after)?],
-    )
+fn overlay(out: &mut TextWriter, row: Row<'_>, is_text: bool) {
+    let (text, new, start) = (row.bytes(0), row.bytes(1), row.long(2));
+    let length = |of: &[u8]| if is_text { count_characters(of) } else { of.len() };
+    let part = |start: i64, count: i64| {
+        let places = from_either_end(start, count, || length(text));
+        let byte = |place: usize| {
+            if is_text { skip_characters(text, place) } else { place.min(text.len()) }
+        };
+        &text[byte(places.start)..byte(places.end.max(places.start))]
+    };
+    let count = if row.long(3) < 0 { length(new) as i64 } else { row.long(3) };
+    out.push(part(1, start - 1));
+    out.push(new);
+    out.push(part(start + count, i32::MAX.into()));
 }
 
 /// Delimiters may overlap.
@@ -299,10 +306,13 @@ fn mask(out: &mut TextWriter, row: Row<'_>) -> Result<Option<()>> {
         let long = |_| Error::InvalidValue("a mask is not one character; give one, or NULL".into());
         *mask = row.has(at).then(|| row.text(at)?.parse().map_err(long)).transpose()?;
     }
+    // Spark masks each half of a character beyond 16 bits, as one of no kind.
     let masked = |it: char| {
-        let kind =
-            [it.is_uppercase(), it.is_lowercase(), it.is_numeric(), true].iter().position(|is| *is);
-        kind.and_then(|kind| masks[kind]).unwrap_or(it)
+        let kinds = [it.is_uppercase(), it.is_lowercase(), it.is_numeric()];
+        let kind = kinds.iter().position(|is| *is && it.len_utf16() == 1).unwrap_or(kinds.len());
+        masks[kind].map_or(repeat_n(it, 1), |mask| repeat_n(mask, it.len_utf16()))
     };
-    row.has(0).then(|| row.text(0).map(|text| out.push_chars(text.chars().map(masked)))).transpose()
+    row.has(0)
+        .then(|| row.text(0).map(|text| out.push_chars(text.chars().flat_map(masked))))
+        .transpose()
 }

@@ -10,6 +10,7 @@ use super::intervals::in_units;
 use crate::compute::zone::{DAY, Zone, out_of_range};
 use crate::function::Kernel;
 use crate::functions::family::Family;
+use crate::interval_fields::IntervalFields;
 use crate::registry::Param::Any;
 use crate::registry::{Binder, Definition, Param};
 use crate::type_names::{CLOCK, SECONDS};
@@ -52,7 +53,12 @@ fn bind(binder: &dyn Binder, args: &mut Vec<TypedExpr>) -> Result<DataType> {
     }
     let width = match args[0].data_type() {
         Null => binder.cast(args[0].clone(), &SECONDS)?,
-        interval if Param::Interval.takes(interval) => args[0].clone(),
+        interval
+            if Param::Interval.takes(interval)
+                && args[0].fields() != Some(IntervalFields::CALENDAR) =>
+        {
+            args[0].clone()
+        }
         other => return Err(mismatch("an interval", other)),
     };
     args.push(TypedExpr::literal(matches!(plain(width.data_type()), Interval(_)).into()));

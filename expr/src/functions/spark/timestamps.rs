@@ -9,14 +9,14 @@ use super::calendar::Step;
 use super::date_pattern::DatePattern;
 use super::decimals::digits_of_type;
 use super::intervals::with_exact_seconds;
-use super::nested_casts::session_zone;
 use super::parsing;
+use super::printing::session_zone;
 use crate::compute::zone::{SECOND, Zone, date_of, micros};
 use crate::function::{CallSite, Compiled, Kernel, Row};
 use crate::functions::family::Family;
 use crate::op::Op;
 use crate::registry::Param::{self, Any, Date, Instant, Integer, Long, Number, Text};
-use crate::registry::{Binder, Definition, DefinitionBuilder};
+use crate::registry::{Binder, Definition, DefinitionBuilder, Only, Reading};
 use crate::scalar::Scalar;
 use crate::type_names::{CLOCK, TIME};
 use crate::typed::TypedExpr;
@@ -35,6 +35,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         family.spark(
             Definition::named(&format!("unix_{name}"), format!("The whole {name} since 1970."))
                 .takes([("time", Instant)])
+                .only(["time"], Only::INSTANT)
                 .returns(Int64)
                 .by_row(move |time: i64| time.div_euclid(unit)),
         );
@@ -44,6 +45,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
                 format!("The instant that is `count` {name} after 1970 began."),
             )
             .takes([("count", if unit == SECOND { Number } else { Long })])
+            .only(["count"], if unit == SECOND { Only::NUMBER } else { Only::INTEGER })
             .typed(|binder, _| Ok(binder.timestamp_type()))
             .kernel(move |site| of_count(site, unit)),
         );
@@ -73,6 +75,10 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         family.spark_and_try(name, "The timestamp at a `time` of day.", true, |start| {
             let start = start
                 .takes([("date", Date), ("time", Any), ("zone", Text)])
+                .only(["date"], Only::DATE)
+                .only(["time"], Only::TIME)
+                .only(["zone"], Only::STRING)
+                .reading(Reading::Written)
                 .optional(2)
                 .typed(move |binder, args| {
                     args.get_mut(1)
@@ -212,6 +218,11 @@ fn define_texts(family: &mut Family<'_>) {
             .aliases(["to_varchar"])
             .only_if(|args| args[0].data_type().is_temporal()),
     ));
+    // Unlike `timestamp_seconds`, this wraps around in either mode.
+    let of_seconds = Definition::named("from_unixtime", "")
+        .takes([("seconds", Long)])
+        .typed(|binder, _| Ok(binder.timestamp_type()))
+        .by_row(|seconds: i64| seconds.wrapping_mul(SECOND));
     family.spark(
         Definition::named(
             "from_unixtime",
@@ -219,10 +230,10 @@ fn define_texts(family: &mut Family<'_>) {
         )
         .takes([("seconds", Long), ("pattern", Text)])
         .last_defaults_to(USUAL_PATTERN)
-        .expands(|binder, args| {
+        .expands(move |binder, args| {
             binder.call(
                 "date_format",
-                vec![binder.call("timestamp_seconds", args[..1].to_vec())?, args[1].clone()],
+                vec![of_seconds.call(binder, args[..1].to_vec())?, args[1].clone()],
             )
         }),
     );
@@ -250,8 +261,22 @@ fn define_texts(family: &mut Family<'_>) {
                     .takes([("value", Any), ("pattern", Text)])
                     .optional(1)
                     .expands(move |binder, mut args| {
-                        if args.len() == 2 && plain(args[0].data_type()).is_numeric() {
-                            return Err(mismatch("a string for the pattern", args[0].data_type()));
+                        // A number is a count of seconds only on its way to an instant. Elsewhere it is text.
+                        let from = plain(args[0].data_type());
+                        let is_count =
+                            from.is_numeric() && matches!(target(binder), Timestamp(_, Some(_)));
+                        if is_count && args.len() == 2 {
+                            return Err(mismatch("a string for the pattern", from));
+                        }
+                        if !is_count
+                            && !from.is_nested()
+                            && !Param::Clock.takes(from)
+                            && !from.is_string()
+                        {
+                            args[0] = binder.cast(args[0].clone(), &Utf8)?;
+                        }
+                        if args.len() == 2 && Param::Clock.takes(args[0].data_type()) {
+                            args[0] = relabelled(binder, args[0].clone(), &in_zone(binder))?;
                         }
                         match args.len() == 2 && plain(args[0].data_type()).is_string() {
                             true => binder.cast(parse.call(binder, args)?, &target(binder)),
@@ -270,6 +295,13 @@ fn define_texts(family: &mut Family<'_>) {
             "The seconds from 1970 to `time`. Text is read in a `pattern`.",
         )
         .aliases(["to_unix_timestamp"])
+        .only(
+            ["time"],
+            Only::new("a string, a date or a timestamp", |it| {
+                it.is_string() || Param::Clock.takes(it)
+            }),
+        )
+        .only(["pattern"], Only::STRING)
         .takes([("time", Any), ("pattern", Text)])
         .last_defaults_to(USUAL_PATTERN)
         .expands(|binder, args| {
@@ -279,13 +311,24 @@ fn define_texts(family: &mut Family<'_>) {
     );
 }
 
+/// Given a pattern and no text, Spark keeps the microseconds of a time, whatever its type.
+fn relabelled(binder: &dyn Binder, time: TypedExpr, to: &DataType) -> Result<TypedExpr> {
+    let own = if matches!(plain(time.data_type()), Timestamp(_, None)) {
+        CLOCK
+    } else {
+        binder.timestamp_type()
+    };
+    let time = binder.cast(time, &own)?;
+    if own == *to { Ok(time) } else { time.cast(&Int64)?.cast(to) }
+}
+
 fn parser(name: &str, fails_to_null: bool, target: Target) -> Definition {
     let start = Definition::named(name, "")
         .takes([("text", Text), ("pattern", Text)])
         .fails_to_null(fails_to_null);
     start.typed(move |binder, _| Ok(target(binder))).cost(300).kernel(|site| {
         let (pattern, session) =
-            (Compiled::new(site, 1, "", DatePattern::new)?, Zone::of(site.result)?);
+            (Compiled::new(site, 1, "", DatePattern::for_reading)?, Zone::of(site.result)?);
         let is_instant = *site.result != CLOCK;
         Ok(Kernel::of_rows(site, move |row| {
             let (clock, zone) = pattern.with(row, |pattern| pattern.parse(row.text(0)?))?;

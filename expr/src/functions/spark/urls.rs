@@ -6,10 +6,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use photic_kernels::{Error, Result};
 use regex::Regex;
 
-use crate::function::{Row, TextWriter};
+use super::java_regex::JavaRegex;
+use crate::function::{Compiled, Kernel, Row, TextWriter};
 use crate::functions::family::Family;
-use crate::registry::Definition;
 use crate::registry::Param::Text;
+use crate::registry::{Definition, Only, Reading};
 
 const ENCODED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'*').remove(b'_').remove(b' ');
@@ -20,8 +21,16 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         start
             .takes([("url", Text), ("part", Text), ("key", Text)])
             .optional(1)
+            .only(["url", "part", "key"], Only::STRING)
             .cost(300)
-            .text_of_rows(parse_url)
+            .reading(Reading::Written)
+            .kernel(|site| {
+                // A key is a regular expression, which is wrong only for a URL that has a query.
+                let key = Compiled::new(site, 2, "", |key| {
+                    Ok(JavaRegex::new(&format!("(&|^){key}=([^&]*)")).ok())
+                })?;
+                Ok(Kernel::text_of_rows(move |out, row| parse_url(out, row, &key)))
+            })
     });
     family.spark(
         Definition::named("url_encode", "`text` as a form's field has it.")
@@ -116,7 +125,26 @@ impl<'a> Url<'a> {
     }
 }
 
-fn parse_url(out: &mut TextWriter, row: Row<'_>) -> Result<Option<()>> {
+fn value_in<'a>(query: &'a str, key: Option<&JavaRegex>) -> Result<Option<&'a str>> {
+    let wrong = || {
+        Error::InvalidPlan(
+            "the key of parse_url is no regular expression; escape its marks with a backslash"
+                .into(),
+        )
+    };
+    let mut value = None;
+    key.ok_or_else(wrong)?.matches(query, true, |_, groups| {
+        value = groups(2).map(|it| &query[it]);
+        Ok(false)
+    })?;
+    Ok(value)
+}
+
+fn parse_url(
+    out: &mut TextWriter,
+    row: Row<'_>,
+    key: &Compiled<Option<JavaRegex>>,
+) -> Result<Option<()>> {
     let (text, name) = (row.text(0)?, row.text(1)?);
     if row.count() > 2 && name != "QUERY" {
         return Ok(None);
@@ -132,11 +160,8 @@ fn parse_url(out: &mut TextWriter, row: Row<'_>) -> Result<Option<()>> {
         "AUTHORITY" => url.authority,
         "USERINFO" => url.server().and_then(|(user, _)| user),
         "HOST" => url.server().map(|(_, host)| host),
-        "QUERY" if row.count() > 2 => {
-            let key = row.text(2)?;
-            url.query.and_then(|it| {
-                it.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
-            })
+        "QUERY" if let Some(query) = url.query.filter(|_| row.count() > 2) => {
+            key.with(row, |key| value_in(query, key.as_ref()))?
         }
         "QUERY" => url.query,
         "FILE" if let Some((path, query)) = url.path.zip(url.query) => {

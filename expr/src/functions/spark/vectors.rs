@@ -9,11 +9,11 @@ use arrow::datatypes::Float32Type;
 use photic_kernels::vector::Bitmap;
 use photic_kernels::{Error, Result};
 
-use crate::compute::collections::{Collections, column_types, list_of};
+use crate::compute::collections::{Collections, list_of};
 use crate::function::{Invocation, Kernel, each_row, with_nulls};
 use crate::functions::family::Family;
 use crate::registry::Param::{self, Double};
-use crate::registry::{Definition, DefinitionBuilder};
+use crate::registry::{Definition, DefinitionBuilder, Only, Reading};
 
 /// A name, a summary and a body.
 type OfTwo = (&'static str, &'static str, fn(&[f32], &[f32]) -> Option<f32>);
@@ -97,15 +97,12 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
 }
 
 fn start(name: &str, summary: &str, result: DataType) -> DefinitionBuilder {
-    Definition::named(name, summary).cost(500).typed(move |binder, args| {
-        for arg in args
-            .iter_mut()
-            .filter(|it| column_types(it.data_type()).iter().any(|item| **item != Float32))
-        {
-            *arg = binder.cast(arg.clone(), &list_of(&Float32))?;
-        }
-        Ok(result.clone())
-    })
+    Definition::named(name, summary)
+        .cost(500)
+        .reading(Reading::Written)
+        .only(["a", "b", "vector"], Only::FLOATS)
+        .only(["degree"], Only::FLOAT)
+        .returns(result)
 }
 
 struct Vectors {

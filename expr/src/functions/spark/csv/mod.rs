@@ -8,10 +8,10 @@ mod writing;
 
 use arrow::datatypes::DataType::*;
 
-use super::nested_casts::session_zone;
+use super::printing::Style;
 use crate::functions::family::Family;
-use crate::registry::Definition;
 use crate::registry::Param::{self, Any, Text};
+use crate::registry::{Definition, Only};
 use crate::type_names::parse_type;
 use crate::typed::call_site;
 
@@ -21,19 +21,22 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         Definition::named("from_csv", "The struct of a constant `type`, such as `'id INT, name STRING'`. A field that is missing or does not suit its type is NULL.")
             .takes([("csv", Text), ("type", Text), OPTIONS])
             .optional(1)
+            .only(["csv", "type"], Only::STRING)
+            .only(["options"], Only::MAP)
             .cost(500)
             .typed(|binder, args| {
                 let written = call_site(args, &Null).args[1].required_text("a type")?;
                 let result = parse_type(written, &binder.timestamp_type())?;
-                args[1] = session_zone(binder);
+                args.remove(1);
+                Style::add_arguments(binder, args);
                 reading::check_type(&result).map(|()| result)
             })
             .kernel(reading::kernel),
     );
     let giving_text = |name, summary, first| {
         let start = Definition::named(name, summary).takes([first, OPTIONS]).optional(1);
-        start.cost(500).typed(|binder, args| {
-            args.insert(1, session_zone(binder));
+        start.only(["options"], Only::MAP).cost(500).typed(|binder, args| {
+            Style::add_arguments(binder, args);
             Ok(Utf8)
         })
     };
@@ -43,6 +46,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             "The type that holds `csv`, as `from_csv` takes it.",
             ("csv", Text),
         )
+        .only(["csv"], Only::STRING.not_null())
         .kernel(schema::kernel),
     );
     family.spark(

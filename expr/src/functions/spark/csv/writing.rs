@@ -18,7 +18,7 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
     if !matches!(from, Struct(_) | Null) {
         return Err(mismatch("a struct", &from));
     }
-    if !Nested::takes(&from, |leaf| is_printed(leaf) || leaf.is_binary()) {
+    if !Nested::takes(&from, is_printed) {
         return Err(unsupported("CSV records", &from));
     }
     Ok(Kernel::new(move |call| {
@@ -96,7 +96,7 @@ impl Options {
                 out.push(" ->");
                 self.write_part(out, " ", &parts[1], at)
             }),
-            _ => print(out, values, row, self.times.zone),
+            _ => print(out, values, row, self.times.style),
         }
     }
 

@@ -12,48 +12,53 @@ use arrow::datatypes::DataType::{self, *};
 use photic_kernels::Error;
 use photic_kernels::vector::Bitmap;
 
-use self::path::Style;
+use self::path::Grammar;
 use self::tree::Json;
-use super::nested_casts::session_zone;
+use super::printing::Style;
 use crate::compute::collections::{Collections, column_types, list_of};
 use crate::function::{Compiled, Kernel, with_nulls};
 use crate::functions::family::Family;
-use crate::registry::Definition;
 use crate::registry::Param::{self, Any, Text};
+use crate::registry::{Definition, Only, Reading};
 use crate::type_names::parse_type;
 use crate::typed::call_site;
 
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
-    let of_json =
-        |name, summary| Definition::named(name, summary).takes([("json", Text)]).cost(1000);
-    for (name, style, summary) in [
+    let of_json = |name, summary| {
+        Definition::named(name, summary)
+            .takes([("json", Text)])
+            .only(["json", "path", "type"], Only::STRING)
+            .only(["options"], Only::MAP)
+            .cost(1000)
+    };
+    for (name, grammar, summary) in [
         (
             "get_json_object",
-            Style::Function,
+            Grammar::Function,
             "What a `path` such as `$.items[0].name` leads to: a string without its quotes, and any other value as JSON.",
         ),
         (
             ":",
-            Style::Operator,
+            Grammar::Operator,
             "As `get_json_object`, but a name after a dot matches in any letter case. A query writes it as `json:items[0].name`.",
         ),
     ] {
         family.spark(
-            of_json(name, summary).takes([("json", Text), ("path", Text)]).cannot_fail().kernel(
+            of_json(name, summary).takes([("json", Text), ("path", Text)]).reading(Reading::All).cannot_fail().kernel(
                 move |site| {
                     let steps = Compiled::new(
                         site,
                         1,
                         "",
-                        match style {
-                            Style::Function => |text| Ok(path::parse(text, Style::Function)),
-                            Style::Operator => |text| Ok(path::parse(text, Style::Operator)),
+                        match grammar {
+                            Grammar::Function => |text| Ok(path::parse(text, Grammar::Function)),
+                            Grammar::Operator => |text| Ok(path::parse(text, Grammar::Operator)),
                         },
                     )?;
                     Ok(Kernel::text_of_rows(move |out, row| {
                         steps.with(row, |steps| {
                             let json = Json::parse(row.text(0)?).zip(steps.as_ref());
-                            Ok(json.and_then(|(json, steps)| path::write(out, &json, steps, style)))
+                            Ok(json.and_then(|(json, steps)| path::write(out, &json, steps, grammar)))
                         })
                     }))
                 },
@@ -97,8 +102,9 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         of_json("schema_of_json", "The type that holds `json`, as `from_json` takes it.")
             .takes([("json", Text), ("options", Param::Map)])
             .optional(1)
+            .only(["json"], Only::STRING.not_null())
             .typed(|binder, args| {
-                args.insert(1, session_zone(binder));
+                Style::add_arguments(binder, args);
                 Ok(Utf8)
             })
             .kernel(schema::kernel),
@@ -109,7 +115,8 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             .optional(1)
             .typed(|binder, args| {
                 let result = parse_type(call_site(args, &Null).args[1].required_text("a type")?, &binder.timestamp_type())?;
-                args[1] = session_zone(binder);
+                args.remove(1);
+                Style::add_arguments(binder, args);
                 fn has_text_keys(it: &DataType) -> bool {
                     (!matches!(it, Map(..)) || *column_types(it)[0] == Utf8) && column_types(it).into_iter().all(has_text_keys)
                 }
@@ -125,7 +132,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         .takes([("value", Any), ("options", Param::Map)])
         .optional(1)
         .typed(|binder, args| {
-            args.insert(1, session_zone(binder));
+            Style::add_arguments(binder, args);
             Ok(Utf8)
         })
         .kernel(writing::kernel),

@@ -39,7 +39,6 @@ pub(super) struct Options {
 }
 
 impl Options {
-    /// The second argument is the session's zone, and the third is the map if there is one.
     pub(super) fn of(site: &CallSite<'_>) -> Result<Self> {
         let mut settings = Setting::all(site)?;
         let mut options = Self {

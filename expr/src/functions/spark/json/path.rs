@@ -14,14 +14,14 @@ pub(super) enum Step {
 
 /// Whose rules a path follows.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Style {
+pub(super) enum Grammar {
     Function,
     /// That of `json:path`. A name after a dot matches in any case, and a wildcard always gives an array.
     Operator,
 }
 
 /// None if Spark would not read it, and then gives NULL.
-pub(super) fn parse(path: &str, style: Style) -> Option<Vec<Step>> {
+pub(super) fn parse(path: &str, grammar: Grammar) -> Option<Vec<Step>> {
     let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
     while !rest.is_empty() {
         let step;
@@ -36,7 +36,7 @@ pub(super) fn parse(path: &str, style: Style) -> Option<Vec<Step>> {
         } else {
             let after = rest.strip_prefix('.')?.trim_start();
             let (name, rest) = after.split_at(after.find(['.', '[']).unwrap_or(after.len()));
-            let step = if style == Style::Operator { Step::LikeMember } else { Step::Member };
+            let step = if grammar == Grammar::Operator { Step::LikeMember } else { Step::Member };
             (step(Some(name).filter(|it| !it.is_empty())?.into()), rest)
         };
         steps.push(step);
@@ -55,9 +55,9 @@ pub(super) fn write(
     out: &mut TextWriter,
     json: &Json<'_>,
     path: &[Step],
-    style: Style,
+    grammar: Grammar,
 ) -> Option<()> {
-    match follow(json, path, style == Style::Operator)? {
+    match follow(json, path, grammar == Grammar::Operator)? {
         Found::One(value) if !path.contains(&Step::EachItem) => value.write_bare(out),
         found => found.write(out),
     }

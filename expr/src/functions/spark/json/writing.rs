@@ -7,21 +7,17 @@ use photic_kernels::Result;
 use super::options::Options;
 use super::tree::{write_number, write_text};
 use crate::compute::nested::{Item, Nested};
-use crate::compute::zone::Zone;
 use crate::function::{CallSite, Kernel, TextWriter};
 
 use crate::functions::spark::encodings::BASE64;
 use crate::functions::spark::java::write_big_decimal;
-use crate::functions::spark::printing::{enclosed, is_printed, print};
+use crate::functions::spark::printing::{Style, enclosed, is_printed, print};
+use crate::interval_fields::microseconds_in;
 use crate::types::{digits, unsupported};
 
 pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
     let (options, from) = (Options::of(site)?, site.args[0].data_type.clone());
-    if !from.is_nested()
-        || !Nested::takes(&from, |leaf| {
-            is_printed(leaf) || matches!(leaf, Binary | LargeBinary | BinaryView)
-        })
-    {
+    if !from.is_nested() && !from.is_null() || !Nested::takes(&from, is_printed) {
         return Err(unsupported("JSON texts", &from));
     }
     Ok(Kernel::new(move |call| {
@@ -39,13 +35,15 @@ impl Options {
             (Item::Int(time), of @ (Date32 | Timestamp(..))) => {
                 quoted(&|out| self.times.write(out, time as i64, of))?
             }
-            (Item::Int(_), Duration(_)) => quoted(&|out| print(out, values, row, self.times.zone))?,
+            (Item::Int(_), Duration(_)) | (Item::Interval(_), _) => {
+                quoted(&|out| print(out, values, row, self.times.style))?
+            }
             (Item::Int(unscaled), number) => write_big_decimal(
                 out,
                 unscaled,
                 digits(number).map_or(0, |(_, places)| places as usize),
             ),
-            (Item::Null | Item::Bool(_), _) => print(out, values, row, self.times.zone)?,
+            (Item::Null | Item::Bool(_), _) => print(out, values, row, self.times.style)?,
             (Item::Float(float), Float32) => write_number(out, float as f32),
             (Item::Float(float), _) => write_number(out, float),
             (Item::Bytes(text), string) if string.is_string() => write_text(out, text),
@@ -97,6 +95,12 @@ fn write_key(out: &mut TextWriter, keys: &Nested, row: usize) -> Result<()> {
     const MARKS: [&str; 3] = ["[", ",", "]"];
     let parts = &keys.children;
     match keys.item(row) {
+        Item::Int(length) if let duration @ Duration(_) = &keys.data_type => {
+            write!(out, "{}", length * i128::from(microseconds_in(duration)))
+        }
+        Item::Interval(span) if span.days == 0 && span.nanoseconds == 0 => {
+            write!(out, "{}", span.months)
+        }
         Item::Int(units) if keys.data_type.is_temporal() => write!(out, "{units}"),
         Item::Int(unscaled) if let Some((_, places)) = digits(&keys.data_type) => {
             write_big_decimal(out, unscaled, places as usize)
@@ -110,7 +114,7 @@ fn write_key(out: &mut TextWriter, keys: &Nested, row: usize) -> Result<()> {
         Item::Bytes(_) if !keys.data_type.is_string() => {
             return Err(unsupported("JSON keys", &keys.data_type));
         }
-        _ => print(out, keys, row, Zone::default())?,
+        _ => print(out, keys, row, Style::default())?,
     }
     Ok(())
 }

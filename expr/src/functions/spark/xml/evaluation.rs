@@ -138,7 +138,9 @@ impl Document {
             let node = &nodes[at];
             (at == from || (node.kind == Kind::Attribute) == (step.axis == Axis::Attribute))
                 && step.kind.is_none_or(|kind| kind == node.kind)
-                && step.name.as_ref().is_none_or(|name| name == node.local_name())
+                && step.name.as_ref().is_none_or(|name| {
+                    name == node.local_name() && (step.skips_prefix || *name == node.name)
+                })
         });
         self.passing(found, &step.predicates)
     }

@@ -14,15 +14,17 @@ use self::tree::Document;
 use crate::compute::collections::{Collections, list_of};
 use crate::function::{CallSite, Compiled, Kernel, Row, with_nulls};
 use crate::functions::family::Family;
-use crate::registry::Definition;
 use crate::registry::Param::Text;
+use crate::registry::{Definition, Only, Reading};
 
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
     let start = |name: &str, summary: &str, result| {
         Definition::named(name, summary)
             .takes([("xml", Text), ("path", Text)])
+            .only(["xml", "path"], Only::STRING)
             .returns(result)
             .cost(2000)
+            .reading(Reading::All)
     };
     family.spark(
         start("xpath", "The values of the texts and attributes that an XPath 1.0 `path` selects, with NULL for each element.", list_of(&Utf8View))

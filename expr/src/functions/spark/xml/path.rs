@@ -33,6 +33,8 @@ pub(super) struct Step {
     /// What the nodes must be, and be called. None takes any.
     pub kind: Option<Kind>,
     pub name: Option<String>,
+    /// Whether `name` also matches a node that has a prefix before it.
+    pub skips_prefix: bool,
     pub predicates: Vec<Path>,
 }
 
@@ -135,8 +137,33 @@ impl Path {
         })
     }
 
+    /// Whether it is `//` or `.//`.
+    fn is_everything(&self) -> bool {
+        let Self::Step(from, Step { axis: Axis::DescendantOrSelf, kind: None, .. }) = self else {
+            return false;
+        };
+        match &**from {
+            Self::Step(start, Step { axis: Axis::Itself, kind: None, .. }) => {
+                matches!(**start, Self::Current)
+            }
+            start => matches!(start, Self::Root),
+        }
+    }
+
+    fn is_about_position(&self) -> bool {
+        let counts = |it: &Self| matches!(it, Self::Call("last" | "position", _));
+        match self {
+            Self::Number(_) | Self::Binary(_, Operator::Arithmetic(_), _) => true,
+            Self::Binary(a, _, b) => counts(a) || counts(b),
+            other => counts(other),
+        }
+    }
+
     fn then(self, axis: Axis) -> Self {
-        Self::Step(self.into(), Step { axis, kind: None, name: None, predicates: Vec::new() })
+        Self::Step(
+            self.into(),
+            Step { axis, kind: None, name: None, skips_prefix: true, predicates: Vec::new() },
+        )
     }
 }
 
@@ -164,6 +191,7 @@ impl<'a> Reader<'a> {
 
     /// The name that is next, which may be empty, and what follows it.
     fn peek_name(&self) -> (&'a str, &'a str) {
+        let is_in_name = |it: char| is_in_name(it) || !it.is_ascii();
         let rest = if self.rest.starts_with(starts_name) {
             self.rest.trim_start_matches(is_in_name)
         } else {
@@ -225,6 +253,13 @@ impl<'a> Reader<'a> {
                 self.takes("/").then_some(path)?
             };
             path = self.step(path)?;
+        }
+        // Java's XPath takes a shortcut for `//name` and `.//name`, which compares whole names.
+        if let Path::Step(from, last) = &mut path
+            && from.is_everything()
+            && last.axis == Axis::Child
+        {
+            last.skips_prefix = last.predicates.iter().any(Path::is_about_position);
         }
         Some(path)
     }
@@ -295,7 +330,10 @@ impl<'a> Reader<'a> {
                 (principal, Some(name))
             }
         };
-        Some(Path::Step(from.into(), Step { axis, kind, name, predicates: self.predicates()? }))
+        Some(Path::Step(
+            from.into(),
+            Step { axis, kind, name, skips_prefix: true, predicates: self.predicates()? },
+        ))
     }
 
     fn predicates(&mut self) -> Option<Vec<Path>> {
