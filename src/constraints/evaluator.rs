@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use photic_expr::{Binder, Dialect, Expr, TypedExpr, plain};
+use photic_expr::{Binder, Definition, Dialect, Expr, Param, TypedExpr, plain};
 use photic_sql::Compiler;
 
 /// Gives meaning to the SQL of a table's CHECK constraints, generated columns and defaults.
@@ -32,7 +32,9 @@ impl RuleEvaluator for Dialect {
         let compiler = Compiler::new(self, columns);
         let as_in_spark = compiler.through(alike_for_every_writer).compile(sql);
         // Stored tables have rules such as `shipped - ordered <= 30`, to which Spark gives no meaning.
-        let in_days = compiler.through(|node| alike_for_every_writer(with_days_counted(node)?));
+        let in_days = with_long_counts_of_days(self);
+        let in_days = Compiler::new(&in_days, columns)
+            .through(|node| alike_for_every_writer(with_days_counted(node)?));
         match (as_in_spark, in_days.compile(sql)) {
             (Ok(rule), Ok(_)) if rule.contains(&mut converts_days) => {
                 Err("a difference of dates is converted, and may be days or an interval; write datediff".into())
@@ -41,6 +43,21 @@ impl RuleEvaluator for Dialect {
             (as_in_spark, in_days) => Ok(in_days.or(as_in_spark)?.into()),
         }
     }
+}
+
+/// Stored tables also have rules that move a date by a `BIGINT`, where Spark takes only an `INT`.
+fn with_long_counts_of_days(dialect: &Dialect) -> Dialect {
+    let [date, days] = [("date", Param::Date), ("days", Param::Long)];
+    let forms = [("+", [date, days], 1), ("+", [days, date], 0), ("-", [date, days], 1)];
+    forms.into_iter().fold(dialect.clone(), |wider, (operator, params, at)| {
+        let spark = dialect.clone();
+        wider.with_function(Definition::named(operator, "").takes(params).expands(
+            move |_, mut args| {
+                args[at] = spark.cast(args[at].clone(), &DataType::Int32)?;
+                spark.call(operator, args)
+            },
+        ))
+    })
 }
 
 fn is_interval(node: &TypedExpr) -> bool {

@@ -102,6 +102,16 @@ fn constraints_generated_columns_and_defaults_need_nothing_from_the_caller() {
 }
 
 #[test]
+fn a_stored_rule_may_move_a_date_by_a_bigint() {
+    for rule in ["date '2024-02-22' + id", "id + date '2024-02-22'", "date '2024-03-07' - id"] {
+        let rule = json!({"delta.generationExpression": rule});
+        let (_folder, mut table) = declared(json!("date"), rule, &["generatedColumns"], json!({}));
+        table.append_blocking([ids([7])], &WriteOptions::new()).unwrap();
+        assert_eq!(read(&table), ["7|2024-02-29"]);
+    }
+}
+
+#[test]
 fn another_dialect_gives_rules_its_time_zone_and_its_mode() {
     let rule = json!({"delta.generationExpression": "hour(cast(id as timestamp)) + 12 % id"});
     let (_folder, mut table) = declared(json!("integer"), rule, &["generatedColumns"], json!({}));
