@@ -6,8 +6,16 @@
 use std::fmt::{self, Display, Formatter};
 
 use arrow::datatypes::DataType::{self, *};
+use arrow::datatypes::{IntervalUnit, TimeUnit};
 
-use crate::type_names::{DAYS, MINUTES, MONTHS, SECONDS};
+/// An interval that has months: `YEAR TO MONTH`, or what `make_interval` gives.
+pub(crate) const MONTHS: DataType = Interval(IntervalUnit::MonthDayNano);
+/// `INTERVAL DAY`. A date that is moved by one stays a date.
+pub(crate) const DAYS: DataType = Duration(TimeUnit::Second);
+/// An interval whose last field is `HOUR` or `MINUTE`.
+const MINUTES: DataType = Duration(TimeUnit::Millisecond);
+/// An interval whose last field is `SECOND`.
+pub(crate) const SECONDS: DataType = Duration(TimeUnit::Microsecond);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Field {

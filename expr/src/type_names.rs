@@ -1,10 +1,12 @@
 //! Types by their names in SQL, such as `decimal(10,2)` and `array<struct<id:bigint>>`.
 
 use arrow::datatypes::DataType::{self, *};
-use arrow::datatypes::{IntervalUnit, TimeUnit};
+use arrow::datatypes::TimeUnit;
 use photic_kernels::{Error, Result};
 
 use crate::compute::collections::{list_of, map_of, struct_of};
+use crate::interval_fields::Field;
+pub(crate) use crate::interval_fields::{DAYS, MONTHS, SECONDS};
 
 /// The digits of a `DECIMAL` that names none.
 const DEFAULT_PRECISION: u8 = 10;
@@ -137,23 +139,8 @@ impl<'a> Reader<'a> {
 pub(crate) const CLOCK: DataType = Timestamp(TimeUnit::Microsecond, None);
 pub(crate) const TIME: DataType = Time64(TimeUnit::Microsecond);
 
-/// An interval that has months: `YEAR TO MONTH`, or what `make_interval` gives.
-pub(crate) const MONTHS: DataType = Interval(IntervalUnit::MonthDayNano);
-/// `INTERVAL DAY`. A date that is moved by one stays a date.
-pub(crate) const DAYS: DataType = Duration(TimeUnit::Second);
-/// An interval whose last field is `HOUR` or `MINUTE`.
-pub(crate) const MINUTES: DataType = Duration(TimeUnit::Millisecond);
-/// An interval whose last field is `SECOND`.
-pub(crate) const SECONDS: DataType = Duration(TimeUnit::Microsecond);
-
 /// The type of an interval whose last field is `unit`. Arrow's durations have no fields, so their
 /// unit of storage stands for the last.
 pub fn interval_type(unit: &str) -> Option<DataType> {
-    Some(match unit.to_ascii_lowercase().trim_end_matches('s') {
-        "year" | "month" => MONTHS,
-        "week" | "day" => DAYS,
-        "hour" | "minute" => MINUTES,
-        "second" | "millisecond" | "microsecond" => SECONDS,
-        _ => return None,
-    })
+    Field::of_unit(unit).map(Field::data_type)
 }

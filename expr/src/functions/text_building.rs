@@ -8,6 +8,8 @@ use crate::compute::text::{count_characters, find, skip_characters};
 use crate::function::{Arg, CallSite, Invocation, Kernel, Syntax, TextWriter};
 use crate::registry::Param::{Binary, Integer, Text};
 use crate::registry::{Definition, Reading};
+use crate::typed::TypedExpr;
+use crate::types::plain;
 
 pub(super) fn define(family: &mut Family<'_>) {
     let strictly = |_: &CallSite<'_>| Ok(Kernel::new(|call| joined(call, None, call.args)));
@@ -20,13 +22,7 @@ pub(super) fn define(family: &mut Family<'_>) {
             .takes([(name, param)])
             .variadic()
             .reading(Reading::All)
-            .only_if(if param == Binary {
-                |args| {
-                    args.iter().all(|it| Binary.takes(it.data_type()) && !it.data_type().is_null())
-                }
-            } else {
-                |_| true
-            })
+            .only_if(if param == Binary { are_all_binary } else { |_| true })
             .kernel(strictly),
         );
     }
@@ -129,6 +125,11 @@ pub(super) fn define(family: &mut Family<'_>) {
                 }
             }),
     );
+}
+
+/// Beside an untyped NULL, binary values are strings.
+fn are_all_binary(args: &[TypedExpr]) -> bool {
+    args.iter().all(|it| plain(it.data_type()).is_binary())
 }
 
 /// Each row's `pieces` that are not NULL.

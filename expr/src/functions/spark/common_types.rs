@@ -9,6 +9,7 @@ use crate::compute::collections::{column_types, list_of, map_of, struct_of};
 use crate::types::{item_of, plain};
 use crate::typing::common_type;
 
+/// A rule for the type in which two values meet.
 pub(super) type CommonType = fn(&DataType, &DataType) -> Option<DataType>;
 
 /// One of the two, if it holds the other: a decimal meets only an integer that it has room for.

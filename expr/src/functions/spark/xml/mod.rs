@@ -17,6 +17,8 @@ use crate::functions::family::Family;
 use crate::registry::Param::Text;
 use crate::registry::{Definition, Only, Reading};
 
+type Truncation = fn(f64) -> i64;
+
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
     let start = |name: &str, summary: &str, result| {
         Definition::named(name, summary)
@@ -61,7 +63,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(start("xpath_double", summary, Float64).aliases(["xpath_number"]).kernel(float));
     family.spark(start("xpath_float", summary, Float32).kernel(float));
     // Java saturates to an `int` or a `long`, and then drops bits.
-    let integers: [(_, _, fn(f64) -> i64); 3] = [
+    let integers: [(_, _, Truncation); 3] = [
         ("xpath_short", Int16, |it| (it as i32 as i16).into()),
         ("xpath_int", Int32, |it| (it as i32).into()),
         ("xpath_long", Int64, |it| it as i64),
