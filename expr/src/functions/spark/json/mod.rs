@@ -44,8 +44,11 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         ),
     ] {
         family.spark(
-            of_json(name, summary).takes([("json", Text), ("path", Text)]).reading(Reading::All).cannot_fail().kernel(
-                move |site| {
+            of_json(name, summary)
+                .takes([("json", Text), ("path", Text)])
+                .reading(Reading::All)
+                .cannot_fail()
+                .kernel(move |site| {
                     let steps = Compiled::new(
                         site,
                         1,
@@ -58,11 +61,11 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
                     Ok(Kernel::text_of_rows(move |out, row| {
                         steps.with(row, |steps| {
                             let json = Json::parse(row.text(0)?).zip(steps.as_ref());
-                            Ok(json.and_then(|(json, steps)| path::write(out, &json, steps, grammar)))
+                            Ok(json
+                                .and_then(|(json, steps)| path::write(out, &json, steps, grammar)))
                         })
                     }))
-                },
-            ),
+                }),
         );
     }
     family.spark(
