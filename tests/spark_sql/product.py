@@ -1,6 +1,7 @@
-"""Photic's outcomes, from a debug build."""
+"""Photic's outcomes, from a debug build. `PHOTIC_BINARY` may name another command."""
 
 import json
+import os
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from cases import ERROR, PANIC, Case
 
 BUILT = Path(__file__).resolve().parents[2] / "target/debug"
+COMMAND = os.environ.get("PHOTIC_BINARY", str(BUILT / "photic"))
 PANIC_STATUS = 101
 
 
@@ -24,7 +26,7 @@ def outcomes(expressions: list[Case]) -> list[str]:
 
 
 def rows(query: str, views: Sequence[str]) -> str:
-    command = [str(BUILT / "photic"), "sql", "--dialect", "spark", "--format", "json"]
+    command = [COMMAND, "sql", "--dialect", "spark", "--format", "json"]
     run = subprocess.run(
         command,
         input=";\n".join([*views, query]),

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from oracle import Oracle
-from product import BUILT
+from product import COMMAND
 
 ROOT = Path(__file__).resolve().parents[2]
 SUITE = "tpcds-1"
@@ -56,7 +56,7 @@ def are_equal(ours: list[Row], theirs: list[Row]) -> bool:
 
 def verdict(query: Path, theirs: pa.Table) -> str:
     names = [f"-t{table.name}={table}" for table in tables()]
-    command = [str(BUILT / "photic"), "sql", "--format=arrow", "--stats", *names]
+    command = [COMMAND, "sql", "--format=arrow", "--stats", *names]
     run = subprocess.run(command, input=query.read_bytes(), capture_output=True, check=False)
     if run.returncode != 0:
         return f"wrong: {run.stderr.decode().strip()}"

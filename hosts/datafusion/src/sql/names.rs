@@ -230,7 +230,9 @@ impl VisitorMut for Names {
         match expr {
             Expr::Function(call) => {
                 lower(&mut call.name);
-                respell_spark_aggregate(call);
+                if self.dialect == SqlDialect::DataFusion {
+                    respell_spark_aggregate(call);
+                }
             }
             Expr::Value(value) if self.dialect == SqlDialect::DataFusion => {
                 // A number with an exponent is a float in SQL, and may be far beyond any decimal.

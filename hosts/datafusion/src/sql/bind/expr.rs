@@ -276,7 +276,7 @@ impl Resolver<'_, '_> {
             return Ok(());
         };
         let (name, schema) = (function_name(call), self.scope.schema);
-        if name == "string" {
+        if dialect.has_function(&name) {
             aggregates::operands(call).into_iter().for_each(|it| self.leaves.keep_cast(it.0));
         }
         if call.over.is_none() && (dialect.has_function(&name) || !self.binder.is_the_hosts(&name))

@@ -141,12 +141,15 @@ impl Binder<'_> {
 
     /// A table, a view or a table function, which DataFusion looks up.
     fn stored(&mut self, mut table: TableFactor, alias: Option<TableAlias>) -> Result<Relation> {
+        let is_range = self.spark.is_some()
+            && matches!(&table, TableFactor::Table { name, args: Some(_), .. } if name.to_string() == "range");
         if let TableFactor::Table { args: Some(TableFunctionArgs { args, .. }), .. }
         | TableFactor::Function { args, .. } = &mut table
         {
+            // The fourth is a count of Spark's partitions.
+            args.truncate(args.len() - usize::from(is_range && args.len() == 4));
             args.iter_mut().try_for_each(|argument| self.fold_argument(argument))?;
         }
-        let is_range = matches!(&table, TableFactor::Table { name, args: Some(_), .. } if name.to_string() == "range");
         let span = if let TableFactor::Table { name, .. } = &table {
             span_of(name)
         } else {
@@ -155,7 +158,7 @@ impl Binder<'_> {
         let plan = self.host.plan(table).map_err(|error| self.located(error, span))?;
         let name = plan.schema().iter().find_map(|(name, _)| name.cloned());
         let mut rows = Relation::of(plan);
-        if is_range && self.spark.is_some() {
+        if is_range {
             (rows.columns[0].name, rows.columns[0].synonym) = ("id".into(), Some("value"));
         }
         self.aliased(rows, name, alias)

@@ -49,7 +49,7 @@ impl Leaves {
     }
 
     /// A cast to its own type costs Photic nothing and is dropped, but it makes a `CHAR(n)` a plain
-    /// string, which is compared unpadded. So such an `operand` gets a cast of DataFusion's.
+    /// string, which is compared unpadded. So does a call. Such an `operand` gets a cast of DataFusion's.
     pub(super) fn keep_cast(&mut self, operand: &mut Syntax) {
         if let Syntax::Identifier(label) = operand
             && let Some(Leaf { name, value, field }) = self.0.get(&label.value)

@@ -44,6 +44,10 @@ pub(crate) fn written_out(mut tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWit
             tokens.splice(old, new.into_iter().map(|token| TokenWithSpan::new(token, span)));
         }
     }
+    // As a table, it may have an alias.
+    if tokens.first().is_some_and(|it| is_word(&it.token, "VALUES")) {
+        tokens.insert(0, TokenWithSpan::new(Token::make_keyword("FROM"), tokens[0].span));
+    }
     Ok(tokens)
 }
 

@@ -46,6 +46,7 @@ pub(in crate::sql::bind) fn recipe(name: &str) -> Option<Recipe> {
             giving("coalesce(x, array())", by("array_agg"))
         }
         "listagg" | "string_agg" => by(CARRIER),
+        "variance" => of("double(x)", by("var_samp")),
         "std" => of("double(x)", by("stddev")),
         "corr" | "covar_pop" | "covar_samp" | "stddev" | "stddev_pop" | "stddev_samp"
         | "var_pop" | "var_samp" => of("double(x)", AS_IT_IS),

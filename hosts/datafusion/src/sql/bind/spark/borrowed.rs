@@ -5,7 +5,8 @@ use datafusion::arrow::datatypes::{DataType, IntervalUnit};
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::{Expr as HostExpr, ExprSchemable, lit};
 use datafusion::sql::sqlparser::ast::{
-    self, AccessExpr, BinaryOperator, Expr, FunctionArguments, JsonPathElem, Subscript, Value,
+    self, AccessExpr, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident,
+    JsonPathElem, Subscript, Value,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -14,7 +15,7 @@ use photic_expr::parse_type;
 
 use super::naming::function_name;
 use crate::embed::error::invalid;
-use crate::sql::syntax::build::{call, text};
+use crate::sql::syntax::build::{call, null, text};
 
 /// Writes `node` in Spark's syntax, if it has the same meaning there.
 pub(in crate::sql::bind) fn respell(node: &mut Expr) -> Result<()> {
@@ -27,6 +28,25 @@ pub(in crate::sql::bind) fn respell(node: &mut Expr) -> Result<()> {
         Expr::JsonAccess { value, path } => {
             let steps = path.path.iter().map(json_step).collect::<Result<String>>()?;
             call(":", [(**value).clone(), text(&format!("${steps}"))])
+        }
+        // The mean of one value, in the rows that have the other.
+        Expr::Function(it)
+            if let Some(at) =
+                ["regr_avgy", "regr_avgx"].iter().position(|name| *name == function_name(it)) =>
+        {
+            let mut mean = it.clone();
+            if let FunctionArguments::List(list) = &mut mean.args
+                && let [
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(y)),
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(x)),
+                ] = &list.args[..]
+            {
+                let pair = [y, x];
+                let value = call("nvl2", [pair[1 - at].clone(), pair[at].clone(), null()]);
+                (mean.name, list.args) =
+                    (Ident::new("avg").into(), vec![FunctionArg::Unnamed(value.into())]);
+            }
+            Expr::Function(mean)
         }
         Expr::Function(it) if matches!(&it.args, FunctionArguments::List(list) if list.args.is_empty()) =>
         {
