@@ -20,7 +20,9 @@ def ratio(own: Engines, other: Engines, suite: Suite, query: Query) -> float:
     """The median over the rounds of the first's time over the second's."""
     ratios = []
     for turn in range(ROUNDS):
-        times = {it: milliseconds(it, suite, query) for it in [own, other][:: -1 if turn % 2 else 1]}
+        times = {
+            it: milliseconds(it, suite, query) for it in [own, other][:: -1 if turn % 2 else 1]
+        }
         ratios.append(times[own] / times[other])
     return statistics.median(ratios)
 

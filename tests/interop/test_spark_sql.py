@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 
 from engines import Table
 
@@ -51,14 +53,16 @@ def test_spark_agrees_with_the_script_of_statements(session, tmp_path):
     records = STATEMENTS.read_text().replace("$FOLDER", str(tmp_path)).split("\n\n")
     faults, asked = [], 0
     for record in records:
-        found = re.search(r"^(statement \w+|query).*\n([\s\S]*?)(?:\n----\n([\s\S]*))?\Z", record, re.M)
+        found = re.search(
+            r"^(statement \w+|query).*\n([\s\S]*?)(?:\n----\n([\s\S]*))?\Z", record, re.MULTILINE
+        )
         if not found or "skipif spark" in record:
             continue
         kind, sql, expected = found.groups()
         asked += 1
         try:
             lines = [" ".join(map(cell, row)) for row in session.sql(sql).collect()]
-        except Exception as error:
+        except (PySparkException, Py4JJavaError) as error:
             if kind != "statement error":
                 faults.append(f"{sql}\n    {str(error)[:300]}")
             continue

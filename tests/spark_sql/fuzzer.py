@@ -95,7 +95,9 @@ class Calls:
 
     def __init__(self, calls: list[str]) -> None:
         chances = {call: random.Random(call) for call in calls}
-        self.ring = sorted((it.random(), call) for call, it in chances.items() for _ in range(PLACES))
+        self.ring = sorted(
+            (it.random(), call) for call, it in chances.items() for _ in range(PLACES)
+        )
 
     def draw(self, chance: random.Random) -> str:
         return self.ring[bisect(self.ring, (chance.random(), "")) % len(self.ring)][1]

@@ -75,7 +75,9 @@ def verdict(query: Path, theirs: pa.Table) -> str:
 
 def compare(oracle: Oracle) -> int:
     """Gives the exit status."""
-    subprocess.run([sys.executable, ROOT / "benches/race", "--suites", SUITE, "--data-only"], check=True)
+    subprocess.run(
+        [sys.executable, ROOT / "benches/race", "--suites", SUITE, "--data-only"], check=True
+    )
     queries = sorted((DATA / "queries/spark").glob("q*.sql"))
     answers = [expected(oracle, query) for query in queries]
     verdicts = list(map(verdict, queries, answers))

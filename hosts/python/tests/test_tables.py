@@ -218,3 +218,17 @@ def test_a_merge_can_be_run_again(table):
     merge.when_matched_update_all(except_cols=["part name"])
     assert [merge.execute().rows_deleted for _ in range(2)] == [2, 0]
     assert rows(table) == [(1, "a")]
+
+
+@pytest.mark.parametrize(("dialect", "half"), [("spark", 0.5), ("datafusion", 0)])
+def test_names_and_values_stay_text_in_either_dialect(tmp_path, dialect, half):
+    photic.configure(dialect=dialect)
+    assert photic.sql("select 1 / 2 as n").to_pyarrow_table()["n"].to_pylist() == [half]
+
+    name, text = "a`b\\\"c'", "\\' or ''\\n\"`;\\"
+    photic.write(tmp_path / "t", pa.table({name: ["old"]}))
+    table = photic.Table(tmp_path / "t")
+    table.update(new_values={name: text})
+    table.alter.set_table_properties({name: text})
+    assert table.scan([name]).to_pyarrow_table().to_pylist() == [{name: text}]
+    assert dict(table.detail()["properties"])[name] == text

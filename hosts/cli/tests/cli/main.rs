@@ -168,6 +168,33 @@ fn prints_each_format() {
 }
 
 #[test]
+fn the_dialect_is_sparks_unless_a_flag_or_a_variable_chooses_datafusions() {
+    let (folder, half) = (Folder::new(), ["sql", "--format=csv", "select 1 / 2 n"]);
+    let chosen = |flags: &[&str], variable| {
+        let mut command = folder.command(&[&half, flags].concat());
+        text(&command.env("PHOTIC_DIALECT", variable).output().unwrap().stdout)
+    };
+    assert_eq!(chosen(&[], ""), "n\n0.5\n");
+    assert_eq!(chosen(&[], "datafusion"), "n\n0\n");
+    assert_eq!(chosen(&["--dialect=spark"], "datafusion"), "n\n0.5\n");
+}
+
+#[test]
+fn an_error_in_a_script_names_its_statement_and_none_of_its_strings() {
+    let folder = Folder::new();
+    let script = "declare n = 1;\n\nselect n,\n  nope";
+    let place = "in the statement `select ...` on line 3: no column `nope` (at line 2, column 3)";
+    folder.fails(&["sql", script], 1, place);
+    folder.fails(&["sql", "declare n = 1; vacuum 'a/secret' now"], 1, "`vacuum ...` on line 1");
+}
+
+#[test]
+fn a_filter_on_a_rank_is_a_top_k_of_each_group() {
+    let sql = "explain from (select row_number() over (partition by region order by amount) n from sales) where n = 1";
+    assert!(Folder::new().sql("table", sql).contains(" top 1"));
+}
+
+#[test]
 fn an_empty_result_keeps_its_columns() {
     let (folder, none) = (Folder::new(), "select amount from sales where amount > 99");
     assert_eq!(folder.sql("csv", none), "amount\n");

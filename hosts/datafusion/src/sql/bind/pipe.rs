@@ -2,8 +2,8 @@
 
 use datafusion::common::{Result, TableReference};
 use datafusion::sql::sqlparser::ast::{
-    ExceptSelectItem, ExprWithAliasAndOrderBy, OrderBy, OrderByKind, PipeOperator, Query,
-    SelectItem, SetOperator, SetQuantifier, WildcardAdditionalOptions,
+    ExprWithAliasAndOrderBy, OrderBy, OrderByKind, PipeOperator, Query, SelectItem, SetOperator,
+    SetQuantifier,
 };
 
 use super::binder::Binder;
@@ -33,17 +33,6 @@ impl Binder<'_> {
             }
             Extend { mut exprs } => {
                 exprs.insert(0, SelectItem::Wildcard(Default::default()));
-                self.pipe(rows, Select { exprs }, outer)
-            }
-            Drop { mut columns } => {
-                let opt_except = Some(ExceptSelectItem {
-                    first_element: columns.remove(0),
-                    additional_elements: columns,
-                });
-                let exprs = vec![SelectItem::Wildcard(WildcardAdditionalOptions {
-                    opt_except,
-                    ..Default::default()
-                })];
                 self.pipe(rows, Select { exprs }, outer)
             }
             As { alias } => self.aliased(rows, Some(TableReference::bare(self.name(alias))), None),
