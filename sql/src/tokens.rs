@@ -1,6 +1,8 @@
 //! From text to tokens, with Spark's rules for strings, quoted names and the suffixes of numbers.
 
-use sqlparser::dialect::Dialect;
+use std::any::TypeId;
+
+use sqlparser::dialect::{Dialect, GenericDialect};
 use sqlparser::parser::ParserError;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
@@ -8,6 +10,11 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 pub(crate) struct SparkTokens;
 
 impl Dialect for SparkTokens {
+    /// The tokenizer reads raw strings only for its dialect of everything.
+    fn dialect(&self) -> TypeId {
+        TypeId::of::<GenericDialect>()
+    }
+
     fn is_delimited_identifier_start(&self, character: char) -> bool {
         character == '`'
     }
@@ -63,16 +70,21 @@ pub fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
                 *first = Token::make_word(&format!("{first}{}", rest.value), None);
                 continue;
             }
-            (before, Token::SingleQuotedString(_) | Token::DoubleQuotedString(_)) => {
-                let is_raw = matches!(before, Some(Token::Word(it)) if it.quote_style.is_none() && it.value.eq_ignore_ascii_case("r"));
-                let text = string(&next.token, is_raw).ok_or_else(|| {
+            (
+                _,
+                Token::SingleQuotedRawStringLiteral(text)
+                | Token::DoubleQuotedRawStringLiteral(text),
+            ) => {
+                next.token = Token::SingleQuotedString(std::mem::take(text));
+            }
+            (_, written @ (Token::SingleQuotedString(_) | Token::DoubleQuotedString(_))) => {
+                let bad = || {
                     ParserError::TokenizerError(format!(
                         "a string has a bad escape{}",
                         next.span.start
                     ))
-                })?;
-                tokens.truncate(tokens.len() - usize::from(is_raw));
-                next.token = Token::SingleQuotedString(text);
+                };
+                next.token = Token::SingleQuotedString(string(written).ok_or_else(bad)?);
             }
             _ => {}
         }
@@ -81,14 +93,12 @@ pub fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
     Ok(tokens)
 }
 
-fn string(token: &Token, is_raw: bool) -> Option<String> {
-    let (text, quote) = match token {
-        Token::SingleQuotedString(text) => (text, '\''),
-        Token::DoubleQuotedString(text) => (text, '"'),
-        _ => return None,
-    };
-    // A raw string ends at its first quote, which the tokenizer may have taken as escaped.
-    if is_raw { (!text.contains(quote)).then(|| text.clone()) } else { unescaped(text, quote) }
+fn string(token: &Token) -> Option<String> {
+    match token {
+        Token::SingleQuotedString(text) => unescaped(text, '\''),
+        Token::DoubleQuotedString(text) => unescaped(text, '"'),
+        _ => None,
+    }
 }
 
 fn unescaped(raw: &str, quote: char) -> Option<String> {

@@ -125,6 +125,11 @@ impl WriteOptions {
         Self { evaluator: Some(evaluator), ..self }
     }
 
+    /// Computes the table's rules in `dialect`, unless an [`evaluator`](Self::evaluator) was given.
+    pub fn or_evaluator(self, dialect: Dialect) -> Self {
+        Self { evaluator: self.evaluator.or(Some(Arc::new(dialect))), ..self }
+    }
+
     /// Makes an overwrite replace only the rows for which `predicate` is true. It must be true of
     /// every row written.
     pub fn replace_where(self, predicate: Expr) -> Self {

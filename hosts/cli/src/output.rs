@@ -11,7 +11,7 @@ use futures::TryStreamExt;
 use photic::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use photic::arrow::datatypes::{DataType, Schema};
 use photic::arrow::ipc;
-use photic::arrow::util::display::FormatOptions;
+use photic::arrow::util::display::{DurationFormat, FormatOptions};
 use photic::arrow::util::pretty::pretty_format_batches_with_options;
 use photic_datafusion::Rows;
 use photic_formats::{TextEncoder, TextFormat};
@@ -115,7 +115,8 @@ impl<'a> Output<'a> {
     /// Prints `batches`, of which there must be one, as aligned columns. They are the first of
     /// `count` rows.
     pub(crate) fn table(&mut self, batches: &[RecordBatch], count: usize) -> Result<()> {
-        let options = FormatOptions::new().with_null("NULL");
+        let options =
+            FormatOptions::new().with_null("NULL").with_duration_format(DurationFormat::Pretty);
         let table = match (screen::plan(batches), self.window_width()) {
             (Some(plan), _) => plan,
             (_, Some(width)) => screen::table(batches, count, width, &options)?,

@@ -76,6 +76,25 @@ impl Transaction {
         })
     }
 
+    /// Puts a column `after` another of the same struct, or else first.
+    pub fn move_column(&mut self, path: &[String], after: Option<&str>) -> Result<()> {
+        let place = self.field_place(path)?;
+        self.edit_columns(|columns, _| {
+            let (name, parent) = place.names.split_last().expect("a column has a name");
+            let members = columns.members_mut(parent)?;
+            let position = |members: &[Value], name: &str| {
+                let mut names = members.iter().map(|it| it["name"].as_str().unwrap_or_default());
+                names.position(|own| same_name(own, name)).ok_or_else(|| {
+                    format!("there is no other column `{name}` to follow; name one, or write FIRST")
+                })
+            };
+            let moved = members.remove(position(members, name)?);
+            let at = after.map_or(Ok(0), |other| position(members, other).map(|at| at + 1))?;
+            members.insert(at, moved);
+            Ok(())
+        })
+    }
+
     /// Gives a column a type that holds all its values. The table must have type widening on.
     pub fn widen_column(&mut self, path: &[String], to: &DataType) -> Result<()> {
         let place = self.place(path)?;

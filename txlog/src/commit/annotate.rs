@@ -1,5 +1,4 @@
-//! Changes what a table says of itself, which no stored row depends on: comments, defaults and the
-//! order of columns.
+//! Changes what a table says of itself, which no stored row depends on: comments and defaults.
 
 use photic_parquet::same_name;
 
@@ -33,25 +32,6 @@ impl Transaction {
             return Err(self.invalid(format!("{cause}; leave that out")));
         }
         self.annotate(&[column.to_owned()], DEFAULT, expression)
-    }
-
-    /// Puts a column `after` another of the same struct, or else first.
-    pub fn move_column(&mut self, path: &[String], after: Option<&str>) -> Result<()> {
-        let place = self.field_place(path)?;
-        self.edit_columns(|columns, _| {
-            let (name, parent) = place.names.split_last().expect("a column has a name");
-            let members = columns.members_mut(parent)?;
-            let position = |members: &[serde_json::Value], name: &str| {
-                let mut names = members.iter().map(|it| it["name"].as_str().unwrap_or_default());
-                names.position(|own| same_name(own, name)).ok_or_else(|| {
-                    format!("there is no other column `{name}` to follow; name one, or write FIRST")
-                })
-            };
-            let moved = members.remove(position(members, name)?);
-            let at = after.map_or(Ok(0), |other| position(members, other).map(|at| at + 1))?;
-            members.insert(at, moved);
-            Ok(())
-        })
     }
 
     fn annotate(&mut self, path: &[String], key: &str, text: Option<&str>) -> Result<()> {

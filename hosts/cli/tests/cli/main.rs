@@ -190,7 +190,7 @@ fn an_error_in_a_script_names_its_statement_and_none_of_its_strings() {
 
 #[test]
 fn a_filter_on_a_rank_is_a_top_k_of_each_group() {
-    let sql = "explain from (select row_number() over (partition by region order by amount) n from sales) where n = 1";
+    let sql = "explain select * from (select row_number() over (partition by region order by amount) n from sales) where n = 1";
     assert!(Folder::new().sql("table", sql).contains(" top 1"));
 }
 

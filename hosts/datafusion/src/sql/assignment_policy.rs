@@ -93,8 +93,10 @@ fn is_assignable(from: &DataType, to: &DataType) -> bool {
         (Date32 | Timestamp(..), Date32) => true,
         (_, Timestamp(..)) => from.is_string() || matches!(from, Date32 | Timestamp(..)),
         _ if from.is_string() => to.is_numeric() || matches!(to, Date32 | DataType::Boolean),
-        _ if to.is_string() => from.is_primitive() || *from == DataType::Boolean,
-        _ => from.is_numeric() && to.is_numeric(),
+        _ if to.is_string() => {
+            from.is_primitive() || from.is_nested() || *from == DataType::Boolean
+        }
+        _ => [from, to].iter().all(|it| it.is_numeric() || **it == DataType::Boolean),
     }
 }
 

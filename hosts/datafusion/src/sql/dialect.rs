@@ -12,7 +12,7 @@ use datafusion::execution::SessionState;
 use photic_expr::{Definition, Dialect, Flavor, TypedExpr};
 
 use super::error::Error;
-use super::settings::SparkSettings;
+use super::settings::{Meanings, SparkSettings};
 use crate::embed::error::to_host;
 
 /// The parameter that `now()` is bound to, so that a view does not keep the time of its making.
@@ -76,16 +76,25 @@ impl SqlDialect {
 
 /// The meaning of expressions in a session of Spark's SQL, and None in any other.
 pub(super) fn spark(options: &ConfigOptions) -> Result<Option<Dialect>> {
+    SparkSettings::of(options).map(|_| spark_with(&meanings(options))).transpose()
+}
+
+pub(super) fn spark_with(meanings: &Meanings) -> Result<Dialect> {
     static FLAVORS: LazyLock<[Dialect; 2]> = LazyLock::new(|| {
         let now = Definition::named("now", "")
             .expands(|binder, _| Ok(TypedExpr::parameter(NOW, binder.timestamp_type())));
         [Flavor::SparkLegacy, Flavor::SparkAnsi]
             .map(|it| Dialect::of(it).with_function(now.clone()))
     });
-    let of = |it: &SparkSettings| {
-        FLAVORS[usize::from(it.is_ansi)].clone().with_time_zone(time_zone(options))
-    };
-    SparkSettings::of(options).map(of).transpose().map_err(to_host)
+    FLAVORS[usize::from(meanings.is_ansi)]
+        .clone()
+        .with_time_zone(&meanings.time_zone)
+        .map_err(to_host)
+}
+
+pub(super) fn meanings(options: &ConfigOptions) -> Meanings {
+    let is_ansi = SparkSettings::of(options).is_none_or(|it| it.is_ansi);
+    Meanings { is_ansi, time_zone: time_zone(options).into() }
 }
 
 pub(super) fn time_zone(options: &ConfigOptions) -> &str {

@@ -40,14 +40,14 @@ impl Error {
     /// What a caller can do about this error, such as to rerun a statement that lost a conflict.
     pub fn kind(&self) -> ErrorKind {
         use DataFusionError::*;
-        use photic_operators::Error::{OutOfMemory, Spill};
+        use photic_operators::Error::{InvalidPlan, NoSuchColumn, OutOfMemory, Spill, Unsupported};
         let mut causes = std::iter::successors(StdError::source(self), |&cause| cause.source());
-        let kind = causes.find_map(|cause| match cause.downcast_ref::<photic::Error>() {
-            Some(ours) => Some(ours.kind()),
-            None if matches!(cause.downcast_ref(), Some(OutOfMemory { .. } | Spill { .. })) => {
-                Some(ErrorKind::OutOfResources)
-            }
-            None => cause.downcast_ref::<Refusal>().map(|refusal| refusal.0),
+        let kind = causes.find_map(|cause| match cause.downcast_ref() {
+            Some(OutOfMemory { .. } | Spill { .. }) => Some(ErrorKind::OutOfResources),
+            Some(InvalidPlan(_) | NoSuchColumn { .. }) => Some(ErrorKind::InvalidInput),
+            Some(Unsupported(_)) => Some(ErrorKind::Unsupported),
+            _ if let Some(ours) = cause.downcast_ref::<photic::Error>() => Some(ours.kind()),
+            _ => cause.downcast_ref::<Refusal>().map(|refusal| refusal.0),
         });
         kind.unwrap_or_else(|| match self.cause.find_root() {
             SQL(..) | Plan(_) | SchemaError(..) => ErrorKind::InvalidInput,

@@ -10,11 +10,12 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use parking_lot::Mutex;
 use photic::{Dataset, IntoLocation, Location, OpenOptions, StorageOptions, Table, WriteOptions};
+use photic_expr::Dialect;
 use photic_integrations::iceberg::UniForm;
 use photic_integrations::lineage::LineageFile;
 use photic_operators::Executor;
 
-use super::dialect::SqlDialect;
+use super::dialect::{self, SqlDialect};
 use super::engine::{Engine, TableReader};
 use super::error::Error;
 use super::struct_fields::StructFields;
@@ -149,7 +150,15 @@ impl Session {
     /// also serve for calls on a [`Table`].
     pub fn write_options(&self) -> WriteOptions {
         let options = self.write.clone().after_commit(Arc::new(UniForm::new()));
-        options.executor(self.engine.executor.clone())
+        let zone = dialect::time_zone(self.context.state_ref().read().config_options()).to_owned();
+        let in_zone = Dialect::spark()
+            .with_time_zone(&zone)
+            .ok()
+            .filter(|_| zone != "UTC" && self.dialect() == SqlDialect::Spark);
+        in_zone
+            .into_iter()
+            .fold(options, WriteOptions::or_evaluator)
+            .executor(self.engine.executor.clone())
     }
 
     /// The DataFusion session underneath, for adding functions and other kinds of table.

@@ -1,4 +1,4 @@
-//! What a session of Spark's SQL keeps besides its tables: settings, variables and functions.
+//! What a session of Spark's SQL keeps besides its tables: settings, variables, functions and views.
 //!
 //! They are among DataFusion's options, so each statement has a copy, which the binder can reach.
 
@@ -36,13 +36,12 @@ pub(super) struct SparkSettings {
     /// By their names in lower case.
     pub(super) variables: BTreeMap<String, Arc<Variable>>,
     pub(super) functions: SqlFunctions,
-    /// Whether the statement makes a view, which would keep a variable's present value.
-    pub(super) is_for_view: bool,
+    /// The temporary ones by their names, which hide any table's, and the others as `schema.name`.
+    pub(super) views: SqlFunctions,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Variable {
-    pub(super) data_type: DataType,
     pub(super) default: Expr,
     pub(super) value: ScalarValue,
 }
@@ -50,12 +49,15 @@ pub(super) struct Variable {
 /// By their names in lower case.
 pub(super) type SqlFunctions = BTreeMap<String, Arc<SqlFunction>>;
 
+/// A view is one that gives a table and has no parameters.
 #[derive(Debug)]
 pub(super) struct SqlFunction {
     pub(super) parameters: Vec<Parameter>,
     /// That of a table function is a subquery.
     pub(super) body: Expr,
     pub(super) gives_table: bool,
+    /// As they were when it was defined.
+    pub(super) meanings: Meanings,
 }
 
 #[derive(Debug)]
@@ -63,6 +65,13 @@ pub(super) struct Parameter {
     pub(super) name: Ident,
     pub(super) data_type: DataType,
     pub(super) default: Option<Expr>,
+}
+
+/// The settings that change what an expression gives.
+#[derive(Clone, Debug)]
+pub(super) struct Meanings {
+    pub(super) is_ansi: bool,
+    pub(super) time_zone: String,
 }
 
 impl SparkSettings {
@@ -77,6 +86,19 @@ impl SparkSettings {
 
     pub(super) fn of_mut(options: &mut ConfigOptions) -> Option<&mut Self> {
         options.extensions.get_mut::<Self>()
+    }
+
+    /// The key of the view that `name` stands for, if it is one's.
+    pub(super) fn view_key(options: &ConfigOptions, name: &[String]) -> Option<String> {
+        let (views, defaults) = (&Self::of(options)?.views, &options.catalog);
+        let keys = match name {
+            [own] => vec![own.clone(), format!("{}.{own}", defaults.default_schema)],
+            [catalog, rest @ ..] if name.len() == 3 && *catalog == defaults.default_catalog => {
+                vec![rest.join(".")]
+            }
+            _ => vec![name.join(".")],
+        };
+        keys.into_iter().find(|key| views.contains_key(key))
     }
 
     /// Changes those of a session, for its later statements.
@@ -112,7 +134,19 @@ impl ExtensionOptions for SparkSettings {
             let misfit = |_| invalid(format!("spark.{ANSI} cannot be {value}; give true or false"));
             self.is_ansi = value.to_lowercase().parse().map_err(misfit)?;
         } else if !TUNING.iter().any(is_tuning) {
-            return Err(cannot_run(format!("Photic has no setting spark.{key}; leave it out")));
+            let remedy = match &*key.to_lowercase() {
+                "sql.sources.partitionoverwritemode" if value.eq_ignore_ascii_case("static") => {
+                    return Ok(());
+                }
+                "sql.sources.partitionoverwritemode" => {
+                    "name the partitions, with PARTITION (column = value) or REPLACE WHERE"
+                }
+                "databricks.delta.schema.automerge.enabled" => "write MERGE WITH SCHEMA EVOLUTION",
+                _ => "leave it out if the script does not rely on it",
+            };
+            return Err(cannot_run(format!(
+                "Photic has no setting spark.{key} = {value}; {remedy}"
+            )));
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::sql::sqlparser::ast::ObjectName;
+use datafusion::sql::sqlparser::ast::{Ident, ObjectName, ObjectNamePart};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use photic::{Location, Table};
@@ -23,6 +23,7 @@ use tokio::sync::OnceCell;
 
 use super::engine::Engine;
 use super::error::Error;
+use super::settings::SparkSettings;
 use super::syntax::mentions::lower_parts;
 
 /// A Delta table that has a name. Clones are the same table.
@@ -57,7 +58,7 @@ impl DeltaTable {
 
     /// The table of this name, if there is one and it is a Delta table.
     pub(super) fn find(name: &ObjectName, state: &SessionState) -> Option<Self> {
-        let name = reference(name).ok()?;
+        let name = reference(name).ok().filter(|_| !is_view(name, state))?;
         let schema = state.schema_for_ref(name.clone()).ok()?;
         // Ours are in a catalog in memory, which never has to wait.
         let provider = schema.table(name.table()).now_or_never()?.ok()??;
@@ -70,7 +71,7 @@ impl DeltaTable {
             let exists = |name: TableReference| {
                 state.schema_for_ref(name.clone()).is_ok_and(|all| all.table_exist(name.table()))
             };
-            Error::invalid(match reference(name).is_ok_and(exists) {
+            Error::invalid(match is_view(name, state) || reference(name).is_ok_and(exists) {
                 true => {
                     format!("`{name}` is not a Delta table, so it has no log; name one that is")
                 }
@@ -133,6 +134,25 @@ impl DeltaTable {
         let make = || self.engine.provider(&self.name, &dataset, state);
         version.provider.get_or_try_init(make).await.cloned()
     }
+}
+
+/// Whether `name` is that of a view in Spark's SQL, which is in no catalog.
+pub(super) fn is_view(name: &ObjectName, state: &SessionState) -> bool {
+    SparkSettings::view_key(state.config_options(), &lower_parts(name)).is_some()
+}
+
+/// `name` with its catalog and its schema, which no `USE`, `WITH` or temporary view can then change.
+pub(super) fn qualified(name: &ObjectName, state: &SessionState) -> ObjectName {
+    let defaults = &state.config_options().catalog;
+    let missing = [&defaults.default_catalog, &defaults.default_schema]
+        .into_iter()
+        .take(3usize.saturating_sub(name.0.len()));
+    ObjectName(
+        missing
+            .map(|it| ObjectNamePart::Identifier(Ident::new(it)))
+            .chain(name.0.iter().cloned())
+            .collect(),
+    )
 }
 
 /// Whether these are versions of one table, by whichever paths they were opened.

@@ -45,6 +45,6 @@ fn type_at(text: &str) -> Option<(DataType, usize)> {
         })?;
     }
     // These are words too.
-    let name = Some(&text[..len]).filter(|name| !["Null", "Binary", "Boolean"].contains(name))?;
+    let name = Some(&text[..len]).filter(|name| !["Null", "Binary"].contains(name))?;
     Some((name.parse().ok()?, len))
 }

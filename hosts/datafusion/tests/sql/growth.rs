@@ -99,7 +99,7 @@ async fn a_value_that_passes_the_limit_is_refused() {
         calls.into_iter().flat_map(|it| [(it, SqlDialect::Spark), (it, SqlDialect::DataFusion)])
     {
         let session = within_32_mib().with_dialect(dialect);
-        for count in ["50000000", "(50000000 + value)"] {
+        for count in ["50000000", "(50000000 + value::int)"] {
             let sql = format!("select {} from range(2)", call.replace('@', count));
             let error = run(&session, &sql).await.map(drop).expect_err(&sql);
             assert_eq!(error.kind(), ErrorKind::OutOfResources, "{sql}: {error}");

@@ -159,6 +159,24 @@ impl Resolver<'_, '_> {
                 let label = name_of(&Syntax::Function(call.clone()));
                 *node = self.stand_in(label, value)?;
             }
+            Syntax::Value(it)
+                if matches!(it.value, ast::Value::Placeholder(_))
+                    && self.binder.spark.is_some() =>
+            {
+                return Err(unsupported(format!("the parameter marker `{it}`")));
+            }
+            Syntax::Collate { .. } if self.binder.spark.is_some() => {
+                return Err(unsupported("COLLATE"));
+            }
+            Syntax::Function(call)
+                if self.binder.generator_named(&function_name(call)).is_some() =>
+            {
+                let cause =
+                    format!("the generator {} is inside an expression", function_name(call));
+                return Err(invalid(format!(
+                    "{cause}; select it by itself, or use a LATERAL VIEW"
+                )));
+            }
             Syntax::Identifier(name) => *node = self.column(vec![name.clone()])?,
             Syntax::CompoundIdentifier(path) => *node = self.column(std::mem::take(path))?,
             Syntax::CompoundFieldAccess { root, access_chain } => split_access(root, access_chain),
@@ -220,7 +238,7 @@ impl Resolver<'_, '_> {
         self.scope.resolve(names).or_else(|missing| {
             let is_missing = matches!(&missing, DataFusionError::SchemaError(it, _) if matches!(**it, SchemaError::FieldNotFound { .. }));
             let function = || Some((self.binder.of_session(&names.join("."))?, 1));
-            let (value, parts) = self.binder.variable(names)?.or_else(function).filter(|_| is_missing).ok_or(missing)?;
+            let (value, parts) = self.binder.variable(names).or_else(function).filter(|_| is_missing).ok_or(missing)?;
             let (as_written, field) = (Column::new_unqualified(&names[parts - 1]), value.to_field(self.scope.schema)?.1);
             Ok(Found { as_written, value, field, parts })
         })

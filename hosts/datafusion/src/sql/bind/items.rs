@@ -1,9 +1,10 @@
 //! The select list.
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::{DFSchema, Result};
+use datafusion::common::{DFSchema, DataFusionError, Result, SchemaError};
 use datafusion::functions::core::get_field;
 use datafusion::logical_expr::expr::Unnest;
+use datafusion::logical_expr::utils::find_window_exprs;
 use datafusion::logical_expr::{Expr, ExprSchemable, lit};
 use datafusion::sql::sqlparser::ast::{
     self, ExcludeSelectItem, Ident, ObjectName, RenameSelectItem, SelectItem,
@@ -12,7 +13,7 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::binder::Binder;
 use super::scope::{Binding, Scope};
-use crate::embed::error::{invalid, refuse, unsupported};
+use crate::embed::error::{cannot_run, invalid, refuse, unsupported};
 
 impl Binder<'_> {
     pub(super) fn items(&mut self, list: Vec<SelectItem>, scope: Scope) -> Result<Vec<Binding>> {
@@ -38,10 +39,12 @@ impl Binder<'_> {
             }
             match item {
                 SelectItem::UnnamedExpr(expr) => {
-                    items.extend(fields_if_struct(self.named_expr(expr, scope)?, scope.schema)?);
+                    let item = self.named_expr(expr, scope).map_err(|it| explained(it, &items))?;
+                    items.extend(fields_if_struct(item, scope.schema)?);
                 }
                 SelectItem::ExprWithAlias { expr, alias } => {
-                    let item = Binding::new(self.name(alias), self.expr(expr, scope)?);
+                    let value = self.expr(expr, scope).map_err(|it| explained(it, &items))?;
+                    let item = Binding::new(self.name(alias), value);
                     items.extend(fields_if_struct(item.clone(), scope.schema)?);
                     // In Spark's SQL a later item may use the alias. It computes the value again.
                     aliased.extend(
@@ -72,6 +75,12 @@ impl Binder<'_> {
                 other => return Err(unsupported(format!("`{other}`, in a select list,"))),
             }
         }
+        // Spark would compute it over the generated rows, and a block computes it before them.
+        let has_window = || !find_window_exprs(items.iter().map(|it| &it.value)).is_empty();
+        refuse([(
+            generators > 0 && has_window(),
+            "a window function beside a generator, other than in a LATERAL VIEW,",
+        )])?;
         if items.is_empty() {
             return Err(invalid(
                 "a query selects no columns; name some, or a table in FROM for `*`",
@@ -162,6 +171,24 @@ impl Binder<'_> {
             return Err(invalid(format!("`*` has no column `{written}`; name one of its columns")));
         }
         Ok(found)
+    }
+}
+
+/// `error`, unless it is that a name is missing which one of the `earlier` items has.
+fn explained(error: DataFusionError, earlier: &[Binding]) -> DataFusionError {
+    match error.find_root() {
+        DataFusionError::SchemaError(it, _)
+            if let SchemaError::FieldNotFound { field, .. } = &**it
+                && earlier
+                    .iter()
+                    .any(|item| item.name == field.name && item.value.is_volatile()) =>
+        {
+            cannot_run(format!(
+                "`{}` is random, and a later item would compute it afresh; select it in a subquery",
+                field.name
+            ))
+        }
+        _ => error,
     }
 }
 

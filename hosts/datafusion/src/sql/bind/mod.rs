@@ -31,7 +31,6 @@ mod stars;
 mod subquery;
 mod template;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use datafusion::common::Result;
@@ -48,7 +47,6 @@ pub(super) use self::spark::COMPOSED;
 pub(super) use self::spark::aggregates::REFUSED;
 use super::dialect::{self, SqlDialect};
 use super::error::Error;
-use super::settings::SparkSettings;
 use super::syntax::build::{select_of, template};
 
 /// The alias by which [`Queries`] knows a query that is ours to bind.
@@ -60,46 +58,12 @@ pub(super) async fn plan(
     state: &SessionState,
 ) -> Result<LogicalPlan, Error> {
     let dialect = SqlDialect::of(state.config_options());
-    if let (SqlDialect::Spark, Statement::Statement(inner)) = (dialect, &mut statement) {
-        for_spark(inner);
-    }
-    let mut state = Cow::Borrowed(state);
-    if matches!(&statement, Statement::Statement(it) if matches!(**it, ast::Statement::CreateView(_)))
-        && let Some(settings) = SparkSettings::of_mut(state.to_mut().config_mut().options_mut())
-    {
-        settings.is_for_view = true;
-    }
     query_in(&mut statement, dialect).map(mark).transpose()?;
     Ok(match state.statement_to_plan(statement).await? {
         // This is the `SELECT *` of the mark.
         LogicalPlan::Projection(all) => Arc::unwrap_or_clone(all.input),
         other => other,
     })
-}
-
-/// Makes one of Spark's statements DataFusion's. Every view ends with its session, so each is temporary.
-fn for_spark(statement: &mut ast::Statement) {
-    match statement {
-        ast::Statement::CreateView(view) => view.temporary = false,
-        ast::Statement::CreateDatabase { db_name, if_not_exists, .. } => {
-            let (schema_name, if_not_exists) =
-                (ast::SchemaName::Simple(db_name.clone()), *if_not_exists);
-            let (with, options, default_collate_spec, clone) = Default::default();
-            *statement = ast::Statement::CreateSchema {
-                schema_name,
-                if_not_exists,
-                or_replace: false,
-                with,
-                options,
-                default_collate_spec,
-                clone,
-            };
-        }
-        ast::Statement::Drop { object_type: kind @ ast::ObjectType::Database, .. } => {
-            *kind = ast::ObjectType::Schema
-        }
-        _ => {}
-    }
 }
 
 fn query_in(statement: &mut Statement, dialect: SqlDialect) -> Option<&mut Query> {

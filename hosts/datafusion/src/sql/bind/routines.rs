@@ -1,4 +1,4 @@
-//! What a session of Spark's SQL has defined, or knows of itself: functions, variables and its user.
+//! What a session of Spark's SQL has defined, or knows of itself: views, functions, variables and its user.
 
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{Expr, lit};
@@ -9,7 +9,8 @@ use super::expr::check_scalar;
 use super::from::one_row;
 use super::scope::{Binding, Outer, Relation, Scope};
 use crate::embed::error::{cannot_run, invalid};
-use crate::sql::settings::SparkSettings;
+use crate::sql::dialect::spark_with;
+use crate::sql::settings::{Meanings, SparkSettings};
 use crate::sql::syntax::inlining::Inlined;
 
 impl Binder<'_> {
@@ -18,10 +19,12 @@ impl Binder<'_> {
         let parameters = self.parameters(&call, scope)?;
         let scope = Scope::new(&parameters, scope.schema, None);
         // The body was seen to have no aggregate when it was defined, with constants for arguments.
-        match parameters.iter().all(|it| check_scalar(&it.value, "").is_ok()) {
-            true => self.scalar(call.body, scope, "a function's body"),
-            false => self.expr(call.body, scope),
-        }
+        self.with_meanings(&call.meanings, |binder| {
+            match parameters.iter().all(|it| check_scalar(&it.value, "").is_ok()) {
+                true => binder.scalar(call.body, scope, "a function's body"),
+                false => binder.expr(call.body, scope),
+            }
+        })
     }
 
     pub(super) fn inlined_table(&mut self, call: Inlined, outer: Outer) -> Result<Relation> {
@@ -34,7 +37,20 @@ impl Binder<'_> {
                 call.function
             )));
         };
-        self.query(*query, Some(&scope))
+        self.with_meanings(&call.meanings, |binder| binder.query(*query, Some(&scope)))
+    }
+
+    fn with_meanings<T>(
+        &mut self,
+        meanings: &Meanings,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let callers = self.spark.replace(spark_with(meanings)?);
+        // A view may still read a temporary one that has been dropped, and no `WITH` stands in for that.
+        let ctes = std::mem::take(&mut self.ctes);
+        let bound = bind(self);
+        (self.spark, self.ctes) = (callers, ctes);
+        bound
     }
 
     fn parameters(&mut self, call: &Inlined, scope: Scope) -> Result<Vec<Binding>> {
@@ -54,24 +70,15 @@ impl Binder<'_> {
     }
 
     /// The variable that `path` starts with, and how many parts name it.
-    pub(super) fn variable(&self, path: &[String]) -> Result<Option<(Expr, usize)>> {
-        let Some(settings) = SparkSettings::of(self.host.context_provider().options()) else {
-            return Ok(None);
-        };
+    pub(super) fn variable(&self, path: &[String]) -> Option<(Expr, usize)> {
+        let settings = SparkSettings::of(self.host.context_provider().options())?;
         let path: Vec<_> = path.iter().map(|part| part.to_lowercase()).collect();
         let at = match &path[..] {
             [system, session, _, ..] if system == "system" && session == "session" => 2,
             [session, _, ..] if session == "session" => 1,
             _ => 0,
         };
-        match settings.variables.get(&path[at]) {
-            Some(_) if settings.is_for_view => Err(cannot_run(format!(
-                "a view cannot read the variable `{}`; write its value",
-                path[at]
-            ))),
-            Some(variable) => Ok(Some((lit(variable.value.clone()), at + 1))),
-            None => Ok(None),
-        }
+        settings.variables.get(&path[at]).map(|it| (lit(it.value.clone()), at + 1))
     }
 
     /// The value of a function that describes the session.

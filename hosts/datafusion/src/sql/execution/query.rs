@@ -26,7 +26,7 @@ use crate::sql::error::Error;
 use crate::sql::names::Names;
 use crate::sql::rows::Rows;
 use crate::sql::syntax::build::{as_statement, private_name, select_all, select_of, template};
-use crate::sql::syntax::inlining::inline_calls;
+use crate::sql::syntax::inlining::inline_all;
 use crate::sql::syntax::literals::with_table_timestamps;
 use crate::sql::syntax::mentions::relations;
 use crate::sql::syntax::{chains, cte_size, quoted_columns};
@@ -125,9 +125,7 @@ impl Execution<'_> {
         {
             copy.source = CopyToSource::Query(select_all(name.clone())?);
         }
-        if let Some(settings) = self.spark() {
-            inline_calls(statement, &settings.functions)?;
-        }
+        inline_all(statement, self.state.config_options())?;
         cte_size::check_syntax(statement)?;
         chains::balance(statement);
         with_table_timestamps(statement);

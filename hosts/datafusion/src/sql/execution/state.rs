@@ -21,7 +21,7 @@ use crate::sql::functions::now::state_for_a_statement;
 use crate::sql::lineage::Lineage;
 use crate::sql::rows::Rows;
 use crate::sql::session::Session;
-use crate::sql::settings::{SparkSettings, SqlFunction};
+use crate::sql::settings::SparkSettings;
 use crate::sql::syntax::build::PRIVATE;
 use crate::sql::syntax::mentions::lower_parts;
 use crate::sql::tables::{DeltaTable, Refresh};
@@ -77,10 +77,9 @@ impl<'a> Execution<'a> {
         SparkSettings::of(self.state.config_options())
     }
 
-    /// Gives this statement a function that the session lacks.
-    pub(in crate::sql) fn define(&mut self, name: &str, function: Arc<SqlFunction>) {
-        let settings = SparkSettings::of_mut(self.state.config_mut().options_mut());
-        settings.map(|it| it.functions.insert(name.into(), function));
+    /// Changes the settings of this statement alone.
+    pub(in crate::sql) fn change_settings(&mut self, change: impl FnOnce(&mut SparkSettings)) {
+        SparkSettings::of_mut(self.state.config_mut().options_mut()).map(change);
     }
 
     pub(in crate::sql) fn policy(&self) -> Policy {

@@ -23,8 +23,8 @@ use photic::txlog::{Length, same_name};
 use photic::{Alter, Table};
 
 use super::columns::{parse_check, parse_comment, parse_default};
-use super::keys;
 use super::properties::{parse_key, parse_property};
+use super::{keys, refusals};
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
@@ -119,6 +119,7 @@ fn parse_change(parser: &mut Parser, alter: Alter, table: &Table) -> Result<Alte
     let all = &DataType::Struct(table.schema().fields().clone());
     let parse_columns =
         |parser: &mut Parser| parse_word(parser, "COLUMN") || parse_word(parser, "COLUMNS");
+    refusals::check(parser, &refusals::CHANGES)?;
     let adds = parse_word(parser, "ADD");
     Ok(if adds && let Some((key, text)) = keys::parse(parser, None)? {
         alter.set_property(key, text)

@@ -20,15 +20,16 @@ use photic::{ErrorKind, Location, Table, WriteMode, WriteOptions};
 use photic_sql::SparkGrammar;
 
 use super::columns::{Columns, parse_columns};
-use super::ddl;
 use super::properties::parse_property;
+use super::{ddl, refusals};
 use crate::sql::dialect::SqlDialect;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
 use crate::sql::syntax::build::select_all;
 use crate::sql::syntax::words::{
-    Parsed, is_word, parse_list, parse_path, parse_string, parse_word,
+    Parsed, has_word, is_word, parse_any, parse_list, parse_path, parse_string, parse_word,
+    parse_words,
 };
 use crate::sql::tables::{DeltaTable, Refresh};
 use crate::sql::{assignment, catalog, tables};
@@ -54,21 +55,32 @@ pub(crate) struct CreateTable {
 
 impl CreateTable {
     pub(super) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
-        use Keyword::{AS, CREATE, EXISTS, IF, NOT, OR, REPLACE, TABLE};
-        let must_exist = parser.parse_keywords(&[REPLACE, TABLE]);
-        let or_replace = must_exist || parser.parse_keywords(&[CREATE, OR, REPLACE, TABLE]);
-        if !or_replace && !parser.parse_keywords(&[CREATE, TABLE]) {
+        let is_spark = SqlDialect::of(state.config_options()) == SqlDialect::Spark;
+        let Some(verb) = parse_any(parser, &["CREATE", "REPLACE"]) else { return Ok(None) };
+        let must_exist = verb == "REPLACE";
+        let or_replace = must_exist || parse_words(parser, &["OR", "REPLACE"]);
+        let kind =
+            parse_any(parser, if is_spark { &["TEMPORARY", "TEMP", "EXTERNAL"] } else { &[] });
+        // DataFusion's external table is `STORED AS` a format.
+        if !parse_word(parser, "TABLE") || kind == Some("EXTERNAL") && has_word(parser, "STORED") {
             return Ok(None);
         }
-        let if_not_exists = parser.parse_keywords(&[IF, NOT, EXISTS]);
-        let name = parser.parse_object_name(false)?;
+        let if_not_exists = parse_words(parser, &["IF", "NOT", "EXISTS"]);
+        let mut name = parser.parse_object_name(false)?;
+        if tables::is_view(&name, state) {
+            name = tables::qualified(&name, state);
+            if tables::is_view(&name, state) {
+                return Err(Error::invalid(format!(
+                    "`{name}` is a view; drop it, or choose another name"
+                )));
+            }
+        }
         must_exist.then(|| DeltaTable::named(&name, state)).transpose()?;
         let like =
             parse_word(parser, "LIKE").then(|| parser.parse_object_name(false)).transpose()?;
         let is_local = tables::reference(&name).is_ok_and(|it| state.schema_for_ref(it).is_ok());
         let is_temporary = is_local && !has_delta_clause(parser);
-        let is_hosts =
-            SqlDialect::of(state.config_options()) == SqlDialect::DataFusion && like.is_none();
+        let is_hosts = !is_spark && like.is_none();
         if is_temporary && is_hosts && DeltaTable::find(&name, state).is_none() {
             return Ok(None);
         }
@@ -77,28 +89,26 @@ impl CreateTable {
         let mut create =
             Self { or_replace, if_not_exists, columns, like, is_temporary, ..Self::named(name) };
         while create.parse_clause(parser)? {}
-        if parser.parse_keyword(AS) || is_word(&parser.peek_token_ref().token, "SELECT") {
+        if parse_word(parser, "AS") || is_word(&parser.peek_token_ref().token, "SELECT") {
             create.query = Some(parser.parse_query()?);
         }
         Ok(Some(create))
     }
 
     fn named(name: ObjectName) -> Self {
-        let (or_replace, if_not_exists, is_temporary, like, location, comment) = Default::default();
-        let (columns, partition_by, cluster_by, properties, query) = Default::default();
         Self {
             name,
-            or_replace,
-            if_not_exists,
-            columns,
-            partition_by,
-            cluster_by,
-            like,
-            location,
-            is_temporary,
-            comment,
-            properties,
-            query,
+            or_replace: false,
+            if_not_exists: false,
+            columns: Columns::default(),
+            partition_by: Vec::new(),
+            cluster_by: Vec::new(),
+            like: None,
+            location: None,
+            is_temporary: false,
+            comment: None,
+            properties: Vec::new(),
+            query: None,
         }
     }
 
@@ -115,13 +125,18 @@ impl CreateTable {
                 rows.schema().fields().iter().map(|it| Field::clone(&allowing_nulls(it))).collect();
             return Ok(());
         };
-        let text = ddl::definition(&execution.version_of(&named).await?);
+        let table = execution.version_of(&named).await?;
+        let text = ddl::definition(&table);
         let parser =
             &mut Parser::new(&SparkGrammar).with_tokens_with_locations(photic_sql::tokens(&text)?);
         let mut copy = Self { columns: parse_columns(parser)?, ..Self::named(model) };
         while copy.parse_clause(parser)? {}
         if self.partition_by.is_empty() && self.cluster_by.is_empty() {
             (self.partition_by, self.cluster_by) = (copy.partition_by, copy.cluster_by);
+        }
+        // The text does not say which fields of a struct are NOT NULL.
+        for (column, own) in copy.columns.fields.iter_mut().zip(table.schema().fields()) {
+            column.set_data_type(own.data_type().clone());
         }
         self.properties.splice(..0, copy.properties);
         (self.columns, self.comment) = (copy.columns, self.comment.take().or(copy.comment));
@@ -130,6 +145,7 @@ impl CreateTable {
 
     /// Reads a clause, if one is next that has not been read. They come in any order.
     fn parse_clause(&mut self, parser: &mut Parser) -> Result<bool, Error> {
+        refusals::check(parser, &refusals::CLAUSES)?;
         if parse_word(parser, "USING") {
             if !parse_word(parser, "DELTA") {
                 let cause = format!("Photic creates no table USING {}", parser.peek_token());

@@ -1,7 +1,7 @@
 //! The word `DEFAULT` as the value of a column.
 
 use datafusion::arrow::datatypes::Fields;
-use datafusion::sql::sqlparser::ast::{Expr, Query, SetExpr};
+use datafusion::sql::sqlparser::ast::{Expr, Query, SelectItem, SetExpr};
 use photic::Table;
 use photic::txlog::same_name;
 
@@ -34,14 +34,28 @@ pub(super) fn fill(
     Ok(())
 }
 
-/// Does so for each cell, if `query` is `VALUES` for `columns`.
+/// Does so for each value that `query` lists for `columns`.
 pub(super) fn fill_rows(
     query: &mut Query,
     columns: &Fields,
     table: &Table,
     execution: &Execution<'_>,
 ) -> Result<(), Error> {
-    let SetExpr::Values(values) = &mut *query.body else { return Ok(()) };
-    let mut cells = values.rows.iter_mut().flat_map(|row| row.content.iter_mut().zip(columns));
+    let rows: Vec<Vec<&mut Expr>> = match &mut *query.body {
+        SetExpr::Values(values) => {
+            values.rows.iter_mut().map(|row| row.content.iter_mut().collect()).collect()
+        }
+        // The items after a `*` are for columns that are not known yet.
+        SetExpr::Select(select) => vec![select.projection.iter_mut().map_while(value_of).collect()],
+        _ => Vec::new(),
+    };
+    let mut cells = rows.into_iter().flat_map(|row| row.into_iter().zip(columns));
     cells.try_for_each(|(cell, column)| fill(cell, column.name(), table, execution))
+}
+
+fn value_of(item: &mut SelectItem) -> Option<&mut Expr> {
+    match item {
+        SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => Some(expr),
+        _ => None,
+    }
 }

@@ -6,30 +6,32 @@
 //!
 //! A function lasts as long as the session.
 
-use std::collections::HashSet;
-use std::convert::Infallible;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, Ident, Query, SelectItem, TableAliasColumnDef, TableFactor,
-    TableFunctionArgs, VisitorMut,
+    TableFunctionArgs,
 };
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
+use photic::txlog::same_name;
 use photic_sql::SparkGrammar;
 
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
 use crate::sql::settings::{Parameter, SparkSettings, SqlFunction};
+use crate::sql::syntax::as_of;
 use crate::sql::syntax::build::{as_statement, call, cast, null, select_of, template};
-use crate::sql::syntax::mentions::{Mentions, lower_parts};
-use crate::sql::syntax::walk::{CONTINUE, walk_expr};
+use crate::sql::syntax::free_names::{Free, FreeNames};
+use crate::sql::syntax::mentions::lower_parts;
+use crate::sql::syntax::walk::walk_expr;
 use crate::sql::syntax::words::{
-    Parsed, expect_words, is_word, parse_any, parse_list, parse_string, parse_word, parse_words,
+    Parsed, expect_words, is_word, parse_any, parse_list, parse_path, parse_string, parse_word,
+    parse_words,
 };
+use crate::sql::{dialect, tables};
 
 /// These say what a function is like, which its body shows.
 const CHARACTERISTICS: [&[&str]; 5] = [
@@ -50,7 +52,7 @@ pub(crate) struct Functions {
 }
 
 impl Functions {
-    pub(super) fn parse(parser: &mut Parser) -> Parsed<Self> {
+    pub(super) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
         let Some(verb) = parse_any(parser, &["CREATE", "DROP"]) else { return Ok(None) };
         let or_replace = verb == "CREATE" && parse_words(parser, &["OR", "REPLACE"]);
         parse_any(parser, &["TEMPORARY", "TEMP"]);
@@ -61,9 +63,9 @@ impl Functions {
             parser,
             if verb == "DROP" { &["IF", "EXISTS"] } else { &["IF", "NOT", "EXISTS"] },
         );
-        let name = parser.parse_identifier()?.value.to_lowercase();
+        let name = parse_path(parser)?.join(".").to_lowercase();
         let function =
-            (verb == "CREATE").then(|| parse_function(parser).map(Box::new)).transpose()?;
+            (verb == "CREATE").then(|| parse_function(parser, state).map(Box::new)).transpose()?;
         Ok(Some(Self { name, function, or_replace, is_lenient }))
     }
 
@@ -83,10 +85,11 @@ impl Functions {
                     "there is a function `{name}` already; write CREATE OR REPLACE"
                 )));
             }
-            (Some(mut function), _) => {
-                qualify_tables(&mut function.body, execution.state());
+            (Some(function), _) => {
                 let (trial, function) = (trial_call(&name, &function)?, Arc::from(function));
-                execution.define(&name, Arc::clone(&function));
+                execution.change_settings(|it| {
+                    drop(it.functions.insert(name.clone(), Arc::clone(&function)))
+                });
                 execution.plan(as_statement(trial)).await?;
                 SparkSettings::change(context, |it| drop(it.functions.insert(name, function)));
             }
@@ -95,7 +98,7 @@ impl Functions {
     }
 }
 
-fn parse_function(parser: &mut Parser) -> Result<SqlFunction, Error> {
+fn parse_function(parser: &mut Parser, state: &SessionState) -> Result<SqlFunction, Error> {
     if is_word(&parser.peek_token_ref().token, "AS") {
         return Err(Error::unsupported(
             "a function in Java or Scala is not supported; write it in SQL, with RETURN",
@@ -103,6 +106,14 @@ fn parse_function(parser: &mut Parser) -> Result<SqlFunction, Error> {
     }
     let has_none = parser.consume_tokens(&[Token::LParen, Token::RParen]);
     let parameters = if has_none { Vec::new() } else { parse_list(parser, parse_parameter)? };
+    if let Some(at) = (0..parameters.len()).find(|&at| {
+        parameters[..at].iter().any(|it| same_name(&it.name.value, &parameters[at].name.value))
+    }) {
+        return Err(Error::invalid(format!(
+            "the parameter `{}` is there twice; rename one",
+            parameters[at].name
+        )));
+    }
     let (gives_table, mut columns, mut result) =
         (parse_words(parser, &["RETURNS", "TABLE"]), Vec::new(), None);
     if gives_table && *parser.peek_token_ref() == Token::LParen {
@@ -126,7 +137,10 @@ fn parse_function(parser: &mut Parser) -> Result<SqlFunction, Error> {
     } else {
         parser.parse_expr()?
     };
-    Ok(SqlFunction { parameters, body: result.into_iter().fold(body, cast), gives_table })
+    let (mut body, meanings) =
+        (result.into_iter().fold(body, cast), dialect::meanings(state.config_options()));
+    qualify_tables(&mut body, state);
+    Ok(SqlFunction { parameters, body, gives_table, meanings })
 }
 
 fn parse_parameter(parser: &mut Parser) -> Result<Parameter, Error> {
@@ -136,7 +150,7 @@ fn parse_parameter(parser: &mut Parser) -> Result<Parameter, Error> {
     Ok(Parameter { name, data_type, default })
 }
 
-fn parse_comment(parser: &mut Parser) -> Result<bool, Error> {
+pub(super) fn parse_comment(parser: &mut Parser) -> Result<bool, Error> {
     Ok(parse_word(parser, "COMMENT").then(|| parse_string(parser)).transpose()?.is_some())
 }
 
@@ -181,31 +195,16 @@ fn trial_call(name: &str, function: &SqlFunction) -> Result<Box<Query>, Error> {
     Ok(query)
 }
 
-/// Gives each table in `body` its whole name, which no `USE` and no caller's `WITH` can change.
-fn qualify_tables(body: &mut Expr, state: &SessionState) {
-    struct Qualifier<'a>(&'a SessionState, HashSet<String>);
-
-    impl VisitorMut for Qualifier<'_> {
-        type Break = Infallible;
-
-        fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Infallible> {
-            let Self(state, ctes) = self;
-            if let TableFactor::Table { name, .. } = factor
-                && let [table] = &lower_parts(name)[..]
-                && !ctes.contains(table)
-                && state.schema_for_ref("any").is_ok_and(|all| all.table_exist(table))
-            {
-                let defaults = &state.config_options().catalog;
-                *name = [&defaults.default_catalog, &defaults.default_schema, table]
-                    .map(Ident::new)
-                    .to_vec()
-                    .into();
-            }
-            CONTINUE
+/// Gives each table in `body` its whole name, so that only a temporary view is known by one part.
+pub(super) fn qualify_tables(body: &mut Expr, state: &SessionState) {
+    let mut qualify = |free: Free<'_>| {
+        if let Free::Table(TableFactor::Table { name, args, .. }) = free
+            && args.as_ref().is_none_or(|it| as_of::is_clause(&it.args))
+            && SparkSettings::view_key(state.config_options(), &lower_parts(name))
+                .is_none_or(|key| key.contains('.'))
+        {
+            *name = tables::qualified(name, state);
         }
-    }
-
-    let mut mentions = Mentions::default();
-    walk_expr(body, &mut mentions);
-    walk_expr(body, &mut Qualifier(state, mentions.ctes));
+    };
+    walk_expr(body, &mut FreeNames::new(&mut qualify));
 }

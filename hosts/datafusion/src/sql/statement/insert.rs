@@ -23,7 +23,7 @@ use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
 use crate::sql::syntax::words::{Parsed, is_word, parse_list, parse_with_before, parse_word};
-use crate::sql::tables::DeltaTable;
+use crate::sql::tables::{DeltaTable, is_view};
 
 pub(crate) struct Insert {
     target: DeltaTable,
@@ -52,6 +52,8 @@ impl Insert {
         let overwrites = parser.parse_keyword(OVERWRITE);
         let _ = (parser.parse_keyword(INTO), parser.parse_keyword(TABLE));
         let name = parser.parse_object_name(false)?;
+        // DataFusion would insert into the table that a view hides.
+        is_view(&name, state).then(|| DeltaTable::named(&name, state)).transpose()?;
         let Some(target) = DeltaTable::find(&name, state) else { return Ok(None) };
         let has_partition = parse_word(parser, "PARTITION");
         let partition =
@@ -142,7 +144,9 @@ fn named<'a>(all: &Fields, names: impl Iterator<Item = &'a String>) -> Result<Fi
         let Some(column) = all.iter().find(|column| same_name(column.name(), name)) else {
             let all: Vec<_> = all.iter().map(|column| column.name().as_str()).collect();
             let remedy = format!("choose one of {}", all.join(", "));
-            return Err(Error::invalid(format!("the table has no column `{name}`; {remedy}")));
+            return Err(Error::invalid(format!(
+                "the table has no column `{name}` to fill; {remedy}"
+            )));
         };
         if columns.contains(column) {
             return Err(Error::invalid(format!("column `{name}` is given twice; drop one")));

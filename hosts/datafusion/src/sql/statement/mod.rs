@@ -10,6 +10,7 @@ mod create;
 mod ddl;
 mod defaults;
 mod describe;
+mod describe_table;
 pub(crate) mod dml;
 mod functions;
 mod in_memory;
@@ -19,13 +20,15 @@ mod maintenance;
 mod name_or_path;
 mod partition;
 mod properties;
+mod refusals;
 mod results;
-mod schema;
+mod schemas;
 mod set;
 mod show;
 #[cfg(feature = "unity")]
 pub(crate) mod unity;
 mod variables;
+mod views;
 
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::{self};
@@ -34,14 +37,16 @@ use datafusion::sql::sqlparser::parser::Parser;
 use self::alter::AlterTable;
 use self::create::CreateTable;
 use self::describe::Describe;
+use self::describe_table::DescribeTable;
 use self::dml::Dml;
 use self::functions::Functions;
 use self::insert::Insert;
 use self::maintenance::Maintenance;
-use self::schema::ShowSchema;
+use self::schemas::Schemas;
 use self::set::Set;
 use self::show::Show;
 use self::variables::Variables;
+use self::views::Views;
 use super::dialect::SqlDialect;
 use super::error::Error;
 use super::execution::Execution;
@@ -57,9 +62,11 @@ pub(super) enum Statement {
     AlterTable(AlterTable),
     Maintenance(Maintenance),
     Show(Show),
-    ShowSchema(ShowSchema),
+    DescribeTable(DescribeTable),
     Variables(Variables),
     Functions(Functions),
+    Views(Views),
+    Schemas(Schemas),
     Set(Set),
     Host(parser::Statement),
 }
@@ -91,16 +98,22 @@ impl Statement {
 
     /// Those that only a session of Spark's SQL has.
     fn parse_sparks(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
-        Ok(if SqlDialect::of(state.config_options()) != SqlDialect::Spark {
-            None
-        } else if let Some(show) = attempt(parser, Show::parse)? {
+        if SqlDialect::of(state.config_options()) != SqlDialect::Spark {
+            return Ok(None);
+        }
+        refusals::check(parser, &refusals::STATEMENTS)?;
+        Ok(if let Some(show) = attempt(parser, Show::parse)? {
             Some(Self::Show(show))
-        } else if let Some(show) = attempt(parser, ShowSchema::parse)? {
-            Some(Self::ShowSchema(show))
+        } else if let Some(show) = attempt(parser, DescribeTable::parse)? {
+            Some(Self::DescribeTable(show))
         } else if let Some(variables) = attempt(parser, Variables::parse)? {
             Some(Self::Variables(variables))
-        } else if let Some(functions) = attempt(parser, Functions::parse)? {
+        } else if let Some(functions) = attempt(parser, |p| Functions::parse(p, state))? {
             Some(Self::Functions(functions))
+        } else if let Some(views) = attempt(parser, |p| Views::parse(p, state))? {
+            Some(Self::Views(views))
+        } else if let Some(schemas) = attempt(parser, Schemas::parse)? {
+            Some(Self::Schemas(schemas))
         } else {
             attempt(parser, Set::parse)?.map(Self::Set)
         })
@@ -115,9 +128,11 @@ impl Statement {
             Self::AlterTable(alter) => alter.run(execution).await,
             Self::Maintenance(maintenance) => maintenance.run(execution).await,
             Self::Show(show) => show.run(execution).await,
-            Self::ShowSchema(show) => show.run(execution).await,
+            Self::DescribeTable(show) => show.run(execution).await,
             Self::Variables(variables) => variables.run(execution).await,
             Self::Functions(functions) => functions.run(execution).await,
+            Self::Views(views) => views.run(execution).await,
+            Self::Schemas(schemas) => schemas.run(execution),
             Self::Set(set) => set.run(execution).await,
             Self::Host(statement) => execution.host(statement).await,
         }

@@ -1,13 +1,11 @@
 //! ```sql
 //! SET TIME ZONE 'zone'
 //! SET key [= value]
-//! USE [SCHEMA | DATABASE] schema
 //! REFRESH TABLE name
 //! ```
 //!
 //! As in Spark, a key and a value need no quotes.
 
-use datafusion::common::TableReference;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName};
 use datafusion::sql::sqlparser::parser::Parser;
@@ -21,7 +19,7 @@ use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
 use crate::sql::syntax::build::{select_all, text};
 use crate::sql::syntax::words::{
-    Parsed, is_at_end, parse_any, parse_path, parse_string, parse_word, parse_words,
+    Parsed, is_at_end, parse_path, parse_string, parse_word, parse_words,
 };
 
 const SPARKS_ZONE: &str = "spark.sql.session.timeZone";
@@ -32,7 +30,6 @@ pub(crate) enum Set {
         key: String,
         value: Option<String>,
     },
-    Schema(String),
     /// Each statement sees the newest version anyway, so this only looks for the table.
     Refresh(ObjectName),
 }
@@ -43,11 +40,14 @@ impl Set {
             Self::Value { key: SPARKS_ZONE.into(), value: Some(parse_string(parser)?) }
         } else if parse_word(parser, "SET") {
             let key = parse_path(parser)?.join(".");
+            // Databricks has shorter names for two.
+            let key = match &*key.to_lowercase() {
+                "timezone" => SPARKS_ZONE.into(),
+                "ansi_mode" => "spark.sql.ansi.enabled".into(),
+                _ => key,
+            };
             let has_value = parser.consume_token(&Token::Eq) || parse_word(parser, "TO");
             Self::Value { key, value: has_value.then(|| parse_value(parser)) }
-        } else if parse_word(parser, "USE") {
-            parse_any(parser, &["SCHEMA", "DATABASE", "NAMESPACE"]);
-            Self::Schema(parser.parse_identifier()?.value.to_lowercase())
         } else if parse_words(parser, &["REFRESH", "TABLE"]) {
             Self::Refresh(parser.parse_object_name(false)?)
         } else {
@@ -77,18 +77,6 @@ impl Set {
                 )));
             }
             Self::Value { key, value: Some(value) } => (key, value),
-            Self::Schema(name) => {
-                let missing = |_| {
-                    Error::invalid(format!(
-                        "there is no schema `{name}`; SHOW SCHEMAS lists those there are"
-                    ))
-                };
-                execution
-                    .state()
-                    .schema_for_ref(TableReference::partial(&*name, "any"))
-                    .map_err(missing)?;
-                ("datafusion.catalog.default_schema".into(), name)
-            }
             Self::Refresh(name) => {
                 return execution.query(select_all(name)?).await.map(|_| execution.no_rows());
             }

@@ -25,7 +25,7 @@ use crate::sql::bind::{COMPOSED, REFUSED};
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
-use crate::sql::settings::SqlFunctions;
+use crate::sql::settings::{SparkSettings, SqlFunctions};
 use crate::sql::syntax::words::{Parsed, parse_any, parse_string, parse_word, parse_words};
 
 pub(crate) struct Show {
@@ -115,7 +115,7 @@ impl Show {
     }
 }
 
-/// Every view is temporary, and Spark lists those with no schema.
+/// Spark lists the temporary views with those of any schema.
 async fn tables(
     state: &SessionState,
     schema: Option<String>,
@@ -131,12 +131,22 @@ async fn tables(
     );
     for name in tables.table_names() {
         let is_view = tables.table_type(&name).await? == Some(TableType::View);
-        listed.extend((is_view || !only_views).then_some((is_view, name)));
+        listed.extend((is_view || !only_views).then_some((false, name)));
+    }
+    for key in SparkSettings::of(state.config_options()).iter().flat_map(|it| it.views.keys()) {
+        match key.split_once('.') {
+            None => listed.insert((true, key.clone())),
+            Some((own, name)) => own == schema && listed.insert((false, name.into())),
+        };
     }
     batch(vec![
         (
             "namespace",
-            texts(listed.iter().map(|(is_view, _)| Some(if *is_view { "" } else { &schema }))),
+            texts(
+                listed
+                    .iter()
+                    .map(|(is_temporary, _)| Some(if *is_temporary { "" } else { &schema })),
+            ),
         ),
         (
             if only_views { "viewName" } else { "tableName" },

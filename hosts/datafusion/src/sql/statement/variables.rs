@@ -6,19 +6,20 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::Field;
 use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast::{DataType, Expr};
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
-use photic_expr::sql_type;
 use photic_sql::SparkGrammar;
 
 use super::defaults::is_default;
+use crate::sql::assignment;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
 use crate::sql::settings::{SparkSettings, Variable};
-use crate::sql::syntax::build::{cast, named_type, null};
+use crate::sql::syntax::build::{cast, null};
 use crate::sql::syntax::words::{
     Parsed, is_at_end, parse_any, parse_path, parse_word, parse_words,
 };
@@ -82,17 +83,21 @@ impl Variables {
             }
             Self::Declare { name, data_type, default, .. } => {
                 let typed = data_type.iter().cloned().fold((*default).clone(), cast);
-                let value = value_of(typed, &name, execution).await?;
-                let data_type =
-                    data_type.unwrap_or_else(|| named_type(sql_type(&value.data_type())));
-                changes.push((name, Some(Variable { data_type, default: *default, value })));
+                let value = ScalarValue::try_from_array(&execution.value(typed, &name).await?, 0)?;
+                changes.push((name, Some(Variable { default: *default, value })));
             }
             Self::Set(values) => {
                 for (name, value) in values {
                     let old = known.get(&name).ok_or_else(|| missing(name.clone()))?;
                     let value = if is_default(&value) { old.default.clone() } else { value };
-                    let value =
-                        value_of(cast(value, old.data_type.clone()), &name, execution).await?;
+                    let (value, policy) =
+                        (execution.value(value, &name).await?, execution.policy().by_position());
+                    let value = assignment::value(
+                        &value,
+                        &Field::new(&name, old.value.data_type(), true).into(),
+                        &policy,
+                    )?;
+                    let value = ScalarValue::try_from_array(&value, 0)?;
                     changes.push((name, Some(Variable { value, ..Variable::clone(old) })));
                 }
             }
@@ -123,12 +128,4 @@ fn parse_name(parser: &mut Parser) -> Result<String, Error> {
         true => Err(Error::invalid(format!("`{path}` cannot name a variable; leave out the dots"))),
         false => Ok(name.to_owned()),
     }
-}
-
-async fn value_of(
-    value: Expr,
-    name: &str,
-    execution: &mut Execution<'_>,
-) -> Result<ScalarValue, Error> {
-    Ok(ScalarValue::try_from_array(&execution.value(value, name).await?, 0)?)
 }

@@ -109,3 +109,8 @@ impl VisitorMut for Clauses {
         CONTINUE
     }
 }
+
+/// Whether these arguments of a table are a clause, after the first step.
+pub(crate) fn is_clause(arguments: &[FunctionArg]) -> bool {
+    matches!(arguments, [FunctionArg::Named { name, .. }] if [BY_VERSION, BY_TIME].contains(&&*name.value))
+}

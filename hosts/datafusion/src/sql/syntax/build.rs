@@ -77,8 +77,3 @@ pub(crate) fn null() -> Expr {
 pub(crate) fn cast(value: Expr, data_type: ast::DataType) -> Expr {
     Expr::Cast { kind: ast::CastKind::Cast, expr: value.into(), data_type, format: None }
 }
-
-/// A type as Spark's grammar holds it, which is by its text.
-pub(crate) fn named_type(text: String) -> ast::DataType {
-    ast::DataType::Custom(Ident::new(text).into(), Vec::new())
-}

@@ -40,6 +40,10 @@ fn text_of(
     dialect: &Dialect,
     variables: &[(&str, &ScalarValue)],
 ) -> Result<String, Error> {
+    // Only variables are in reach, so `system.session.` adds nothing to a name.
+    while let Some(at) = argument.iter().position(|it| *it == Token::Period).filter(|at| *at > 0) {
+        argument.drain(at - 1..=at);
+    }
     for token in &mut argument {
         if let Token::Word(name) = &mut token.token {
             name.value = name.value.to_lowercase();

@@ -1,171 +1,191 @@
-//! Functions that are written in SQL. Each call takes in its function's body:
+//! Views, and functions that are written in SQL. As in Spark, each use takes in the definition that
+//! there is by then:
 //!
 //! ```text
-//! twice(n)   =>   `inlined function`('twice', CAST(n AS INT), x -> x * 2)
+//! twice(n)   =>   `inlined function`('twice', true, 'UTC', CAST(n AS INT), x -> x * 2)
 //! ```
 //!
 //! The body's tables are then opened as the statement's own are, and the binder gives the
 //! parameters their values.
 
-use std::convert::Infallible;
-use std::ops::ControlFlow;
-
+use datafusion::common::config::ConfigOptions;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, LambdaFunction,
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, LambdaFunction,
     LambdaFunctionParameter, LambdaSyntax, ObjectName, OneOrManyWithParens, TableAlias,
-    TableFactor, TableFunctionArgs, VisitorMut,
+    TableFactor, TableFunctionArgs, Value,
 };
 
 use super::build::{cast, text};
+use super::free_names::{Free, FreeNames};
 use super::mentions::lower_parts;
-use super::walk::{CONTINUE, walk};
+use super::walk::{walk, walk_expr};
 use crate::sql::error::Error;
-use crate::sql::settings::{Parameter, SqlFunction, SqlFunctions};
+use crate::sql::settings::{Meanings, Parameter, SparkSettings, SqlFunction};
 
 const INLINED: &str = "inlined function";
 
-/// The most calls in one statement, with those in the bodies, and the deepest.
-const MAX_CALLS: usize = 10_000;
-const MAX_DEPTH: usize = 16;
+/// The most uses in one statement, with those in the bodies.
+const MAX_USES: usize = 10_000;
+/// Spark's limit for views of views.
+const MAX_DEPTH: usize = 100;
 
-/// A call, taken apart again.
-pub(crate) struct Inlined {
-    pub(crate) function: String,
-    pub(crate) arguments: Vec<(Ident, Expr)>,
-    pub(crate) body: Expr,
+/// A use, taken apart again.
+pub(in crate::sql) struct Inlined {
+    pub(in crate::sql) function: String,
+    pub(in crate::sql) meanings: Meanings,
+    pub(in crate::sql) arguments: Vec<(Ident, Expr)>,
+    pub(in crate::sql) body: Expr,
 }
 
 impl Inlined {
-    pub(crate) fn of(name: &ObjectName, arguments: &[FunctionArg]) -> Option<Self> {
+    pub(in crate::sql) fn of(name: &ObjectName, arguments: &[FunctionArg]) -> Option<Self> {
+        use Expr::{Lambda, Value as Constant};
         let values = (lower_parts(name) == [INLINED]).then_some(arguments)?.iter();
         let values: Vec<_> = values.filter_map(value_of).collect();
-        let [Expr::Value(function), given @ .., Expr::Lambda(lambda)] = &values[..] else {
+        let [Constant(function), Constant(is_ansi), Constant(zone), given @ .., Lambda(lambda)] =
+            &values[..]
+        else {
             return None;
         };
         let names = lambda.params.iter().map(|it| it.name.clone());
         Some(Self {
             function: function.clone().into_string()?,
+            meanings: Meanings {
+                is_ansi: is_ansi.value == Value::Boolean(true),
+                time_zone: zone.clone().into_string()?,
+            },
             arguments: names.zip(given.iter().copied().cloned()).collect(),
             body: (*lambda.body).clone(),
         })
     }
 }
 
-pub(in crate::sql) fn inline_calls(
+pub(in crate::sql) fn inline_all(
     statement: &mut Statement,
-    functions: &SqlFunctions,
+    options: &ConfigOptions,
 ) -> Result<(), Error> {
-    let mut calls = Calls { functions, count: 0, depth: 0, outcome: Ok(()) };
-    if !functions.is_empty() {
-        walk(statement, &mut calls);
-    }
-    calls.outcome
+    let Some(settings) =
+        SparkSettings::of(options).filter(|it| it.functions.len() + it.views.len() > 0)
+    else {
+        return Ok(());
+    };
+    let mut inliner = Inliner { options, settings, uses: 0, path: Vec::new(), outcome: Ok(()) };
+    walk(statement, &mut FreeNames::new(&mut |free| inliner.visit(free)));
+    inliner.outcome
 }
 
-struct Calls<'a> {
-    functions: &'a SqlFunctions,
-    count: usize,
-    depth: usize,
+struct Inliner<'a> {
+    options: &'a ConfigOptions,
+    settings: &'a SparkSettings,
+    uses: usize,
+    /// Those whose bodies are around the node.
+    path: Vec<&'a SqlFunction>,
     outcome: Result<(), Error>,
 }
 
-impl Calls<'_> {
-    /// Returns whether the call was of one of the functions.
-    fn inline(
+impl<'a> Inliner<'a> {
+    fn visit(&mut self, free: Free<'_>) {
+        if self.outcome.is_ok()
+            && let Err(error) = self.inline(free)
+        {
+            self.outcome = Err(error);
+        }
+    }
+
+    fn inline(&mut self, free: Free<'_>) -> Result<(), Error> {
+        let settings = self.settings;
+        let function = |name: &ObjectName| settings.functions.get(&lower_parts(name).join("."));
+        match free {
+            Free::Call(Function {
+                name,
+                args: FunctionArguments::List(list),
+                over: None,
+                filter: None,
+                ..
+            }) if list.duplicate_treatment.is_none()
+                && let Some(function) = function(name) =>
+            {
+                self.call(function, name, &mut list.args, None)
+            }
+            Free::Table(TableFactor::Table { name, alias, args: args @ None, .. })
+                if let Some(key) = SparkSettings::view_key(self.options, &lower_parts(name)) =>
+            {
+                let none = args.insert(TableFunctionArgs { args: Vec::new(), settings: None });
+                self.call(&settings.views[&key], name, &mut none.args, Some(alias))
+            }
+            Free::Table(
+                TableFactor::Table {
+                    name, alias, args: Some(TableFunctionArgs { args, .. }), ..
+                }
+                | TableFactor::Function { name, alias, args, .. },
+            ) if let Some(function) = function(name) => {
+                self.call(function, name, args, Some(alias))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A use as a table has a place for an `alias`.
+    fn call(
         &mut self,
+        function: &'a SqlFunction,
         name: &mut ObjectName,
         given: &mut Vec<FunctionArg>,
-        as_table: bool,
-    ) -> bool {
+        alias: Option<&mut Option<TableAlias>>,
+    ) -> Result<(), Error> {
         let own = lower_parts(name).join(".");
-        let Some(function) = self.functions.get(&own).filter(|_| self.outcome.is_ok()) else {
-            return false;
-        };
-        let fault = |cause: &str| Error::invalid(format!("function `{own}` {cause}"));
-        self.count += 1;
-        let arguments = match (function.gives_table, as_table) {
-            _ if self.count > MAX_CALLS || self.depth >= MAX_DEPTH => {
-                Err(fault("calls itself, or is one of too many calls; simplify the functions"))
+        let fault = |cause: &str| Err(Error::invalid(format!("`{own}` {cause}")));
+        self.uses += 1;
+        match (function.gives_table, alias.is_some()) {
+            _ if self.path.iter().any(|it| std::ptr::eq(*it, function)) => {
+                return fault("uses itself; define it without that");
             }
-            (true, false) => Err(fault("gives a table; call it in FROM")),
-            (false, true) => Err(fault("gives a value; call it in an expression")),
-            _ => function.arguments(given).ok_or_else(|| {
-                let names: Vec<_> = function.parameters.iter().map(|it| &*it.name.value).collect();
-                fault(&format!(
-                    "is given other arguments than its own; call it as {own}({})",
-                    names.join(", ")
-                ))
-            }),
+            _ if self.uses > MAX_USES || self.path.len() == MAX_DEPTH => {
+                return fault(
+                    "is one of too many views and functions in a statement; store a step in a table",
+                );
+            }
+            (true, false) => return fault("gives a table; call it in FROM"),
+            (false, true) => return fault("gives a value; call it in an expression"),
+            _ => {}
+        }
+        let Some(arguments) = function.arguments(given) else {
+            let names: Vec<_> = function.parameters.iter().map(|it| &*it.name.value).collect();
+            return fault(&format!(
+                "is given other arguments than its own; call it as {own}({})",
+                names.join(", ")
+            ));
         };
-        let Ok(arguments) = arguments.map_err(|error| self.outcome = Err(error)) else {
-            return false;
-        };
+        let mut body = function.body.clone();
+        self.path.push(function);
+        walk_expr(&mut body, &mut FreeNames::new(&mut |free| self.visit(free)));
+        self.path.pop();
+
         let parameter =
             |it: &Parameter| LambdaFunctionParameter { name: it.name.clone(), data_type: None };
         let params = OneOrManyWithParens::Many(function.parameters.iter().map(parameter).collect());
-        let body = LambdaFunction {
-            params,
-            body: function.body.clone().into(),
-            syntax: LambdaSyntax::Arrow,
-        };
-        let all = [text(&own)].into_iter().chain(arguments).chain([Expr::Lambda(body)]);
+        let body =
+            Expr::Lambda(LambdaFunction { params, body: body.into(), syntax: LambdaSyntax::Arrow });
+        let Meanings { is_ansi, time_zone } = &function.meanings;
+        let all = [text(&own), Expr::value(Value::Boolean(*is_ansi)), text(time_zone)]
+            .into_iter()
+            .chain(arguments)
+            .chain([body]);
         *given = all.map(|it| FunctionArg::Unnamed(it.into())).collect();
-        let span = name.0[0].as_ident().map(|it| it.span);
-        *name = span.map_or(Ident::new(INLINED), |span| Ident::with_span(span, INLINED)).into();
-        self.depth += 1;
-        true
-    }
-
-    fn leave(&mut self, name: &ObjectName) {
-        self.depth = self.depth.saturating_sub(usize::from(lower_parts(name) == [INLINED]));
-    }
-}
-
-impl VisitorMut for Calls<'_> {
-    type Break = Infallible;
-
-    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Infallible> {
-        if let Expr::Function(call) = expr
-            && let (FunctionArguments::List(list), None, None) =
-                (&mut call.args, &call.over, &call.filter)
-            && list.duplicate_treatment.is_none()
-        {
-            self.inline(&mut call.name, &mut list.args, false);
-        }
-        CONTINUE
-    }
-
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Infallible> {
-        if let Expr::Function(call) = expr {
-            self.leave(&call.name);
-        }
-        CONTINUE
-    }
-
-    fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Infallible> {
-        if let TableFactor::Table {
-            name, alias, args: Some(TableFunctionArgs { args, .. }), ..
-        }
-        | TableFactor::Function { name, alias, args, .. } = factor
-            && let Some(own) = name.0.last().and_then(|part| part.as_ident()).cloned()
-            && self.inline(name, args, true)
-        {
-            alias.get_or_insert(TableAlias {
+        let Some(last) = name.0.last().and_then(|part| part.as_ident()).cloned() else {
+            return Ok(());
+        };
+        *name = Ident::with_span(last.span, INLINED).into();
+        alias.map(|it| {
+            it.get_or_insert(TableAlias {
                 explicit: true,
-                name: own,
+                name: last,
                 columns: Vec::new(),
                 at: None,
-            });
-        }
-        CONTINUE
-    }
-
-    fn post_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Infallible> {
-        if let TableFactor::Table { name, .. } | TableFactor::Function { name, .. } = factor {
-            self.leave(name);
-        }
-        CONTINUE
+            })
+        });
+        Ok(())
     }
 }
 

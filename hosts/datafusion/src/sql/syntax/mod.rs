@@ -4,6 +4,7 @@ pub(crate) mod as_of;
 pub(crate) mod build;
 pub(crate) mod chains;
 pub(crate) mod cte_size;
+pub(crate) mod free_names;
 pub(crate) mod given_names;
 pub(crate) mod identifier_clause;
 pub(crate) mod inlining;

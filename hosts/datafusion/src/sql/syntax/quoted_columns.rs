@@ -1,43 +1,32 @@
 //! A guard for changes. In Spark's SQL `"status"` is a string, so `DELETE FROM t WHERE "status" <> 'ok'`
 //! would delete every row.
 
+use std::convert::Infallible;
+use std::ops::ControlFlow;
+
 use datafusion::arrow::datatypes::Fields;
-use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments,
-};
+use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, Query, VisitorMut};
 use photic::txlog::same_name;
 
 use super::spark_text;
+use super::walk::{CONTINUE, walk_expr};
 use crate::sql::error::Error;
 
-/// Refuses a `condition` that tests the name of one of `columns`, as a string, against constants.
+/// Refuses a `condition` with a term that names no column, but has the name of one of `columns` as a string.
 pub(crate) fn check(condition: &Expr, columns: &Fields) -> Result<(), Error> {
     let mut terms = vec![condition];
     while let Some(term) = terms.pop() {
-        let operands: Vec<&Expr> = match term {
+        let mut leaves = Leaves::default();
+        match term {
             Expr::BinaryOp { left, op: BinaryOperator::And | BinaryOperator::Or, right } => {
-                terms.extend([&**left, right]);
-                continue;
+                terms.extend([&**left, right])
             }
-            Expr::Nested(inner) | Expr::UnaryOp { expr: inner, .. } => {
-                terms.push(inner);
-                continue;
-            }
-            Expr::IsNull(value) | Expr::IsNotNull(value) => vec![value],
-            Expr::BinaryOp { left, right, .. }
-            | Expr::IsDistinctFrom(left, right)
-            | Expr::IsNotDistinctFrom(left, right)
-            | Expr::Like { expr: left, pattern: right, .. }
-            | Expr::ILike { expr: left, pattern: right, .. } => vec![left, right],
-            Expr::InList { expr, list, .. } => [&**expr].into_iter().chain(list).collect(),
-            Expr::Between { expr, low, high, .. } => vec![expr, low, high],
-            _ => continue,
-        };
-        let mut strings = Vec::new();
-        if operands.into_iter().all(|it| is_constant(it, &mut strings))
-            && let Some(name) =
-                strings.iter().find(|it| columns.iter().any(|column| same_name(column.name(), it)))
-        {
+            Expr::Nested(inner) | Expr::UnaryOp { expr: inner, .. } => terms.push(inner),
+            _ => walk_expr(&mut term.clone(), &mut leaves),
+        }
+        let is_column =
+            |name: &&String| columns.iter().any(|column| same_name(column.name(), name));
+        if let Some(name) = leaves.strings.iter().find(is_column).filter(|_| !leaves.has_name) {
             let cause = format!(
                 "a condition tests the string {}, so it is the same for every row",
                 spark_text::string(name)
@@ -51,18 +40,34 @@ pub(crate) fn check(condition: &Expr, columns: &Fields) -> Result<(), Error> {
     Ok(())
 }
 
-/// Whether `expr` plainly reads no column. Adds its strings to `strings`.
-fn is_constant(expr: &Expr, strings: &mut Vec<String>) -> bool {
-    match expr {
-        Expr::Value(value) => {
-            strings.extend(value.clone().into_string());
-            true
+/// Those outside any subquery.
+#[derive(Default)]
+struct Leaves {
+    strings: Vec<String>,
+    has_name: bool,
+    depth: usize,
+}
+
+impl VisitorMut for Leaves {
+    type Break = Infallible;
+
+    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<Infallible> {
+        self.depth += 1;
+        CONTINUE
+    }
+
+    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<Infallible> {
+        self.depth -= 1;
+        CONTINUE
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Infallible> {
+        match expr {
+            _ if self.depth > 0 => {}
+            Expr::Value(value) => self.strings.extend(value.clone().into_string()),
+            Expr::Identifier(_) | Expr::CompoundIdentifier(_) => self.has_name = true,
+            _ => {}
         }
-        Expr::TypedString(_) | Expr::Interval(_) => true,
-        Expr::Nested(inner) | Expr::UnaryOp { expr: inner, .. } | Expr::Cast { expr: inner, .. } => is_constant(inner, strings),
-        Expr::Function(call) if let FunctionArguments::List(list) = &call.args => list.args.iter().all(|it| {
-            matches!(it, FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) if is_constant(value, strings))
-        }),
-        _ => false,
+        CONTINUE
     }
 }

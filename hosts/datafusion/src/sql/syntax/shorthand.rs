@@ -4,7 +4,8 @@
 //! | --- | --- |
 //! | `t@v3`, `t@20260131120000000` | `t VERSION AS OF 3`, `t TIMESTAMP AS OF '2026-01-31 12:00:00.000'` |
 //! | `VALUES 1, 2` | `VALUES (1), (2)` |
-//! | `TABLE t` | `FROM t` |
+//! | `TABLE t` | `SELECT * FROM t` |
+//! | `EXPLAIN FORMATTED`, `EXPLAIN EXTENDED` | `EXPLAIN` |
 //! | `(DESCRIBE HISTORY t)`, `(SHOW TABLES)` | A query of [`ROWS_OF`], given the statement's text |
 
 use std::ops::Range;
@@ -32,8 +33,20 @@ pub(crate) fn written_out(mut tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWit
             Some(Token::LParen) if is("DESCRIBE") || is("DESC") || is("SHOW") => {
                 subquery(&tokens, at)
             }
+            Some(Token::Period) if is_path(&tokens, at) => {
+                let remedy = "first name the table, with CREATE TABLE name LOCATION 'path'";
+                return Err(Error::unsupported(format!(
+                    "a table such as {}.`path` is not supported; {remedy}",
+                    tokens[at - 2]
+                )));
+            }
+            Some(before)
+                if at == 1 && is_word(before, "EXPLAIN") && (is("FORMATTED") || is("EXTENDED")) =>
+            {
+                Some((1..2, Vec::new()))
+            }
             None | Some(Token::LParen) if is("TABLE") && is_word_at(&tokens, at + 1) => {
-                Some((at..at + 1, vec![Token::make_keyword("FROM")]))
+                Some((at..at + 1, select_all().into()))
                     .filter(|_| at == 0 || !is_definition(&tokens))
             }
             before if is("VALUES") && starts_bare_rows(before, &tokens, at) => rows(&tokens, at),
@@ -46,13 +59,25 @@ pub(crate) fn written_out(mut tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWit
     }
     // As a table, it may have an alias.
     if tokens.first().is_some_and(|it| is_word(&it.token, "VALUES")) {
-        tokens.insert(0, TokenWithSpan::new(Token::make_keyword("FROM"), tokens[0].span));
+        let span = tokens[0].span;
+        tokens.splice(..0, select_all().map(|token| TokenWithSpan::new(token, span)));
     }
     Ok(tokens)
 }
 
+fn select_all() -> [Token; 3] {
+    [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")]
+}
+
 fn is_word_at(tokens: &[TokenWithSpan], at: usize) -> bool {
     matches!(tokens.get(at).map(|it| &it.token), Some(Token::Word(_)))
+}
+
+fn is_path(tokens: &[TokenWithSpan], at: usize) -> bool {
+    let is_format = |token| ["DELTA", "PARQUET", "CSV", "JSON"].iter().any(|it| is_word(token, it));
+    at >= 2
+        && is_format(&tokens[at - 2].token)
+        && matches!(&tokens[at].token, Token::Word(it) if it.value.contains('/'))
 }
 
 /// In these, `(table STRING)` is a column.

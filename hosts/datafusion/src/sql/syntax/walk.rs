@@ -49,3 +49,7 @@ pub(crate) fn walk(statement: &mut Statement, visitor: &mut dyn VisitorMut<Break
         _ => return,
     };
 }
+
+pub(crate) fn walk_query(query: &mut Query, visitor: &mut dyn VisitorMut<Break = Infallible>) {
+    let ControlFlow::Continue(()) = query.visit(&mut AnyVisitor(visitor));
+}

@@ -108,9 +108,13 @@ pub(crate) fn is_at_end(parser: &Parser) -> bool {
 /// Reads a `WITH`, if one is next and the statement has one of `verbs`. Most that start so are
 /// queries, which should not be parsed twice.
 pub(crate) fn parse_with_before(parser: &mut Parser, verbs: &[&str]) -> Parsed<With> {
-    let mut tokens =
-        (parser.index()..).map(|at| &parser.token_at(at).token).take_while(|it| **it != Token::EOF);
     let has_with = is_word(&parser.peek_token_ref().token, "WITH")
-        && tokens.any(|it| verbs.iter().any(|verb| is_word(it, verb)));
+        && verbs.iter().any(|verb| has_word(parser, verb));
     Ok(has_with.then(|| parse_with(parser)).transpose()?)
+}
+
+/// Whether `word` is anywhere in the rest of the statement.
+pub(crate) fn has_word(parser: &Parser, word: &str) -> bool {
+    let tokens = (parser.index()..).map(|at| &parser.token_at(at).token);
+    tokens.take_while(|it| **it != Token::EOF).any(|it| is_word(it, word))
 }

@@ -34,7 +34,7 @@ use crate::sql::syntax::words::{
 };
 use crate::sql::tables::DeltaTable;
 
-pub(crate) enum ShowSchema {
+pub(crate) enum DescribeTable {
     OfQuery(Box<Query>),
     OfTable(ObjectName, Aspect),
 }
@@ -53,7 +53,7 @@ type Line = [Option<String>; 3];
 
 const HEADINGS: [&str; 3] = ["col_name", "data_type", "comment"];
 
-impl ShowSchema {
+impl DescribeTable {
     pub(super) fn parse(parser: &mut Parser) -> Parsed<Self> {
         if parse_any(parser, &["DESCRIBE", "DESC"]).is_some() {
             return Self::parse_describe(parser).map(Some);

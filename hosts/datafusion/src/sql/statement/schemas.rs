@@ -1,0 +1,113 @@
+//! ```sql
+//! CREATE {SCHEMA | DATABASE} [IF NOT EXISTS] name [COMMENT 'text']
+//! DROP {SCHEMA | DATABASE} [IF EXISTS] name [CASCADE | RESTRICT]
+//! USE [SCHEMA | DATABASE] name
+//! USE CATALOG name
+//! ```
+//!
+//! A schema lasts as long as the session, and holds only names.
+
+use std::sync::Arc;
+
+use datafusion::catalog::MemorySchemaProvider;
+use datafusion::sql::sqlparser::parser::Parser;
+
+use crate::sql::error::Error;
+use crate::sql::execution::Execution;
+use crate::sql::rows::Rows;
+use crate::sql::settings::SparkSettings;
+use crate::sql::syntax::words::{
+    Parsed, parse_any, parse_path, parse_string, parse_word, parse_words,
+};
+
+const NOUNS: [&str; 3] = ["SCHEMA", "DATABASE", "NAMESPACE"];
+
+pub(crate) struct Schemas {
+    path: Vec<String>,
+    verb: Verb,
+}
+
+enum Verb {
+    Create { if_not_exists: bool },
+    Drop { if_exists: bool, cascades: bool },
+    Use,
+}
+
+impl Schemas {
+    pub(super) fn parse(parser: &mut Parser) -> Parsed<Self> {
+        if parse_words(parser, &["USE", "CATALOG"]) {
+            let path = vec![parser.parse_identifier()?.value, "default".into()];
+            return Ok(Some(Self { path, verb: Verb::Use }));
+        }
+        let (verb, noun) =
+            (parse_any(parser, &["CREATE", "DROP", "USE"]), parse_any(parser, &NOUNS));
+        let Some(verb) = verb.filter(|it| noun.is_some() || *it == "USE") else { return Ok(None) };
+        let is_lenient = parse_words(
+            parser,
+            if verb == "DROP" { &["IF", "EXISTS"] } else { &["IF", "NOT", "EXISTS"] },
+        );
+        let path = parse_path(parser)?;
+        Ok(Some(Self {
+            path,
+            verb: match verb {
+                "CREATE" => {
+                    parse_word(parser, "COMMENT").then(|| parse_string(parser)).transpose()?;
+                    Verb::Create { if_not_exists: is_lenient }
+                }
+                "DROP" => Verb::Drop {
+                    if_exists: is_lenient,
+                    cascades: parse_any(parser, &["CASCADE", "RESTRICT"]) == Some("CASCADE"),
+                },
+                _ => Verb::Use,
+            },
+        }))
+    }
+
+    pub(super) fn run(self, execution: &Execution<'_>) -> Result<Rows, Error> {
+        let (context, defaults) =
+            (&execution.session().context, &execution.state().config_options().catalog);
+        let whole = self.path.join(".").to_lowercase();
+        let name = whole.strip_prefix(&format!("{}.", defaults.default_catalog)).unwrap_or(&whole);
+        let refusal = |cause: &str| Err(Error::invalid(format!("the schema `{name}` {cause}")));
+        let Some(catalog) =
+            context.catalog(&defaults.default_catalog).filter(|_| !name.contains('.'))
+        else {
+            return refusal(
+                "is not in the session's own catalog; give each of its tables a name of three parts",
+            );
+        };
+        let is_in_it =
+            |view: &String| view.split_once('.').is_some_and(|(schema, _)| schema == name);
+        let has_views = execution.spark().is_some_and(|it| it.views.keys().any(is_in_it));
+        match (self.verb, catalog.schema(name)) {
+            (Verb::Create { .. }, None) => {
+                drop(catalog.register_schema(name, Arc::new(MemorySchemaProvider::new()))?)
+            }
+            (Verb::Create { if_not_exists: true }, _)
+            | (Verb::Drop { if_exists: true, .. }, None) => {}
+            (Verb::Create { .. }, Some(_)) => {
+                return refusal("exists already; write IF NOT EXISTS");
+            }
+            (_, None) => return refusal("does not exist; SHOW SCHEMAS lists those that do"),
+            (Verb::Use, _) => {
+                context.state_ref().write().config_mut().options_mut().catalog.default_schema =
+                    name.into()
+            }
+            (Verb::Drop { .. }, _) if name == "default" || name == defaults.default_schema => {
+                return refusal("is the first or is in use; drop its tables instead");
+            }
+            (Verb::Drop { cascades: false, .. }, Some(tables))
+                if has_views || !tables.table_names().is_empty() =>
+            {
+                return refusal("is not empty; write CASCADE");
+            }
+            (Verb::Drop { .. }, _) => {
+                catalog.deregister_schema(name, true)?;
+                SparkSettings::change(context, |settings| {
+                    settings.views.retain(|view, _| !is_in_it(view))
+                });
+            }
+        }
+        Ok(execution.no_rows())
+    }
+}
