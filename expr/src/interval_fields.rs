@@ -4,6 +4,7 @@
 //! no room for them. So an expression carries them while it is bound. A column has lost them.
 
 use std::fmt::{self, Display, Formatter};
+use std::sync::Arc;
 
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{IntervalUnit, TimeUnit};
@@ -79,11 +80,18 @@ impl IntervalFields {
         each.try_fold(first, |all, next| all.union(next?))
     }
 
-    /// Those of a type such as `INTERVAL DAY TO HOUR`.
-    pub(crate) fn of_type_name(name: &str) -> Option<Self> {
-        let mut words = name.split_whitespace();
-        words.next().filter(|it| it.eq_ignore_ascii_case("interval"))?;
-        Self::of_units(words.step_by(2))
+    /// Those of each interval in the name of a type, such as `ARRAY<INTERVAL DAY TO HOUR>`.
+    pub(crate) fn in_type_name(name: &str) -> Vec<Self> {
+        let words =
+            name.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|it| !it.is_empty());
+        let words: Vec<_> = words.map(str::to_ascii_lowercase).collect();
+        let fields = |at| match &words[at..] {
+            [start, ..] if start != "interval" => None,
+            [_, first, to, last, ..] if to == "to" => Self::of_units([first.as_str(), last]),
+            [_, only, ..] => Self::of_units([only.as_str()]),
+            _ => None,
+        };
+        (0..words.len()).filter_map(fields).collect()
     }
 
     /// Those that hold both, if the two are of one kind.
@@ -102,12 +110,12 @@ impl IntervalFields {
     }
 
     /// As a number, for a kernel to get them as a constant argument.
-    pub(crate) fn code(self) -> i64 {
-        10 * self.first as i64 + self.last as i64
+    pub(crate) fn code(self) -> u8 {
+        10 * self.first as u8 + self.last as u8
     }
 
-    pub(crate) fn of_code(code: i64) -> Option<Self> {
-        let field = |at: i64| Field::ALL.get(usize::try_from(at).ok()?).copied();
+    pub(crate) fn of_code(code: u8) -> Option<Self> {
+        let field = |at: u8| Field::ALL.get(usize::from(at)).copied();
         Some(Self { first: field(code / 10)?, last: field(code % 10)? })
     }
 }
@@ -120,13 +128,16 @@ impl Display for IntervalFields {
     }
 }
 
-/// Whether the type is an interval, or has one among its parts.
-pub(crate) fn has_interval(data_type: &DataType) -> bool {
+/// The fields of each interval in a type, in the order in which the type lists them.
+pub(crate) type Labels = Arc<[IntervalFields]>;
+
+/// How many intervals a type is, or has among its parts.
+pub(crate) fn count_intervals(data_type: &DataType) -> usize {
     match data_type {
-        List(part) | Map(part, _) => has_interval(part.data_type()),
-        Struct(fields) => fields.iter().any(|it| has_interval(it.data_type())),
-        Dictionary(_, values) => has_interval(values),
-        other => matches!(other, Duration(_) | Interval(_)),
+        List(part) | Map(part, _) => count_intervals(part.data_type()),
+        Struct(fields) => fields.iter().map(|it| count_intervals(it.data_type())).sum(),
+        Dictionary(_, values) => count_intervals(values),
+        other => matches!(other, Duration(_) | Interval(_)).into(),
     }
 }
 

@@ -10,7 +10,7 @@ use photic_kernels::{Comparison, Error, Result};
 
 use crate::arithmetic::{IntRange, scaled};
 use crate::function::{Argument, CallSite, Failure, Function, Purity, Syntax};
-use crate::interval_fields::{IntervalFields, has_interval};
+use crate::interval_fields::{IntervalFields, Labels, count_intervals};
 use crate::op::Op;
 use crate::scalar::Scalar;
 use crate::types::{always_casts, cast_factor, check_nesting, covers};
@@ -49,9 +49,9 @@ struct Node {
 
 /// What a dialect knows of an expression while it is bound. It has no part in what the expression
 /// computes, so two that differ only here are equal.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Notes {
-    fields: Option<IntervalFields>,
+    labels: Option<Labels>,
     /// Whether it is a constant that was computed, and not written.
     is_computed: bool,
 }
@@ -85,7 +85,7 @@ impl TypedExpr {
             Op::Try | Op::MayHold if !is_volatile => Failure::Never,
             _ => args.iter().map(|arg| arg.0.failure).fold(own_failure, Failure::max),
         };
-        let notes = Notes { fields: inherited_fields(&op, &args, &data_type), is_computed: false };
+        let notes = Notes { labels: inherited_labels(&op, &args, &data_type), is_computed: false };
         let node =
             Node { fingerprint, op, args, data_type, depth, range, failure, is_volatile, notes };
         Self(Arc::new(node))
@@ -93,27 +93,41 @@ impl TypedExpr {
 
     /// The same expression, whose intervals have these fields in Spark's dialect.
     #[must_use]
-    pub fn with_fields(mut self, fields: Option<IntervalFields>) -> Self {
-        if self.fields() != fields && has_interval(self.data_type()) {
-            Arc::make_mut(&mut self.0).notes.fields = fields;
+    pub fn with_fields(self, fields: Option<IntervalFields>) -> Self {
+        let labels = fields.map(|it| vec![it; count_intervals(self.data_type())].into());
+        self.with_labels(labels)
+    }
+
+    /// The same with fields for each interval. They are dropped unless there are as many.
+    pub(crate) fn with_labels(mut self, labels: Option<Labels>) -> Self {
+        let labels =
+            labels.filter(|it| !it.is_empty() && it.len() == count_intervals(self.data_type()));
+        if self.0.notes.labels != labels {
+            Arc::make_mut(&mut self.0).notes.labels = labels;
         }
         self
     }
 
-    /// The fields of all the intervals in its value, if they are known and alike.
+    /// The fields of each interval in its type, if all are known.
+    pub(crate) fn labels(&self) -> Option<Labels> {
+        self.0.notes.labels.clone()
+    }
+
+    /// The fields of its one interval, if they are known.
     pub(crate) fn fields(&self) -> Option<IntervalFields> {
-        self.0.notes.fields
+        if let Some(&[only]) = self.0.notes.labels.as_deref() { Some(only) } else { None }
     }
 
     /// Whether it has intervals, and is more than a NULL that could be of any fields.
     pub(crate) fn has_fields(&self) -> bool {
-        self.fields().is_some()
-            || has_interval(self.data_type()) && !self.as_literal().is_some_and(Scalar::is_null)
+        self.0.notes.labels.is_some()
+            || count_intervals(self.data_type()) > 0
+                && !self.as_literal().is_some_and(Scalar::is_null)
     }
 
     /// This constant, as what `source` comes to.
     pub(crate) fn computed_from(mut self, source: &Self) -> Self {
-        let notes = Notes { fields: source.fields(), is_computed: !source.is_written_null() };
+        let notes = Notes { labels: source.labels(), is_computed: !source.is_written_null() };
         Arc::make_mut(&mut self.0).notes = notes;
         self
     }
@@ -347,12 +361,19 @@ pub(crate) fn call_site<'a>(args: &'a [TypedExpr], result: &'a DataType) -> Call
     CallSite { args: args.iter().map(argument).collect(), result }
 }
 
-/// An operation keeps the fields that its arguments agree on. A lambda or a UDF could give any.
-fn inherited_fields(op: &Op, args: &[TypedExpr], result: &DataType) -> Option<IntervalFields> {
-    let first = args.iter().find_map(TypedExpr::fields)?;
-    let are_alike = args.iter().all(|it| it.fields() == Some(first) || !it.has_fields());
-    let is_opaque = op.function().is_some_and(Function::runs_other_code);
-    (are_alike && !is_opaque && has_interval(result)).then_some(first)
+/// An operation keeps the fields that its arguments agree on, and one that builds a struct or a map
+/// keeps those of each. A lambda or a UDF could give any.
+fn inherited_labels(op: &Op, args: &[TypedExpr], result: &DataType) -> Option<Labels> {
+    let first = args.iter().find_map(TypedExpr::labels)?;
+    let count = Some(count_intervals(result))
+        .filter(|it| *it > 0 && !op.function().is_some_and(Function::runs_other_code))?;
+    let each: Vec<_> =
+        args.iter().filter(|it| it.has_fields()).map(TypedExpr::labels).collect::<Option<_>>()?;
+    match each.concat() {
+        _ if first.len() == count && each.iter().all(|it| *it == first) => Some(first),
+        all if all.len() == count => Some(all.into()),
+        all => all.iter().all(|it| *it == first[0]).then(|| vec![first[0]; count].into()),
+    }
 }
 
 /// An operation's exact results if no type limited them, and why it could fail.

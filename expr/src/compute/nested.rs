@@ -11,6 +11,7 @@ use photic_kernels::vector::{Flat, Values};
 
 use super::collections::Collections;
 use crate::function::int_at;
+use crate::interval_fields::IntervalFields;
 use crate::types::plain;
 
 /// A vector, and those of its items, its keys and values, or its fields.
@@ -18,6 +19,8 @@ pub(crate) struct Nested {
     pub flat: Flat,
     pub data_type: DataType,
     pub children: Vec<Self>,
+    /// Those of an interval, once it is [labelled](Self::labelled).
+    pub fields: Option<IntervalFields>,
     offsets: OffsetBuffer<i32>,
 }
 
@@ -53,7 +56,19 @@ impl Nested {
         let children =
             columns.iter().map(|it| Self::new(cx, Flat::import(cx, it)?, it.data_type()));
         let children = children.collect::<Result<_>>()?;
-        Ok(Self { flat, data_type: plain(data_type).clone(), children, offsets })
+        Ok(Self { flat, data_type: plain(data_type).clone(), children, fields: None, offsets })
+    }
+
+    /// With fields for each interval in it, in the order of its type.
+    pub(crate) fn labelled(mut self, labels: &[IntervalFields]) -> Self {
+        fn label(values: &mut Nested, rest: &mut std::slice::Iter<'_, IntervalFields>) {
+            if matches!(values.data_type, DataType::Duration(_) | DataType::Interval(_)) {
+                values.fields = rest.next().copied();
+            }
+            values.children.iter_mut().for_each(|child| label(child, rest));
+        }
+        label(&mut self, &mut labels.iter());
+        self
     }
 
     /// Whether `takes_leaf` holds for each type at the bottom of `data_type`.

@@ -11,7 +11,7 @@ use crate::aggregates::{self, AggregateFunction};
 use crate::compute::zone::Zone;
 use crate::function::Syntax;
 use crate::functions::{built_in, call_with_lambdas, to_interval};
-use crate::interval_fields::IntervalFields;
+use crate::interval_fields::{Field, IntervalFields};
 use crate::lambda::Lambda;
 use crate::op::Op;
 use crate::registry::{Binder, Definition, Flavor, Param, Registry};
@@ -130,13 +130,20 @@ impl Dialect {
     /// the fields of an interval, as in `INTERVAL DAY TO HOUR`.
     pub fn cast_as(&self, value: TypedExpr, to: &str, is_try: bool) -> Result<TypedExpr> {
         let data_type = parse_type(to, &self.timestamp_type())?;
-        match IntervalFields::of_type_name(to).filter(|_| self.flavor.is_spark()) {
-            Some(fields) => to_interval(self, value, fields, is_try),
-            None => {
-                let op = if is_try { Op::TryCast } else { Op::Cast };
-                Ok(self.apply(op(data_type), vec![value])?.with_fields(None))
-            }
+        let labels =
+            if self.flavor.is_spark() { IntervalFields::in_type_name(to) } else { Vec::new() };
+        if let ([fields], false) = (&labels[..], data_type.is_nested()) {
+            return to_interval(self, value, *fields, is_try);
         }
+        // The type of such a part does not say what to cut off.
+        let cuts =
+            labels.iter().any(|it| matches!(it.last, Field::Year | Field::Hour | Field::Minute));
+        if cuts && value.has_fields() && value.labels().as_deref() != Some(&labels) {
+            let cause = format!("Photic cannot cast the intervals within a value to {to}");
+            return Err(Error::Unsupported(format!("{cause}; cast each by itself")));
+        }
+        let op = if is_try { Op::TryCast } else { Op::Cast };
+        Ok(self.apply(op(data_type), vec![value])?.with_labels(Some(labels.into())))
     }
 
     pub(crate) fn syntax(&self, name: &str, arguments: usize) -> Syntax {

@@ -11,7 +11,7 @@ use crate::function::is_about_a_row;
 use crate::functions::{
     in_each_part, in_units, no_common_type, spark_cast, tightest, wider_decimal, with_fewest_digits,
 };
-use crate::interval_fields::IntervalFields;
+use crate::interval_fields::{IntervalFields, Labels, count_intervals};
 use crate::op::Op;
 use crate::registry::{Binder, Param, Reading, known_null};
 use crate::scalar::Scalar;
@@ -90,7 +90,7 @@ impl Spark<'_> {
                     return Ok(args.remove(0));
                 }
                 compared if compared[0] == args[0] => {
-                    return Ok(TypedExpr::call(op, compared)?.with_fields(args[0].fields()));
+                    return Ok(TypedExpr::call(op, compared)?.with_labels(args[0].labels()));
                 }
                 compared => {
                     args[0].check_copyable("NULLIF")?;
@@ -164,10 +164,10 @@ impl Spark<'_> {
         let common = types.into_iter().try_fold(Null, |all, next| {
             common_of(&all, next).ok_or_else(|| no_common_type(&all, next))
         })?;
-        let fields = common_fields(&values)?;
+        let labels = common_labels(&values, &common)?;
         values
             .into_iter()
-            .map(|value| Ok(self.binder.cast(value, &common)?.with_fields(fields)))
+            .map(|value| Ok(self.binder.cast(value, &common)?.with_labels(labels.clone())))
             .collect()
     }
 
@@ -246,11 +246,18 @@ fn has_text(data_type: &DataType) -> bool {
 }
 
 /// The fields that hold the intervals of all the values, if those of each are known.
-fn common_fields(values: &[TypedExpr]) -> Result<Option<IntervalFields>> {
+fn common_labels(values: &[TypedExpr], common: &DataType) -> Result<Option<Labels>> {
     let each: Option<Vec<_>> =
-        values.iter().filter(|it| it.has_fields()).map(TypedExpr::fields).collect();
+        values.iter().filter(|it| it.has_fields()).map(TypedExpr::labels).collect();
     let Some([first, others @ ..]) = each.as_deref() else { return Ok(None) };
-    others.iter().try_fold(*first, |all, next| all.union(*next)).map(Some).ok_or_else(|| {
+    // A part that is an untyped NULL in one value has no place among its labels.
+    if others.iter().chain([first]).any(|it| it.len() != count_intervals(common)) {
+        return Ok(None);
+    }
+    let union = |all: Labels, next: &Labels| {
+        all.iter().zip(&**next).map(|(a, b)| a.union(*b)).collect::<Option<_>>()
+    };
+    others.iter().try_fold(first.clone(), union).map(Some).ok_or_else(|| {
         let cause = "intervals of different kinds have no common type";
         Error::InvalidPlan(format!("{cause}; make them all with make_interval, or none"))
     })

@@ -21,7 +21,7 @@ impl TypedExpr {
         let args: Vec<_> = self.args().iter().map(Self::folded).collect();
         let is_constant = args.iter().all(|arg| arg.as_literal().is_some());
         let node =
-            Self::new(self.op().clone(), args, self.data_type().clone()).with_fields(self.fields());
+            Self::new(self.op().clone(), args, self.data_type().clone()).with_labels(self.labels());
         match node.op() {
             op if op.purity() != Purity::Pure => node,
             _ if is_constant => match node.evaluate_constant() {

@@ -5,6 +5,7 @@ use photic_kernels::vector::{Bitmap, Flat, Layout};
 use photic_kernels::{Comparison, Result};
 
 use super::family::Family;
+use super::spark::common_types::{no_common_type, without_text};
 use crate::compute::compare::compare;
 use crate::compute::merge::{Part, merge};
 use crate::function::{Arg, Invocation, Kernel};
@@ -85,12 +86,15 @@ pub(super) fn define(family: &mut Family<'_>) {
                     let is_opaque = |it: &TypedExpr| {
                         !it.data_type().is_null() && Layout::of(it.data_type()) == Layout::Opaque
                     };
-                    if !binder.flavor().is_spark()
-                        || !args.iter().any(is_opaque)
-                        || args.iter().any(|it| plain(it.data_type()).is_string())
-                    {
+                    if !binder.flavor().is_spark() || !args.iter().any(is_opaque) {
                         return Ok(None);
                     }
+                    args.iter().map(TypedExpr::data_type).try_fold(
+                        DataType::Null,
+                        |all, next| {
+                            without_text(&all, next).ok_or_else(|| no_common_type(&all, next))
+                        },
+                    )?;
                     let all = binder.call("array", args.to_vec())?;
                     binder
                         .call(

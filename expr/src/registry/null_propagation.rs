@@ -27,7 +27,7 @@ pub(crate) enum Reading {
 /// The NULL that `call` comes to, if its constants say so.
 pub(crate) fn known_null(call: &TypedExpr, reading: Reading) -> Option<TypedExpr> {
     let null =
-        || TypedExpr::literal(Scalar::null(call.data_type().clone())).with_fields(call.fields());
+        || TypedExpr::literal(Scalar::null(call.data_type().clone())).with_labels(call.labels());
     let mut args: Vec<_> = call.args().iter().collect();
     let count = match reading {
         Reading::InTurn(count) => count,

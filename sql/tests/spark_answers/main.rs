@@ -69,7 +69,7 @@ fn what_spark_answers_and_we_cannot_is_refused_by_its_cause() {
     let compiled = |sql| Compiler::new(&dialect, &columns).compile(sql);
     for (sql, cause) in [
         ("string(span)", "the fields of an interval"),
-        ("string(struct(interval 1 hour, interval 1 minute))", "the fields of an interval"),
+        ("transform(array(interval 1 hour), x -> string(x))", "the fields of an interval"),
         ("from_csv('1', 'a int', map('LINESEP', ';'))", "the option lineSep"),
         ("to_json(array(1), map('pretty', 'true'))", "the option pretty"),
         ("format_number(1, '0.0E0')", "an exponent"),

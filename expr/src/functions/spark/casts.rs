@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use arrow::datatypes::DataType::{self, *};
-use arrow::datatypes::TimeUnit::{Microsecond, Nanosecond, Second};
+use arrow::datatypes::TimeUnit::{Microsecond, Millisecond, Nanosecond, Second};
 use arrow::datatypes::i256;
 use chrono::NaiveTime;
 use photic_kernels::vector::{Flat, int_bounds};
@@ -55,7 +55,9 @@ pub(crate) fn spark_cast(
         (Duration(_) | Interval(_), _) if digits(to).is_some() => {
             return to_number(value, to, is_try);
         }
-        (_, Duration(Second)) if from.is_integer() => {
+        (_, Duration(Second))
+            if from.is_integer() || matches!(from, Duration(Millisecond | Microsecond)) =>
+        {
             return to_interval(binder, value, IntervalFields::DAY, is_try);
         }
         // With ANSI mode off, these have a cast that gives nothing.
@@ -278,6 +280,6 @@ fn to_text(site: &CallSite<'_>) -> Result<Kernel> {
             write_big_decimal(out, unscaled, places as usize);
         });
     }
-    printing::kernel(from, Style { zone: Zone::of(from)?, ..Style::default() })
+    printing::kernel(from, Style { zone: Zone::of(from)?, ..Style::default() }, Vec::new())
         .ok_or_else(|| no_cast(from, site.result))
 }

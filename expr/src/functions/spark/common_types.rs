@@ -30,7 +30,7 @@ pub(crate) fn tightest(a: &DataType, b: &DataType) -> Option<DataType> {
 }
 
 /// The same, or else a wider number.
-pub(super) fn without_text(a: &DataType, b: &DataType) -> Option<DataType> {
+pub(crate) fn without_text(a: &DataType, b: &DataType) -> Option<DataType> {
     tightest(a, b).or_else(|| match a.is_numeric() && b.is_numeric() {
         true => wider_decimal(a, b).or_else(|| common_type(a, b)),
         false => in_each_part(a, b, without_text),

@@ -1,5 +1,7 @@
 //! Spark's further choices among values, its short casts, and its ways to fail on purpose.
 
+use std::slice::Iter;
+
 use arrow::datatypes::DataType::{self, *};
 use photic_kernels::vector::Flat;
 use photic_kernels::{Error, type_name};
@@ -42,7 +44,10 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         }));
     }
     family.spark(of_one("typeof", "The name of its type.").expands(|_, args| {
-        Ok(TypedExpr::literal(spark_name(args[0].data_type(), args[0].fields()).into()))
+        Ok(TypedExpr::literal(
+            spark_name(args[0].data_type(), &mut args[0].labels().unwrap_or_default().iter())
+                .into(),
+        ))
     }));
     for name in CASTS {
         family.spark(of_one(name, &format!("`CAST(value AS {})`.", name.to_uppercase())).expands(
@@ -163,16 +168,20 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
 }
 
 /// The name of a type, with the fields of its intervals if they are known.
-fn spark_name(data_type: &DataType, fields: Option<IntervalFields>) -> String {
-    let parts = column_types(data_type).into_iter().map(|it| spark_name(it, fields));
-    match (data_type, fields) {
-        (_, None | Some(IntervalFields::CALENDAR)) => type_name(data_type),
-        (Duration(_) | Interval(_), Some(fields)) => format!("interval {fields}").to_lowercase(),
-        (List(_), _) => format!("array<{}>", String::from_iter(parts)),
-        (Map(..), _) => format!("map<{}>", Vec::from_iter(parts).join(",")),
-        (Struct(names), _) => {
+fn spark_name(data_type: &DataType, labels: &mut Iter<'_, IntervalFields>) -> String {
+    let parts: Vec<_> =
+        column_types(data_type).into_iter().map(|it| spark_name(it, labels)).collect();
+    match data_type {
+        Duration(_) | Interval(_)
+            if let Some(fields) = labels.next().filter(|it| **it != IntervalFields::CALENDAR) =>
+        {
+            format!("interval {fields}").to_lowercase()
+        }
+        List(_) => format!("array<{}>", parts[0]),
+        Map(..) => format!("map<{}>", parts.join(",")),
+        Struct(fields) => {
             let named =
-                names.iter().zip(parts).map(|(field, part)| format!("{}:{part}", field.name()));
+                fields.iter().zip(parts).map(|(field, part)| format!("{}:{part}", field.name()));
             format!("struct<{}>", Vec::from_iter(named).join(","))
         }
         _ => type_name(data_type),

@@ -31,7 +31,7 @@ impl Cast {
             |(name, fails_to_null)| {
                 Properties { fails_to_null, ..Properties::named(&name) }.with_kernel(move |site| {
                     let fields =
-                        IntervalFields::of_code(site.args[1].required_integer("a type")? as i64);
+                        IntervalFields::of_code(site.args[1].required_integer("a type")? as u8);
                     Ok(kernel(site, fields.ok_or_else(unknown_fields)?))
                 })
             },
@@ -45,7 +45,7 @@ impl Cast {
         to: &DataType,
         is_try: bool,
     ) -> TypedExpr {
-        let args = vec![value, TypedExpr::literal(fields.code().into())];
+        let args = vec![value, TypedExpr::literal(i32::from(fields.code()).into())];
         TypedExpr::new(Op::Call(self.0[usize::from(is_try)].clone()), args, to.clone())
     }
 }

@@ -65,8 +65,8 @@ pub(super) fn read(text: &str, fields: IntervalFields) -> Option<i128> {
         "-" => -1,
         _ => return None,
     };
-    let named = IntervalFields::of_type_name(&format!("interval {after}"))?;
-    read_amount(amount, fields).filter(|_| named == fields).map(|units| sign * units)
+    let named = IntervalFields::in_type_name(&format!("interval {after}"));
+    read_amount(amount, fields).filter(|_| named == [fields]).map(|units| sign * units)
 }
 
 fn read_amount(text: &str, fields: IntervalFields) -> Option<i128> {

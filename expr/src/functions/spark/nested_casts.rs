@@ -12,6 +12,7 @@ use super::printing::{self, Style};
 use crate::compute::collections::{Collections, column_types, list_of};
 
 use crate::function::Invocation;
+use crate::interval_fields::count_intervals;
 use crate::lambda::{Body, HigherOrder};
 use crate::op::Op;
 use crate::registry::Param::Any;
@@ -41,15 +42,17 @@ pub(super) fn nested_cast(
         }
         _ => return Err(no_cast(&from, to)),
     }
-    let (fields, mut call) = (value.fields(), HigherOrder::new("CAST", vec![value]));
+    let (labels, mut call) = (value.labels(), HigherOrder::new("CAST", vec![value]));
+    let mut rest = labels.iter().flat_map(|it| it.iter().copied());
     for (part, wanted) in parts.into_iter().zip(wanted) {
-        let part = TypedExpr::parameter(0, part.clone()).with_fields(fields);
+        let own = rest.by_ref().take(count_intervals(part)).collect();
+        let part = TypedExpr::parameter(0, part.clone()).with_labels(Some(own));
         // The dialect labels a timestamp with the session's zone, whichever was asked for.
         let cast = binder.apply(op(wanted.clone()), vec![part.clone()])?.cast(wanted)?;
         call.add(&[part], &cast);
     }
     call.finish(to.clone(), 1, matches!(to, Map(..)), each_part)
-        .map(|cast| cast.with_fields(fields))
+        .map(|cast| cast.with_labels(labels.clone()))
 }
 
 fn each_part(call: &mut Invocation<'_>, casts: &[Body], to: &DataType) -> Result<Flat> {
@@ -92,7 +95,8 @@ pub(super) fn printed(binder: &dyn Binder, value: TypedExpr, is_try: bool) -> Re
                 let from = site.args[0].data_type;
                 let style =
                     Style { has_exponents: site.args[3].integer() == Some(1), ..Style::of(site)? };
-                printing::kernel(from, style).ok_or_else(|| no_cast(from, &Utf8))
+                printing::kernel(from, style, printing::labels(site)?)
+                    .ok_or_else(|| no_cast(from, &Utf8))
             })
     });
     let has_exponents = binder.flavor() == Flavor::SparkLegacy && !is_try;

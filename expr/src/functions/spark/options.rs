@@ -14,6 +14,9 @@ use crate::compute::zone::{DAY, Zone, micros, out_of_range};
 use crate::function::{CallSite, TextWriter};
 use crate::types::mismatch;
 
+/// The letters of Java's `SimpleDateFormat`.
+const OLD_LETTERS: &str = "GyYMLwWDdFEuaHkKhmsSzZX";
+
 /// One entry of the map.
 pub(super) struct Setting {
     /// In lower case.
@@ -70,6 +73,13 @@ impl Setting {
     }
 }
 
+/// Refuses the NULL constant as the text from which a type is inferred.
+pub(super) fn check_sample(site: &CallSite<'_>) -> Result<()> {
+    let null =
+        || Error::InvalidPlan("the sample for a schema is NULL; give one of the values".into());
+    site.args[0].constant.is_none_or(|it| !it.is_null()).then_some(()).ok_or_else(null)
+}
+
 /// How dates and timestamps are spelt. Without a pattern, they are read as a cast reads them.
 pub(super) struct TimeFormats {
     pub style: Style,
@@ -88,9 +98,19 @@ impl TimeFormats {
         if let Some(own) = take("timezone") {
             style.zone = parsing::zone(&own.value).map_or_else(|| Zone::named(&own.value), Ok)?;
         }
-        let mut pattern = |name| match take(name).map(|it| DatePattern::new(&it.value)) {
-            Some(Err(Error::InvalidPlan(message))) => Ok(Some(Err(message))),
-            other => other.transpose().map(|it| it.map(Ok)),
+        let mut pattern = |name| {
+            let read = |text: String| match DatePattern::new(&text) {
+                // Spark raises an error only if its version 2 would have taken the pattern.
+                Err(Error::InvalidPlan(message))
+                    if text.contains(|it: char| {
+                        it.is_ascii_alphabetic() && !OLD_LETTERS.contains(it)
+                    }) =>
+                {
+                    Ok(Err(message))
+                }
+                other => other.map(Ok),
+            };
+            take(name).map(|it| read(it.value)).transpose()
         };
         Ok(Self {
             style,

@@ -2,6 +2,7 @@
 
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit::{Microsecond, Nanosecond};
+use photic_kernels::vector::Value;
 use photic_kernels::{Error, Result};
 
 use super::interval_text;
@@ -11,6 +12,7 @@ use crate::compute::zone::Zone;
 use crate::function::{CallSite, Kernel, TextWriter};
 use crate::interval_fields::{IntervalFields, microseconds_in};
 use crate::registry::Binder;
+use crate::scalar::Scalar;
 use crate::type_names::{DAYS, MONTHS};
 use crate::typed::TypedExpr;
 use crate::types::digits;
@@ -19,8 +21,7 @@ use crate::types::digits;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Style {
     pub zone: Zone,
-    /// Those of all its intervals.
-    pub fields: Option<IntervalFields>,
+
     /// Whether a small decimal is written as `1E-8`.
     pub has_exponents: bool,
 }
@@ -28,21 +29,27 @@ pub(super) struct Style {
 impl Style {
     /// Adds the session's zone and the fields of the first argument as the second and the third.
     pub(super) fn add_arguments(binder: &dyn Binder, args: &mut Vec<TypedExpr>) {
-        let fields =
-            TypedExpr::literal(args[0].fields().map(IntervalFields::code).unwrap_or(-1).into());
-        args.splice(1..1, [session_zone(binder), fields]);
+        let codes: Vec<_> =
+            args[0].labels().iter().flat_map(|all| all.iter().map(|it| it.code())).collect();
+        args.splice(1..1, [session_zone(binder), TypedExpr::literal(codes.as_slice().into())]);
     }
 
     /// That of a call which has those arguments.
     pub(super) fn of(site: &CallSite<'_>) -> Result<Self> {
-        let zone = Zone::named(site.args[1].required_text("a zone")?)?;
-        let fields = site.args[2].integer().and_then(|code| IntervalFields::of_code(code as i64));
-        let is_known =
-            |leaf: &DataType| *leaf == DAYS || !matches!(leaf, Duration(_) | Interval(_));
-        if fields.is_none() && !Nested::takes(site.args[0].data_type, is_known) {
-            return Err(unknown_fields());
+        Ok(Self { zone: Zone::named(site.args[1].required_text("a zone")?)?, has_exponents: false })
+    }
+}
+
+/// The fields of each interval in the first argument of a call that has those of a [`Style`].
+pub(super) fn labels(site: &CallSite<'_>) -> Result<Vec<IntervalFields>> {
+    let is_implied = |leaf: &DataType| *leaf == DAYS || !matches!(leaf, Duration(_) | Interval(_));
+    match site.args[2].constant.map(Scalar::value) {
+        Some(Value::Bytes(codes)) if !codes.is_empty() => {
+            Ok(codes.iter().filter_map(|it| IntervalFields::of_code(*it)).collect())
         }
-        Ok(Self { zone, fields, has_exponents: false })
+        _ => Nested::takes(site.args[0].data_type, is_implied)
+            .then(Vec::new)
+            .ok_or_else(unknown_fields),
     }
 }
 
@@ -55,15 +62,20 @@ pub(super) fn session_zone(binder: &dyn Binder) -> TypedExpr {
 }
 
 pub(super) fn unknown_fields() -> Error {
-    let cause = "this depends on the fields of an interval, which a column or a mix of intervals does not keep";
+    let cause =
+        "this depends on the fields of an interval, which a column or a lambda does not keep";
     Error::Unsupported(format!("{cause}; cast it to a type such as INTERVAL DAY TO SECOND first"))
 }
 
 /// The kernel that prints its first argument, if that has a type that is printed as in Spark.
-pub(super) fn kernel(data_type: &DataType, style: Style) -> Option<Kernel> {
+pub(super) fn kernel(
+    data_type: &DataType,
+    style: Style,
+    labels: Vec<IntervalFields>,
+) -> Option<Kernel> {
     let data_type = Some(data_type.clone()).filter(|it| Nested::takes(it, is_printed))?;
     Some(Kernel::new(move |call| {
-        let values = Nested::new(call.cx, call.column(0)?, &data_type)?;
+        let values = Nested::new(call.cx, call.column(0)?, &data_type)?.labelled(&labels);
         TextWriter::each_row(call, |out, row| print(out, &values, row, style))
     }))
 }
@@ -131,10 +143,10 @@ pub(super) fn print(out: &mut TextWriter, values: &Nested, row: usize, style: St
         }
 
         (Item::Int(length), duration @ Duration(_)) => {
-            let fields = style.fields.unwrap_or(IntervalFields::DAY);
+            let fields = values.fields.unwrap_or(IntervalFields::DAY);
             interval_text::write(out, length * i128::from(microseconds_in(duration)), fields);
         }
-        (Item::Interval(interval), _) => match style.fields.filter(|it| it.is_year_month()) {
+        (Item::Interval(interval), _) => match values.fields.filter(|it| it.is_year_month()) {
             Some(fields) => interval_text::write(out, interval.months.into(), fields),
             None => interval_text::write_calendar(out, interval),
         },

@@ -15,6 +15,7 @@ use crate::functions::text::from_either_end;
 use crate::op::Op;
 use crate::registry::Param::{self, Any, Bytes, Integer, Long, Text};
 use crate::registry::{Binder, Definition, Only};
+use crate::scalar::Scalar;
 use crate::typed::TypedExpr;
 use crate::types::{item_of, plain};
 
@@ -154,7 +155,13 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         Definition::named("levenshtein", "How many characters must be added, removed or changed to make `b` of `a`, or -1 if over `most`.")
             .takes([("a", Text), ("b", Text), ("most", Integer)])
             .last_defaults_to(i32::MAX)
-            .returns(Int32)
+            .typed(|_, args| {
+                // Where Spark computes a constant to be NULL, it takes that for 0.
+                if args[2].folded().as_literal().is_some_and(Scalar::is_null) && !args[2].is_written_null() {
+                    args[2] = TypedExpr::literal(0_i64.into());
+                }
+                Ok(Int32)
+            })
             .cost(1000)
             .by_row(|a: &str, b: &str, most: i64| Some(strsim::levenshtein(a, b) as i32).filter(|&it| i64::from(it) <= most).unwrap_or(-1)),
     );

@@ -1,6 +1,6 @@
 //! The values in the fields of CSV and XML, which Spark reads by Java's rules and not by a cast's.
 
-use arrow::array::{ArrayRef, BinaryArray, BooleanArray, StringArray, new_null_array};
+use arrow::array::{ArrayRef, BinaryArray, BooleanArray, StringArray};
 use arrow::datatypes::DataType::{self, *};
 use photic_kernels::Result;
 use photic_kernels::context::Context;
@@ -13,14 +13,12 @@ use super::parsing;
 
 /// Whether [`read`] takes the type.
 pub(super) fn is_readable(data_type: &DataType) -> bool {
-    data_type.is_numeric()
-        || matches!(data_type, Null | Boolean | Utf8 | Binary | Date32 | Timestamp(..))
+    data_type.is_numeric() || matches!(data_type, Boolean | Utf8 | Binary | Date32 | Timestamp(..))
 }
 
 /// None if `text` is no value of the type.
 pub(super) fn read(text: &str, to: &DataType, times: &TimeFormats) -> Option<Value> {
     let int = match to {
-        Null => return Some(Value::Null),
         Utf8 | Binary => return Some(Value::Bytes(text.as_bytes().into())),
         Boolean => return text.to_ascii_lowercase().parse().ok().map(Value::Bool),
         Float32 | Float64 => return java_float(text, *to == Float32).map(Value::Float),
@@ -44,7 +42,6 @@ pub(super) fn column(cx: &Context, values: &[Value], of: &DataType) -> Result<Ar
     let bytes =
         || values.iter().map(|it| if let Value::Bytes(own) = it { Some(&**own) } else { None });
     let slots = match of {
-        Null => return Ok(new_null_array(of, values.len())),
         Binary => return Ok(Arc::new(BinaryArray::from_iter(bytes()))),
         Utf8 => return Ok(Arc::new(StringArray::try_from_binary(bytes().collect())?)),
         Boolean => {

@@ -11,7 +11,7 @@ use arrow::datatypes::DataType::*;
 use super::printing::Style;
 use crate::functions::family::Family;
 use crate::registry::Param::{self, Any, Text};
-use crate::registry::{Definition, Only};
+use crate::registry::{Definition, Only, Reading};
 use crate::type_names::parse_type;
 use crate::typed::call_site;
 
@@ -46,7 +46,8 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             "The type that holds `csv`, as `from_csv` takes it.",
             ("csv", Text),
         )
-        .only(["csv"], Only::STRING.not_null())
+        .only(["csv"], Only::STRING)
+        .reading(Reading::All)
         .kernel(schema::kernel),
     );
     family.spark(

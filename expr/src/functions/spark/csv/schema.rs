@@ -8,12 +8,14 @@ use photic_kernels::{Error, Result, sql_type};
 use super::options::Options;
 use crate::function::{CallSite, Kernel};
 use crate::functions::spark::decimals::parse_scaled;
+use crate::functions::spark::options::check_sample;
 use crate::functions::spark::parsing::time_of_day;
 use crate::functions::spark::printing::enclosed;
 use crate::functions::spark::text_values::read;
 use crate::type_names::CLOCK;
 
 pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
+    check_sample(site)?;
     let options = Options::of(site, false)?;
     Ok(Kernel::text_of_rows(move |out, row| {
         let fields = options.fields(row.text(0)?);

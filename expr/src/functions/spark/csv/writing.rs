@@ -10,7 +10,7 @@ use super::options::Options;
 use crate::compute::nested::{Item, Nested};
 use crate::function::{CallSite, Kernel, TextWriter};
 use crate::functions::spark::java::write_big_decimal;
-use crate::functions::spark::printing::{enclosed, is_printed, print};
+use crate::functions::spark::printing::{enclosed, is_printed, labels, print};
 use crate::types::{digits, mismatch, unsupported};
 
 pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
@@ -21,8 +21,9 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
     if !Nested::takes(&from, is_printed) {
         return Err(unsupported("CSV records", &from));
     }
+    let labels = labels(site)?;
     Ok(Kernel::new(move |call| {
-        let structs = Nested::new(call.cx, call.column(0)?, &from)?;
+        let structs = Nested::new(call.cx, call.column(0)?, &from)?.labelled(&labels);
         TextWriter::each_row(call, |out, row| -> Result<Option<()>> {
             let mut record = String::new();
             for (at, values) in structs.children.iter().enumerate() {

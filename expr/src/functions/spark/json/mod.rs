@@ -105,7 +105,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         of_json("schema_of_json", "The type that holds `json`, as `from_json` takes it.")
             .takes([("json", Text), ("options", Param::Map)])
             .optional(1)
-            .only(["json"], Only::STRING.not_null())
+            .reading(Reading::All)
             .typed(|binder, args| {
                 Style::add_arguments(binder, args);
                 Ok(Utf8)

@@ -6,7 +6,7 @@ use super::tree::Leniency;
 use crate::function::CallSite;
 use crate::functions::spark::options::{Setting, TimeFormats};
 
-const LACKING: [&str; 21] = [
+const LACKING: [&str; 20] = [
     "allowBackslashEscapingAnyCharacter",
     "allowComments",
     "allowNonNumericNumbers",
@@ -14,7 +14,6 @@ const LACKING: [&str; 21] = [
     "allowUnquotedControlChars",
     "allowUnquotedFieldNames",
     "charset",
-    "columnNameOfCorruptRecord",
     "dropFieldIfAllNull",
     "enableDateTimeParsingFallback",
     "encoding",
@@ -33,6 +32,8 @@ const LACKING: [&str; 21] = [
 pub(super) struct Options {
     pub times: TimeFormats,
     pub leniency: Leniency,
+    /// The field of a struct that gets a text which does not suit the others.
+    pub corrupt_record: String,
     pub fails_fast: bool,
     pub keeps_nulls: bool,
     pub sorts_keys: bool,
@@ -44,6 +45,7 @@ impl Options {
         let mut options = Self {
             times: TimeFormats::take(site, &mut settings)?,
             leniency: Leniency::default(),
+            corrupt_record: "_corrupt_record".into(),
             fails_fast: false,
             keeps_nulls: false,
             sorts_keys: false,
@@ -52,6 +54,7 @@ impl Options {
             match setting.name.as_str() {
                 "allownumericleadingzeros" => options.leniency.leading_zeros = setting.flag()?,
                 "ignorenullfields" => options.keeps_nulls = !setting.flag()?,
+                "columnnameofcorruptrecord" => options.corrupt_record = setting.value,
                 "mode" => options.fails_fast = setting.fails_fast()?,
                 "sortkeys" => options.sorts_keys = setting.flag()?,
                 _ => setting.check_not_among(&LACKING)?,

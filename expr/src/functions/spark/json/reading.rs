@@ -31,6 +31,8 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
     {
         return Err(unsupported("JSON values", &result));
     }
+    let keeps_corrupt =
+        matches!(&result, Struct(fields) if fields.find(&options.corrupt_record).is_some());
     Ok(Kernel::new(move |call| {
         let mut values: Vec<_> = (0..call.len).map(|_| None).collect();
         for row in call.valid_rows() {
@@ -45,10 +47,10 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
                     (_, value) => value,
                 });
             let is_blank = text.trim().is_empty();
-            if options.fails_fast
+            let is_corrupt = (options.fails_fast || keeps_corrupt)
                 && !is_blank
-                && !value.as_ref().is_some_and(|it| options.suits(it, &result, true))
-            {
+                && !value.as_ref().is_some_and(|it| options.suits(it, &result, true));
+            if is_corrupt && options.fails_fast {
                 call.fail(row, Error::InvalidValue(format!("'{text}' is no JSON of the given type; use the mode PERMISSIVE to get NULLs")))?;
             }
             // Text that is no object is a struct all of whose fields are NULL.
@@ -56,6 +58,10 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
             values[row] = value
                 .filter(|it| matches!(it, Json::Object(_)) || !is_struct)
                 .or(is_struct.then(|| Json::Object(Vec::new())));
+            if keeps_corrupt && let Some(Json::Object(members)) = &mut values[row] {
+                let kept = if is_corrupt { Json::Text(text.into()) } else { Json::Null };
+                members.push((options.corrupt_record.as_str().into(), kept));
+            }
         }
         Flat::import(
             call.cx,

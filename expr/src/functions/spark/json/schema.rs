@@ -8,8 +8,10 @@ use photic_kernels::{Error, Result};
 use super::options::Options;
 use super::tree::{Json, is_whole};
 use crate::function::{CallSite, Kernel};
+use crate::functions::spark::options::check_sample;
 
 pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
+    check_sample(site)?;
     let leniency = Options::of(site)?.leniency;
     Ok(Kernel::text_of_rows(move |out, row| -> Result<()> {
         let text = row.text(0)?;

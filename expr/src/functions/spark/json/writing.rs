@@ -11,7 +11,7 @@ use crate::function::{CallSite, Kernel, TextWriter};
 
 use crate::functions::spark::encodings::BASE64;
 use crate::functions::spark::java::write_big_decimal;
-use crate::functions::spark::printing::{Style, enclosed, is_printed, print};
+use crate::functions::spark::printing::{Style, enclosed, is_printed, labels, print};
 use crate::interval_fields::microseconds_in;
 use crate::types::{digits, unsupported};
 
@@ -20,8 +20,9 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
     if !from.is_nested() && !from.is_null() || !Nested::takes(&from, is_printed) {
         return Err(unsupported("JSON texts", &from));
     }
+    let labels = labels(site)?;
     Ok(Kernel::new(move |call| {
-        let values = Nested::new(call.cx, call.column(0)?, &from)?;
+        let values = Nested::new(call.cx, call.column(0)?, &from)?.labelled(&labels);
         TextWriter::each_row(call, |out, row| options.write(out, &values, row))
     }))
 }
