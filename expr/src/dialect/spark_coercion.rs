@@ -86,7 +86,10 @@ impl Spark<'_> {
             }
             // The result keeps the first argument's type, whatever the two are compared as.
             Op::NullIf => match self.equatable(args.clone())? {
-                compared if compared[0] == args[0] && args[0].is_written_null() => {
+                compared
+                    if compared[0] == args[0]
+                        && args[0].as_literal().is_some_and(Scalar::is_null) =>
+                {
                     return Ok(args.remove(0));
                 }
                 compared if compared[0] == args[0] => {

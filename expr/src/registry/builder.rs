@@ -122,6 +122,17 @@ impl DefinitionBuilder {
         Self { reading: Some(reading), ..self }
     }
 
+    /// If it [fails to NULL](Self::fails_to_null), so do its arguments. It gives `result`.
+    pub(crate) fn returns_trying_arguments(self, result: DataType) -> Self {
+        let is_try = self.properties.fails_to_null;
+        self.typed(move |binder, args| {
+            for arg in args.iter_mut().filter(|_| is_try) {
+                *arg = binder.apply(Op::Try, vec![arg.clone()])?;
+            }
+            Ok(result.clone())
+        })
+    }
+
     /// It gives an interval of these fields.
     pub(crate) fn with_fields(self, fields: IntervalFields) -> Self {
         Self { fields: Some(fields), ..self }

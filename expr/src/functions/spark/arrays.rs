@@ -69,7 +69,8 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         Definition::named("array_insert", "`array` with `value` at `place`, from 1, or from the end if negative. NULLs fill any gap.")
             .takes([ARRAY, ("place", Integer), ("value", Any)])
-            .only(["place"], Only::UP_TO_INT.not_null()).only(["array"], Only::ARRAY)
+            .only(["place"], Only::UP_TO_INT.not_null())
+            .only(["array"], Only::ARRAY)
             .reading(Reading::InTurn(2))
             .typed(|binder, args| with_common_item(binder, args, 2, tightest).map(|()| list_of(args[2].data_type())))
             .handles_nulls()
@@ -127,7 +128,8 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             .kernel(|site| Ok(flatten(site))),
     );
     family.spark(
-        of_array("arrays_zip", "An array of structs, each with the items at one place. A shorter array is filled with NULLs.").reading(Reading::All)
+        of_array("arrays_zip", "An array of structs, each with the items at one place. A shorter array is filled with NULLs.")
+            .reading(Reading::All)
             .variadic()
             .typed(|_, args| Ok(list_of(&struct_of(args.iter().enumerate().map(|(at, it)| (at.to_string(), column_types(it.data_type())[0]))))))
             .cannot_fail()
@@ -139,7 +141,8 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     family.spark(
         Definition::named("array_join", "The items as text, with `separator` between them. A NULL is left out, or written as `null`.")
             .takes([ARRAY, ("separator", Text), ("null", Text)])
-            .only(["separator", "null"], Only::STRING).reading(Reading::InTurn(3))
+            .only(["separator", "null"], Only::STRING)
+            .reading(Reading::InTurn(3))
             .only(["array"], Only::new("an array of plain values", |it| item_of(it).is_some_and(|it| !it.is_nested())))
             .optional(1)
             .typed(|binder, args| {
@@ -152,7 +155,8 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     );
     family.spark(
         Definition::named("sequence", "The integers, dates or timestamps from `first` to `last`, a `step` apart. The default is 1 or a day, up or down.")
-            .takes([("first", Any), ("last", Any), ("step", Any)]).reading(Reading::InTurn(3))
+            .takes([("first", Any), ("last", Any), ("step", Any)])
+            .reading(Reading::InTurn(3))
             .optional(1)
             .typed(sequence_type)
             .kernel(sequence),

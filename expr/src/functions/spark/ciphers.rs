@@ -44,7 +44,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             .optional(3)
             .reading(Reading::Written)
             .only(["bytes", "key", "associated"], Only::BYTES)
-            .returns(DataType::Binary)
+            .returns_trying_arguments(DataType::Binary)
             .text_of_rows(decrypt)
     });
 }

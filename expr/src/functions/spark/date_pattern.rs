@@ -44,9 +44,9 @@ enum Piece {
 impl DatePattern {
     pub(super) fn new(text: &str) -> Result<Self> {
         let unknown = || {
-            let remedy = "use G, y, M, d, D, E, F, Q, a, H, h, m, s, S, X and Z";
-            // Spark has more forms of zones and quarters.
-            match pieces(&text.replace(['O', 'V', 'z', 'X', 'x', 'Z', 'Q', 'q'], " ")) {
+            let remedy = "use G, y, M, d, D, E, Q, a, H, h, m, s, S, X and Z";
+            // Spark has more forms of zones and quarters, and an F that depends on its Java.
+            match pieces(&text.replace(['F', 'O', 'V', 'z', 'X', 'x', 'Z', 'Q', 'q'], " ")) {
                 Some(_) => Error::Unsupported(format!(
                     "the pattern '{text}' has a field that Photic lacks; {remedy}"
                 )),
@@ -59,8 +59,8 @@ impl DatePattern {
     /// One for reading. Some fields can only be written.
     pub(super) fn for_reading(text: &str) -> Result<Self> {
         let pattern = Self::new(text)?;
-        if has_field(&pattern.pieces, "EFQq") {
-            let cause = format!("the pattern '{text}' has E, F, Q or q, which cannot be read");
+        if has_field(&pattern.pieces, "EQq") {
+            let cause = format!("the pattern '{text}' has E, Q or q, which cannot be read");
             return Err(Error::InvalidPlan(format!("{cause}; cut that part from the text")));
         }
         Ok(pattern)
@@ -113,9 +113,7 @@ fn pieces(mut pattern: &str) -> Option<Vec<Piece>> {
             | ('M' | 'L' | 'E' | 'G', ..=4)
             | ('d' | 'H' | 'h' | 'K' | 'k' | 'm' | 's', ..=2)
             | ('D' | 'X' | 'x' | 'Z', ..=3) => Piece::Field(first, count),
-            ('Q' | 'q', ..=2) | ('Q', 3) | ('S', ..=9) | ('a' | 'F', 1) => {
-                Piece::Field(first, count)
-            }
+            ('Q' | 'q', ..=2) | ('Q', 3) | ('S', ..=9) | ('a', 1) => Piece::Field(first, count),
             ('\'', _) => {
                 let mut parts = Vec::new();
                 while let Some((part, after)) =
@@ -163,7 +161,7 @@ impl Piece {
         let name = |name: &'static str| if count == 4 { name } else { &name[..3] };
         let number = match letter {
             'G' => return out.push(ERAS[usize::from(count == 4)][usize::from(time.year() > 0)]),
-            'F' => time.day0() % 7 + 1,
+
             'y' if count == 2 => year.unsigned_abs() % 100,
             'y' => {
                 let is_long = count >= 4 && year >= 10_i32.pow(count as u32);

@@ -162,10 +162,17 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
 
 fn moved(binder: &dyn Binder, operator: &str, mut args: Vec<TypedExpr>) -> Result<TypedExpr> {
     let count = binder.apply(Op::TryCast(Int32), vec![args[1].clone()])?.folded();
-    // A constant must be an integer with ANSI mode off too.
+    let is_legacy = binder.flavor() == Flavor::SparkLegacy;
+    // With ANSI mode off, Spark reads a constant text at once. It must be an integer, and NULL is 0.
+    if is_legacy
+        && args[1].data_type().is_string()
+        && args[1].as_literal().is_some_and(Scalar::is_null)
+    {
+        args[1] = TypedExpr::literal(0.into());
+    }
     if let Some(text) = args[1].as_literal().and_then(Scalar::as_text)
         && count.as_literal().is_some_and(Scalar::is_null)
-        && binder.flavor() == Flavor::SparkLegacy
+        && is_legacy
     {
         return Err(Error::InvalidPlan(format!("'{text}' is no count of days; give an integer")));
     }

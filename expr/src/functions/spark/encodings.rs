@@ -77,7 +77,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
                 .takes([("text", Text), ("format", Text)])
                 .last_defaults_to("hex")
                 .reading(Reading::All)
-                .returns(Binary)
+                .returns_trying_arguments(Binary)
                 .by_row(to_binary)
         },
     );

@@ -154,6 +154,15 @@ impl TimeFormats {
             .is_ok_and(|it| it.parse(text).is_ok())
     }
 
+    /// Refuses a wrong pattern, as Spark does before it writes anything.
+    pub(super) fn check_for_writing(&self) -> Result<()> {
+        let wrong = [&self.date, &self.instant, &self.clock]
+            .into_iter()
+            .flatten()
+            .find_map(|it| it.as_ref().err());
+        wrong.map_or(Ok(()), |message| Err(Error::InvalidPlan(message.clone())))
+    }
+
     /// Writes a date or a timestamp.
     pub(super) fn write(&self, out: &mut TextWriter, time: i64, of: &DataType) -> Result<()> {
         let (own, usual, time, zone) = match of {

@@ -24,6 +24,9 @@ use crate::types::{mismatch, plain, power_of_ten};
 
 const USUAL_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
 
+const TEXT_OR_TIME: Only =
+    Only::new("a string, a date or a timestamp", |it| it.is_string() || Param::Clock.takes(it));
+
 /// The type of a result, which may depend on the session.
 type Target = fn(&dyn Binder) -> DataType;
 const INSTANT: Target = |binder| binder.timestamp_type();
@@ -117,7 +120,8 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
     let summary = "What the clock of the zone `to` shows when that of `from` shows `time`.";
     family.spark(
         Definition::named("convert_timezone", summary)
-            .takes([("from", Text), ("to", Text), ("time", Param::Clock)])
+            .takes([("from", Text), ("to", Text), ("time", Any)])
+            .only(["time"], TEXT_OR_TIME)
             .typed(|binder, args| {
                 binder.cast(args[2].clone(), &CLOCK).map(|clock| args[2] = clock).map(|()| CLOCK)
             })
@@ -295,12 +299,7 @@ fn define_texts(family: &mut Family<'_>) {
             "The seconds from 1970 to `time`. Text is read in a `pattern`.",
         )
         .aliases(["to_unix_timestamp"])
-        .only(
-            ["time"],
-            Only::new("a string, a date or a timestamp", |it| {
-                it.is_string() || Param::Clock.takes(it)
-            }),
-        )
+        .only(["time"], TEXT_OR_TIME)
         .only(["pattern"], Only::STRING)
         .takes([("time", Any), ("pattern", Text)])
         .last_defaults_to(USUAL_PATTERN)

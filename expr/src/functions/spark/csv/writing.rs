@@ -21,6 +21,7 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
     if !Nested::takes(&from, is_printed) {
         return Err(unsupported("CSV records", &from));
     }
+    options.times.check_for_writing()?;
     let labels = labels(site)?;
     Ok(Kernel::new(move |call| {
         let structs = Nested::new(call.cx, call.column(0)?, &from)?.labelled(&labels);

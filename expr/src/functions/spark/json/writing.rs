@@ -20,6 +20,7 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
     if !from.is_nested() && !from.is_null() || !Nested::takes(&from, is_printed) {
         return Err(unsupported("JSON texts", &from));
     }
+    options.times.check_for_writing()?;
     let labels = labels(site)?;
     Ok(Kernel::new(move |call| {
         let values = Nested::new(call.cx, call.column(0)?, &from)?.labelled(&labels);
