@@ -88,7 +88,8 @@ impl Spark<'_> {
             Op::NullIf => match self.equatable(args.clone())? {
                 compared
                     if compared[0] == args[0]
-                        && args[0].as_literal().is_some_and(Scalar::is_null) =>
+                        && args[0].is_constant()
+                        && args[0].folded().as_literal().is_some_and(Scalar::is_null) =>
                 {
                     return Ok(args.remove(0));
                 }

@@ -231,9 +231,9 @@ impl Operator {
                 }))
             }),
             scaled: start().kernel(move |site| Ok(scaled(site, operator))),
-            scaled_calendar: start()
-                .fails_to_null(is_legacy)
-                .kernel(move |_| Ok(interval_kernel(move |row| scaled_calendar(row, operator)))),
+            scaled_calendar: start().fails_to_null(is_legacy).kernel(move |_| {
+                Ok(interval_kernel(move |row| scaled_calendar(row, operator, is_legacy)))
+            }),
         }
     }
 
@@ -386,7 +386,11 @@ fn scaled(site: &CallSite<'_>, operator: Arithmetic) -> Kernel {
 }
 
 /// Each part is scaled by itself. The fraction of a month is dropped, and that of a day becomes time.
-fn scaled_calendar(row: Row<'_>, operator: Arithmetic) -> Result<IntervalMonthDayNano> {
+fn scaled_calendar(
+    row: Row<'_>,
+    operator: Arithmetic,
+    saturates: bool,
+) -> Result<IntervalMonthDayNano> {
     let (span, by) = (row.interval(0), row.float(1));
     if operator == Divide && by == 0.0 {
         return Err(Error::DivisionByZero);
@@ -394,6 +398,7 @@ fn scaled_calendar(row: Row<'_>, operator: Arithmetic) -> Result<IntervalMonthDa
     let parts = [span.months.into(), span.days.into(), (span.nanoseconds / 1000) as f64];
     let [months, days, time] =
         parts.map(|it: f64| if operator == Divide { it / by } else { it * by });
-    let microseconds = (time + DAY as f64 * days.fract() + 0.5).floor() as i64;
-    interval(months as i128, days as i128, 1000 * i128::from(microseconds))
+    let whole = |count: f64| if saturates { (count as i32).into() } else { count as i128 };
+    let microseconds = (time + DAY as f64 * (days - whole(days) as f64) + 0.5).floor() as i64;
+    interval(whole(months), whole(days), 1000 * i128::from(microseconds))
 }

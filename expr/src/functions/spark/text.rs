@@ -271,7 +271,7 @@ fn overlay(out: &mut TextWriter, row: Row<'_>, is_text: bool) {
     let count = if row.long(3) < 0 { length(new) as i64 } else { row.long(3) };
     out.push(part(1, start - 1));
     out.push(new);
-    out.push(part(start + count, i32::MAX.into()));
+    out.push(part(start + count, u32::MAX.into()));
 }
 
 /// Delimiters may overlap.

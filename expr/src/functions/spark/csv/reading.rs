@@ -47,7 +47,10 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
                 let cause = format!("'{record}' is no record of the given type");
                 let remedy = "use the mode PERMISSIVE to get NULLs";
                 call.fail(row, Error::InvalidValue(format!("{cause}; {remedy}")))?;
-            } else if !is_sound && let Some(at) = corrupt {
+            } else if !is_sound
+                && !record.is_empty()
+                && let Some(at) = corrupt
+            {
                 columns[at][row] = Value::Bytes(record.as_bytes().into());
             }
         }
