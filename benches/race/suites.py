@@ -88,7 +88,8 @@ class Suite:
             return query
         variant = "a" if query.number in TPCDS_PAIRS else ""
         file = self._spark_texts() / f"q{query.number}{variant}.sql"
-        return replace(query, sql=file.read_text().strip().removesuffix(";"))
+        # The line break ends a comment on the last line.
+        return replace(query, sql=file.read_text().strip().removesuffix(";") + "\n")
 
     def _spark_texts(self) -> Path:
         folder = self.folder / "queries" / "spark"

@@ -121,6 +121,14 @@ impl<'a> Compiler<'a> {
             }
             Expr::InList { expr, list, .. } => self.call("in", [&**expr].into_iter().chain(list)),
             Expr::Between { expr, low, high, .. } => self.apply(Op::Between, [&**expr, low, high]),
+            Expr::Like { escape_char: Some(escape), .. }
+            | Expr::ILike { escape_char: Some(escape), .. }
+                if !matches!(&**escape, Expr::Value(it) if matches!(it.value, Value::SingleQuotedString(_))) =>
+            {
+                return Err(Error::InvalidPlan(format!(
+                    "ESCAPE {escape} has no string; give one character in quotes"
+                )));
+            }
             Expr::Like { negated, any, expr: value, pattern, escape_char }
             | Expr::ILike { negated, any, expr: value, pattern, escape_char } => {
                 let name = if matches!(expr, Expr::Like { .. }) { "like" } else { "ilike" };

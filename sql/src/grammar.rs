@@ -161,6 +161,14 @@ impl Dialect for SparkGrammar {
                 operand.map(|it| Expr::UnaryOp { op: UnaryOperator::BitwiseNot, expr: it.into() }),
             );
         }
+        // The sign is part of the constant, so `-128Y::int` casts the least TINYINT.
+        if let [Token::Minus, Token::Number(..)] = parser.peek_tokens_ref().map(|it| &it.token) {
+            parser.advance_token();
+            return Some(parser.parse_value().map(|it| Expr::UnaryOp {
+                op: UnaryOperator::Minus,
+                expr: Expr::Value(it).into(),
+            }));
+        }
         if let [Token::SingleQuotedString(_), Token::SingleQuotedString(_)] =
             parser.peek_tokens_ref().map(|it| &it.token)
         {
@@ -228,6 +236,18 @@ impl Dialect for SparkGrammar {
                 format: None,
             };
             return Some(data_type(parser, false).map(cast));
+        }
+        // The parser would swallow a NULL after the keyword.
+        let negated = next_word(parser, 0).is_some_and(|it| it == "not");
+        if next_word(parser, negated.into()).is_some_and(|it| it == "rlike" || it == "regexp") {
+            (0..=usize::from(negated)).for_each(|_| parser.advance_token());
+            let test = |pattern: Expr| Expr::RLike {
+                negated,
+                expr: left.clone().into(),
+                pattern: pattern.into(),
+                regexp: false,
+            };
+            return Some(parser.parse_subexpr(precedence).map(test));
         }
         let name = match () {
             () if parser.parse_keyword(Keyword::DIV) => "div",
@@ -373,12 +393,16 @@ fn call_with_keywords(parser: &mut Parser, mut name: String) -> Parsed {
         args.push(text(parser.parse_identifier()?.value));
         parser.expect_keyword_is(FROM)?;
     } else if name == "trim" {
-        match parser.parse_one_of_keywords(&[BOTH, LEADING, TRAILING]) {
+        let side = parser.parse_one_of_keywords(&[BOTH, LEADING, TRAILING]);
+        match side {
             Some(LEADING) => name.insert(0, 'l'),
             Some(TRAILING) => name.insert(0, 'r'),
             _ => {}
         }
-        let _ = parser.parse_keyword(FROM);
+        if !parser.parse_keyword(FROM) && side.is_some() {
+            args.push(parser.parse_expr()?);
+            parser.expect_keyword_is(FROM)?;
+        }
     }
     let until = if name == "position" { SparkGrammar.prec_value(Precedence::Between) } else { 0 };
     loop {

@@ -32,11 +32,11 @@ pub(super) fn as_product(
     let ((whole, own), (room, wanted)) =
         (digits_of_type(dividend.data_type())?, digits_of_type(result)?);
     let (shift, its_places) = (wanted - own, places(divisor.data_type()));
-    let one = power_of_ten((shift + its_places).try_into().ok()?)?;
+    let one = power_of_ten(shift + its_places)?;
     let reciprocal = one.checked_div(*unscaled).filter(|it| shift >= 0 && it * unscaled == one)?;
     let digits = (reciprocal.unsigned_abs().ilog10() as i32 + 1).max(shift);
     // Neither the product nor the quotient may have lost digits to the limit of 38.
-    if whole + own + digits >= DECIMAL128_MAX_PRECISION.into() || whole + its_places > room {
+    if whole + own + digits >= i32::from(DECIMAL128_MAX_PRECISION) || whole + its_places > room {
         return None;
     }
     let reciprocal =
