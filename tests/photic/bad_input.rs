@@ -159,7 +159,7 @@ fn no_such_version_or_column_and_wrong_types() {
     let misspelt = filter(col("nmae").is_null());
     assert_fails(misspelt, ErrorKind::InvalidInput, &["no column `nmae`", "name"]);
     let mistyped = filter((col("id") + col("name")).is_null());
-    assert_fails(mistyped, ErrorKind::InvalidInput, &["`id + name`", "Utf8View"]);
+    assert_fails(mistyped, ErrorKind::InvalidInput, &["`id + name`", "STRING"]);
 }
 
 #[test]

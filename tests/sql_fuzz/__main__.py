@@ -24,8 +24,11 @@ Row = tuple[object, ...]
 class Engines:
     """The same tables in both."""
 
-    def __init__(self, tables: list[Table], folder: Path) -> None:
+    def __init__(self, tables: list[Table], folder: Path, is_in_sparks_sql: bool) -> None:
         self.duckdb = duckdb.connect(config={"threads": 1})
+        photic.configure(dialect="spark" if is_in_sparks_sql else "datafusion")
+        if is_in_sparks_sql:
+            self.duckdb.execute("set default_null_order = 'nulls_first_on_asc_last_on_desc'")
         for table in tables:
             create = f"create table {table.declaration()}"
             inserts = [f"insert into {table.name} values {batch}" for batch in table.batches]
@@ -81,7 +84,7 @@ def outcomes(seed: int) -> Iterator[tuple[str, str]]:
     tables = [random_table(name, random, is_target=name == "t") for name in "tabc"]
     queries = Queries(random, tables)
     with tempfile.TemporaryDirectory() as folder:
-        engines = Engines(tables, Path(folder))
+        engines = Engines(tables, Path(folder), is_in_sparks_sql=seed % 2 == 0)
         for number in range(STATEMENTS_A_SEED):
             if queries.chance(SHARE_OF_CHANGES):
                 sql, is_sorted, then = queries.change(tables[0]), False, "select * from t"
@@ -100,8 +103,6 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="the first")
     parser.add_argument("--verbose", action="store_true", help="print the refusals too")
     arguments = parser.parse_args()
-    # The other engine quotes names, sorts NULLs and converts text as this dialect does.
-    photic.configure(dialect="datafusion")
 
     counts: Counter[str] = Counter()
     seed = arguments.seed
