@@ -153,8 +153,13 @@ def test_names_that_the_server_matches_by_case(sql, catalog, tmp_path):
         sql(admin, f"drop table {schema}.sales")
     with pytest.raises(Refusal, match="differ only in case"):
         sql(admin, f"insert into {schema}.Sales select * from {schema}.SALES")
+    view = f"create view other as select * from {schema}.SALES"
+    with pytest.raises(Refusal, match="differ only in case"):
+        sql(admin, f"{view}; insert into {schema}.Sales select * from other")
+    with pytest.raises(Refusal, match="differ only in case"):
+        sql(admin, f"{view}; select * from other union all select * from {schema}.Sales")
     script = f"""
-        create view other as select * from {schema}.SALES;
+        create table other as select * from {schema}.SALES;
         insert into {schema}.Sales select * from other;
         drop table {schema}.SALES;
         select sum(n) from {schema}.sales"""

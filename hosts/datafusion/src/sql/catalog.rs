@@ -33,6 +33,30 @@ pub(super) fn has_name(name: &ObjectName, session: &Session) -> bool {
     remote(name, session).is_some()
 }
 
+/// Refuses two names that differ in case and are not those of one table. A statement knows its
+/// tables by their names in lower case, so it would take the two for one.
+pub(super) async fn check_same_table(
+    one: &str,
+    other: &str,
+    session: &Session,
+) -> Result<(), Error> {
+    let Some(catalog) = session.catalog.as_ref().filter(|_| one != other) else { return Ok(()) };
+    // It may be no table's name, but that of a struct's field.
+    if let Ok(one) = catalog.spelling(one).await
+        && let Ok(other) = catalog.spelling(other).await
+        && one != other
+        && (exists(catalog, &one).await || exists(catalog, &other).await)
+    {
+        let cause = format!("{one} and {other} differ only in case");
+        return Err(Error::invalid(format!("{cause}; copy one to a table of another name first")));
+    }
+    Ok(())
+}
+
+async fn exists(catalog: &Catalog, name: &str) -> bool {
+    catalog.has_table(name).await.unwrap_or(false)
+}
+
 pub(super) async fn register(
     name: &ObjectName,
     table: &Table,

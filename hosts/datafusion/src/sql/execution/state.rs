@@ -35,6 +35,8 @@ pub(crate) struct Execution<'a> {
     pub(super) versions: Versions,
     /// Whether `state` has a list of catalogs of its own.
     has_own_catalogs: bool,
+    /// How each name of three parts was first written, by its lower case.
+    pub(super) spellings: HashMap<String, String>,
     /// The tables that plans of their rows stand in for, by the names of those plans.
     pub(super) stand_ins: HashMap<String, (Table, Version)>,
     /// The tables whose change feeds are read.
@@ -58,6 +60,7 @@ impl<'a> Execution<'a> {
             started,
             versions,
             has_own_catalogs,
+            spellings: HashMap::new(),
             stand_ins,
             feeds,
             earlier_sources,
@@ -122,12 +125,22 @@ impl<'a> Execution<'a> {
 
     /// Opens the table for this statement, if the name is Unity Catalog's and it is not open yet.
     pub(crate) async fn open_to_read(&mut self, name: &ObjectName) -> Result<(), Error> {
+        // The names in views and functions are not in the statement's text.
+        if let Some((_, full_name)) = catalog::remote(name, self.session) {
+            self.note_spelling(&full_name).await?;
+        }
         if DeltaTable::find(name, &self.state).is_none()
             && let Some(table) = catalog::open_to_read(name, self.session).await?
         {
             self.add_remote(name, table)?;
         }
         Ok(())
+    }
+
+    /// Refuses `name` if the statement has another table of Unity Catalog's by it, in another case.
+    pub(crate) async fn note_spelling(&mut self, name: &str) -> Result<(), Error> {
+        let first = self.spellings.entry(name.to_lowercase()).or_insert_with(|| name.to_owned());
+        catalog::check_same_table(first, name, self.session).await
     }
 
     /// Names a table of Unity Catalog's for this statement alone.

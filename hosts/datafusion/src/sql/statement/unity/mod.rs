@@ -2,19 +2,18 @@
 
 mod commands;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use datafusion::sql::sqlparser::ast::ObjectName;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
-use photic_integrations::unity::{Access, Catalog};
+use photic_integrations::unity::Access;
 
 use self::commands::CatalogStatement;
 use crate::sql::catalog::remote;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
-use crate::sql::session::Session;
 use crate::sql::syntax::parser::parse_all;
 use crate::sql::syntax::words::{attempt, is_word, parse_with, parse_word, parse_words};
 
@@ -59,7 +58,9 @@ pub(crate) async fn prepare(
         })?;
         return own.run(catalog, execution).await.map(Some);
     }
-    check_case_collisions(names, session).await?;
+    for name in &names {
+        execution.note_spelling(name).await?;
+    }
     let Some((name, purpose)) = target else { return Ok(None) };
     let Some((catalog, full_name)) = remote(&name, session) else { return Ok(None) };
     let access = match purpose {
@@ -99,30 +100,6 @@ fn long_names(parser: &Parser) -> BTreeSet<String> {
         _ => None,
     };
     (0..tokens.len()).filter_map(name_at).collect()
-}
-
-/// A statement knows its tables by their names in lower case, so it would take two for one.
-async fn check_case_collisions(names: BTreeSet<String>, session: &Session) -> Result<(), Error> {
-    let Some(catalog) = &session.catalog else { return Ok(()) };
-    let mut first_spellings = BTreeMap::new();
-    for name in &names {
-        let first = *first_spellings.entry(name.to_lowercase()).or_insert(name);
-        // It may be no table's name, but that of a struct's field.
-        if first != name
-            && let Ok(one) = catalog.spelling(first).await
-            && let Ok(other) = catalog.spelling(name).await
-            && one != other
-            && (exists(catalog, &one).await || exists(catalog, &other).await)
-        {
-            let cause = format!("{one} and {other} differ only in case");
-            return Err(Error::invalid(format!("{cause}; name one of them through a view")));
-        }
-    }
-    Ok(())
-}
-
-async fn exists(catalog: &Catalog, name: &str) -> bool {
-    catalog.has_table(name).await.unwrap_or(false)
 }
 
 enum Purpose {
