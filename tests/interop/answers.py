@@ -37,7 +37,7 @@ class Filter:
         return value is not None and COMPARISONS[self.test](_rank(value), _rank(self.value))
 
     def sql(self, engine: Engine) -> str:
-        is_spark = isinstance(engine, Spark)
+        is_spark = not isinstance(engine, Deltalake)  # Photic speaks Spark's dialect too.
         column = ".".join(f"`{name}`" if is_spark else f'"{name}"' for name in self.path)
         literal = "" if self.value is None else _literal(self.value, self.kind, is_spark)
         return f"{column} {self.test} {literal}"

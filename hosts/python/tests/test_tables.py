@@ -231,4 +231,4 @@ def test_names_and_values_stay_text_in_either_dialect(tmp_path, dialect, half):
     table.update(new_values={name: text})
     table.alter.set_table_properties({name: text})
     assert table.scan([name]).to_pyarrow_table().to_pylist() == [{name: text}]
-    assert dict(table.detail()["properties"])[name] == text
+    assert table.detail().configuration[name] == text
