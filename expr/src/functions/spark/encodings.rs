@@ -74,7 +74,7 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
         false,
         |start| {
             start
-                .takes([("text", Text), ("format", Text)])
+                .takes([("text", Bytes), ("format", Text)])
                 .last_defaults_to("hex")
                 .reading(Reading::All)
                 .returns_trying_arguments(Binary)
@@ -146,7 +146,9 @@ fn read_base64(out: &mut TextWriter, text: &str, is_skipped: fn(char) -> bool) -
         .map_err(|_| not_in(text, "Base64"))
 }
 
-fn to_binary(out: &mut TextWriter, text: &str, format: &str) -> Result<()> {
+fn to_binary(out: &mut TextWriter, bytes: &[u8], format: &str) -> Result<()> {
+    // Spark takes any bytes for a string, where a cast to one would fail here.
+    let text = &*String::from_utf8_lossy(bytes);
     match format.to_ascii_lowercase().as_str() {
         "hex" => read_hex(out, text.as_bytes()).ok_or_else(|| not_in(text, "hexadecimal")),
         "base64" => read_base64(out, text, char::is_whitespace),
