@@ -120,6 +120,7 @@ pub(crate) fn write_op(f: &mut Formatter<'_>, op: &Op, args: &[impl Sql]) -> fmt
         Op::Coalesce => call(f, "coalesce"),
         Op::NullIf => call(f, "nullif"),
         Op::Try => call(f, "TRY"),
+        Op::Catch => call(f, "CATCH"),
         Op::MayHold => call(f, "MAY_HOLD"),
         Op::Call(function) => write_function(f, function.name(), function.syntax(), args),
     }

@@ -38,7 +38,7 @@ pub use function::{
     Arg, Argument, CallSite, Failure, Function, Invocation, Kernel, Nulls, Purity, RowFunction,
     ScalarFunction, Syntax, TextWriter,
 };
-pub use functions::json_members;
+pub use functions::{json_members, murmur3};
 pub use interval_fields::IntervalFields;
 pub use lambda::Lambda;
 pub use op::Op;

@@ -50,6 +50,11 @@ pub enum Op {
     TryCast(DataType),
     /// `[value]`, or NULL in the rows for which any part of it fails.
     Try,
+    /// `[value, handler]`: `value`, or `handler` for the rows of a batch in which `value` fails.
+    ///
+    /// The handler also gets rows that did not fail, so it must give what `value` gives for those. A
+    /// host's own evaluator fits: it then raises its own errors, and computes what Photic refuses.
+    Catch,
     /// `[condition]`. FALSE only where the condition is certain to be FALSE or NULL, and else TRUE.
     ///
     /// It never fails, so it can filter early for a condition that may. Where the condition fails
@@ -71,7 +76,7 @@ impl Op {
             Self::And | Self::Or | Self::Coalesce => Nulls::All,
             Self::Column(_) | Self::Literal(_) | Self::Parameter(_) => Nulls::Unknown,
             Self::NotDistinct | Self::IsNull | Self::MayHold => Nulls::Unknown,
-            Self::Case | Self::SimpleCase => Nulls::Unknown,
+            Self::Case | Self::SimpleCase | Self::Catch => Nulls::Unknown,
         }
     }
 
@@ -80,7 +85,7 @@ impl Op {
             Self::Column(_) | Self::Literal(_) | Self::Parameter(_) => count == 0,
             Self::InList(_) | Self::Not | Self::IsNull | Self::Try | Self::MayHold => count == 1,
             Self::Cast(_) | Self::TryCast(_) => count == 1,
-            Self::Compare(_) | Self::NotDistinct | Self::NullIf => count == 2,
+            Self::Compare(_) | Self::NotDistinct | Self::NullIf | Self::Catch => count == 2,
             Self::Between => count == 3,
             Self::And | Self::Or | Self::Coalesce => count > 0,
             Self::Case => count > 1,

@@ -83,6 +83,7 @@ impl TypedExpr {
             .map(|bounds| unbounded.filter(|range| covers(&bounds, range)).unwrap_or(bounds));
         let failure = match op {
             Op::Try | Op::MayHold if !is_volatile => Failure::Never,
+            Op::Catch => args[1].0.failure,
             _ => args.iter().map(|arg| arg.0.failure).fold(own_failure, Failure::max),
         };
         let notes = Notes { labels: inherited_labels(&op, &args, &data_type), is_computed: false };
@@ -177,10 +178,11 @@ impl TypedExpr {
         self.contains(&mut |node| *node.op() == Op::MayHold)
     }
 
-    /// Whether it reads the column under a `TRY`, which would hide the errors of an expression that
+    /// Whether it reads the column under a `TRY` or a `CATCH`, which would hide the errors of an expression that
     /// took the column's place.
     pub fn tries_column(&self, column: usize) -> bool {
-        self.contains(&mut |node| *node.op() == Op::Try && node.columns().contains(&column))
+        let hides_errors = |node: &Self| matches!(node.op(), Op::Try | Op::Catch);
+        self.contains(&mut |node| hides_errors(node) && node.columns().contains(&column))
     }
 
     /// A condition that cannot fail, and is TRUE wherever this one is TRUE or fails. None if this is

@@ -8,14 +8,16 @@ use std::task::{Context, Poll};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
 use photic_kernels::context::ExecutionOptions;
+use photic_kernels::vector::Batch;
 use photic_plan::Plan;
 use rayon::ThreadPool;
 
 use crate::open::open;
-use crate::runtime::{self, Query, Workers};
-use crate::{BatchStream, MemoryBudget, Profile, Result};
+use crate::runtime::{self, Output, Query, Workers};
+use crate::{MemoryBudget, Profile, Result};
 
 /// Runs plans on a rayon pool, or on the caller's thread. Clones are cheap, and take fair turns.
 #[derive(Clone, Debug, Default)]
@@ -125,6 +127,16 @@ impl Executor {
     /// Returns the rows of `plan` without optimizing it, as for a host that has done its own
     /// planning. Its [`Profile`] then has one operator for each node of `plan`.
     pub fn run_as_is(&self, plan: &Plan) -> Result<QueryStream> {
+        self.start(plan)
+    }
+
+    /// [`Self::run_as_is`] for a host that reads Photic's own vectors, which spares it the copies that
+    /// Arrow arrays take. A batch has no selection. Keeping one keeps whatever its vectors point into.
+    pub fn run_as_vectors(&self, plan: &Plan) -> Result<QueryStream<Batch>> {
+        self.start(plan)
+    }
+
+    fn start<T: Output>(&self, plan: &Plan) -> Result<QueryStream<T>> {
         let profile = Profile::of(plan);
         self.watcher.iter().for_each(|Watcher(show)| show(&profile));
         let query = Query::new(&self.workers, self.options, &self.memory, self.spill_dir())?;
@@ -143,14 +155,14 @@ impl Executor {
 ///
 /// A query runs only a few batches ahead of its reader, and holds no thread while it waits.
 #[must_use = "a query does nothing until it is polled"]
-pub struct QueryStream {
-    batches: BatchStream,
+pub struct QueryStream<T = RecordBatch> {
+    batches: BoxStream<'static, Result<T>>,
     schema: SchemaRef,
     profile: Profile,
     workers: Workers,
 }
 
-impl QueryStream {
+impl<T> QueryStream<T> {
     /// The names and types of the columns.
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
@@ -162,20 +174,20 @@ impl QueryStream {
     }
 
     /// The batches as an iterator that blocks the calling thread. It needs no async runtime.
-    pub fn blocking(mut self) -> impl Iterator<Item = Result<RecordBatch>> + Send {
+    pub fn blocking(mut self) -> impl Iterator<Item = Result<T>> + Send {
         std::iter::from_fn(move || self.workers.block_on(self.batches.next()))
     }
 }
 
-impl Stream for QueryStream {
-    type Item = Result<RecordBatch>;
+impl<T> Stream for QueryStream<T> {
+    type Item = Result<T>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         self.batches.poll_next_unpin(cx)
     }
 }
 
-impl fmt::Debug for QueryStream {
+impl<T> fmt::Debug for QueryStream<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("QueryStream").field("schema", &self.schema).finish_non_exhaustive()
     }

@@ -152,6 +152,16 @@ impl Footer {
         (0..group).fold(0, |rows: u64, before| rows.saturating_add(self.rows_in(before) as u64))
     }
 
+    /// The offset of a row group's middle, as parquet-java reckons it.
+    pub(crate) fn middle(&self, group: usize) -> u64 {
+        let chunks = self.metadata.row_group(group).columns();
+        let start = chunks.first().map_or(0, |first| {
+            first.data_page_offset().min(first.dictionary_page_offset().unwrap_or(i64::MAX))
+        });
+        let size = chunks.iter().map(|it| it.compressed_size()).fold(0, i64::saturating_add);
+        start.saturating_add(size / 2).max(0).unsigned_abs()
+    }
+
     pub(crate) fn chunk(&self, group: usize, leaf: usize) -> &ColumnChunkMetaData {
         self.metadata.row_group(group).column(leaf)
     }

@@ -121,7 +121,9 @@ impl OpenFile {
 
     pub(crate) fn may_match(&self, group: usize) -> bool {
         let rows = self.footer.rows_in(group);
+        let splits = self.scan.listing.overlay.splits.as_ref();
         rows > 0
+            && splits.is_none_or(|all| all[self.index].contains(&self.footer.middle(group)))
             && !self.deleted.as_ref().is_some_and(|deleted| deleted.covers(group, 0..rows))
             && self.scan.condition.may_hold(&|column| self.zone(group, column))
     }

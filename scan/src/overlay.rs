@@ -1,5 +1,6 @@
 //! What changes to a table need of a scan beyond its rows: where each row is, and chosen rows alone.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -46,6 +47,8 @@ pub(crate) struct Overlay {
     /// If set, just these files are read, and in this order.
     pub(crate) order: Option<Arc<[usize]>>,
     pub(crate) wanted: Arc<HashMap<usize, PositionFilter>>,
+    /// If set, the bytes of each file whose row groups are read.
+    pub(crate) splits: Option<Arc<[Range<u64>]>>,
     pub(crate) searches: Option<ReadPredicates>,
 }
 

@@ -1,6 +1,7 @@
 //! A table of Parquet files, as operators see it.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
@@ -123,6 +124,18 @@ impl ParquetSource {
         self.overlaid(|listing| listing.overlay.wanted = Arc::new(files.into_iter().collect()))
     }
 
+    /// Of each file, just the row groups whose middle is in its range of `bytes`. That is how Hadoop
+    /// and Spark share a file out, so ranges that cover a file give each of its rows once.
+    ///
+    /// # Panics
+    ///
+    /// If there is not one range for each file.
+    #[must_use]
+    pub fn split(&self, bytes: Vec<Range<u64>>) -> Self {
+        assert_eq!(bytes.len(), self.listing.len(), "each file has one range");
+        self.overlaid(|listing| listing.overlay.splits = Some(bytes.into()))
+    }
+
     /// This source, noting what its scans look for in `searches`.
     #[must_use]
     pub fn watched(&self, searches: &ReadPredicates) -> Self {
@@ -192,6 +205,7 @@ impl MorselSource for ParquetSource {
             exact_rows: exact_rows
                 && overlay.order.is_none()
                 && overlay.wanted.is_empty()
+                && overlay.splits.is_none()
                 && overlay.searches.is_none(),
             columns: columns.iter().map(column).collect(),
         }

@@ -58,7 +58,7 @@ impl Spark<'_> {
             }
             Op::NotDistinct => self.equatable(args)?,
             Op::And | Op::Or if let Some(failing) = first_failing(&op, &args) => vec![failing],
-            Op::Coalesce => self.unify(args)?,
+            Op::Coalesce | Op::Catch => self.unify(args)?,
             Op::Case => self.with_unified_results(args)?,
             // Spark coerces each comparison that these stand for by itself.
             Op::Between if args[0].is_repeatable() => {

@@ -37,6 +37,7 @@ pub(super) enum Step {
     Coalesce,
     IsNull,
     Try,
+    Catch,
     MayHold,
     Kernel(KernelStep),
 }
@@ -125,6 +126,7 @@ impl Compiler {
             Op::Coalesce => Step::Coalesce,
             Op::IsNull => Step::IsNull,
             Op::Try => Step::Try,
+            Op::Catch => Step::Catch,
             Op::MayHold => Step::MayHold,
             op => {
                 let (kernel, cost) = prepare(expr)?;

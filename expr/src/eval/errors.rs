@@ -76,6 +76,23 @@ impl Run<'_> {
         }
     }
 
+    pub(super) fn or_handled(
+        &mut self,
+        value: NodeId,
+        handler: NodeId,
+        rows: Rows<'_>,
+    ) -> Result<Vector> {
+        let outer = self.notes.take();
+        let outcome = self.value(value, rows);
+        self.notes = outer;
+        match outcome {
+            Err(error) if is_about_a_row(&error) || matches!(error, Error::Unsupported(_)) => {
+                self.value(handler, rows)
+            }
+            outcome => outcome,
+        }
+    }
+
     /// If the fault is no one row's, every row is kept: the later test raises it if it must.
     pub(super) fn may_hold(&mut self, condition: NodeId, rows: Rows<'_>) -> Vector {
         let all = Bitmap::filled(self.cx, rows.len, true);

@@ -148,6 +148,7 @@ impl Run<'_> {
             Step::Coalesce => self.coalesce(&node.args, rows),
             Step::IsNull => self.is_null(node.args[0], rows),
             Step::Try => self.or_null(node.args[0], rows),
+            Step::Catch => self.or_handled(node.args[0], node.args[1], rows),
             Step::MayHold => Ok(self.may_hold(node.args[0], rows)),
             Step::Kernel(step) => self.kernel(step, node, rows),
         }

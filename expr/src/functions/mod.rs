@@ -25,7 +25,7 @@ pub(crate) use all::built_in;
 pub(crate) use spark::casts::spark_cast;
 pub(crate) use spark::common_types::{in_each_part, no_common_type, tightest, wider_decimal};
 pub(crate) use spark::decimals::with_fewest_digits;
-pub(crate) use spark::hashes::murmur3;
+pub use spark::hashes::murmur3;
 pub(crate) use spark::higher_order::call_with_lambdas;
 pub(crate) use spark::interval_casts::to_interval;
 pub(crate) use spark::intervals::in_units;

@@ -44,7 +44,7 @@ impl TypedExpr {
             Op::Not | Op::MayHold => (booleans(args)?, Boolean),
             Op::IsNull => (args, Boolean),
             Op::Case => case(args, boolean)?,
-            Op::Coalesce => with_first_type(Self::unify(args)?),
+            Op::Coalesce | Op::Catch => with_first_type(Self::unify(args)?),
             Op::Try if !args[0].can_fail() => return Ok(args[0].clone()),
             Op::Try => (args.clone(), args[0].data_type().clone()),
         };

@@ -27,7 +27,7 @@ pub(crate) use column::Column;
 pub(crate) use morsels::{batches_of, holding, morsels_of};
 pub(crate) use node::NodeContext;
 pub(crate) use operator::{Operator, Sink, Step};
-pub(crate) use output::{export, start};
+pub(crate) use output::{Output, export, start};
 pub(crate) use pipeline::{Order, Pipeline};
 pub(crate) use query::Query;
 pub(crate) use rows::{MaterializedRows, RowBuffer};

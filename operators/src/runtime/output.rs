@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
 use futures::channel::mpsc::{self, Sender};
-use futures::stream::{self, StreamExt, TryStreamExt};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use futures::{FutureExt, SinkExt};
 use photic_kernels::context::Context;
 use photic_kernels::memory::Reservation;
@@ -20,7 +20,7 @@ use super::operator::Sink;
 use super::pipeline::{Leg, Order};
 use super::query::Query;
 use super::runtime_filters::RuntimeFilters;
-use crate::{BatchStream, Profile, Result};
+use crate::{Profile, Result};
 
 /// Batches, a worker, that may wait for the caller. Enough to cover the reader's wake-up.
 const QUEUED_BATCHES: usize = 8;
@@ -29,10 +29,36 @@ const QUEUED_BATCHES: usize = 8;
 const ROOM_PER_WAITING_BYTE: usize = 4;
 
 /// A batch on its way to the caller, whose memory counts until it gets there.
-type Queued = (RecordBatch, Reservation);
+type Queued<T> = (T, Reservation);
+
+/// A form in which the caller takes batches.
+pub(crate) trait Output: Sized + Send + 'static {
+    /// The selected rows of `batch`, and the bytes that they keep.
+    fn of(cx: &Context, batch: &mut Batch, schema: &SchemaRef) -> Result<(Self, usize)>;
+}
+
+impl Output for RecordBatch {
+    fn of(cx: &Context, batch: &mut Batch, schema: &SchemaRef) -> Result<(Self, usize)> {
+        let arrays = export(cx, batch, schema)?;
+        let bytes = arrays.columns().iter().map(|array| copied_bytes(array)).sum();
+        Ok((arrays, bytes))
+    }
+}
+
+/// Its buffers are counted as those of the worker's pool, so a token size only bounds the queue.
+impl Output for Batch {
+    fn of(cx: &Context, batch: &mut Batch, _: &SchemaRef) -> Result<(Self, usize)> {
+        batch.compact(cx)?;
+        Ok((batch.clone(), batch.len * batch.columns.len()))
+    }
+}
 
 /// The rows of the plan that `root` profiles. Nothing runs until the first poll.
-pub(crate) fn start(query: Query, root: &Profile, opener: Opener) -> BatchStream {
+pub(crate) fn start<T: Output>(
+    query: Query,
+    root: &Profile,
+    opener: Opener,
+) -> BoxStream<'static, Result<T>> {
     let (root, workers) = (root.clone(), query.workers.clone());
     let started = async move {
         let (sender, receiver) = mpsc::channel(QUEUED_BATCHES * query.workers.count());
@@ -62,11 +88,11 @@ impl Drop for CancelOnDrop {
     }
 }
 
-async fn produce(
+async fn produce<T: Output>(
     query: Arc<Query>,
     root: Profile,
     opener: Opener,
-    mut sender: Sender<Queued>,
+    mut sender: Sender<Queued<T>>,
 ) -> Result<()> {
     let pipeline = NodeContext::root(&query, &root, opener).open(RuntimeFilters::default()).await?;
     let exporter = Exporter { query: query.clone(), schema: root.plan().schema().clone() };
@@ -82,11 +108,11 @@ async fn produce(
 }
 
 /// Runs each morsel as a task of its own, and sends their rows in the order of the morsels.
-async fn produce_in_order(
+async fn produce_in_order<T: Output>(
     exporter: &Exporter,
     root: &Profile,
     leg: Leg,
-    sender: &mut Sender<Queued>,
+    sender: &mut Sender<Queued<T>>,
 ) -> Result<()> {
     // Twice the workers, so that a slow morsel at the front leaves none of them idle.
     let side_by_side = 2 * exporter.query.workers.count();
@@ -122,13 +148,13 @@ async fn produce_in_order(
 }
 
 /// Sends batches to the caller as they come.
-struct Deliver {
+struct Deliver<T> {
     exporter: Exporter,
-    sender: Sender<Queued>,
+    sender: Sender<Queued<T>>,
 }
 
 // A closed channel means that the caller has gone, and then the query is being cancelled.
-impl Sink for Deliver {
+impl<T: Output> Sink for Deliver<T> {
     fn absorb(&mut self, cx: &Context, input: &mut Batch) -> Result<()> {
         let _ = self.sender.start_send(self.exporter.export(cx, input)?);
         Ok(())
@@ -141,15 +167,15 @@ impl Sink for Deliver {
 }
 
 /// Keeps batches until it is their turn, and stops its morsel if they become too many.
-struct Keep {
+struct Keep<T> {
     exporter: Exporter,
-    sender: Sender<Vec<Queued>>,
+    sender: Sender<Vec<Queued<T>>>,
     parcel_bytes: usize,
-    parcel: Vec<Queued>,
+    parcel: Vec<Queued<T>>,
     bytes: usize,
 }
 
-impl Sink for Keep {
+impl<T: Output> Sink for Keep<T> {
     fn absorb(&mut self, cx: &Context, input: &mut Batch) -> Result<()> {
         let queued = self.exporter.export(cx, input)?;
         self.bytes += queued.1.bytes();
@@ -173,11 +199,9 @@ struct Exporter {
 }
 
 impl Exporter {
-    fn export(&self, cx: &Context, batch: &mut Batch) -> Result<Queued> {
-        let batch = export(cx, batch, &self.schema)?;
-        let memory =
-            self.query.memory.reserve(batch.columns().iter().map(|a| copied_bytes(a)).sum());
-        Ok((batch, memory))
+    fn export<T: Output>(&self, cx: &Context, batch: &mut Batch) -> Result<Queued<T>> {
+        let (batch, bytes) = T::of(cx, batch, &self.schema)?;
+        Ok((batch, self.query.memory.reserve(bytes)))
     }
 }
 

@@ -10,12 +10,11 @@ use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Waker};
 
-use arrow::array::RecordBatch;
 use async_task::{Runnable, Task};
+use futures::stream::BoxStream;
 use futures::task::AtomicWaker;
 use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
-use photic_plan::BatchStream;
 use rayon::ThreadPool;
 
 use crate::{Error, Result};
@@ -124,7 +123,10 @@ impl Workers {
     }
 
     /// The same batches. If tasks run on the caller's thread, polling for a batch runs them.
-    pub(super) fn driving(&self, batches: BatchStream) -> BatchStream {
+    pub(super) fn driving<T: Send + 'static>(
+        &self,
+        batches: BoxStream<'static, T>,
+    ) -> BoxStream<'static, T> {
         if !self.is_caller() {
             return batches;
         }
@@ -175,13 +177,13 @@ impl Shared {
 const TASKS_PER_POLL: usize = 32;
 
 /// A query whose tasks run only while its reader waits for a batch.
-struct OnCallingThread {
-    batches: BatchStream,
+struct OnCallingThread<T: Send + 'static> {
+    batches: BoxStream<'static, T>,
     shared: Arc<Shared>,
 }
 
-impl OnCallingThread {
-    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<RecordBatch>>> {
+impl<T: Send> OnCallingThread<T> {
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
         for _ in 0..TASKS_PER_POLL {
             if let Threads::Caller(waker) = &self.shared.threads {
                 waker.register(cx.waker());
@@ -198,7 +200,7 @@ impl OnCallingThread {
 
 /// A cancelled task is queued once more, to be dropped. So the query's memory and files are freed
 /// here, a task at a time.
-impl Drop for OnCallingThread {
+impl<T: Send> Drop for OnCallingThread<T> {
     fn drop(&mut self) {
         self.batches = stream::empty().boxed();
         loop {

@@ -129,6 +129,7 @@ impl Call {
                 connect((0..count).map(|at| arg(at).map(Cow::into_owned)), self.op == Op::Or)
             }
             (Op::Try, _) => Ok(arg(0).map_or(Value::Null, Cow::into_owned)),
+            (Op::Catch, _) => arg(0).or_else(|_| arg(1)).map(Cow::into_owned),
             (Op::MayHold, _) => Ok(Value::Bool(self.args[0].holds(row).unwrap_or(true))),
             (Op::IsNull, _) => Ok(Value::Bool(arg(0)?.is_null())),
             (Op::NotDistinct, _) => Ok(Value::Bool(arg(0)? == arg(1)?)),

@@ -22,7 +22,7 @@ pub(crate) fn of_special_form(op: &Op, args: &[DataType]) -> Option<DataType> {
         Op::Compare(_) | Op::NotDistinct | Op::Between => shared(&all).map(|_| Boolean),
         Op::And | Op::Or | Op::Not | Op::MayHold => shared(&all).filter(|it| *it == Boolean),
         Op::IsNull | Op::InList(_) => Some(Boolean),
-        Op::Coalesce | Op::NullIf | Op::Try => shared(&all),
+        Op::Coalesce | Op::NullIf | Op::Try | Op::Catch => shared(&all),
         Op::Case => branches(args),
         Op::SimpleCase => branches(&args[1..]),
         Op::Column(_) | Op::Literal(_) | Op::Parameter(_) | Op::Call(_) => None,

@@ -3,7 +3,8 @@
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit::Microsecond;
 use photic_kernels::Result;
-use photic_kernels::vector::{Layout, Values};
+use photic_kernels::context::Context;
+use photic_kernels::vector::{Flat, Layout, Values};
 use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 use twox_hash::XxHash64;
@@ -22,7 +23,9 @@ const SEED: u64 = 42;
 /// The most digits of a decimal that is hashed as a `BIGINT`.
 const LONG_DIGITS: u8 = 18;
 
-type Hash = fn(&[u8], u64) -> u64;
+trait Hash: Fn(&[u8], u64) -> u64 + Copy + Send + Sync + 'static {}
+
+impl<F: Fn(&[u8], u64) -> u64 + Copy + Send + Sync + 'static> Hash for F {}
 
 pub(in crate::functions) fn define(family: &mut Family<'_>) {
     let hex = |out: &mut TextWriter, digest: &[u8]| {
@@ -64,33 +67,28 @@ pub(in crate::functions) fn define(family: &mut Family<'_>) {
             .returns(Int64)
             .by_row(|bytes: &[u8]| i64::from(crc32fast::hash(bytes))),
     );
-    let hashes: [(_, _, _, Hash); 2] = [
-        ("hash", "32-bit Murmur3", Int32, |bytes, seed| murmur3(bytes, seed as u32).into()),
-        ("xxhash64", "64-bit xxHash", Int64, |bytes, seed| XxHash64::oneshot(seed, bytes)),
-    ];
-    for (name, method, result, hash) in hashes {
-        let start =
-            Definition::named(name, format!("The {method} hash of the values that are not NULL."));
-        family.spark(
-            start
-                .takes([("value", Any)])
-                .variadic()
-                .typed(move |binder, args| {
-                    for interval in
-                        args.iter_mut().filter(|it| Param::Interval.takes(it.data_type()))
-                    {
-                        *interval = as_held(binder, interval.clone())?;
-                    }
-                    Ok(result.clone())
-                })
-                .handles_nulls()
-                .cannot_fail()
-                .kernel(move |site| kernel(site, hash)),
-        );
-    }
+    let murmur3 = |bytes: &[u8], seed| murmur3(bytes, seed as u32).into();
+    family.spark(of_values("hash", "32-bit Murmur3", Int32, murmur3));
+    let xxhash = |bytes: &[u8], seed| XxHash64::oneshot(seed, bytes);
+    family.spark(of_values("xxhash64", "64-bit xxHash", Int64, xxhash));
 }
 
-fn kernel(site: &CallSite<'_>, hash: Hash) -> Result<Kernel> {
+fn of_values(name: &str, method: &str, result: DataType, hash: impl Hash) -> Definition {
+    Definition::named(name, format!("The {method} hash of the values that are not NULL."))
+        .takes([("value", Any)])
+        .variadic()
+        .typed(move |binder, args| {
+            for interval in args.iter_mut().filter(|it| Param::Interval.takes(it.data_type())) {
+                *interval = as_held(binder, interval.clone())?;
+            }
+            Ok(result.clone())
+        })
+        .handles_nulls()
+        .cannot_fail()
+        .kernel(move |site| kernel(site, hash))
+}
+
+fn kernel(site: &CallSite<'_>, hash: impl Hash) -> Result<Kernel> {
     let is_sparks = |leaf: &DataType| match leaf {
         Timestamp(unit, _) | Duration(unit) => *unit == Microsecond,
         _ => {
@@ -107,11 +105,7 @@ fn kernel(site: &CallSite<'_>, hash: Hash) -> Result<Kernel> {
     Ok(Kernel::new(move |call| {
         let mut hashes = vec![SEED; call.len];
         for (at, data_type) in types.iter().enumerate() {
-            let values = Nested::new(call.cx, call.column(at)?, data_type)?;
-            hashes
-                .iter_mut()
-                .enumerate()
-                .for_each(|(row, seed)| *seed = add(&values, row, *seed, hash));
+            add_column(call.cx, call.column(at)?, data_type, &mut hashes, hash)?;
         }
         Ok(match is_long {
             true => Values::I64(call.cx.map(&hashes, u64::cast_signed).freeze()).into(),
@@ -120,7 +114,48 @@ fn kernel(site: &CallSite<'_>, hash: Hash) -> Result<Kernel> {
     }))
 }
 
-fn add(values: &Nested, row: usize, seed: u64, hash: Hash) -> u64 {
+/// A shuffle hashes every row, so the common keys have loops of their own.
+fn add_column(
+    cx: &Context,
+    column: Flat,
+    data_type: &DataType,
+    hashes: &mut [u64],
+    hash: impl Hash,
+) -> Result<()> {
+    let nulls = column.validity.iter().flat_map(|valid| valid.not(cx).ones().collect::<Vec<_>>());
+    let unchanged: Vec<_> = nulls.map(|row| (row, hashes[row])).collect();
+    match (&column.values, data_type) {
+        (ints, Int8 | Int16 | Int32 | Date32) => {
+            let ints = ints.to_ints::<i32>(cx);
+            let rows = hashes.iter_mut().zip(&ints);
+            cx.simd().run(
+                #[inline(always)]
+                || rows.for_each(|(seed, int)| *seed = hash(&int.to_le_bytes(), *seed)),
+            );
+        }
+        (ints, Int64 | Timestamp(..) | Decimal128(..=LONG_DIGITS, _)) => {
+            let ints = ints.to_ints::<i64>(cx);
+            let rows = hashes.iter_mut().zip(&ints);
+            cx.simd().run(
+                #[inline(always)]
+                || rows.for_each(|(seed, int)| *seed = hash(&int.to_le_bytes(), *seed)),
+            );
+        }
+        (Values::Bytes(strings), _) => {
+            hashes.iter_mut().zip(strings.iter()).for_each(|(seed, it)| *seed = hash(it, *seed));
+        }
+        _ => {
+            let values = Nested::new(cx, column, data_type)?;
+            for (row, seed) in hashes.iter_mut().enumerate() {
+                *seed = add(&values, row, *seed, hash);
+            }
+        }
+    }
+    unchanged.into_iter().for_each(|(row, seed)| hashes[row] = seed);
+    Ok(())
+}
+
+fn add(values: &Nested, row: usize, seed: u64, hash: impl Hash) -> u64 {
     let of_row =
         |seed, row| values.children.iter().fold(seed, |seed, child| add(child, row, seed, hash));
     // There is one zero, and one NaN.
@@ -144,8 +179,9 @@ fn add(values: &Nested, row: usize, seed: u64, hash: Hash) -> u64 {
     }
 }
 
-/// Spark's variant, in which each of the last bytes is a signed word of its own.
-pub(crate) fn murmur3(bytes: &[u8], seed: u32) -> u32 {
+/// Spark's variant of the 32-bit Murmur3, in which each of the last bytes is a signed word of its own.
+#[inline(always)]
+pub fn murmur3(bytes: &[u8], seed: u32) -> u32 {
     let (words, rest) = bytes.as_chunks();
     let words = words.iter().map(|word| u32::from_le_bytes(*word));
     let mixed = words.chain(rest.iter().map(|&byte| byte as i8 as u32)).fold(seed, |hash, word| {

@@ -54,7 +54,7 @@ pub(in crate::sql::bind) fn lower(expr: &TypedExpr, leaves: &[Expr]) -> Result<E
         }
         Op::Coalesce => coalesce().call(expr.args().iter().map(as_result).collect::<Result<_>>()?),
         // These hide errors, so what can fail must stay inside the call.
-        Op::Try | Op::MayHold => call(expr, leaves, |it| !it.can_fail())?,
+        Op::Try | Op::Catch | Op::MayHold => call(expr, leaves, |it| !it.can_fail())?,
         _ => call(expr, leaves, |_| true)?,
     })
 }
