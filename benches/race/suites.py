@@ -82,11 +82,11 @@ class Suite:
         if self.name.startswith("tpcds"):
             self._spark_texts()
 
-    def for_spark(self, query: Query) -> Query:
-        """In Spark's own text, if it has one. Of two variants, it is the first, as `query` is."""
+    def for_spark(self, query: Query, variant: str = "a") -> Query:
+        """In Spark's own text, if it has one. Of two variants, `query` itself is the first."""
         if not self.name.startswith("tpcds"):
             return query
-        variant = "a" if query.number in TPCDS_PAIRS else ""
+        variant = variant if query.number in TPCDS_PAIRS else ""
         file = self._spark_texts() / f"q{query.number}{variant}.sql"
         # The line break ends a comment on the last line.
         return replace(query, sql=file.read_text().strip().removesuffix(";") + "\n")

@@ -25,6 +25,7 @@ LAYERS: dict[str, list[str]] = {
     "hosts/datafusion": ["formats", "integrations"],
     "hosts/cli": ["hosts/datafusion"],
     "hosts/python": ["hosts/datafusion"],
+    "hosts/spark": ["operators", "scan"],
     "tests/reference": ["plan"],
     "benches": [".", "tests/reference"],
 }

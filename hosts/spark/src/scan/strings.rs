@@ -1,0 +1,39 @@
+//! Spark's strings may hold any bytes, and Photic's scan refuses text that is not UTF-8.
+//!
+//! So such columns are read as binary, whose vectors are the same, and only called text afterwards.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, SchemaRef};
+use photic_expr::source::{MorselSource, Morsels, ScanRequest, Statistics};
+use photic_kernels::Result;
+
+/// The type that a column is read as.
+pub(super) fn as_bytes(data_type: &DataType) -> DataType {
+    if data_type.is_string() { DataType::Binary } else { data_type.clone() }
+}
+
+/// A source, some of whose binary columns are strings in `schema`.
+#[derive(Debug)]
+pub(super) struct AsStrings {
+    pub(super) source: Arc<dyn MorselSource>,
+    pub(super) schema: SchemaRef,
+}
+
+impl MorselSource for AsStrings {
+    fn name(&self) -> String {
+        self.source.name()
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn statistics(&self, columns: &[usize]) -> Statistics {
+        self.source.statistics(columns)
+    }
+
+    fn scan(&self, request: ScanRequest) -> Result<Morsels> {
+        self.source.scan(request)
+    }
+}
