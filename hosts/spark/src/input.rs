@@ -6,10 +6,10 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::{StreamExt, stream};
 use photic_expr::Predicate;
 use photic_expr::source::{ColumnStatistics, Morsel, MorselSource, Morsels};
-use photic_expr::source::{ScanRequest, Statistics};
+use photic_expr::source::{RuntimeFilter, ScanRequest, Statistics};
 use photic_kernels::Result;
 use photic_kernels::context::Context;
-use photic_kernels::vector::Batch;
+use photic_kernels::vector::{Batch, Bitmap};
 
 use crate::task::Task;
 use crate::wire::steps::Format;
@@ -49,6 +49,7 @@ impl MorselSource for JvmSource {
             source: self.clone(),
             predicate: request.filter.as_ref().map(Predicate::new).transpose()?,
             columns: request.columns,
+            runtime_filters: request.runtime_filters.into_iter().map(Trial::new).collect(),
             buffered: Batch::default(),
             done: 0,
         };
@@ -60,6 +61,7 @@ impl MorselSource for JvmSource {
 struct WholeInput {
     source: JvmSource,
     predicate: Option<Predicate>,
+    runtime_filters: Vec<Trial>,
     columns: Vec<usize>,
     /// The rows of the last buffer, and how many of them have been passed on.
     buffered: Batch,
@@ -87,7 +89,40 @@ impl Morsel for WholeInput {
 
         output.reset(len);
         output.selection = self.predicate.as_mut().map(|it| it.select(cx, &batch)).transpose()?;
+        for trial in self.runtime_filters.iter_mut().filter(|trial| trial.pays()) {
+            output.selection = Some(trial.apply(cx, &batch, output.selection.as_ref())?);
+        }
         output.columns.extend(self.columns.iter().map(|&at| batch.columns[at].clone()));
         Ok(true)
+    }
+}
+
+/// The rows on which a runtime filter must show its worth.
+const TRIAL_ROWS: usize = 1 << 16;
+
+/// A runtime filter, which is given up if it drops under a tenth of the rows.
+struct Trial {
+    column: usize,
+    filter: Arc<dyn RuntimeFilter>,
+    tested: usize,
+    passed: usize,
+}
+
+impl Trial {
+    fn new((column, filter): (usize, Arc<dyn RuntimeFilter>)) -> Self {
+        Self { column, filter, tested: 0, passed: 0 }
+    }
+
+    fn pays(&self) -> bool {
+        self.tested < TRIAL_ROWS || 10 * self.passed < 9 * self.tested
+    }
+
+    /// Marks those of the `live` rows that pass.
+    fn apply(&mut self, cx: &Context, batch: &Batch, live: Option<&Bitmap>) -> Result<Bitmap> {
+        let matches = self.filter.matches(cx, &batch.columns[self.column].flatten(cx)?);
+        let passed = live.map(|live| matches.and(cx, live)).unwrap_or(matches);
+        self.tested += live.map_or(batch.len, Bitmap::count);
+        self.passed += passed.count();
+        Ok(passed)
     }
 }
