@@ -5,9 +5,11 @@ import multiprocessing
 import pickle
 import statistics
 import sys
+import tempfile
 from pathlib import Path
 
 import answers
+import changes
 import engine
 import workloads
 from engine import Run
@@ -31,6 +33,7 @@ def options() -> argparse.Namespace:
     parser.add_argument("--queries", type=words, help="only these, such as 1,14a")
     parser.add_argument("--runs", type=int, default=1, help="timed runs of each query")
     parser.add_argument("--cold", action="store_true", help="skip the warm-up at scale 1")
+    parser.add_argument("--changes", metavar="SCALE", help="race a MERGE and a stream instead")
     parser.add_argument("--conf", action="append", default=[], metavar="KEY=VALUE")
     for hidden in ("--target", "--jars", "--photic", "--comet"):
         parser.add_argument(hidden, type=Path, required=True, help=argparse.SUPPRESS)
@@ -66,6 +69,15 @@ def run_engine(name: str, suites: list[Workload], args: argparse.Namespace) -> R
     return results
 
 
+def race_changes(args: argparse.Namespace) -> None:
+    names = ["tpch-1", f"tpch-{args.changes}"]
+    warm_up, data = (workloads.load(name, args.target / "race/data").folder for name in names)
+    with tempfile.TemporaryDirectory(dir=args.target) as folder:
+        spark = engine.start("photic", f"{args.jars}/*:{args.photic}", Path(folder), {})
+        changes.race(spark, warm_up, data, Path(folder), args.runs)
+        spark.stop()
+
+
 def report(suite: Workload, runs: dict[str, dict[str, Run]]) -> list[str]:
     """Prints the suite's table, and returns what is wrong with Photic's answers and plans."""
     peers = [name for name in ("spark", "comet") if name in runs and "photic" in runs]
@@ -95,7 +107,8 @@ def report(suite: Workload, runs: dict[str, dict[str, Run]]) -> list[str]:
 
 def main() -> None:
     args = options()
-    suites = [workloads.load(name, args.target / "race/data", args.queries) for name in args.suites]
+    names = [] if args.changes else args.suites
+    suites = [workloads.load(name, args.target / "race/data", args.queries) for name in names]
     results = {}
     for name in args.engines:
         # Files alone do not say which rows are deleted, and Comet's own claim is for TPC-H.
@@ -103,6 +116,8 @@ def main() -> None:
             it for it in suites if name != "comet" or it.name.count("-") == 1 and "tpch" in it.name
         ]
         results[name] = run_engine(name, own, args) if own else {}
+    if args.changes:
+        race_changes(args)
     faults = []
     for suite in suites:
         faults += report(

@@ -54,6 +54,11 @@ def load(name: str, data: Path, chosen: list[str] | None = None) -> Workload:
     return Workload(name, folder, {n: q for n, q in queries.items() if not chosen or n in chosen})
 
 
+def quoted(table: Path) -> str:
+    """A Delta table's path as a name in SQL."""
+    return "delta.`{}`".format(str(table).replace("`", "``"))
+
+
 def at_scale_one(name: str) -> str:
     return re.sub(r"-[\d.]+", "-1", name)
 
@@ -66,7 +71,7 @@ def _with_deletions(spark: SparkSession, table: Path) -> Path:
         shutil.copytree(table / "_delta_log", copy / "_delta_log")
         for file in table.glob("*.parquet"):
             os.link(file, copy / file.name)
-        name = "delta.`{}`".format(str(copy).replace("`", "``"))
+        name = quoted(copy)
         spark.sql(f"alter table {name} set tblproperties (delta.enableDeletionVectors = true)")
         spark.sql(f"delete from {name} where {DELETION}")
     return copy

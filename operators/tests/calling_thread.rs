@@ -161,3 +161,16 @@ fn a_query_its_pipelines_and_its_operators_have_spans() -> Result<()> {
     assert_eq!(Vec::from_iter(found), expected.map(|(span, parent)| (span.into(), parent.into())));
     Ok(())
 }
+
+#[test]
+fn a_host_can_read_vectors() -> Result<()> {
+    let plan = numbers(9000).filter(col("n").gt_eq(lit(8998)))?;
+    let batches = Executor::new().on_calling_thread().run_as_vectors(&plan)?.blocking();
+    let [batch] = &batches.collect::<Result<Vec<_>>>()?[..] else {
+        panic!("two rows are one batch")
+    };
+    assert!(batch.len == 2 && batch.selection.is_none());
+    let values = batch.columns[0].flatten(&Default::default())?;
+    assert_eq!(values.value(1), photic_kernels::vector::Value::Int(8999));
+    Ok(())
+}

@@ -67,6 +67,12 @@ impl LegacyCalendar {
         }
     }
 
+    /// Whether it has old times, and does not name a zone in which they can be rebased.
+    pub(crate) fn lacks_zone(&self) -> bool {
+        (self.has_dates || self.has_int96)
+            && self.zone.as_deref().and_then(WriterZone::named).is_none()
+    }
+
     /// What a column needs, if anything. Spark stores all the times of a file in one way.
     pub(crate) fn rebase(&self, data_type: &DataType, is_int96: bool) -> Option<Rebase> {
         let (dates, times) =

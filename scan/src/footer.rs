@@ -32,7 +32,7 @@ pub(crate) struct Footer {
     pub(crate) fields: Fields,
     /// The leaves under each of `fields`.
     leaves: Vec<Range<usize>>,
-    calendar: LegacyCalendar,
+    pub(crate) calendar: LegacyCalendar,
     pub(crate) stamp: Stamp,
 }
 

@@ -152,6 +152,13 @@ impl ParquetSource {
         summary::layouts(&self.listing)
     }
 
+    /// Whether a footer that has been read is in Spark's legacy calendar, with no zone that Photic can
+    /// rebase in. Times before 1900 are then taken to be in UTC, or are an error.
+    pub fn has_times_without_zone(&self) -> bool {
+        let mut footers = (0..self.listing.len()).filter_map(|file| self.listing.footer(file));
+        footers.any(|footer| footer.calendar.lacks_zone())
+    }
+
     /// Fails if a file of a folder has a type that other engines cannot read in a Delta table.
     pub fn check_portable(&self) -> Result<()> {
         summary::check_portable(&self.listing)

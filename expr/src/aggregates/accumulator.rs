@@ -5,8 +5,8 @@ use std::ops::AddAssign;
 
 use arrow::buffer::ScalarBuffer;
 use photic_kernels::context::Context;
-use photic_kernels::vector::{Bitmap, Flat, Vector};
-use photic_kernels::{Result, slice};
+use photic_kernels::vector::{Bitmap, Flat, Values, Vector};
+use photic_kernels::{Result, match_ints, slice};
 
 /// One state for all the groups of a table, as arrays that are indexed by group.
 pub trait Accumulator: Send {
@@ -80,6 +80,20 @@ impl GroupIds {
             None => Ok((self.clone(), values)),
             Some(validity) => Ok((self.only(cx, validity), values.compact(cx, validity)?)),
         }
+    }
+
+    /// The same for `numbers`, which are given as floats.
+    pub(super) fn with_floats(
+        &self,
+        cx: &Context,
+        numbers: &Vector,
+    ) -> Result<(Self, ScalarBuffer<f64>)> {
+        let (groups, numbers) = self.without_nulls(cx, numbers.flatten(cx)?)?;
+        let floats = match_ints!(numbers.values, ints => cx.map(&ints, |int| int as f64).freeze(),
+            Values::F64(floats) => floats,
+            _ => unreachable!("the input is a number"),
+        );
+        Ok((groups, floats))
     }
 
     /// The rows of each group, counted once for all who ask. None unless the groups are few.

@@ -5,9 +5,9 @@
 //! the values themselves would lose the shape of large, close values to cancellation.
 
 use arrow::datatypes::{DataType, Field};
+use photic_kernels::Result;
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Bitmap, Flat, Layout, Values, Vector};
-use photic_kernels::{Result, match_ints};
 
 use super::accumulator::{Accumulator, GroupIds};
 use super::function::AggregateFunction;
@@ -83,11 +83,7 @@ struct ByGroup(Vec<Moments>);
 
 impl Accumulator for ByGroup {
     fn update(&mut self, cx: &Context, groups: &GroupIds, arguments: &[Vector]) -> Result<()> {
-        let (groups, values) = groups.without_nulls(cx, arguments[0].flatten(cx)?)?;
-        let floats = match_ints!(values.values, ints => cx.map(&ints, |int| int as f64).freeze(),
-            Values::F64(floats) => floats,
-            _ => unreachable!("the input is a number"),
-        );
+        let (groups, floats) = groups.with_floats(cx, &arguments[0])?;
         self.0.resize(groups.count(), Moments::default());
         for (&id, &value) in groups.ids().iter().zip(&floats) {
             self.0[id as usize] = with_value(self.0[id as usize], value);

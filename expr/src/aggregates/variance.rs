@@ -4,9 +4,9 @@
 //! for merging). A sum of squares would lose the variance of large, close values to cancellation.
 
 use arrow::datatypes::{DataType, Field};
+use photic_kernels::Result;
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Bitmap, Flat, Values, Vector};
-use photic_kernels::{Result, match_ints};
 
 use super::accumulator::{Accumulator, GroupIds};
 use super::function::AggregateFunction;
@@ -98,11 +98,7 @@ struct Moments(Vec<Moment>);
 
 impl Accumulator for Moments {
     fn update(&mut self, cx: &Context, groups: &GroupIds, arguments: &[Vector]) -> Result<()> {
-        let (groups, values) = groups.without_nulls(cx, arguments[0].flatten(cx)?)?;
-        let floats = match_ints!(values.values, ints => cx.map(&ints, |int| int as f64).freeze(),
-            Values::F64(floats) => floats,
-            _ => unreachable!("the input is a number"),
-        );
+        let (groups, floats) = groups.with_floats(cx, &arguments[0])?;
         self.0.resize(groups.count(), Moment::default());
         groups.ids().iter().zip(&floats).for_each(|(&id, &value)| self.0[id as usize].add(value));
         Ok(())

@@ -6,8 +6,8 @@ use arrow::array::{
     ArrayRef, AsArray, Date32Array, Decimal128Array, DictionaryArray, Float32Array, Float64Array,
     Int8Array, Int32Array, Int64Array, RecordBatch, StringArray, TimestampSecondArray,
 };
-use arrow::datatypes::{DataType, Int32Type, TimeUnit};
-use photic_expr::{Expr, Scalar, ScalarFunction, col, lit};
+use arrow::datatypes::{DataType, Int32Type, Schema, TimeUnit};
+use photic_expr::{Dialect, Expr, Op, Scalar, ScalarFunction, TypedExpr, col, lit};
 use photic_kernels::{Error, Result};
 
 use crate::harness::{array, evaluate, select, table};
@@ -307,4 +307,29 @@ fn a_value_that_is_compared_twice_is_held_once() {
     assert!(nested.name().len() < 1000);
     assert!(!nested.bind(&input.schema()).unwrap().is_larger_than(100));
     assert_eq!(select(&input, nested).unwrap(), [1]);
+}
+
+#[test]
+fn a_csv_field_that_spark_reads_unevenly_is_refused() {
+    let parsed = |record: &str| {
+        let call = Expr::function("from_csv", [lit(record), lit("a string")]);
+        let bound = call.bind_in(&Dialect::spark(), &Schema::empty())?;
+        evaluate(&table([("x", ints(&[0]))]), bound.into())
+    };
+    assert_eq!(parsed(r#""a"b"#).unwrap(), r#"{a: "a"b}"#);
+    assert!(parsed(r#""a"b"c""#).unwrap_err().to_string().contains("quote the whole field"));
+}
+
+#[test]
+fn a_handler_computes_the_batches_in_which_a_value_fails() {
+    let caught = |divisors: &[i32], handler: Expr| {
+        let input = table([("x", ints(divisors))]);
+        let args = [lit(6) / col("x"), handler].map(|it| it.bind(&input.schema()).unwrap());
+        evaluate(&input, TypedExpr::call(Op::Catch, args.into())?.into())
+    };
+    let guarded = || Expr::case([(col("x").not_eq(lit(0)), lit(6) / col("x"))], lit(-1));
+    assert_eq!(caught(&[2, 0, 3], guarded()).unwrap(), "3, -1, 2");
+    let failing = || col("x") * lit(i32::MAX);
+    assert_eq!(caught(&[2, 3], failing()).unwrap(), "3, 2");
+    assert!(matches!(caught(&[2, 0], failing()), Err(Error::Overflow { .. })));
 }

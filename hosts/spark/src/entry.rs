@@ -34,7 +34,8 @@ extern "system" fn Java_photic_spark_Native_check<'a>(
     steps: JByteArray<'a>,
 ) -> bool {
     let check = |env: &mut Env<'a>| -> Outcome<_> {
-        let steps: Vec<Step> = parse(&env.convert_byte_array(steps)?)?;
+        // They come as deeply nested as in a request, and a little more.
+        let [[steps]]: [[Vec<Step>; 1]; 1] = parse(&env.convert_byte_array(steps)?)?;
         Ok(plan::build(&steps, vec![0; steps.len()], &Task::default())?.can_fail)
     };
     env.with_env(check).resolve::<Throw>()

@@ -8,7 +8,7 @@ use std::time::Duration;
 use arrow::datatypes::DataType;
 use futures::StreamExt;
 use parking_lot::Mutex;
-use photic_kernels::context::{Context, ExecutionOptions, FastPath};
+use photic_kernels::context::Context;
 use photic_kernels::vector::{Batch, Flat};
 use photic_kernels::{MemoryPool, Result};
 use photic_operators::{Executor, MemoryBudget, Profile, QueryStream};
@@ -54,13 +54,9 @@ impl Execution {
         let built = plan::build(&request.steps, request.partitions.clone(), &task)?;
         let pool = Arc::new(SparkPool::new(task.clone(), request.memory));
         let budget = MemoryBudget::in_pool(pool.clone() as Arc<dyn MemoryPool>);
-        let mut options = ExecutionOptions::default();
-        if built.must_read_all {
-            options = options.without(FastPath::RuntimeFilters);
-        }
         let executor = Executor::new()
             .on_calling_thread()
-            .with_options(options)
+            .with_options(built.options)
             .with_memory(budget.clone())
             .with_spill_dir(&request.spill_dir);
         let stream = executor.run_as_vectors(&built.plan)?;

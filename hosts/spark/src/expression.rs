@@ -7,7 +7,7 @@
 use std::cell::Cell;
 
 use arrow::datatypes::DataType;
-use photic_expr::{Binder, Comparison, Dialect, Flavor, Op, Scalar, TypedExpr};
+use photic_expr::{Binder, Comparison, Dialect, Failure, Flavor, Op, Scalar, TypedExpr};
 use photic_kernels::context::Context;
 use photic_kernels::{Error, Result};
 
@@ -25,12 +25,19 @@ pub(crate) struct Expressions {
     partitions: Vec<i32>,
     /// The step whose expressions are being bound.
     step: i32,
+    is_running: bool,
     can_fail: Cell<bool>,
 }
 
 impl Expressions {
     pub(crate) fn new(task: &Task, partitions: Vec<i32>) -> Self {
-        Self { internal: functions::dialect(task), partitions, step: 0, can_fail: false.into() }
+        Self {
+            internal: functions::dialect(task),
+            partitions,
+            step: 0,
+            is_running: task.is_running(),
+            can_fail: false.into(),
+        }
     }
 
     /// Moves on to the expressions of this step.
@@ -50,15 +57,22 @@ impl Expressions {
     /// `root` over an input whose columns are these expressions.
     pub(crate) fn bind(&self, root: &Root, input: &[TypedExpr]) -> Result<TypedExpr> {
         let data_type = root.of.arrow();
-        let expr = as_sparks(self.bind_part(&root.expr, input)?, &data_type)?;
-        if !expr.can_fail() || root.is_column() {
-            return Ok(expr);
+        let by_spark = || {
+            let first = [Scalar::null(data_type.clone()), self.step.into(), root.id.into()];
+            let read = root.reads.iter().map(|&column| input[column].clone());
+            let args = first.map(TypedExpr::literal).into_iter().chain(read).collect();
+            self.internal.call(functions::BY_SPARK, args)
+        };
+        match self.bind_part(&root.expr, input).and_then(|expr| as_sparks(expr, &data_type)) {
+            Ok(expr) if !expr.can_fail() || root.is_column() || numbers_rows(&expr) => Ok(expr),
+            Ok(expr) => {
+                self.can_fail.set(self.can_fail() || can_fail_in_spark(&expr));
+                TypedExpr::call(Op::Catch, vec![expr, by_spark()?])
+            }
+            // The check did not know the values of subqueries, such as a pattern that Photic refuses.
+            Err(_) if self.is_running => by_spark(),
+            Err(refusal) => Err(refusal),
         }
-        self.can_fail.set(true);
-        let first = [Scalar::null(data_type), self.step.into(), root.id.into()];
-        let read = root.reads.iter().map(|&column| input[column].clone());
-        let args = first.map(TypedExpr::literal).into_iter().chain(read).collect();
-        TypedExpr::call(Op::Catch, vec![expr, self.internal.call(functions::BY_SPARK, args)?])
     }
 
     fn bind_part(&self, expr: &Expr, input: &[TypedExpr]) -> Result<TypedExpr> {
@@ -110,6 +124,23 @@ impl Expressions {
             name => return dialect.call(name, args),
         };
         dialect.apply(op, args)
+    }
+}
+
+/// Whether `expr` is `monotonically_increasing_id()`, which is never part of another.
+pub(crate) fn numbers_rows(expr: &TypedExpr) -> bool {
+    expr.op().function().is_some_and(|function| function.name() == functions::ROW_ID)
+}
+
+/// Whether `expr` could fail other than for text that is not UTF-8, which is no fault to Spark.
+pub(crate) fn can_fail_in_spark(expr: &TypedExpr) -> bool {
+    match expr.op() {
+        _ if !expr.can_fail() => false,
+        Op::Catch => can_fail_in_spark(&expr.args()[0]),
+        Op::Call(function) if function.name() == functions::TEXT => {
+            can_fail_in_spark(&expr.args()[0])
+        }
+        _ => expr.root_failure() != Failure::Never || expr.args().iter().any(can_fail_in_spark),
     }
 }
 

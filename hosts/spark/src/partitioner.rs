@@ -24,6 +24,9 @@ const BLOCK_ROWS: usize = 4096;
 /// The most that is gathered, in bytes, however many partitions there are.
 const MOST_BYTES: usize = 64 << 20;
 
+/// Nor more than one part in this many of the task's memory, since Spark cannot have it spilled.
+const LIMIT_PER_BYTE: usize = 4;
+
 pub(crate) struct Partitioner {
     rule: Rule,
     types: Vec<DataType>,
@@ -35,6 +38,7 @@ pub(crate) struct Partitioner {
     order: Vec<u32>,
     blocks: VecDeque<(u32, Range<usize>)>,
     memory: Reservation,
+    most_bytes: usize,
 }
 
 enum Rule {
@@ -71,6 +75,7 @@ impl Partitioner {
             order: Vec::new(),
             blocks: VecDeque::new(),
             memory: Reservation::new(pool, 0),
+            most_bytes: MOST_BYTES.min(pool.limit() / LIMIT_PER_BYTE),
         })
     }
 
@@ -81,7 +86,7 @@ impl Partitioner {
         self.columns.iter_mut().zip(columns).for_each(|(all, column)| all.extend(column));
         let rows = self.partitions.len();
         let bytes = 12 * rows + self.columns.iter().map(FlatBuilder::footprint).sum::<usize>();
-        let is_enough = rows >= BLOCK_ROWS * self.rule.count() || bytes >= MOST_BYTES;
+        let is_enough = rows >= BLOCK_ROWS * self.rule.count() || bytes >= self.most_bytes;
         if !self.memory.try_resize(bytes) || is_enough {
             self.flush()?;
         }

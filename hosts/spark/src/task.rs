@@ -16,6 +16,10 @@ impl Task {
         Self(Some(Arc::new(task)))
     }
 
+    pub(crate) fn is_running(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// The next buffer of the input `id`.
     pub(crate) fn read(&self, id: i32) -> Result<Option<Vec<u8>>> {
         self.call(|env, task| {

@@ -116,3 +116,17 @@ def test_a_cached_result_and_a_partitioned_write(spark, tmp_path):
         spark, f"select (select sum(d) from big) - sum(total) from parquet.`{tmp_path / 'out'}`"
     )
     assert lost == 0
+
+
+def test_state_is_committed_though_a_join_has_nothing_to_match(spark, tmp_path):
+    source = str(tmp_path / "source")
+    nothing = spark.table("tiny").where("id % 2 > 5").select("k")
+    for _ in range(2):
+        spark.table("small").select("k").write.format("delta").mode("append").save(source)
+        rows = spark.readStream.format("delta").load(source).dropDuplicates().join(nothing, "k")
+        writer = rows.writeStream.format("noop").option("checkpointLocation", str(tmp_path / "c"))
+        query = writer.trigger(availableNow=True).start()
+        query.awaitTermination()
+        assert query.lastProgress["stateOperators"][0]["numRowsTotal"] == len(
+            spark.table("small").select("k").distinct().collect()
+        )

@@ -86,10 +86,10 @@ def test_what_spark_never_computes_does_not_fail(spark, query):
 
 
 def test_strings_that_are_not_utf8(spark, tmp_path):
-    rows = "select string(unhex(h)) s from values ('61ff62'), ('c3'), ('6162') t(h)"
+    rows = "select string(unhex(h)) s from values ('61ff62'), ('c3'), ('61e96263'), ('6162') t(h)"
     spark.sql(rows).write.parquet(str(tmp_path / "t"))
     spark.read.parquet(str(tmp_path / "t")).createOrReplaceTempView("odd")
-    query = "select hex(s), hex(upper(s)), length(s), hex(lpad(s, 5, '*')), count(*) from odd group by s"
+    query = "select hex(s), hex(upper(s)), length(s), hex(substr(s, 1, 2)), s like '__', hex(lpad(s, 5, '*')), count(*) from odd group by s"
     assert_native(spark, query, "HashAggregate")
 
 
@@ -97,3 +97,22 @@ def test_a_view_keeps_the_mode_that_it_was_made_in(spark):
     with settings(spark, {"spark.sql.ansi.enabled": "false"}):
         spark.sql("create or replace temp view lax as select n / t q, tinyint(n) c from big")
     assert_native(spark, "select * from lax", "Project")
+
+
+def test_a_subquerys_value_that_photic_refuses(spark):
+    query = r"select count(*) from big where s rlike (select concat('\\X', max(t) % 2) from tiny)"
+    assert_native(spark, query, "Filter")
+
+
+def test_a_setting_that_changes_after_planning(spark):
+    with settings(spark, {"spark.sql.adaptive.enabled": "false"}):
+        frame = spark.sql("select upper(s) from tiny")
+        assert "PhoticProject" in explained(frame)
+        with settings(spark, {"spark.sql.legacy.timeParserPolicy": "LEGACY"}):
+            assert len(frame.collect()) == 12
+
+
+@pytest.mark.parametrize("terms", range(38, 44))
+def test_an_expression_about_as_deep_as_photic_takes(spark, terms):
+    _, rows = compare(spark, f"select id from tiny sort by {' + '.join(['f'] * terms)}")
+    assert len(rows) == 12

@@ -236,3 +236,29 @@ def test_each_node_counts_its_rows_and_its_time(spark):
     assert found["PhoticBroadcastHashJoin"].apply("nativeTime").value() > 0
     assert found["PhoticScan parquet"].apply("bytesRead").value() > 0
     assert found["PhoticScan parquet"].apply("numFiles").value() == 3
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select * from numbered order by pmod(id * 7919, 30011), id limit 5",
+        "select * from numbered order by id desc nulls first limit 5000",
+        "select * from (select *, explode(array(1, 2)) from numbered) join tiny using (id)",
+        """select sum(v * (i % 1000)) from (select v, monotonically_increasing_id() i from
+            (select x.id * 300 + y.id v from big x, small y where y.id < 40 order by 1 desc))""",
+        """select /*+ repartition(2, k) */ distinct k, i from (select k, monotonically_increasing_id() i
+            from (select /*+ merge(y) */ x.k from big x join small y on x.k = y.k sort by x.k))""",
+    ],
+)
+def test_rows_are_numbered_as_spark_numbers_them(spark, tmp_path, query):
+    spark.range(30_000, 0, -1, 1).write.parquet(str(tmp_path / "t"))
+    rows = spark.read.parquet(str(tmp_path / "t"))
+    rows.selectExpr("id", "monotonically_increasing_id() i").createOrReplaceTempView("numbered")
+    with settings(spark, {"spark.sql.shuffle.partitions": "1"}):
+        assert assert_native(spark, query, "Project")
+
+
+def test_sparks_join_waits_for_photics_broadcast(spark):
+    query = "select /*+ broadcast(y) */ x.id from range(400) x join small y on x.id = y.id"
+    with settings(spark, {"spark.sql.adaptive.enabled": "false"}):
+        assert spark.sql(query)._jdf.queryExecution().toRdd().count() == 300

@@ -147,3 +147,16 @@ def test_s3_with_the_sessions_hadoop_credentials(spark, tmp_path):
                 len(assert_native(spark, f"select * from {table} where id >= 0", "Scan parquet"))
                 == 8100
             )
+
+
+def test_old_times_from_a_writer_that_named_no_zone(spark, tmp_path):
+    times = pa.array([-62135600400 * 10**6], pa.timestamp("us", "UTC"))
+    written_by = {"org.apache.spark.version": "2.4.8"}
+    pq.write_table(pa.table({"t": times}, metadata=written_by), tmp_path / "f.parquet")
+    zones = spark._jvm.java.util.TimeZone
+    before = zones.getDefault()
+    zones.setDefault(zones.getTimeZone("America/Los_Angeles"))
+    try:
+        assert_native(spark, f"select unix_micros(t) from parquet.`{tmp_path}`", "Scan parquet")
+    finally:
+        zones.setDefault(before)

@@ -114,8 +114,10 @@ async fn produce_in_order<T: Output>(
     leg: Leg,
     sender: &mut Sender<Queued<T>>,
 ) -> Result<()> {
-    // Twice the workers, so that a slow morsel at the front leaves none of them idle.
-    let side_by_side = 2 * exporter.query.workers.count();
+    // Twice the workers, so that a slow morsel at the front leaves none of them idle. A lone worker
+    // takes them in turn, so that a function which counts rows meets them in order.
+    let workers = exporter.query.workers.count();
+    let side_by_side = if workers == 1 { 1 } else { 2 * workers };
     let span = leg.span(&exporter.query, root);
     let (route, exporter, root) = (Arc::new(leg.route), exporter.clone(), root.clone());
     let tasks = leg.morsels.map(move |morsel| {

@@ -103,3 +103,18 @@ fn a_vector_that_runs_past_its_file_is_an_error() {
     let error = scan(&source, &request(&source, None)).unwrap_err().to_string();
     assert!(error.contains("3000 rows, but its deletion vector deletes row 3000"), "{error}");
 }
+
+#[test]
+fn splits_that_cover_a_file_give_each_live_row_once() {
+    let (_folder, source, live) = table_without(&(0..ROWS as u64).step_by(7).collect(), true);
+    let size = source.files().unwrap()[0].1;
+    let rows_of = |part: u64| {
+        let bytes = size * part / 10..size * (part + 1) / 10;
+        let split = source.split(vec![bytes]);
+        scan(&split, &request(&split, None)).unwrap()
+    };
+    let parts: Vec<_> = (0..10).map(rows_of).filter(|rows| rows.num_rows() > 0).collect();
+    assert_eq!(parts.len(), 3, "each row group is in one split");
+    let all = arrow::compute::concat_batches(parts[0].schema_ref(), &parts).unwrap();
+    assert_eq!(all.column(0), live.column(0));
+}

@@ -78,6 +78,8 @@ pub(super) fn value(
 
 /// Makes each cell of a `VALUES` list take its column's type by itself, and gives the functions
 /// that do it. A type that is common to the rows would be one more cast, and a careless one.
+///
+/// Spark does find one, and that shows in text: `(1), (2.5)` stores `1.0`. So there its rule is kept.
 pub(super) fn cell_by_cell(
     query: &mut Query,
     columns: &Fields,
@@ -103,8 +105,12 @@ pub(super) fn cell_by_cell(
     let functions: Vec<Arc<ScalarUDF>> = columns.iter().enumerate().map(function).collect();
     for row in &mut values.rows {
         check_count(row.content.len(), columns)?;
-        let cells = row.content.drain(..).zip(&functions);
-        row.content = cells.map(|(cell, function)| call(function.name(), [cell])).collect();
+        let cells = row.content.drain(..).zip(&functions).zip(columns);
+        let assigned = cells.map(|((cell, function), column)| {
+            let shows_common_type = *policy != Policy::Strict && column.data_type().is_string();
+            if shows_common_type { cell } else { call(function.name(), [cell]) }
+        });
+        row.content = assigned.collect();
     }
     Ok(functions)
 }

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::{DataType, i256};
 use photic_expr::{CallSite, Definition, DefinitionBuilder, Failure, Kernel};
-use photic_kernels::vector::{Values, int_bounds};
+use photic_kernels::vector::{Int, Values, int_bounds};
 use photic_kernels::{Error, match_ints};
 
 /// `UnscaledValue` and `MakeDecimal`.
@@ -19,7 +19,7 @@ pub(super) fn reinterpret(start: DefinitionBuilder) -> Definition {
                 let column = call.column(0)?;
                 let fits = bounds.as_ref().is_none_or(|bounds| {
                     match_ints!(&column.values, ints => {
-                        call.valid_rows().all(|row| bounds.contains(&ints[row].into()))
+                        call.valid_rows().all(|row| bounds.contains(&ints[row].wide()))
                     }, _ => false)
                 });
                 if fits { Ok(column) } else { Err(overflow(&data_type)) }

@@ -19,6 +19,9 @@ use crate::wire::rows;
 /// Takes a step, the id of one of its expressions, and the columns that the expression reads.
 pub(crate) const BY_SPARK: &str = "$by_spark";
 
+/// Takes a string, and fails unless it is UTF-8.
+pub(crate) const TEXT: &str = "$text";
+
 /// Takes a step and its partition.
 pub(crate) const ROW_ID: &str = "$row_id";
 
@@ -42,6 +45,16 @@ pub(crate) fn dialect(task: &Task) -> Dialect {
             .volatile()
             .cannot_fail()
             .kernel(move |site| row_ids(&counters, site)),
+        internal(TEXT, "The string.").cost(2).kernel(move |_| {
+            Ok(Kernel::new(move |call| {
+                let is_text = |bytes: &[u8]| bytes.is_ascii() || str::from_utf8(bytes).is_ok();
+                if call.args[0].strings().iter().all(is_text) {
+                    call.column(0)
+                } else {
+                    Err(unsure())
+                }
+            }))
+        }),
         decimals::reinterpret(internal("$reinterpret", "The same digits, in another type.")),
         decimals::divide(internal("$divide", "A quotient, rounded half up to its type.")),
         bloom::might_contain(internal("$might_contain", "The test of a runtime filter.")),

@@ -11,7 +11,6 @@ pub(super) struct Builder {
     pub(super) expressions: Expressions,
     pub(super) stack: Vec<Fragment>,
     pub(super) results: Vec<Plan>,
-    pub(super) must_read_all: bool,
 }
 
 impl Builder {

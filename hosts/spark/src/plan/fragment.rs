@@ -15,7 +15,7 @@ pub(super) struct Fragment {
     pub(super) columns: Vec<TypedExpr>,
     /// Whether conditions may join those of `plan`, if that is a scan.
     pub(super) takes_filters: bool,
-    /// Whether its rows stream through a condition that can fail, or are counted.
+    /// Whether its step has a condition that can fail, counts its rows, or has other effects.
     pub(super) needs_every_row: bool,
 }
 

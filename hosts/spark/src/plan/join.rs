@@ -22,7 +22,6 @@ impl Builder {
             JoinType::Existence => JoinKind::Mark,
         };
         let (right, left) = (self.pop(), self.pop());
-        self.must_read_all |= left.needs_every_row || right.needs_every_row;
 
         // Columns go on waiting only on a side that streams, and that is never padded with NULLs.
         let left_waits = !join.builds_left && !matches!(kind, JoinKind::Right | JoinKind::Full);

@@ -12,11 +12,12 @@ use std::sync::Arc;
 
 use photic_expr::TypedExpr;
 use photic_kernels::Result;
+use photic_kernels::context::{ExecutionOptions, FastPath};
 use photic_plan::{EmptyLists, Node, Operands, Plan, SortColumn};
 
 use self::builder::Builder;
 use self::fragment::Fragment;
-use crate::expression::Expressions;
+use crate::expression::{Expressions, can_fail_in_spark, numbers_rows};
 use crate::input::JvmSource;
 use crate::scan;
 use crate::task::Task;
@@ -28,16 +29,17 @@ pub(crate) struct Built {
     pub(crate) plan: Plan,
     /// The node that gives each step's rows. It is not in the plan if the next step has no need of it.
     pub(crate) results: Vec<Plan>,
-    /// Whether it has an expression that can fail.
+    /// Whether it has an expression that can fail in Spark.
     pub(crate) can_fail: bool,
-    /// Whether a runtime filter could drop a row that Spark would count, or fail for.
-    pub(crate) must_read_all: bool,
+    /// Without the runtime filters that could drop a row that Spark would count, or fail for.
+    pub(crate) options: ExecutionOptions,
 }
 
 pub(crate) fn build(steps: &[Step], partitions: Vec<i32>, task: &Task) -> Result<Built> {
     let expressions = Expressions::new(task, partitions);
-    let mut builder =
-        Builder { expressions, stack: Vec::new(), results: Vec::new(), must_read_all: false };
+    let mut builder = Builder { expressions, stack: Vec::new(), results: Vec::new() };
+    // For each result on the stack, whether something in it must see every row.
+    let (mut needs, mut options) = (Vec::new(), ExecutionOptions::default());
     let mut steps = steps.iter().peekable();
     while let Some(step) = steps.next() {
         builder.expressions.begin(builder.results.len());
@@ -48,12 +50,19 @@ pub(crate) fn build(steps: &[Step], partitions: Vec<i32>, task: &Task) -> Result
             }
             _ => builder.step(step, task)?,
         };
+        let inherited = needs.drain(builder.stack.len()..).fold(false, |all, it| all | it);
+        options = match step {
+            Step::Join(_) if inherited => options.without(FastPath::RuntimeFilters),
+            Step::Sort { limit: Some(_), .. } if inherited => options.without(FastPath::TopKBound),
+            _ => options,
+        };
+        needs.push(inherited || fragment.needs_every_row);
         builder.results.push(fragment.plan.clone());
         builder.stack.push(fragment);
     }
     let plan = builder.input()?;
-    let Builder { expressions, results, must_read_all, .. } = builder;
-    Ok(Built { plan, results, can_fail: expressions.can_fail(), must_read_all })
+    let Builder { expressions, results, .. } = builder;
+    Ok(Built { plan, results, can_fail: expressions.can_fail(), options })
 }
 
 impl Builder {
@@ -62,7 +71,8 @@ impl Builder {
             Step::Input(input) => {
                 let (task, types) = (task.clone(), arrow_types(&input.types));
                 let source = JvmSource { task, id: input.id, format: input.format, types };
-                Plan::scan_morsels(Arc::new(source))?
+                let plan = Plan::scan_morsels(Arc::new(source))?;
+                return Ok(Fragment { needs_every_row: input.has_effects, ..plan.into() });
             }
             Step::Scan(scan) => {
                 let (source, columns) = scan::source(scan, task)?;
@@ -120,7 +130,7 @@ impl Builder {
             rows = self.computed(rows, |column| condition.reads.contains(&column))?;
             let predicate = self.expressions.bind(condition, &rows.columns)?;
             let is_free = !predicate.can_fail() && !predicate.is_volatile();
-            rows.needs_every_row |= !is_free;
+            rows.needs_every_row |= can_fail_in_spark(&predicate);
             let plan = match rows.plan.node() {
                 Node::Scan(scan) if is_free && rows.takes_filters => {
                     let predicate = predicate.remap(|column| scan.columns[column]);
@@ -140,11 +150,11 @@ impl Builder {
         let is_read = |column| roots.iter().any(|it| !it.is_column() && it.reads.contains(&column));
         let input = self.computed(input, is_read)?;
         let columns = self.expressions.bind_all(roots, &input.columns)?;
-        let counts_rows = columns.iter().any(|it| it.is_volatile() && !it.can_fail());
+        let counts_rows = columns.iter().any(numbers_rows);
         let input = Fragment { needs_every_row: input.needs_every_row || counts_rows, ..input };
         // Delta has a struct of each file's metadata made for every row, and then drops it.
         let can_wait =
-            |it: &TypedExpr| it.can_fail() || it.data_type().is_nested() && !it.is_volatile();
+            |it: &TypedExpr| it.can_fail() && !numbers_rows(it) || it.data_type().is_nested();
         let can_wait: Vec<_> = columns.iter().map(can_wait).collect();
         self.reshaped(Fragment { columns, ..input }, |column| !can_wait[column])
     }

@@ -18,6 +18,12 @@ pub(super) fn has_fields(stored: &Fields, wanted: &[&Field], is_case_sensitive: 
     })
 }
 
+/// Spark rebases old ones in the JVM's zone, if their file names none.
+pub(super) fn has_instants(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Timestamp(_, Some(_)))
+        || parts(data_type).iter().any(|part| has_instants(part.data_type()))
+}
+
 enum Found<'a> {
     One(&'a Field),
     None,

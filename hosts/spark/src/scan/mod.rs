@@ -37,6 +37,7 @@ pub(crate) fn source(scan: &Scan, task: &Task) -> Result<(Arc<dyn MorselSource>,
     let mut source = files(scan, task, &types, &stored)?;
 
     let is_readable = runtime::block_on(source.read_footers()).map_err(Error::external)?.is_ok()
+        && !(source.has_times_without_zone() && types.iter().any(compatibility::has_instants))
         && source.layouts()?.iter().all(|(_, file)| {
             compatibility::has_fields(
                 file,

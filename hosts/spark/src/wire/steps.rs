@@ -95,6 +95,8 @@ pub(crate) enum Step {
 pub(crate) struct Input {
     pub(crate) id: i32,
     pub(crate) format: Format,
+    /// Whether it must be read even if its rows are of no use, as for a stream's state to be committed.
+    pub(crate) has_effects: bool,
     pub(crate) types: Vec<Type>,
 }
 

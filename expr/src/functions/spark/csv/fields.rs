@@ -6,8 +6,12 @@
 //! ```text
 //! "a,b","c\"d","e"f,g     a,b │ c"d │ "e"f │ g
 //! ```
+//!
+//! Such a field is refused if it has further quotes or escapes, which Spark keeps or drops unevenly.
 
 use std::borrow::Cow;
+
+use photic_kernels::{Error, Result};
 
 use super::options::Options;
 
@@ -17,14 +21,14 @@ pub(super) fn is_blank(character: char) -> bool {
 
 impl Options {
     /// Each field, or None for one that stands for NULL. The empty record has none.
-    pub(super) fn fields<'a>(&'a self, record: &'a str) -> Vec<Option<Cow<'a, str>>> {
+    pub(super) fn fields<'a>(&'a self, record: &'a str) -> Result<Vec<Option<Cow<'a, str>>>> {
         let (mut all, mut rest) = (Vec::new(), Some(record).filter(|it| !it.is_empty()));
         while let Some(text) = rest {
             let text = if self.trims_start { self.after_blanks(text) } else { text };
             let field;
             (field, rest) = match text.strip_prefix(self.quote).filter(|it| !it.is_empty()) {
                 Some(inside) => {
-                    let (value, rest) = self.quoted(inside);
+                    let (value, rest) = self.quoted(inside)?;
                     (
                         Some(if value.is_empty() {
                             self.empty.as_str().into()
@@ -41,7 +45,7 @@ impl Options {
             };
             all.push(field.filter(|it| it != self.null()));
         }
-        all
+        Ok(all)
     }
 
     fn after_blanks<'a>(&self, mut text: &'a str) -> &'a str {
@@ -59,7 +63,7 @@ impl Options {
     }
 
     /// The same from just after an opening quote.
-    fn quoted<'a>(&self, mut rest: &'a str) -> (String, Option<&'a str>) {
+    fn quoted<'a>(&self, mut rest: &'a str) -> Result<(String, Option<&'a str>)> {
         let (quote, escape, mut value) = (self.quote, self.escape, String::new());
         while let Some(next) = rest.chars().next() {
             rest = &rest[next.len_utf8()..];
@@ -73,14 +77,17 @@ impl Options {
                 _ => {
                     let beyond = self.after_blanks(rest);
                     if beyond.is_empty() || beyond.starts_with(&self.separator) {
-                        return (value, beyond.strip_prefix(&self.separator));
+                        return Ok((value, beyond.strip_prefix(&self.separator)));
                     }
                     let (tail, rest) = self.unquoted(rest);
-                    let opening = String::from_iter((!tail.starts_with(escape)).then_some(quote));
-                    return (format!("{opening}{value}{quote}{tail}"), rest);
+                    if value.contains([quote, escape]) || tail.contains([quote, escape]) {
+                        let cause = "a field of CSV goes on after its closing quote, and has further quotes or escapes";
+                        return Err(Error::InvalidValue(format!("{cause}; quote the whole field")));
+                    }
+                    return Ok((format!("{quote}{value}{quote}{tail}"), rest));
                 }
             }
         }
-        (value, None)
+        Ok((value, None))
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
         let mut columns = vec![vec![Value::Null; call.len]; fields.len()];
         for row in call.valid_rows() {
             let record = call.row(row).text(0)?;
-            let texts = options.fields(record);
+            let texts = options.fields(record)?;
             let mut is_sound = texts.len() == wanted.len();
             for (&at, text) in wanted.iter().zip(texts) {
                 match text.map(|it| options.value(&it, fields[at].data_type())) {

@@ -18,7 +18,7 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
     check_sample(site)?;
     let options = Options::of(site, false)?;
     Ok(Kernel::text_of_rows(move |out, row| {
-        let fields = options.fields(row.text(0)?);
+        let fields = options.fields(row.text(0)?)?;
         if fields.is_empty() {
             return Err(Error::InvalidValue("a sample of CSV is empty; give a record".into()));
         }

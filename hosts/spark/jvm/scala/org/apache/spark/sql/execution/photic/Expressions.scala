@@ -10,7 +10,7 @@ import org.apache.spark.sql.catalyst.optimizer.NormalizeNaNAndZero
 import org.apache.spark.sql.execution.{ScalarSubquery => Subquery}
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types._
-import org.apache.spark.unsafe.types.CalendarInterval
+import org.apache.spark.unsafe.types.{CalendarInterval, UTF8String}
 
 /** Translates bound expressions into calls in Photic's Spark dialect.
   *
@@ -103,8 +103,8 @@ private[photic] object Expressions {
 
   /** Spark has its own ways with bytes that are not UTF-8. */
   private def validText(e: Expression): JValue = e match {
-    case Literal(text: org.apache.spark.unsafe.types.UTF8String, _) if text.isValid => part(e)
-    case _ if e.dataType == StringType => call("validate_utf8", e, part(e))
+    case Literal(text: UTF8String, _) if text.isValid => part(e)
+    case _ if e.dataType == StringType => call("$text", e, part(e))
     case _ => part(e)
   }
 
@@ -126,7 +126,6 @@ private[photic] object Expressions {
     }
     if (DataType.equalsStructurally(from, to, ignoreNullability = true)) return part(e.child)
     check(!Types.isNested(from), "Photic does not cast nested values for Spark")
-    if (!Seq(from, to).forall(_.isInstanceOf[NumericType])) Functions.checkSettings("cast")
     to match {
       case StringType if Types.isFloat(from) =>
         check(PrintsShortestFloats, "before Java 19, Spark prints some floats with more digits")

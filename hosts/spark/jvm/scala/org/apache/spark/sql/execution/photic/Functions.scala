@@ -3,7 +3,7 @@ package org.apache.spark.sql.execution.photic
 import org.apache.spark.internal.config.ConfigEntry
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.internal.SQLConf
-import org.apache.spark.sql.types.IntegralType
+import org.apache.spark.sql.types.{IntegralType, NumericType}
 
 /** The expressions that are a call of one of Photic's functions on their children, in order.
   *
@@ -80,18 +80,21 @@ private[photic] object Functions {
       case element: ElementAt => element.defaultValueOutOfBound.isEmpty
       // Photic's take their two arguments in the other order.
       case _: StringTrimLeft | _: StringTrimRight => e.children.size == 1
+      // Without ANSI mode, a wrong pattern in a column is NULL to Photic and an error to Spark.
+      case _: DateFormatClass | _: FromUnixTime | _: ToTimestamp => e.children(1).foldable
       case _: Sequence => e.children.forall(_.dataType.isInstanceOf[IntegralType])
       case _ => true
     }
     check(isUsual, s"Photic has no such form of ${e.prettyName}")
-    Operators.getOrElse(
-      e.getClass.getName, {
-        val function =
-          Others.getOrElse(e.getClass.getName, unsupported(s"Photic does not run ${name(e)}"))
-        checkSettings(e.prettyName)
-        function
-      }
-    )
+    val listed = Operators.get(e.getClass.getName).orElse(Others.get(e.getClass.getName))
+    val function = listed.getOrElse(unsupported(s"Photic does not run ${name(e)}"))
+    e match {
+      // These count characters.
+      case _: Substring => function.copy(readsText = true)
+      case like: Like =>
+        function.copy(readsText = !like.right.foldable || like.right.toString.contains('_'))
+      case _ => function
+    }
   }
 
   private def name(e: Expression): String = e match {
@@ -101,13 +104,17 @@ private[photic] object Functions {
   }
 
   /** Photic has the meanings that functions have under Spark's default settings. */
-  def checkSettings(function: String): Unit = {
-    val changed = SQLConf.get.getAllConfs.find { case (key, value) =>
-      (key.startsWith("spark.sql.legacy.") || key.startsWith("spark.sql.icu.") || key.startsWith(
-        "spark.sql.function."
-      )) &&
-      Option(ConfigEntry.findEntry(key)).exists(!_.defaultValueString.equalsIgnoreCase(value))
+  def checkSettings(e: Expression): Unit = {
+    val mayDiffer = e match {
+      case cast: Cast => !Seq(cast.child, cast).forall(_.dataType.isInstanceOf[NumericType])
+      case _ => Others.contains(e.getClass.getName)
     }
-    changed.foreach { case (key, _) => unsupported(s"$key may change what $function means") }
+    if (mayDiffer)
+      for ((key, value) <- SQLConf.get.getAllConfs if Meanings.exists(key.startsWith)) {
+        val default = Option(ConfigEntry.findEntry(key)).map(_.defaultValueString)
+        check(default.forall(value.equalsIgnoreCase), s"$key may change what ${e.prettyName} means")
+      }
   }
+
+  private val Meanings = Seq("spark.sql.legacy.", "spark.sql.icu.", "spark.sql.function.")
 }

@@ -41,9 +41,13 @@ final class NativeTask(val context: Option[TaskContext]) {
     partitions += partition
   }
 
-  /** Adds a step that reads `rows`, which are opened only if they are needed. */
-  def addRows(rows: => Iterator[InternalRow], types: Seq[DataType]): Unit =
-    add(Step.input(input(RowBuffer.batches(rows, types)), "rows", types), 0)
+  /** Adds a step that reads `rows`, which may go unread unless that `hasEffects`. */
+  def addRows(
+      rows: => Iterator[InternalRow],
+      types: Seq[DataType],
+      hasEffects: Boolean = false
+  ): Unit =
+    add(Step.input(input(RowBuffer.batches(rows, types)), "rows", types, hasEffects), 0)
 
   def addBlocks(blocks: => Iterator[Array[Byte]], types: Seq[DataType]): Unit =
     add(Step.input(input(blocks), "blocks", types), 0)

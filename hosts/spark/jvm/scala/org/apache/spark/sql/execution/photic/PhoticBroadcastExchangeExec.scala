@@ -14,6 +14,7 @@ import org.apache.spark.sql.errors.QueryExecutionErrors
 import org.apache.spark.sql.execution.{SQLExecution, SparkPlan}
 import org.apache.spark.sql.execution.exchange.{BroadcastExchangeExec, BroadcastExchangeLike}
 import org.apache.spark.sql.execution.metric.{SQLMetric, SQLMetrics}
+import org.apache.spark.util.LazyTry
 
 /** A broadcast of blocks, from which each task of a join builds its own table.
   *
@@ -72,7 +73,10 @@ final case class PhoticBroadcastExchangeExec(original: BroadcastExchangeExec, ch
         throw QueryExecutionErrors.executeBroadcastTimeoutError(conf.broadcastTimeout, Some(late))
     }
 
-  @transient private lazy val sparksRelation: Broadcast[Any] = {
+  /** It waits under a lock of its own, since the thread that it waits for needs this node's. */
+  @transient private lazy val sparksRelation = LazyTry(relationOfBlocks())
+
+  private def relationOfBlocks(): Broadcast[Any] = {
     val task = new NativeTask(None)
     task.addBlocks(blocks.value.asInstanceOf[Array[Array[Byte]]].iterator, output.map(_.dataType))
     val rows = task.rows(output.size).map(_.copy()).toArray
@@ -88,7 +92,7 @@ final case class PhoticBroadcastExchangeExec(original: BroadcastExchangeExec, ch
     new BroadcastRDD(sparkContext, blocks, output.map(_.dataType))
 
   override protected[sql] def doExecuteBroadcast[T](): Broadcast[T] =
-    sparksRelation.asInstanceOf[Broadcast[T]]
+    sparksRelation.get.asInstanceOf[Broadcast[T]]
 
   override protected def withNewChildInternal(child: SparkPlan): SparkPlan = copy(child = child)
 }

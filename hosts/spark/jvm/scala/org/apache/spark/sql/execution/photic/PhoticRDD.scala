@@ -1,6 +1,7 @@
 package org.apache.spark.sql.execution.photic
 
 import org.json4s.JValue
+import org.json4s.JsonDSL._
 
 import org.apache.spark._
 import org.apache.spark.broadcast.Broadcast
@@ -32,7 +33,7 @@ abstract class PhoticRDD(
   def blocks(width: Int, partitioning: JValue): RDD[Array[Byte]] =
     new BlocksRDD(
       this,
-      obj("blocks" -> obj("width" -> org.json4s.JInt(width), "partitioning" -> partitioning))
+      obj("blocks" -> obj("width" -> width, "partitioning" -> partitioning))
     )
 
   private[photic] def plan(split: Partition, context: TaskContext): NativeTask = {
@@ -59,7 +60,7 @@ private[photic] abstract class MappedRDD(parent: RDD[_], types: Seq[DataType])
 private final class RowsRDD(rows: RDD[InternalRow], types: Seq[DataType])
     extends MappedRDD(rows, types) {
   override def describe(split: Partition, task: NativeTask): Unit =
-    task.addRows(rows.iterator(split, task.context.get), types)
+    task.addRows(rows.iterator(split, task.context.get), types, hasEffects = true)
 }
 
 /** The blocks of a shuffle. To Spark, each is a row of no columns and many bytes. */

@@ -12,6 +12,7 @@ import org.apache.spark.sql.catalyst.trees.TreeNodeTag
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.adaptive.{AdaptiveSparkPlanExec, AdaptiveSparkPlanHelper}
 import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
+import org.apache.spark.sql.execution.joins.BaseJoinExec
 import org.apache.spark.sql.execution.exchange.{
   BroadcastExchangeExec,
   Exchange,
@@ -87,8 +88,10 @@ final case class PhoticRule(session: SparkSession)
         native {
           val canFail = checkSteps(node)
           check(streams || operator.exists(_.blocks), "its input is Spark's rows")
+          // Spark's joins all give their first rows before they have read the rest.
+          val stopsEarly = passesLimit || isUnderLimit && node.isInstanceOf[BaseJoinExec]
           check(
-            !(canFail && passesLimit),
+            !(canFail && stopsEarly),
             "it could fail for rows that a limit keeps Spark from reading"
           )
           check(!Joins.isNullAware(node) || children.forall(_.isNative), "its broadcast is Spark's")
@@ -109,6 +112,7 @@ final case class PhoticRule(session: SparkSession)
   /** Has the library bind the node's steps, and returns whether an expression of theirs can fail.
     */
   private def checkSteps(node: SparkPlan): Boolean = {
+    node.expressions.foreach(_.foreach(Functions.checkSettings))
     val steps = node match {
       case shuffle: ShuffleExchangeExec =>
         check(PhoticNode.subqueries(node).isEmpty, "a key has a subquery")
@@ -124,7 +128,7 @@ final case class PhoticRule(session: SparkSession)
       case _ => Operators.steps(node)
     }
     val inputs = node.children.map(child => Step.input(0, "rows", child.output.map(_.dataType)))
-    Native.check((inputs ++ steps).map(_.json).mkString("[", ",", "]").getBytes(UTF_8))
+    Native.check((inputs ++ steps).map(_.json).mkString("[[[", ",", "]]]").getBytes(UTF_8))
   }
 
   /** A plan is never worth a failed query, so any fault here leaves the node to Spark. */
@@ -150,6 +154,8 @@ final case class PhoticRule(session: SparkSession)
     val operator = Operators.of(node).filter(_ => isReplaced)
     val passesOrder = node match {
       case _: LimitExec => true
+      case _ if node.expressions.exists(!_.deterministic) && !node.isInstanceOf[Exchange] => true
+      case _: UnionExec => needsOrder
       case _: Exchange | _: SortExec => false
       case aggregate: BaseAggregateExec if isReplaced => Aggregates.readsOrder(aggregate)
       case _ => operator.forall(_.keepsOrder && needsOrder)

@@ -3,7 +3,7 @@ package org.apache.spark.sql.execution.photic
 import org.json4s.JValue
 import org.json4s.JsonDSL._
 
-import org.apache.spark.{PartitionIdPassthrough, RangePartitioner, ShuffleDependency}
+import org.apache.spark.{PartitionIdPassthrough, RangePartitioner, ShuffleDependency, SparkContext}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
@@ -62,7 +62,7 @@ private[photic] object Shuffle {
     new ShuffledRDD(new ShuffledRowRDD(shuffle, metrics), rows.types)
   }
 
-  def metrics(context: org.apache.spark.SparkContext): Map[String, SQLMetric] =
+  def metrics(context: SparkContext): Map[String, SQLMetric] =
     Step.metrics(context, holdsRows = false) ++
       SQLShuffleReadMetricsReporter.createShuffleReadMetrics(context) ++
       SQLShuffleWriteMetricsReporter.createShuffleWriteMetrics(context) +

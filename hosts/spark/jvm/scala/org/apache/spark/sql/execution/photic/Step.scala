@@ -53,8 +53,16 @@ object Step {
     of(kind, body(roots)).copy(expressions = roots.bound.toSeq)
   }
 
-  def input(id: Int, format: String, types: Seq[DataType]): Step =
-    of("input", obj("id" -> id, "format" -> format, "types" -> types.map(Types.json(_))))
+  def input(id: Int, format: String, types: Seq[DataType], hasEffects: Boolean = false): Step =
+    of(
+      "input",
+      obj(
+        "id" -> id,
+        "format" -> format,
+        "has_effects" -> hasEffects,
+        "types" -> types.map(Types.json(_))
+      )
+    )
 
   def project(expressions: Seq[Expression], input: Seq[Attribute]): Step =
     over("project")(roots => expressions.map(roots(_, input)))
