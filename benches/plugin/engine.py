@@ -79,7 +79,8 @@ def start(engine: str, class_path: str, work: Path, more: dict[str, str]) -> Spa
         "spark.executor.extraClassPath": class_path,
         "spark.sql.warehouse.dir": str(work / "warehouse"),
     }
-    return SparkSession.builder.config(map=SETTINGS | ENGINES[engine] | paths | more).getOrCreate()
+    settings = SETTINGS | ENGINES[engine] | paths | more
+    return SparkSession.builder.config(map=dict(settings)).getOrCreate()
 
 
 def timed(spark: SparkSession, sql: str) -> Run:
