@@ -9,7 +9,7 @@ import org.apache.spark.Partition
 import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.rdd.InputFileBlockHolder
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.JoinedRow
+import org.apache.spark.sql.catalyst.expressions.{JoinedRow, Literal}
 import org.apache.spark.sql.execution.datasources._
 import org.apache.spark.sql.execution.metric.SQLMetric
 import org.apache.spark.sql.types.{DataType, StructType}
@@ -65,11 +65,14 @@ private final class ScanRDD(
 
   private def constantValues(file: PartitionedFile): InternalRow = InternalRow.fromSeq(
     file.partitionValues.toSeq(reading.partitions) ++
-      reading.metadata.map(
-        FileFormat.getFileConstantMetadataColumnValue(_, file, reading.extractors).value
-      ) ++
+      reading.metadata.map(metadata(_, file)) ++
       Option.when(reading.hasFileName)(UTF8String.fromString(file.urlEncodedPath))
   )
+
+  private def metadata(name: String, file: PartitionedFile): Any = {
+    val value = reading.extractors.get(name).map(_(file))
+    Literal(value.orElse(file.otherConstantMetadataColumnValues.get(name)).orNull).value
+  }
 
   private def sparksRows(split: Partition, task: NativeTask): Iterator[InternalRow] = {
     val rows = sparks.iterator(split, task.context.get).asInstanceOf[Iterator[AnyRef]].flatMap {
