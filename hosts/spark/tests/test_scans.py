@@ -24,10 +24,12 @@ def delta(spark, path, properties, clause=""):
 @pytest.mark.both
 def test_splits_of_a_file_give_each_row_once(spark, tmp_path):
     pq.write_table(pa.table({"x": range(50_000)}), tmp_path / "f.parquet", row_group_size=3000)
-    query = f"""select spark_partition_id(), min(x), count(*), min(_metadata.row_index),
-        min(_metadata.file_name) from parquet.`{tmp_path}` where x % 7 <> 0 group by 1"""
+    query = f"""select spark_partition_id(), x, _metadata.row_index, _metadata.file_name
+        from parquet.`{tmp_path}` where x % 500 = 1"""
     with settings(spark, {"spark.sql.files.maxPartitionBytes": "40000"}):
-        assert len(assert_native(spark, query, "Scan parquet")) > 4
+        rows = assert_native(spark, query, "Scan parquet")
+    assert len(rows) == 100
+    assert len({row[0] for row in rows}) > 4
 
 
 @pytest.mark.both
