@@ -86,10 +86,8 @@ impl Run<'_> {
         let outcome = self.value(value, rows);
         self.notes = outer;
         match outcome {
-            Err(error) if is_about_a_row(&error) || matches!(error, Error::Unsupported(_)) => {
-                self.value(handler, rows)
-            }
-            outcome => outcome,
+            Ok(_) | Err(Error::OutOfMemory { .. } | Error::Internal(_)) => outcome,
+            Err(_) => self.value(handler, rows),
         }
     }
 

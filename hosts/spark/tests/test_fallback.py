@@ -64,6 +64,20 @@ def test_an_error_is_sparks_and_goes_with_ansi_mode(spark, query, error):
         assert_native(spark, query)
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "to_utc_timestamp(at, s)",
+        r"s like '\\u%'",
+        "date_format(at, s)",
+        "overlay(s, '', -2147483648)",
+    ],
+)
+def test_arguments_that_spark_takes_in_its_own_way(spark, expression):
+    with settings(spark, {"spark.sql.ansi.enabled": "false"}):
+        compare(spark, f"select {expression} from tiny where id = 1")
+
+
 def test_an_error_names_its_place_in_the_query(spark):
     with pytest.raises(ArithmeticException, match=r"select id, n / t from big\n +\^{5}"):
         spark.sql("select id, n / t from big").collect()

@@ -58,7 +58,7 @@ private[photic] object Functions {
     StringTrim btrim   StringTrimLeft ltrim   StringTrimRight rtrim   StringLPad lpad   StringRPad rpad
     StringReplace replace   StringTranslate translate   StringRepeat repeat   ConcatWs concat_ws
     StringInstr instr   StringLocate locate   SubstringIndex substring_index   StringSplit split
-    Overlay overlay   FindInSet find_in_set   Levenshtein levenshtein   SoundEx soundex
+    FindInSet find_in_set   Levenshtein levenshtein   SoundEx soundex
     RLike regexp_like   RegExpExtract regexp_extract   RegExpExtractAll regexp_extract_all
     RegExpReplace regexp_replace   GetJsonObject get_json_object
     TruncDate trunc   TruncTimestamp date_trunc   NextDay next_day   DateFormatClass date_format
@@ -74,7 +74,10 @@ private[photic] object Functions {
 
   def of(e: Expression): Function = {
     val isUsual = e match {
-      case like: Like => like.escapeChar == '\\'
+      // Photic takes any character after an escape, and Spark only these three.
+      case like: Like =>
+        val pattern = Some(like.right).collect { case Literal(text, _) => String.valueOf(text) }
+        like.escapeChar == '\\' && pattern.exists(!_.replaceAll("""\\[\\%_]""", "").contains('\\'))
       case hash: Murmur3Hash => hash.seed == 42
       case hash: XxHash64 => hash.seed == 42
       case element: ElementAt => element.defaultValueOutOfBound.isEmpty
@@ -92,7 +95,7 @@ private[photic] object Functions {
       // These count characters.
       case _: Substring => function.copy(readsText = true)
       case like: Like =>
-        function.copy(readsText = !like.right.foldable || like.right.toString.contains('_'))
+        function.copy(readsText = like.right.toString.contains('_'))
       case _ => function
     }
   }
