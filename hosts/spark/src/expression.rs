@@ -117,6 +117,15 @@ impl Expressions {
             "coalesce" => Op::Coalesce,
             "cast" => Op::Cast(result()),
             "try_cast" => Op::TryCast(result()),
+            "concat_ws" => {
+                let texts = DataType::new_list(DataType::Utf8, true);
+                let as_text = |it: TypedExpr| match it.data_type().is_nested() {
+                    true => it.cast(&texts),
+                    false => Ok(it),
+                };
+                let args = args.into_iter().map(as_text).collect::<Result<_>>()?;
+                return dialect.call("concat_ws", args);
+            }
             name if name.starts_with('$') => {
                 args.insert(0, TypedExpr::literal(Scalar::null(result())));
                 return self.internal.call(name, args);
@@ -151,6 +160,9 @@ pub(crate) fn dialect(is_ansi: bool) -> Dialect {
 /// `expr` in the spelling that plans have for the type that Spark gives it.
 pub(crate) fn as_sparks(expr: TypedExpr, wanted: &DataType) -> Result<TypedExpr> {
     let own = expr.data_type();
+    if wanted.is_string() && own.is_binary() {
+        return functions::as_string(expr);
+    }
     if !own.is_null() && !is_same_type(own, wanted) {
         return Err(Error::Unsupported(format!("Photic gives {own} where Spark gives {wanted}")));
     }

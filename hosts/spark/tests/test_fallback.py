@@ -107,6 +107,37 @@ def test_strings_that_are_not_utf8(spark, tmp_path):
     assert_native(spark, query, "HashAggregate")
 
 
+def test_nested_strings_that_are_not_utf8(spark, tmp_path):
+    rows = "select string(unhex(h)) s from values ('61ff62'), ('c3'), ('6162') t(h)"
+    nested = "s, array(s, 'x') a, map(s, s) m, named_struct('f', s, 'g', array(s)) r"
+    spark.sql(f"select {nested} from ({rows})").write.parquet(str(tmp_path / "t"))
+    spark.read.parquet(str(tmp_path / "t")).createOrReplaceTempView("odd")
+    texts = ["a[0]", "m[s]", "r.f", "array(s, r.g[0])[1]", "concat_ws('-', a)", "array_max(a)"]
+    texts += ["split(s, 'a')[0]", "map_keys(m)[0]", "item"]
+    columns = [*(f"hex({it})" for it in texts), "array_contains(a, s)", "hash(r)"]
+    shuffled = "select /*+ repartition(2, s) */ *, struct(s) made from odd"
+    query = f"select {', '.join(columns)}, hex(made.s) from ({shuffled}) lateral view explode(a) as item"
+    assert len(assert_native(spark, query, "Generate", "Exchange")) == 6
+
+
+@pytest.mark.parametrize("window", ["", "over (partition by g)", "over (order by id)"])
+def test_a_running_total_that_overflows_and_comes_back(spark, tmp_path, window):
+    rows = "select 1 g, * from values (1, 9223372036854775807), (2, 1), (3, -5) t(id, n)"
+    spark.sql(rows).coalesce(1).write.parquet(str(tmp_path / "t"))
+    frame, found = compare(spark, f"select sum(n) {window} from parquet.`{tmp_path / 't'}`")
+    assert found == "ARITHMETIC_OVERFLOW"
+    assert "Fallback" not in explained(frame)
+
+
+@pytest.mark.parametrize("keys", ["", "group by id % 3", "group by rollup(id % 3)"])
+def test_floats_are_added_as_spark_adds_them(spark, keys):
+    x = "(id % 7 - 3) * 1e15 + id / 7"
+    query = f"select sum({x}), avg({x}), stddev({x}), var_pop(f), avg(id * id * id * id) from big {keys}"
+    with settings(spark, OFF):
+        expected = spark.sql(query).collect()
+    assert sorted(assert_native(spark, query, "HashAggregate")) == sorted(expected)
+
+
 def test_a_view_keeps_the_mode_that_it_was_made_in(spark):
     with settings(spark, {"spark.sql.ansi.enabled": "false"}):
         spark.sql("create or replace temp view lax as select n / t q, tinyint(n) c from big")

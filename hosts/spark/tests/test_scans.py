@@ -114,6 +114,17 @@ def test_a_damaged_file_gives_sparks_error(spark, tmp_path, damage):
     assert error.startswith("FAILED_READ_FILE")
 
 
+def test_damage_that_only_hadoops_checksums_show(spark, tmp_path):
+    rows = spark.range(1000, 2000, numPartitions=1).write
+    rows.options(compression="none", **{"parquet.page.write-checksum.enabled": "false"})
+    rows.parquet(str(tmp_path / "t"))
+    [file] = (tmp_path / "t").glob("*.parquet")
+    files = spark.read.parquet(str(tmp_path / "t"))
+    file.write_bytes(file.read_bytes().replace((1500).to_bytes(8, "little"), bytes(8)))
+    _, error = compare(spark, lambda: files.selectExpr("sum(id)"))
+    assert error.startswith("FAILED_READ_FILE")
+
+
 def test_an_odd_path_and_old_dates(spark, tmp_path):
     path = str(tmp_path / "a b%20é#1")
     modes = {f"spark.sql.parquet.{it}RebaseModeInWrite": "LEGACY" for it in ("datetime", "int96")}

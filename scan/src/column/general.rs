@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, new_empty_array};
+use arrow::datatypes::DataType;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::column::page::PageIterator;
@@ -14,6 +15,7 @@ use photic_kernels::vector::{Flat, Vector};
 use photic_parquet::check::checked_pages;
 
 use super::rows::WantedRows;
+use super::text_as_bytes::{has, without_text};
 use crate::adapt::{adapt, element, rename};
 use crate::error::{Fault, guarded};
 use crate::fields::{only_field, with_null_items};
@@ -133,7 +135,16 @@ impl GeneralReader {
         let footer = &self.fetched.file.footer;
         let schema = footer.metadata.file_metadata().schema_descr();
         let leaves = ProjectionMask::leaves(schema, self.stored.leaves.clone());
-        let levels = parquet_to_arrow_field_levels(schema, leaves, Some(&footer.fields))?;
+        let wanted = self.fetched.file.scan.listing.physical_schema.field(self.column).data_type();
+        let levels = if has(&self.stored.data_type, DataType::is_string)
+            && has(wanted, DataType::is_binary)
+            && !has(wanted, DataType::is_string)
+        {
+            let (schema, hints) = without_text(schema, &footer.fields)?;
+            parquet_to_arrow_field_levels(&schema, leaves, Some(&hints))?
+        } else {
+            parquet_to_arrow_field_levels(schema, leaves, Some(&footer.fields))?
+        };
         let selection =
             RowSelection::from_consecutive_ranges([self.ahead.clone()].into_iter(), self.ahead.end);
         let group = self.fetched.as_ref();

@@ -16,6 +16,7 @@ mod plain;
 mod repeated;
 mod rows;
 mod spilled;
+mod text_as_bytes;
 
 use std::sync::Arc;
 

@@ -2,14 +2,18 @@
 //!
 //! Their names start with `$`, and the first argument of each is a NULL of the type of its result.
 
+pub(crate) mod aggregates;
 mod bloom;
 mod decimals;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use arrow::datatypes::DataType;
 use parking_lot::Mutex;
-use photic_expr::{CallSite, Definition, DefinitionBuilder, Dialect, Kernel, Param};
+use photic_expr::{
+    Binder, CallSite, Definition, DefinitionBuilder, Dialect, Kernel, Param, Scalar, TypedExpr,
+};
 use photic_kernels::vector::Values;
 use photic_kernels::{Error, Result};
 
@@ -60,6 +64,15 @@ pub(crate) fn dialect(task: &Task) -> Dialect {
         bloom::might_contain(internal("$might_contain", "The test of a runtime filter.")),
     ];
     functions.into_iter().fold(Dialect::spark(), Dialect::with_function)
+}
+
+/// Any `bytes` as a string, which a cast would refuse unless they were UTF-8.
+pub(crate) fn as_string(bytes: TypedExpr) -> Result<TypedExpr> {
+    static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
+        let start = internal("$string", "The same bytes.").cannot_fail().cost(0);
+        Dialect::spark().with_function(start.kernel(|_| Ok(Kernel::new(|call| call.column(0)))))
+    });
+    DIALECT.call("$string", vec![TypedExpr::literal(Scalar::null(DataType::Utf8)), bytes])
 }
 
 fn internal(name: &str, summary: &str) -> DefinitionBuilder {

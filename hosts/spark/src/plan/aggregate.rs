@@ -1,5 +1,6 @@
 //! Aggregates, and the grouping sets that Spark spells as an aggregate over an expand.
 
+use photic_expr::aggregates::AggregateFunction;
 use photic_expr::{Op, Scalar, TypedExpr};
 use photic_kernels::Result;
 use photic_plan::{Aggregate, AggregateCall, GroupingSet, Node, Phase, Plan};
@@ -7,6 +8,7 @@ use photic_plan::{Aggregate, AggregateCall, GroupingSet, Node, Phase, Plan};
 use super::builder::Builder;
 use super::fragment::Fragment;
 use crate::expression::dialect;
+use crate::functions::aggregates;
 use crate::wire::steps::{Call, CallPhase, Root};
 
 impl Builder {
@@ -35,9 +37,9 @@ impl Builder {
                 }
                 CallPhase::Merge => {
                     let state = self.expressions.bind_all(&call.args, &columns)?;
-                    let function = dialect(call.is_ansi).aggregate(&call.name)?.clone();
+
                     bound.extend(
-                        AggregateCall::new(&function, state[..1].to_vec(), false, None)?
+                        AggregateCall::new(&function(call)?, state[..1].to_vec(), false, None)?
                             .merge(state)?,
                     );
                 }
@@ -50,7 +52,7 @@ impl Builder {
         let arguments = self.expressions.bind_all(&call.args, columns)?;
         let filter =
             call.filter.as_ref().map(|it| self.expressions.bind(it, columns)).transpose()?;
-        AggregateCall::new(dialect(call.is_ansi).aggregate(&call.name)?, arguments, false, filter)
+        AggregateCall::new(&function(call)?, arguments, false, filter)
     }
 
     /// Two steps at once: an expand, and the aggregate that reads it.
@@ -87,7 +89,11 @@ impl Builder {
         };
         let mut read = calls.iter().flat_map(AggregateCall::exprs).flat_map(TypedExpr::columns);
         let keys: Option<Vec<_>> = keys.iter().map(TypedExpr::as_column).collect();
-        let is_plain = calls.iter().all(|call| call.phase == Phase::Complete)
+        // A coarser set is merged from a finer one's groups, and not in the order of the rows.
+        let rolls_up = |call: &AggregateCall| {
+            call.phase == Phase::Complete && call.function.function().properties().ignores_order
+        };
+        let is_plain = calls.iter().all(rolls_up)
             && projections.iter().flatten().all(|it| !it.can_fail() && !it.is_volatile())
             && read.all(|column| is_everywhere(&column));
         let Some(keys) = keys.filter(|_| is_plain) else { return Ok(None) };
@@ -141,6 +147,11 @@ impl Builder {
         let exprs = keys.iter().map(key).chain(results).collect::<Result<_>>()?;
         Plan::new(Node::Project { input: grouped, exprs }).map(Some)
     }
+}
+
+fn function(call: &Call) -> Result<AggregateFunction> {
+    let built_in = || dialect(call.is_ansi).aggregate(&call.name).cloned();
+    aggregates::find(&call.name).map_or_else(built_in, Ok)
 }
 
 /// `argument`, which then fails for no row that `filter` rejects.

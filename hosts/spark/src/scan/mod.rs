@@ -20,12 +20,12 @@ use photic_store::{Location, runtime};
 
 use self::hadoop::HadoopStore;
 use self::manifest::{Entry, Splits};
-use self::strings::{AsStrings, as_bytes};
+use self::strings::AsStrings;
 use crate::input::{JvmSource, unnamed_schema};
 use crate::task::Task;
 use crate::wire::rows;
 use crate::wire::steps::{Format, Scan, ScanColumn};
-use crate::wire::types::arrow_types;
+use crate::wire::types::{arrow_types, as_bytes};
 
 /// The source of the scan's rows, and where each of the scan's columns is in it.
 pub(crate) fn source(scan: &Scan, task: &Task) -> Result<(Arc<dyn MorselSource>, Vec<usize>)> {

@@ -4,14 +4,9 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use photic_expr::source::{MorselSource, Morsels, ScanRequest, Statistics};
 use photic_kernels::Result;
-
-/// The type that a column is read as.
-pub(super) fn as_bytes(data_type: &DataType) -> DataType {
-    if data_type.is_string() { DataType::Binary } else { data_type.clone() }
-}
 
 /// A source, some of whose binary columns are strings in `schema`.
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use arrow::datatypes::{DataType, Field, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use serde::Deserialize;
 
 /// The key under which Arrow keeps a Parquet field's id.
@@ -42,8 +42,11 @@ pub(crate) struct Member {
 
 impl Type {
     /// As plans have it. Spark tells a struct's fields apart by position, so that is their name.
+    ///
+    /// A string inside another value is binary: Spark's may hold any bytes, and Arrow's may not.
     pub(crate) fn arrow(&self) -> DataType {
-        self.with_fields(&|at, member| Field::new(at.to_string(), member.of.arrow(), true))
+        let own = self.with_fields(&|at, it| Field::new(at.to_string(), it.of.arrow(), true));
+        if own.is_nested() { as_bytes(&own) } else { own }
     }
 
     fn with_fields(&self, field: &dyn Fn(usize, &Member) -> Field) -> DataType {
@@ -103,6 +106,18 @@ pub(crate) fn parts(data_type: &DataType) -> Vec<&Field> {
     }
 }
 
+/// The type with binary in place of text, at any depth.
+pub(crate) fn as_bytes(data_type: &DataType) -> DataType {
+    let field = |it: &FieldRef| it.as_ref().clone().with_data_type(as_bytes(it.data_type()));
+    match data_type {
+        DataType::List(item) => DataType::List(field(item).into()),
+        DataType::Map(entries, is_sorted) => DataType::Map(field(entries).into(), *is_sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(field).collect()),
+        text if text.is_string() => DataType::Binary,
+        other => other.clone(),
+    }
+}
+
 /// Whether the two are spellings of one type of Spark's.
 pub(crate) fn is_same_type(a: &DataType, b: &DataType) -> bool {
     use DataType::*;
@@ -114,7 +129,9 @@ pub(crate) fn is_same_type(a: &DataType, b: &DataType) -> bool {
         (List(_), List(_)) | (Map(..), Map(..)) | (Struct(_), Struct(_)) => {
             let (a, b) = (parts(a), parts(b));
             a.len() == b.len()
-                && a.iter().zip(b).all(|(a, b)| is_same_type(a.data_type(), b.data_type()))
+                && a.iter()
+                    .zip(b)
+                    .all(|(a, b)| is_same_type(&as_bytes(a.data_type()), &as_bytes(b.data_type())))
         }
         _ => a == b,
     }

@@ -117,7 +117,7 @@ private[photic] object Aggregates {
       case first: First => pick("first_value", first.ignoreNulls)
       case last: Last => pick("last_value", last.ignoreNulls)
       case _: StddevPop | _: StddevSamp | _: VariancePop | _: VarianceSamp =>
-        moments(Seq(value), "partial", filter)
+        moments(Seq(Cast(value, DoubleType)), "partial", filter)
       case _ => unsupported(s"Photic does not run ${function.prettyName}")
     }
   }
@@ -173,12 +173,28 @@ private[photic] object Aggregates {
       Call("try_sum", Seq(value), Seq(DecimalType.bounded(decimal.precision + 10, decimal.scale)))
     case other =>
       val result = if (other.isInstanceOf[IntegralType]) LongType else other
-      Call("sum", Seq(value), Seq(result), isAnsi = Expressions.evalMode(function) == EvalMode.ANSI)
+      val isAnsi = Expressions.evalMode(function) == EvalMode.ANSI
+      Call(sumName(function, result), Seq(value), Seq(result), isAnsi = isAnsi)
+  }
+
+  /** Photic's own sum is quicker, but takes the rows in any order. */
+  def sumName(function: Expression, total: DataType): String = total match {
+    case _ if isSmallInteger(function.children.head) => "sum"
+    case DoubleType => "$float_sum"
+    case LongType if Expressions.evalMode(function) == EvalMode.ANSI => "$checked_sum"
+    case _ => "sum"
+  }
+
+  /** Whether it takes millions of such values to round a float's sum, and billions to overflow. */
+  def isSmallInteger(value: Expression): Boolean = value match {
+    case Cast(child, DoubleType | LongType, _, _) => isSmallInteger(child)
+    case _: UnscaledValue => true
+    case _ => Seq(ByteType, ShortType, IntegerType).contains(value.dataType)
   }
 
   /** The count, the mean and the squared deviations, which both engines keep. */
   private def moments(args: Seq[Expression], phase: String, filter: Option[Expression]): State =
-    single(Call("var_pop", args, Seq.fill(3)(DoubleType), filter, phase = phase))
+    single(Call("$moments", args, Seq.fill(3)(DoubleType), filter, phase = phase))
 
   private def single(call: Call): State = State(call)(call.results: _*)
 

@@ -68,9 +68,9 @@ private[photic] object Expressions {
       call(".", e, part(field.child), part(Literal(field.ordinal.toString)))
     case struct: CreateNamedStruct =>
       val named = struct.valExprs.zipWithIndex.map { case (it, at) =>
-        Seq(Literal(at.toString), it)
+        Seq(part(Literal(at.toString)), inner(it))
       }
-      call("named_struct", e, named.flatten.map(part): _*)
+      call("named_struct", e, named.flatten: _*)
     case DateAddYMInterval(date, Literal(months: Int, _)) =>
       call("add_months", e, part(date), part(Literal(months)))
     case add: DateAddInterval =>
@@ -98,8 +98,14 @@ private[photic] object Expressions {
   private def function(e: Expression): JValue = {
     val function = Functions.of(e)
     val name = if (evalMode(e) == EvalMode.TRY) function.tryName else function.name
-    call(name, e, e.children.map(if (function.readsText) validText else part): _*)
+    val isNested = (e +: e.children).exists(it => Types.isNested(it.dataType))
+    val argument = if (function.readsText) validText _ else if (isNested) inner _ else part _
+    call(name, e, e.children.map(argument): _*)
   }
+
+  /** A value as it is inside an array, a map or a struct, where strings are binary. */
+  private def inner(e: Expression): JValue =
+    part(if (e.dataType == StringType) Cast(e, BinaryType) else e)
 
   /** Spark has its own ways with bytes that are not UTF-8. */
   private def validText(e: Expression): JValue = e match {

@@ -12,9 +12,12 @@ private[photic] final class HadoopFile(path: Path, size: Long, conf: Configurati
   /** Found on the task's thread, which has its user and its class loader. */
   private val system = path.getFileSystem(conf)
 
-  /** Where Photic can read it directly. */
-  def localPath: Option[String] =
-    Option.when(system.isInstanceOf[LocalFileSystem])(path.toUri.getPath)
+  /** Where Photic can read it directly, unless Hadoop has checksums to verify it by. */
+  def localPath: Option[String] = system match {
+    case local: LocalFileSystem if !local.pathToFile(local.getChecksumFile(path)).exists =>
+      Some(path.toUri.getPath)
+    case _ => None
+  }
 
   def read(offset: Long, length: Int): Array[Byte] = {
     // With the length known, opening an object takes no request.

@@ -97,18 +97,22 @@ private[photic] object Windows {
 
   private def whole(function: AggregateFunction): Aggregates.Call = {
     val mode = Expressions.evalMode(function)
+    lazy val value = function.children.head
+    def isPlain = mode != EvalMode.TRY && Aggregates.hasRoom(value.dataType)
     val name = function match {
       case Count(Seq(_)) | _: Min | _: Max => function.prettyName
-      case sum: Sum if mode != EvalMode.TRY && Aggregates.hasRoom(sum.child.dataType) => "sum"
-      case mean: Average if mode != EvalMode.TRY && Aggregates.hasRoom(mean.child.dataType) => "avg"
-      case _: StddevPop => "stddev_pop"
-      case _: VariancePop => "var_pop"
-      case it: StddevSamp if it.nullOnDivideByZero => "stddev_samp"
-      case it: VarianceSamp if it.nullOnDivideByZero => "var_samp"
+      // Photic adds parts of a frame apart, so the last digits would not be Spark's.
+      case _ if Types.isFloat(function.dataType) && !isMeanOfIntegers(function) =>
+        unsupported(s"Photic would round ${function.prettyName} over a window in its own way")
+      case _: Sum if isPlain => Aggregates.sumName(function, function.dataType)
+      case _: Average if isPlain => "avg"
       case _ => unsupported(s"Photic does not run this ${function.prettyName} over a window")
     }
     Aggregates.Call(name, function.children, Seq(function.dataType), isAnsi = mode == EvalMode.ANSI)
   }
+
+  private def isMeanOfIntegers(function: AggregateFunction): Boolean =
+    function.isInstanceOf[Average] && Aggregates.isSmallInteger(function.children.head)
 
   private def frame(window: WindowSpecDefinition): JValue = window.frameSpecification match {
     case SpecifiedWindowFrame(unit, start, end) =>
