@@ -1,19 +1,15 @@
 //! What can be wrong with a text file.
 
-/// A file that cannot be read. The message names it, and reads "cause; remedy".
-#[derive(Debug, thiserror::Error)]
-#[error("cannot read {name}: {fault}")]
-pub struct Error {
-    name: String,
-    fault: String,
-}
+use photic::{Error, ErrorKind};
 
-/// An [`Error`] that has yet to name its file.
+use crate::options::ReadOptions;
+
+/// An error that has yet to name its file. It reads "cause; remedy", and names options as flags.
 pub(crate) struct Fault(pub(crate) String);
 
 impl Fault {
-    pub(crate) fn in_file(self, name: &str) -> Error {
-        Error { name: name.to_owned(), fault: self.0 }
+    pub(crate) fn in_file(self, name: &str, options: &ReadOptions) -> Error {
+        invalid(format!("cannot read {name}: {}", options.respelt(&self.0)))
     }
 }
 
@@ -21,4 +17,8 @@ impl<E: std::error::Error> From<E> for Fault {
     fn from(cause: E) -> Self {
         Self(format!("{cause}; check the path and the contents"))
     }
+}
+
+pub(crate) fn invalid(message: String) -> Error {
+    Error::new(ErrorKind::InvalidInput, message)
 }

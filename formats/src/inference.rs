@@ -1,9 +1,10 @@
 //! Finds the type that holds all of a column's values as they are.
 
-use crate::times::{parse_date, parse_timestamp};
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
 
 use crate::numbers::{Digits, double};
+use crate::plain::Plain;
+use crate::times::{parse_date, parse_timestamp};
 use crate::values::{boolean, quoted};
 
 /// A line of one of the files that are read together.
@@ -30,9 +31,21 @@ const CANDIDATES: [Candidate; 7] = {
     [Integer, Double, Decimal, Boolean, Date, LocalTime, Instant]
 };
 
+/// The values of a chunk that tell whether a column of text is mostly of figures.
+const TELLING_VALUES: u64 = 256;
+
+/// Every candidate but these, as a set of bits.
+const fn all_but(kept: &[Candidate]) -> u8 {
+    match kept {
+        [] => u8::MAX,
+        [first, rest @ ..] => all_but(rest) & !(1 << *first as u8),
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Inference {
-    ruled_out: [bool; CANDIDATES.len()],
+    /// A bit for each candidate.
+    ruled_out: u8,
     /// The most digits that a number has had before its point, and after it.
     whole: i64,
     places: i64,
@@ -45,22 +58,45 @@ pub(crate) struct Inference {
     figures: u64,
     /// The first value that was no code, once no type was left.
     misfit: Option<(FileLine, String)>,
+    first: Option<(FileLine, String)>,
 }
 
 impl Inference {
-    pub(crate) fn see(&mut self, text: &str, origin: FileLine) {
-        let text = text.trim();
-        if text.is_empty() {
-            return;
+    /// Sees a value that has no spaces around it.
+    #[inline]
+    pub(crate) fn see(&mut self, text: &str, plain: Plain, origin: FileLine) {
+        use Candidate::*;
+        self.first.get_or_insert_with(|| (origin, quoted(text)));
+        self.values += 1;
+        self.ruled_out |= match plain {
+            Plain::Number(number) => {
+                self.whole = self.whole.max(number.whole.into());
+                self.places = self.places.max(number.places.into());
+                self.has_point_or_exponent |= number.places > 0;
+                match number.places {
+                    0 => const { all_but(&[Integer, Double, Decimal]) },
+                    _ => const { all_but(&[Double, Decimal]) },
+                }
+            }
+            Plain::Date => const { all_but(&[Date, LocalTime, Instant]) },
+            Plain::LocalTime => const { all_but(&[LocalTime, Instant]) },
+            Plain::Other => return self.see_other(text, origin),
+        };
+        self.figures += 1;
+        if self.ruled_out == u8::MAX && !self.has_code {
+            self.misfit.get_or_insert_with(|| (origin, quoted(text)));
         }
+    }
+
+    fn see_other(&mut self, text: &str, origin: FileLine) {
         self.has_point_or_exponent =
             self.has_point_or_exponent || text.contains(|c: char| c != '-' && !c.is_ascii_digit());
         for candidate in CANDIDATES {
-            let at = candidate as usize;
-            self.ruled_out[at] = self.ruled_out[at] || !self.admit(candidate, text);
+            if self.is_open(candidate) && !self.admit(candidate, text) {
+                self.ruled_out |= 1 << candidate as u8;
+            }
         }
-        self.values += 1;
-        let is_number = !self.ruled_out[Candidate::Integer as usize] || text.parse::<f64>().is_ok();
+        let is_number = text.parse::<f64>().is_ok();
         let is_figure =
             is_number || text.contains(char::is_numeric) && !text.contains(char::is_alphabetic);
         self.figures += u64::from(is_figure);
@@ -72,16 +108,44 @@ impl Inference {
 
     /// Sees a value that its format marks as text, whatever it looks like. JSON has no other way to
     /// spell the floats that are not finite, so those are floats if the column has a number too.
-    pub(crate) fn see_text(&mut self, text: &str) {
+    #[inline]
+    pub(crate) fn see_text(&mut self, text: &str, origin: FileLine) {
+        self.first.get_or_insert_with(|| (origin, quoted(text)));
         if matches!(text, "NaN" | "Infinity" | "-Infinity") {
-            for candidate in CANDIDATES {
-                self.ruled_out[candidate as usize] |= candidate != Candidate::Double;
-            }
+            self.ruled_out |= const { all_but(&[Candidate::Double]) };
             self.has_point_or_exponent = true;
             return;
         }
-        self.ruled_out.fill(true);
+        self.ruled_out = u8::MAX;
         self.values += 1;
+    }
+
+    /// Whether the column is text, whatever else it holds.
+    #[inline]
+    pub(crate) fn is_settled(&self) -> bool {
+        self.ruled_out.trailing_ones() as usize >= CANDIDATES.len() && self.values >= TELLING_VALUES
+    }
+
+    /// Takes in what later values have shown.
+    pub(crate) fn merge(&mut self, later: Self) {
+        self.ruled_out |= later.ruled_out;
+        (self.whole, self.places) = (self.whole.max(later.whole), self.places.max(later.places));
+        self.has_point_or_exponent |= later.has_point_or_exponent;
+        self.has_code |= later.has_code;
+        self.values += later.values;
+        self.figures += later.figures;
+        let is_to_blame = self.found().is_none() && !self.has_code && later.figures > 0;
+        self.misfit =
+            self.misfit.take().or(later.misfit).or(later.first.clone().filter(|_| is_to_blame));
+        self.first = self.first.take().or(later.first);
+    }
+
+    pub(crate) fn first(&self) -> Option<&(FileLine, String)> {
+        self.first.as_ref()
+    }
+
+    fn is_open(&self, candidate: Candidate) -> bool {
+        self.ruled_out & 1 << candidate as u8 == 0
     }
 
     fn admit(&mut self, candidate: Candidate, text: &str) -> bool {
@@ -95,7 +159,7 @@ impl Inference {
                 let fraction = text.split_once('.').filter(|_| !text.contains(['e', 'E']));
                 let places = fraction.map_or(digits.places(), |(_, places)| places.len() as i64);
                 (self.whole, self.places) = (self.whole.max(digits.whole), self.places.max(places));
-                self.whole + self.places <= DECIMAL128_MAX_PRECISION.into()
+                true
             }),
             Candidate::Boolean => boolean(text).is_some(),
             Candidate::Date => is_dated && parse_date(text).is_some(),
@@ -106,8 +170,14 @@ impl Inference {
 
     fn found(&self) -> Option<Candidate> {
         CANDIDATES.into_iter().find(|&candidate| {
-            !self.ruled_out[candidate as usize]
-                && (candidate != Candidate::Double || self.has_point_or_exponent)
+            self.is_open(candidate)
+                && match candidate {
+                    Candidate::Double => self.has_point_or_exponent,
+                    Candidate::Decimal => {
+                        self.whole + self.places <= DECIMAL128_MAX_PRECISION.into()
+                    }
+                    _ => true,
+                }
         })
     }
 

@@ -1,50 +1,60 @@
-//! CSV and JSON Lines, to and from Arrow batches.
+//! CSV, JSON and Parquet files, as tables to query and as output.
 //!
-//! A file is read twice, a batch at a time: once to infer its schema, and then for its rows. A
-//! sample would refuse a late `1.5` in a column of `1`s. No value is changed to make it fit.
+//! A [`FileReader`] takes a file, a folder or a glob, on a disk or a store. Text is read twice, on
+//! every core: once to infer its schema, and then for its rows. A sample would refuse a late `1.5` in a
+//! column of `1`s. No value is changed to make it fit.
 //!
 //! ```
-//! use photic::Location;
-//! use photic_formats::{ReadOptions, SchemaInference, TextEncoder, TextFile, TextFormat};
+//! use photic::Executor;
+//! use photic_formats::{Encoder, FileFormat, FileReader, ExportOptions};
 //!
 //! # let folder = tempfile::tempdir()?;
-//! # let path = &folder.path().join("may.csv").display().to_string();
-//! std::fs::write(path, "id;amount\n1;9,5\n")?;
-//! let file = TextFile::new(Location::parse(path)?, TextFormat::Csv, ReadOptions::new());
+//! # std::env::set_current_dir(&folder)?;
+//! std::fs::write("may.csv", "id;amount\n1;9,5\n")?;
+//! let rows = photic::block_on(FileReader::new().query("*.csv"))?;
+//! let batches = Executor::new().collect(&rows)?;
 //!
-//! let mut inference = SchemaInference::new();
-//! inference.add(file)?;
-//! let batch = inference.finish()[0].batches()?.next().unwrap()?;
-//!
-//! let json = TextEncoder::new(TextFormat::JsonLines).encode(&batch)?;
-//! assert_eq!(json, b"{\"id\":1,\"amount\":9.5}\n");
+//! let mut json = Encoder::new(FileFormat::Json, rows.schema(), &ExportOptions::new())?;
+//! assert_eq!(json.encode(&batches[0])?, b"{\"id\":1,\"amount\":9.5}\n");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
-//!
-//! Reading blocks, so an async caller does it on a thread that may. Errors and notes name each
-//! option as the `photic` command spells it, as in `--skip-rows`.
 
-mod batch_size;
+mod chunks;
 mod csv;
+pub mod display;
 mod encoder;
 mod error;
-mod file;
+mod export;
+mod file_table;
 mod format;
 mod inference;
 mod json;
-mod json_value;
-mod lines;
+mod listing;
+mod load;
 mod numbers;
 mod options;
+mod parquet;
+mod plain;
+mod progress;
+mod reader;
+mod schemas;
 mod shape;
-mod table;
+mod text_file;
+mod text_scan;
 mod times;
 mod values;
 
-pub use crate::encoder::TextEncoder;
-pub use crate::error::Error;
-pub use crate::file::{Pass, TextFile};
-pub use crate::format::TextFormat;
+pub use crate::encoder::{Encoder, ExportOptions};
+pub use crate::export::{export, gzipped};
+pub use crate::file_table::{FileTable, METADATA_COLUMN};
+pub use crate::format::FileFormat;
+pub use crate::listing::{Files, Input};
+pub use crate::load::Load;
 pub use crate::options::{DateOrder, DecimalMark, Delimiter, Encoding, ReadOptions};
-pub use crate::table::{SchemaInference, TextTable};
+pub use crate::progress::Reading;
+pub use crate::reader::{FileReader, JointReader};
 pub use crate::times::{parse_date, parse_timestamp};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/files.md")]
+struct Manual;

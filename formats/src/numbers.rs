@@ -6,6 +6,8 @@ use std::str::FromStr;
 use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::datatypes::Decimal128Type;
 
+use crate::plain::Number;
+
 /// The significant digits of a number, however it is spelt: `0.0120` and `1.2e-2` have the same.
 #[derive(Clone, Copy)]
 pub(crate) struct Digits<'a> {
@@ -59,13 +61,18 @@ const MAX_FLOAT_DIGITS: usize = 767;
 
 /// Takes `12.0` too, as a column with gaps is often written.
 pub(crate) fn integer<T: FromStr>(text: &str) -> Option<T> {
-    match text.split_once('.') {
-        Some((whole, places)) if places.bytes().all(|digit| digit == b'0') => whole.parse().ok(),
-        _ => text.parse().ok(),
-    }
+    text.parse().ok().or_else(|| {
+        let (whole, places) = text.split_once('.')?;
+        places.bytes().all(|digit| digit == b'0').then(|| whole.parse().ok())?
+    })
 }
 
+#[inline]
 pub(crate) fn double(text: &str) -> Option<f64> {
+    Number::of(text).map(Number::double).or_else(|| any_double(text))
+}
+
+fn any_double(text: &str) -> Option<f64> {
     let value: f64 = text.parse().ok()?;
     let is_short = text.len() <= f64::DIGITS as usize && value.is_normal();
     (is_short || is_word(text) || Digits::of(text)?.are_printed_by(value)).then_some(value)
@@ -90,6 +97,8 @@ fn is_word(text: &str) -> bool {
 }
 
 pub(crate) fn decimal(text: &str, precision: u8, scale: i8) -> Option<i128> {
-    (Digits::of(text)?.places() <= scale.into())
-        .then(|| parse_decimal::<Decimal128Type>(text, precision, scale).ok())?
+    Number::of(text).and_then(|it| it.decimal(precision, scale)).or_else(|| {
+        (Digits::of(text)?.places() <= scale.into())
+            .then(|| parse_decimal::<Decimal128Type>(text, precision, scale).ok())?
+    })
 }

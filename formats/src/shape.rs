@@ -10,8 +10,7 @@ use arrow::datatypes::{DataType, Field, Fields};
 
 use crate::error::Fault;
 use crate::inference::{FileLine, Inference};
-use crate::json_value::Json;
-use crate::values::{is_readable, quoted};
+use crate::values::is_readable;
 
 #[derive(Clone, Default)]
 pub(crate) enum Shape {
@@ -20,10 +19,11 @@ pub(crate) enum Shape {
     Unseen,
     Inferred(Inference),
     Fixed(DataType),
-    List(Box<Shape>),
+    /// With the line of the first array, or 0 if a table has said so.
+    List(Box<Shape>, u64),
     /// The keys' type, and the values. Only a table can say that an object is a map.
     Map(DataType, Box<Shape>),
-    Struct(FieldShapes),
+    Struct(FieldShapes, u64),
 }
 
 /// Columns or a struct's fields, in the order in which they were first seen.
@@ -34,30 +34,36 @@ pub(crate) struct FieldShapes {
 }
 
 /// A value of another kind than its column: an array among numbers, say.
-pub(crate) struct Clash {
+pub(crate) struct Clash(Box<Misfit>);
+
+struct Misfit {
     /// From the value's column or field, down to the value.
     path: String,
     found: String,
+    line: u64,
     expected: &'static str,
 }
 
 impl Clash {
-    pub(crate) fn on_line(self, line: u64) -> Fault {
-        let Self { path, found, expected } = self;
+    pub(crate) fn within(mut self, step: &str) -> Self {
+        self.0.path.insert_str(0, step);
+        self
+    }
+}
+
+impl From<Clash> for Fault {
+    fn from(clash: Clash) -> Self {
+        let Misfit { path, found, line, expected } = *clash.0;
         let column = path.strip_prefix('.').unwrap_or(&path);
         let cause = format!("column `{column}` holds {expected}, but has {found} here");
-        Fault(format!("line {line}: {cause}; give it one kind of value"))
-    }
-
-    fn within(self, step: &str) -> Self {
-        Self { path: format!("{step}{}", self.path), ..self }
+        Self(format!("line {line}: {cause}; give it one kind of value"))
     }
 }
 
 impl Shape {
     fn of(data_type: &DataType) -> Self {
         match data_type {
-            DataType::List(element) => Self::List(Self::of(element.data_type()).into()),
+            DataType::List(element) => Self::List(Self::of(element.data_type()).into(), 0),
             DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
                 let key = Self::of(pair[0].data_type()).data_type();
                 Self::Map(key, Self::of(pair[1].data_type()).into())
@@ -65,56 +71,63 @@ impl Shape {
             DataType::Struct(fields) => {
                 let mut shapes = FieldShapes::default();
                 shapes.adopt(fields);
-                Self::Struct(shapes)
+                Self::Struct(shapes, 0)
             }
             leaf if is_readable(leaf) => Self::Fixed(leaf.clone()),
             _ => Self::Unseen,
         }
     }
 
-    fn see(&mut self, value: &Json, origin: FileLine) -> Result<(), Clash> {
-        if matches!(self, Self::Unseen) {
-            *self = match value {
-                Json::Null => return Ok(()),
-                Json::Bare(_) | Json::Text(_) => Self::Inferred(Inference::default()),
-                Json::Array(_) => Self::List(Box::default()),
-                Json::Object(_) => Self::Struct(FieldShapes::default()),
-            };
-        }
-        match (self, value) {
-            (_, Json::Null) | (Self::Fixed(_), Json::Bare(_) | Json::Text(_)) => {}
-            (Self::Inferred(inference), Json::Bare(text)) => inference.see(text, origin),
-            (Self::Inferred(inference), Json::Text(text)) => inference.see_text(text),
-            (Self::List(shape), Json::Array(elements)) => {
-                for element in elements {
-                    shape.see(element, origin).map_err(|clash| clash.within("[]"))?;
-                }
+    /// What is `found` on `line` does not fit this shape.
+    pub(crate) fn clash(&self, found: String, line: u64) -> Clash {
+        let expected = match self {
+            Self::List(..) => "arrays",
+            Self::Map(..) | Self::Struct(..) => "objects",
+            _ => "single values",
+        };
+        Clash(Box::new(Misfit { path: String::new(), found, line, expected }))
+    }
+
+    /// Takes in what later rows have shown.
+    fn merge(&mut self, later: Self) -> Result<(), Clash> {
+        match (self, later) {
+            (own @ Self::Unseen, later) => *own = later,
+            (_, Self::Unseen) | (Self::Fixed(_), Self::Fixed(_) | Self::Inferred(_)) => {}
+            (Self::Inferred(own), Self::Inferred(later)) => own.merge(later),
+            (Self::List(own, _), Self::List(later, _)) => {
+                own.merge(*later).map_err(|it| it.within("[]"))?
             }
-            (Self::Map(_, shape), Json::Object(pairs)) => {
-                for (_, value) in pairs {
-                    shape.see(value, origin).map_err(|clash| clash.within(".value"))?;
-                }
+            (Self::Map(_, own), Self::Map(_, later)) => {
+                own.merge(*later).map_err(|it| it.within(".value"))?
             }
-            (Self::Struct(shapes), Json::Object(pairs)) => {
-                for (guess, (key, value)) in pairs.iter().enumerate() {
-                    let at = shapes.position(key, guess);
-                    shapes.see(at, value, origin)?;
-                }
+            (Self::Struct(own, _), Self::Struct(later, _)) => drop(own.merge(later)?),
+            (own, Self::List(_, line)) => return Err(own.clash("an array".into(), line)),
+            (own, Self::Struct(_, line)) => return Err(own.clash("an object".into(), line)),
+            (own, Self::Inferred(later)) => {
+                return later
+                    .first()
+                    .map_or(Ok(()), |(origin, text)| Err(own.clash(text.clone(), origin.line)));
             }
-            (shape, value) => {
-                let expected = match shape {
-                    Self::List(_) => "arrays",
-                    Self::Map(..) | Self::Struct(_) => "objects",
-                    _ => "single values",
-                };
-                let found = match value {
-                    Json::Array(_) => "an array".into(),
-                    other => other.text().map_or("an object".into(), quoted),
-                };
-                return Err(Clash { path: String::new(), found, expected });
-            }
+            _ => {}
         }
         Ok(())
+    }
+
+    /// Just what a table has said of it.
+    fn given(&self) -> Self {
+        match self {
+            Self::Fixed(_) => self.clone(),
+            Self::Map(key, value) => Self::Map(key.clone(), value.given().into()),
+            Self::List(element, 0) => Self::List(element.given().into(), 0),
+            Self::Struct(fields, 0) => {
+                let all = fields.all.iter().map(|(name, shape)| (name.clone(), shape.given()));
+                Self::Struct(
+                    FieldShapes { all: all.collect(), by_lower_name: fields.by_lower_name.clone() },
+                    0,
+                )
+            }
+            _ => Self::Unseen,
+        }
     }
 
     /// Everything allows NULL, since it is the writer that enforces NOT NULL.
@@ -122,16 +135,16 @@ impl Shape {
         match self {
             Self::Inferred(inference) => inference.data_type(),
             Self::Fixed(data_type) => data_type.clone(),
-            Self::List(element) => DataType::List(Arc::new(element.field("element"))),
+            Self::List(element, _) => DataType::List(Arc::new(element.field("element"))),
             Self::Map(key, value) => {
                 let pair = vec![Field::new("key", key.clone(), false), value.field("value")];
                 DataType::Map(Field::new_struct("key_value", pair, false).into(), false)
             }
-            Self::Struct(shapes) if !shapes.all.is_empty() => {
+            Self::Struct(shapes, _) if !shapes.all.is_empty() => {
                 DataType::Struct((0..shapes.all.len()).map(|at| shapes.field(at)).collect())
             }
             // A table has no type for nothing, nor for a struct of nothing.
-            Self::Unseen | Self::Struct(_) => DataType::Utf8View,
+            Self::Unseen | Self::Struct(..) => DataType::Utf8View,
         }
     }
 
@@ -149,8 +162,8 @@ impl Shape {
                     format!("column `{path}` is read as text, since line {line} has {text}"),
                 )]
             }
-            Self::List(element) => element.notes(&format!("{path}[]")),
-            Self::Struct(shapes) => shapes.notes(&format!("{path}.")),
+            Self::List(element, _) => element.notes(&format!("{path}[]")),
+            Self::Struct(shapes, _) => shapes.notes(&format!("{path}.")),
             _ => Vec::new(),
         }
     }
@@ -179,9 +192,9 @@ impl FieldShapes {
         })
     }
 
-    /// Where the columns of a header are, adding the new ones. `Order ID` stands for a known
+    /// Where the columns of a header are, if they are known. `Order ID` stands for a known
     /// `order_id` or `OrderId`, if that is all that it could.
-    pub(crate) fn positions(&mut self, names: &[&str]) -> Vec<usize> {
+    pub(crate) fn namesakes(&self, names: &[String]) -> Vec<Option<usize>> {
         let bare = |name: &str| name.to_lowercase().replace([' ', '_', '-', '\u{a0}'], "");
         let known = |name: &str| self.by_lower_name.get(&name.to_lowercase()).copied();
         let named: HashSet<_> = names.iter().filter_map(|name| known(name)).collect();
@@ -191,12 +204,7 @@ impl FieldShapes {
         }
         let alike =
             |name: &str| others.get(&bare(name)).filter(|all| all.len() == 1).map(|all| all[0]);
-        let found: Vec<_> = names.iter().map(|name| known(name).or_else(|| alike(name))).collect();
-        names
-            .iter()
-            .zip(found)
-            .map(|(name, at)| at.unwrap_or_else(|| self.position(name, 0)))
-            .collect()
+        names.iter().map(|name| known(name).or_else(|| alike(name))).collect()
     }
 
     /// The type that a table has given a field.
@@ -204,14 +212,36 @@ impl FieldShapes {
         if let Shape::Fixed(data_type) = &self.all[at].1 { Some(data_type) } else { None }
     }
 
-    /// Forgets what a field has seen since `before`.
-    pub(crate) fn revert(&mut self, at: usize, before: &Self) {
-        self.all[at].1 = before.all.get(at).map(|(_, shape)| shape.clone()).unwrap_or_default();
+    /// What a table has said of the field of this name.
+    pub(crate) fn given(&self, name: &str) -> Shape {
+        let at = self.by_lower_name.get(&name.to_lowercase());
+        at.map(|&at| self.all[at].1.given()).unwrap_or_default()
     }
 
-    pub(crate) fn see(&mut self, at: usize, value: &Json, origin: FileLine) -> Result<(), Clash> {
+    /// Takes in what later rows have shown, and gives the places of their fields.
+    pub(crate) fn merge(&mut self, later: Self) -> Result<Vec<usize>, Clash> {
+        let merge = |(guess, (name, shape)): (usize, (String, Shape))| {
+            let at = self.position(&name, guess);
+            self.merge_at(at, shape).map(|()| at)
+        };
+        later.all.into_iter().enumerate().map(merge).collect()
+    }
+
+    pub(crate) fn merge_at(&mut self, at: usize, later: Shape) -> Result<(), Clash> {
         let (name, shape) = &mut self.all[at];
-        shape.see(value, origin).map_err(|clash| clash.within(&format!(".{name}")))
+        shape.merge(later).map_err(|clash| clash.within(&format!(".{name}")))
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub(crate) fn name(&self, at: usize) -> &str {
+        &self.all[at].0
+    }
+
+    pub(crate) fn shape_mut(&mut self, at: usize) -> &mut Shape {
+        &mut self.all[at].1
     }
 
     pub(crate) fn field(&self, at: usize) -> Field {

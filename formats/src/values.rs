@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::times::{parse_date, parse_timestamp};
 use arrow::array::{
-    ArrayRef, BinaryViewArray, BooleanArray, PrimitiveArray, StringViewArray, new_null_array,
+    ArrayRef, BinaryViewArray, BooleanArray, NullBufferBuilder, PrimitiveArray, StringViewArray,
+    new_null_array,
 };
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type,
     Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
@@ -13,6 +14,7 @@ use arrow::datatypes::{
 
 use crate::error::Fault;
 use crate::numbers::{decimal, double, float, integer};
+use crate::times::{parse_date, parse_timestamp};
 
 /// The most characters of a value that a message repeats.
 const MAX_QUOTED: usize = 40;
@@ -31,7 +33,8 @@ pub(crate) fn typed<'a>(
 ) -> Result<ArrayRef, Fault> {
     let texts = texts.enumerate();
     let array = match to {
-        DataType::Boolean => each(texts, boolean).map(|all: BooleanArray| Arc::new(all) as _),
+        DataType::Boolean => each(texts, boolean)
+            .map(|(all, nulls)| Arc::new(BooleanArray::new(all.into(), nulls)) as _),
         DataType::Int8 => primitive::<Int8Type>(texts, to, integer),
         DataType::Int16 => primitive::<Int16Type>(texts, to, integer),
         DataType::Int32 => primitive::<Int32Type>(texts, to, integer),
@@ -54,7 +57,7 @@ pub(crate) fn typed<'a>(
             Ok(Arc::new(StringViewArray::from_iter(texts.map(|numbered| numbered.1))) as _)
         }
         // A field of CSV can give a list, a map or a struct nothing but NULL.
-        _ => each(texts, |_| None::<()>).map(|all: Vec<_>| new_null_array(to, all.len())),
+        _ => each(texts, |_| None::<()>).map(|(all, _)| new_null_array(to, all.len())),
     };
     array.map_err(|(at, text)| {
         let cause = format!("column `{name}` is {to}, which cannot hold {}", quoted(text));
@@ -70,20 +73,30 @@ fn primitive<'a, T: ArrowPrimitiveType>(
     data_type: &DataType,
     parse: impl Fn(&str) -> Option<T::Native>,
 ) -> Result<ArrayRef, Misfit<'a>> {
-    let values: PrimitiveArray<T> = each(texts, parse)?;
-    Ok(Arc::new(values.with_data_type(data_type.clone())))
+    let (values, nulls) = each(texts, parse)?;
+    Ok(Arc::new(PrimitiveArray::<T>::new(values.into(), nulls).with_data_type(data_type.clone())))
 }
 
 /// Spaces around a value that is not text mean nothing, and spaces alone are NULL.
-fn each<'a, T, All: FromIterator<Option<T>>>(
+fn each<'a, T: Default>(
     texts: impl Iterator<Item = (usize, Option<&'a str>)>,
     parse: impl Fn(&str) -> Option<T>,
-) -> Result<All, Misfit<'a>> {
-    let value = |(at, text): (usize, Option<&'a str>)| {
-        let text = text.map(str::trim).filter(|text| !text.is_empty());
-        text.map(|text| parse(text).ok_or((at, text))).transpose()
-    };
-    texts.map(value).collect()
+) -> Result<(Vec<T>, Option<NullBuffer>), Misfit<'a>> {
+    let rows = texts.size_hint().0;
+    let (mut values, mut nulls) = (Vec::with_capacity(rows), NullBufferBuilder::new(rows));
+    for (at, text) in texts {
+        let text = trimmed(text.unwrap_or_default());
+        nulls.append(!text.is_empty());
+        values.push(if text.is_empty() { T::default() } else { parse(text).ok_or((at, text))? });
+    }
+    Ok((values, nulls.finish()))
+}
+
+/// Few values have any space to trim, which their first and last bytes tell.
+#[inline]
+pub(crate) fn trimmed(text: &str) -> &str {
+    let ends = [text.as_bytes().first(), text.as_bytes().last()];
+    if ends.iter().flatten().all(|it| it.is_ascii_graphic()) { text } else { text.trim() }
 }
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {

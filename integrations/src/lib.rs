@@ -1,5 +1,6 @@
 //! Ties Photic's tables to the rest of a lakehouse. Each module has a cargo feature of its name.
 //!
+//! - `warehouse` keeps the names of schemas, tables and views in a folder.
 //! - `unity` is a client of Unity Catalog.
 //! - `lineage` writes OpenLineage events.
 //! - `iceberg` keeps Iceberg metadata over a Delta table's files, which Delta calls UniForm.
@@ -12,5 +13,7 @@ pub mod lineage;
 mod schemes;
 #[cfg(feature = "unity")]
 pub mod unity;
+#[cfg(feature = "warehouse")]
+pub mod warehouse;
 
 pub use photic;

@@ -41,7 +41,7 @@ mod window;
 
 pub use encode::{Compression, EncodedRowGroup, Encoder, FileWriter};
 pub use error::{Error, Result};
-pub use folder::{FolderColumn, NULL_FOLDER, SINK_LOG};
+pub use folder::{FolderColumn, NULL_FOLDER, SINK_LOG, folder_columns, is_hidden, parquet_files};
 pub use manifest::{FileStatistics, Manifest, TableLayout};
 pub use overlay::{PositionFilter, ReadPredicates, VirtualColumn};
 pub use photic_parquet::declare_type_order;

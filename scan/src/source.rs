@@ -6,14 +6,14 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use object_store::ObjectMeta;
 use object_store::path::Path;
 use photic_expr::source::{Flattened, MorselSource, Morsels, ScanRequest, Statistics};
-use photic_parquet::same_name;
 use photic_store::Location;
 use tokio::runtime::Handle;
 
 use crate::estimate::Estimates;
-use crate::folder::{folder_columns, is_stored, list, merged_schema};
+use crate::folder::{folder_columns, is_stored, merged_schema, parquet_files};
 use crate::listing::Listing;
 use crate::{
     FileSummary, FolderColumn, Manifest, PositionFilter, ReadPredicates, Result, TableLayout,
@@ -45,22 +45,22 @@ impl ParquetSource {
     ///
     /// The table has each column that any file has, and then those that the folders' names give.
     pub async fn from_location(location: &Location, io: Handle) -> Result<Self> {
-        Self::from_location_like(location, &Fields::empty(), io).await
+        Self::from_files(location, parquet_files(location).await?, &Fields::empty(), io).await
     }
 
-    /// The same, but a column from folders' names has the type of its namesake in `known`, if it can.
-    pub async fn from_location_like(
+    /// The same for just these `files`, of which there must be one. A column from folders' names has the
+    /// type of its namesake in `known`, if it can.
+    pub async fn from_files(
         location: &Location,
+        files: Vec<ObjectMeta>,
         known: &Fields,
         io: Handle,
     ) -> Result<Self> {
-        let own = Self::from_location_unpartitioned(location, io).await?;
+        let own = Self::unpartitioned(location, files, io).await?;
         let mut all = own.clone();
         for column in own.folder_columns()? {
             if !is_stored(&own.listing, &column)? {
-                let namesake = known.iter().find(|it| same_name(it.name(), &column.name));
-                let values = namesake.and_then(|it| column.values_for(it.data_type()));
-                let values = values.unwrap_or_else(|| column.values());
+                let values = column.values_like(known);
                 all = all.with_column(
                     &column.name,
                     values.data_type().clone(),
@@ -73,7 +73,15 @@ impl ParquetSource {
 
     /// The same files, with only the columns that they hold.
     pub async fn from_location_unpartitioned(location: &Location, io: Handle) -> Result<Self> {
-        let mut listing = Listing::of_bare_files(location, list(location).await?, io);
+        Self::unpartitioned(location, parquet_files(location).await?, io).await
+    }
+
+    async fn unpartitioned(
+        location: &Location,
+        files: Vec<ObjectMeta>,
+        io: Handle,
+    ) -> Result<Self> {
+        let mut listing = Listing::of_bare_files(location, files, io);
         listing.schema = merged_schema(&listing.read_footers().await?);
         listing.physical_schema = listing.schema.clone();
         Ok(Self::new(location.to_string(), listing))
@@ -81,7 +89,8 @@ impl ParquetSource {
 
     /// The partition columns that the names of a folder's subfolders give.
     pub fn folder_columns(&self) -> Result<Vec<FolderColumn>> {
-        folder_columns(&self.listing)
+        let paths: Vec<_> = self.files()?.into_iter().map(|(path, _)| path).collect();
+        folder_columns(&self.listing.location, &paths)
     }
 
     /// Each file's path and size.

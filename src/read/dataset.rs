@@ -89,15 +89,16 @@ impl Dataset {
         runtime: &Handle,
     ) -> Result<Self> {
         // Both at once, so that a table costs no round trip more than it does when asked for.
-        let (file, table) =
-            futures::join!(location.store().head(location.root()), options.open(&location));
-        if file.is_err() {
-            match table {
-                Err(error) if is_no_table(&error) && !is_table_folder(&location).await? => {}
-                outcome => return outcome.map(Self::from),
-            }
+        let (file, table) = futures::join!(
+            location.store().head(location.root()),
+            options.open_if_table(&location)
+        );
+        if file.is_err()
+            && let Some(table) = table?
+        {
+            return Ok(table.into());
         }
-        let source = ParquetSource::from_location_like(&location, &options.known, runtime.clone());
+        let source = ParquetSource::from_location(&location, runtime.clone());
         let source = match source.await {
             Err(photic_scan::Error::NoFiles { .. }) => {
                 let cause = "it has neither a _delta_log nor Parquet files; check the path";
@@ -134,6 +135,14 @@ async fn is_table_folder(location: &Location) -> Result<bool> {
 }
 
 impl OpenOptions {
+    /// Opens a Delta table, or gives None if the files at `location` are no table's.
+    pub async fn open_if_table(&self, location: &Location) -> Result<Option<Table>> {
+        match self.open(location).await {
+            Err(error) if is_no_table(&error) && !is_table_folder(location).await? => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
     /// Opens a Delta table, a Parquet file or a folder of them, whichever is there.
     pub async fn open_dataset(&self, location: impl IntoLocation) -> Result<Dataset> {
         let runtime = self.chosen_runtime()?;

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use arrow::datatypes::Fields;
 use photic_store::runtime::{self, within};
 use photic_txlog::{Log, Snapshot, Version};
 use rayon::ThreadPool;
@@ -41,7 +40,6 @@ impl TimeTravel {
 #[must_use]
 pub struct OpenOptions {
     pub(crate) moment: TimeTravel,
-    pub(crate) known: Fields,
     external_files: bool,
     time_zone: Option<String>,
     runtime: Option<Handle>,
@@ -99,11 +97,6 @@ impl OpenOptions {
         let runtime = self.chosen_runtime()?;
         let snapshot = within(&runtime, self.moment.load(&log)).await?;
         Ok(Table::new(snapshot, runtime))
-    }
-
-    /// Gives the columns that folders' names make the types of these, where the values allow.
-    pub fn known_columns(self, known: Fields) -> Self {
-        Self { known, ..self }
     }
 
     pub(super) fn chosen_runtime(&self) -> Result<Handle> {

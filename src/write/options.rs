@@ -58,7 +58,7 @@ pub struct WriteOptions {
     pub(crate) compression: Compression,
     buffer_bytes: Option<usize>,
     pub(crate) batch: Option<(String, i64)>,
-    /// A stream's offset.
+    /// A stream's offset, or the files of a load.
     pub(crate) marks: Vec<(String, i64)>,
     user: Option<String>,
     inputs: Vec<TableRead>,
@@ -186,6 +186,12 @@ impl WriteOptions {
     /// batch or a later one. It fails if a restore has since undone that.
     pub fn batch(self, app_id: impl Into<String>, batch_id: i64) -> Self {
         Self { batch: Some((app_id.into(), batch_id)), ..self }
+    }
+
+    /// Stores more names and numbers with the [batch](Self::batch), for [`Snapshot::last_batch`] to give
+    /// back. The write is then a conflict if the table is restored or overwritten meanwhile.
+    pub fn marks(self, marks: impl IntoIterator<Item = (String, i64)>) -> Self {
+        Self { marks: marks.into_iter().collect(), ..self }
     }
 
     /// Says in the history who made the change. The default is the process's user. It is the

@@ -79,6 +79,28 @@ pub(crate) fn connect(
     }
 }
 
+/// The files of `url`'s server, which gets no credentials.
+#[cfg(feature = "http")]
+pub(crate) fn web_server(url: &Url) -> Result<Arc<dyn ObjectStore>, Refusal> {
+    use object_store::http::HttpBuilder;
+    use object_store::{ClientOptions, RetryConfig};
+
+    /// A mistyped host should fail in a moment.
+    const MAX_RETRIES: usize = 3;
+
+    let client =
+        ClientOptions::new().with_allow_http(url.scheme() == "http").with_timeout_disabled();
+    let builder =
+        HttpBuilder::new().with_url(url.origin().ascii_serialization()).with_client_options(client);
+    match builder
+        .with_retry(RetryConfig { max_retries: MAX_RETRIES, ..RetryConfig::default() })
+        .build()
+    {
+        Ok(store) => Ok(Arc::new(store)),
+        Err(cause) => Err(format!("{cause}; check the URL")),
+    }
+}
+
 /// The caller's options for this cloud.
 fn given(cloud: &Cloud, options: &StorageOptions) -> Result<Settings, Refusal> {
     let mut settings = Settings::new();

@@ -36,6 +36,7 @@ pub struct Location {
 impl Location {
     /// Reads a local path, or a `file://`, `s3://`, `gs://`, `az://` or `abfss://` URL. The usual
     /// environment variables say how to reach a cloud. `memory://` makes a new and empty store.
+    /// An `https://` URL is of one file, to read.
     pub fn parse(location: &str) -> Result<Self> {
         Self::parse_with(location, &StorageOptions::new())
     }
@@ -59,6 +60,10 @@ impl Location {
                 invalid(location, "it names a host; write a local file as file:///path")
             })?),
             "memory" => Self::in_store(Arc::new(InMemory::new()), location),
+            #[cfg(feature = "http")]
+            "http" | "https" => {
+                Self::in_store(connect::web_server(&url).map_err(refused)?, location)
+            }
             scheme => Err(refused(format!(
                 "there is no `{scheme}` storage; use a path, or an s3://, gs:// or az:// URL"
             ))),
@@ -80,6 +85,16 @@ impl Location {
         let parsed = parse_url(url)?;
         let root = Path::from_url_path(parsed.path()).map_err(|cause| invalid(url, cause))?;
         Ok(Self { store, root, url: parsed, is_plain_disk: false })
+    }
+
+    /// Another path of the same store.
+    #[must_use]
+    pub fn at(&self, root: Path) -> Self {
+        let mut url = self.url.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.clear().extend(root.as_ref().split('/'));
+        }
+        Self { root, url, ..self.clone() }
     }
 
     /// The store.

@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 
-use tokio::runtime::{Builder, Handle, Runtime};
+pub use tokio::runtime::Handle;
+use tokio::runtime::{Builder, Runtime};
 
 /// The fallback runtime could not be started.
 #[derive(Debug, thiserror::Error)]

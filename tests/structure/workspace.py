@@ -23,6 +23,8 @@ LAYERS: dict[str, list[str]] = {
     "formats": ["."],
     "integrations": ["."],
     "hosts/datafusion": ["formats", "integrations"],
+    "hosts/adbc": ["hosts/datafusion"],
+    "hosts/adbc/protoc": [],
     "hosts/cli": ["hosts/datafusion"],
     "hosts/python": ["hosts/datafusion"],
     "hosts/spark": ["operators", "scan"],

@@ -4,12 +4,13 @@
 //! fits only one settles its column. Failing that, the file's other columns do, or else the user
 //! must: `1,234` and `01/02/2026` are never guessed at.
 
-use crate::times::parse_timestamp;
 use arrow::datatypes::DataType;
 use chrono::{Datelike, NaiveDate, NaiveTime};
 
 use crate::error::Fault;
 use crate::options::{DateOrder, DecimalMark, ReadOptions};
+use crate::plain::Plain;
+use crate::times::parse_timestamp;
 use crate::values::quoted;
 
 const YEAR_FIRST: &[&str] = &["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"];
@@ -94,6 +95,12 @@ struct Contest {
     has_comma: bool,
 }
 
+impl Contest {
+    fn is_over(&self) -> bool {
+        self.failed_at.iter().all(Option::is_some)
+    }
+}
+
 impl Survey {
     pub(crate) fn new(name: &str, known: Option<&DataType>, options: &ReadOptions) -> Self {
         let mut contests = <[Contest; 2]>::default();
@@ -106,12 +113,43 @@ impl Survey {
         Self { name: name.to_owned(), contests, is_typed: known.is_some() }
     }
 
-    pub(crate) fn see(&mut self, text: &str, line: u64, options: &ReadOptions) {
+    #[inline]
+    pub(crate) fn see(&mut self, text: &str, plain: Plain, line: u64, options: &ReadOptions) {
+        let [numbers, dates] = &self.contests;
+        let tells_nothing = match plain {
+            Plain::Number(it) => {
+                dates.is_over() && (it.places == 0 || numbers.failed_at[1].is_some())
+            }
+            Plain::Date | Plain::LocalTime => numbers.is_over(),
+            Plain::Other => false,
+        };
+        if !tells_nothing {
+            self.try_rivals(text, line, options);
+        }
+    }
+
+    /// Whether no spelling reads the column, whatever else it holds.
+    #[inline]
+    pub(crate) fn is_settled(&self) -> bool {
+        self.contests.iter().all(Contest::is_over)
+    }
+
+    /// Takes in what later values have shown.
+    pub(crate) fn merge(&mut self, later: Self) {
+        for (own, later) in self.contests.iter_mut().zip(later.contests) {
+            own.has_comma |= later.has_comma && !own.is_over();
+            own.dispute = own.dispute.take().or(later.dispute);
+            for side in 0..2 {
+                own.is_needed[side] |= later.is_needed[side] && own.failed_at[side].is_none();
+                own.failed_at[side] = own.failed_at[side].or(later.failed_at[side]);
+            }
+        }
+    }
+
+    fn try_rivals(&mut self, text: &str, line: u64, options: &ReadOptions) {
         for (contest, rivals) in self.contests.iter_mut().zip(RIVALS) {
             let is_number = rivals[0] == Spelling::DecimalPoint;
-            if contest.failed_at.iter().all(Option::is_some)
-                || is_number && text.bytes().all(|byte| byte.is_ascii_digit())
-            {
+            if contest.is_over() || is_number && text.bytes().all(|byte| byte.is_ascii_digit()) {
                 continue;
             }
             let readings = [0, 1].map(|side| {
@@ -177,14 +215,14 @@ impl Survey {
 ///
 /// Semicolons are what spreadsheets part fields by where the comma is decimal.
 pub(crate) fn settle(
-    columns: &[Survey],
+    columns: &[&Survey],
     has_semicolons: bool,
 ) -> Result<Vec<Option<Spelling>>, Fault> {
     let usual = [0, 1].map(|pair| {
         let mut shown = columns.iter().filter_map(|column| column.evidence(pair));
         shown.next().filter(|&first| shown.all(|other| other == first))
     });
-    let settle = |column: &Survey| {
+    let settle = |column: &&Survey| {
         let [number, date] = [0, 1].map(|pair| column.settle(pair, usual[pair], has_semicolons));
         Ok(number?.or(date?))
     };

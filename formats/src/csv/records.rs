@@ -1,155 +1,168 @@
-//! Splits CSV into records.
+//! Splits a chunk of CSV into fields.
 //!
-//! The usual readers guess: they read on after a closing quote, so that two stray quotes merge the
+//! The libraries for this guess: they read on after a closing quote, so that two stray quotes merge the
 //! rows between them, and they drop blank lines, which in a file of one column are its NULLs.
 
-use csv::StringRecord;
+use bumpalo::Bump;
+use memchr::memchr;
+use photic::kernels::context::Context;
+use photic::kernels::vector::Bitmap;
 
-use super::sniffer::{Layout, SAMPLE_LINES};
+use super::syntax::Syntax;
+use crate::chunks::{Chunk, after_line, line_ends};
 use crate::error::Fault;
-use crate::lines::{Line, Lines};
-use crate::options::ReadOptions;
 
-/// The records after the header, each as long as it.
-pub(crate) struct Records {
-    lines: Lines,
-    pub(crate) header: StringRecord,
-    pub(crate) separator: char,
-    /// In `a, b, c` the spaces belong to the separators.
-    is_spaced: bool,
-    /// The last that was read.
-    line: Line,
-    /// The line of the header, if there is a title above it.
-    titled: Option<u64>,
+/// The records of a chunk, each as long as the header.
+pub(super) struct Records<'a> {
+    /// Record by record.
+    fields: Vec<&'a str>,
+    width: usize,
+    /// The first line of each.
+    pub(super) lines: Vec<u64>,
     /// How many rows had nothing but separators.
-    empty_rows: u64,
+    pub(super) empty_rows: u64,
 }
 
-impl Records {
-    /// `separator` is what the file's extension says, if anything.
-    pub(crate) fn new(
-        mut lines: Lines,
-        separator: Option<char>,
-        options: &ReadOptions,
+impl<'a> Records<'a> {
+    /// Values with a doubled quote are unescaped into `arena`.
+    pub(super) fn of(
+        syntax: Syntax,
+        width: usize,
+        chunk: &'a Chunk,
+        arena: &'a Bump,
     ) -> Result<Self, Fault> {
-        let mut line = Line::default();
-        while line.number < options.skip_rows.unwrap_or(0) && lines.take(&mut line)? {}
-        let Layout { separator, skipped, has_title } = Layout::of(
-            lines.peek(SAMPLE_LINES)?,
-            options.delimiter.or(separator),
-            options.skip_rows.is_some(),
-        );
-        for _ in 0..=skipped {
-            lines.take(&mut line)?;
-        }
-        let unquoted: String = line.text.split('"').step_by(2).collect();
-        let mut later_names = unquoted.split(separator).skip(1).peekable();
-        let mut records = Self {
-            lines,
-            header: StringRecord::new(),
-            separator,
-            is_spaced: later_names.peek().is_some() && later_names.all(|it| it.starts_with(' ')),
-            titled: has_title.then_some(line.number),
-            line,
-            empty_rows: 0,
-        };
-        let mut header = StringRecord::new();
-        records.split(&mut header)?;
-        Ok(Self { header, ..records })
-    }
-
-    /// Gives the number of the record's first line, or None at the end.
-    pub(crate) fn read(&mut self, record: &mut StringRecord) -> Result<Option<u64>, Fault> {
-        while self.lines.take(&mut self.line)? {
-            let line = self.line.number;
-            self.split(record)?;
-            let (found, wanted) = (record.len(), self.header.len());
-            if wanted > 1 && record.as_slice().trim().is_empty() {
-                self.empty_rows += u64::from(found > 1);
-            } else if found == wanted {
-                return Ok(Some(line));
+        let mut splitter = Splitter::new(syntax, chunk, arena)?;
+        let fields = Vec::with_capacity(splitter.stops.count() + 1);
+        let mut records = Self { fields, width, lines: Vec::new(), empty_rows: 0 };
+        while splitter.at < splitter.text.len() {
+            let (start, line) = (records.fields.len(), splitter.line);
+            splitter.record(&mut records.fields)?;
+            let found = records.fields.len() - start;
+            if width > 1 && records.fields[start..].iter().all(|it| it.trim_start().is_empty()) {
+                records.empty_rows += u64::from(found > 1);
+                records.fields.truncate(start);
+            } else if found == width {
+                records.lines.push(line);
             } else {
                 return Err(Fault(format!(
-                    "line {line} has {found} fields, but the header has {wanted}; put quotes around \
+                    "line {line} has {found} fields, but the header has {width}; put quotes around \
                      a value with a separator, or give --delimiter or --skip-rows"
                 )));
             }
         }
-        Ok(None)
+        Ok(records)
     }
 
-    /// What the user should hear, once every record has been read.
-    pub(crate) fn notes(&self) -> Vec<String> {
-        let title = self.titled.map(|line| {
-            format!("line {line} is read as the header, under a title; --skip-rows chooses another")
-        });
-        let empty = match self.empty_rows {
-            0 => None,
-            1 => Some("1 row with no values is left out".to_owned()),
-            rows => Some(format!("{rows} rows with no values are left out")),
-        };
-        [title, empty].into_iter().flatten().collect()
+    /// The fields of the first record, and the bytes that it takes.
+    pub(super) fn first(
+        syntax: Syntax,
+        chunk: &'a Chunk,
+        arena: &'a Bump,
+    ) -> Result<(Vec<&'a str>, usize), Fault> {
+        let (mut splitter, mut fields) = (Splitter::new(syntax, chunk, arena)?, Vec::new());
+        splitter.record(&mut fields)?;
+        Ok((fields, splitter.at))
     }
 
-    /// Reads the record that starts with the present line.
-    fn split(&mut self, record: &mut StringRecord) -> Result<(), Fault> {
-        record.clear();
-        let (mut at, mut value) = (0, String::new());
+    pub(super) fn column(&self, at: usize) -> impl ExactSizeIterator<Item = &'a str> {
+        self.fields.chunks_exact(self.width).map(move |record| record[at])
+    }
+}
+
+struct Splitter<'a> {
+    syntax: Syntax,
+    text: &'a str,
+    /// The bytes that may end a field with no quotes.
+    stops: Bitmap,
+    arena: &'a Bump,
+    at: usize,
+    line: u64,
+}
+
+impl<'a> Splitter<'a> {
+    fn new(syntax: Syntax, chunk: &'a Chunk, arena: &'a Bump) -> Result<Self, Fault> {
+        let (text, lead) = (chunk.text()?, syntax.separator.encode_utf8(&mut [0; 4]).as_bytes()[0]);
+        let is_stop = |byte: u8| (byte == lead) | (byte == b'\n') | (byte == b'\r');
+        let stops = Bitmap::mark(&Context::default(), text.as_bytes(), is_stop);
+        Ok(Self { syntax, text, stops, arena, at: 0, line: chunk.first_line })
+    }
+
+    #[inline]
+    fn record(&mut self, fields: &mut Vec<&'a str>) -> Result<(), Fault> {
+        let (bytes, Syntax { separator, is_spaced }) = (self.text.as_bytes(), self.syntax);
+        let mut at = self.at;
         loop {
-            let start = if self.is_spaced { self.after_spaces(at) } else { at };
-            if self.line.text[start..].starts_with('"') {
-                at = self.quoted(start + 1, &mut value)?;
-                record.push_field(&value);
+            let start = if is_spaced { self.after_spaces(at) } else { at };
+            if bytes.get(start) == Some(&b'"') {
+                let value;
+                (value, at) = self.quoted(start + 1)?;
+                fields.push(value);
             } else {
-                let rest = &self.line.text[start..];
-                let field = &rest[..rest.find(self.separator).unwrap_or(rest.len())];
-                record.push_field(if self.is_spaced { field.trim_ascii() } else { field });
-                at = start + field.len();
+                at = self.next_stop(start);
+                while !separator.is_ascii() && !self.ends_field(at) {
+                    at = self.next_stop(at + 1);
+                }
+                let field = &self.text[start..at];
+                fields.push(if is_spaced { field.trim_ascii() } else { field });
             }
-            if at == self.line.text.len() {
-                return Ok(());
+            match bytes.get(at) {
+                None => self.at = at,
+                Some(b'\r' | b'\n') => self.at = after_line(bytes, at),
+                Some(_) => {
+                    at += separator.len_utf8();
+                    continue;
+                }
             }
-            at += self.separator.len_utf8();
+            self.line += 1;
+            return Ok(());
         }
     }
 
-    /// Reads `value` from after its opening quote, and gives where its field ends in its last line.
-    fn quoted(&mut self, mut at: usize, value: &mut String) -> Result<usize, Fault> {
-        let opened = self.line.number;
+    #[inline]
+    fn next_stop(&self, mut at: usize) -> usize {
+        while let Some(word) = self.stops.words().get(at / 64) {
+            match word >> (at % 64) {
+                0 => at = (at | 63) + 1,
+                rest => return at + rest.trailing_zeros() as usize,
+            }
+        }
+        self.text.len()
+    }
+
+    /// Reads from after an opening quote. Gives the value, and where its field ends.
+    fn quoted(&mut self, start: usize) -> Result<(&'a str, usize), Fault> {
+        let (bytes, opened) = (self.text.as_bytes(), self.line);
         let fault = |what: &str| {
             let remedy = "close it, or write it twice inside a quoted value";
             Fault(format!("a quote on line {opened} {what}; {remedy}"))
         };
-        value.clear();
+        let (mut close, mut has_quote) = (start, false);
         loop {
-            let rest = &self.line.text[at..];
-            let Some(quote) = rest.find('"') else {
-                value.extend([rest, self.line.ending]);
-                if !self.lines.take(&mut self.line)? {
-                    return Err(fault("is never closed"));
-                }
-                at = 0;
-                continue;
-            };
-            value.push_str(&rest[..quote]);
-            at += quote + 1;
-            if !self.line.text[at..].starts_with('"') {
+            close += memchr(b'"', &bytes[close..]).ok_or_else(|| fault("is never closed"))?;
+            if bytes.get(close + 1) != Some(&b'"') {
                 break;
             }
-            value.push('"');
-            at += 1;
+            (close, has_quote) = (close + 2, true);
         }
-        let end = self.after_spaces(at);
-        match self.line.text[end..].chars().next() {
-            Some(next) if next != self.separator => {
-                Err(fault(&format!("ends on line {} with text after it", self.line.number)))
-            }
-            _ => Ok(end),
+        if self.next_stop(start) < close {
+            self.line += line_ends(&bytes[start..close]);
         }
+        let (value, end) = (&self.text[start..close], self.after_spaces(close + 1));
+        if !self.ends_field(end) {
+            return Err(fault(&format!("ends on line {} with text after it", self.line)));
+        }
+        Ok((
+            if has_quote { self.arena.alloc_str(&value.replace("\"\"", "\"")) } else { value },
+            end,
+        ))
+    }
+
+    fn ends_field(&self, at: usize) -> bool {
+        let next = self.text[at..].chars().next();
+        next.is_none_or(|it| it == self.syntax.separator || matches!(it, '\r' | '\n'))
     }
 
     fn after_spaces(&self, at: usize) -> usize {
-        let is_space = |c: char| matches!(c, ' ' | '\t') && c != self.separator;
-        self.line.text.len() - self.line.text[at..].trim_start_matches(is_space).len()
+        at + self.text.as_bytes()[at..].iter().take_while(|&&it| self.syntax.is_space(it)).count()
     }
 }

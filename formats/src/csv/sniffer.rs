@@ -5,8 +5,6 @@
 
 use std::collections::HashMap;
 
-use crate::lines::Line;
-
 /// How many lines are looked at.
 pub(crate) const SAMPLE_LINES: usize = 200;
 
@@ -37,9 +35,9 @@ struct Row {
 
 impl Layout {
     /// If `is_header_first`, the sample has no title.
-    pub(crate) fn of(sample: &[Line], separator: Option<char>, is_header_first: bool) -> Self {
+    pub(crate) fn of(sample: &[String], separator: Option<char>, is_header_first: bool) -> Self {
         // Excel's way to name the separator.
-        let named = sample.first().and_then(|line| line.text.strip_prefix("sep=")?.parse().ok());
+        let named = sample.first().and_then(|line| line.strip_prefix("sep=")?.parse().ok());
         let start = usize::from(named.is_some());
         let with = |separator| {
             let rows = rows(&sample[start..], separator);
@@ -56,11 +54,7 @@ impl Layout {
                 match best {
                     Some((Some(_), layout)) => layout,
                     // A file of one column, where a comma can only be a decimal one.
-                    _ if sample
-                        .iter()
-                        .skip(1)
-                        .all(|line| !line.text.contains(char::is_alphabetic)) =>
-                    {
+                    _ if sample.iter().skip(1).all(|line| !line.contains(char::is_alphabetic)) => {
                         with(NO_SEPARATOR).1
                     }
                     _ => with(',').1,
@@ -82,9 +76,9 @@ impl Row {
     }
 }
 
-fn rows(sample: &[Line], separator: char) -> Vec<Row> {
+fn rows(sample: &[String], separator: char) -> Vec<Row> {
     let (mut rows, mut is_quoted) = (Vec::<Row>::new(), false);
-    for (line, Line { text, .. }) in sample.iter().enumerate() {
+    for (line, text) in sample.iter().enumerate() {
         if !is_quoted {
             rows.push(Row {
                 line,

@@ -13,18 +13,17 @@ use photic_formats::ReadOptions;
 use crate::error::Error;
 use crate::text_arguments::TextArguments;
 
-const EXAMPLES: &str = "\
-Examples:
-  photic write data/sales may.csv            make a table of a file
-  photic sql -t sales=data/sales             query it at a prompt
-  photic describe data/sales                 see its columns, and what maintenance it needs";
+const EXAMPLES: &str = r#"Examples:
+  photic sql "select * from 'may.csv' limit 5"    query a file
+  photic write data/sales may.csv                 make a Delta table of it
+  photic sql --warehouse lake                     open a prompt, whose tables are kept in lake
+  photic describe data/sales                      see a table's columns, and what maintenance it needs"#;
 
 const SQL_EXAMPLES: &str = r#"Examples:
-  photic sql -t sales=data/sales "select region, sum(amount) from sales group by region"
-  photic sql -t sales=data/sales "select * from sales version as of 3" -o old.csv
-  photic sql -t sales=data/sales -t late=late.csv.gz \
-    "merge into sales using late on sales.id = late.id when not matched then insert *"
-  photic sql -t sales=data/sales "optimize sales zorder by (id); vacuum sales dry run""#;
+  photic sql "select region, sum(amount) from 'in/*.csv' group by region"
+  photic sql --warehouse lake "create table sales as select * from 'may.csv'"
+  photic sql --warehouse lake --param id=7 "select * from sales where id = :id"
+  photic sql -t sales=data/sales "select * from sales version as of 3" -o old.csv"#;
 
 const WRITE_EXAMPLES: &str = "\
 Examples:
@@ -51,6 +50,11 @@ Examples:
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Command,
+
+    /// A folder or URL whose schemas, tables and views keep their names between runs
+    /// [default: $PHOTIC_WAREHOUSE]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub(crate) warehouse: Option<String>,
 
     /// Threads to compute on [default: one a core]
     #[arg(long, global = true, value_name = "N")]
@@ -103,9 +107,11 @@ impl Arguments {
 
     pub(crate) fn text(&self) -> ReadOptions {
         match &self.command {
-            Command::Sql(Sql { text, .. })
-            | Command::Write(Write { text, .. })
-            | Command::Stream(Stream { text, .. }) => text.clone().into(),
+            Command::Sql(Sql { text, merge_schema, .. })
+            | Command::Write(Write { text, merge_schema, .. }) => {
+                ReadOptions::from(text.clone()).merge_schema(*merge_schema)
+            }
+            Command::Stream(Stream { text, .. }) => text.clone().into(),
             _ => ReadOptions::new(),
         }
     }
@@ -150,9 +156,17 @@ pub(crate) struct Sql {
     #[arg(short, long)]
     pub(crate) file: Option<PathBuf>,
 
-    /// Name a Delta table, a Parquet file or folder, a CSV file or a JSON Lines file
+    /// Name a Delta table, or a file, folder or glob of CSV, JSON or Parquet
     #[arg(short, long = "table", value_name = "NAME=LOCATION", value_parser = pair)]
     pub(crate) tables: Vec<(String, String)>,
+
+    /// A text value for `:NAME` in the statements
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = pair)]
+    pub(crate) parameters: Vec<(String, String)>,
+
+    /// Let the CSV files of a folder or a glob have different columns
+    #[arg(long)]
+    merge_schema: bool,
 
     /// How to print rows [default: as the extension of --output says, or else table]
     #[arg(long, value_enum)]
@@ -203,10 +217,10 @@ impl Sql {
 
 #[derive(Args)]
 pub(crate) struct Write {
-    /// The Delta table's path or URL
+    /// The Delta table's path or URL, or its name in the warehouse
     pub(crate) table: String,
 
-    /// Delta tables, Parquet files or folders, CSV files or JSON Lines files
+    /// Delta tables, or files, folders or globs of CSV, JSON or Parquet
     #[arg(required = true, value_name = "INPUT")]
     pub(crate) inputs: Vec<String>,
 
@@ -308,7 +322,7 @@ pub(crate) struct Stream {
 
 #[derive(Args)]
 pub(crate) struct Describe {
-    /// The Delta table's path or URL
+    /// The Delta table's path or URL, or its name in the warehouse
     pub(crate) table: String,
 
     /// How to print it. All but `table` give the row of DESCRIBE DETAIL
@@ -318,7 +332,7 @@ pub(crate) struct Describe {
 
 #[derive(Args)]
 pub(crate) struct History {
-    /// The Delta table's path or URL
+    /// The Delta table's path or URL, or its name in the warehouse
     pub(crate) table: String,
 
     /// List only this many commits

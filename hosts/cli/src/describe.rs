@@ -9,8 +9,8 @@ use serde_json::Value;
 use crate::arguments::{Describe, Engine, Format, History};
 use crate::error::Result;
 use crate::output::Output;
-use crate::screen::printable;
 use crate::setup::Setup;
+use photic_formats::display::printable;
 
 /// The columns of a history that are printed as a table. The rest would not fit on a screen.
 const BRIEF_HISTORY: [&str; 7] = [
@@ -47,8 +47,10 @@ pub(crate) async fn detail(arguments: Describe, setup: &Setup) -> Result<()> {
         serde_json::from_str(&table.snapshot().metadata().schema_string).unwrap_or_default();
     let columns: Vec<_> = fields(&schema).collect();
     let mut text = format!("{}\ncolumns\n{}", aligned(&facts, ""), aligned(&columns, "  "));
+    let is_name = setup.kept_name(&arguments.table).is_some();
+    let place = if is_name { table.snapshot().location().to_string() } else { arguments.table };
     for (finding, verb) in maintenance(&table).await? {
-        let location = shlex::try_quote(&arguments.table).unwrap_or_default();
+        let location = shlex::try_quote(&place).unwrap_or_default();
         text += &format!("\n{finding}; run\n  photic sql --table=t={location} '{verb} t'\n");
     }
     output.write(text.as_bytes())
@@ -91,7 +93,7 @@ pub(crate) async fn history(arguments: History, setup: &Setup) -> Result<()> {
 
 /// Runs `statement` with the table at `location` as `t`.
 async fn describe(location: &str, statement: &str, setup: &Setup) -> Result<(Table, Rows)> {
-    let table = setup.open.open(setup.locate(location)?).await?;
+    let table = setup.open.open(setup.locate_table(location).await?).await?;
     let session = setup.inner_session(Engine::Photic);
     session.register_fixed("t", &table.clone().into()).await?;
     Ok((table, session.sql(statement).await?))

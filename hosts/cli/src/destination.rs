@@ -5,8 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use photic_formats::gzipped;
 use tempfile::TempPath;
 
 pub(crate) struct Destination {
@@ -37,9 +36,7 @@ impl Destination {
             return self.file.write_all(bytes);
         }
         // Each call makes a whole gzip member, so the file is valid whenever it is published.
-        let mut member = GzEncoder::new(&self.file, Compression::default());
-        member.write_all(bytes)?;
-        member.try_finish()
+        self.file.write_all(&gzipped(bytes)?)
     }
 
     /// Later bytes go to the same file.

@@ -23,8 +23,10 @@ pub(crate) enum Error {
     #[error("cannot read {name}: {cause}; check the path and the contents")]
     Input { name: String, cause: Box<dyn std::error::Error + Send + Sync> },
 
-    #[error(transparent)]
-    Text(#[from] photic_formats::Error),
+    #[error(
+        "{0} was only in memory, and is gone; give --warehouse DIR to keep it, or a table a LOCATION"
+    )]
+    Unsaved(String),
 
     #[error("cannot write {name}: {cause}; check the path and the free space")]
     Output { name: String, cause: io::Error },
@@ -55,6 +57,10 @@ impl Error {
             Self::Statement(error) if error.kind() == ErrorKind::Conflict => ExitCode::from(3),
             _ => ExitCode::FAILURE,
         }
+    }
+
+    pub(crate) fn is_name_taken(&self) -> bool {
+        matches!(self, Self::Table(error) if error.kind() == ErrorKind::AlreadyExists)
     }
 
     pub(crate) fn is_closed_pipe(&self) -> bool {

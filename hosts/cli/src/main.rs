@@ -2,20 +2,20 @@
 
 mod arguments;
 mod baseline;
+mod commands;
+mod completion;
 mod describe;
 mod destination;
 mod error;
+mod inputs;
 mod interrupt;
 mod output;
-mod parquet_output;
 mod progress;
 mod prompt;
-mod screen;
 mod setup;
 mod sql;
 mod stream;
 mod tables;
-mod text;
 mod text_arguments;
 mod write;
 
@@ -72,8 +72,17 @@ fn run(arguments: Arguments) -> Result<()> {
     let (storage, text, progress) = (arguments.storage()?, arguments.text(), Progress::new());
     #[cfg(feature = "unity")]
     let catalog = setup::catalog(arguments.catalog.clone(), &storage)?;
-    let Arguments { command, threads, memory_limit, spill_dir, lineage, user, dialect, .. } =
-        arguments;
+    let Arguments {
+        command,
+        threads,
+        memory_limit,
+        spill_dir,
+        lineage,
+        user,
+        dialect,
+        warehouse,
+        ..
+    } = arguments;
     let threads = threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let pool = ThreadPoolBuilder::new().num_threads(threads).build();
     let pool: Arc<ThreadPool> = pool.map_err(|cause| Error::Threads(cause.into()))?.into();
@@ -85,6 +94,7 @@ fn run(arguments: Arguments) -> Result<()> {
     let executor = spill_dir.into_iter().fold(executor, Executor::with_spill_dir);
     let executor = progress.watching(executor);
     let setup = Setup {
+        warehouse: setup::warehouse(warehouse, &storage, user.as_deref())?,
         write: user
             .into_iter()
             .fold(WriteOptions::new().executor(executor.clone()), WriteOptions::user),

@@ -11,17 +11,14 @@ use futures::TryStreamExt;
 use photic::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use photic::arrow::datatypes::{DataType, Schema};
 use photic::arrow::ipc;
-use photic::arrow::util::display::{DurationFormat, FormatOptions};
 use photic::arrow::util::pretty::pretty_format_batches_with_options;
 use photic_datafusion::Rows;
-use photic_formats::{TextEncoder, TextFormat};
+use photic_formats::{Encoder, ExportOptions, FileFormat, display};
 
 use crate::arguments::Format;
 use crate::destination::Destination;
 use crate::error::{Error, Result};
-use crate::parquet_output::ParquetFile;
 use crate::progress::Bar;
-use crate::screen;
 
 /// Where rows go, and in what form.
 pub(crate) struct Output<'a> {
@@ -72,20 +69,14 @@ impl<'a> Output<'a> {
                 }
                 self.table(&batches, count)?;
             }
-            Format::Csv => self.text(TextFormat::Csv, rows).await?,
-            Format::Tsv => self.text(TextFormat::Tsv, rows).await?,
-            Format::Json => self.text(TextFormat::JsonLines, rows).await?,
-            Format::Parquet => {
-                let mut file = ParquetFile::new(rows.schema())?;
-                if std::mem::replace(&mut self.has_parquet, true) {
-                    let cause = "a Parquet file holds the rows of one query, and this is a second";
-                    return Err(Error::Unprintable(format!("{cause}; run it by itself")));
-                }
-                while let Some(batch) = rows.try_next().await? {
-                    self.write(&file.write(&batch)?)?;
-                }
-                self.write(&file.finish()?)?;
+            Format::Csv => self.file(FileFormat::Csv, rows).await?,
+            Format::Tsv => self.file(FileFormat::Tsv, rows).await?,
+            Format::Json => self.file(FileFormat::Json, rows).await?,
+            Format::Parquet if std::mem::replace(&mut self.has_parquet, true) => {
+                let cause = "a Parquet file holds the rows of one query, and this is a second";
+                return Err(Error::Unprintable(format!("{cause}; run it by itself")));
             }
+            Format::Parquet => self.file(FileFormat::Parquet, rows).await?,
             Format::Arrow => {
                 // An input's own metadata, such as pandas's, does not describe the result.
                 let schema = Schema::new(rows.schema().fields().clone());
@@ -101,26 +92,23 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
-    async fn text(&mut self, format: TextFormat, rows: &mut Rows) -> Result<()> {
-        let (mut encoder, no_rows) =
-            (TextEncoder::new(format), RecordBatch::new_empty(rows.schema().clone()));
-        let mut next = Some(rows.try_next().await?.unwrap_or(no_rows));
-        while let Some(batch) = next {
+    async fn file(&mut self, format: FileFormat, rows: &mut Rows) -> Result<()> {
+        let mut encoder = Encoder::new(format, rows.schema(), &ExportOptions::new())?;
+        while let Some(batch) = rows.try_next().await? {
             self.write(&encoder.encode(&batch)?)?;
-            next = rows.try_next().await?;
         }
-        Ok(())
+        self.write(&encoder.finish()?)
     }
 
     /// Prints `batches`, of which there must be one, as aligned columns. They are the first of
     /// `count` rows.
     pub(crate) fn table(&mut self, batches: &[RecordBatch], count: usize) -> Result<()> {
-        let options =
-            FormatOptions::new().with_null("NULL").with_duration_format(DurationFormat::Pretty);
-        let table = match (screen::plan(batches), self.window_width()) {
+        let table = match (display::plan(batches), self.window_width()) {
             (Some(plan), _) => plan,
-            (_, Some(width)) => screen::table(batches, count, width, &options)?,
-            (_, None) => format!("{}\n", pretty_format_batches_with_options(batches, &options)?),
+            (_, Some(width)) => display::table(batches, Some(count), width, "see --max-rows")?,
+            (_, None) => {
+                format!("{}\n", pretty_format_batches_with_options(batches, &display::options())?)
+            }
         };
         self.write(table.as_bytes())
     }

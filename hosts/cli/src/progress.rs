@@ -4,16 +4,15 @@
 //! maintenance are made of those, so they need no bars of their own.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Read, Write};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use photic::operators::{Executor, Profile};
-
-use crate::screen::printable;
+use photic_formats::display::printable;
+use photic_formats::{FileReader, Reading};
 
 /// Work that ends sooner shows no bar.
 const DELAY: Duration = Duration::from_millis(500);
@@ -30,13 +29,7 @@ struct State {
     started: Option<Instant>,
     shown: Option<ProgressBar>,
     query: Option<Profile>,
-    file: Weak<File>,
-}
-
-struct File {
-    label: String,
-    size: u64,
-    read: AtomicU64,
+    file: Weak<Reading>,
 }
 
 /// A piece of work. Dropping it clears the bar.
@@ -70,16 +63,16 @@ impl Progress {
         })
     }
 
-    /// `bytes`, with their reading shown here.
-    pub(crate) fn reading<R: Read>(
-        &self,
-        label: String,
-        size: u64,
-        bytes: R,
-    ) -> impl Read + use<R> {
-        let file = Arc::new(File { label, size, read: AtomicU64::new(0) });
-        self.state().iter_mut().for_each(|state| state.file = Arc::downgrade(&file));
-        Counted { bytes, file }
+    /// `reader`, with its passes over text shown here.
+    pub(crate) fn watching_files(&self, reader: FileReader) -> FileReader {
+        let progress = self.clone();
+        reader.with_watcher(move |pass| {
+            progress.state().iter_mut().for_each(|state| state.file = Arc::downgrade(pass));
+        })
+    }
+
+    pub(crate) fn report_notes(&self, notes: &[String]) {
+        notes.iter().for_each(|note| self.report(format_args!("note: {note}")));
     }
 
     /// Prints a line above the bar.
@@ -107,9 +100,7 @@ impl State {
         };
         let (label, done) =
             match (self.file.upgrade(), self.query.as_ref().and_then(Profile::progress)) {
-                (Some(file), _) => {
-                    (file.label.clone(), Some(file.read.load(Relaxed) as f64 / file.size as f64))
-                }
+                (Some(file), _) => (file.label().to_owned(), Some(file.progress())),
                 (_, Some(done)) if done < 1.0 => ("scanning".into(), Some(done)),
                 _ => ("working".into(), None),
             };
@@ -129,18 +120,5 @@ impl Drop for Bar {
         if let Some(mut state) = self.0.state() {
             std::mem::take(&mut *state).shown.iter().for_each(ProgressBar::finish_and_clear);
         }
-    }
-}
-
-struct Counted<R> {
-    bytes: R,
-    file: Arc<File>,
-}
-
-impl<R: Read> Read for Counted<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.bytes.read(buffer)?;
-        self.file.read.fetch_add(count as u64, Relaxed);
-        Ok(count)
     }
 }

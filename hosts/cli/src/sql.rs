@@ -3,9 +3,10 @@
 use std::io::{self, IsTerminal};
 
 use futures::future::{self, Either};
-use photic_datafusion::{Rows, Session};
+use photic_datafusion::{Parameters, Rows, Session};
 
 use crate::arguments::Sql;
+use crate::commands::Entry;
 use crate::error::{Error, Result};
 use crate::output::Output;
 use crate::progress::{Progress, report};
@@ -18,21 +19,36 @@ pub(crate) async fn run(arguments: Sql, setup: &Setup) -> Result<()> {
     tables::register_all(&session, &arguments.tables, setup).await?;
 
     let output = Output::new(format, arguments.output.as_deref()).max_rows(arguments.max_rows);
-    let mut runner = Runner { session, output, stats: arguments.stats, progress: &setup.progress };
+    let named = |all: Parameters, (name, value): &(String, String)| all.named(name, value.as_str());
+    let mut runner = Runner {
+        session: &session,
+        parameters: arguments.parameters.iter().fold(Parameters::new(), named),
+        output,
+        stats: arguments.stats,
+        is_timed: false,
+        progress: &setup.progress,
+        unsaved: None,
+    };
     let script = match (arguments.sql, &arguments.file) {
         (Some(script), _) => script,
         (_, Some(file)) => std::fs::read_to_string(file).map_err(unreadable(file.display()))?,
         _ if io::stdin().is_terminal() => return runner.prompt().await,
         _ => io::read_to_string(io::stdin()).map_err(unreadable("standard input"))?,
     };
-    runner.script(script.trim_start_matches('\u{feff}')).await
+    runner.script(script.trim_start_matches('\u{feff}')).await?;
+    // Nothing has read what the last statement made, and nothing will.
+    runner.unsaved.map_or(Ok(()), |what| Err(Error::Unsaved(what)))
 }
 
 struct Runner<'a> {
-    session: Session,
+    session: &'a Session,
+    parameters: Parameters,
     output: Output<'a>,
     stats: bool,
+    is_timed: bool,
     progress: &'a Progress,
+    /// What the last statement made or changed, if that ends with the command.
+    unsaved: Option<String>,
 }
 
 impl Runner<'_> {
@@ -52,9 +68,11 @@ impl Runner<'_> {
     }
 
     async fn statement(&mut self, sql: &str) -> Result<()> {
+        self.unsaved = None;
         self.output.hold(Some(self.progress.start()));
         let outcome = async {
-            let mut rows = self.session.sql(sql).await?;
+            let mut rows = self.session.sql_with(sql, &self.parameters).await?;
+            self.progress.report_notes(rows.notes());
             self.output.print(&mut rows).await.map(|()| rows)
         };
         let outcome = outcome.await;
@@ -63,19 +81,35 @@ impl Runner<'_> {
         if self.stats {
             report(statistics(&rows));
             rows.written().into_iter().flat_map(write::warnings).for_each(report);
+        } else if let Some(what) = rows.unsaved() {
+            report(format_args!("note: {what} is only in memory, since there is no --warehouse"));
         } else if let Some(written) = rows.written() {
             report(write::summary(written));
         }
+        if self.is_timed {
+            report(format_args!("took {:.3} s", rows.statistics().elapsed().as_secs_f64()));
+        }
+        self.unsaved = rows.unsaved().map(str::to_owned);
         Ok(())
     }
 
     /// Runs statements as they are typed. An error or Ctrl-C drops only the rest of its entry.
     async fn prompt(&mut self) -> Result<()> {
-        report(
-            "End each statement with `;`, and the session with Ctrl-D. `show tables;` lists them.",
-        );
-        let mut prompt = Prompt::new()?;
-        while let Some(script) = prompt.read(self.session.dialect())? {
+        report("End each statement with `;`, and the session with Ctrl-D. `help` says more.");
+        let mut prompt = Prompt::new(self.session)?;
+        loop {
+            let script = match prompt.read()? {
+                Entry::Sql(script) => script,
+                Entry::Timer(is_on) => {
+                    self.is_timed = is_on;
+                    continue;
+                }
+                Entry::Answer(text) => {
+                    report(text);
+                    continue;
+                }
+                Entry::Quit => return Ok(()),
+            };
             let entry = Box::pin(self.script(&script));
             let outcome = match future::select(entry, Box::pin(interrupt::caught())).await {
                 Either::Left((outcome, _)) => Some(outcome),
@@ -88,7 +122,6 @@ impl Runner<'_> {
                 None => report("cancelled"),
             }
         }
-        Ok(())
     }
 }
 

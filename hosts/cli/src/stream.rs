@@ -25,7 +25,10 @@ pub(crate) async fn run(arguments: Stream, setup: &Setup) -> Result<()> {
 
     let session = setup.session(Engine::Photic);
     tables::register_all(&session, &arguments.tables, setup).await?;
-    let (source, target) = (setup.locate(&arguments.source)?, setup.locate(&arguments.target)?);
+    let (source, target) = (
+        setup.locate_table(&arguments.source).await?,
+        setup.locate_table(&arguments.target).await?,
+    );
     let mut stream = session.into_stream(source, &target, &arguments.sql, &options).await?;
     stream = stream.partition_by(arguments.partition_by);
     stream =

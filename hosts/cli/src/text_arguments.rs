@@ -1,10 +1,10 @@
-//! The flags for CSV and JSON Lines. These comments are their `--help`.
+//! The flags for CSV and JSON. These comments are their `--help`.
 
 use clap::Args;
 use photic_formats::{DateOrder, DecimalMark, Delimiter, Encoding, ReadOptions};
 
 #[derive(Args, Clone)]
-#[command(next_help_heading = "CSV and JSON Lines")]
+#[command(next_help_heading = "CSV and JSON")]
 pub(crate) struct TextArguments {
     /// The files' encoding, such as windows-1252 [default: what a BOM says, or else UTF-8]
     #[arg(long, value_name = "NAME")]
@@ -17,6 +17,10 @@ pub(crate) struct TextArguments {
     /// How many lines come before the header [default: any title]
     #[arg(long, value_name = "N")]
     skip_rows: Option<u64>,
+
+    /// The first row is data, and the columns are _c0, _c1 and so on
+    #[arg(long)]
+    no_header: bool,
 
     /// A field that means NULL, as an empty one does, such as N/A
     #[arg(long = "null", value_name = "TEXT", allow_hyphen_values = true)]
@@ -46,7 +50,8 @@ impl From<TextArguments> for ReadOptions {
         let mark = given.decimal_point.then_some(DecimalMark::Point);
         let mark = mark.or(given.decimal_comma.then_some(DecimalMark::Comma));
 
-        let mut options = given.nulls.into_iter().fold(Self::new(), Self::null);
+        let mut options = Self::new().as_flags().header(!given.no_header);
+        options = given.nulls.into_iter().fold(options, Self::null);
         options = given.encoding.into_iter().fold(options, Self::encoding);
         options = given.delimiter.into_iter().fold(options, Self::delimiter);
         options = given.skip_rows.into_iter().fold(options, Self::skip_rows);

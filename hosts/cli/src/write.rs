@@ -1,51 +1,92 @@
 //! `photic write`.
 
-use futures::{StreamExt, TryStreamExt, stream};
-use photic::arrow::datatypes::{Field, Schema, SchemaRef};
 use photic::host::columns_of_write;
 use photic::txlog::same_name;
-use photic::{ErrorKind, Table, WriteMode, WriteOptions, Written};
+use photic::{ErrorKind, Location, Table, WriteMode, WriteOptions, Written};
+use photic_datafusion::integrations::lineage::{Dataset, Derivation, Run};
 
 use crate::arguments::{Engine, Mode, Write};
 use crate::error::{Error, Result};
+use crate::inputs::Inputs;
 use crate::progress::report;
 use crate::setup::Setup;
-use crate::tables;
 
 pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
     if arguments.replace_where.is_some() && arguments.mode != Mode::Overwrite {
         return Err(Error::Usage("--replace-where overwrites rows; add --mode overwrite".into()));
     }
-    let (location, bar) = (setup.locate(&arguments.table)?, setup.progress.start());
-    let existing = match setup.open.open(&location).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        opened => Some(opened?),
+    let (job, bar) = (format!("write {}", arguments.table), setup.progress.start());
+    let mut run = setup.lineage.as_ref().map(|file| file.start(&job, None)).transpose()?;
+    let outcome = match attempt(&arguments, run.as_mut(), setup).await {
+        // Another process has just created the table, which these rows are then for.
+        Err(error) if error.is_name_taken() && arguments.mode != Mode::Error => {
+            attempt(&arguments, run.as_mut(), setup).await
+        }
+        outcome => outcome,
     };
+    drop(bar);
+    let written = match (outcome, run) {
+        (Ok(written), None) => written,
+        (Ok(mut written), Some(run)) => {
+            run.complete().unwrap_or_else(|error| written.warn(error.to_string()));
+            written
+        }
+        (Err(error), run) => {
+            // The write's own failure is the one to report.
+            let _ = run.map(|run| run.fail(&error));
+            return Err(error);
+        }
+    };
+    let location = written.table().snapshot().location();
+    report(match arguments.batch_id.filter(|_| written.is_duplicate()) {
+        Some(batch) => format!("batch {batch} is already committed to {location}; wrote nothing"),
+        None => summary(&written),
+    });
+    Ok(())
+}
 
-    let session = setup.inner_session(Engine::Photic);
-    let names: Vec<_> = (0..arguments.inputs.len()).map(|at| format!("input{at}")).collect();
-    let inputs = names.iter().zip(&arguments.inputs);
-    let read = tables::register_inputs(&session, inputs, existing.as_ref(), setup).await?;
+async fn attempt(arguments: &Write, run: Option<&mut Run>, setup: &Setup) -> Result<Written> {
+    let location = setup.find_table(&arguments.table).await?;
+    let existing = match &location {
+        Some(location) => match setup.open.open(location).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            opened => Some(opened?),
+        },
+        None => None,
+    };
+    let inputs = Inputs::open(&arguments.inputs, existing.as_ref(), setup).await?;
+    let write = |location| write(arguments, &inputs, location, existing, setup);
+    let outcome = match (location, setup.kept_name(&arguments.table)) {
+        (None, Some((warehouse, name))) => warehouse.create_table(&name, false, write).await,
+        (location, _) => write(location.expect("only a name can be missing")).await,
+    };
+    run.into_iter().for_each(|run| trace(run, &inputs, outcome.as_ref().ok()));
+    outcome
+}
+
+async fn write(
+    arguments: &Write,
+    inputs: &Inputs,
+    location: Location,
+    existing: Option<Table>,
+    setup: &Setup,
+) -> Result<Written> {
+    let (session, schema) =
+        (setup.inner_session(Engine::Photic), inputs.columns(arguments.merge_schema));
     let id = |table: &Table| table.snapshot().metadata().id.clone();
-    let reads_table = read.iter().any(|input| existing.as_ref().map(id) == Some(id(input)));
-    let queries: Vec<_> = names.iter().map(|name| format!("select * from {name}")).collect();
-    let mut schemas = Vec::new();
-    for query in &queries {
-        schemas.push(session.sql(query).await?.schema().clone());
-    }
-    let schema = columns(&schemas, arguments.merge_schema);
-
     let mut options = session
         .write_options()
-        .partition_by(arguments.partition_by)
-        .cluster_by(arguments.cluster_by)
+        .partition_by(&arguments.partition_by)
+        .cluster_by(arguments.cluster_by.clone())
         .merge_schema(arguments.merge_schema)
-        .input_reads_table(reads_table);
-    options = read.iter().fold(options, WriteOptions::input);
-    for (key, value) in arguments.properties {
+        .input_reads_table(
+            inputs.tables.iter().any(|input| existing.as_ref().map(id) == Some(id(input))),
+        );
+    options = inputs.tables.iter().fold(options, WriteOptions::input);
+    for (key, value) in &arguments.properties {
         options = options.property(key, value);
     }
-    if let Some((app_id, batch_id)) = arguments.app_id.zip(arguments.batch_id) {
+    if let Some((app_id, batch_id)) = arguments.app_id.as_ref().zip(arguments.batch_id) {
         options = options.batch(app_id, batch_id);
     }
     if let Some(condition) = &arguments.replace_where {
@@ -58,17 +99,29 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
         Mode::Append => WriteMode::Append,
         Mode::Overwrite => WriteMode::Overwrite,
     };
-    let batches = stream::iter(&queries).then(|query| session.sql(query)).try_flatten();
-    let written = match existing {
-        Some(mut table) => table.write(mode, &schema, batches, &options).await?,
-        None => options.write(&location, mode, &schema, batches).await?,
-    };
-    drop(bar);
-    report(match arguments.batch_id.filter(|_| written.is_duplicate()) {
-        Some(batch) => format!("batch {batch} is already committed to {location}; wrote nothing"),
-        None => summary(&written),
-    });
-    Ok(())
+    let rows = inputs.rows(&setup.executor);
+    Ok(match existing {
+        Some(mut table) => table.write(mode, &schema, rows, &options).await?,
+        None => options.write(&location, mode, &schema, rows).await?,
+    })
+}
+
+/// Each column of the table is copied from its namesakes among the inputs.
+fn trace(run: &mut Run, inputs: &Inputs, written: Option<&Written>) {
+    inputs.all.iter().for_each(|(_, input)| run.input(input.clone()));
+    let Some(table) = written.map(Written::table) else { return };
+    let mut output =
+        Dataset::at(table.snapshot().location()).version(table.version()).schema(table.schema());
+    for column in table.schema().fields() {
+        for (rows, input) in &inputs.all {
+            if let Some(from) =
+                rows.schema().fields().iter().find(|it| same_name(it.name(), column.name()))
+            {
+                output = output.derived(column.name(), input, from.name(), Derivation::Identity);
+            }
+        }
+    }
+    run.output(output);
 }
 
 pub(crate) fn summary(written: &Written) -> String {
@@ -95,21 +148,4 @@ pub(crate) fn summary(written: &Written) -> String {
 
 pub(crate) fn warnings(written: &Written) -> impl Iterator<Item = String> {
     written.warnings().iter().map(|warning| format!("warning: {warning}"))
-}
-
-/// The first input's columns, or if they are `merged` every input's, with room for all the NULLs.
-fn columns(inputs: &[SchemaRef], merged: bool) -> Schema {
-    let mut columns: Vec<Field> = Vec::new();
-    for (number, input) in inputs.iter().enumerate().filter(|(number, _)| merged || *number == 0) {
-        for field in input.fields() {
-            let is_this = |other: &Field| same_name(other.name(), field.name());
-            let requires_it = |input: &SchemaRef| {
-                input.fields().iter().any(|other| is_this(other) && !other.is_nullable())
-            };
-            if number == 0 || !columns.iter().any(is_this) {
-                columns.push(Field::clone(field).with_nullable(!inputs.iter().all(requires_it)));
-            }
-        }
-    }
-    Schema::new(columns)
 }

@@ -27,8 +27,10 @@ mod sql;
 
 pub use embed::planner::PhoticPlanner;
 pub use embed::table::PhoticTable;
-pub use sql::{Error, Rows, Session, SqlDialect, SqlStream, Statistics, TableReader, split_script};
-pub use {datafusion, photic, photic_integrations as integrations};
+pub use sql::{
+    Error, Parameters, Rows, Session, SqlDialect, SqlStream, Statistics, TableReader, split_script,
+};
+pub use {datafusion, photic, photic_formats as formats, photic_integrations as integrations};
 
 /// Makes Photic run the queries of `context`, on rayon's global pool.
 ///

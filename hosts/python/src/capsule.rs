@@ -2,16 +2,18 @@
 
 use std::ffi::CStr;
 
-use photic::arrow::array::{RecordBatch, RecordBatchReader};
+use photic::arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use photic::arrow::datatypes::{Schema, SchemaRef};
 use photic::arrow::ffi::FFI_ArrowSchema;
 use photic::arrow::ffi_stream::FFI_ArrowArrayStream;
+use photic_datafusion::formats::display;
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
+use pyo3::types::{PyCapsule, PyTuple};
 
 use crate::error::Error;
 use crate::import::Imported;
+use crate::values::objects;
 
 const STREAM: &CStr = c"arrow_array_stream";
 const SCHEMA: &CStr = c"arrow_schema";
@@ -52,6 +54,50 @@ impl Batches {
         let all = std::iter::from_fn(|| next(stream.py(), &mut rows).transpose());
         let all = all.collect::<PyResult<_>>()?;
         Ok(Self(rows.schema(), all))
+    }
+
+    #[pyo3(signature = (requested_schema = None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Py<PyAny>>,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        // The interface lets a producer keep to its own types.
+        drop(requested_schema);
+        of_stream(py, RecordBatchIterator::new(self.1.clone().into_iter().map(Ok), self.0.clone()))
+    }
+
+    fn tuples<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyTuple>>> {
+        let mut rows = Vec::new();
+        for batch in &self.1 {
+            let columns =
+                batch.columns().iter().map(|it| objects(py, it)).collect::<PyResult<Vec<_>>>()?;
+            for row in 0..batch.num_rows() {
+                rows.push(PyTuple::new(py, columns.iter().map(|it| &it[row]))?);
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Each column's name, and then its values as text.
+    fn cells(&self) -> Result<Vec<Vec<String>>, Error> {
+        let all = self.at_least_one();
+        Ok((0..self.0.fields().len())
+            .map(|at| display::cells(&all, at))
+            .collect::<Result<_, _>>()?)
+    }
+
+    /// They are the first of `count` rows.
+    fn text(&self, count: Option<usize>, width: usize) -> Result<String, Error> {
+        let all = self.at_least_one();
+        Ok(display::plan(&all)
+            .map_or_else(|| display::table(&all, count, width, "see show(max_rows)"), Ok)?)
+    }
+}
+
+impl Batches {
+    fn at_least_one(&self) -> Vec<RecordBatch> {
+        self.1.iter().cloned().chain([RecordBatch::new_empty(self.0.clone())]).collect()
     }
 }
 

@@ -10,6 +10,7 @@ use photic::{
     Executor, Location, MemoryBudget, OpenOptions, StorageOptions, Version, WriteOptions,
 };
 use photic_datafusion::datafusion::datasource::MemTable;
+use photic_datafusion::formats::FileReader;
 use photic_datafusion::integrations::lineage::LineageFile;
 use photic_datafusion::integrations::unity::Catalog;
 use photic_datafusion::{Error, PhoticTable, Session, SqlDialect};
@@ -18,7 +19,8 @@ use rayon::ThreadPoolBuilder;
 
 use crate::capsule::Batches;
 use crate::error::Result;
-use crate::rows::{Report, ResultRows, report};
+use crate::progress;
+use crate::script::{Outcome, Script};
 use crate::table::Table;
 use crate::task::{no_threads, run};
 use crate::zone::{Zone, covering};
@@ -74,7 +76,10 @@ impl Engine {
         let pool = ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get));
         let pool = Arc::new(pool.thread_name(|_| "photic".into()).build().map_err(no_threads)?);
         let memory = memory_limit.map_or_else(MemoryBudget::default, MemoryBudget::new);
-        let executor = Executor::new().with_pool(pool.clone()).with_memory(memory);
+        let executor = Executor::new()
+            .with_pool(pool.clone())
+            .with_memory(memory)
+            .with_watcher(progress::note_query);
         let executor = spill_dir.into_iter().fold(executor, Executor::with_spill_dir);
         let open = OpenOptions::new().pool(pool).allow_external_files(allow_external_files);
         Ok(Self {
@@ -109,35 +114,16 @@ impl Engine {
         run(py, async move { Ok(Table(open.open(location).await?)) })
     }
 
-    /// Runs each statement of `script`. Gives the last one's rows, and what the others committed.
     fn sql(
         &self,
         py: Python<'_>,
-        script: String,
+        script: Script,
         tables: HashMap<String, Named>,
         storage: Storage,
-        kept_bytes: usize,
-        is_one_statement: bool,
-    ) -> PyResult<(ResultRows, Vec<Report>)> {
+    ) -> PyResult<Outcome> {
         let (engine, session) =
             (self.clone(), self.session_with(StorageOptions::from_iter(storage)));
-        run(py, async move {
-            let (inputs, mut reports) = (engine.register(tables, &session).await?, Vec::new());
-            let (mut statements, last) = if is_one_statement {
-                (Vec::new(), None)
-            } else {
-                engine.dialect.split_script(&script)
-            };
-            let last = last.or_else(|| statements.pop()).unwrap_or(&script);
-            for statement in statements {
-                let named = |error: Error| error.in_script(&script, statement);
-                let mut rows = session.sql(statement).await.map_err(named)?;
-                while futures::TryStreamExt::try_next(&mut rows).await.map_err(named)?.is_some() {}
-                reports.extend(rows.written().cloned().map(report));
-            }
-            let rows = session.sql(last).await.map_err(|error| error.in_script(&script, last))?;
-            Ok((ResultRows::start(rows, kept_bytes, inputs).await?, reports))
-        })
+        run(py, async move { script.run(&session, engine.register(tables, &session).await?).await })
     }
 
     /// The files of `table` that may have a row for `predicate`, in splits of about `bytes`. With
@@ -167,6 +153,7 @@ impl Engine {
     pub(crate) fn session(&self) -> Session {
         Session::with_executor(self.executor.clone())
             .with_dialect(self.dialect)
+            .with_file_reader(FileReader::new().with_watcher(progress::note_reading))
             .with_open_options(self.open.clone())
             .with_write_options(self.write.clone())
     }
@@ -194,6 +181,10 @@ impl Engine {
             frames.extend(table.register(&name, session, self).await?);
         }
         Ok(frames)
+    }
+
+    pub(crate) fn executor(&self) -> &Executor {
+        &self.executor
     }
 
     pub(crate) fn open_options(&self) -> &OpenOptions {

@@ -9,7 +9,8 @@ use std::ffi::{CStr, c_int};
 use std::sync::Arc;
 
 use photic::arrow::array::{ArrayData, RecordBatch, RecordBatchOptions, StructArray};
-use photic::arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
+use photic::arrow::compute::cast;
+use photic::arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit};
 use photic::arrow::error::ArrowError;
 use photic::arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use photic::arrow::ffi_stream::FFI_ArrowArrayStream;
@@ -27,6 +28,7 @@ pub(crate) struct Imported {
     /// Which of those columns `schema` has.
     kept: Vec<usize>,
     /// With no metadata, since pandas's would cast and label a result as if it were the input.
+    /// Timestamps are cut to microseconds, which is all that a table holds.
     schema: SchemaRef,
 }
 
@@ -46,7 +48,15 @@ impl Imported {
         let pandas: Value = pandas.unwrap_or_default();
         let is_kept = |at: &usize| !is_positional_index(&fields[*at], &pandas);
         let kept: Vec<_> = (0..fields.len()).filter(is_kept).collect();
-        let schema = Arc::new(Schema::new(fields.clone()).project(&kept)?);
+        let in_micros = |leaf: &DataType| match leaf {
+            DataType::Timestamp(TimeUnit::Nanosecond, zone) => {
+                Some(DataType::Timestamp(TimeUnit::Microsecond, zone.clone()))
+            }
+            _ => None,
+        };
+        let schema = Arc::new(Schema::new(Fields::from_iter(
+            kept.iter().map(|&at| with_leaves(&fields[at], &in_micros)),
+        )));
         let as_struct = |leaf: &DataType| leaf.is_null().then(|| DataType::Struct(Fields::empty()));
         let stand_in = with_leaves(&rows, &as_struct).data_type().clone();
         Ok(Self { stream, rows, stand_in, kept, schema })
@@ -71,7 +81,12 @@ impl Imported {
         let data = unsafe { from_ffi_and_data_type(array, self.stand_in.clone()) }?;
         let options = RecordBatchOptions::new().with_row_count(Some(data.len()));
         let all = StructArray::from(retyped(data, self.rows.data_type())?);
-        let columns = self.kept.iter().map(|&at| all.column(at).clone()).collect();
+        let columns = self
+            .kept
+            .iter()
+            .zip(self.schema.fields())
+            .map(|(&at, to)| cast(all.column(at), to.data_type()));
+        let columns = columns.collect::<Result<_>>()?;
         RecordBatch::try_new_with_options(self.schema(), columns, &options).map(Some)
     }
 }

@@ -4,14 +4,19 @@
 //! public names, and spells most of them as SQL.
 
 mod capsule;
+mod connection;
 mod engine;
 mod error;
+mod function;
 mod import;
 mod nested;
+mod progress;
 mod rows;
+mod script;
 mod stream;
 mod table;
 mod task;
+mod values;
 mod write;
 mod zone;
 
@@ -24,8 +29,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::{
-        capsule::Batches, engine::Engine, rows::ResultRows, stream::Stream, table::Table,
-        write::Write,
+        capsule::Batches, connection::Connection, engine::Engine, progress::progress,
+        progress::watch, rows::ResultRows, stream::Stream, table::Table, write::Write,
     };
 
     #[pymodule_export]

@@ -16,7 +16,7 @@ use photic::arrow::error::ArrowError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
-use crate::capsule;
+use crate::capsule::{self, Batches};
 use crate::error::{Error, Result};
 use crate::table::Table;
 use crate::task::Task;
@@ -34,6 +34,8 @@ struct Shared {
     rest: Option<Mutex<Option<photic_datafusion::Rows>>>,
     written: Option<Written>,
     sources: Vec<photic::Table>,
+    notes: Vec<String>,
+    unsaved: Option<String>,
     /// Freeing Python's buffers takes the GIL, which a reader may hold while it waits for a worker.
     /// So no worker may hold the last reference to them.
     _inputs: Vec<RecordBatch>,
@@ -55,19 +57,57 @@ async fn read(mut rows: photic_datafusion::Rows, bytes: usize) -> Result<Run> {
 }
 
 impl ResultRows {
-    /// Reads about `kept_bytes` of `rows`, whose query reads `inputs`.
+    /// Reads about `kept_bytes` of `rows`, whose query reads `inputs`. `notes` are of earlier statements.
     pub(crate) async fn start(
         rows: photic_datafusion::Rows,
         kept_bytes: usize,
         inputs: Vec<RecordBatch>,
+        mut notes: Vec<String>,
     ) -> Result<Self> {
         // A Parquet file's own metadata, such as pandas's, does not describe the result.
         let schema = Arc::new(Schema::new(rows.schema().fields().clone()));
         let (written, sources) = (rows.written().cloned(), rows.sources().to_vec());
+        let unsaved = rows.unsaved().map(str::to_owned);
+        notes.extend_from_slice(rows.notes());
         let (start, rest) = read(rows, kept_bytes).await?;
         let _inputs = if rest.is_some() { inputs } else { Vec::new() };
         let rest = rest.map(|rest| Some(rest).into());
-        Ok(Self(Arc::new(Shared { schema, start, rest, written, sources, _inputs })))
+        Ok(Self(Arc::new(Shared {
+            schema,
+            start,
+            rest,
+            written,
+            sources,
+            notes,
+            unsaved,
+            _inputs,
+        })))
+    }
+}
+
+impl ResultRows {
+    fn reader(&self) -> Reader {
+        let (batches, owner) = (self.0.start.clone().into_iter(), thread::current().id());
+        Reader { batches, rest: Rest::Untouched, owner, shared: self.0.clone() }
+    }
+}
+
+/// A result's batches, as an iterator of Python's.
+#[pyclass(frozen, module = "photic._native")]
+struct EachBatch(Mutex<Reader>);
+
+#[pymethods]
+impl EachBatch {
+    fn __iter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __next__(&self) -> Result<Option<Batches>> {
+        let busy = || Error::invalid("two threads are reading one iterator; give each its own");
+        let mut reader = self.0.try_lock().ok_or_else(busy)?;
+        // Whichever thread asks is Python's, and must not wait with the GIL.
+        reader.owner = thread::current().id();
+        Ok(reader.next_batch()?.map(|batch| Batches(reader.schema(), vec![batch])))
     }
 }
 
@@ -78,9 +118,38 @@ impl ResultRows {
     }
 
     fn stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
-        let (batches, rest) = (self.0.start.clone().into_iter(), Rest::Untouched);
-        let owner = thread::current().id();
-        capsule::of_stream(py, Reader { batches, rest, owner, shared: self.0.clone() })
+        capsule::of_stream(py, self.reader())
+    }
+
+    fn batches(&self) -> EachBatch {
+        EachBatch(self.reader().into())
+    }
+
+    /// The first `rows` of those that are kept.
+    fn head(&self, mut rows: usize) -> Batches {
+        let first = |batch: &RecordBatch| {
+            let part = batch.slice(0, batch.num_rows().min(rows));
+            rows -= part.num_rows();
+            Some(part).filter(|it| it.num_rows() > 0)
+        };
+        Batches(self.0.schema.clone(), self.0.start.iter().filter_map(first).collect())
+    }
+
+    /// None unless all are kept.
+    fn count(&self) -> Option<usize> {
+        self.0.rest.is_none().then(|| self.0.start.iter().map(RecordBatch::num_rows).sum())
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.0.schema.fields().iter().map(|field| field.name().clone()).collect()
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.0.notes.clone()
+    }
+
+    fn unsaved(&self) -> Option<String> {
+        self.0.unsaved.clone()
     }
 
     fn sources(&self) -> Vec<Table> {
@@ -126,6 +195,13 @@ enum Rest {
 }
 
 impl Reader {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        while self.batches.len() == 0
+            && self.refill().inspect_err(|error| self.rest = Rest::Failed(error.clone()))?
+        {}
+        Ok(self.batches.next())
+    }
+
     /// Takes the next run. False at the end.
     fn refill(&mut self) -> Result<bool> {
         let task = match (std::mem::replace(&mut self.rest, Rest::Ended), &self.shared.rest) {
@@ -166,19 +242,10 @@ impl Iterator for Reader {
     type Item = Result<RecordBatch, ArrowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.batches.len() == 0 {
-            match self.refill() {
-                Ok(true) => {}
-                Ok(false) => return None,
-                Err(error) => {
-                    // The interface's messages end at a NUL.
-                    let message = error.message.replace('\0', r"\0");
-                    self.rest = Rest::Failed(error);
-                    return Some(Err(ArrowError::ExternalError(message.into())));
-                }
-            }
-        }
-        self.batches.next().map(Ok)
+        // The interface's messages end at a NUL.
+        let as_text =
+            |error: Error| ArrowError::ExternalError(error.message.replace('\0', r"\0").into());
+        self.next_batch().map_err(as_text).transpose()
     }
 }
 

@@ -3,6 +3,8 @@
 use std::time::SystemTime;
 
 use photic::Version;
+use photic::arrow::datatypes::{DataType, FieldRef};
+use photic::txlog::DeclaredColumn;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -33,6 +35,35 @@ impl Table {
 
     fn column_names(&self) -> Vec<String> {
         self.0.schema().fields().iter().map(|field| field.name().clone()).collect()
+    }
+
+    /// As `_pushdown.py` tells types apart.
+    fn column_kinds(&self) -> Vec<&'static str> {
+        let kind = |(field, declared): (&FieldRef, DeclaredColumn)| match field.data_type() {
+            DataType::Timestamp(_, Some(_)) => "instant",
+            DataType::Timestamp(_, None) => "local time",
+            DataType::Date32 => "date",
+            DataType::Float64 => "double",
+            DataType::Boolean => "boolean",
+            // The padding of a `CHAR(n)` counts for nothing in SQL, and for a character elsewhere.
+            text if text.is_string() && !declared.data_type.starts_with("char") => "text",
+            number if number.is_integer() => "integer",
+            number if number.is_decimal() => "decimal",
+            _ => "other",
+        };
+        self.0
+            .schema()
+            .fields()
+            .iter()
+            .zip(self.0.snapshot().metadata().declared_columns())
+            .map(kind)
+            .collect()
+    }
+
+    fn file_uris(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        let table = self.0.clone();
+        let files = run(py, async move { Ok(table.data_files().await?) })?;
+        Ok(files.iter().map(|(path, _)| self.0.snapshot().location().describe(path)).collect())
     }
 
     fn has_been_queried(&self) -> bool {
@@ -93,6 +124,12 @@ impl Table {
             rows: it.rows,
             configuration: it.properties,
             features: it.features,
+            created_time: it
+                .created_at
+                .and_then(|it| it.duration_since(SystemTime::UNIX_EPOCH).ok())
+                .map(|it| it.as_millis()),
+            min_reader_version: it.min_reader_version.into(),
+            min_writer_version: it.min_writer_version.into(),
         })
     }
 
@@ -126,4 +163,7 @@ struct Detail {
     rows: Option<u64>,
     configuration: std::collections::BTreeMap<String, String>,
     features: Vec<String>,
+    created_time: Option<u128>,
+    min_reader_version: i64,
+    min_writer_version: i64,
 }

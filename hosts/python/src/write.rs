@@ -9,7 +9,8 @@ use photic::arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef};
 use photic::arrow::error::ArrowError;
 use photic::host::{StagedWrite, allowing_nulls, columns_of_write};
 use photic::txlog::same_name;
-use photic::{ErrorKind, Location, WriteMode, WriteOptions};
+use photic::{ErrorKind, IntoBatch, Location, WriteMode, WriteOptions};
+use photic_datafusion::formats::Input;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -44,6 +45,7 @@ struct Spec {
 pub(crate) struct Write {
     engine: Engine,
     location: Location,
+    storage: Storage,
     mode: WriteMode,
     options: WriteOptions,
     predicate: Option<String>,
@@ -72,10 +74,11 @@ impl Write {
             .fold(options, |it, (key, value)| it.property(key, value));
         options = spec.target_file_size.into_iter().fold(options, WriteOptions::target_file_size);
         options = spec.batch.into_iter().fold(options, |it, (app, batch)| it.batch(app, batch));
-        let location = locate(&spec.location, spec.storage)?;
+        let location = locate(&spec.location, spec.storage.clone())?;
         Ok(Self {
             engine,
             location,
+            storage: spec.storage,
             mode,
             options,
             predicate: spec.predicate,
@@ -96,7 +99,37 @@ impl Write {
     ) -> PyResult<Report> {
         let write = self.clone();
         feed(py, rows, |schema, batches| async move {
-            Ok(report(write.whole(schema, batches, read).await?))
+            Ok(report(write.whole(write.existing().await?, schema, batches, read).await?))
+        })
+    }
+
+    /// Writes the rows of the files at `path`, whose text is read in the table's types. Gives their notes too.
+    fn load(
+        &self,
+        py: Python<'_>,
+        path: &str,
+        read: Vec<Table>,
+    ) -> PyResult<(Report, Vec<String>)> {
+        let (write, location) = (self.clone(), locate(path, self.storage.clone())?);
+        run(py, async move {
+            let (existing, reader) =
+                (write.existing().await?, write.engine.session().file_reader());
+            let Input::Files(files) = reader.find(&location).await? else {
+                return Err(Error::invalid(format!("{location} is a table; open it with Table()")));
+            };
+            let kept = existing.as_ref().filter(|_| write.mode != WriteMode::Replace);
+            let reader = reader
+                .clone()
+                .with_options(reader.options().clone().merge_schema(write.merge_schema));
+            let files = reader
+                .read_like(files, &kept.map(|it| it.schema().fields().clone()).unwrap_or_default())
+                .await?;
+            let rows = write.engine.executor().run(&files.query()?).map_err(photic::Error::from)?;
+            let rows = rows.map(|batch| batch.map_err(photic::Error::from));
+            Ok((
+                report(write.whole(existing, files.schema(), rows, read).await?),
+                files.notes().to_vec(),
+            ))
         })
     }
 
@@ -136,17 +169,21 @@ impl Write {
         StagedWrite::new(self.location.clone(), self.mode, columns, self.options.clone())
     }
 
+    async fn existing(&self) -> Result<Option<photic::Table>> {
+        match self.engine.open_options().open(&self.location).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            opened => Ok(Some(opened?)),
+        }
+    }
+
     async fn whole(
-        self,
+        &self,
+        existing: Option<photic::Table>,
         schema: SchemaRef,
-        batches: Batches,
+        batches: impl Stream<Item = impl IntoBatch>,
         read: Vec<Table>,
     ) -> Result<photic::Written> {
-        let Self { engine, location, mode, options, predicate, merge_schema } = self;
-        let existing = match engine.open_options().open(&location).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            opened => Some(opened?),
-        };
+        let Self { engine, location, mode, options, predicate, merge_schema, .. } = self.clone();
         let read = Vec::from_iter(read.into_iter().map(|Table(table)| table));
         let behind = match existing.as_ref().filter(|_| mode != WriteMode::Append) {
             Some(newest) => newest.version_behind(&read).await?,

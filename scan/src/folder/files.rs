@@ -17,7 +17,7 @@ const MAGIC: [&[u8]; 2] = [b"PAR1", b"PARE"];
 const MAGIC_BYTES: u64 = 4;
 
 /// The file at `location`, or else the Parquet files under it, by name.
-pub(crate) async fn list(location: &Location) -> Result<Vec<ObjectMeta>> {
+pub async fn parquet_files(location: &Location) -> Result<Vec<ObjectMeta>> {
     let (store, root) = (location.store(), location.root());
     if let Ok(file) = store.head(root).await {
         return Ok(vec![file]);

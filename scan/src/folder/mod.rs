@@ -8,8 +8,8 @@ mod partitions;
 mod schema;
 mod sink_log;
 
-pub(crate) use self::files::list;
-pub use self::partitions::{FolderColumn, NULL_FOLDER};
-pub(crate) use self::partitions::{folder_columns, is_stored};
+pub use self::files::parquet_files;
+pub(crate) use self::partitions::is_stored;
+pub use self::partitions::{FolderColumn, NULL_FOLDER, folder_columns};
 pub(crate) use self::schema::merged_schema;
-pub use self::sink_log::SINK_LOG;
+pub use self::sink_log::{SINK_LOG, is_hidden};

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, StringViewArray};
 use arrow::compute::cast;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Fields};
 use object_store::path::Path;
 use percent_encoding::percent_decode_str;
 use photic_parquet::same_name;
+use photic_store::Location;
 
 use crate::adapt::find_field;
 use crate::listing::Listing;
@@ -33,8 +34,14 @@ impl FolderColumn {
         typed.filter(|it| it.null_count() < it.len()).unwrap_or_else(|| self.texts.clone())
     }
 
+    /// The same, but in the type of its namesake in `known` if that can hold them.
+    pub fn values_like(&self, known: &Fields) -> ArrayRef {
+        let namesake = known.iter().find(|it| same_name(it.name(), &self.name));
+        namesake.and_then(|it| self.values_for(it.data_type())).unwrap_or_else(|| self.values())
+    }
+
     /// Each file's value for a column of `data_type`, to which `09` is nine if it holds integers.
-    pub(crate) fn values_for(&self, data_type: &DataType) -> Option<ArrayRef> {
+    fn values_for(&self, data_type: &DataType) -> Option<ArrayRef> {
         if !data_type.is_integer() {
             return self.exactly_as(data_type);
         }
@@ -49,15 +56,14 @@ impl FolderColumn {
 }
 
 /// The columns that the folders below the location name, outermost first. All files must agree.
-pub(crate) fn folder_columns(listing: &Listing) -> Result<Vec<FolderColumn>> {
-    let root = listing.location.root();
-    let pairs = (0..listing.len()).map(|file| Ok(pairs(&listing.identity(file)?.0, root)));
-    let pairs: Vec<_> = pairs.collect::<Result<_>>()?;
+pub fn folder_columns(location: &Location, files: &[Path]) -> Result<Vec<FolderColumn>> {
+    let pairs: Vec<_> = files.iter().map(|file| pairs(file, location.root())).collect();
+    let describe = |file: usize| location.describe(&files[file]);
     let names = |file: usize| pairs[file].iter().map(|(name, _)| name);
-    if let Some(odd) = (0..listing.len()).find(|&file| !names(file).eq(names(0))) {
-        let first = listing.describe(0);
+    if let Some(odd) = (0..files.len()).find(|&file| !names(file).eq(names(0))) {
+        let first = describe(0);
         return Err(Error::UnfitFile {
-            file: listing.describe(odd),
+            file: describe(odd),
             cause: format!("and {first} are not in folders of the same partition columns"),
             remedy: "move one",
         });
@@ -65,11 +71,7 @@ pub(crate) fn folder_columns(listing: &Listing) -> Result<Vec<FolderColumn>> {
     let column = |(at, name): (usize, &String)| {
         if names(0).take(at).any(|outer| same_name(outer, name)) {
             let cause = format!("is in two folders of the partition column `{name}`");
-            return Err(Error::UnfitFile {
-                file: listing.describe(0),
-                cause,
-                remedy: "rename one",
-            });
+            return Err(Error::UnfitFile { file: describe(0), cause, remedy: "rename one" });
         }
         let texts = pairs.iter().map(|file| file[at].1.as_str());
         let texts = texts.map(|text| Some(text).filter(|text| !["", NULL_FOLDER].contains(text)));

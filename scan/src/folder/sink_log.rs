@@ -119,8 +119,8 @@ fn parse(batch: &[u8]) -> Option<Vec<String>> {
     lines.map(added).collect()
 }
 
-/// As in Spark, to which `_day=1` is a partition like any other.
-pub(super) fn is_hidden(path: &Path, root: &Path) -> bool {
+/// Whether a file below `root` is no part of its data. As in Spark, `_day=1` is a partition like any other.
+pub fn is_hidden(path: &Path, root: &Path) -> bool {
     path.prefix_match(root).into_iter().flatten().any(|part| {
         let name = part.as_ref();
         name.starts_with('.') || name.starts_with('_') && !name.contains('=')

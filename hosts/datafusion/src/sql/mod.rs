@@ -27,12 +27,16 @@ mod struct_fields;
 mod syntax;
 mod tables;
 mod type_names;
+mod unopened;
 mod versions;
+mod views;
+mod warehouse;
 
 pub use self::dialect::SqlDialect;
 pub use self::engine::TableReader;
 pub use self::error::Error;
 pub use self::rows::{Rows, Statistics};
+pub use self::run::Parameters;
 pub use self::session::Session;
 pub use self::stream::SqlStream;
 pub use self::syntax::script::split_script;

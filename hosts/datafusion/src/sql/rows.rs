@@ -35,7 +35,12 @@ pub struct Rows {
     sources: Vec<Table>,
     /// The run in the lineage that ends with these rows.
     run: Option<Run>,
+    notes: Vec<String>,
+    unsaved: Option<String>,
 }
+
+/// Where a table is that has been given no place. Its name follows.
+pub(super) const UNSAVED: &str = "memory:///unsaved/";
 
 impl Rows {
     pub(super) fn new(
@@ -56,6 +61,8 @@ impl Rows {
             written: None,
             sources: Vec::new(),
             run: None,
+            notes: Vec::new(),
+            unsaved: None,
         }
     }
 
@@ -80,7 +87,45 @@ impl Rows {
     pub(super) fn wrote(self, written: Written) -> Self {
         let schema = Arc::new(Schema::empty());
         let batches = Box::pin(RecordBatchStreamAdapter::new(schema.clone(), stream::empty()));
-        Self { batches, schema, finished: Some(Instant::now()), written: Some(written), ..self }
+        let location = written.table().snapshot().location().to_string();
+        let unsaved = location.strip_prefix(UNSAVED).map(|name| format!("table `{name}`"));
+        Self {
+            batches,
+            schema,
+            finished: Some(Instant::now()),
+            written: Some(written),
+            unsaved,
+            ..self
+        }
+    }
+
+    /// The result of a statement that has read all these rows, and gives `report` instead.
+    pub(super) fn reporting(self, report: RecordBatch) -> Self {
+        let Self { batches, schema, .. } = Self::ready(report, false, self.started);
+        Self { batches, schema, ..self }
+    }
+
+    pub(super) fn unsaved_if(self, is_so: bool, what: impl FnOnce() -> String) -> Self {
+        Self { unsaved: is_so.then(what), ..self }
+    }
+
+    /// A statement may open the same files twice.
+    pub(super) fn noting(mut self, notes: &[String]) -> Self {
+        for note in notes {
+            self.notes.extend((!self.notes.contains(note)).then(|| note.clone()));
+        }
+        self
+    }
+
+    /// What the user should hear about how files were understood, such as the value that made a column text.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// What the statement made or changed, as in ``table `t` ``, if that ends with the session although it
+    /// was not declared `TEMPORARY`. It would last in a [warehouse](crate::Session::with_warehouse).
+    pub fn unsaved(&self) -> Option<&str> {
+        self.unsaved.as_deref()
     }
 
     /// These rows, with the statistics of another of the statement's queries too.

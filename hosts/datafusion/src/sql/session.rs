@@ -11,8 +11,10 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use parking_lot::Mutex;
 use photic::{Dataset, IntoLocation, Location, OpenOptions, StorageOptions, Table, WriteOptions};
 use photic_expr::Dialect;
+use photic_formats::{FileFormat, FileReader, Input};
 use photic_integrations::iceberg::UniForm;
 use photic_integrations::lineage::LineageFile;
+use photic_integrations::warehouse::{Names, Warehouse};
 use photic_operators::Executor;
 
 use super::dialect::{self, SqlDialect};
@@ -20,6 +22,7 @@ use super::engine::{Engine, TableReader};
 use super::error::Error;
 use super::struct_fields::StructFields;
 use super::tables::{DeltaTable, Refresh};
+use super::unopened::Unopened;
 use super::versions::VersionedPlanner;
 use super::{bind, functions};
 use crate::embed::host_sql::rules;
@@ -51,6 +54,12 @@ pub struct Session {
     #[cfg(feature = "unity")]
     pub(super) catalog: Option<photic_integrations::unity::Catalog>,
     pub(super) lineage: Option<LineageFile>,
+    pub(super) warehouse: Option<Warehouse>,
+    /// The warehouse's names, when its views were last taken.
+    pub(super) followed: Mutex<Arc<Names>>,
+    pub(super) reader: FileReader,
+    /// Where the named tables are that are files.
+    pub(super) files: Mutex<HashMap<String, Location>>,
     /// Where the named tables are that have no log.
     pub(super) locations: Mutex<HashMap<String, Location>>,
     /// The tables that the rows of named providers were computed from.
@@ -105,6 +114,10 @@ impl Session {
             #[cfg(feature = "unity")]
             catalog: None,
             lineage: None,
+            warehouse: None,
+            followed: Mutex::default(),
+            reader: FileReader::new(),
+            files: Mutex::default(),
             locations: Mutex::default(),
             sources: Mutex::default(),
         }
@@ -132,6 +145,20 @@ impl Session {
     #[must_use]
     pub fn with_open_options(self, options: OpenOptions) -> Self {
         Self { open: options, ..self }
+    }
+
+    /// Reads the files that statements name with the options and the watcher of `reader`.
+    #[must_use]
+    pub fn with_file_reader(self, reader: FileReader) -> Self {
+        Self { reader, ..self }
+    }
+
+    /// What it reads files with.
+    pub fn file_reader(&self) -> FileReader {
+        self.reader
+            .clone()
+            .with_open_options(self.open.clone())
+            .with_executor(&self.engine.executor)
     }
 
     /// Starts every write from `options`: its codec and file size, say.
@@ -166,11 +193,26 @@ impl Session {
         &self.context
     }
 
-    /// Names a Delta table, a Parquet file or a folder of them, in place of any table of that
-    /// name. Each statement sees the newest version of a Delta table.
+    /// Names a Delta table, or a file, a folder or a glob of CSV, JSON or Parquet, in place of any table of
+    /// that name. Each statement sees the newest version of a Delta table.
     pub async fn register(&self, name: &str, location: impl IntoLocation) -> Result<(), Error> {
-        self.name_dataset(name, &self.open.open_dataset(location).await?, Refresh::EachStatement)
-            .await
+        let (reader, own) = (self.file_reader(), TableReference::bare(name.to_lowercase()));
+        let files = match reader.find(location).await? {
+            Input::Table(table) => return self.name_table(own, table, Refresh::EachStatement),
+            Input::Files(files) => files,
+        };
+        let location = files.location().clone();
+        if files.format() != FileFormat::Parquet {
+            self.name_provider(own, Arc::new(Unopened::Text(files.into())))?;
+        } else if self.engine.reader.is_some() {
+            self.name_dataset(name, &self.open.open_dataset(&location).await?, Refresh::Never)
+                .await?;
+        } else {
+            self.name_provider(own, self.engine.of_plan(reader.read(files).await?.query()?))?;
+        }
+        self.note_location(name, &location);
+        self.files.lock().insert(name.to_lowercase(), location);
+        Ok(())
     }
 
     /// Names what is already open. A Delta table stays at its version, and takes no changes.
@@ -202,6 +244,13 @@ impl Session {
     /// overwrite one of those with them is a conflict if its rows have changed since.
     pub fn note_sources(&self, name: &str, sources: Vec<Table>) {
         self.sources.lock().insert(name.to_lowercase(), sources);
+    }
+
+    /// Forgets where the rows of this name are and come from, as it is to stand for something else.
+    pub fn forget_origins(&self, name: &str) {
+        self.locations.lock().remove(name);
+        self.files.lock().remove(name);
+        self.sources.lock().remove(name);
     }
 
     /// Parses a path or a URL, which is then reached with the session's storage options.
@@ -240,8 +289,7 @@ impl Session {
         name: TableReference,
         table: Arc<dyn TableProvider>,
     ) -> Result<(), Error> {
-        self.locations.lock().remove(name.table());
-        self.sources.lock().remove(name.table());
+        self.forget_origins(name.table());
         self.context.deregister_table(name.clone())?;
         self.context.register_table(name, table)?;
         Ok(())

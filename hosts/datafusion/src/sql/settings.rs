@@ -35,6 +35,8 @@ pub(super) struct SparkSettings {
     pub(super) user: Option<String>,
     /// By their names in lower case.
     pub(super) variables: BTreeMap<String, Arc<Variable>>,
+    /// The values of one statement's markers, in either dialect: `name` for `:name`, and `1` for the first `?`.
+    pub(super) parameters: BTreeMap<String, ScalarValue>,
     pub(super) functions: SqlFunctions,
     /// The temporary ones by their names, which hide any table's, and the others as `schema.name`.
     pub(super) views: SqlFunctions,
@@ -86,6 +88,13 @@ impl SparkSettings {
 
     pub(super) fn of_mut(options: &mut ConfigOptions) -> Option<&mut Self> {
         options.extensions.get_mut::<Self>()
+    }
+
+    pub(super) fn parameter<'a>(
+        options: &'a ConfigOptions,
+        marker: &str,
+    ) -> Option<&'a ScalarValue> {
+        options.extensions.get::<Self>()?.parameters.get(&marker.get(1..)?.to_lowercase())
     }
 
     /// The key of the view that `name` stands for, if it is one's.

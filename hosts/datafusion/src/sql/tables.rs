@@ -10,21 +10,24 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::{Fields, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{Result, TableReference, not_impl_err};
+use datafusion::common::{Result, not_impl_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::sql::sqlparser::ast::{Ident, ObjectName, ObjectNamePart};
-use futures::FutureExt;
 use parking_lot::Mutex;
 use photic::{Location, Table};
+use photic_integrations::warehouse::Entry;
 use tokio::sync::OnceCell;
 
 use super::engine::Engine;
 use super::error::Error;
 use super::settings::SparkSettings;
-use super::syntax::mentions::lower_parts;
+use super::syntax::build::private_name;
+use super::syntax::mentions::{lower_parts, provider};
+use super::syntax::paths::PathName;
+use super::unopened::Unopened;
 
 /// A Delta table that has a name. Clones are the same table.
 #[derive(Clone)]
@@ -32,6 +35,7 @@ pub(super) struct DeltaTable {
     name: Arc<str>,
     engine: Engine,
     refresh: Refresh,
+    entry: Option<Arc<Entry>>,
     current: Arc<Mutex<TableVersion>>,
 }
 
@@ -53,31 +57,43 @@ pub(super) struct TableVersion {
 impl DeltaTable {
     pub(super) fn new(name: &str, table: Table, engine: Engine, refresh: Refresh) -> Self {
         let current = Arc::new(Mutex::new(TableVersion { table, provider: Arc::default() }));
-        Self { name: name.into(), engine, refresh, current }
+        Self { name: name.into(), engine, refresh, entry: None, current }
     }
 
     /// The table of this name, if there is one and it is a Delta table.
     pub(super) fn find(name: &ObjectName, state: &SessionState) -> Option<Self> {
-        let name = reference(name).ok().filter(|_| !is_view(name, state))?;
-        let schema = state.schema_for_ref(name.clone()).ok()?;
-        // Ours are in a catalog in memory, which never has to wait.
-        let provider = schema.table(name.table()).now_or_never()?.ok()??;
-        provider.downcast_ref().cloned()
+        let private = PathName::of(name, state).map(|path| private_name(&path.key()));
+        provider(private.as_ref().unwrap_or(name), state)?.downcast_ref().cloned()
     }
 
     /// [`find`](Self::find), for a statement that only a Delta table will do for.
     pub(super) fn named(name: &ObjectName, state: &SessionState) -> Result<Self, Error> {
         Self::find(name, state).ok_or_else(|| {
-            let exists = |name: TableReference| {
-                state.schema_for_ref(name.clone()).is_ok_and(|all| all.table_exist(name.table()))
-            };
-            Error::invalid(match is_view(name, state) || reference(name).is_ok_and(exists) {
-                true => {
-                    format!("`{name}` is not a Delta table, so it has no log; name one that is")
+            match (Unopened::find(name, state), PathName::of(name, state)) {
+                (Some(Unopened::Kept(_, Some((kind, cause)))), _) => {
+                    photic::Error::new(kind, cause).into()
                 }
-                false => format!("table '{name}' not found; SHOW TABLES lists those there are"),
-            })
+                (_, Some(path)) => Error::invalid(format!(
+                    "{} is not a Delta table; check the path, and write it as delta.`path`",
+                    path.path
+                )),
+                _ if is_view(name, state) || provider(name, state).is_some() => Error::invalid(
+                    format!("`{name}` is not a Delta table, so it has no log; name one that is"),
+                ),
+                _ => Error::invalid(format!(
+                    "table '{name}' not found; SHOW TABLES lists those there are"
+                )),
+            }
         })
+    }
+
+    /// As the table that a warehouse has this entry for.
+    pub(super) fn kept_as(self, entry: Entry) -> Self {
+        Self { entry: Some(entry.into()), ..self }
+    }
+
+    pub(super) fn entry(&self) -> Option<&Entry> {
+        self.entry.as_deref()
     }
 
     pub(super) fn name(&self) -> &str {
@@ -158,16 +174,6 @@ pub(super) fn qualified(name: &ObjectName, state: &SessionState) -> ObjectName {
 /// Whether these are versions of one table, by whichever paths they were opened.
 pub(super) fn same_table(a: &Table, b: &Table) -> bool {
     a.snapshot().metadata().id == b.snapshot().metadata().id
-}
-
-/// A table's name as the catalog has ours: in lower case.
-pub(super) fn reference(name: &ObjectName) -> Result<TableReference, Error> {
-    match &lower_parts(name)[..] {
-        [table] => Ok(TableReference::bare(&**table)),
-        [schema, table] => Ok(TableReference::partial(&**schema, &**table)),
-        [catalog, schema, table] => Ok(TableReference::full(&**catalog, &**schema, &**table)),
-        _ => Err(Error::invalid(format!("`{name}` is no table's name; give at most three parts"))),
-    }
 }
 
 impl fmt::Debug for DeltaTable {

@@ -1,5 +1,6 @@
 """Query and change Delta Lake tables. Rows come and go as Arrow data, without copies."""
 
+from photic._connection import Connection, connect
 from photic._engine import configure
 from photic._merge import Merge
 from photic._native import VERSION as __version__
@@ -23,6 +24,7 @@ from photic.errors import (
 __all__ = [
     "AlreadyExistsError",
     "ConflictError",
+    "Connection",
     "Detail",
     "InvalidInputError",
     "Merge",
@@ -39,6 +41,7 @@ __all__ = [
     "Written",
     "__version__",
     "configure",
+    "connect",
     "convert",
     "sql",
     "write",

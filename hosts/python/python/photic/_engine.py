@@ -46,6 +46,7 @@ def configure(
     lineage: Location | None = None,
     user: str | None = None,
     dialect: Literal["spark", "datafusion"] = "spark",
+    progress: bool | None = None,
 ) -> None:
     """Sets how later calls run. Whatever is left out goes back to its default.
 
@@ -61,6 +62,7 @@ def configure(
         lineage: A file to append OpenLineage events to, for each statement and micro-batch.
         user: Whom the history names for each commit. The default is this process's user.
         dialect: Whose SQL statements, predicates and expressions are in.
+        progress: Whether long work shows a bar. By default it does in a terminal or a notebook.
     """
     global _settings
     if threads is not None and threads < 1:
@@ -76,6 +78,7 @@ def configure(
         lineage=None if lineage is None else os.path.abspath(lineage),
         user=user,
         dialect=dialect,
+        progress=progress,
     )
     _engines[os.getpid()], _settings = _native.Engine(settings), settings
 
@@ -83,6 +86,12 @@ def configure(
 def engine() -> _native.Engine:
     process = os.getpid()
     return _engines.get(process) or _engines.setdefault(process, _native.Engine(_settings))
+
+
+def shows_progress() -> bool:
+    if _settings.progress is not None:
+        return _settings.progress
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
 
 def has_backslash_escapes() -> bool:
@@ -107,6 +116,8 @@ def whole_number(value: SupportsIndex, name: str) -> int:
 def stream_of(rows: object, name: str) -> object:
     if "pandas" in sys.modules and isinstance(rows, sys.modules["pandas"].DataFrame):
         rows = _with_named_index(rows)
+    if "polars" in sys.modules and isinstance(rows, sys.modules["polars"].LazyFrame):
+        rows = rows.collect()
     if isinstance(rows, Frame):
         return rows.__arrow_c_stream__()
     raise TypeError(

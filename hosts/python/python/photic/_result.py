@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import html
+import shutil
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from photic import _native
 
@@ -14,8 +16,8 @@ if TYPE_CHECKING:
     import polars
     import pyarrow
 
-# A result of up to this size is kept, and can be read again.
-KEPT_BYTES = 64 << 20
+# How many rows a result shows of itself.
+SHOWN_ROWS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +41,19 @@ def warn_of(report: _native._Report) -> None:
         warnings.warn(failure, RuntimeWarning, stacklevel=2)
 
 
+def warn_of_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        warnings.warn(note, UserWarning, stacklevel=4)
+
+
+def with_plain_strings(schema: pyarrow.Schema) -> pyarrow.Schema:
+    """Many of pyarrow's functions take no views."""
+    import pyarrow as pa
+
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return pa.schema(field.with_type(plain.get(field.type, field.type)) for field in schema)
+
+
 def written_from(report: _native._Report) -> Written:
     warn_of(report)
     figures = dict(report[1])
@@ -59,13 +74,9 @@ class Readable:
         """With text copied into plain strings, since many of pyarrow's functions take no views."""
         import pyarrow as pa
 
-        rows, plain = (
-            pa.table(self),
-            {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()},
-        )
-        for at, field in enumerate(rows.schema):
-            if (to := plain.get(field.type)) is not None:
-                rows = rows.set_column(at, field.with_type(to), rows.column(at).cast(to))
+        rows = pa.table(self)
+        for at, field in enumerate(with_plain_strings(rows.schema)):
+            rows = rows.set_column(at, field, rows.column(at).cast(field.type))
         return rows
 
     def to_pandas(self) -> pandas.DataFrame:
@@ -97,6 +108,23 @@ class Result(Readable):
         """`sources` may have reached the rows through an earlier statement."""
         self._rows, self._read, report = rows, [*rows.sources(), *sources], rows.written()
         self.written = None if report is None else written_from(report)
+        warn_of_notes(rows.notes())
+
+    @property
+    def columns(self) -> list[str]:
+        return self._rows.names()
+
+    def fetchall(self) -> list[tuple[Any, ...]]:
+        """Every row, as a tuple of Python's own values."""
+        return [row for batch in self._rows.batches() for row in batch.tuples()]
+
+    def fetchone(self) -> tuple[Any, ...] | None:
+        """The first row, if there is one."""
+        return next(iter(self._rows.head(1).tuples()), None)
+
+    def show(self, max_rows: int = SHOWN_ROWS, max_width: int | None = None) -> None:
+        """Prints the first rows as a table, cut to the terminal's width unless one is given."""
+        print(self._text(max_rows, max_width))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._rows.stream()
@@ -107,5 +135,28 @@ class Result(Readable):
     def _sources(self) -> list[_native.Table]:
         return self._read
 
+    def _batches(self) -> Iterator[_native.Batches]:
+        return self._rows.batches()
+
+    def _text(self, max_rows: int, max_width: int | None) -> str:
+        if not self.columns:
+            return repr(self.written) if self.written else "Done"
+        width = max_width or shutil.get_terminal_size((120, 0)).columns
+        return self._rows.head(max_rows).text(self._rows.count(), width).rstrip()
+
     def __repr__(self) -> str:
-        return f"<photic.Result {self.written or 'with rows for to_polars(), to_pandas() and the like'}>"
+        return self._text(SHOWN_ROWS, None)
+
+    def _repr_html_(self) -> str | None:
+        if not self.columns:
+            return None
+        names, *rows = zip(*self._rows.head(SHOWN_ROWS).cells(), strict=True)
+        lines = [_html_row("th", names), *(_html_row("td", row) for row in rows)]
+        count = self._rows.count()
+        size = "more rows" if count is None else f"{count} row{'s' * (count != 1)}"
+        shown = "" if count == len(rows) else f" ({len(rows)} shown)"
+        return f"<table>{''.join(lines)}</table><small>{size}{shown}</small>"
+
+
+def _html_row(tag: str, cells: Iterable[str]) -> str:
+    return "<tr>" + "".join(f"<{tag}>{html.escape(it)}</{tag}>" for it in cells) + "</tr>"

@@ -1,6 +1,19 @@
 """What the native half is given. It reads these by their attributes' names."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
+
+Parameters: TypeAlias = Mapping[str, object] | Sequence[object]
+
+
+@dataclass(frozen=True)
+class Script:
+    text: str
+    parameters: dict[str, object] = field(default_factory=dict)
+    # A result of up to this size is kept, and can be read again.
+    kept_bytes: int = 64 << 20
+    is_one_statement: bool = True
 
 
 @dataclass(frozen=True)
@@ -45,3 +58,4 @@ class Settings:
     lineage: str | None = None
     user: str | None = None
     dialect: str = "spark"
+    progress: bool | None = None

@@ -1,14 +1,18 @@
 """The calls that need no open table."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Literal
 
 from photic import _native
 from photic import _spelling as spell
-from photic._engine import Frame, Location, engine, stream_of
-from photic._result import KEPT_BYTES, Readable, Result, Written, warn_of, written_from
-from photic._specs import WriteSpec
+from photic._engine import Frame, Location, Named, engine, stream_of
+from photic._progress import progress_bar
+from photic._result import Readable, Result, Written, warn_of, warn_of_notes, written_from
+from photic._specs import Parameters, Script, WriteSpec
 from photic._table import Table, named
 from photic.errors import AlreadyExistsError, InvalidInputError, NotFoundError
 
@@ -17,19 +21,40 @@ def sql(
     query: str,
     /,
     *,
+    params: Parameters | None = None,
     storage_options: Mapping[str, str] | None = None,
     **tables: Table | Frame | Location,
 ) -> Result:
-    """Runs statements, separated by `;`, and gives the rows of the last.
+    """Runs statements, separated by `;`, and gives the rows of the last. No name outlasts the call.
 
-    Each keyword names a `Table`, a frame, or the location of a Delta table or of Parquet files.
-    `storage_options` are for the locations, here and in the statements.
+    `params` are the values of `:name`, or in order of each `?`. Each other keyword names a `Table`, a
+    frame or a location. `storage_options` are for the locations, here and in the statements.
     """
+    run = partial(engine().sql, storage=dict(storage_options or {}))
+    result = run_script(run, query, params, tables, storage_options)
+    if what := result._rows.unsaved():
+        remedy = "run this on photic.connect(), or give a table a LOCATION"
+        raise InvalidInputError(f"{what} was only in memory, and is gone; {remedy}")
+    return result
+
+
+def run_script(
+    run: Callable[[Script, dict[str, Named]], tuple[_native.ResultRows, list[_native._Report]]],
+    query: str,
+    params: Parameters | None,
+    tables: Mapping[str, Table | Frame | Location],
+    storage_options: Mapping[str, str] | None,
+) -> Result:
     if len({name.lower() for name in tables}) < len(tables):
         raise InvalidInputError("two tables have one name, ignoring case; rename one")
+    if isinstance(params, str | bytes) or not isinstance(params, Mapping | Sequence | None):
+        raise TypeError(f"params is a {type(params).__name__}; give a dict or a list of values")
+    pairs = params.items() if isinstance(params, Mapping) else enumerate(params or (), 1)
+    script = Script(query, {str(key): value for key, value in pairs}, is_one_statement=False)
     tables = {name: as_table(table, storage_options) for name, table in tables.items()}
     names = {name: named(table, f"table `{name}`") for name, table in tables.items()}
-    rows, reports = engine().sql(query, names, dict(storage_options or {}), KEPT_BYTES, False)
+    with progress_bar():
+        rows, reports = run(script, names)
     opened = [table for table in tables.values() if isinstance(table, Table)]
     for report in reports:
         warn_of(report)
@@ -44,7 +69,7 @@ def as_table(
     table: Table | Frame | Location, storage_options: Mapping[str, str] | None
 ) -> Table | Frame | Location:
     """Opens a Delta table's location, so that an overwrite can tell which version its rows are of."""
-    if not isinstance(table, str | os.PathLike) or os.path.isfile(table):
+    if not isinstance(table, str | os.PathLike) or os.path.isfile(table) or str(table).startswith("http"):
         return table
     try:
         return Table(table, None, storage_options)
@@ -54,7 +79,7 @@ def as_table(
 
 def write(
     table_or_uri: Table | Location,
-    data: Frame,
+    data: Frame | Location,
     *,
     mode: Literal["error", "append", "overwrite", "ignore"] = "error",
     schema_mode: Literal["merge", "overwrite"] | None = None,
@@ -70,6 +95,7 @@ def write(
     """Writes `data` in one commit, a batch at a time. A missing table is created.
 
     Args:
+        data: A frame, or the path or glob of files.
         mode: What to do if the table exists.
         schema_mode: "merge" adds new columns to it. "overwrite" gives it just those of `data`.
         predicate: Makes an overwrite replace only these rows. All the new ones must meet it.
@@ -95,12 +121,18 @@ def write(
         target_file_size=target_file_size,
         batch=None if app_id is None or batch_id is None else (app_id, batch_id),
     )
-    sources = data._sources() if isinstance(data, Readable) else []
+    rows = as_table(data, storage)
+    sources = rows._sources() if isinstance(rows, Readable) else []
     if table and mode == "overwrite" and table._snapshot.has_been_queried():
         # The rows may have been through a frame, which does not say where they came from.
         sources = [*sources, *table._sources()]
     try:
-        report = _native.Write(engine(), spec).run(stream_of(data, "the data"), sources)
+        with progress_bar():
+            if isinstance(rows, str | os.PathLike):
+                report, notes = _native.Write(engine(), spec).load(os.fsdecode(rows), sources)
+                warn_of_notes(notes)
+            else:
+                report = _native.Write(engine(), spec).run(stream_of(rows, "the data"), sources)
     except AlreadyExistsError:
         if mode != "ignore":
             raise
@@ -132,5 +164,5 @@ def convert(
     if partition_by:
         columns = (spell.declared(spell.name(column), it) for column, it in partition_by.items())
         statement += f" partitioned by ({', '.join(columns)})"
-    engine().sql(statement, {}, dict(storage_options or {}), KEPT_BYTES, True)
+    engine().sql(Script(statement), {}, dict(storage_options or {}))
     return Table(uri, storage_options=storage_options)

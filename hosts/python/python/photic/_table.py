@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, SupportsIndex
@@ -16,11 +16,14 @@ from photic._alter import Alterer
 from photic._engine import Frame, Location, Named, engine, stream_of, whole_number
 from photic._merge import Merge
 from photic._optimize import Optimizer
-from photic._result import KEPT_BYTES, Readable, Result, Written
-from photic.errors import InvalidInputError
+from photic._progress import progress_bar
+from photic._result import Readable, Result, Written
+from photic._specs import Script
+from photic.errors import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
     import pandas
+    import polars
     import pyarrow
 
 
@@ -41,6 +44,10 @@ class Detail:
     """None unless the log has a count for every file."""
     configuration: dict[str, str]
     features: list[str]
+    created_time: int | None
+    """In milliseconds since 1970."""
+    min_reader_version: int
+    min_writer_version: int
 
 
 class Table(Readable):
@@ -59,6 +66,16 @@ class Table(Readable):
         self._storage = dict(storage_options or {})
         self._open(os.fspath(table_uri), version)
 
+    @staticmethod
+    def is_deltatable(table_uri: Location, storage_options: Mapping[str, str] | None = None) -> bool:
+        """Whether there is a Delta table at this path or URL."""
+        if os.path.isfile(table_uri):
+            return False
+        try:
+            return bool(Table(table_uri, None, storage_options))
+        except NotFoundError:
+            return False
+
     @property
     def table_uri(self) -> str:
         return self._opened.location()
@@ -73,6 +90,25 @@ class Table(Readable):
 
     def detail(self) -> Detail:
         return Detail(**self._snapshot.detail())
+
+    # deltalake has these fields under two calls.
+    metadata = protocol = detail
+
+    def file_uris(self) -> list[str]:
+        """The paths or URLs of its data files. With deletion vectors, those hold deleted rows too."""
+        return self._snapshot.file_uris()
+
+    def partitions(self) -> list[dict[str, str | None]]:
+        """Each partition that has rows, with its values as text."""
+        if not (columns := self.detail().partition_columns):
+            return []
+        texts = ", ".join(f"cast({spell.name(it)} as string) p{at}" for at, it in enumerate(columns))
+        rows = self._run(Script(f"select distinct {texts} from t")).fetchall()
+        return [dict(zip(columns, row, strict=True)) for row in sorted(rows, key=str)]
+
+    def count(self) -> int:
+        """How many rows it has."""
+        return int(self._run(Script("select count(*) from t")).fetchall()[0][0])
 
     def history(self, limit: int | None = None) -> list[dict[str, Any]]:
         """Each commit's `commitInfo`, newest first, with its `version`, and `timestamp` in ms."""
@@ -90,6 +126,8 @@ class Table(Readable):
         """Moves to the newest version."""
         self._opened, self._is_fixed = self._snapshot.newest(), False
 
+    update_incremental = refresh
+
     def load_as_version(self, version: int | datetime | str) -> None:
         """Moves to a version, or to the last that was committed by a time."""
         self._open(self.table_uri, version)
@@ -105,6 +143,18 @@ class Table(Readable):
 
     def to_pandas(self, *, columns: Iterable[str] | None = None) -> pandas.DataFrame:
         return self.scan(columns).to_pandas()
+
+    def scan_polars(self) -> polars.LazyFrame:
+        """This version, for Polars to read just the columns and the files that its query needs."""
+        from photic import _polars
+
+        return _polars.scan(copy.copy(self))
+
+    def to_pyarrow_dataset(self) -> pyarrow.dataset.Dataset:
+        """The same for DuckDB and pyarrow."""
+        from photic import _dataset
+
+        return _dataset.Dataset(copy.copy(self))
 
     def load_cdf(
         self,
@@ -187,16 +237,21 @@ class Table(Readable):
         return self._change(f"restore t to {when}{' force' if force else ''}")
 
     def create_checkpoint(self) -> None:
-        self._run("checkpoint t")
+        self._run(Script("checkpoint t"))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._run("select * from t", kept_bytes=0).__arrow_c_stream__()
+        return self._run(Script("select * from t", kept_bytes=0)).__arrow_c_stream__()
 
     def __arrow_c_schema__(self) -> object:
         return self._opened.schema()
 
     def __repr__(self) -> str:
         return f"photic.Table({self.table_uri!r}, version={self.version()})"
+
+    def __copy__(self) -> Table:
+        twin = object.__new__(Table)
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def __getstate__(self) -> tuple[str, int, bool, dict[str, str]]:
         return self.table_uri, self.version(), self._is_fixed, self._storage
@@ -238,24 +293,26 @@ class Table(Readable):
 
     def _select(self, rows: str, columns: Iterable[str] | None, predicate: str | None) -> Result:
         chosen = "*" if columns is None else spell.names(columns)
-        return self._run(f"select {chosen} from {rows} {spell.where(predicate)}")
+        return self._run(Script(f"select {chosen} from {rows} {spell.where(predicate)}"))
 
-    def _run(
-        self,
-        statement: str,
-        kept_bytes: int = KEPT_BYTES,
-        on: _native.Engine | None = None,
-        **others: Named,
-    ) -> Result:
+    def _kinds(self) -> dict[str, str]:
+        return dict(zip(self._column_names(), self._opened.column_kinds(), strict=True))
+
+    def _scan(self, columns: Sequence[str], where: str, values: dict[str, object]) -> Result:
+        query = f"select {spell.names(columns)} from t where {where}"
+        return self._run(Script(query, values, kept_bytes=0))
+
+    def _run(self, statement: Script, on: _native.Engine | None = None, **others: Named) -> Result:
         tables = {"t": named(self, "t"), **others}
-        rows, _ = (on or engine()).sql(statement, tables, self._storage, kept_bytes, True)
+        with progress_bar():
+            rows, _ = (on or engine()).sql(statement, tables, self._storage)
         if report := rows.written():
             self._opened = report[0]
         return Result(rows)
 
     def _change(self, statement: str, on: _native.Engine | None = None, **others: Named) -> Written:
         self._check_not_fixed()
-        written = self._run(statement, KEPT_BYTES, on, **others).written
+        written = self._run(Script(statement), on, **others).written
         assert written is not None
         return written
 
@@ -272,14 +329,7 @@ def named(table: object, name: str) -> Named:
         return _native.Batches(stream_of(table, name)), table._sources()
     if not isinstance(table, str | os.PathLike):
         return _native.Batches(stream_of(table, name))
-    location = os.fsdecode(table)
-    if re.search(r"\.(csv|tsv|txt|json|jsonl|ndjson)(\.gz)?$", location) and os.path.isfile(
-        location
-    ):
-        raise InvalidInputError(
-            f"{location} is text; read it into a frame, or use the photic command"
-        )
-    return location
+    return os.fsdecode(table)
 
 
 # To drop these would touch locks that a thread of the parent may have held.

@@ -21,6 +21,7 @@ use super::spark::naming::{alias_fields, function_name, name_of};
 use super::spark::{aggregates, borrowed, native};
 use super::template::{Leaf, Leaves};
 use crate::embed::error::{invalid, unsupported};
+use crate::sql::settings::SparkSettings;
 use crate::sql::syntax::inlining::Inlined;
 use crate::sql::syntax::walk::{CONTINUE, walk_expr};
 
@@ -159,11 +160,23 @@ impl Resolver<'_, '_> {
                 let label = name_of(&Syntax::Function(call.clone()));
                 *node = self.stand_in(label, value)?;
             }
-            Syntax::Value(it)
-                if matches!(it.value, ast::Value::Placeholder(_))
-                    && self.binder.spark.is_some() =>
-            {
-                return Err(unsupported(format!("the parameter marker `{it}`")));
+            Syntax::Value(it) if let ast::Value::Placeholder(marker) = &it.value => {
+                match SparkSettings::parameter(
+                    self.binder.host.context_provider().options(),
+                    marker,
+                ) {
+                    Some(value) => {
+                        *node = self.stand_in(marker.clone(), Expr::Literal(value.clone(), None))?
+                    }
+                    // DataFusion's `PREPARE` leaves its markers open.
+                    None if self.binder.spark.is_none() => {}
+                    None => {
+                        let cause = format!("the parameter `{marker}` has no value here");
+                        return Err(invalid(format!(
+                            "{cause}; give it one, outside any view or function"
+                        )));
+                    }
+                }
             }
             Syntax::Collate { .. } if self.binder.spark.is_some() => {
                 return Err(unsupported("COLLATE"));

@@ -9,6 +9,7 @@ use datafusion::sql::sqlparser::ast::{
     TableFunctionArgs, TableWithJoins,
 };
 use datafusion::sql::sqlparser::tokenizer::Span;
+use photic_formats::METADATA_COLUMN;
 
 use super::binder::{Binder, span_of};
 use super::block::Block;
@@ -19,6 +20,7 @@ use crate::embed::error::{invalid, refuse, unsupported};
 use crate::embed::host_sql::table_clauses::{sampled, take_sample};
 use crate::sql::syntax::build::{call, null, text};
 use crate::sql::syntax::inlining::Inlined;
+use crate::sql::syntax::paths::WITH_METADATA;
 
 /// What a table in a `FROM` can see.
 #[derive(Clone, Copy)]
@@ -161,7 +163,13 @@ impl Binder<'_> {
         if is_range {
             (rows.columns[0].name, rows.columns[0].synonym) = ("id".into(), Some("value"));
         }
-        self.aliased(rows, name, alias)
+        let has_metadata = name.as_ref().is_some_and(|it| it.table().starts_with(WITH_METADATA));
+        let mut rows = self.aliased(rows, name, alias)?;
+        rows.columns
+            .last_mut()
+            .into_iter()
+            .for_each(|it| it.is_hidden = has_metadata && it.name == METADATA_COLUMN);
+        Ok(rows)
     }
 
     /// In Spark's SQL, makes an argument the constant that it comes to, which DataFusion cannot misread.

@@ -52,7 +52,10 @@ impl Binder<'_> {
                     );
                 }
                 SelectItem::Wildcard(options) => {
-                    let all = scope.columns.iter().filter(|column| !column.is_merged);
+                    let all = scope
+                        .columns
+                        .iter()
+                        .filter(|column| !column.is_merged && !column.is_hidden);
                     items.extend(self.star(all.cloned().collect(), options, scope)?);
                 }
                 SelectItem::QualifiedWildcard(
@@ -60,8 +63,12 @@ impl Binder<'_> {
                     options,
                 ) => {
                     let table = self.host.object_name_to_table_reference(name.clone())?;
-                    let mut all: Vec<_> =
-                        scope.columns.iter().filter(|it| it.is_of(&table)).cloned().collect();
+                    let mut all: Vec<_> = scope
+                        .columns
+                        .iter()
+                        .filter(|it| it.is_of(&table) && !it.is_hidden)
+                        .cloned()
+                        .collect();
                     if all.is_empty() {
                         let missing = || {
                             invalid(format!(
@@ -87,7 +94,7 @@ impl Binder<'_> {
             ));
         }
         for (at, item) in items.iter_mut().enumerate() {
-            (item.table, item.is_merged, item.synonym) = (None, false, None);
+            (item.table, item.is_merged, item.is_hidden, item.synonym) = (None, false, false, None);
             // Two calls of `random()` differ, but each is itself wherever its alias is used.
             if item.value.is_volatile() {
                 item.value = std::mem::take(&mut item.value).alias(format!("item {at}"));

@@ -88,7 +88,11 @@ impl Binder<'_> {
         right: &Relation,
     ) -> Result<Vec<String>> {
         let names = |rows: &Relation| -> Vec<_> {
-            rows.columns.iter().filter(|it| !it.is_merged).map(|it| it.name.clone()).collect()
+            rows.columns
+                .iter()
+                .filter(|it| !it.is_merged && !it.is_hidden)
+                .map(|it| it.name.clone())
+                .collect()
         };
         match constraint {
             JoinConstraint::On(_) | JoinConstraint::None => Ok(Vec::new()),

@@ -18,6 +18,8 @@ pub(super) struct Binding {
     pub(super) value: Expr,
     /// Whether `USING` has merged it with another. It then answers only to `table.name`.
     pub(super) is_merged: bool,
+    /// Whether `*` leaves it out, as it does the `_metadata` of files.
+    pub(super) is_hidden: bool,
     /// Whether an outer join gives it NULL for rows that its table lacks.
     pub(super) is_padded: bool,
     /// A name that it also answers to, if no column has that.
@@ -31,6 +33,7 @@ impl Binding {
             name: name.into(),
             value,
             is_merged: false,
+            is_hidden: false,
             is_padded: false,
             synonym: None,
         }

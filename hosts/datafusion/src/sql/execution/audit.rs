@@ -1,8 +1,8 @@
 //! What a statement tells of itself, in the table's history and in its lineage.
 
-use datafusion::arrow::datatypes::Fields;
+use datafusion::arrow::datatypes::{Fields, Schema};
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan};
-use photic::{Table, Version, WriteOptions};
+use photic::{Location, Table, Version, WriteOptions};
 use photic_integrations::lineage::Dataset;
 
 use super::state::Execution;
@@ -39,13 +39,18 @@ impl Execution<'_> {
         self.lineage.iter_mut().for_each(|lineage| lineage.note_filled(columns));
     }
 
+    /// Says that the last query's rows go into the file at `location`.
+    pub(crate) fn note_exported(&mut self, location: &Location, columns: &Schema) {
+        self.lineage.iter_mut().for_each(|it| it.note_sink(Dataset::at(location), columns));
+    }
+
     /// Says that each of these columns is set to an expression over `input`.
     pub(crate) fn note_assigned(&mut self, input: &LogicalPlan, values: Vec<(String, &Expr)>) {
         self.trace(|lineage, identify| lineage.note_assigned(input, values, identify));
     }
 
     pub(crate) fn finish(self, outcome: Result<Rows, Error>) -> Result<Rows, Error> {
-        let outcome = outcome.map(|rows| rows.computed_from(self.sources()));
+        let outcome = outcome.map(|rows| rows.computed_from(self.sources()).noting(&self.notes));
         self.lineage.into_iter().fold(outcome, |outcome, lineage| lineage.finish(outcome))
     }
 
@@ -53,7 +58,7 @@ impl Execution<'_> {
         &mut self,
         note: impl FnOnce(&mut Lineage, &dyn Fn(&TableScan) -> Dataset),
     ) {
-        let Self { lineage: Some(lineage), versions, stand_ins, session, .. } = self else {
+        let Self { lineage: Some(lineage), versions, stand_ins, paths, session, .. } = self else {
             return;
         };
         note(lineage, &|scan| {
@@ -62,6 +67,8 @@ impl Execution<'_> {
                 lineage::dataset(table, table.version())
             } else if let Some((table, version)) = stand_ins.get(name) {
                 lineage::dataset(table, *version)
+            } else if let Some(location) = paths.get(name) {
+                Dataset::at(location)
             } else {
                 session.locations.lock().get(name).map_or_else(|| Dataset::named(name), Dataset::at)
             }

@@ -2,6 +2,8 @@
 
 mod audit;
 mod change_feed;
+mod files;
+mod opening;
 mod query;
 mod sources;
 mod state;

@@ -14,7 +14,7 @@ use datafusion::sql::sqlparser::ast::{self, Expr, Query};
 use futures::future::BoxFuture;
 
 use super::state::Execution;
-use super::{table_functions, time_travel};
+use super::{files, table_functions, time_travel};
 use crate::embed::rewrite::analyzer::analyze;
 use crate::embed::rewrite::char_padding::without_lengths;
 use crate::embed::rewrite::decorrelate::references::is_subquery;
@@ -117,6 +117,17 @@ impl Execution<'_> {
         })
     }
 
+    /// [`host`](Self::host), for the whole of the user's statement.
+    pub(crate) async fn show(&mut self, statement: Statement) -> Result<Rows, Error> {
+        self.is_shown = true;
+        self.host(statement).await
+    }
+
+    /// Runs a plan that was not made from SQL.
+    pub(crate) async fn run_plan(&mut self, plan: LogicalPlan) -> Result<Rows, Error> {
+        self.start(analyze(plan, coerce)?, &Names::default()).await
+    }
+
     /// Opens the tables of `statement`, and gives each name in it one spelling.
     pub(crate) async fn resolve(&mut self, statement: &mut Statement) -> Result<Names, Error> {
         // A table that is copied is named in a query, where names are looked for.
@@ -129,6 +140,7 @@ impl Execution<'_> {
         cte_size::check_syntax(statement)?;
         chains::balance(statement);
         with_table_timestamps(statement);
+        Box::pin(files::resolve(statement, std::mem::take(&mut self.is_shown), self)).await?;
         for name in relations(statement) {
             self.open_to_read(&name).await?;
         }
@@ -163,7 +175,9 @@ impl Execution<'_> {
         names: &Names,
     ) -> Result<Rows, Error> {
         // This one reads its query at once. A view must keep its tables as they are named.
+        let mut unsaved = None;
         if let LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) = &mut plan {
+            unsaved = Some(table.name.table().to_owned());
             table.input = without_lengths(table.input.clone())?;
             plan = self.versions.bind(plan, &self.state).await?;
         }
@@ -187,7 +201,9 @@ impl Execution<'_> {
         let batches =
             copy::finishing(physical.clone(), execute_stream(physical.clone(), state.task_ctx())?);
         let schema = names.restore(&physical.schema());
-        Ok(Rows::new(batches, schema, Some(physical), fallbacks, self.started))
+        let rows = Rows::new(batches, schema, Some(physical), fallbacks, self.started);
+        Ok(rows
+            .unsaved_if(unsaved.is_some(), || format!("table `{}`", unsaved.unwrap_or_default())))
     }
 }
 

@@ -12,7 +12,7 @@ use datafusion::catalog::{
 };
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::ObjectName;
-use photic::{Table, Version};
+use photic::{Location, Table, Version};
 
 use crate::sql::assignment_policy::Policy;
 use crate::sql::catalog;
@@ -44,6 +44,13 @@ pub(crate) struct Execution<'a> {
     /// The tables behind the rows of providers.
     pub(super) earlier_sources: Vec<Table>,
     pub(super) lineage: Option<Lineage>,
+    /// Where the files are that it has opened, by the names of their tables.
+    pub(super) paths: HashMap<String, Location>,
+    /// How many calls of `read_files` it has.
+    pub(super) calls: usize,
+    pub(super) notes: Vec<String>,
+    /// Whether its next query is the whole statement, whose rows go nowhere but to the user.
+    pub(super) is_shown: bool,
 }
 
 impl<'a> Execution<'a> {
@@ -65,6 +72,10 @@ impl<'a> Execution<'a> {
             feeds,
             earlier_sources,
             lineage,
+            paths: HashMap::new(),
+            calls: 0,
+            notes: Vec::new(),
+            is_shown: false,
         }
     }
 
@@ -123,8 +134,9 @@ impl<'a> Execution<'a> {
         self.add_for_now([PRIVATE, PRIVATE, name], table)
     }
 
-    /// Opens the table for this statement, if the name is Unity Catalog's and it is not open yet.
+    /// Opens the table of this name, if it is not open yet.
     pub(crate) async fn open_to_read(&mut self, name: &ObjectName) -> Result<(), Error> {
+        self.open_named(name).await?;
         // The names in views and functions are not in the statement's text.
         if let Some((_, full_name)) = catalog::remote(name, self.session) {
             self.note_spelling(&full_name).await?;
@@ -172,6 +184,11 @@ impl<'a> Execution<'a> {
         schemas.register_schema(schema, tables)?;
         catalogs.register_catalog(catalog.into(), schemas);
         Ok(())
+    }
+
+    /// Adds to what the user should hear.
+    pub(crate) fn note(&mut self, notes: impl IntoIterator<Item = String>) {
+        self.notes.extend(notes);
     }
 
     /// The result of a statement that has none.

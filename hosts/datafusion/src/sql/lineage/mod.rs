@@ -4,7 +4,7 @@ mod columns;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use datafusion::arrow::datatypes::Fields;
+use datafusion::arrow::datatypes::{Fields, Schema};
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, WriteOp};
 use photic::{Table, Version};
@@ -41,9 +41,14 @@ impl Lineage {
         let sink = sink_of(plan);
         self.query = tracer.columns(sink.as_ref().map_or(plan, |(_, rows)| rows));
         if let Some((sink, rows)) = sink {
-            self.sink = Some(sink.schema(rows.schema().as_arrow()));
-            self.note_filled(rows.schema().fields());
+            self.note_sink(sink, rows.schema().as_arrow());
         }
+    }
+
+    /// The last query's rows go into `sink`, which is no Delta table.
+    pub(super) fn note_sink(&mut self, sink: Dataset, columns: &Schema) {
+        self.sink = Some(sink.schema(columns));
+        self.note_filled(columns.fields());
     }
 
     /// The last query's columns go into `columns`, in order.
@@ -85,7 +90,7 @@ impl Lineage {
             output
         };
         sink.into_iter().for_each(|sink| run.output(with_sources(sink)));
-        if !rows.schema().fields().is_empty() {
+        if !rows.schema().fields().is_empty() && rows.written().is_none() {
             return Ok(rows.ending(run));
         }
         let Some(change) = rows.written_mut() else { return Ok(run.complete().map(|()| rows)?) };

@@ -1,11 +1,11 @@
 //! ```sql
 //! {CREATE [OR REPLACE] | REPLACE} TABLE [IF NOT EXISTS] name [(column, ...) | LIKE table] [USING DELTA]
-//!     [PARTITIONED BY (name, ...) | CLUSTER BY (name, ...)] LOCATION '...' [COMMENT 'text']
+//!     [PARTITIONED BY (name, ...) | CLUSTER BY (name, ...)] [LOCATION '...'] [COMMENT 'text']
 //!     [TBLPROPERTIES (key = value, ...)] [AS query]
 //! ```
 //!
-//! With neither columns nor a query, this names a table that exists. With none of Delta's clauses it
-//! makes a table in memory: a Delta table in Spark's SQL, and else one of DataFusion's.
+//! With neither columns nor a query, this names a table that exists. One with no location goes into
+//! the warehouse, or else into memory. In DataFusion's SQL, one with none of Delta's clauses is DataFusion's.
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Field, Fields, Schema};
@@ -17,6 +17,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use futures::{StreamExt, stream};
 use photic::host::allowing_nulls;
 use photic::{ErrorKind, Location, Table, WriteMode, WriteOptions};
+use photic_integrations::warehouse::Entry;
 use photic_sql::SparkGrammar;
 
 use super::columns::{Columns, parse_columns};
@@ -25,14 +26,16 @@ use super::{ddl, refusals};
 use crate::sql::dialect::SqlDialect;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
-use crate::sql::rows::Rows;
+use crate::sql::rows::{Rows, UNSAVED};
 use crate::sql::syntax::build::select_all;
+use crate::sql::syntax::mentions::{provider, reference};
+use crate::sql::syntax::paths::{Content, PathName};
 use crate::sql::syntax::words::{
     Parsed, has_word, is_word, parse_any, parse_list, parse_path, parse_string, parse_word,
     parse_words,
 };
 use crate::sql::tables::{DeltaTable, Refresh};
-use crate::sql::{assignment, catalog, tables};
+use crate::sql::{assignment, catalog, tables, warehouse};
 
 /// The words that start a clause which only a Delta table has.
 const CLAUSES: [&str; 5] = ["USING", "PARTITIONED", "CLUSTER", "LOCATION", "TBLPROPERTIES"];
@@ -46,7 +49,7 @@ pub(crate) struct CreateTable {
     cluster_by: Vec<Vec<String>>,
     like: Option<ObjectName>,
     location: Option<String>,
-    /// Whether it goes into memory if it is new.
+    /// Whether its name is only for the session, even if that has a warehouse.
     is_temporary: bool,
     comment: Option<String>,
     properties: Vec<(String, String)>,
@@ -78,10 +81,10 @@ impl CreateTable {
         must_exist.then(|| DeltaTable::named(&name, state)).transpose()?;
         let like =
             parse_word(parser, "LIKE").then(|| parser.parse_object_name(false)).transpose()?;
-        let is_local = tables::reference(&name).is_ok_and(|it| state.schema_for_ref(it).is_ok());
-        let is_temporary = is_local && !has_delta_clause(parser);
-        let is_hosts = !is_spark && like.is_none();
-        if is_temporary && is_hosts && DeltaTable::find(&name, state).is_none() {
+        let is_local = reference(&name).is_ok_and(|it| state.schema_for_ref(it).is_ok());
+        let is_temporary = matches!(kind, Some("TEMPORARY" | "TEMP"));
+        let is_hosts = !is_spark && like.is_none() && is_local && !has_delta_clause(parser);
+        if is_hosts && DeltaTable::find(&name, state).is_none() {
             return Ok(None);
         }
         let has_columns = *parser.peek_token_ref() == Token::LParen;
@@ -183,93 +186,157 @@ impl CreateTable {
         if let Some(model) = self.like.take() {
             self.take_model(model, execution).await?;
         }
-        let (session, name) = (execution.session(), tables::reference(&self.name)?);
         if self.or_replace && self.if_not_exists {
             return Err(Error::invalid("OR REPLACE contradicts IF NOT EXISTS; keep one"));
         }
-        let schema = execution.state().schema_for_ref(name.clone());
-        if schema.is_ok_and(|tables| tables.table_exist(name.table())) && !self.or_replace {
-            if self.if_not_exists {
-                return Ok(execution.no_rows());
+        let (session, spelling) = (execution.session(), self.name.clone());
+        if let Some(path) = PathName::of(&spelling, execution.state()) {
+            if path.content != Content::Delta || self.location.is_some() {
+                return Err(Error::invalid(
+                    "this names no new table; write delta.`path`, or a name and a LOCATION",
+                ));
             }
-            let remedy = "choose another name, or write CREATE OR REPLACE TABLE";
-            return Err(Error::invalid(format!("there is a table `{name}` already; {remedy}")));
+            let location = session.locate(&path.path)?;
+            let existing = at(&location, execution).await?;
+            return self.make(location, existing, execution).await.map(|(_, rows)| rows);
         }
-        let is_remote = catalog::has_name(&self.name, session);
+        let (name, is_kept) =
+            (reference(&spelling)?, warehouse::is_kept(&spelling, execution.state()));
+        // A temporary table hides the warehouse's.
+        let is_taken =
+            provider(&spelling, execution.state()).is_some() && !(is_kept && self.is_temporary);
+        if is_taken && self.if_not_exists {
+            return Ok(execution.no_rows());
+        } else if is_taken && !self.or_replace {
+            let remedy = "choose another name, or write CREATE OR REPLACE TABLE";
+            let taken = format!("there is a table `{name}` already; {remedy}");
+            return Err(photic::Error::new(ErrorKind::AlreadyExists, taken).into());
+        }
+        let is_remote = catalog::has_name(&spelling, session);
         if !is_remote {
             // Before anything is written, since its catalog or schema may be missing.
             session.context.table_exist(name.clone())?;
         }
-        let named = DeltaTable::find(&self.name, execution.state());
-        let (location, existing) = self.target(named.as_ref(), execution).await?;
+        let named = match is_taken && is_kept {
+            true => Some(DeltaTable::named(&spelling, execution.state())?),
+            false => DeltaTable::find(&spelling, execution.state()).filter(|_| is_taken),
+        };
+        let is_lasting = !self.is_temporary
+            && !is_taken
+            && self.location.as_ref().is_none_or(|it| !it.starts_with("memory:"));
+        let kept = session.kept_name(&spelling, execution.state()).filter(|_| is_lasting);
+        let (replaces, if_not_exists) = (self.or_replace, self.if_not_exists);
+        let is_beaten = |error: &Error| if_not_exists && error.kind() == ErrorKind::AlreadyExists;
+        let (location, existing) = match (self.target(named.as_ref(), execution).await?, &kept) {
+            (Some(place), _) => place,
+            (None, Some((warehouse, name))) => {
+                self.check_has_definition()?;
+                let rows = self.rows(execution).await?;
+                return match warehouse
+                    .create_table(name, replaces, |place| self.write(rows, place, None, execution))
+                    .await
+                {
+                    Err(error) if is_beaten(&error) => Ok(execution.no_rows()),
+                    outcome => outcome.map(|(_, rows)| rows),
+                };
+            }
+            (None, None) if is_remote => {
+                return Err(Error::invalid(
+                    "a table of Unity Catalog needs a place; add LOCATION 'URL'",
+                ));
+            }
+            (None, None) => {
+                self.check_has_definition()?;
+                let folder = session.locate(if self.is_temporary {
+                    "memory:///temporary"
+                } else {
+                    UNSAVED
+                })?;
+                (folder.at(folder.root().clone().join(name.table())), None)
+            }
+        };
         if is_remote && self.or_replace && named.is_none() && existing.is_some() {
             // The catalog could refuse the name once the rows were gone.
             let remedy = "first give CREATE TABLE only the name and the LOCATION";
             return Err(Error::invalid(format!("{location} has a table already; {remedy}")));
         }
-        let spelling = self.name.clone();
-        let has_definition = !self.columns.fields.is_empty() || self.query.is_some();
-        let (table, rows) = match existing {
-            Some(table) if self.if_not_exists => (table, execution.no_rows()),
-            _ if has_definition => self.write(location, existing, execution).await?,
-            Some(table) if !self.or_replace && self.describes(&table) => {
-                (table, execution.no_rows())
-            }
-            Some(_) => {
-                let remedy = "to use it as it is, give CREATE TABLE only a name and a LOCATION";
-                return Err(Error::invalid(format!("{location} has a table already; {remedy}")));
-            }
-            None => {
-                let remedy = "check the path, or give the new table columns or AS SELECT";
-                return Err(Error::invalid(format!("{location} is not a Delta table; {remedy}")));
-            }
-        };
-        match named {
+        let (table, rows) = self.make(location.clone(), existing, execution).await?;
+        match (named, kept) {
             // Views hold this entry, and go on to see the new rows.
-            Some(named) if named.location().url() == table.snapshot().location().url() => {
-                named.move_to(table);
+            (Some(named), _) if named.location().url() == location.url() => {
+                drop(named.move_to(table))
             }
             _ if is_remote => catalog::register(&spelling, &table, session).await?,
+            (_, Some((warehouse, name))) => match warehouse
+                .add(&name, Entry::External(location.url().to_string()), false)
+                .await
+                .map_err(Error::from)
+            {
+                Err(error) if is_beaten(&error) => {}
+                outcome => outcome?,
+            },
             _ => session.name_table(name, table, Refresh::EachStatement)?,
         }
         Ok(rows)
     }
 
-    /// Where the table goes, and the one that is there now.
+    /// The table at `location`, once the statement has done its work there.
+    async fn make(
+        mut self,
+        location: Location,
+        existing: Option<Table>,
+        execution: &mut Execution<'_>,
+    ) -> Result<(Table, Rows), Error> {
+        match existing {
+            Some(table) if self.if_not_exists => Ok((table, execution.no_rows())),
+            _ if self.check_has_definition().is_ok() => {
+                let rows = self.rows(execution).await?;
+                self.write(rows, location, existing, execution).await
+            }
+            Some(table) if !self.or_replace && self.describes(&table) => {
+                Ok((table, execution.no_rows()))
+            }
+            Some(_) => {
+                let remedy = "to use it as it is, give CREATE TABLE only a name and a LOCATION";
+                Err(Error::invalid(format!("{location} has a table already; {remedy}")))
+            }
+            None => {
+                let remedy = "check the path, or give the new table columns or AS SELECT";
+                Err(Error::invalid(format!("{location} is not a Delta table; {remedy}")))
+            }
+        }
+    }
+
+    fn check_has_definition(&self) -> Result<(), Error> {
+        let has_none = self.columns.fields.is_empty() && self.query.is_none();
+        let fault =
+            "the table has no columns; list them, or give AS SELECT or the LOCATION of a table";
+        if has_none { Err(Error::invalid(fault)) } else { Ok(()) }
+    }
+
+    /// Where the table goes, and the one that is there now. None if it is new and has no `LOCATION`.
     async fn target(
         &self,
         named: Option<&DeltaTable>,
         execution: &mut Execution<'_>,
-    ) -> Result<(Location, Option<Table>), Error> {
+    ) -> Result<Option<(Location, Option<Table>)>, Error> {
         let session = execution.session();
         let given = self.location.as_ref().map(|text| session.locate(text)).transpose()?;
         if let Some(named) = named {
             // Its own location, since to parse `memory://` again would make another store.
             let location = named.location();
             if given.as_ref().is_none_or(|given| given.url() == location.url()) {
-                return Ok((location, Some(execution.target(named).await?)));
+                return Ok(Some((location, Some(execution.target(named).await?))));
             }
-            if catalog::has_name(&self.name, session) {
+            if named.entry().is_some() || catalog::has_name(&self.name, session) {
                 let cause = format!("`{}` is at {location}", self.name);
                 return Err(Error::invalid(format!(
                     "{cause}; leave out LOCATION, or drop it first"
                 )));
             }
         }
-        let location = match given {
-            Some(location) => location,
-            None if self.is_temporary => return Ok((session.locate("memory:///table")?, None)),
-            None => {
-                return Err(Error::invalid(
-                    "a Delta table needs a place; add LOCATION 'path or URL'",
-                ));
-            }
-        };
-        match session.open.open(&location).await {
-            Ok(table) => Ok((location, Some(table))),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok((location, None)),
-            Err(error) => Err(error.into()),
-        }
+        let Some(location) = given else { return Ok(None) };
+        at(&location, execution).await.map(|existing| Some((location, existing)))
     }
 
     /// Whether the layout and properties, where they are given, are those of `table`.
@@ -285,18 +352,23 @@ impl CreateTable {
                 || lower(&self.partition_by) == lower(snapshot.partition_columns()))
     }
 
+    /// Starts its query, if it has one.
+    async fn rows(&mut self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
+        match self.query.take() {
+            Some(query) if self.columns.fields.is_empty() => execution.query(query).await,
+            Some(query) => execution.query_for(&self.columns.fields.clone().into(), query).await,
+            None => Ok(execution.no_rows()),
+        }
+    }
+
     async fn write(
         self,
+        mut rows: Rows,
         location: Location,
         existing: Option<Table>,
         execution: &mut Execution<'_>,
     ) -> Result<(Table, Rows), Error> {
         let mut columns = Fields::from(self.columns.fields);
-        let mut rows = match self.query {
-            Some(query) if columns.is_empty() => execution.query(query).await?,
-            Some(query) => execution.query_for(&columns, query).await?,
-            None => execution.no_rows(),
-        };
         if columns.is_empty() {
             columns = rows.schema().fields().iter().map(allowing_nulls).collect();
         }
@@ -333,6 +405,13 @@ impl CreateTable {
             None => options.write(location, mode, &schema, batches).await?,
         };
         Ok((written.table().clone(), rows.wrote(written)))
+    }
+}
+
+async fn at(location: &Location, execution: &Execution<'_>) -> Result<Option<Table>, Error> {
+    match execution.session().open.open(location).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        opened => Ok(Some(opened?)),
     }
 }
 

@@ -18,20 +18,17 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use photic::txlog::same_name;
 use photic_sql::SparkGrammar;
 
+use crate::sql::dialect;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
 use crate::sql::settings::{Parameter, SparkSettings, SqlFunction};
-use crate::sql::syntax::as_of;
 use crate::sql::syntax::build::{as_statement, call, cast, null, select_of, template};
-use crate::sql::syntax::free_names::{Free, FreeNames};
-use crate::sql::syntax::mentions::lower_parts;
-use crate::sql::syntax::walk::walk_expr;
 use crate::sql::syntax::words::{
     Parsed, expect_words, is_word, parse_any, parse_list, parse_path, parse_string, parse_word,
     parse_words,
 };
-use crate::sql::{dialect, tables};
+use crate::sql::views::qualify_tables;
 
 /// These say what a function is like, which its body shows.
 const CHARACTERISTICS: [&[&str]; 5] = [
@@ -88,6 +85,7 @@ impl Functions {
             (Some(function), _) => {
                 let (trial, function) = (trial_call(&name, &function)?, Arc::from(function));
                 execution.change_settings(|it| {
+                    it.parameters.clear();
                     drop(it.functions.insert(name.clone(), Arc::clone(&function)))
                 });
                 execution.plan(as_statement(trial)).await?;
@@ -193,18 +191,4 @@ fn trial_call(name: &str, function: &SqlFunction) -> Result<Box<Query>, Error> {
         _ => select.projection = vec![SelectItem::UnnamedExpr(call(name, nulls))],
     }
     Ok(query)
-}
-
-/// Gives each table in `body` its whole name, so that only a temporary view is known by one part.
-pub(super) fn qualify_tables(body: &mut Expr, state: &SessionState) {
-    let mut qualify = |free: Free<'_>| {
-        if let Free::Table(TableFactor::Table { name, args, .. }) = free
-            && args.as_ref().is_none_or(|it| as_of::is_clause(&it.args))
-            && SparkSettings::view_key(state.config_options(), &lower_parts(name))
-                .is_none_or(|key| key.contains('.'))
-        {
-            *name = tables::qualified(name, state);
-        }
-    };
-    walk_expr(body, &mut FreeNames::new(&mut qualify));
 }

@@ -138,7 +138,10 @@ fn starts_column_list(parser: &Parser) -> bool {
     *open == Token::LParen && *first != Token::LParen && (!is_keyword || is_whole_name)
 }
 
-fn named<'a>(all: &Fields, names: impl Iterator<Item = &'a String>) -> Result<Fields, Error> {
+pub(super) fn named<'a>(
+    all: &Fields,
+    names: impl Iterator<Item = &'a String>,
+) -> Result<Fields, Error> {
     let mut columns: Vec<FieldRef> = Vec::new();
     for name in names {
         let Some(column) = all.iter().find(|column| same_name(column.name(), name)) else {

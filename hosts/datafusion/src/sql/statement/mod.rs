@@ -6,12 +6,16 @@
 
 mod alter;
 mod columns;
+mod copy_into;
+mod copy_to;
 mod create;
 mod ddl;
 mod defaults;
 mod describe;
 mod describe_table;
 pub(crate) mod dml;
+mod entries;
+mod external_files;
 mod functions;
 mod in_memory;
 mod insert;
@@ -25,6 +29,7 @@ mod results;
 mod schemas;
 mod set;
 mod show;
+mod summarize;
 #[cfg(feature = "unity")]
 pub(crate) mod unity;
 mod variables;
@@ -35,18 +40,22 @@ use datafusion::sql::parser::{self};
 use datafusion::sql::sqlparser::parser::Parser;
 
 use self::alter::AlterTable;
+use self::copy_into::CopyInto;
+use self::copy_to::CopyTo;
 use self::create::CreateTable;
 use self::describe::Describe;
 use self::describe_table::DescribeTable;
 use self::dml::Dml;
+use self::entries::Entries;
 use self::functions::Functions;
 use self::insert::Insert;
 use self::maintenance::Maintenance;
 use self::schemas::Schemas;
 use self::set::Set;
 use self::show::Show;
+use self::summarize::Summarize;
 use self::variables::Variables;
-use self::views::Views;
+use self::views::CreateView;
 use super::dialect::SqlDialect;
 use super::error::Error;
 use super::execution::Execution;
@@ -65,7 +74,11 @@ pub(super) enum Statement {
     DescribeTable(DescribeTable),
     Variables(Variables),
     Functions(Functions),
-    Views(Views),
+    CreateView(Box<CreateView>),
+    Entries(Entries),
+    CopyInto(Box<CopyInto>),
+    CopyTo(CopyTo),
+    Summarize(Summarize),
     Schemas(Schemas),
     Set(Set),
     Host(parser::Statement),
@@ -84,11 +97,19 @@ impl Statement {
                 Self::Insert(insert)
             } else if let Some(dml) = attempt(parser, |p| Dml::parse(p, state))? {
                 Self::Dml(dml)
+            } else if let Some(copy) = attempt(parser, |p| CopyInto::parse(p, state))? {
+                Self::CopyInto(copy)
+            } else if let Some(copy) = attempt(parser, CopyTo::parse)? {
+                Self::CopyTo(copy)
+            } else if let Some(summarize) = attempt(parser, Summarize::parse)? {
+                Self::Summarize(summarize)
+            } else if let Some(entries) = attempt(parser, |p| Entries::parse(p, state))? {
+                Self::Entries(entries)
             } else if let Some(alter) = attempt(parser, |p| AlterTable::parse(p, state))? {
                 Self::AlterTable(alter)
             } else if let Some(maintenance) = attempt(parser, Maintenance::parse)? {
                 Self::Maintenance(maintenance)
-            } else if let Some(sparks) = Self::parse_sparks(parser, state)? {
+            } else if let Some(sparks) = Self::parse_sparks(parser, sql, state)? {
                 sparks
             } else {
                 Self::Host(in_memory::checked(host.parse_statement()?)?)
@@ -97,7 +118,7 @@ impl Statement {
     }
 
     /// Those that only a session of Spark's SQL has.
-    fn parse_sparks(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
+    fn parse_sparks(parser: &mut Parser, sql: &str, state: &SessionState) -> Parsed<Self> {
         if SqlDialect::of(state.config_options()) != SqlDialect::Spark {
             return Ok(None);
         }
@@ -110,8 +131,8 @@ impl Statement {
             Some(Self::Variables(variables))
         } else if let Some(functions) = attempt(parser, |p| Functions::parse(p, state))? {
             Some(Self::Functions(functions))
-        } else if let Some(views) = attempt(parser, |p| Views::parse(p, state))? {
-            Some(Self::Views(views))
+        } else if let Some(view) = attempt(parser, |p| CreateView::parse(p, sql, state))? {
+            Some(Self::CreateView(view))
         } else if let Some(schemas) = attempt(parser, Schemas::parse)? {
             Some(Self::Schemas(schemas))
         } else {
@@ -131,10 +152,19 @@ impl Statement {
             Self::DescribeTable(show) => show.run(execution).await,
             Self::Variables(variables) => variables.run(execution).await,
             Self::Functions(functions) => functions.run(execution).await,
-            Self::Views(views) => views.run(execution).await,
-            Self::Schemas(schemas) => schemas.run(execution),
+            Self::CreateView(view) => view.run(execution).await,
+            Self::Entries(entries) => entries.run(execution).await,
+            Self::CopyInto(copy) => Box::pin(copy.run(execution)).await,
+            Self::CopyTo(copy) => copy.run(execution).await,
+            Self::Summarize(summarize) => summarize.run(execution).await,
+            Self::Schemas(schemas) => schemas.run(execution).await,
             Self::Set(set) => set.run(execution).await,
-            Self::Host(statement) => execution.host(statement).await,
+            Self::Host(parser::Statement::CreateExternalTable(table))
+                if external_files::is_of_text(&table) =>
+            {
+                external_files::run(table, execution).await
+            }
+            Self::Host(statement) => execution.show(statement).await,
         }
     }
 }

@@ -10,7 +10,7 @@ pub(super) type Lack = (&'static str, &'static str);
 
 const LEAVE_OUT: &str = "leave it out";
 
-pub(super) const STATEMENTS: [Lack; 19] = [
+pub(super) const STATEMENTS: [Lack; 18] = [
     ("ALTER DATABASE", LEAVE_OUT),
     ("ALTER SCHEMA", LEAVE_OUT),
     ("ALTER VIEW", "write CREATE OR REPLACE VIEW"),
@@ -18,7 +18,6 @@ pub(super) const STATEMENTS: [Lack; 19] = [
     ("BEGIN", "run each statement by itself"),
     ("CACHE", "copy the rows to a table in memory, with CREATE TABLE"),
     ("CLEAR CACHE", LEAVE_OUT),
-    ("COPY INTO", "load the files with `photic write`"),
     ("CREATE MATERIALIZED VIEW", "create a table, or run a stream"),
     ("DESCRIBE DATABASE", "SHOW TABLES IN it"),
     ("DESCRIBE SCHEMA", "SHOW TABLES IN it"),
@@ -43,13 +42,12 @@ pub(super) const CLAUSES: [Lack; 6] = [
 ];
 
 /// After the name in `ALTER TABLE`.
-pub(super) const CHANGES: [Lack; 10] = [
+pub(super) const CHANGES: [Lack; 9] = [
     ("ADD PARTITION", "insert its rows"),
     ("CLUSTER BY AUTO", "name the columns"),
     ("DROP FEATURE", "use Spark"),
     ("DROP PARTITION", "write DELETE"),
     ("DROP PRIMARY KEY", "write DROP CONSTRAINT with its name, which is pk if it was given none"),
-    ("RENAME TO", "give the table another name with CREATE TABLE name LOCATION 'path'"),
     ("REPLACE COLUMNS", "add, drop and rename them one by one"),
     ("SET LOCATION", "write CREATE TABLE name LOCATION 'path'"),
     ("SET TAGS", "write SET TBLPROPERTIES"),

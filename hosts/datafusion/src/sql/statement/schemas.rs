@@ -5,12 +5,13 @@
 //! USE CATALOG name
 //! ```
 //!
-//! A schema lasts as long as the session, and holds only names.
+//! A schema holds only names. It lasts as long as the session, unless that has a warehouse.
 
 use std::sync::Arc;
 
 use datafusion::catalog::MemorySchemaProvider;
 use datafusion::sql::sqlparser::parser::Parser;
+use photic::ErrorKind;
 
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
@@ -63,7 +64,7 @@ impl Schemas {
         }))
     }
 
-    pub(super) fn run(self, execution: &Execution<'_>) -> Result<Rows, Error> {
+    pub(super) async fn run(self, execution: &Execution<'_>) -> Result<Rows, Error> {
         let (context, defaults) =
             (&execution.session().context, &execution.state().config_options().catalog);
         let whole = self.path.join(".").to_lowercase();
@@ -79,9 +80,25 @@ impl Schemas {
         let is_in_it =
             |view: &String| view.split_once('.').is_some_and(|(schema, _)| schema == name);
         let has_views = execution.spark().is_some_and(|it| it.views.keys().any(is_in_it));
+        let warehouse = execution.session().warehouse.as_ref();
+        let unless = |outcome: photic::Result<()>, is_lenient: bool, kind| match outcome {
+            Err(error) if is_lenient && error.kind() == kind => Ok(()),
+            outcome => outcome,
+        };
         match (self.verb, catalog.schema(name)) {
+            (Verb::Create { .. }, _) if name == "global_temp" => {
+                return refusal("is for temporary views; choose another name");
+            }
+            (Verb::Create { if_not_exists }, _) if let Some(warehouse) = warehouse => {
+                unless(
+                    warehouse.create_schema(name).await,
+                    if_not_exists,
+                    ErrorKind::AlreadyExists,
+                )?;
+            }
             (Verb::Create { .. }, None) => {
-                drop(catalog.register_schema(name, Arc::new(MemorySchemaProvider::new()))?)
+                catalog.register_schema(name, Arc::new(MemorySchemaProvider::new()))?;
+                return Ok(execution.no_rows().unsaved_if(true, || format!("schema `{name}`")));
             }
             (Verb::Create { if_not_exists: true }, _)
             | (Verb::Drop { if_exists: true, .. }, None) => {}
@@ -100,6 +117,13 @@ impl Schemas {
                 if has_views || !tables.table_names().is_empty() =>
             {
                 return refusal("is not empty; write CASCADE");
+            }
+            (Verb::Drop { if_exists, cascades }, _) if let Some(warehouse) = warehouse => {
+                unless(
+                    warehouse.drop_schema(name, cascades).await,
+                    if_exists,
+                    ErrorKind::NotFound,
+                )?;
             }
             (Verb::Drop { .. }, _) => {
                 catalog.deregister_schema(name, true)?;

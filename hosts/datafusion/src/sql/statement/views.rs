@@ -1,61 +1,49 @@
 //! ```sql
 //! CREATE [OR REPLACE] [[GLOBAL] TEMPORARY] VIEW [IF NOT EXISTS] name [(column [COMMENT 'text'], ...)]
 //!     [COMMENT 'text'] [TBLPROPERTIES (...)] AS query
-//! DROP VIEW [IF EXISTS] name
 //! ```
 //!
-//! Views in Spark's SQL. Each lasts as long as the session, and is kept as its syntax tree, so it
-//! reads whatever its names stand for when it is used.
+//! Views in Spark's SQL. Each reads whatever its names stand for when it is used.
 
 use std::sync::Arc;
 
 use datafusion::execution::SessionState;
-use datafusion::sql::sqlparser::ast::{Expr, Ident, ObjectName, Query, SelectItem, TableFactor};
+use datafusion::sql::sqlparser::ast::{Ident, ObjectName, Query, TableFactor};
 use datafusion::sql::sqlparser::parser::Parser;
-use datafusion::sql::sqlparser::tokenizer::Token;
-use photic::txlog::same_name;
+use datafusion::sql::sqlparser::tokenizer::{Location, Token};
+use photic::ErrorKind;
+use photic_integrations::warehouse::{Entry, View};
 
-use super::functions::{parse_comment, qualify_tables};
+use super::functions::parse_comment;
 use super::properties::parse_property;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
 use crate::sql::settings::{SparkSettings, SqlFunction};
-use crate::sql::syntax::build::{as_statement, select_all, select_of, template};
-use crate::sql::syntax::mentions::lower_parts;
+use crate::sql::syntax::build::{as_statement, select_all};
+use crate::sql::syntax::free_names::{Free, FreeNames};
+use crate::sql::syntax::mentions::{lower_parts, reference};
+use crate::sql::syntax::paths::path_in;
+use crate::sql::syntax::walk::walk_expr;
 use crate::sql::syntax::words::{
     Parsed, expect_words, parse_any, parse_list, parse_word, parse_words,
 };
-use crate::sql::{dialect, tables};
-
-pub(crate) enum Views {
-    Create(Box<CreateView>),
-    Drop { key: String },
-}
+use crate::sql::{catalog, tables, views, warehouse};
 
 pub(crate) struct CreateView {
+    name: ObjectName,
     key: String,
     or_replace: bool,
     if_not_exists: bool,
-    columns: Vec<Ident>,
+    columns: Vec<String>,
     query: Box<Query>,
+    /// The query as it was written.
+    text: String,
 }
 
-impl Views {
-    pub(super) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
-        if let Some(noun) =
-            ["VIEW", "TABLE"].into_iter().find(|noun| parse_words(parser, &["DROP", noun]))
-        {
-            parse_words(parser, &["IF", "EXISTS"]);
-            let name = parser.parse_object_name(false)?;
-            return match SparkSettings::view_key(state.config_options(), &lower_parts(&name)) {
-                // As in Spark, either noun drops a temporary view.
-                Some(key) if noun == "TABLE" && key.contains('.') => {
-                    Err(Error::invalid(format!("`{name}` is a view; write DROP VIEW")))
-                }
-                key => Ok(key.map(|key| Self::Drop { key })),
-            };
-        }
+impl CreateView {
+    /// `sql` is the text that `parser` reads.
+    pub(super) fn parse(parser: &mut Parser, sql: &str, state: &SessionState) -> Parsed<Box<Self>> {
         if !parse_word(parser, "CREATE") {
             return Ok(None);
         }
@@ -78,7 +66,7 @@ impl Views {
             _ => key_in_schema(&name, state)?,
         };
         let column =
-            |parser: &mut Parser| Ok((parser.parse_identifier()?, parse_comment(parser)?).0);
+            |parser: &mut Parser| Ok((parser.parse_identifier()?.value, parse_comment(parser)?).0);
         let columns = if *parser.peek_token_ref() == Token::LParen {
             parse_list(parser, column)?
         } else {
@@ -90,29 +78,123 @@ impl Views {
             .transpose()?;
         if parse_word(parser, "USING") {
             return Err(Error::unsupported(
-                "a view USING a format is not supported; give the files a name with -t, or register them",
+                "a view USING a format is not supported; write AS SELECT * FROM 'path'",
             ));
         }
         expect_words(parser, &["AS"])?;
-        Ok(Some(Self::Create(
-            CreateView { key, or_replace, if_not_exists, columns, query: parser.parse_query()? }
-                .into(),
-        )))
+        let text = from(sql, parser.peek_token_ref().span.start).trim_end().to_owned();
+        Ok(Some(
+            Self {
+                name,
+                key,
+                or_replace,
+                if_not_exists,
+                columns,
+                query: parser.parse_query()?,
+                text,
+            }
+            .into(),
+        ))
     }
 
     pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
-        match self {
-            Self::Create(create) => create.run(execution).await?,
-            Self::Drop { key } => SparkSettings::change(&execution.session().context, |it| {
-                drop(it.views.remove(&key))
-            }),
+        let Self { name, key, or_replace, if_not_exists, columns: aliases, query, text } = self;
+        match execution.spark().is_some_and(|it| it.views.contains_key(&key)) {
+            true if if_not_exists => return Ok(execution.no_rows()),
+            true if !or_replace => {
+                return Err(Error::invalid(format!(
+                    "there is a view `{key}` already; write CREATE OR REPLACE"
+                )));
+            }
+            _ => {}
+        }
+        let (session, is_temporary) = (execution.session(), views::is_temporary(&key));
+        let kept = session.kept_name(&name, execution.state()).filter(|_| !is_temporary);
+        // The view outlasts this statement's parameters, and one that is kept outlasts the session.
+        execution.change_settings(|it| it.parameters.clear());
+        if kept.is_some() {
+            execution.change_settings(|it| (it.variables, it.functions) = Default::default());
+        }
+        let (plan, names) = execution.plan(as_statement(query.clone())).await?;
+        let columns: Vec<_> = names
+            .restore(plan.schema().inner())
+            .fields()
+            .iter()
+            .map(|it| it.name().clone())
+            .collect();
+        let mut view = views::of_query(query, &columns, &aliases, execution.state())?;
+        let Some((warehouse, kept)) = kept else {
+            let view = try_out(&key, view, execution).await?;
+            SparkSettings::change(&session.context, |it| drop(it.views.insert(key, view)));
+            return Ok(execution.no_rows().unsaved_if(!is_temporary, || format!("view `{name}`")));
+        };
+        check_lasting(&mut view, execution)?;
+        let stored = View {
+            sql: text,
+            columns,
+            aliases,
+            schema: execution.state().config_options().catalog.default_schema.clone(),
+            folder: std::env::current_dir().unwrap_or_default().display().to_string(),
+            time_zone: view.meanings.time_zone,
+            is_ansi: view.meanings.is_ansi,
+        };
+        try_out(&key, views::of_stored(&stored, execution.state())?, execution).await?;
+        match warehouse.add(&kept, Entry::View(stored), or_replace).await {
+            Err(error) if if_not_exists && error.kind() == ErrorKind::AlreadyExists => {}
+            outcome => outcome?,
         }
         Ok(execution.no_rows())
     }
 }
 
+/// A trial finds a view that would read itself.
+async fn try_out(
+    key: &str,
+    view: SqlFunction,
+    execution: &mut Execution<'_>,
+) -> Result<Arc<SqlFunction>, Error> {
+    let view = Arc::new(view);
+    execution.change_settings(|it| drop(it.views.insert(key.into(), view.clone())));
+    execution.plan(as_statement(select_all(vec![Ident::new(key)].into())?)).await?;
+    Ok(view)
+}
+
+/// Refuses a view that reads what the next session will lack.
+fn check_lasting(view: &mut SqlFunction, execution: &Execution<'_>) -> Result<(), Error> {
+    let (state, mut passing) = (execution.state(), None);
+    let mut check = |free: Free<'_>| {
+        if let Free::Table(table) = free
+            && path_in(table, state).is_none()
+            && let TableFactor::Table { name, .. } = table
+            && !catalog::has_name(name, execution.session())
+        {
+            let view = SparkSettings::view_key(state.config_options(), &lower_parts(name));
+            let is_table = name.0.len() == 3 && !warehouse::is_kept(name, state);
+            if view.map_or(is_table, |key| views::is_temporary(&key)) {
+                passing = lower_parts(name).pop();
+            }
+        }
+    };
+    walk_expr(&mut view.body, &mut FreeNames::new(&mut check));
+    passing.map_or(Ok(()), |name| {
+        Err(Error::invalid(format!("the view would outlast `{name}`, which ends with the session; write CREATE TEMPORARY VIEW")))
+    })
+}
+
+/// The rest of `sql` from a token's start.
+fn from(sql: &str, start: Location) -> &str {
+    let lines: usize =
+        sql.split_inclusive('\n').take(start.line.saturating_sub(1) as usize).map(str::len).sum();
+    let columns: usize = sql[lines..]
+        .chars()
+        .take(start.column.saturating_sub(1) as usize)
+        .map(char::len_utf8)
+        .sum();
+    &sql[lines + columns..]
+}
+
 fn key_in_schema(name: &ObjectName, state: &SessionState) -> Result<String, Error> {
-    let whole = tables::reference(&tables::qualified(name, state))?;
+    let whole = reference(&tables::qualified(name, state))?;
     let is_ours = whole.catalog() == Some(&state.config_options().catalog.default_catalog);
     match state.schema_for_ref(whole.clone()).ok().filter(|_| is_ours) {
         None => Err(Error::invalid(format!(
@@ -123,73 +205,4 @@ fn key_in_schema(name: &ObjectName, state: &SessionState) -> Result<String, Erro
         }
         Some(_) => Ok(format!("{}.{}", whole.schema().unwrap_or_default(), whole.table())),
     }
-}
-
-impl CreateView {
-    async fn run(self, execution: &mut Execution<'_>) -> Result<(), Error> {
-        let Self { key, or_replace, if_not_exists, columns, query } = self;
-        match execution.spark().is_some_and(|it| it.views.contains_key(&key)) {
-            true if if_not_exists => return Ok(()),
-            true if !or_replace => {
-                return Err(Error::invalid(format!(
-                    "there is a view `{key}` already; write CREATE OR REPLACE"
-                )));
-            }
-            _ => {}
-        }
-        let (plan, names) = execution.plan(as_statement(query.clone())).await?;
-        let own: Vec<_> = names
-            .restore(plan.schema().inner())
-            .fields()
-            .iter()
-            .map(|it| it.name().clone())
-            .collect();
-        let mut body = Expr::Subquery(with_fixed_columns(query, &own, columns)?);
-        qualify_tables(&mut body, execution.state());
-        let meanings = dialect::meanings(execution.state().config_options());
-        let view =
-            Arc::new(SqlFunction { parameters: Vec::new(), body, gives_table: true, meanings });
-
-        // A trial finds a view that would read itself.
-        execution.change_settings(|it| drop(it.views.insert(key.clone(), view.clone())));
-        execution.plan(as_statement(select_all(vec![Ident::new(&key)].into())?)).await?;
-        SparkSettings::change(&execution.session().context, |it| drop(it.views.insert(key, view)));
-        Ok(())
-    }
-}
-
-/// `query`, which has the columns `own`, with just those whatever its tables gain, and under the `given` names if any.
-fn with_fixed_columns(
-    query: Box<Query>,
-    own: &[String],
-    given: Vec<Ident>,
-) -> Result<Box<Query>, Error> {
-    if !given.is_empty() && given.len() != own.len() {
-        return Err(Error::invalid(format!(
-            "a view has {} columns but {} names; name each one",
-            own.len(),
-            given.len()
-        )));
-    }
-    if let Some(at) = (0..own.len()).find(|&at| own[..at].iter().any(|it| same_name(it, &own[at])))
-    {
-        return Err(Error::invalid(format!(
-            "a view has two columns named `{}`; give one an alias",
-            own[at]
-        )));
-    }
-    let mut fixed = template("SELECT 1 FROM (SELECT 1) AS view")?;
-    let (select, mut given) = (select_of(&mut fixed), given.into_iter());
-    if let TableFactor::Derived { subquery, .. } = &mut select.from[0].relation {
-        *subquery = query;
-    }
-    let item = |name: &String| {
-        let name = Ident::with_quote('"', name);
-        SelectItem::ExprWithAlias {
-            expr: Expr::Identifier(name.clone()),
-            alias: given.next().unwrap_or(name),
-        }
-    };
-    select.projection = own.iter().map(item).collect();
-    Ok(fixed)
 }

@@ -133,6 +133,7 @@ impl Job {
     /// None if it only created the target, so that the micro-batch must come again.
     async fn run(&self, batch: MicroBatch<'_>) -> Result<Option<Written>, Error> {
         let session = &self.session;
+        session.follow_warehouse().await?;
         session
             .name_provider(TableReference::bare(SOURCE), session.engine.of_plan(batch.query()))?;
         if let Some(target) = batch.target() {

@@ -54,7 +54,7 @@ pub(crate) fn as_arguments(
         // In `RESTORE t TO VERSION AS OF 3` they belong to the statement.
         if is_alias
             || is_word(&tokens[code[0]].token, "RESTORE")
-            || !matches!(before, Token::Word(_))
+            || !matches!(before, Token::Word(_) | Token::SingleQuotedString(_))
         {
             continue;
         }

@@ -11,11 +11,12 @@ use super::words::{closing, is_word};
 use crate::embed::error::to_host;
 use crate::sql::error::Error;
 
-/// Puts its name in place of each clause. The text may be computed from `variables`.
+/// Puts its name in place of each clause. The text may be computed from `variables`,
+/// among which a parameter is `:name`.
 pub(crate) fn resolved(
     mut tokens: Vec<TokenWithSpan>,
     dialect: &Dialect,
-    variables: &[(&str, &ScalarValue)],
+    variables: &[(String, &ScalarValue)],
 ) -> Result<Vec<TokenWithSpan>, Error> {
     for at in (0..tokens.len()).rev() {
         if is_word(&tokens[at].token, "IDENTIFIER")
@@ -38,19 +39,28 @@ pub(crate) fn resolved(
 fn text_of(
     mut argument: Vec<TokenWithSpan>,
     dialect: &Dialect,
-    variables: &[(&str, &ScalarValue)],
+    variables: &[(String, &ScalarValue)],
 ) -> Result<String, Error> {
     // Only variables are in reach, so `system.session.` adds nothing to a name.
     while let Some(at) = argument.iter().position(|it| *it == Token::Period).filter(|at| *at > 0) {
         argument.drain(at - 1..=at);
     }
-    for token in &mut argument {
-        if let Token::Word(name) = &mut token.token {
-            name.value = name.value.to_lowercase();
+    for at in (0..argument.len()).rev() {
+        let follows_colon = at > 0 && argument[at - 1] == Token::Colon;
+        match &mut argument[at].token {
+            Token::Word(name) if follows_colon => {
+                argument[at - 1].token = Token::make_word(&format!(":{}", name.value), Some('`'));
+                argument.remove(at);
+            }
+            Token::Word(name) => name.value = name.value.to_lowercase(),
+            Token::Placeholder(marker) => {
+                argument[at].token = Token::make_word(&marker.replace('$', ":"), Some('`'))
+            }
+            _ => {}
         }
     }
     let syntax = Parser::new(&SparkGrammar).with_tokens_with_locations(argument).parse_expr()?;
-    let field = |(name, value): &(&str, &ScalarValue)| Field::new(*name, value.data_type(), true);
+    let field = |(name, value): &(String, &ScalarValue)| Field::new(name, value.data_type(), true);
     let columns = Schema::new(variables.iter().map(field).collect::<Vec<_>>());
     let text =
         Compiler::new(dialect, &columns).expr(&syntax).map_err(to_host)?.replace(&mut |part| {

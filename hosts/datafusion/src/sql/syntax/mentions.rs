@@ -3,11 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
+use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
+use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{ObjectName, Query, Select, SelectItem, VisitorMut};
+use futures::FutureExt;
 
 use super::walk::{CONTINUE, walk};
+use crate::sql::error::Error;
+use crate::sql::settings::SparkSettings;
 
 /// The tables that `statement` names.
 pub(crate) fn relations(statement: &mut Statement) -> Vec<ObjectName> {
@@ -51,4 +58,22 @@ impl VisitorMut for Mentions {
 
 pub(crate) fn lower_parts(name: &ObjectName) -> Vec<String> {
     name.0.iter().filter_map(|part| Some(part.as_ident()?.value.to_lowercase())).collect()
+}
+
+/// A table's name as the catalog has ours: in lower case.
+pub(crate) fn reference(name: &ObjectName) -> Result<TableReference, Error> {
+    match &lower_parts(name)[..] {
+        [table] => Ok(TableReference::bare(&**table)),
+        [schema, table] => Ok(TableReference::partial(&**schema, &**table)),
+        [catalog, schema, table] => Ok(TableReference::full(&**catalog, &**schema, &**table)),
+        _ => Err(Error::invalid(format!("`{name}` is no table's name; give at most three parts"))),
+    }
+}
+
+/// The table of this name in the statement's catalogs, if it has one and no view hides that.
+pub(crate) fn provider(name: &ObjectName, state: &SessionState) -> Option<Arc<dyn TableProvider>> {
+    let is_view = SparkSettings::view_key(state.config_options(), &lower_parts(name)).is_some();
+    let name = reference(name).ok().filter(|_| !is_view)?;
+    // Ours are in a catalog in memory, which never has to wait.
+    state.schema_for_ref(name.clone()).ok()?.table(name.table()).now_or_never()?.ok()?
 }

@@ -7,7 +7,7 @@ use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 use photic_sql::SparkGrammar;
 
-use super::{as_of, chains, identifier_clause, shorthand};
+use super::{as_of, chains, identifier_clause, markers, shorthand};
 use crate::sql::dialect;
 use crate::sql::error::Error;
 use crate::sql::settings::SparkSettings;
@@ -30,9 +30,15 @@ pub(crate) fn parse_all<T>(
         }
     };
     chains::check(&tokens)?;
+    markers::number(&mut tokens);
     if let Some((settings, meanings)) = spark {
-        let variables: Vec<_> =
-            settings.variables.iter().map(|(name, it)| (&**name, &it.value)).collect();
+        let parameters = settings.parameters.iter().map(|(name, it)| (format!(":{name}"), it));
+        let variables: Vec<_> = settings
+            .variables
+            .iter()
+            .map(|(name, it)| (name.clone(), &it.value))
+            .chain(parameters)
+            .collect();
         tokens =
             shorthand::written_out(identifier_clause::resolved(tokens, &meanings, &variables)?)?;
     }

@@ -33,13 +33,6 @@ pub(crate) fn written_out(mut tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWit
             Some(Token::LParen) if is("DESCRIBE") || is("DESC") || is("SHOW") => {
                 subquery(&tokens, at)
             }
-            Some(Token::Period) if is_path(&tokens, at) => {
-                let remedy = "first name the table, with CREATE TABLE name LOCATION 'path'";
-                return Err(Error::unsupported(format!(
-                    "a table such as {}.`path` is not supported; {remedy}",
-                    tokens[at - 2]
-                )));
-            }
             Some(before)
                 if at == 1 && is_word(before, "EXPLAIN") && (is("FORMATTED") || is("EXTENDED")) =>
             {
@@ -71,13 +64,6 @@ fn select_all() -> [Token; 3] {
 
 fn is_word_at(tokens: &[TokenWithSpan], at: usize) -> bool {
     matches!(tokens.get(at).map(|it| &it.token), Some(Token::Word(_)))
-}
-
-fn is_path(tokens: &[TokenWithSpan], at: usize) -> bool {
-    let is_format = |token| ["DELTA", "PARQUET", "CSV", "JSON"].iter().any(|it| is_word(token, it));
-    at >= 2
-        && is_format(&tokens[at - 2].token)
-        && matches!(&tokens[at].token, Token::Word(it) if it.value.contains('/'))
 }
 
 /// In these, `(table STRING)` is a column.

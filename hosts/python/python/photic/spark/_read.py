@@ -18,6 +18,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from photic import _native
 from photic import _spelling as spell
 from photic._result import Result
+from photic._specs import Script
 from photic.errors import ConflictError, InvalidInputError
 from photic.spark._options import Options
 from photic.spark._provenance import Journal, marked
@@ -111,7 +112,7 @@ class Reader(DataSourceReader):
 
     def _run(self, script: str, zone: str, table: _native.Table, split: str) -> Result:
         engine = self._options.engine().in_zone(zone_name(zone))
-        rows, _ = engine.sql(script, {"split": (table, split)}, {}, 0, False)
+        rows, _ = engine.sql(Script(script, {}, 0, False), {"split": (table, split)}, {})
         return Result(rows)
 
     def _table(self, zone: str | None = None) -> _native.Table:

@@ -5,20 +5,20 @@
 
 use arrow::datatypes::{DataType, Fields};
 
-pub(crate) const BATCH_ROWS: usize = 8192;
+use super::value::Json;
 
-/// A full batch of 128 columns, and at most some 16 MiB of Arrow's values and views.
-pub(crate) const BATCH_CELLS: usize = 128 * BATCH_ROWS;
+/// At most some 16 MiB of Arrow's values and views.
+pub(super) const BATCH_CELLS: usize = 1 << 20;
 
-/// The cells that a line of JSON is padded to.
-pub(crate) struct Width {
+/// The cells that an object is padded to.
+pub(super) struct Width {
     row: usize,
     /// The most for an object that is an element of an array, or a value of a map.
     element: usize,
 }
 
 impl Width {
-    pub(crate) fn of(fields: &Fields) -> Self {
+    pub(super) fn of(fields: &Fields) -> Self {
         let widths = fields.iter().map(|field| match field.data_type() {
             DataType::Struct(fields) => Self::of(fields),
             DataType::List(element) | DataType::Map(element, _) => {
@@ -33,11 +33,15 @@ impl Width {
         })
     }
 
-    /// An estimate that needs no parsing: any brace may open an element.
-    pub(crate) fn cells_of(&self, line: &str) -> usize {
+    pub(super) fn cells_of(&self, object: &Json) -> usize {
         match self.element {
             0 | 1 => self.row,
-            element => self.row + element * memchr::memchr_iter(b'{', line.as_bytes()).count(),
+            element => self.row + element * objects_in(object),
         }
     }
+}
+
+fn objects_in(value: &Json) -> usize {
+    let members = value.pairs().iter().map(|(_, member)| member).chain(value.elements());
+    usize::from(matches!(value, Json::Object(_))) + members.map(objects_in).sum::<usize>()
 }

@@ -1,11 +1,11 @@
-//! Lays rows out for a window of a given width.
+//! Rows as text for people to read.
 
 use std::borrow::Cow;
 
+use arrow::array::{AsArray, RecordBatch};
+use arrow::error::ArrowError;
+use arrow::util::display::{ArrayFormatter, DurationFormat, FormatOptions};
 use console::{Alignment, measure_text_width, pad_str, truncate_str};
-use photic::arrow::array::{AsArray, RecordBatch};
-use photic::arrow::error::ArrowError;
-use photic::arrow::util::display::{ArrayFormatter, FormatOptions};
 
 /// A column is left out rather than cut below this width.
 const LEAST_WIDTH: usize = 12;
@@ -20,18 +20,18 @@ struct Column {
     alignment: Alignment,
 }
 
-/// `batches`, which are the first of `count` rows, and a last line that says what is not shown.
+/// `batches`, of which there must be one, laid out for a `window` of that many characters. They are the
+/// first of `count` rows, or of an unknown number. A last line says what is not shown, and how to see `more`.
 ///
 /// The widest columns are cut first. If that is not enough, the last ones are left out.
-pub(crate) fn table(
+pub fn table(
     batches: &[RecordBatch],
-    count: usize,
+    count: Option<usize>,
     window: usize,
-    options: &FormatOptions,
+    more: &str,
 ) -> Result<String, ArrowError> {
     let all = batches[0].num_columns();
-    let mut columns =
-        (0..all).map(|at| column(batches, at, options)).collect::<Result<Vec<_>, _>>()?;
+    let mut columns = (0..all).map(|at| column(batches, at)).collect::<Result<Vec<_>, _>>()?;
     let fits = |columns: &[Column], most: usize| {
         columns.iter().map(|column| column.width.min(most) + FRAME).sum::<usize>() < window
     };
@@ -47,29 +47,37 @@ pub(crate) fn table(
     };
     let shown = columns[0].cells.len() - 1;
     let rows: String = (1..=shown).map(|row| line(row) + "|\n").collect();
-    let mut footer = format!("{count} row{}", if count == 1 { "" } else { "s" });
-    if shown < count {
-        footer += &format!(" ({shown} shown; see --max-rows)");
-    }
+    let mut footer = match count {
+        Some(1) if shown == 1 => "1 row".to_owned(),
+        Some(count) if count == shown => format!("{count} rows"),
+        Some(count) => format!("{count} rows ({shown} shown; {more})"),
+        None => format!("more rows ({shown} shown; {more})"),
+    };
     if columns.len() < all {
         footer += &format!(", {all} columns ({} shown)", columns.len());
     }
     Ok(format!("{rule}+\n{}|\n{rule}+\n{rows}{rule}+\n{footer}\n", line(0)))
 }
 
-fn column(
-    batches: &[RecordBatch],
-    at: usize,
-    options: &FormatOptions,
-) -> Result<Column, ArrowError> {
-    let field = batches[0].schema_ref().field(at);
-    let mut cells = vec![printable(field.name()).into_owned()];
+/// How values are spelt.
+pub fn options() -> FormatOptions<'static> {
+    FormatOptions::new().with_null("NULL").with_duration_format(DurationFormat::Pretty)
+}
+
+/// The name of column number `at`, and then its values.
+pub fn cells(batches: &[RecordBatch], at: usize) -> Result<Vec<String>, ArrowError> {
+    let mut cells = vec![printable(batches[0].schema_ref().field(at).name()).into_owned()];
     for batch in batches {
-        let values = ArrayFormatter::try_new(batch.column(at), options)?;
+        let values = ArrayFormatter::try_new(batch.column(at), &options())?;
         for row in 0..batch.num_rows() {
             cells.push(printable(&values.value(row).try_to_string()?).into_owned());
         }
     }
+    Ok(cells)
+}
+
+fn column(batches: &[RecordBatch], at: usize) -> Result<Column, ArrowError> {
+    let (field, cells) = (batches[0].schema_ref().field(at), cells(batches, at)?);
     let width = cells.iter().map(|cell| measure_text_width(cell)).max().unwrap_or(0);
     let alignment = if field.data_type().is_numeric() { Alignment::Right } else { Alignment::Left };
     Ok(Column { cells, width, alignment })
@@ -86,7 +94,7 @@ impl Column {
 }
 
 /// The result of an `EXPLAIN` as plain text, since a frame would break up its tree.
-pub(crate) fn plan(batches: &[RecordBatch]) -> Option<String> {
+pub fn plan(batches: &[RecordBatch]) -> Option<String> {
     let names = batches[0].schema_ref().fields().iter().map(|field| field.name());
     if !names.eq(["plan_type", "plan"]) {
         return None;
@@ -104,7 +112,7 @@ pub(crate) fn plan(batches: &[RecordBatch]) -> Option<String> {
 }
 
 /// `text` with escapes for the characters that a terminal would obey.
-pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(char::is_control) {
         return text.into();
     }

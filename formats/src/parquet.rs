@@ -1,20 +1,20 @@
-//! Prints one result as a Parquet file, a row group at a time.
+//! Encodes one result as a Parquet file, a row group at a time.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use photic::arrow::array::RecordBatch;
-use photic::arrow::compute::{CastOptions, cast_with_options};
-use photic::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
-use photic::arrow::error::ArrowError;
+use arrow::array::RecordBatch;
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
+use arrow::error::ArrowError;
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use parquet::basic::{ColumnOrder, Compression};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use photic::scan::declare_type_order;
-use photic_datafusion::datafusion::parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
-use photic_datafusion::datafusion::parquet::basic::{ColumnOrder, Compression};
-use photic_datafusion::datafusion::parquet::file::properties::{
-    EnabledStatistics, WriterProperties,
-};
 
-use crate::error::{Error, Result};
+use photic::Result;
+
+use crate::error::invalid;
 
 /// A row group is held in memory until it is whole.
 const ROW_GROUP_BYTES: usize = 64 << 20;
@@ -30,7 +30,7 @@ impl ParquetFile {
         if let Some(field) = fields.iter().find(|field| !names.insert(field.name().to_lowercase()))
         {
             let cause = format!("two columns of the Parquet file are named `{}`", field.name());
-            return Err(Error::Unprintable(format!("{cause}; give one an alias")));
+            return Err(invalid(format!("{cause}; give one an alias")));
         }
         let schema = Arc::new(Schema::new(Vec::from_iter(fields.iter().map(portable))));
         let leaves = ArrowSchemaConverter::new().with_coerce_types(true).convert(&schema);

@@ -1,0 +1,233 @@
+//! ```sql
+//! COPY INTO name [(column, ...)] FROM {'path' | (SELECT ... FROM 'path')} [FILEFORMAT = format]
+//!     [FILES = ('name', ...) | PATTERN = 'glob'] [FORMAT_OPTIONS ('key' = 'value', ...)]
+//!     [COPY_OPTIONS ('force' = 'true', 'mergeSchema' = 'true')]
+//! ```
+//!
+//! It appends the rows of each file that the table has not had. [`Load`] says how that is known.
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::Fields;
+use datafusion::execution::SessionState;
+use datafusion::sql::sqlparser::ast::{Ident, Query, SetExpr, TableFactor};
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::Token;
+use futures::StreamExt;
+use photic::host::allowing_nulls;
+use photic::txlog::same_name;
+use photic::{ErrorKind, Table, WriteMode};
+use photic_formats::{FileReader, Files, Input, Load};
+
+use super::insert::named;
+use super::properties::parse_property;
+use super::results::{batch, counts};
+use crate::sql::assignment;
+use crate::sql::error::Error;
+use crate::sql::execution::Execution;
+use crate::sql::rows::Rows;
+use crate::sql::syntax::build::{private_name, select_all, select_of};
+use crate::sql::syntax::paths::{PathName, WITH_METADATA};
+use crate::sql::syntax::words::{
+    Parsed, expect_words, parse_any, parse_list, parse_string, parse_word, parse_words,
+};
+use crate::sql::tables::DeltaTable;
+
+/// Each attempt that is lost has left fewer files to load, unless other changes keep coming between.
+const MAX_ATTEMPTS: usize = 50;
+
+pub(crate) struct CopyInto {
+    target: DeltaTable,
+    columns: Option<Vec<String>>,
+    path: String,
+    /// Its table is replaced by the files that are to be loaded.
+    query: Box<Query>,
+    /// Whether the query is the statement's own, whose columns need not be the files'.
+    is_computed: bool,
+    globs: Vec<String>,
+    options: Vec<(String, String)>,
+    is_forced: bool,
+    merges_schema: bool,
+}
+
+impl CopyInto {
+    pub(super) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Box<Self>> {
+        if !parse_words(parser, &["COPY", "INTO"]) {
+            return Ok(None);
+        }
+        let target = DeltaTable::named(&parser.parse_object_name(false)?, state)?;
+        let has_columns = *parser.peek_token_ref() == Token::LParen;
+        let columns = has_columns
+            .then(|| parse_list(parser, |it| Ok(it.parse_identifier()?.value)))
+            .transpose()?;
+        parse_words(parser, &["BY", "NAME"]);
+        expect_words(parser, &["FROM"])?;
+        let is_computed = parser.consume_token(&Token::LParen);
+        let mut query = match is_computed {
+            true => parser
+                .parse_query()
+                .and_then(|query| parser.expect_token(&Token::RParen).map(|_| query))?,
+            false => select_all(Ident::with_quote('\'', parse_string(parser)?).into())?,
+        };
+        let path = match source_of(&mut query) {
+            Some(TableFactor::Table { name, args: None, .. })
+                if let Some(it) = PathName::of(name, state) =>
+            {
+                it.path
+            }
+            _ => {
+                return Err(Error::invalid(
+                    "COPY INTO loads one path; write (SELECT ... FROM 'path'), with no join or LIMIT",
+                ));
+            }
+        };
+        let (globs, options, is_forced, merges_schema) = Default::default();
+        let mut copy = Self {
+            target,
+            columns,
+            path,
+            query,
+            is_computed,
+            globs,
+            options,
+            is_forced,
+            merges_schema,
+        };
+        while copy.parse_clause(parser)? {}
+        Ok(Some(copy.into()))
+    }
+
+    fn parse_clause(&mut self, parser: &mut Parser) -> Result<bool, Error> {
+        if let Some(word) = parse_any(parser, &["FILEFORMAT", "FILES", "PATTERN"]) {
+            parser.expect_token(&Token::Eq)?;
+            match word {
+                "FILEFORMAT" => {
+                    self.options.push(("format".into(), parser.parse_identifier()?.value))
+                }
+                "FILES" => self
+                    .globs
+                    .extend(parse_list(parser, parse_string)?.iter().map(|it| Files::glob_of(it))),
+                _ => self.globs.push(parse_string(parser)?),
+            }
+        } else if parse_word(parser, "FORMAT_OPTIONS") {
+            self.options.extend(parse_list(parser, parse_property)?);
+        } else if parse_word(parser, "COPY_OPTIONS") {
+            for (key, value) in parse_list(parser, parse_property)? {
+                match (key.to_lowercase().as_str(), value.to_lowercase().parse()) {
+                    ("force", Ok(is_so)) => self.is_forced = is_so,
+                    ("mergeschema", Ok(is_so)) => self.merges_schema = is_so,
+                    _ => {
+                        return Err(Error::invalid(format!(
+                            "COPY INTO has no option `{key}` = {value:?}; give force or mergeSchema as true or false"
+                        )));
+                    }
+                }
+            }
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
+        let (session, mut table) = (execution.session(), execution.target(&self.target).await?);
+        let reader = session.file_reader();
+        let mut options = self
+            .options
+            .iter()
+            .try_fold(reader.options().clone(), |all, (key, value)| all.set(key, value))?;
+        let all = table.schema().fields().iter().map(|it| it.name().clone()).collect();
+        if !self.is_computed {
+            options = options.names(self.columns.clone().unwrap_or(all));
+        }
+        let reader = reader.with_options(options);
+        let files = match reader.find(session.locate(&self.path)?).await {
+            Ok(Input::Files(files)) if self.globs.is_empty() => files,
+            Ok(Input::Files(files)) => files.matching(&self.globs)?,
+            Ok(Input::Table(_)) => {
+                return Err(Error::invalid(format!(
+                    "{} is a Delta table; write INSERT INTO, or run a stream",
+                    self.path
+                )));
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let mut attempts = 1..MAX_ATTEMPTS;
+        loop {
+            let load = Load::new(&table, &files, self.is_forced)?;
+            let rows = match self.attempt(&load, &mut table, &reader, execution).await {
+                Err(lost) if lost.kind() == ErrorKind::Conflict && attempts.next().is_some() => {
+                    None
+                }
+                outcome => {
+                    Some(outcome?).filter(|rows| rows.written().is_none_or(|it| !it.is_duplicate()))
+                }
+            };
+            if let Some(rows) = rows {
+                self.target.move_to(table);
+                let (inserted, (loaded, skipped)) =
+                    (rows.written().map_or(0, |it| it.rows()), load.counts());
+                let figures = [
+                    ("num_affected_rows", inserted),
+                    ("num_inserted_rows", inserted),
+                    ("num_loaded_files", loaded as u64),
+                    ("num_skipped_files", skipped as u64),
+                ];
+                execution.note(load.notes());
+                return Ok(rows.reporting(batch(
+                    figures.map(|(name, it)| (name, counts([Some(it)]))).into(),
+                )?));
+            }
+            table.refresh().await?;
+        }
+    }
+
+    async fn attempt(
+        &self,
+        load: &Load,
+        table: &mut Table,
+        reader: &FileReader,
+        execution: &mut Execution<'_>,
+    ) -> Result<Rows, Error> {
+        let Some(files) = load.files() else { return Ok(execution.no_rows()) };
+        let known =
+            if self.is_computed { Fields::empty() } else { table.schema().fields().clone() };
+        let key = format!("{}loaded files", if self.is_computed { WITH_METADATA } else { "" });
+        execution.add_files(&key, reader.read_like(files.clone(), &known).await?)?;
+        let mut query = self.query.clone();
+        if let Some(TableFactor::Table { name, .. }) = source_of(&mut query) {
+            *name = private_name(&key);
+        }
+        let mut rows = execution.query(query).await?;
+        let (own, all) = (rows.schema().fields(), table.schema().fields());
+        let is_new =
+            |name: &String| self.merges_schema && !all.iter().any(|it| same_name(it.name(), name));
+        let new = own.iter().filter(|it| is_new(it.name())).map(allowing_nulls);
+        let all: Fields = all.iter().cloned().chain(new).collect();
+        let columns = match &self.columns {
+            Some(listed) if self.is_computed => named(&all, listed.iter())?,
+            _ => named(&all, own.iter().map(|it| it.name()))?,
+        };
+        let policy = execution.policy();
+        let assigned = |batch| assignment::by_position(&batch, &columns, &policy);
+        let schema = assigned(RecordBatch::new_empty(rows.schema().clone()))?.schema();
+        execution.note_filled(&columns);
+        let options =
+            execution.audited(execution.session().write_options()).merge_schema(self.merges_schema);
+        let options = load.marking(options).input_reads_table(false);
+        let written = table
+            .write(WriteMode::Append, &schema, (&mut rows).map(|batch| assigned(batch?)), &options)
+            .await?;
+        Ok(rows.wrote(written))
+    }
+}
+
+/// The one table of a query, if the query keeps or drops each of its rows by itself.
+fn source_of(query: &mut Query) -> Option<&mut TableFactor> {
+    let is_plain = matches!(*query.body, SetExpr::Select(_))
+        && query.limit_clause.is_none()
+        && query.with.is_none();
+    match &mut is_plain.then(|| select_of(query))?.from[..] {
+        [only] if only.joins.is_empty() => Some(&mut only.relation),
+        _ => None,
+    }
+}
