@@ -1,6 +1,7 @@
 //! An engine that extends Photic from outside: a source with filter pushdown, a scalar function, an
 //! operator and an aggregate. It aggregates two shards apart, as two machines would, sends their
-//! states through Arrow IPC, and finishes them together. `docs/embedding.md` explains each hook.
+//! states through Arrow IPC, and finishes them together.
+//! `docs/reference/extensions.md` explains each hook.
 //!
 //! ```sh
 //! cargo run --example extend

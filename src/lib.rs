@@ -50,29 +50,33 @@ pub use crate::write::{CommitHook, HookFuture, WriteMode, WriteOptions, Written}
 struct Readme;
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/tables.md")]
+#[doc = include_str!("../docs/reference/tables.md")]
 struct Manual;
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/commits.md")]
+#[doc = include_str!("../docs/internals/commits.md")]
 struct Commits;
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/memory.md")]
+#[doc = include_str!("../docs/reference/memory.md")]
 struct Memory;
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/embedding.md")]
-struct Embedding;
+#[doc = include_str!("../docs/reference/extensions.md")]
+struct Extensions;
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/changes.md")]
+#[doc = include_str!("../docs/reference/changes.md")]
 struct Changes;
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/streams.md")]
+#[doc = include_str!("../docs/reference/streams.md")]
 struct Streams;
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/functions.md")]
+#[doc = include_str!("../docs/reference/functions.md")]
 struct Functions;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/reference/stores.md")]
+struct Stores;

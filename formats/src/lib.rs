@@ -56,5 +56,5 @@ pub use crate::reader::{FileReader, JointReader};
 pub use crate::times::{parse_date, parse_timestamp};
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/files.md")]
+#[doc = include_str!("../../docs/reference/files.md")]
 struct Manual;

@@ -1,6 +1,6 @@
 //! Photic's vectorized operators, and the [`Executor`] that runs a [`Plan`] with them.
 //!
-//! `docs/embedding.md` shows how another engine brings its own sources, functions, operators,
+//! `docs/reference/extensions.md` shows how another engine brings its own sources, functions, operators,
 //! threads and memory.
 
 mod aggregate;

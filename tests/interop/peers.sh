@@ -2,7 +2,7 @@
 
 for tool in python3 java mvn micromamba curl; do
     if ! command -v "$tool" >/dev/null; then
-        echo "error: $tool is not on the PATH; docs/testing.md lists what these tests need" >&2
+        echo "error: $tool is not on the PATH; docs/internals/testing.md lists what these tests need" >&2
         exit 1
     fi
 done

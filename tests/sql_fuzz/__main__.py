@@ -1,4 +1,4 @@
-"""Runs random SQL text on Photic and on DuckDB, and reports each difference. See docs/testing.md."""
+"""Compares random SQL on Photic and on DuckDB. See docs/internals/testing.md."""
 
 import argparse
 import sys

@@ -1,4 +1,4 @@
-"""Runs a sample of SQLite's logic tests on Delta tables. See docs/testing.md."""
+"""Runs a sample of SQLite's logic tests on Delta tables. See docs/internals/testing.md."""
 
 import argparse
 import contextlib

@@ -1,11 +1,12 @@
-//! The lists in `docs/functions.md` are the registry's. `PHOTIC_BLESS=1` writes them afresh.
+//! The lists in `docs/reference/functions.md` are the registry's.
+//! `PHOTIC_BLESS=1` writes them afresh.
 
 use std::fmt::Write;
 
 use photic_expr::aggregates::AggregateFunction;
 use photic_expr::{Definition, Dialect};
 
-const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/functions.md");
+const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/functions.md");
 const MARK: &str = "<!-- The rest is generated from the registry. -->\n";
 
 /// One line of a table, and the dialects that have it.
@@ -58,5 +59,5 @@ fn the_manual_lists_the_registry() {
     if std::env::var_os("PHOTIC_BLESS").is_some() {
         return std::fs::write(MANUAL, format!("{prose}{MARK}{}", lists())).unwrap();
     }
-    assert!(listed == lists(), "docs/functions.md is out of date; run this with PHOTIC_BLESS=1");
+    assert!(listed == lists(), "the lists are out of date; run this with PHOTIC_BLESS=1");
 }

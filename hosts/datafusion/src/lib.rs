@@ -41,5 +41,9 @@ pub fn install(context: &datafusion::prelude::SessionContext) {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/datafusion.md")]
+#[doc = include_str!("../../../docs/reference/datafusion.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/guides/embedding.md")]
+struct Embedding;

@@ -354,4 +354,4 @@ def test_javas_zones_have_arrows_names():
 
 
 def test_the_spark_page(spark, tmp_path):
-    run_examples("spark-source.md", spark=spark, lake=str(tmp_path))
+    run_examples("reference/spark-source.md", spark=spark, lake=str(tmp_path))

@@ -1,11 +1,13 @@
 //! The command as a user meets it: its output, its messages and its exit status.
 
+mod files;
 mod outputs;
 mod spellings;
 mod streams;
 #[cfg(target_os = "linux")]
 mod terminal;
 mod text_files;
+mod warehouse;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -472,25 +474,6 @@ fn explain_analyze_is_a_tree_of_rows_time_pruning_and_fallbacks() {
     let tree = Folder::new().sql("table", sql);
     for part in ["\n  ", "rows=2", "time=", "files=1/2", "fallback", "array_dims"] {
         assert!(tree.contains(part), "no {part} in {tree}");
-    }
-}
-
-#[test]
-#[cfg(unix)]
-fn the_manuals_examples_run() {
-    for (page, expected) in [
-        (include_str!("../../../../docs/cli.md"), "| east   | 10.0 "),
-        (include_str!("../../../../docs/streams.md"), "totals: 2 rows inserted"),
-        (include_str!("../../../../docs/iceberg.md"), "shared: 2 rows inserted"),
-    ] {
-        let blocks = page.split("```sh\n").skip(1).filter_map(|block| block.split("```").next());
-        let script: String = blocks.filter(|block| !block.starts_with("cargo")).collect();
-        let (folder, script) = (Folder::new(), format!("photic() {{ \"$0\" \"$@\"; }}\n{script}"));
-        let mut shell = Command::new("sh");
-        shell.args(["-ec", &script, env!("CARGO_BIN_EXE_photic")]).current_dir(folder.0.path());
-        let output = shell.output().unwrap();
-        let printed = text(&[output.stdout, output.stderr].concat());
-        assert!(output.status.success() && printed.contains(expected), "{printed}");
     }
 }
 

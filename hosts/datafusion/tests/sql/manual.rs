@@ -1,8 +1,9 @@
-//! The list of functions in `docs/sql.md` is what `SHOW FUNCTIONS` gives. `PHOTIC_BLESS=1` writes it afresh.
+//! The list of functions in `docs/reference/sql.md` is what `SHOW FUNCTIONS` gives.
+//! `PHOTIC_BLESS=1` writes it afresh.
 
 use photic_datafusion::Session;
 
-const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/sql.md");
+const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/sql.md");
 const MARK: &str = "<!-- The rest is generated from SHOW FUNCTIONS. -->\n";
 
 #[tokio::test]
