@@ -1,4 +1,4 @@
-"""The manual's example runs as it is written, in a process that has no Spark yet."""
+"""The manual's examples run as they are written, in a process that has no Spark yet."""
 
 import os
 import re
@@ -13,8 +13,9 @@ ROOT = Path(__file__).parents[3]
 
 
 @pytest.mark.both
-def test_the_spark_page(tmp_path):
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/spark.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize("page", ["docs/spark.md", "docs/guides/spark.md"])
+def test_a_page_on_spark(page, tmp_path):
+    example = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
     package = shutil.copytree(Path(os.environ["PHOTIC_PACKAGE"], "photic"), tmp_path / "photic")
     shutil.copy(os.environ["PHOTIC_SPARK_JAR"], package / "spark/photic-spark.jar")
     local = {
