@@ -87,6 +87,12 @@ pub(crate) async fn find(
     let files = |folder: Location, all, format, left_out| {
         Ok(Input::Files(Files { location: location.clone(), folder, all, format, left_out }))
     };
+    let on_disk = location.disk_path(root).and_then(|it| it.metadata().ok());
+    if on_disk.is_some_and(|it| !it.is_file() && !it.is_dir()) {
+        return Err(invalid(format!(
+            "{location} is a pipe, which cannot be read twice; save it as a file"
+        )));
+    }
     // Both at once, so that a table costs no round trip more than it does when asked for.
     let (file, table) = futures::join!(store.head(root), open.open_if_table(&location));
     if let Ok(file) = file {

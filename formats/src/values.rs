@@ -11,6 +11,7 @@ use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type,
     Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
+use photic::expr::sql_type;
 
 use crate::error::Fault;
 use crate::numbers::{decimal, double, float, integer};
@@ -60,7 +61,8 @@ pub(crate) fn typed<'a>(
         _ => each(texts, |_| None::<()>).map(|(all, _)| new_null_array(to, all.len())),
     };
     array.map_err(|(at, text)| {
-        let cause = format!("column `{name}` is {to}, which cannot hold {}", quoted(text));
+        let (to, value) = (sql_type(to), quoted(text));
+        let cause = format!("column `{name}` is {to}, which cannot hold {value}");
         Fault(format!("line {}: {cause}; correct the value", line(at)))
     })
 }

@@ -7,6 +7,7 @@ use arrow::array::{ArrayRef, ListArray, MapArray, StructArray, new_null_array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Fields};
 use bumpalo::Bump;
+use photic::expr::sql_type;
 
 use super::batch_size::{BATCH_CELLS, Width};
 use super::framing::{Framing, Record};
@@ -82,7 +83,7 @@ fn children(
 fn array(cells: &[Record], name: &str, to: &DataType) -> Result<ArrayRef, Fault> {
     // The first pass has checked this, but not inside the keys of a map.
     if let Some((_, line)) = cells.iter().find(|(value, _)| !is_of_kind(value, to)) {
-        let cause = format!("column `{name}` is {to}, but has another kind of value");
+        let cause = format!("column `{name}` is {}, but has another kind of value", sql_type(to));
         return Err(Fault(format!("line {line}: {cause}; correct the value")));
     }
     let nulls = || {

@@ -76,7 +76,7 @@ fn a_value_that_a_known_type_cannot_hold_is_an_error() {
     let (store, reader) = (Store::with(&[("a.csv", "n\n1\n300\n")]), FileReader::new());
     let known = vec![Field::new("n", DataType::Int8, true)].into();
     let table = block_on(reader.read_like(store.find("a.csv", &reader).unwrap(), &known)).unwrap();
-    let cause = r#"line 3: column `n` is Int8, which cannot hold "300""#;
+    let cause = r#"line 3: column `n` is TINYINT, which cannot hold "300""#;
     assert_eq!(
         batches(&table).unwrap_err().to_string(),
         format!("cannot read memory:///a.csv: {cause}; correct the value")

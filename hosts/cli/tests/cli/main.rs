@@ -301,8 +301,8 @@ fn bad_input_is_named_and_exits_with_1() {
     query("t=sales", "select 'open", "syntax error");
     query("t=sales", "select sum(region) from t", "`Region` is STRING");
     query("t=sales", "select amount / (amount - 1) from t", "division by zero");
-    query("t=missing", "select 1", "missing is not a Delta table");
-    query("t=missing.csv", "select 1", "cannot read missing.csv");
+    query("t=missing", "select 1", "there is no Delta table or file at");
+    query("t=missing.csv", "select 1", "missing.csv; check the path");
     folder.fails(&["sql", "-f", "missing.sql"], 1, "cannot read missing.sql");
     folder.fails(&["sql", "-o", "no/such/file", "select 1"], 1, "cannot write no/such/file");
 
@@ -484,23 +484,16 @@ fn completions_know_the_flags() {
 }
 
 #[test]
-#[cfg(unix)]
 fn a_lost_conflict_exits_with_3() {
-    let (folder, rows) = (Folder::new(), "Region,amount\nwest,1\n");
-    let pipe = folder.path("slow.csv");
-    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
-    let script = "select 1; insert into t select * from t union all select * from slow";
-    let mut command = folder.command(&["sql", "-t", "t=sales", "-t", "slow=slow.csv", script]);
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    // The pipe is read once for its types, and once more by the insert, which then waits for us.
-    fs::write(&pipe, rows).unwrap();
-    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-    let mut pipe = fs::File::create(&pipe).unwrap();
-    folder.ok(&["write", "sales", "sales.csv", "--mode=append"]);
-    pipe.write_all(rows.as_bytes()).unwrap();
-    drop(pipe);
-
-    let output = child.wait_with_output().unwrap();
+    let (folder, mut reads) = (Folder::new(), 0);
+    let mut rival = folder.command(&["write", "sales", "sales.csv", "--mode=append"]);
+    // The file is read once for its types, and once more while the insert is under way.
+    let url = files::serve("Region,amount\nwest,1\n", move || {
+        reads += 1;
+        assert!(reads != 2 || rival.output().unwrap().status.success());
+    });
+    let script = format!("insert into t select * from t union all select * from '{url}/a.csv'");
+    let output = folder.command(&["sql", "-t", "t=sales", &script]).output().unwrap();
     assert_eq!(output.status.code(), Some(3), "{}", text(&output.stderr));
     assert_eq!(folder.sql("csv", "select count(*) n from sales"), "n\n6\n");
 }

@@ -101,7 +101,7 @@ fn an_encoding_is_never_guessed() {
     ] {
         fs::write(folder.path("in.csv"), saved).unwrap();
         let message =
-            format!("line {line} is not UTF-8; name the file's encoding, as in --encoding");
+            format!("line {line} is not UTF-8; name the file's encoding, such as windows-1252");
         folder.fails(&["write", encoding, "in.csv"], 1, &message);
         folder.ok(&["write", encoding, "in.csv", "--encoding", encoding]);
         assert_eq!(folder.rows(encoding), "{'id':1,'city':'Москва'}");

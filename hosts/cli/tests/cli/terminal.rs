@@ -82,3 +82,21 @@ fn a_table_fits_the_window_and_its_text_stays_text() {
     assert!(rows[3].contains(r"\u{1b}[2J") && rows[3].contains("語…"), "{shown}");
     assert!(shown.contains("500 rows (2 shown; see --max-rows), 4 columns"), "{shown}");
 }
+
+#[test]
+fn the_prompt_completes_colours_and_takes_commands() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::run(&folder, &["sql", "-t", "sales=sales"]);
+    terminal.enter("help\r");
+    terminal.until(".timer on|off");
+    terminal.enter(".tables\r");
+    terminal.until("| sales");
+    terminal.enter(".timer on\r");
+    terminal.enter("sele\t");
+    terminal.until("\x1b[1mselect");
+    terminal.keyboard.write_all(b" count(*) + 4000 from sa\t where amo\t > 1;\r").unwrap();
+    terminal.until("4001");
+    terminal.until("took ");
+    terminal.enter(".quit\r");
+    assert!(terminal.child.wait().unwrap().success());
+}
