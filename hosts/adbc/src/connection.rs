@@ -11,12 +11,12 @@ use photic::arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use photic::arrow::datatypes::Schema;
 use photic_datafusion::Session;
 
-use crate::catalog::{self, CATALOG, Search, whole_name};
+use crate::catalog::{self, CATALOG, Search, columns_of, quoted, table_name};
 use crate::error::{failure, lacking};
 use crate::info;
-use crate::options::{only_text, text, unknown, unset};
+use crate::options::{flag, misfit, only_text, text, unknown, unset};
 use crate::statement::PhoticStatement;
-use crate::worker::{Worker, portable};
+use crate::worker::Worker;
 
 type Reader = Box<dyn RecordBatchReader + Send>;
 
@@ -30,11 +30,9 @@ impl PhoticConnection {
         Self { session: session.into(), worker: Worker::default() }
     }
 
-    fn schema_of(&self, sql: String) -> Result<Schema> {
-        let session = self.session.clone();
-        Ok(self
-            .worker
-            .run(async move { Ok(Schema::clone(&portable(session.sql(&sql).await?.schema()))) })?)
+    fn use_schema(&self, schema: &str) -> Result<()> {
+        let (sql, session) = (format!("USE {}", quoted(schema)), self.session.clone());
+        Ok(self.worker.job()?.run(async move { Ok(session.sql(&sql).await.map(drop)?) })?)
     }
 }
 
@@ -42,18 +40,22 @@ impl Optionable for PhoticConnection {
     type Option = OptionConnection;
 
     fn set_option(&mut self, key: OptionConnection, value: OptionValue) -> Result<()> {
-        match (&key, text(&key, value)?.as_str()) {
-            (OptionConnection::AutoCommit, "true")
-            | (OptionConnection::ReadOnly, "false")
-            | (OptionConnection::CurrentCatalog, CATALOG) => Ok(()),
-            (OptionConnection::AutoCommit, _) => {
+        let value = text(&key, value)?;
+        let refusal = match key {
+            OptionConnection::AutoCommit if flag(&key, &value)? => return Ok(()),
+            OptionConnection::AutoCommit => {
                 lacking("transactions of several statements; leave autocommit on")
             }
-            (OptionConnection::CurrentSchema, schema) => {
-                self.schema_of(format!("USE {}", whole_name([Some(schema)]))).map(drop)
+            OptionConnection::ReadOnly if !flag(&key, &value)? => return Ok(()),
+            OptionConnection::ReadOnly => {
+                lacking("read-only connections; give it read-only credentials")
             }
-            _ => Err(unknown(&key)),
-        }
+            OptionConnection::CurrentCatalog if value == CATALOG => return Ok(()),
+            OptionConnection::CurrentCatalog => misfit(&key, CATALOG),
+            OptionConnection::CurrentSchema => return self.use_schema(&value),
+            _ => unknown(&key),
+        };
+        Err(refusal.into())
     }
 
     fn get_option_string(&self, key: OptionConnection) -> Result<String> {
@@ -63,7 +65,7 @@ impl Optionable for PhoticConnection {
             OptionConnection::CurrentSchema => {
                 Ok(self.session.context().copied_config().options().catalog.default_schema.clone())
             }
-            _ => Err(unset(&key)),
+            _ => Err(unset(&key).into()),
         }
     }
 
@@ -99,7 +101,7 @@ impl Connection for PhoticConnection {
         let types = types.map(|all| all.into_iter().map(str::to_uppercase).collect());
         let (search, session) =
             (Search { depth, catalog, schema, table, types, column }, self.session.clone());
-        Ok(reader(self.worker.run(async move { search.objects(&session).await })?))
+        Ok(reader(self.worker.job()?.run(async move { search.objects(&session).await })?))
     }
 
     fn get_table_schema(
@@ -108,13 +110,8 @@ impl Connection for PhoticConnection {
         schema: Option<&str>,
         table: &str,
     ) -> Result<Schema> {
-        let name = whole_name([catalog.filter(|_| schema.is_some()), schema, Some(table)]);
-        self.schema_of(format!("SELECT * FROM {name} LIMIT 0")).map_err(|error| {
-            match error.status {
-                Status::InvalidArguments => failure(Status::NotFound, error.message).0,
-                _ => error,
-            }
-        })
+        let (name, session) = (table_name(catalog, schema, table)?, self.session.clone());
+        Ok(self.worker.job()?.run(async move { columns_of(&name, &session).await })?)
     }
 
     fn get_table_types(&self) -> Result<Reader> {
@@ -132,15 +129,12 @@ impl Connection for PhoticConnection {
         _: Option<&str>,
         _: bool,
     ) -> Result<Reader> {
-        lacking("call for statistics; run SUMMARIZE or DESCRIBE DETAIL")
+        Err(lacking("call for statistics; run SUMMARIZE or DESCRIBE DETAIL").into())
     }
 
     fn commit(&mut self) -> Result<()> {
-        Err(failure(
-            Status::InvalidState,
-            "there is no transaction, since each statement commits by itself",
-        )
-        .0)
+        let cause = "there is no transaction, since each statement commits by itself";
+        Err(failure(Status::InvalidState, format!("{cause}; RESTORE undoes a change")).into())
     }
 
     fn rollback(&mut self) -> Result<()> {
@@ -148,7 +142,7 @@ impl Connection for PhoticConnection {
     }
 
     fn read_partition(&self, _: impl AsRef<[u8]>) -> Result<Reader> {
-        lacking("partitioned results; read the one stream")
+        Err(lacking("partitioned results; read the one stream").into())
     }
 }
 

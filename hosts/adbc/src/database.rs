@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use adbc_core::error::Result;
 use adbc_core::options::{OptionConnection, OptionDatabase, OptionValue};
 use adbc_core::{Database, Driver, Optionable};
+use bytesize::ByteSize;
 use photic::{Executor, Location, MemoryBudget, StorageOptions};
 use photic_datafusion::Session;
 use photic_datafusion::integrations::warehouse::Warehouse;
@@ -50,23 +51,27 @@ impl Optionable for PhoticDatabase {
     fn set_option(&mut self, key: OptionDatabase, value: OptionValue) -> Result<()> {
         let (value, executor) = (text(&key, value)?, self.executor.clone());
         match key.as_ref() {
-            "uri" => self.warehouse = Some(value),
+            // As other embedded databases call one that keeps nothing.
+            "uri" => self.warehouse = Some(value).filter(|it| it != ":memory:"),
             MEMORY_LIMIT => {
-                let bytes = value.parse().map_err(|_| misfit(&key, "a number of bytes"))?;
+                let size =
+                    value.parse::<ByteSize>().ok().and_then(|it| it.as_u64().try_into().ok());
+                let bytes = size.ok_or_else(|| misfit(&key, "a size, such as 256MiB or 2GB"))?;
                 self.executor = executor.with_memory(MemoryBudget::new(bytes));
             }
             SPILL_DIR => self.executor = executor.with_spill_dir(value),
-            other => drop(self.storage.insert(
-                other.strip_prefix(STORAGE_PREFIX).ok_or_else(|| unknown(&key))?.into(),
-                value,
-            )),
+            other => {
+                let name = other.strip_prefix(STORAGE_PREFIX).ok_or_else(|| unknown(&key))?;
+                self.storage.insert(name.into(), value);
+            }
         }
         Ok(())
     }
 
     /// A storage option may be a secret, and is not given back.
     fn get_option_string(&self, key: OptionDatabase) -> Result<String> {
-        self.warehouse.clone().filter(|_| key == OptionDatabase::Uri).ok_or_else(|| unset(&key))
+        let uri = self.warehouse.clone().filter(|_| key == OptionDatabase::Uri);
+        Ok(uri.ok_or_else(|| unset(&key))?)
     }
 
     only_text!();

@@ -1,127 +1,161 @@
 //! Bulk ingest: the bound rows go into a table, as they are read and in one commit.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 use adbc_core::constants::{
     ADBC_INGEST_OPTION_MODE_APPEND, ADBC_INGEST_OPTION_MODE_CREATE,
     ADBC_INGEST_OPTION_MODE_CREATE_APPEND, ADBC_INGEST_OPTION_MODE_REPLACE,
 };
 use adbc_core::error::Status;
+use adbc_core::options::OptionStatement;
 use futures::{StreamExt, stream};
-use parking_lot::Mutex;
-use photic::arrow::array::RecordBatchReader;
-use photic::arrow::datatypes::SchemaRef;
-use photic::kernels::{Error, Result as Scanned};
-use photic::{BatchStream, Plan, Source};
-use photic_datafusion::{PhoticTable, Session};
+use photic::arrow::array::AsArray;
+use photic::arrow::datatypes::{FieldRef, Fields, Schema, SchemaRef};
+use photic::host::{allowing_nulls, conform};
+use photic::txlog::same_name;
+use photic_datafusion::Session;
 
-use crate::catalog::whole_name;
-use crate::error::{Result, failure};
+use crate::bound::{Batches, BoundTable};
+use crate::catalog::{columns_of, table_name};
+use crate::error::{Result, failure, invalid};
+use crate::options::{flag, misfit, unknown};
 
-pub(crate) type Bound = Box<dyn RecordBatchReader + Send>;
+/// Where a session keeps its temporary tables.
+const TEMPORARY_FOLDER: &str = "memory:///temporary/";
 
+const MODES: [(&str, Mode); 4] = [
+    (ADBC_INGEST_OPTION_MODE_CREATE, Mode::Create),
+    (ADBC_INGEST_OPTION_MODE_APPEND, Mode::Append),
+    (ADBC_INGEST_OPTION_MODE_REPLACE, Mode::Replace),
+    (ADBC_INGEST_OPTION_MODE_CREATE_APPEND, Mode::CreateOrAppend),
+];
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Mode {
+    #[default]
+    Create,
+    Append,
+    Replace,
+    CreateOrAppend,
+}
+
+/// A statement's options for an ingest.
 #[derive(Clone, Default)]
 pub(crate) struct Ingest {
-    pub(crate) table: String,
-    pub(crate) schema: Option<String>,
-    pub(crate) mode: Option<String>,
-    pub(crate) is_temporary: bool,
+    catalog: Option<String>,
+    schema: Option<String>,
+    table: String,
+    mode: Mode,
+    is_temporary: bool,
+    has_run: bool,
 }
 
 impl Ingest {
+    pub(crate) fn set(&mut self, key: &OptionStatement, value: String) -> Result<()> {
+        use OptionStatement::{IngestMode, TargetCatalog, TargetDbSchema, TargetTable, Temporary};
+        // A new target starts afresh. Python's cursor cannot unset a schema, so it would otherwise
+        // replace a table in the schema of the ingest before.
+        if self.has_run && matches!(key, TargetTable | TargetDbSchema | TargetCatalog) {
+            (self.catalog, self.schema, self.has_run) = (None, None, false);
+        }
+        match key {
+            TargetCatalog => self.catalog = Some(value),
+            TargetDbSchema => self.schema = Some(value),
+            TargetTable => self.table = value,
+            IngestMode => {
+                let mode = MODES.iter().find(|(name, _)| *name == value);
+                let names = MODES.map(|(name, _)| name).join(", ");
+                self.mode = mode.ok_or_else(|| misfit(key, &format!("one of {names}")))?.1;
+            }
+            Temporary => self.is_temporary = flag(key, &value)?,
+            _ => return Err(unknown(key)),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn get(&self, key: &OptionStatement) -> Option<String> {
+        match key {
+            OptionStatement::TargetCatalog => self.catalog.clone(),
+            OptionStatement::TargetDbSchema => self.schema.clone(),
+            OptionStatement::TargetTable => Some(self.table.clone()),
+            OptionStatement::IngestMode => {
+                MODES.iter().find(|(_, it)| *it == self.mode).map(|(name, _)| (*name).into())
+            }
+            OptionStatement::Temporary => Some(self.is_temporary.to_string()),
+            _ => None,
+        }
+    }
+
+    /// The options for a run that starts now.
+    pub(crate) fn begin(&mut self) -> Self {
+        self.has_run = true;
+        self.clone()
+    }
+
     /// Gives the number of rows.
-    pub(crate) async fn run(self, rows: Bound, session: &Session) -> Result<i64> {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        let (own, target) = (
-            format!("bound rows {}", NEXT.fetch_add(1, Relaxed)),
-            whole_name([self.schema.as_deref(), Some(&self.table)]),
-        );
-        let (table, query) = (
-            if self.is_temporary { "TEMPORARY TABLE" } else { "TABLE" },
-            format!("SELECT * FROM `{own}`"),
-        );
-        let append = format!("INSERT INTO {target} BY NAME {query}");
-        let statements = match self.mode.as_deref().unwrap_or(ADBC_INGEST_OPTION_MODE_CREATE) {
-            ADBC_INGEST_OPTION_MODE_CREATE => vec![format!("CREATE {table} {target} AS {query}")],
-            ADBC_INGEST_OPTION_MODE_REPLACE => {
-                vec![format!("CREATE OR REPLACE {table} {target} AS {query}")]
-            }
-            ADBC_INGEST_OPTION_MODE_APPEND => vec![append],
-            // The rows can be read only once, so they must not go to a table that may lose its name to a racer.
-            ADBC_INGEST_OPTION_MODE_CREATE_APPEND => {
-                vec![format!("CREATE {table} IF NOT EXISTS {target} AS {query} LIMIT 0"), append]
-            }
-            other => {
-                return Err(failure(
-                    Status::InvalidArguments,
-                    format!("there is no mode `{other}`; give one of ADBC's four"),
-                ));
+    pub(crate) async fn run(
+        self,
+        columns: SchemaRef,
+        batches: Batches,
+        session: &Session,
+    ) -> Result<u64> {
+        let target = table_name(self.catalog.as_deref(), self.schema.as_deref(), &self.table)?;
+        self.check_target(&target, session).await?;
+        let kind = if self.is_temporary { "TEMPORARY TABLE" } else { "TABLE" };
+        let statement = match self.mode {
+            Mode::Create => format!("CREATE {kind} {target} AS"),
+            Mode::Replace => format!("CREATE OR REPLACE {kind} {target} AS"),
+            Mode::Append => return append(&target, &columns, batches, session).await,
+            // The rows can be read only once, so they must not go to a table that may lose its name
+            // to a racer.
+            Mode::CreateOrAppend => {
+                let empty = BoundTable::new(session, columns.clone(), stream::empty().boxed())?;
+                empty.write(&format!("CREATE {kind} IF NOT EXISTS {target} AS")).await?;
+                return append(&target, &columns, batches, session).await;
             }
         };
-        let source = Once { schema: rows.schema(), rows: Arc::new(Mutex::new(Some(rows))) };
-        let plan = Plan::scan(Arc::new(source)).map_err(photic::Error::from)?;
-        session.register_provider(&own, Arc::new(PhoticTable::new(plan)))?;
-        let (_named, mut count) = (Named(session, own), 0);
-        for sql in statements {
-            count = session.sql(&sql).await?.written().map_or(0, |it| it.rows().cast_signed());
-        }
-        Ok(count)
-    }
-}
-
-/// Takes a name away again, even if the statement is cancelled.
-struct Named<'a>(&'a Session, String);
-
-impl Drop for Named<'_> {
-    fn drop(&mut self) {
-        let _ = self.0.context().deregister_table(
-            photic_datafusion::datafusion::common::TableReference::bare(&*self.1),
-        );
-    }
-}
-
-/// The caller's stream, which is taken when its first row is wanted.
-struct Once {
-    schema: SchemaRef,
-    rows: Arc<Mutex<Option<Bound>>>,
-}
-
-impl std::fmt::Debug for Once {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("the bound rows")
-    }
-}
-
-impl Source for Once {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
+        BoundTable::new(session, columns, batches)?.write(&statement).await
     }
 
-    fn is_ordered(&self) -> bool {
-        true
-    }
-
-    fn scan_with(&self, wanted: &photic::Pushdown) -> Scanned<BatchStream> {
-        if wanted.limit == Some(0) {
-            Ok(stream::empty().boxed())
-        } else {
-            self.scan(&wanted.columns)
+    /// Temporary tables and lasting ones share their names, and the rows must not go to the wrong kind.
+    async fn check_target(&self, target: &str, session: &Session) -> Result<()> {
+        let detail = match session.sql(&format!("DESCRIBE DETAIL {target}")).await {
+            Ok(mut rows) => rows.collect_batches().await?,
+            Err(error) if self.mode == Mode::Append => return Err(error.into()),
+            Err(_) => return Ok(()),
+        };
+        let location =
+            detail.first().and_then(|it| it.column_by_name("location")?.as_string_opt::<i32>());
+        match (
+            location.is_some_and(|it| it.value(0).starts_with(TEMPORARY_FOLDER)),
+            self.is_temporary,
+        ) {
+            (true, false) => Err(invalid(format!(
+                "{target} is a temporary table; ingest it as one, or drop it first"
+            ))),
+            (false, true) if self.mode == Mode::Append => Err(failure(
+                Status::NotFound,
+                format!("{target} is not a temporary table; ingest it as a lasting one"),
+            )),
+            _ => Ok(()),
         }
     }
+}
 
-    fn scan(&self, columns: &[usize]) -> Scanned<BatchStream> {
-        let (rows, columns) = (self.rows.clone(), columns.to_vec());
-        let taken = stream::once(async move { rows.lock().take() }).flat_map(move |rows| {
-            let Some(rows) = rows else {
-                return stream::iter([Err(Error::Internal(
-                    "the bound rows were read twice".into(),
-                ))])
-                .boxed();
-            };
-            let columns = columns.clone();
-            stream::iter(rows.map(move |batch| Ok(batch?.project(&columns)?))).boxed()
-        });
-        Ok(taken.boxed())
-    }
+/// The rows are fitted to the table first, since `INSERT` would cut 1.5 to 1 for a column of integers.
+async fn append(
+    target: &str,
+    columns: &Schema,
+    batches: Batches,
+    session: &Session,
+) -> Result<u64> {
+    let table = columns_of(target, session).await?;
+    let in_table = |given: &FieldRef| {
+        allowing_nulls(
+            table.fields().iter().find(|it| same_name(it.name(), given.name())).unwrap_or(given),
+        )
+    };
+    let schema =
+        SchemaRef::new(Schema::new(Fields::from_iter(columns.fields().iter().map(in_table))));
+    let wanted = schema.clone();
+    let batches = batches.map(move |batch| conform(&batch?, &wanted)).boxed();
+    BoundTable::new(session, schema, batches)?.write(&format!("INSERT INTO {target} BY NAME")).await
 }

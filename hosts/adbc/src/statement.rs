@@ -6,26 +6,30 @@ use adbc_core::error::{Result, Status};
 use adbc_core::options::{OptionStatement, OptionValue};
 use adbc_core::{CancelHandle, Optionable, PartitionedResult, Statement};
 use datafusion_substrait::substrait::proto::Plan;
-use futures::TryStreamExt;
 use photic::arrow::array::{RecordBatch, RecordBatchIterator};
-use photic::arrow::datatypes::{DataType, Field, Schema};
-use photic_datafusion::datafusion::common::ScalarValue;
-use photic_datafusion::{Parameters, Rows, Session};
+use photic::arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use photic_datafusion::Session;
 
-use crate::catalog::CATALOG;
-use crate::error::{self, failure, lacking};
-use crate::ingest::{Bound, Ingest};
-use crate::options::{misfit, only_text, text, unknown, unset};
+use crate::bound::{self, Bound};
+use crate::error::{self, Failure, failure, invalid, lacking};
+use crate::ingest::Ingest;
+use crate::options::{flag, only_text, text, unset};
+use crate::parameters::ParameterRows;
+use crate::results::{Results, Started};
+use crate::sql::{self, Wanted};
 use crate::substrait;
-use crate::worker::{Worker, portable};
+use crate::worker::{Job, Worker};
+
+const BIND_BY_NAME: &str = "adbc.statement.bind_by_name";
 
 pub(crate) struct PhoticStatement {
     session: Arc<Session>,
     worker: Worker,
     work: Option<Work>,
-    /// The options that were set for an ingest.
     ingest: Ingest,
+    /// Any execution uses these up, since Python's cursor cannot unbind them.
     bound: Option<Bound>,
+    binds_by_name: bool,
 }
 
 #[derive(Clone)]
@@ -37,78 +41,62 @@ enum Work {
 
 impl PhoticStatement {
     pub(crate) fn new(session: Arc<Session>, worker: Worker) -> Self {
-        Self { session, worker, work: None, ingest: Ingest::default(), bound: None }
+        let (work, ingest, bound, binds_by_name) = Default::default();
+        Self { session, worker, work, ingest, bound, binds_by_name }
     }
 
-    /// The rows of each run, of which there is one for each row of parameters. And how many rows they changed.
-    fn start(&mut self) -> error::Result<(Vec<Rows>, Option<i64>)> {
-        let missing = |what| {
-            failure(
-                Status::InvalidState,
-                format!("the statement has no {what}; give it that first"),
-            )
-        };
-        let (work, session) = (
-            self.work.clone().ok_or_else(|| missing("SQL, plan or target table"))?,
-            self.session.clone(),
-        );
-        let (bound, ingest) = (self.bound.take(), self.ingest.clone());
-        self.worker.run(async move {
-            let mut all = Vec::new();
-            match work {
-                Work::Ingest => {
-                    return Ok((
-                        all,
-                        Some(
-                            ingest
-                                .run(bound.ok_or_else(|| missing("bound rows"))?, &session)
-                                .await?,
-                        ),
-                    ));
-                }
-                Work::Plan(plan) => all.push(substrait::run(&plan, &session).await?),
-                Work::Sql(sql) => {
-                    for parameters in bound.map_or(Ok(vec![Parameters::new()]), each_row)? {
-                        all.push(session.sql_with(&sql, &parameters).await?);
-                    }
-                }
+    fn start(&mut self, wanted: Wanted, job: &Job) -> error::Result<Started> {
+        let session = self.session.clone();
+        match (self.work()?, self.bound.take()) {
+            (Work::Sql(sql), bound) => {
+                let parameters = bound.map(|it| self.parameters(&sql, it)).transpose()?;
+                job.run(async move { sql::start(&sql, parameters, wanted, &session).await })
             }
-            let changed = all.iter().map(|rows| {
-                rows.written().map(|it| it.rows() + it.rows_updated() + it.rows_deleted())
-            });
-            let changed = changed.sum::<Option<u64>>().map(u64::cast_signed);
-            Ok((all, changed))
-        })
-    }
-
-    fn sql(&self) -> Result<&str> {
-        match &self.work {
-            Some(Work::Sql(sql)) => Ok(sql),
-            _ => {
-                Err(failure(Status::InvalidState, "the statement has no SQL; give it that first").0)
+            (Work::Plan(plan), None) => job
+                .run(async move { Ok(Started::new(substrait::run(&plan, &session).await?, None)) }),
+            (Work::Plan(_), Some(_)) => {
+                Err(lacking("parameters for Substrait plans; put the values in the plan"))
+            }
+            (Work::Ingest, _) if wanted == Wanted::Rows => Err(failure(
+                Status::InvalidState,
+                "an ingest gives no rows; execute it with no stream, or give the statement SQL",
+            )),
+            (Work::Ingest, None) => Err(missing("bound rows")),
+            (Work::Ingest, Some(bound)) => {
+                let (ingest, columns) = (self.ingest.begin(), bound.schema());
+                let start = |batches| {
+                    job.spawn(async move { ingest.run(columns, batches, &session).await })
+                };
+                Ok(Started::without_rows(Some(bound::feed(bound, start)?)))
             }
         }
+    }
+
+    fn work(&self) -> error::Result<Work> {
+        self.work.clone().ok_or_else(|| missing("SQL, plan or target table"))
+    }
+
+    fn parameters(&self, sql: &str, bound: Bound) -> error::Result<ParameterRows> {
+        ParameterRows::read(bound, self.session.markers(sql)?, self.binds_by_name)
+    }
+
+    fn schema(&mut self) -> error::Result<SchemaRef> {
+        let (job, session) = (self.worker.job()?, self.session.clone());
+        let Work::Sql(sql) = self.work()? else {
+            return Ok(self.start(Wanted::Rows, &job)?.schema);
+        };
+        let rows = self.bound.take().map(|it| self.parameters(&sql, it)).transpose()?;
+        let first = rows.and_then(|it| it.first()).transpose()?;
+        job.run(async move { sql::schema(&sql, first, &session).await })
     }
 }
 
-/// A column is the value of the marker in its place, and of the one with its name.
-fn each_row(bound: Bound) -> error::Result<Vec<Parameters>> {
-    let mut all = Vec::new();
-    for batch in bound {
-        let batch = batch?;
-        for row in 0..batch.num_rows() {
-            let values = batch.columns().iter().map(|it| ScalarValue::try_from_array(it, row));
-            let values = values.collect::<std::result::Result<Vec<_>, _>>()?;
-            let named = batch.schema_ref().fields().iter().zip(&values);
-            let named = named.fold(Parameters::new(), |all, (field, value)| {
-                all.named(field.name(), value.clone())
-            });
-            all.push(
-                values.into_iter().zip(1..).fold(named, |all, (value, nth)| all.nth(nth, value)),
-            );
-        }
-    }
-    Ok(all)
+fn missing(what: &str) -> Failure {
+    failure(Status::InvalidState, format!("the statement has no {what}; give it that first"))
+}
+
+fn reader(schema: SchemaRef, batches: Vec<RecordBatch>) -> Bound {
+    Box::new(RecordBatchIterator::new(batches.into_iter().map(Ok), schema))
 }
 
 impl Optionable for PhoticStatement {
@@ -116,33 +104,21 @@ impl Optionable for PhoticStatement {
 
     fn set_option(&mut self, key: OptionStatement, value: OptionValue) -> Result<()> {
         let value = text(&key, value)?;
-        match &key {
-            OptionStatement::TargetTable => {
-                (self.work, self.ingest.table) = (Some(Work::Ingest), value)
-            }
-            OptionStatement::TargetDbSchema => self.ingest.schema = Some(value),
-            OptionStatement::TargetCatalog if value == CATALOG => {}
-            OptionStatement::TargetCatalog => return Err(misfit(&key, CATALOG)),
-            OptionStatement::IngestMode => self.ingest.mode = Some(value),
-            OptionStatement::Temporary => {
-                self.ingest.is_temporary =
-                    value.parse().map_err(|_| misfit(&key, "true or false"))?
-            }
-            // Parameters are always bound both by name and by place.
-            OptionStatement::Other(name) if name == "adbc.statement.bind_by_name" => {}
-            _ => return Err(unknown(&key)),
+        match key.as_ref() {
+            BIND_BY_NAME => self.binds_by_name = flag(&key, &value)?,
+            _ => self.ingest.set(&key, value)?,
+        }
+        if key == OptionStatement::TargetTable {
+            self.work = Some(Work::Ingest);
         }
         Ok(())
     }
 
     fn get_option_string(&self, key: OptionStatement) -> Result<String> {
-        let value = match key {
-            OptionStatement::TargetTable => Some(self.ingest.table.clone()),
-            OptionStatement::TargetDbSchema => self.ingest.schema.clone(),
-            OptionStatement::IngestMode => self.ingest.mode.clone(),
-            _ => None,
-        };
-        value.ok_or_else(|| unset(&key))
+        match key.as_ref() {
+            BIND_BY_NAME => Ok(self.binds_by_name.to_string()),
+            _ => Ok(self.ingest.get(&key).ok_or_else(|| unset(&key))?),
+        }
     }
 
     only_text!();
@@ -155,17 +131,19 @@ impl Statement for PhoticStatement {
     }
 
     fn set_substrait_plan(&mut self, plan: impl AsRef<[u8]>) -> Result<()> {
+        // If it is refused, a second try must not run the statement that came before.
+        self.work = None;
         self.work = Some(Work::Plan(substrait::decode(plan.as_ref())?.into()));
         Ok(())
     }
 
     /// Each run is planned afresh, for its tables' newest versions.
     fn prepare(&mut self) -> Result<()> {
-        self.work.as_ref().map_or_else(|| self.sql().map(drop), |_| Ok(()))
+        Ok(self.work().map(drop)?)
     }
 
     fn bind(&mut self, batch: RecordBatch) -> Result<()> {
-        self.bind_stream(Box::new(RecordBatchIterator::new([Ok(batch.clone())], batch.schema())))
+        self.bind_stream(reader(batch.schema(), vec![batch]))
     }
 
     fn bind_stream(&mut self, reader: Bound) -> Result<()> {
@@ -175,52 +153,35 @@ impl Statement for PhoticStatement {
 
     /// A marker takes a value of any type.
     fn get_parameter_schema(&self) -> Result<Schema> {
-        let markers = self.session.markers(self.sql()?).map_err(error::Failure::from)?;
-        Ok(Schema::new(
-            markers
-                .into_iter()
-                .map(|name| Field::new(name, DataType::Null, true))
-                .collect::<Vec<_>>(),
-        ))
+        let markers = match self.work()? {
+            Work::Sql(sql) => self.session.markers(&sql).map_err(Failure::from)?,
+            Work::Plan(_) => Vec::new(),
+            Work::Ingest => return Err(invalid("an ingest has no markers; bind its rows").into()),
+        };
+        let fields = markers.into_iter().map(|name| Field::new(name, DataType::Null, true));
+        Ok(Schema::new(Fields::from_iter(fields)))
     }
 
+    /// The reader only stands in for the results.
     fn execute(&mut self) -> Result<Bound> {
-        let (rows, _) = self.start()?;
-        Ok(self.worker.reader(rows)?)
+        let job = self.worker.job()?;
+        Results::start(self.start(Wanted::Rows, &job)?, &job)?.hand_over();
+        Ok(reader(Schema::empty().into(), Vec::new()))
     }
 
     fn execute_update(&mut self) -> Result<Option<i64>> {
-        let (all, changed) = self.start()?;
-        Ok(self.worker.run(async move {
-            for mut rows in all {
-                while rows.try_next().await?.is_some() {}
-            }
-            Ok(changed)
-        })?)
+        let job = self.worker.job()?;
+        let started = self.start(Wanted::Count, &job)?;
+        Ok(job.run(started.finish())?.map(u64::cast_signed))
     }
 
-    /// To learn a statement's columns starts it, so a change is refused.
     fn execute_schema(&mut self) -> Result<Schema> {
-        let work = self.work.clone();
-        match &work {
-            Some(Work::Plan(_)) => {}
-            _ => {
-                self.work = Some(Work::Sql(format!(
-                    "SELECT * FROM ({}\n) LIMIT 0",
-                    self.sql()?.trim_end().trim_end_matches(';')
-                )))
-            }
-        }
-        let started = self.start();
-        self.work = work;
-        Ok(started?
-            .0
-            .first()
-            .map_or_else(Schema::empty, |rows| Schema::clone(&portable(rows.schema()))))
+        Ok(Arc::unwrap_or_clone(self.schema()?))
     }
 
     fn execute_partitions(&mut self) -> Result<PartitionedResult> {
-        lacking("partitioned results; read the one stream")
+        self.bound = None;
+        Err(lacking("partitioned results; read the one stream").into())
     }
 
     fn get_cancel_handle(&self) -> Box<dyn CancelHandle> {

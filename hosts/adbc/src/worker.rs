@@ -1,18 +1,16 @@
 //! Runs a connection's work off the caller's thread, which waits and can be cancelled from another.
 
+use std::process;
 use std::sync::{Arc, LazyLock, Weak};
 
 use adbc_core::CancelHandle;
 use adbc_core::error::Status;
-use futures::TryStreamExt;
+use futures::FutureExt;
+use futures::executor::block_on;
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use photic::arrow::array::{RecordBatch, RecordBatchReader};
-use photic::arrow::compute::cast;
-use photic::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use photic::arrow::error::ArrowError;
-use photic_datafusion::Rows;
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 
 use crate::error::{Result, failure};
 
@@ -20,15 +18,16 @@ use crate::error::{Result, failure};
 /// touched cost nothing.
 const STACK_BYTES: usize = 256 << 20;
 
-static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-    Builder::new_multi_thread()
-        .thread_name("photic-io")
-        .thread_stack_size(STACK_BYTES)
-        .enable_all()
-        .build()
+const CANCELLED: &str = "the statement was cancelled; if it was a change, DESCRIBE HISTORY shows whether it had committed";
+
+/// With the process that has its threads.
+static RUNTIME: LazyLock<(u32, std::io::Result<Runtime>)> = LazyLock::new(|| {
+    let mut builder = Builder::new_multi_thread();
+    builder.thread_name("photic-io").thread_stack_size(STACK_BYTES).enable_all();
+    (process::id(), builder.build())
 });
 
-/// Clones are the same worker. To cancel it ends the work that it has started, and none that follows.
+/// Clones are the same worker. To cancel it ends the jobs that it has begun, and none that follows.
 #[derive(Clone, Default)]
 pub(crate) struct Worker {
     cancellations: Arc<watch::Sender<()>>,
@@ -45,58 +44,17 @@ impl Worker {
         child
     }
 
-    pub(crate) fn run<T: Send + 'static>(
-        &self,
-        work: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Result<T> {
-        finished(self.spawn(work)?)
-    }
-
-    /// `rows`, which are computed a little ahead of their reader.
-    pub(crate) fn reader(&self, all: Vec<Rows>) -> Result<Box<dyn RecordBatchReader + Send>> {
-        let schema =
-            all.first().map_or_else(|| Schema::empty().into(), |rows| portable(rows.schema()));
-        let ((sender, batches), wanted) = (mpsc::channel(1), schema.clone());
-        let task = self.spawn(async move {
-            for mut rows in all {
-                while let Some(batch) =
-                    tokio::select! { next = rows.try_next() => next?, () = sender.closed() => None }
-                {
-                    let columns = batch
-                        .columns()
-                        .iter()
-                        .zip(wanted.fields())
-                        .map(|(it, to)| cast(it, to.data_type()));
-                    let batch = RecordBatch::try_new(
-                        wanted.clone(),
-                        columns.collect::<std::result::Result<_, _>>()?,
-                    )?;
-                    if sender.send(batch).await.is_err() {
-                        return Ok(());
-                    }
-                }
-            }
-            Ok(())
-        })?;
-        Ok(Box::new(Reader { schema, batches, task: Some(task) }))
-    }
-
-    fn spawn<T: Send + 'static>(
-        &self,
-        work: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Result<Task<T>> {
-        let runtime = RUNTIME
+    pub(crate) fn job(&self) -> Result<Job> {
+        let (owner, runtime) = &*RUNTIME;
+        if *owner != process::id() {
+            let cause = "this process was forked after Photic had started its threads";
+            return Err(failure(Status::InvalidState, format!("{cause}; spawn it instead")));
+        }
+        let runtime = runtime
             .as_ref()
             .map_err(|cause| failure(Status::Internal, format!("cannot start threads: {cause}")))?;
-        // The sender is kept, since a result may outlive its statement.
-        let (mut cancelled, kept) = (self.cancellations.subscribe(), self.cancellations.clone());
-        Ok(runtime.spawn(async move {
-            let _kept = kept;
-            tokio::select! {
-                outcome = work => outcome,
-                _ = cancelled.changed() => Err(failure(Status::Cancelled, "the statement was cancelled")),
-            }
-        }))
+        let cancelled = self.cancellations.subscribe();
+        Ok(Job { runtime, cancelled, sender: self.cancellations.clone() })
     }
 }
 
@@ -108,52 +66,41 @@ impl CancelHandle for Worker {
     }
 }
 
-type Task<T> = tokio::task::JoinHandle<Result<T>>;
-
-fn finished<T>(task: Task<T>) -> Result<T> {
-    futures::executor::block_on(task).unwrap_or_else(|panic| {
-        Err(failure(Status::Internal, format!("{panic}; this is a bug in Photic")))
-    })
+/// The tasks of one call. A cancellation that falls between two of them ends the second.
+pub(crate) struct Job {
+    runtime: &'static Runtime,
+    cancelled: watch::Receiver<()>,
+    sender: Arc<watch::Sender<()>>,
 }
 
-/// `columns` with plain strings, since many of ADBC's clients know no views.
-pub(crate) fn portable(columns: &Schema) -> SchemaRef {
-    fn plain(field: &Field) -> Field {
-        field.clone().with_data_type(match field.data_type() {
-            DataType::Utf8View => DataType::Utf8,
-            DataType::BinaryView => DataType::Binary,
-            DataType::List(item) => DataType::List(plain(item).into()),
-            DataType::Map(entries, is_sorted) => DataType::Map(plain(entries).into(), *is_sorted),
-            DataType::Struct(fields) => {
-                DataType::Struct(fields.iter().map(|it| plain(it)).collect())
+/// It goes on whether or not this is polled.
+pub(crate) type Task<T> = BoxFuture<'static, Result<T>>;
+
+impl Job {
+    pub(crate) fn run<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        block_on(self.spawn(work))
+    }
+
+    pub(crate) fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Task<T> {
+        let (mut cancelled, sender, work) =
+            (self.cancelled.clone(), self.sender.clone(), work.boxed());
+        let task = self.runtime.spawn(async move {
+            // The sender is kept, since a result may outlive its statement.
+            let _kept = sender;
+            tokio::select! {
+                // A commit that has finished must not be reported as cancelled.
+                biased;
+                outcome = work => outcome,
+                _ = cancelled.changed() => Err(failure(Status::Cancelled, CANCELLED)),
             }
-            other => other.clone(),
-        })
-    }
-    Schema::new(columns.fields().iter().map(|it| plain(it).with_nullable(true)).collect::<Vec<_>>())
-        .into()
-}
-
-struct Reader {
-    schema: SchemaRef,
-    batches: mpsc::Receiver<RecordBatch>,
-    /// It says whether the rows ended, or only stopped.
-    task: Option<Task<()>>,
-}
-
-impl Iterator for Reader {
-    type Item = std::result::Result<RecordBatch, ArrowError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        futures::executor::block_on(self.batches.recv()).map(Ok).or_else(|| {
-            let failure = finished(self.task.take()?).err()?;
-            Some(Err(ArrowError::ExternalError(failure.0.message.into())))
-        })
-    }
-}
-
-impl RecordBatchReader for Reader {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
+        });
+        let bug = |panic| failure(Status::Internal, format!("{panic}; this is a bug in Photic"));
+        task.map(move |outcome| outcome.map_err(bug)?).boxed()
     }
 }
