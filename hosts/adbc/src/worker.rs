@@ -18,7 +18,8 @@ use crate::error::{Result, failure};
 /// touched cost nothing.
 const STACK_BYTES: usize = 256 << 20;
 
-const CANCELLED: &str = "the statement was cancelled; if it was a change, DESCRIBE HISTORY shows whether it had committed";
+const CANCELLED: &str = "the statement was cancelled; \
+    if it was a change, DESCRIBE HISTORY shows whether it had committed";
 
 /// With the process that has its threads.
 static RUNTIME: LazyLock<(u32, std::io::Result<Runtime>)> = LazyLock::new(|| {

@@ -132,6 +132,16 @@ def test_not_in_minds_a_null(engines):
     assert engines.check(sql, engines.plan(sql, is_optimized=False)) == 0
 
 
+def test_grouping_says_which_set_a_row_is_of(engines):
+    sql = "select k, s, grouping(s), grouping(k, s), count(*) from t group by cube (s, k)"
+    assert engines.check(sql, engines.plan(sql)) == 18
+
+
+def test_a_plan_that_nests_too_deeply_is_refused(engines):
+    with pytest.raises(dbapi.ProgrammingError, match="nests more than 100 messages; split"):
+        engines.cursor.execute(engines.plan("select k" + " + k" * 40 + " from t").encode())
+
+
 def test_a_filter_in_a_read_holds(cursor, tmp_path):
     engines, sql = Engines(cursor, {}), "select n from u where k = 2"
     cursor.adbc_ingest("u", TABLES["u"])

@@ -19,6 +19,11 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Plan> {
     let cause = match Plan::decode(bytes) {
         Ok(plan) if !plan.relations.is_empty() => return Ok(plan),
         Ok(_) => "it has no relation".into(),
+        Err(cause) if cause.to_string().contains("recursion limit") => {
+            return Err(invalid(
+                "the Substrait plan nests more than 100 messages; split it up, or write SQL",
+            ));
+        }
         Err(cause) => cause.to_string(),
     };
     Err(invalid(format!(
