@@ -15,6 +15,7 @@ use crate::catalog::{self, CATALOG, Search, columns_of, quoted, table_name};
 use crate::error::{failure, lacking};
 use crate::info;
 use crate::options::{flag, misfit, only_text, text, unknown, unset};
+use crate::quotes::DoubleQuotes;
 use crate::statement::PhoticStatement;
 use crate::worker::Worker;
 
@@ -23,11 +24,12 @@ type Reader = Box<dyn RecordBatchReader + Send>;
 pub(crate) struct PhoticConnection {
     session: Arc<Session>,
     worker: Worker,
+    quotes: DoubleQuotes,
 }
 
 impl PhoticConnection {
-    pub(crate) fn new(session: Session) -> Self {
-        Self { session: session.into(), worker: Worker::default() }
+    pub(crate) fn new(session: Session, quotes: DoubleQuotes) -> Self {
+        Self { session: session.into(), worker: Worker::default(), quotes }
     }
 
     fn use_schema(&self, schema: &str) -> Result<()> {
@@ -76,7 +78,7 @@ impl Connection for PhoticConnection {
     type StatementType = PhoticStatement;
 
     fn new_statement(&mut self) -> Result<PhoticStatement> {
-        Ok(PhoticStatement::new(self.session.clone(), self.worker.child()))
+        Ok(PhoticStatement::new(self.session.clone(), self.worker.child(), self.quotes))
     }
 
     fn get_cancel_handle(&self) -> Box<dyn CancelHandle> {

@@ -12,8 +12,10 @@ use photic_datafusion::integrations::warehouse::Warehouse;
 
 use crate::connection::PhoticConnection;
 use crate::error::Failure;
-use crate::options::{misfit, only_text, text, unknown, unset};
+use crate::options::{flag, misfit, only_text, text, unknown, unset};
+use crate::quotes::DoubleQuotes;
 
+const DOUBLE_QUOTES: &str = "photic.double_quoted_identifiers";
 const MEMORY_LIMIT: &str = "photic.memory_limit";
 const SPILL_DIR: &str = "photic.spill_dir";
 const STORAGE_PREFIX: &str = "photic.storage.";
@@ -43,6 +45,7 @@ pub(crate) struct PhoticDatabase {
     warehouse: Option<String>,
     storage: BTreeMap<String, String>,
     executor: Executor,
+    quotes: DoubleQuotes,
 }
 
 impl Optionable for PhoticDatabase {
@@ -53,6 +56,8 @@ impl Optionable for PhoticDatabase {
         match key.as_ref() {
             // As other embedded databases call one that keeps nothing.
             "uri" => self.warehouse = Some(value).filter(|it| it != ":memory:"),
+            DOUBLE_QUOTES if flag(&key, &value)? => self.quotes = DoubleQuotes::Identifiers,
+            DOUBLE_QUOTES => self.quotes = DoubleQuotes::Strings,
             MEMORY_LIMIT => {
                 let size =
                     value.parse::<ByteSize>().ok().and_then(|it| it.as_u64().try_into().ok());
@@ -95,8 +100,8 @@ impl Database for PhoticDatabase {
             .map_err(|cause| Failure::from(photic::Error::from(cause)))?
             .map(Warehouse::new);
         let session = Session::with_executor(self.executor.clone()).with_storage_options(storage);
-        let mut connection =
-            PhoticConnection::new(warehouse.into_iter().fold(session, Session::with_warehouse));
+        let session = warehouse.into_iter().fold(session, Session::with_warehouse);
+        let mut connection = PhoticConnection::new(session, self.quotes);
         options.into_iter().try_for_each(|(key, value)| connection.set_option(key, value))?;
         Ok(connection)
     }

@@ -16,6 +16,7 @@ mod ingest;
 mod insert;
 mod options;
 mod parameters;
+mod quotes;
 mod results;
 mod sql;
 mod statement;

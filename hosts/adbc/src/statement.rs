@@ -15,6 +15,7 @@ use crate::error::{self, Failure, failure, invalid, lacking};
 use crate::ingest::Ingest;
 use crate::options::{flag, only_text, text, unset};
 use crate::parameters::ParameterRows;
+use crate::quotes::DoubleQuotes;
 use crate::results::{Results, Started};
 use crate::sql::{self, Wanted};
 use crate::substrait;
@@ -25,6 +26,7 @@ const BIND_BY_NAME: &str = "adbc.statement.bind_by_name";
 pub(crate) struct PhoticStatement {
     session: Arc<Session>,
     worker: Worker,
+    quotes: DoubleQuotes,
     work: Option<Work>,
     ingest: Ingest,
     /// Any execution uses these up, since Python's cursor cannot unbind them.
@@ -40,9 +42,9 @@ enum Work {
 }
 
 impl PhoticStatement {
-    pub(crate) fn new(session: Arc<Session>, worker: Worker) -> Self {
+    pub(crate) fn new(session: Arc<Session>, worker: Worker, quotes: DoubleQuotes) -> Self {
         let (work, ingest, bound, binds_by_name) = Default::default();
-        Self { session, worker, work, ingest, bound, binds_by_name }
+        Self { session, worker, quotes, work, ingest, bound, binds_by_name }
     }
 
     fn start(&mut self, wanted: Wanted, job: &Job) -> error::Result<Started> {
@@ -126,7 +128,7 @@ impl Optionable for PhoticStatement {
 
 impl Statement for PhoticStatement {
     fn set_sql_query(&mut self, query: impl AsRef<str>) -> Result<()> {
-        self.work = Some(Work::Sql(query.as_ref().into()));
+        self.work = Some(Work::Sql(self.quotes.in_sparks_sql(query.as_ref())));
         Ok(())
     }
 

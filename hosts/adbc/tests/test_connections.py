@@ -84,6 +84,16 @@ def test_pandas_writes_and_reads(db):
     pd.testing.assert_frame_equal(read, frame)
 
 
+def test_double_quotes_can_be_names_as_pandas_writes_them(connect, rows):
+    db, frame = connect({"photic.double_quoted_identifiers": "true"}), pd.DataFrame({'a"`é': [1]})
+    for mode in ("fail", "delete_rows"):
+        frame.to_sql("my table", db, index=False, if_exists=mode)
+    pd.testing.assert_frame_equal(pd.read_sql_table("my table", db, columns=[*frame]), frame)
+    with db.execute("""select 'é"x"' /* " */, -- "\r\n"b" from (select 1 "b")"t\"""") as cursor:
+        assert cursor.fetchall() == [('é"x"', 1)]
+    assert rows('select "b"') == [("b",)]
+
+
 def test_polars_writes_and_reads(db):
     frame = pl.DataFrame({"id": [1, 2], "name": ["Ann", None], "tags": [["a"], []]})
     for mode in ("fail", "replace", "append"):
