@@ -1,6 +1,6 @@
 //! From a file's bytes to *chunks* of whole records in UTF-8, whatever their compression and encoding.
 //!
-//! One thread reads a file and finds where a record ends near each mebibyte. That looks at very few of
+//! One thread reads a file and finds where a record ends near each half mebibyte. That looks at very few of
 //! the bytes. Any worker can then check and parse a chunk by itself.
 
 use std::io::{self, BufRead, BufReader, Read};
@@ -11,7 +11,7 @@ use flate2::bufread::MultiGzDecoder;
 use crate::error::Fault;
 
 /// Some thousands of rows, whose fields stay in a core's cache.
-pub(crate) const CHUNK_BYTES: usize = 1 << 20;
+pub(crate) const CHUNK_BYTES: usize = 1 << 19;
 
 /// A quote that is never closed would otherwise bring the rest of the file into memory.
 const MAX_RECORD_BYTES: usize = 256 << 20;
@@ -80,7 +80,7 @@ impl Chunks {
     /// The next bytes, without taking them. They have `count` whole lines, unless those are very long.
     pub(crate) fn peek(&mut self, count: usize) -> Result<&[u8], Fault> {
         while !self.is_at_end
-            && self.ahead.len() < 4 * CHUNK_BYTES
+            && self.ahead.len() < 8 * CHUNK_BYTES
             && lines(&self.ahead).nth(count).is_none()
         {
             self.read_more()?;

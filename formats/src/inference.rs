@@ -2,9 +2,9 @@
 
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
 
-use crate::numbers::{Digits, double};
+use crate::numbers::{Digits, double, is_code};
 use crate::plain::Plain;
-use crate::times::{parse_date, parse_timestamp};
+use crate::times::{is_dated, parse_date, parse_timestamp};
 use crate::values::{boolean, quoted};
 
 /// A line of one of the files that are read together.
@@ -63,7 +63,7 @@ pub(crate) struct Inference {
 
 impl Inference {
     /// Sees a value that has no spaces around it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn see(&mut self, text: &str, plain: Plain, origin: FileLine) {
         use Candidate::*;
         self.first.get_or_insert_with(|| (origin, quoted(text)));
@@ -144,12 +144,16 @@ impl Inference {
         self.first.as_ref()
     }
 
+    pub(crate) fn has_values(&self) -> bool {
+        self.values > 0
+    }
+
     fn is_open(&self, candidate: Candidate) -> bool {
         self.ruled_out & 1 << candidate as u8 == 0
     }
 
     fn admit(&mut self, candidate: Candidate, text: &str) -> bool {
-        let is_dated = text.as_bytes().get(4) == Some(&b'-');
+        let is_dated = is_dated(text);
         match candidate {
             Candidate::Integer | Candidate::Double | Candidate::Decimal if is_code(text) => false,
             Candidate::Integer => text.parse::<i64>().is_ok(),
@@ -202,10 +206,4 @@ impl Inference {
     pub(crate) fn misfit(&self) -> Option<&(FileLine, String)> {
         self.misfit.as_ref().filter(|_| self.found().is_none() && self.figures * 2 > self.values)
     }
-}
-
-/// Whether digits start as a postcode or a telephone number does, which a number would forget.
-fn is_code(text: &str) -> bool {
-    matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..])
-        || text.strip_prefix('+').is_some_and(|rest| rest.bytes().all(|c| c.is_ascii_digit()))
 }

@@ -2,7 +2,7 @@
 //!
 //! A [`FileReader`] takes a file, a folder or a glob, on a disk or a store. Text is read twice, on
 //! every core: once to infer its schema, and then for its rows. A sample would refuse a late `1.5` in a
-//! column of `1`s. No value is changed to make it fit.
+//! column of `1`s. No value is changed to make it fit. A write may save one pass with a [`Guess`].
 //!
 //! ```
 //! use photic::Executor;
@@ -27,6 +27,7 @@ mod error;
 mod export;
 mod file_table;
 mod format;
+mod guess;
 mod inference;
 mod json;
 mod listing;
@@ -39,6 +40,7 @@ mod progress;
 mod reader;
 mod schemas;
 mod shape;
+mod swar;
 mod text_file;
 mod text_scan;
 mod times;
@@ -48,6 +50,7 @@ pub use crate::encoder::{Encoder, ExportOptions};
 pub use crate::export::{export, gzipped};
 pub use crate::file_table::{FileTable, METADATA_COLUMN};
 pub use crate::format::FileFormat;
+pub use crate::guess::Guess;
 pub use crate::listing::{Files, Input};
 pub use crate::load::Load;
 pub use crate::options::{DateOrder, DecimalMark, Delimiter, Encoding, ReadOptions};

@@ -6,8 +6,6 @@ use std::str::FromStr;
 use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::datatypes::Decimal128Type;
 
-use crate::plain::Number;
-
 /// The significant digits of a number, however it is spelt: `0.0120` and `1.2e-2` have the same.
 #[derive(Clone, Copy)]
 pub(crate) struct Digits<'a> {
@@ -67,12 +65,7 @@ pub(crate) fn integer<T: FromStr>(text: &str) -> Option<T> {
     })
 }
 
-#[inline]
 pub(crate) fn double(text: &str) -> Option<f64> {
-    Number::of(text).map(Number::double).or_else(|| any_double(text))
-}
-
-fn any_double(text: &str) -> Option<f64> {
     let value: f64 = text.parse().ok()?;
     let is_short = text.len() <= f64::DIGITS as usize && value.is_normal();
     (is_short || is_word(text) || Digits::of(text)?.are_printed_by(value)).then_some(value)
@@ -97,8 +90,12 @@ fn is_word(text: &str) -> bool {
 }
 
 pub(crate) fn decimal(text: &str, precision: u8, scale: i8) -> Option<i128> {
-    Number::of(text).and_then(|it| it.decimal(precision, scale)).or_else(|| {
-        (Digits::of(text)?.places() <= scale.into())
-            .then(|| parse_decimal::<Decimal128Type>(text, precision, scale).ok())?
-    })
+    (Digits::of(text)?.places() <= scale.into())
+        .then(|| parse_decimal::<Decimal128Type>(text, precision, scale).ok())?
+}
+
+/// Whether digits start as a postcode or a telephone number does, which a number would forget.
+pub(crate) fn is_code(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..])
+        || text.strip_prefix('+').is_some_and(|rest| rest.bytes().all(|c| c.is_ascii_digit()))
 }

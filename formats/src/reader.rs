@@ -15,6 +15,7 @@ use photic_store::runtime::{self, Handle, within};
 use crate::error::Fault;
 use crate::file_table::{FileTable, Scan};
 use crate::format::FileFormat;
+use crate::guess::Guess;
 use crate::listing::{self, Files, Input};
 use crate::options::ReadOptions;
 use crate::progress::{Reading, Watcher};
@@ -30,6 +31,7 @@ pub struct FileReader {
     open: OpenOptions,
     pool: ComputePool,
     watcher: Watcher,
+    guess: Option<Guess>,
 }
 
 impl FileReader {
@@ -61,6 +63,11 @@ impl FileReader {
     /// Tells `watcher` of each pass over text as it starts, as for a progress bar.
     pub fn with_watcher(self, watcher: impl Fn(&Arc<Reading>) + Send + Sync + 'static) -> Self {
         Self { watcher: Watcher(Some(Arc::new(watcher))), ..self }
+    }
+
+    /// Takes the types of text from its start, where that leaves little doubt.
+    pub fn with_guess(self, guess: Option<&Guess>) -> Self {
+        Self { guess: guess.cloned(), ..self }
     }
 
     /// A plan that reads every row of whatever is at `location`.
@@ -147,7 +154,8 @@ impl JointReader {
 
     /// Reads one more input.
     pub async fn add(&mut self, files: Files) -> Result<()> {
-        let (runtime, FileReader { options, pool, watcher, .. }) = (current()?, &self.reader);
+        let (runtime, FileReader { options, pool, watcher, guess, .. }) =
+            (current()?, &self.reader);
         let opened = if files.format == FileFormat::Parquet {
             let known = self.known.clone().into();
             let source = ParquetSource::from_files(
@@ -180,7 +188,10 @@ impl JointReader {
             let reading = watcher
                 .start(format!("checking {}", files.name_of(files.location.root())), files.bytes());
             let pass = Pass { pool: pool.clone(), reading, enough_rows: self.enough_rows };
-            Opened::Text(self.schemas.add(text.collect(), pass).await?)
+            Opened::Text(match guess {
+                Some(guess) => self.schemas.guess(text.collect(), pass, guess).await?,
+                None => self.schemas.add(text.collect(), pass).await?,
+            })
         };
         self.inputs.push((files, opened));
         Ok(())

@@ -11,6 +11,7 @@ use photic_store::ComputePool;
 
 use crate::csv::{self, Spellings};
 use crate::error::Fault;
+use crate::guess::{Guess, SAMPLE_ROWS};
 use crate::json;
 use crate::progress::Reading;
 use crate::shape::FieldShapes;
@@ -25,10 +26,14 @@ pub(crate) struct Surveyed {
     pub(crate) rows: usize,
     /// How many chunks were looked at.
     pub(crate) chunks: Option<usize>,
+    /// Whether all that its later rows could change is a type, which a scan can notice.
+    is_firm: bool,
+    /// If the rest of it has yet to bear out its start.
+    pub(crate) guess: Option<Guess>,
 }
 
 /// What is known of some files, whose columns of one name get one type.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Schemas {
     pub(crate) columns: FieldShapes,
     /// Each file's name.
@@ -59,6 +64,7 @@ impl Schemas {
         while let Some((file, findings, chunks)) = all.try_next().await? {
             self.names.push(file.name.clone());
             let rows = findings.rows();
+            let is_firm = !matches!(&findings, Findings::Csv(it) if !it.is_firm(&file.options));
             let columns = match findings {
                 Findings::Csv(found) => {
                     let note =
@@ -78,9 +84,35 @@ impl Schemas {
                 columns,
                 rows,
                 chunks: pass.enough_rows.map(|_| chunks),
+                is_firm,
+                guess: None,
             });
         }
         Ok(surveyed)
+    }
+
+    /// The same from the start of each file, if that is firm enough to go by.
+    pub(crate) async fn guess(
+        &mut self,
+        files: Vec<TextFile>,
+        pass: Pass,
+        guess: &Guess,
+    ) -> Result<Vec<Surveyed>> {
+        let (mut trial, start) =
+            (self.clone(), Pass { enough_rows: Some(SAMPLE_ROWS), ..pass.clone() });
+        if let Ok(mut surveyed) = trial.add(files.clone(), start).await {
+            let is_whole = |file: &Surveyed| file.rows < SAMPLE_ROWS;
+            let is_firm = trial.columns.is_firm() && trial.notes().is_empty();
+            if surveyed.iter().all(|it| is_whole(it) || is_firm && it.is_firm) {
+                for file in &mut surveyed {
+                    (file.chunks, file.guess) = (None, (!is_whole(file)).then(|| guess.clone()));
+                    file.guess.iter().for_each(Guess::doubt);
+                }
+                *self = trial;
+                return Ok(surveyed);
+            }
+        }
+        self.add(files, pass).await
     }
 
     /// What the user should hear about how the files were understood. Each starts with a file's name.

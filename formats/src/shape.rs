@@ -113,6 +113,16 @@ impl Shape {
         Ok(())
     }
 
+    fn is_firm(&self) -> bool {
+        match self {
+            Self::Unseen => false,
+            Self::Inferred(inference) => inference.has_values(),
+            Self::Fixed(_) => true,
+            Self::List(inner, _) | Self::Map(_, inner) => inner.is_firm(),
+            Self::Struct(fields, _) => fields.len() > 0 && fields.is_firm(),
+        }
+    }
+
     /// Just what a table has said of it.
     fn given(&self) -> Self {
         match self {
@@ -230,6 +240,11 @@ impl FieldShapes {
     pub(crate) fn merge_at(&mut self, at: usize, later: Shape) -> Result<(), Clash> {
         let (name, shape) = &mut self.all[at];
         shape.merge(later).map_err(|clash| clash.within(&format!(".{name}")))
+    }
+
+    /// Whether each has its type from values or from a table, at every depth.
+    pub(crate) fn is_firm(&self) -> bool {
+        self.all.iter().all(|(_, shape)| shape.is_firm())
     }
 
     pub(crate) fn len(&self) -> usize {

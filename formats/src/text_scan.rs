@@ -16,9 +16,11 @@ use photic::kernels::vector::{Batch, Flat, Vector};
 use photic::kernels::{Error, Result};
 
 use crate::error::Fault;
+use crate::guess::Guess;
 use crate::progress::Watcher;
 use crate::schemas::Surveyed;
 use crate::text_file::{FILES_AHEAD, Layout, Piece};
+use crate::values::Typing;
 use crate::{csv, json};
 
 #[derive(Clone)]
@@ -100,6 +102,7 @@ struct Scan {
 
 impl Scan {
     fn fails(&self, file: usize, fault: Fault) -> Error {
+        self.table.files[file].guess.iter().for_each(Guess::doubt);
         Error::external(self.table.files[file].file.fails(fault))
     }
 }
@@ -126,18 +129,19 @@ impl TextMorsel {
     fn parse(&mut self, cx: &Context, (layout, chunk): Piece) -> Result<()> {
         let Scan { table, read, .. } = &*self.scan;
         let (stored, by_file) = read.split_at(read.partition_point(|&at| at < table.stored.len()));
-        let Surveyed { file, columns, .. } = &table.files[self.file];
+        let Surveyed { file, columns, guess, .. } = &table.files[self.file];
+        let typing = if guess.is_some() { Typing::Guessed } else { Typing::Settled };
         let parsed = match &*layout {
             Layout::Csv(dialect) => {
                 let mut own = vec![None; table.stored.len()];
                 columns.iter().for_each(|(at, column)| own[*at] = column.as_ref());
                 let wanted: Vec<_> =
                     stored.iter().map(|&at| (&*table.stored[at], own[at])).collect();
-                csv::batch(dialect, &chunk, &wanted, &file.options)
+                csv::batch(dialect, &chunk, &wanted, typing, &file.options)
                     .map(|(rows, all)| (rows, all, true))
             }
             Layout::Json(framing) => {
-                json::batch((*framing, &chunk), self.parsed_rows, &table.stored, stored)
+                json::batch((*framing, &chunk), self.parsed_rows, &table.stored, stored, typing)
             }
         };
         let (len, arrays, is_last) = parsed.map_err(|fault| self.scan.fails(self.file, fault))?;
@@ -155,6 +159,7 @@ impl TextMorsel {
             self.parsed.columns.push(Vector::Constant { value: value.into(), len });
         }
         (self.parsed_rows, self.done) = (self.parsed_rows + len, 0);
+        guess.iter().filter(|_| is_last && chunk.is_last).for_each(Guess::confirm_file);
         self.piece = (!is_last).then_some((layout, chunk));
         Ok(())
     }

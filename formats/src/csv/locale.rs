@@ -65,7 +65,7 @@ impl Spelling {
         }
     }
 
-    fn is_given(self, options: &ReadOptions) -> bool {
+    pub(super) fn is_given(self, options: &ReadOptions) -> bool {
         match self {
             Self::DecimalPoint => options.decimal_mark == Some(DecimalMark::Point),
             Self::DecimalComma => options.decimal_mark == Some(DecimalMark::Comma),
@@ -80,7 +80,7 @@ pub(crate) struct Survey {
     name: String,
     contests: [Contest; 2],
     /// Whether a table has given the column its type, so that it cannot fall back to text.
-    is_typed: bool,
+    pub(super) is_typed: bool,
 }
 
 #[derive(Default)]

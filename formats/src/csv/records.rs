@@ -8,15 +8,17 @@ use memchr::memchr;
 use photic::kernels::context::Context;
 use photic::kernels::vector::Bitmap;
 
+use super::sniffer::NO_SEPARATOR;
 use super::syntax::Syntax;
 use crate::chunks::{Chunk, after_line, line_ends};
 use crate::error::Fault;
+use crate::values::trimmed;
 
 /// The records of a chunk, each as long as the header.
 pub(super) struct Records<'a> {
-    /// Record by record.
+    /// Column by column, each with room for `capacity` records.
     fields: Vec<&'a str>,
-    width: usize,
+    capacity: usize,
     /// The first line of each.
     pub(super) lines: Vec<u64>,
     /// How many rows had nothing but separators.
@@ -32,15 +34,22 @@ impl<'a> Records<'a> {
         arena: &'a Bump,
     ) -> Result<Self, Fault> {
         let mut splitter = Splitter::new(syntax, chunk, arena)?;
-        let fields = Vec::with_capacity(splitter.stops.count() + 1);
-        let mut records = Self { fields, width, lines: Vec::new(), empty_rows: 0 };
+        // Each field of a record ends at a stop, other than the last of the file.
+        let capacity = splitter.stops.count() / width + 1;
+        let (fields, lines) = (vec![""; capacity * width], Vec::with_capacity(capacity));
+        let mut records = Self { fields, capacity, lines, empty_rows: 0 };
         while splitter.at < splitter.text.len() {
-            let (start, line) = (records.fields.len(), splitter.line);
-            splitter.record(&mut records.fields)?;
-            let found = records.fields.len() - start;
-            if width > 1 && records.fields[start..].iter().all(|it| it.trim_start().is_empty()) {
+            let (line, mut found, mut is_blank) = (splitter.line, 0, width > 1);
+            let slots = &mut records.fields[records.lines.len()..];
+            splitter.record(|field| {
+                if let Some(slot) = slots.get_mut(found * capacity) {
+                    *slot = field;
+                }
+                is_blank = is_blank && trimmed(field).is_empty();
+                found += 1;
+            })?;
+            if is_blank {
                 records.empty_rows += u64::from(found > 1);
-                records.fields.truncate(start);
             } else if found == width {
                 records.lines.push(line);
             } else {
@@ -60,12 +69,13 @@ impl<'a> Records<'a> {
         arena: &'a Bump,
     ) -> Result<(Vec<&'a str>, usize), Fault> {
         let (mut splitter, mut fields) = (Splitter::new(syntax, chunk, arena)?, Vec::new());
-        splitter.record(&mut fields)?;
+        splitter.record(|field| fields.push(field))?;
         Ok((fields, splitter.at))
     }
 
-    pub(super) fn column(&self, at: usize) -> impl ExactSizeIterator<Item = &'a str> {
-        self.fields.chunks_exact(self.width).map(move |record| record[at])
+    /// The fields at one position of each record, and the records' lines.
+    pub(super) fn column(&mut self, at: usize) -> (&mut [&'a str], &[u64]) {
+        (&mut self.fields[at * self.capacity..][..self.lines.len()], &self.lines)
     }
 }
 
@@ -88,22 +98,25 @@ impl<'a> Splitter<'a> {
     }
 
     #[inline]
-    fn record(&mut self, fields: &mut Vec<&'a str>) -> Result<(), Fault> {
+    fn record(&mut self, mut take: impl FnMut(&'a str)) -> Result<(), Fault> {
         let (bytes, Syntax { separator, is_spaced }) = (self.text.as_bytes(), self.syntax);
         let mut at = self.at;
         loop {
+            if separator.is_ascii() && separator != NO_SEPARATOR && !is_spaced {
+                at = self.bare_fields(at, separator as u8, &mut take);
+            }
             let start = if is_spaced { self.after_spaces(at) } else { at };
             if bytes.get(start) == Some(&b'"') {
                 let value;
                 (value, at) = self.quoted(start + 1)?;
-                fields.push(value);
+                take(value);
             } else {
                 at = self.next_stop(start);
                 while !separator.is_ascii() && !self.ends_field(at) {
                     at = self.next_stop(at + 1);
                 }
                 let field = &self.text[start..at];
-                fields.push(if is_spaced { field.trim_ascii() } else { field });
+                take(if is_spaced { field.trim_ascii() } else { field });
             }
             match bytes.get(at) {
                 None => self.at = at,
@@ -116,6 +129,30 @@ impl<'a> Splitter<'a> {
             self.line += 1;
             return Ok(());
         }
+    }
+
+    /// Takes fields from `start` while they have no quotes and end at a separator, as most do. Gives
+    /// the start of the first that is otherwise.
+    #[inline(always)]
+    fn bare_fields(
+        &self,
+        mut start: usize,
+        separator: u8,
+        take: &mut impl FnMut(&'a str),
+    ) -> usize {
+        let (text, bytes, mut earlier) = (self.text, self.text.as_bytes(), start % 64);
+        for (index, word) in self.stops.words().iter().enumerate().skip(start / 64) {
+            let mut stops = word & u64::MAX << std::mem::take(&mut earlier);
+            while stops != 0 {
+                let end = index * 64 + stops.trailing_zeros() as usize;
+                if bytes[end] != separator || bytes[start] == b'"' {
+                    return start;
+                }
+                take(&text[start..end]);
+                (start, stops) = (end + 1, stops & (stops - 1));
+            }
+        }
+        start
     }
 
     #[inline]

@@ -15,7 +15,7 @@ const MAX_TITLE_ROWS: usize = 30;
 const SEPARATORS: [char; 4] = ['\t', ';', '|', ','];
 
 /// Parts no field, since no line has it.
-const NO_SEPARATOR: char = '\n';
+pub(super) const NO_SEPARATOR: char = '\n';
 
 pub(crate) struct Layout {
     pub(crate) separator: char,

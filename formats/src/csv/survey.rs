@@ -2,7 +2,7 @@
 
 use bumpalo::Bump;
 
-use super::columns::{Column, plainly};
+use super::columns::{Column, make_plain};
 use super::dialect::Dialect;
 use super::locale::{self, Spelling, Survey};
 use super::records::Records;
@@ -43,15 +43,15 @@ impl Findings {
         options: &ReadOptions,
     ) -> Result<Self, Fault> {
         let arena = Bump::new();
-        let records = Records::of(dialect.syntax, dialect.header.len(), chunk, &arena)?;
+        let mut records = Records::of(dialect.syntax, dialect.header.len(), chunk, &arena)?;
         let evidence = |(position, (name, at)): (usize, (&String, Option<usize>))| {
             let spelling = spellings.0.get(position).copied().flatten();
             let column = Column { name: name.clone(), position, spelling };
             let mut survey = Survey::new(name, at.and_then(|at| known.fixed(at)), options);
             let mut inference = Inference::default();
-            for (text, &line) in
-                plainly(&records, &column, options, &arena)?.iter().zip(&records.lines)
-            {
+            let (texts, lines) = records.column(position);
+            make_plain((texts, lines), &column, options, &arena)?;
+            for (text, &line) in texts.iter().zip(lines) {
                 if inference.is_settled() && survey.is_settled() {
                     break;
                 }
@@ -88,6 +88,17 @@ impl Findings {
         let surveys: Vec<_> = self.fields.iter().map(|it| &it.survey).collect();
         let all = locale::settle(&surveys, self.has_semicolons)?;
         Ok(all.iter().any(Option::is_some).then_some(Spellings(all)))
+    }
+
+    /// Whether later rows could only change a spelling by a value that its column's type refuses.
+    pub(crate) fn is_firm(&self, options: &ReadOptions) -> bool {
+        // Where decimal commas are likely, `1.234` is a number but may not be that one.
+        let has_plain_points = !self.has_semicolons && !Spelling::DecimalComma.is_given(options);
+        let is_firm = |Evidence { column, inference, survey }: &Evidence| {
+            let is_text = inference.data_type().is_string() && !survey.is_typed;
+            column.spelling.is_none() && (!is_text || inference.has_values() && survey.is_settled())
+        };
+        has_plain_points && self.fields.iter().all(is_firm)
     }
 
     /// What the user should hear about how the file was understood.

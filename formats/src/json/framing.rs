@@ -3,6 +3,7 @@
 use bumpalo::Bump;
 use serde::de::IgnoredAny;
 
+use super::speculation::Model;
 use super::value::Json;
 use crate::chunks::{Chunk, Chunks, last_line_end, line_ends, lines};
 use crate::error::Fault;
@@ -48,9 +49,19 @@ impl Framing {
         arena: &'a Bump,
     ) -> Result<Vec<Record<'a>>, Fault> {
         let (text, mut records) = (chunk.text()?, Vec::<Record>::new());
+        let mut model = None::<Model>;
         let mut add = |text: &'a str, line: u64| {
-            let size = records.last().map_or(0, |(last, _)| last.pairs().len());
-            self.object(text, line, size, arena).map(|object| records.push((object, line)))
+            let object = match model.and_then(|it| it.read(text, arena)) {
+                Some(object) => object,
+                None => {
+                    let size = records.last().map_or(0, |(last, _)| last.pairs().len());
+                    let object = self.object(text, line, size, arena)?;
+                    model = Model::of(object);
+                    object
+                }
+            };
+            records.push((object, line));
+            Ok::<_, Fault>(())
         };
         let (mut at, mut line) = (0, chunk.first_line);
         if self == Self::Lines {

@@ -6,6 +6,7 @@
 mod batch_size;
 mod columns;
 mod framing;
+mod speculation;
 mod survey;
 mod value;
 mod write;

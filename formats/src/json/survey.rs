@@ -27,13 +27,19 @@ impl Findings {
     ) -> Result<Self, Fault> {
         let (arena, mut columns) = (Bump::new(), FieldShapes::default());
         let records = framing.records(chunk, &arena)?;
+        // The last object's keys, each with its column.
+        let mut places = Vec::<(&str, usize)>::new();
         for &(object, line) in &records {
-            for (guess, (key, value)) in object.pairs().iter().enumerate() {
-                let (count, at) = (columns.len(), columns.position(key, guess));
-                if at == count {
-                    *columns.shape_mut(at) = known.given(key);
+            for (nth, &(key, value)) in object.pairs().iter().enumerate() {
+                if !places.get(nth).is_some_and(|it| std::ptr::eq(it.0, key)) {
+                    let (count, at) = (columns.len(), columns.position(key, nth));
+                    if at == count {
+                        *columns.shape_mut(at) = known.given(key);
+                    }
+                    places.truncate(nth);
+                    places.push((key, at));
                 }
-                see_field(&mut columns, at, value, FileLine { file, line })?;
+                see_field(&mut columns, places[nth].1, &value, FileLine { file, line })?;
             }
         }
         Ok(Self { columns, rows: records.len() })
@@ -57,8 +63,18 @@ fn see_field(
     value: &Json,
     origin: FileLine,
 ) -> Result<(), Clash> {
-    see(fields.shape_mut(at), value, origin)
-        .map_err(|clash| clash.within(&format!(".{}", fields.name(at))))
+    match (fields.shape_mut(at), value) {
+        (Shape::Inferred(inference), Json::Bare(text)) => {
+            inference.see(text, Plain::of(text), origin);
+            Ok(())
+        }
+        (Shape::Inferred(inference), Json::Text(text)) => {
+            inference.see_text(text, origin);
+            Ok(())
+        }
+        (shape, _) => see(shape, value, origin),
+    }
+    .map_err(|clash| clash.within(&format!(".{}", fields.name(at))))
 }
 
 fn see(shape: &mut Shape, value: &Json, origin: FileLine) -> Result<(), Clash> {

@@ -7,15 +7,15 @@ use std::fmt;
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec;
-use serde::Deserializer as _;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer as _};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 /// Deeper than any table, and shallow enough for the stack.
-const MAX_DEPTH: usize = 64;
+pub(super) const MAX_DEPTH: usize = 64;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Json<'a> {
     Null,
     /// A number or a boolean, as it was written.
@@ -31,6 +31,17 @@ impl<'a> Json<'a> {
         Members { arena, size, depth: MAX_DEPTH }.of(text)
     }
 
+    /// The value that `text` starts with, if it has at most `depth` levels, and its length.
+    pub(super) fn parse_start(
+        text: &'a str,
+        depth: usize,
+        arena: &'a Bump,
+    ) -> Option<(Self, usize)> {
+        let raw = <&RawValue>::deserialize(&mut Deserializer::from_str(text)).ok()?;
+        let value = Members { arena, size: 0, depth: depth + 1 }.member::<serde_json::Error>(raw);
+        Some((value.ok()?, raw.get().len()))
+    }
+
     /// None for NULL, and for what has values inside it.
     pub(crate) fn text(&self) -> Option<&'a str> {
         match self {
@@ -42,6 +53,12 @@ impl<'a> Json<'a> {
 
     pub(crate) fn pairs(&self) -> &'a [(&'a str, Self)] {
         if let Self::Object(pairs) = self { pairs } else { &[] }
+    }
+
+    /// Whether both have the very same strings for keys, as they do if one was read like the other.
+    pub(crate) fn shares_keys(&self, other: &Self) -> bool {
+        let (own, others) = (self.pairs(), other.pairs());
+        own.len() == others.len() && own.iter().zip(others).all(|(a, b)| std::ptr::eq(a.0, b.0))
     }
 
     pub(crate) fn elements(&self) -> &'a [Self] {

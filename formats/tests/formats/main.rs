@@ -1,6 +1,7 @@
 //! The library as a host sees it. `hosts/cli/tests` has the many spellings of a file.
 
 mod chunks;
+mod guesses;
 mod listing;
 
 use std::sync::Arc;

@@ -6,7 +6,7 @@ use photic::arrow::datatypes::{Field, Schema};
 use photic::txlog::same_name;
 use photic::{Executor, Plan, Table};
 use photic_datafusion::integrations::lineage::Dataset;
-use photic_formats::Input;
+use photic_formats::{Guess, Input};
 
 use crate::error::Result;
 use crate::setup::Setup;
@@ -23,9 +23,10 @@ impl Inputs {
     pub(crate) async fn open(
         locations: &[String],
         target: Option<&Table>,
+        guess: Option<&Guess>,
         setup: &Setup,
     ) -> Result<Self> {
-        let (reader, mut found) = (setup.file_reader(), Vec::new());
+        let (reader, mut found) = (setup.file_reader().with_guess(guess), Vec::new());
         let mut joint = reader.joint();
         target.iter().for_each(|table| joint.adopt(table.schema().fields()));
         for location in locations {

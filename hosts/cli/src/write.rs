@@ -4,6 +4,7 @@ use photic::host::columns_of_write;
 use photic::txlog::same_name;
 use photic::{ErrorKind, Location, Table, WriteMode, WriteOptions, Written};
 use photic_datafusion::integrations::lineage::{Dataset, Derivation, Run};
+use photic_formats::Guess;
 
 use crate::arguments::{Engine, Mode, Write};
 use crate::error::{Error, Result};
@@ -17,13 +18,15 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
     }
     let (job, bar) = (format!("write {}", arguments.table), setup.progress.start());
     let mut run = setup.lineage.as_ref().map(|file| file.start(&job, None)).transpose()?;
-    let outcome = match attempt(&arguments, run.as_mut(), setup).await {
-        // Another process has just created the table, which these rows are then for.
-        Err(error) if error.is_name_taken() && arguments.mode != Mode::Error => {
-            attempt(&arguments, run.as_mut(), setup).await
-        }
-        outcome => outcome,
-    };
+    let guess = Guess::new();
+    let mut outcome = attempt(&arguments, Some(&guess), run.as_mut(), setup).await;
+    if outcome.is_err() && guess.may_be_wrong() {
+        outcome = attempt(&arguments, None, run.as_mut(), setup).await;
+    }
+    // Another process has just created the table, which these rows are then for.
+    if outcome.as_ref().is_err_and(Error::is_name_taken) && arguments.mode != Mode::Error {
+        outcome = attempt(&arguments, None, run.as_mut(), setup).await;
+    }
     drop(bar);
     let written = match (outcome, run) {
         (Ok(written), None) => written,
@@ -45,7 +48,12 @@ pub(crate) async fn run(arguments: Write, setup: &Setup) -> Result<()> {
     Ok(())
 }
 
-async fn attempt(arguments: &Write, run: Option<&mut Run>, setup: &Setup) -> Result<Written> {
+async fn attempt(
+    arguments: &Write,
+    guess: Option<&Guess>,
+    run: Option<&mut Run>,
+    setup: &Setup,
+) -> Result<Written> {
     let location = setup.find_table(&arguments.table).await?;
     let existing = match &location {
         Some(location) => match setup.open.open(location).await {
@@ -54,13 +62,14 @@ async fn attempt(arguments: &Write, run: Option<&mut Run>, setup: &Setup) -> Res
         },
         None => None,
     };
-    let inputs = Inputs::open(&arguments.inputs, existing.as_ref(), setup).await?;
+    let inputs = Inputs::open(&arguments.inputs, existing.as_ref(), guess, setup).await?;
     let write = |location| write(arguments, &inputs, location, existing, setup);
     let outcome = match (location, setup.kept_name(&arguments.table)) {
         (None, Some((warehouse, name))) => warehouse.create_table(&name, false, write).await,
         (location, _) => write(location.expect("only a name can be missing")).await,
     };
-    run.into_iter().for_each(|run| trace(run, &inputs, outcome.as_ref().ok()));
+    let is_last = outcome.is_ok() || !guess.is_some_and(Guess::may_be_wrong);
+    run.filter(|_| is_last).into_iter().for_each(|run| trace(run, &inputs, outcome.as_ref().ok()));
     outcome
 }
 

@@ -10,7 +10,7 @@ use photic::arrow::error::ArrowError;
 use photic::host::{StagedWrite, allowing_nulls, columns_of_write};
 use photic::txlog::same_name;
 use photic::{ErrorKind, IntoBatch, Location, WriteMode, WriteOptions};
-use photic_datafusion::formats::Input;
+use photic_datafusion::formats::{Guess, Input};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -112,24 +112,11 @@ impl Write {
     ) -> PyResult<(Report, Vec<String>)> {
         let (write, location) = (self.clone(), locate(path, self.storage.clone())?);
         run(py, async move {
-            let (existing, reader) =
-                (write.existing().await?, write.engine.session().file_reader());
-            let Input::Files(files) = reader.find(&location).await? else {
-                return Err(Error::invalid(format!("{location} is a table; open it with Table()")));
-            };
-            let kept = existing.as_ref().filter(|_| write.mode != WriteMode::Replace);
-            let reader = reader
-                .clone()
-                .with_options(reader.options().clone().merge_schema(write.merge_schema));
-            let files = reader
-                .read_like(files, &kept.map(|it| it.schema().fields().clone()).unwrap_or_default())
-                .await?;
-            let rows = write.engine.executor().run(&files.query()?).map_err(photic::Error::from)?;
-            let rows = rows.map(|batch| batch.map_err(photic::Error::from));
-            Ok((
-                report(write.whole(existing, files.schema(), rows, read).await?),
-                files.notes().to_vec(),
-            ))
+            let guess = Guess::new();
+            match write.files(&location, Some(&guess), read.clone()).await {
+                Err(_) if guess.may_be_wrong() => write.files(&location, None, read).await,
+                outcome => outcome,
+            }
         })
     }
 
@@ -174,6 +161,26 @@ impl Write {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             opened => Ok(Some(opened?)),
         }
+    }
+
+    async fn files(
+        &self,
+        location: &Location,
+        guess: Option<&Guess>,
+        read: Vec<Table>,
+    ) -> Result<(Report, Vec<String>)> {
+        let (existing, reader) = (self.existing().await?, self.engine.session().file_reader());
+        let Input::Files(files) = reader.find(location).await? else {
+            return Err(Error::invalid(format!("{location} is a table; open it with Table()")));
+        };
+        let kept = existing.as_ref().filter(|_| self.mode != WriteMode::Replace);
+        let known = kept.map(|it| it.schema().fields().clone()).unwrap_or_default();
+        let options = reader.options().clone().merge_schema(self.merge_schema);
+        let files = reader.with_options(options).with_guess(guess).read_like(files, &known).await?;
+        let rows = self.engine.executor().run(&files.query()?).map_err(photic::Error::from)?;
+        let rows = rows.map(|batch| batch.map_err(photic::Error::from));
+        let written = self.whole(existing, files.schema(), rows, read).await?;
+        Ok((report(written), files.notes().to_vec()))
     }
 
     async fn whole(

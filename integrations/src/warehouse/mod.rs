@@ -108,8 +108,16 @@ impl Warehouse {
         replaces: bool,
         write: impl FnOnce(Location) -> Write,
     ) -> Result<T, E> {
-        let folder = self.reserve(name, replaces).await?;
-        let made = write(self.folder(&folder)).await?;
+        let (base, nth) = self.reserve(name, replaces).await?;
+        let folder = numbered(&base, nth);
+        let made = match write(self.folder(&folder)).await {
+            Ok(made) => made,
+            Err(error) => {
+                // The write's own failure is the one to report.
+                let _ = self.release(&base, nth).await;
+                return Err(error);
+            }
+        };
         match self.add(name, Entry::Managed(folder.clone()), replaces).await {
             Err(error)
                 if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) =>
@@ -168,8 +176,8 @@ impl Warehouse {
         Ok(())
     }
 
-    /// An empty folder that no other table has had, or will have.
-    async fn reserve(&self, name: &Name, replaces: bool) -> Result<String> {
+    /// An empty folder that no other table has had, or will have, as its base name and its number.
+    async fn reserve(&self, name: &Name, replaces: bool) -> Result<(String, u64)> {
         let plain = |name: &str| {
             let kept = name
                 .chars()
@@ -191,25 +199,38 @@ impl Warehouse {
                 check_free(names, name, replaces.then_some(false))?;
                 Ok(*names.folders.entry(base.clone()).and_modify(|uses| *uses += 1).or_insert(1))
             };
-            let folder = match self.catalog.change(&self.write, count).await? {
-                1 => base.clone(),
-                nth => format!("{base}-{nth}"),
-            };
+            let nth = self.catalog.change(&self.write, count).await?;
             // The user may have put something there.
-            let place = self.folder(&folder);
-            let is_file = place.disk_path(place.root()).is_some_and(|it| it.is_file());
-            if !is_file
-                && place
-                    .store()
-                    .list(Some(place.root()))
-                    .try_next()
-                    .await
-                    .map_err(|it| failed(&place, &it))?
-                    .is_none()
-            {
-                return Ok(folder);
+            if self.is_empty(&numbered(&base, nth)).await? {
+                return Ok((base, nth));
             }
         }
+    }
+
+    /// Gives back a folder in which no table was made, so that the next attempt gets the same one.
+    async fn release(&self, base: &str, nth: u64) -> Result<()> {
+        let uncount = |names: &mut Names| {
+            names
+                .folders
+                .get_mut(base)
+                .filter(|uses| **uses == nth)
+                .into_iter()
+                .for_each(|it| *it -= 1);
+            Ok(())
+        };
+        match self.is_empty(&numbered(base, nth)).await? {
+            true => self.catalog.change(&self.write, uncount).await,
+            false => Ok(()),
+        }
+    }
+
+    async fn is_empty(&self, folder: &str) -> Result<bool> {
+        let place = self.folder(folder);
+        if place.disk_path(place.root()).is_some_and(|it| it.is_file()) {
+            return Ok(false);
+        }
+        let first = place.store().list(Some(place.root())).try_next().await;
+        Ok(first.map_err(|it| failed(&place, &it))?.is_none())
     }
 
     async fn delete(&self, folder: &str) -> Result<()> {
@@ -236,6 +257,10 @@ impl Warehouse {
     fn folder(&self, folder: &str) -> Location {
         self.location.at(self.location.root().parts().chain(Path::from(folder).parts()).collect())
     }
+}
+
+fn numbered(base: &str, nth: u64) -> String {
+    if nth == 1 { base.to_owned() } else { format!("{base}-{nth}") }
 }
 
 /// `replaced` says whether a view or a table may be there, if either may.

@@ -193,3 +193,28 @@ fn a_write_has_lineage() {
     assert_eq!((name("inputs"), name("outputs")), ("sales.csv", "copy"));
     assert_eq!(last["eventType"], "COMPLETE");
 }
+
+#[test]
+fn a_write_whose_first_rows_mislead_is_made_again() {
+    let rows = format!("7,{}\n", "x".repeat(150)).repeat(24_000);
+    let folder = Folder::with_files(&[("big.csv", &format!("n,name\n{rows}0.5,y\n"))]);
+    folder.ok(&["write", "--warehouse=lake", "--lineage=events", "written", "big.csv"]);
+    folder.lake("create table made as select * from 'big.csv'");
+    folder.lake(
+        "create table filled (n double, name string); insert into filled select * from 'big.csv'",
+    );
+    for table in ["written", "made", "filled"] {
+        assert_eq!(folder.lake(&format!("select sum(n) n from 'lake/{table}'")), "n\n168000.5\n");
+    }
+    assert_eq!(fs::read_to_string(folder.path("events")).unwrap().lines().count(), 2);
+}
+
+#[test]
+fn a_quoted_name_is_a_tables_before_it_is_a_path() {
+    let (folder, sql) = (Folder::new(), r#"with "c" as (select * from "sales") select * from "c""#);
+    folder.lake(r#"create table "sales" as select 1 id"#);
+    assert_eq!(folder.lake(sql), "id\n1\n");
+    folder.lake(r#"delete from "sales""#);
+    assert_eq!(folder.lake("select count(*) n from './sales'"), "n\n3\n");
+    folder.lake_fails("insert into missing by name select 1 id", "not found");
+}

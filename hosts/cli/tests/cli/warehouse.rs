@@ -43,6 +43,8 @@ fn schemas_tables_and_views_outlast_the_command() {
         folder.lake("show tables in shop"),
         "namespace,tableName,isTemporary\nshop,orders,false\nshop,twice,false\n"
     );
+    let listed = folder.lake("create temporary table soon (id int); show tables");
+    assert!(listed.ends_with("default,outside,false\n,soon,true\n"), "{listed}");
     folder.lake_fails("select * from gone", "not found");
     folder.lake_fails("create table shop.orders (id int)", "already");
     folder.lake_fails("create table shop.twice (id int)", "is a view");

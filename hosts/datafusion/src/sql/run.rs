@@ -11,6 +11,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::ast::Ident;
 use futures::future::BoxFuture;
 
+use super::bind::COMPOSED;
 use super::error::Error;
 use super::execution::Execution;
 use super::rows::Rows;
@@ -19,6 +20,7 @@ use super::statement::Statement;
 use super::syntax::build::{as_statement, select_all};
 use super::syntax::markers;
 use super::syntax::parser::parse_all;
+use super::tables::is_view;
 
 /// The values of a statement's markers.
 #[derive(Clone, Debug, Default)]
@@ -60,6 +62,22 @@ impl Session {
         parse_all(sql, &self.context.state(), |host| Ok(markers::of(&mut host.parser)))
     }
 
+    /// Whether `name` is a view's, which would hide a table that was [registered](Self::register) as it.
+    pub async fn has_view(&self, name: &str) -> Result<bool, Error> {
+        self.follow_warehouse().await?;
+        Ok(is_view(&vec![Ident::new(name)].into(), &self.context.state()))
+    }
+
+    /// Whether a call of `name`, in lower case, would never reach a scalar UDF of that name.
+    pub fn reserves_function(&self, name: &str) -> bool {
+        let (spark, state) = (photic_expr::Dialect::spark(), self.context.state());
+        spark.has_function(name)
+            || spark.aggregate(name).is_ok()
+            || COMPOSED.contains(&name)
+            || state.aggregate_functions().contains_key(name)
+            || state.window_functions().contains_key(name)
+    }
+
     /// The table or the view of this name, for a plan to give to [`run_plan`](Self::run_plan).
     pub async fn table(&self, name: &TableReference) -> Result<Arc<dyn TableProvider>, Error> {
         self.follow_warehouse().await?;
@@ -92,18 +110,29 @@ impl Session {
         Box::pin(async move {
             self.follow_warehouse().await?;
             let mut execution = Execution::new(self);
-            execution.change_settings(|it| it.parameters = parameters.0.clone());
             execution.start_lineage(None, sql)?;
-            let outcome = async {
-                #[cfg(feature = "unity")]
-                if let Some(rows) = super::statement::unity::prepare(sql, &mut execution).await? {
-                    return Ok(rows);
-                }
-                execution.open_targets(sql).await?;
-                Statement::parse(sql, execution.state())?.run(&mut execution).await
-            };
-            let outcome = outcome.await;
+            let mut outcome = attempt(sql, parameters, &mut execution).await;
+            if outcome.is_err()
+                && let Some(again) = execution.without_guess()
+            {
+                execution = again;
+                outcome = attempt(sql, parameters, &mut execution).await;
+            }
             execution.finish(outcome)
         })
     }
+}
+
+async fn attempt(
+    sql: &str,
+    parameters: &Parameters,
+    execution: &mut Execution<'_>,
+) -> Result<Rows, Error> {
+    execution.change_settings(|it| it.parameters = parameters.0.clone());
+    #[cfg(feature = "unity")]
+    if let Some(rows) = super::statement::unity::prepare(sql, execution).await? {
+        return Ok(rows);
+    }
+    execution.open_targets(sql).await?;
+    Statement::parse(sql, execution.state())?.run(execution).await
 }

@@ -120,7 +120,7 @@ pub(super) fn is_kept(name: &ObjectName, state: &SessionState) -> bool {
     provider(name, state).is_some_and(|it| entry_of(&it).is_some())
 }
 
-fn entry_of(table: &Arc<dyn TableProvider>) -> Option<Entry> {
+pub(super) fn entry_of(table: &Arc<dyn TableProvider>) -> Option<Entry> {
     match table.downcast_ref() {
         Some(Unopened::Kept(entry, _)) => Some(entry.clone()),
         _ => table.downcast_ref::<DeltaTable>()?.entry().cloned(),

@@ -13,7 +13,7 @@ use datafusion::sql::sqlparser::ast::{
 use photic::{ErrorKind, Location};
 use photic_formats::{FileReader, FileTable, Input, METADATA_COLUMN};
 
-use super::state::Execution;
+use super::state::{Execution, Purpose};
 use crate::sql::error::Error;
 use crate::sql::syntax::as_of;
 use crate::sql::syntax::build::{private_name, select_all};
@@ -36,19 +36,24 @@ enum Source {
 struct Wanted {
     metadata: bool,
     first_rows: Option<usize>,
+    is_written: bool,
 }
 
-/// Makes each path in `statement` the name of a table, and opens that. If the statement `is_shown` as it
-/// is, and only asks for the first rows of some files, no more than their start is read.
+/// Makes each path in `statement` the name of a table, and opens that. Of files whose first rows are only
+/// shown, no more than the start is read. Files that are written whole are read once.
 pub(super) async fn resolve(
     statement: &mut Statement,
-    is_shown: bool,
+    purpose: Purpose,
     execution: &mut Execution<'_>,
 ) -> Result<(), Error> {
     let mut mentions = MentionsMetadata(false);
     walk(statement, &mut mentions);
-    let wanted =
-        Wanted { metadata: mentions.0, first_rows: first_rows(statement).filter(|_| is_shown) };
+    let limit = limit_of_all(statement);
+    let wanted = Wanted {
+        metadata: mentions.0,
+        first_rows: limit.flatten().filter(|_| purpose == Purpose::Shown),
+        is_written: limit == Some(None) && purpose == Purpose::Written,
+    };
     let mut paths = Paths { execution, wanted, ctes: Vec::new(), found: Vec::new() };
     walk(statement, &mut paths);
     for (key, source) in paths.found {
@@ -122,7 +127,10 @@ impl Execution<'_> {
             (Input::Files(files), Some(rows)) => {
                 self.add_files(key, reader.read_start(files, rows).await?)
             }
-            (Input::Files(files), None) => self.add_files(key, reader.read(files).await?),
+            (Input::Files(files), None) => {
+                let reader = reader.with_guess(self.guess().filter(|_| wanted.is_written));
+                self.add_files(key, reader.read(files).await?)
+            }
         }
     }
 }
@@ -160,21 +168,23 @@ async fn read_files(
     ))
 }
 
-/// The `n` of `SELECT * FROM table LIMIT n`.
-fn first_rows(statement: &Statement) -> Option<usize> {
+/// The `n`, if any, of `SELECT * FROM table [LIMIT n]`. None for any other statement.
+fn limit_of_all(statement: &Statement) -> Option<Option<usize>> {
     let Statement::Statement(inner) = statement else { return None };
     let ast::Statement::Query(query) = &**inner else { return None };
-    let ast::LimitClause::LimitOffset { limit: Some(Expr::Value(limit)), offset: None, .. } =
-        query.limit_clause.as_ref()?
-    else {
-        return None;
+    let limit = match &query.limit_clause {
+        None => None,
+        Some(ast::LimitClause::LimitOffset {
+            limit: Some(Expr::Value(n)), offset: None, ..
+        }) => Some(n.to_string().parse().ok()?),
+        Some(_) => return None,
     };
     let (table, mut bare) =
         (&query.body.as_select()?.from.first()?.relation, select_all(private_name("")).ok()?);
     let is_plain = matches!(table, TableFactor::Table { sample: None, .. });
     crate::sql::syntax::build::select_of(&mut bare).from[0].relation = table.clone();
     bare.limit_clause = query.limit_clause.clone();
-    (is_plain && bare == *query).then(|| limit.to_string().parse().ok())?
+    (is_plain && bare == *query).then_some(limit)
 }
 
 struct MentionsMetadata(bool);
@@ -201,7 +211,8 @@ impl Paths<'_, '_> {
     fn location_of(&self, name: &ObjectName) -> Option<Location> {
         let [own] = &lower_parts(name)[..] else { return None };
         let is_unread = || Unopened::find(name, self.execution.state()).is_some();
-        let is_needed = self.wanted.metadata || self.wanted.first_rows.is_some() && is_unread();
+        let is_one_pass = self.wanted.first_rows.is_some() || self.wanted.is_written;
+        let is_needed = self.wanted.metadata || is_one_pass && is_unread();
         self.execution
             .session()
             .files
@@ -227,8 +238,8 @@ impl VisitorMut for Paths<'_, '_> {
         let own = || {
             name.0.last().and_then(|it| it.as_ident()).cloned().unwrap_or(Ident::new(READ_FILES))
         };
-        let (key, own, source) = if let Some(path) =
-            PathName::of(name, self.execution.state()).filter(|_| !is_call)
+        let (key, own, source) = if let Some(path) = PathName::of(name, self.execution.state())
+            .filter(|it| !is_call && !self.ctes.contains(&it.path.to_lowercase()))
         {
             (path.key(), path.stem(), Source::Path(path))
         } else if let Some(arguments) =

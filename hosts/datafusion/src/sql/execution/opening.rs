@@ -80,16 +80,22 @@ fn dotted_names(tokens: &[Token]) -> Vec<ObjectName> {
     if tokens.first().is_none_or(|first| is_word(first, "SELECT") || is_word(first, "DROP")) {
         return Vec::new();
     }
-    let (mut names, mut follows_dot) = (Vec::<Vec<Ident>>::new(), false);
-    for token in tokens {
-        if let Token::Word(word) = token {
-            let part = Ident { quote_style: word.quote_style, ..Ident::new(&word.value) };
-            match names.last_mut() {
-                Some(name) if follows_dot => name.push(part),
-                _ => names.push(vec![part]),
+    let mut names = Vec::<Vec<Ident>>::new();
+    for (before, token) in tokens.iter().zip(&tokens[1..]) {
+        let part = match (before, token) {
+            (_, Token::Word(word)) => {
+                Ident { quote_style: word.quote_style, ..Ident::new(&word.value) }
             }
+            // As in `DELETE FROM "orders"`.
+            (Token::Word(_) | Token::Period, Token::SingleQuotedString(name)) => {
+                Ident::with_quote('"', name)
+            }
+            _ => continue,
+        };
+        match names.last_mut() {
+            Some(name) if *before == Token::Period => name.push(part),
+            _ => names.push(vec![part]),
         }
-        follows_dot = *token == Token::Period;
     }
     names.sort();
     names.dedup();

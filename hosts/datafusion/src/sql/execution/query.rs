@@ -6,6 +6,7 @@ use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{Field, Fields, SchemaRef};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::datasource::empty::EmptyTable;
+use datafusion::datasource::{MemTable, source_as_provider};
 use datafusion::execution::FunctionRegistry;
 use datafusion::logical_expr::{DdlStatement, Expr as HostExpr, Filter, LogicalPlan};
 use datafusion::physical_plan::execute_stream;
@@ -13,7 +14,7 @@ use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::{self, Expr, Query};
 use futures::future::BoxFuture;
 
-use super::state::Execution;
+use super::state::{Execution, Purpose};
 use super::{files, table_functions, time_travel};
 use crate::embed::rewrite::analyzer::analyze;
 use crate::embed::rewrite::char_padding::without_lengths;
@@ -119,7 +120,7 @@ impl Execution<'_> {
 
     /// [`host`](Self::host), for the whole of the user's statement.
     pub(crate) async fn show(&mut self, statement: Statement) -> Result<Rows, Error> {
-        self.is_shown = true;
+        self.next_query = Purpose::Shown;
         self.host(statement).await
     }
 
@@ -140,7 +141,7 @@ impl Execution<'_> {
         cte_size::check_syntax(statement)?;
         chains::balance(statement);
         with_table_timestamps(statement);
-        Box::pin(files::resolve(statement, std::mem::take(&mut self.is_shown), self)).await?;
+        Box::pin(files::resolve(statement, std::mem::take(&mut self.next_query), self)).await?;
         for name in relations(statement) {
             self.open_to_read(&name).await?;
         }
@@ -180,6 +181,11 @@ impl Execution<'_> {
             unsaved = Some(table.name.table().to_owned());
             table.input = without_lengths(table.input.clone())?;
             plan = self.versions.bind(plan, &self.state).await?;
+        }
+        if let LogicalPlan::Dml(change) = &plan
+            && source_as_provider(&change.target).is_ok_and(|it| it.is::<MemTable>())
+        {
+            unsaved = Some(change.table_name.table().to_owned());
         }
         if matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Statement(_)) {
             plan = self.session.context.execute_logical_plan(plan).await?.into_unoptimized_plan();

@@ -13,6 +13,7 @@ use datafusion::catalog::{
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::ObjectName;
 use photic::{Location, Table, Version};
+use photic_formats::Guess;
 
 use crate::sql::assignment_policy::Policy;
 use crate::sql::catalog;
@@ -49,8 +50,20 @@ pub(crate) struct Execution<'a> {
     /// How many calls of `read_files` it has.
     pub(super) calls: usize,
     pub(super) notes: Vec<String>,
-    /// Whether its next query is the whole statement, whose rows go nowhere but to the user.
-    pub(super) is_shown: bool,
+    pub(super) next_query: Purpose,
+    /// None once a guess has been wrong.
+    pub(super) guess: Option<Guess>,
+}
+
+/// Where a query's rows go.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Purpose {
+    /// Nowhere but to the user.
+    Shown,
+    /// All into one commit.
+    Written,
+    #[default]
+    Other,
 }
 
 impl<'a> Execution<'a> {
@@ -75,8 +88,30 @@ impl<'a> Execution<'a> {
             paths: HashMap::new(),
             calls: 0,
             notes: Vec::new(),
-            is_shown: false,
+            next_query: Purpose::Other,
+            guess: Some(Guess::new()),
         }
+    }
+
+    /// Says that every row and column of the next query is for one commit.
+    pub(crate) fn will_write_query(&mut self) {
+        self.next_query = Purpose::Written;
+    }
+
+    /// For files that are read whole into one commit.
+    pub(crate) fn guess(&self) -> Option<&Guess> {
+        self.guess.as_ref()
+    }
+
+    /// Starts a failed statement afresh, if a guess at some files' types may be to blame.
+    pub(in crate::sql) fn without_guess(&mut self) -> Option<Self> {
+        self.guess.as_ref().filter(|it| it.may_be_wrong())?;
+        Some(Self {
+            guess: None,
+            lineage: self.lineage.take(),
+            started: self.started,
+            ..Self::new(self.session)
+        })
     }
 
     pub(crate) fn session(&self) -> &'a Session {

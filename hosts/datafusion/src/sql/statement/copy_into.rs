@@ -70,7 +70,7 @@ impl CopyInto {
         };
         let path = match source_of(&mut query) {
             Some(TableFactor::Table { name, args: None, .. })
-                if let Some(it) = PathName::of(name, state) =>
+                if let Some(it) = PathName::even_if_named(name, state) =>
             {
                 it.path
             }
@@ -192,6 +192,7 @@ impl CopyInto {
         let known =
             if self.is_computed { Fields::empty() } else { table.schema().fields().clone() };
         let key = format!("{}loaded files", if self.is_computed { WITH_METADATA } else { "" });
+        let reader = reader.clone().with_guess(execution.guess().filter(|_| !self.is_computed));
         execution.add_files(&key, reader.read_like(files.clone(), &known).await?)?;
         let mut query = self.query.clone();
         if let Some(TableFactor::Table { name, .. }) = source_of(&mut query) {

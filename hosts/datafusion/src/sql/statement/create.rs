@@ -190,7 +190,8 @@ impl CreateTable {
             return Err(Error::invalid("OR REPLACE contradicts IF NOT EXISTS; keep one"));
         }
         let (session, spelling) = (execution.session(), self.name.clone());
-        if let Some(path) = PathName::of(&spelling, execution.state()) {
+        let is_no_name = |it: &PathName| it.content != Content::Any || it.path.contains(['/', '.']);
+        if let Some(path) = PathName::of(&spelling, execution.state()).filter(is_no_name) {
             if path.content != Content::Delta || self.location.is_some() {
                 return Err(Error::invalid(
                     "this names no new table; write delta.`path`, or a name and a LOCATION",
@@ -354,6 +355,7 @@ impl CreateTable {
 
     /// Starts its query, if it has one.
     async fn rows(&mut self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
+        execution.will_write_query();
         match self.query.take() {
             Some(query) if self.columns.fields.is_empty() => execution.query(query).await,
             Some(query) => execution.query_for(&self.columns.fields.clone().into(), query).await,

@@ -22,6 +22,8 @@ use crate::sql::assignment;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
+use crate::sql::settings::SparkSettings;
+use crate::sql::syntax::mentions::provider;
 use crate::sql::syntax::words::{Parsed, is_word, parse_list, parse_with_before, parse_word};
 use crate::sql::tables::{DeltaTable, is_view};
 
@@ -52,8 +54,12 @@ impl Insert {
         let overwrites = parser.parse_keyword(OVERWRITE);
         let _ = (parser.parse_keyword(INTO), parser.parse_keyword(TABLE));
         let name = parser.parse_object_name(false)?;
-        // DataFusion would insert into the table that a view hides.
-        is_view(&name, state).then(|| DeltaTable::named(&name, state)).transpose()?;
+        // DataFusion would insert into the table that a view hides, and not know `BY NAME` of a missing one.
+        let is_hosts =
+            provider(&name, state).is_some() || SparkSettings::of(state.config_options()).is_none();
+        (is_view(&name, state) || !is_hosts)
+            .then(|| DeltaTable::named(&name, state))
+            .transpose()?;
         let Some(target) = DeltaTable::find(&name, state) else { return Ok(None) };
         let has_partition = parse_word(parser, "PARTITION");
         let partition =
@@ -98,6 +104,7 @@ impl Insert {
         let (mut rows, columns, policy) = match listed {
             Some(columns) => {
                 defaults::fill_rows(&mut self.query, &columns, &table, execution)?;
+                execution.will_write_query();
                 (
                     execution.query_for(&columns, self.query).await?,
                     columns,
@@ -105,6 +112,7 @@ impl Insert {
                 )
             }
             None => {
+                execution.will_write_query();
                 let rows = execution.query(self.query).await?;
                 let columns = named(&all, rows.schema().fields().iter().map(|field| field.name()))?;
                 (rows, columns, execution.policy())

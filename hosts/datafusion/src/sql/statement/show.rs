@@ -27,6 +27,7 @@ use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
 use crate::sql::settings::{SparkSettings, SqlFunctions};
 use crate::sql::syntax::words::{Parsed, parse_any, parse_string, parse_word, parse_words};
+use crate::sql::warehouse::entry_of;
 
 pub(crate) struct Show {
     subject: Subject,
@@ -85,7 +86,9 @@ impl Show {
             batch(vec![(heading, texts(names.into_iter().map(Some)))])
         };
         let (rows, names) = match self.subject {
-            Subject::Tables { schema, only_views } => (tables(state, schema, only_views).await?, 1),
+            Subject::Tables { schema, only_views } => {
+                (tables(execution, schema, only_views).await?, 1)
+            }
             Subject::Schemas => {
                 let catalog =
                     state.catalog_list().catalog(&state.config_options().catalog.default_catalog);
@@ -117,10 +120,11 @@ impl Show {
 
 /// Spark lists the temporary views with those of any schema.
 async fn tables(
-    state: &SessionState,
+    execution: &Execution<'_>,
     schema: Option<String>,
     only_views: bool,
 ) -> Result<RecordBatch, Error> {
+    let (state, has_warehouse) = (execution.state(), execution.session().warehouse.is_some());
     let schema = schema.unwrap_or_else(|| state.config_options().catalog.default_schema.clone());
     let missing = |_| {
         Error::invalid(format!("there is no schema `{schema}`; SHOW SCHEMAS lists those there are"))
@@ -131,7 +135,8 @@ async fn tables(
     );
     for name in tables.table_names() {
         let is_view = tables.table_type(&name).await? == Some(TableType::View);
-        listed.extend((is_view || !only_views).then_some((false, name)));
+        let is_kept = tables.table(&name).await?.is_some_and(|it| entry_of(&it).is_some());
+        listed.extend((is_view || !only_views).then_some((has_warehouse && !is_kept, name)));
     }
     for key in SparkSettings::of(state.config_options()).iter().flat_map(|it| it.views.keys()) {
         match key.split_once('.') {

@@ -9,7 +9,8 @@ use datafusion::sql::sqlparser::ast::{
 };
 use photic_formats::FileFormat;
 
-use super::mentions::lower_parts;
+use super::mentions::{lower_parts, provider};
+use crate::sql::settings::SparkSettings;
 
 pub(crate) const READ_FILES: &str = "read_files";
 
@@ -30,8 +31,15 @@ pub(crate) struct PathName {
 }
 
 impl PathName {
-    /// A schema that is named like a format keeps its tables.
+    /// `"orders"` is a string too, and stands for the table or the view of that name if there is one.
     pub(crate) fn of(name: &ObjectName, state: &SessionState) -> Option<Self> {
+        let is_view =
+            || SparkSettings::view_key(state.config_options(), &lower_parts(name)).is_some();
+        Self::even_if_named(name, state).filter(|_| provider(name, state).is_none() && !is_view())
+    }
+
+    /// A schema that is named like a format keeps its tables.
+    pub(crate) fn even_if_named(name: &ObjectName, state: &SessionState) -> Option<Self> {
         let is_schema = |schema: &str| {
             state.schema_for_ref(TableReference::partial(schema.to_lowercase(), "any")).is_ok()
         };
