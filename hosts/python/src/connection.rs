@@ -9,12 +9,12 @@ use photic::arrow::array::RecordBatch;
 use photic_datafusion::datafusion::catalog::{SchemaProvider, TableProvider};
 use photic_datafusion::datafusion::common::TableReference;
 use photic_datafusion::integrations::warehouse::Warehouse;
-use photic_datafusion::{Error, Session};
+use photic_datafusion::{Error as SqlError, Session};
 use pyo3::prelude::*;
 
 use crate::capsule::Batches;
 use crate::engine::{Engine, Named, Storage, locate};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::function::Function;
 use crate::script::{Outcome, Script};
 use crate::task::run;
@@ -58,7 +58,8 @@ impl Connection {
         let shared = self.0.clone();
         run(py, async move {
             let _turn = shared.turn.lock().await;
-            let _lent = Lent::new(&shared.session, tables.keys()).await?;
+            let names = tables.keys().map(|it| it.to_lowercase()).collect();
+            let _names = CallNames::new(&shared.session, names).await?;
             let mut inputs = shared.engine.register(tables, &shared.session).await?;
             inputs.extend(shared.frames.lock().values().flatten().cloned());
             script.run(&shared.session, inputs).await
@@ -69,6 +70,7 @@ impl Connection {
         let shared = self.0.clone();
         run(py, async move {
             let _turn = shared.turn.lock().await;
+            check_no_view(&shared.session, &name).await?;
             let inputs =
                 shared.engine.register([(name.clone(), table)].into(), &shared.session).await?;
             shared.frames.lock().insert(name.to_lowercase(), inputs);
@@ -76,51 +78,56 @@ impl Connection {
         })
     }
 
-    /// `types` has a column for each argument, and then one for the result.
+    /// `result` has one column, of the type that the function returns.
     fn create_function(
         &self,
         name: &str,
-        types: Batches,
+        arguments: usize,
+        result: Batches,
         call: Py<PyAny>,
         is_volatile: bool,
     ) -> Result<()> {
-        let dialect = photic::expr::Dialect::spark();
-        if dialect.has_function(name) || dialect.aggregate(name).is_ok() {
-            return Err(crate::error::Error::invalid(format!(
-                "there is a function `{name}` already; choose another name"
-            )));
+        let (name, session) = (name.to_lowercase(), &self.0.session);
+        if session.reserves_function(&name) {
+            let message = format!("there is a function `{name}` already; choose another name");
+            return Err(Error::invalid(message));
         }
-        self.0
-            .session
-            .context()
-            .register_udf(Function::new(name, &types.0, call, is_volatile).into());
+        let result = result.0.field(0).data_type().clone();
+        let function = Function::new(name, arguments, result, call, is_volatile);
+        session.context().register_udf(function.into());
         Ok(())
     }
 }
 
-/// Names that one call has taken, and what they stood for before.
-struct Lent<'a> {
+/// A view would hide the table that is about to take its name.
+async fn check_no_view(session: &Session, name: &str) -> Result<()> {
+    if session.has_view(name).await? {
+        return Err(Error::invalid(format!("there is a view `{name}`; choose another name")));
+    }
+    Ok(())
+}
+
+/// The names that one call has taken, and the tables that they hide until it ends.
+struct CallNames<'a> {
     session: &'a Session,
     schema: Arc<dyn SchemaProvider>,
     before: Vec<(String, Option<Arc<dyn TableProvider>>)>,
 }
 
-impl<'a> Lent<'a> {
-    async fn new(
-        session: &'a Session,
-        names: impl Iterator<Item = &String>,
-    ) -> Result<Self, Error> {
+impl<'a> CallNames<'a> {
+    async fn new(session: &'a Session, names: Vec<String>) -> Result<Self> {
         let schema =
-            session.context().state_ref().read().schema_for_ref(TableReference::bare("any"))?;
-        let mut before = Vec::new();
-        for name in names.map(|it| it.to_lowercase()).collect::<Vec<_>>() {
-            before.push((name.clone(), schema.table(&name).await?));
+            session.context().state_ref().read().schema_for_ref(TableReference::bare("any"));
+        let (schema, mut before) = (schema.map_err(SqlError::from)?, Vec::new());
+        for name in names {
+            check_no_view(session, &name).await?;
+            before.push((name.clone(), schema.table(&name).await.map_err(SqlError::from)?));
         }
         Ok(Self { session, schema, before })
     }
 }
 
-impl Drop for Lent<'_> {
+impl Drop for CallNames<'_> {
     fn drop(&mut self) {
         for (name, table) in self.before.drain(..) {
             self.session.forget_origins(&name);

@@ -1,47 +1,79 @@
 //! A function in Python that SQL calls, on a batch of Arrow arrays at a time.
 
+use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use photic::arrow::array::{ArrayRef, RecordBatch, RecordBatchIterator, RecordBatchOptions};
-use photic::arrow::compute::concat;
-use photic::arrow::datatypes::{DataType, Field, Schema};
+use parking_lot::RwLock;
+use photic::arrow::array::{ArrayRef, RecordBatch, new_empty_array};
+use photic::arrow::compute::{cast, concat_batches};
+use photic::arrow::datatypes::DataType;
 use photic_datafusion::datafusion::common::{DataFusionError, Result};
 use photic_datafusion::datafusion::logical_expr::{
     ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility,
 };
 use pyo3::prelude::*;
 
-use crate::capsule::{self, Batches};
+use crate::capsule::Batches;
+use crate::task::SIGNAL_INTERVAL;
+
+/// Each call holds it to read. Python ends a thread that runs its code during shutdown by unwinding
+/// it, which aborts the process, so shutdown waits here first.
+static CALLS: RwLock<()> = RwLock::new(());
+static IS_SHUTTING_DOWN: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is a query's worker, and is running a function of Python's.
+pub(crate) fn is_in_call() -> bool {
+    IS_IN_CALL.get()
+}
+
+/// Waits for the calls that are under way, and lets no other start.
+#[pyfunction]
+pub(crate) fn stop_functions(py: Python<'_>) -> PyResult<()> {
+    IS_SHUTTING_DOWN.store(true, Ordering::SeqCst);
+    while py.detach(|| CALLS.try_write_for(SIGNAL_INTERVAL).is_none()) {
+        py.check_signals()?;
+    }
+    Ok(())
+}
 
 #[derive(Debug)]
 pub(crate) struct Function {
     name: String,
     signature: Signature,
     result: DataType,
-    /// From a stream of the arguments, and their number of rows, to [`Batches`] of the result.
+    /// From [`Batches`] of the arguments, in the types that they have in SQL, to those of the result.
     call: Arc<Py<PyAny>>,
 }
 
 impl Function {
-    /// `types` are those of its arguments, and then that of its result.
-    pub(crate) fn new(name: &str, types: &Schema, call: Py<PyAny>, is_volatile: bool) -> Self {
-        let mut types: Vec<_> = types.fields().iter().map(|it| it.data_type().clone()).collect();
-        let (result, volatility) = (
-            types.pop().unwrap_or(DataType::Null),
-            if is_volatile { Volatility::Volatile } else { Volatility::Stable },
-        );
-        let signature = if types.is_empty() {
-            Signature::nullary(volatility)
-        } else {
-            Signature::exact(types, volatility)
-        };
-        Self { name: name.to_lowercase(), signature, result, call: call.into() }
+    pub(crate) fn new(
+        name: String,
+        arguments: usize,
+        result: DataType,
+        call: Py<PyAny>,
+        is_volatile: bool,
+    ) -> Self {
+        let volatility = if is_volatile { Volatility::Volatile } else { Volatility::Stable };
+        Self { name, signature: Signature::any(arguments, volatility), result, call: call.into() }
     }
 
-    fn invoke(&self, py: Python<'_>, arguments: RecordBatch) -> PyResult<Batches> {
-        let (rows, schema) = (arguments.num_rows(), arguments.schema());
-        let stream = capsule::of_stream(py, RecordBatchIterator::new([Ok(arguments)], schema))?;
-        Ok(self.call.bind(py).call1((stream, rows))?.extract()?)
+    /// An error is what Python raised, as text.
+    fn call(&self, arguments: RecordBatch) -> Result<Batches, String> {
+        let (_call, arguments) = (CALLS.read(), Batches(arguments.schema(), vec![arguments]));
+        let call = |py: Python<'_>| {
+            IS_IN_CALL.set(true);
+            let result = self.call.call1(py, (arguments,)).and_then(|it| Ok(it.extract(py)?));
+            IS_IN_CALL.set(false);
+            result.map_err(|raised| raised.to_string())
+        };
+        let is_open = !IS_SHUTTING_DOWN.load(Ordering::SeqCst);
+        let outcome = is_open.then(|| Python::try_attach(call)).flatten();
+        outcome.unwrap_or_else(|| Err("Python is shutting down".into()))
     }
 }
 
@@ -59,36 +91,20 @@ impl ScalarUDFImpl for Function {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let arrays = call
-            .args
-            .iter()
-            .map(|it| it.to_array(call.number_rows))
-            .collect::<Result<Vec<ArrayRef>>>()?;
-        let fields: Vec<_> =
-            arrays.iter().map(|it| Field::new("argument", it.data_type().clone(), true)).collect();
-        let options = RecordBatchOptions::new().with_row_count(Some(call.number_rows));
+        if call.number_rows == 0 {
+            return Ok(ColumnarValue::Array(new_empty_array(&self.result)));
+        }
+        let arrays = call.args.iter().map(|it| Ok(("argument", it.to_array(call.number_rows)?)));
         let arguments =
-            RecordBatch::try_new_with_options(Schema::new(fields).into(), arrays, &options)?;
-        let outcome = Python::try_attach(|py| {
-            self.invoke(py, arguments).map_err(|raised| raised.to_string())
-        });
-        let Batches(_, batches) =
-            outcome.unwrap_or_else(|| Err("Python is shutting down".into())).map_err(|cause| {
-                let message = format!(
-                    "the function `{}` failed: {cause}; correct it, or its arguments",
-                    self.name
-                );
-                DataFusionError::External(
-                    photic::Error::new(photic::ErrorKind::InvalidInput, message).into(),
-                )
-            })?;
-        let parts: Vec<_> = batches.iter().map(|it| it.column(0).as_ref()).collect();
-        let empty = photic::arrow::array::new_empty_array(&self.result);
-        Ok(ColumnarValue::Array(if parts.is_empty() {
-            empty
-        } else {
-            photic::arrow::compute::cast(&concat(&parts)?, &self.result)?
-        }))
+            RecordBatch::try_from_iter(arrays.collect::<Result<Vec<(_, ArrayRef)>>>()?)?;
+        let Batches(schema, batches) = self.call(arguments).map_err(|cause| {
+            let name = &self.name;
+            let message =
+                format!("the function `{name}` failed: {cause}; correct it, or its arguments");
+            let error = photic::Error::new(photic::ErrorKind::InvalidInput, message);
+            DataFusionError::External(error.into())
+        })?;
+        Ok(ColumnarValue::Array(cast(concat_batches(&schema, &batches)?.column(0), &self.result)?))
     }
 }
 

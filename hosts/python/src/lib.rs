@@ -7,9 +7,11 @@ mod capsule;
 mod connection;
 mod engine;
 mod error;
+mod files;
 mod function;
 mod import;
 mod nested;
+mod parameter;
 mod progress;
 mod rows;
 mod script;
@@ -29,8 +31,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::{
-        capsule::Batches, connection::Connection, engine::Engine, progress::progress,
-        progress::watch, rows::ResultRows, stream::Stream, table::Table, write::Write,
+        capsule::Batches, connection::Connection, engine::Engine, function::stop_functions,
+        parameter::Parameter, progress::progress, progress::watch, rows::ResultRows,
+        stream::Stream, table::Table, write::Write,
     };
 
     #[pymodule_export]

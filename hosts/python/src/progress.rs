@@ -11,7 +11,9 @@ use pyo3::prelude::*;
 static LATEST: Mutex<Option<(Option<Profile>, Weak<Reading>)>> = Mutex::new(None);
 
 pub(crate) fn note_query(query: &Profile) {
-    LATEST.lock().iter_mut().for_each(|latest| latest.0 = Some(query.clone()));
+    let earlier = LATEST.lock().as_mut().and_then(|latest| latest.0.replace(query.clone()));
+    // Not under the lock: freeing Python's buffers takes the GIL, which the painter holds as it waits.
+    drop(earlier);
 }
 
 pub(crate) fn note_reading(reading: &Arc<Reading>) {

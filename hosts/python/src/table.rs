@@ -8,7 +8,7 @@ use photic::txlog::DeclaredColumn;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
-use crate::capsule;
+use crate::capsule::{self, Batches};
 use crate::task::run;
 
 #[pyclass(frozen, from_py_object, module = "photic._native")]
@@ -38,32 +38,15 @@ impl Table {
     }
 
     /// As `_pushdown.py` tells types apart.
-    fn column_kinds(&self) -> Vec<&'static str> {
-        let kind = |(field, declared): (&FieldRef, DeclaredColumn)| match field.data_type() {
-            DataType::Timestamp(_, Some(_)) => "instant",
-            DataType::Timestamp(_, None) => "local time",
-            DataType::Date32 => "date",
-            DataType::Float64 => "double",
-            DataType::Boolean => "boolean",
-            // The padding of a `CHAR(n)` counts for nothing in SQL, and for a character elsewhere.
-            text if text.is_string() && !declared.data_type.starts_with("char") => "text",
-            number if number.is_integer() => "integer",
-            number if number.is_decimal() => "decimal",
-            _ => "other",
-        };
-        self.0
-            .schema()
-            .fields()
-            .iter()
-            .zip(self.0.snapshot().metadata().declared_columns())
-            .map(kind)
-            .collect()
+    fn column_kinds(&self) -> Vec<String> {
+        let declared = self.0.snapshot().metadata().declared_columns();
+        self.0.schema().fields().iter().zip(declared).map(|(field, it)| kind(field, &it)).collect()
     }
 
-    fn file_uris(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+    fn files(&self, py: Python<'_>) -> PyResult<Batches> {
         let table = self.0.clone();
-        let files = run(py, async move { Ok(table.data_files().await?) })?;
-        Ok(files.iter().map(|(path, _)| self.0.snapshot().location().describe(path)).collect())
+        let files = run(py, async move { crate::files::listing(&table).await })?;
+        Ok(Batches(files.schema(), vec![files]))
     }
 
     fn has_been_queried(&self) -> bool {
@@ -146,6 +129,23 @@ impl Table {
         let files = run(py, async move { Ok(table.vacuum(&options).await?) })?;
         Ok(files.iter().map(|file| self.0.snapshot().location().describe(&file.path)).collect())
     }
+}
+
+fn kind(field: &FieldRef, declared: &DeclaredColumn) -> String {
+    let word = match field.data_type() {
+        DataType::Timestamp(_, Some(_)) => "instant",
+        DataType::Timestamp(_, None) => "local time",
+        DataType::Date32 => "date",
+        DataType::Float32 => "float",
+        DataType::Float64 => "double",
+        DataType::Boolean => "boolean",
+        // The padding of a `CHAR(n)` counts for nothing in SQL, and for a character elsewhere.
+        text if text.is_string() && !declared.data_type.starts_with("char") => "text",
+        number if number.is_integer() => "integer",
+        number if number.is_decimal() => &declared.data_type,
+        _ => "other",
+    };
+    word.to_owned()
 }
 
 /// The fields of Python's `Detail`, as a dictionary.

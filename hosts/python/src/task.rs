@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 /// never touched cost nothing.
 const STACK_BYTES: usize = 256 << 20;
 
-const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+pub(crate) const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Work that is under way. Dropping it cancels the work.
 pub(crate) struct Task<T> {
@@ -27,6 +27,12 @@ pub(crate) struct Task<T> {
 
 impl<T: Send + 'static> Task<T> {
     pub(crate) fn spawn(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<Self> {
+        // The work might need the very thread, or the connection, that would be waiting for it.
+        if crate::function::is_in_call() {
+            return Err(Error::invalid(
+                "a function that SQL calls cannot use Photic itself; get what it needs beforehand",
+            ));
+        }
         let (sender, outcome) = mpsc::channel();
         let work = AssertUnwindSafe(work).catch_unwind();
         let report = work.map(move |it| drop(it.map(|outcome| sender.send(outcome))));

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from photic import _native
 from photic import _spelling as spell
-from photic._engine import Frame, Location, engine, stream_of
+from photic._engine import Frame, Location, engine
+from photic._parameters import Parameters
 from photic._result import Result
-from photic._specs import Parameters
-from photic._statements import as_table, run_script
+from photic._statements import run_script
 from photic._table import Table, named
-from photic.errors import InvalidInputError
+from photic.errors import InvalidInputError, PhoticError
 
 if TYPE_CHECKING:
     import pyarrow
     from typing_extensions import Self
+
+    from photic._function import Function
 
 
 def connect(
@@ -35,7 +38,11 @@ class Connection:
     """A session. Threads may share one, and take turns."""
 
     def __init__(self, warehouse: Location | None, storage: Mapping[str, str] | None) -> None:
-        self._warehouse = None if warehouse is None else os.fspath(warehouse)
+        # DuckDB's and SQLite's name for no file must not become a folder.
+        self._warehouse = (
+            None if warehouse is None or warehouse == ":memory:" else os.fsdecode(warehouse)
+        )
+        self._functions: dict[str, Function] = {}
         self._storage, self._process = dict(storage or {}), os.getpid()
         self._opened: _native.Connection | None = _native.Connection(
             engine(), self._warehouse, self._storage
@@ -49,11 +56,22 @@ class Connection:
         `params` are the values of `:name`, or in order of each `?`. Each other keyword names a
         `Table`, a frame or a location, for this call.
         """
-        return run_script(self._session.sql, query, params, tables, self._storage)
+        try:
+            result = run_script(self._session.sql, query, params, tables, self._storage)
+        except PhoticError as error:
+            for name, function in list(self._functions.items()):
+                if f"the function `{name}` failed" in str(error):
+                    error.__cause__, function.failure = function.failure, None
+            raise
+        self._check_saved(result._rows.unsaved(), tables)
+        return result
 
     def register(self, name: str, table: Table | Frame | Location) -> None:
-        """Names a `Table`, a frame or a location, for as long as the connection lasts."""
-        self._session.register(name, named(as_table(table, self._storage), f"table `{name}`"))
+        """Names a `Table`, a frame or a location, for as long as the connection lasts.
+
+        Each statement sees the newest version of a Delta table that is given by its location.
+        """
+        self._session.register(name, named(table, f"table `{name}`"))
 
     def table(self, name: str) -> Table:
         """Opens a Delta table by its name, such as `sales` or `shop.orders`."""
@@ -77,25 +95,16 @@ class Connection:
         It returns an array of as many. NULLs are among the values. Unless it has `side_effects`,
         it may be called once for equal arguments, or for rows that the query goes on to drop.
         """
-        import pyarrow as pa
+        from photic._function import Function
 
-        def call(stream: object, rows: int) -> _native.Batches:
-            arguments = pa.RecordBatchReader.from_stream(_Exported(stream)).read_next_batch()
-            result = function(*arguments.columns)
-            if not isinstance(result, pa.Array | pa.ChunkedArray):
-                result = pa.array(result, return_type)
-            if len(result) != rows:
-                raise ValueError(f"it gave {len(result)} values for {rows} rows")
-            return _native.Batches(stream_of(pa.table([result.cast(return_type)], ["result"]), name))
-
-        types = pa.schema((str(at), it) for at, it in enumerate([*parameters, return_type]))
-        empty = _native.Batches(stream_of(types.empty_table(), name))
-        self._session.create_function(name, empty, call, side_effects)
+        call = Function(function, parameters, return_type)
+        self._session.create_function(name, len(parameters), call.no_result(), call, side_effects)
+        self._functions[name.lower()] = call
 
     def close(self) -> None:
         """Lets go of its tables in memory and its frames. Results stay readable."""
         if self._process == os.getpid():
-            self._opened = None
+            self._opened, self._functions = None, {}
 
     def __enter__(self) -> Self:
         return self
@@ -106,18 +115,21 @@ class Connection:
     def __repr__(self) -> str:
         return f"photic.connect({'' if self._warehouse is None else repr(self._warehouse)})"
 
+    def _check_saved(self, unsaved: str | None, names_of_call: Iterable[str]) -> None:
+        """`unsaved` is what the last statement made or changed in memory, as in "table `t`"."""
+        if unsaved is None:
+            return
+        if any(unsaved.lower() == f"table `{name.lower()}`" for name in names_of_call):
+            cause = f"{unsaved} was a name for this call only, and is gone"
+            raise InvalidInputError(f"{cause}; give the table and the keyword different names")
+        if self._warehouse is not None:
+            cause = f"{unsaved} is only in memory, and not in the warehouse"
+            warnings.warn(f"{cause}; choose a name that is not registered", stacklevel=3)
+
     @property
     def _session(self) -> _native.Connection:
         if self._opened is None or self._process != os.getpid():
-            raise InvalidInputError("the connection is closed, or is another process's; connect again")
+            raise InvalidInputError(
+                "the connection is closed, or is another process's; connect again"
+            )
         return self._opened
-
-
-class _Exported:
-    """A stream's capsule, as pyarrow takes one."""
-
-    def __init__(self, stream: object) -> None:
-        self._stream = stream
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._stream

@@ -117,7 +117,9 @@ def stream_of(rows: object, name: str) -> object:
     if "pandas" in sys.modules and isinstance(rows, sys.modules["pandas"].DataFrame):
         rows = _with_named_index(rows)
     if "polars" in sys.modules and isinstance(rows, sys.modules["polars"].LazyFrame):
-        rows = rows.collect()
+        # In batches if this Polars can, so that a write of any size takes little memory.
+        batches = rows.collect_batches() if hasattr(rows, "collect_batches") else None
+        rows = batches if isinstance(batches, Frame) else rows.collect()
     if isinstance(rows, Frame):
         return rows.__arrow_c_stream__()
     raise TypeError(

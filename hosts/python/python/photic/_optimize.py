@@ -1,16 +1,12 @@
 """`Table.optimize`."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
 
 from photic import _spelling as spell
 from photic._engine import engine, whole_number
+from photic._filters import Filters, condition
 from photic._result import Written
 from photic._target import Target
-from photic.errors import InvalidInputError
-
-# A partition column, a comparison or `in` or `not in`, and a value or a list of them.
-Filters: TypeAlias = Iterable[tuple[str, str, Any]]
 
 
 class Optimizer:
@@ -37,14 +33,6 @@ class Optimizer:
         return self._optimize(f"zorder by ({spell.names(columns)})", partition_filters, target_size)
 
     def _optimize(self, order: str, filters: Filters | None, size: int | None) -> Written:
-        where = spell.where(" and ".join(_condition(*it) for it in filters or ()) or None)
+        where = spell.where(condition(filters))
         on = None if size is None else engine().with_file_size(whole_number(size, "target_size"))
         return self._table._change(f"optimize t {where} {order}", on)
-
-
-def _condition(column: str, operator: str, value: object) -> str:
-    if operator in ("in", "not in") and isinstance(value, list | tuple | set):
-        return f"{spell.name(column)} {operator} ({', '.join(map(spell.literal, value))})"
-    if operator in ("=", "!=", "<", "<=", ">", ">="):
-        return f"{spell.name(column)} {operator} {spell.literal(value)}"
-    raise InvalidInputError(f"cannot filter by {operator!r}; give a comparison, or `in` and a list")

@@ -41,9 +41,9 @@ def scan(table: Scannable) -> pl.LazyFrame:
 def _where(predicate: pl.Expr, condition: Condition) -> str:
     try:
         tree = json.loads(predicate.meta.serialize(format="json"))
-    except pl.exceptions.PolarsError:
+        return condition.join("and", [_part(tree, condition)])
+    except (pl.exceptions.PolarsError, RecursionError, OverflowError):
         return ANY_ROW
-    return condition.join("and", [_part(tree, condition)])
 
 
 def _part(node: Any, condition: Condition) -> object:
@@ -53,9 +53,7 @@ def _part(node: Any, condition: Condition) -> object:
             return Column(name)
         case {"Literal": _}:
             literal = pl.Expr.deserialize(io.StringIO(json.dumps(node)), format="json")
-            values = pl.select(literal).to_series()
-            is_exact = getattr(values.dtype, "time_unit", "us") != "ns"
-            return Constant(values.to_list()[0]) if len(values) == 1 and is_exact else None
+            return _constant(pl.select(literal).to_series())
         case {"BinaryExpr": {"left": left, "op": str(op), "right": right}}:
             parts = [_part(left, condition), _part(right, condition)]
             if op in _COMPARISONS:
@@ -66,13 +64,31 @@ def _part(node: Any, condition: Condition) -> object:
     return None
 
 
+def _constant(literal: pl.Series) -> Constant | None:
+    if len(literal) != 1 or literal.has_nulls():
+        return None
+    is_list = isinstance(literal.dtype, pl.List)
+    values = literal[0] if is_list else literal
+    if values.dtype.is_nested():
+        return None
+    if isinstance(values.dtype, pl.Datetime | pl.Date):
+        # Polars compares in the coarser unit, and Python has no nanoseconds and only some years.
+        is_in_micros = getattr(values.dtype, "time_unit", "us") == "us"
+        if not (is_in_micros and values.dt.year().is_between(2, 9998).all(ignore_nulls=False)):
+            return None
+        if getattr(values.dtype, "time_zone", None):
+            values = values.dt.convert_time_zone("UTC")
+    elif values.dtype.is_temporal():
+        return None
+    return Constant(values.to_list() if is_list else values[0])
+
+
 def _test(function: Any, inputs: list[object], condition: Condition) -> str:
     match function, inputs:
         case "IsNull" | "IsNotNull", [column]:
             return condition.null(column, function == "IsNull")
         case {"IsBetween": _}, [column, low, high]:
-            ends = [condition.compare(column, ">=", low), condition.compare(column, "<=", high)]
-            return condition.join("and", ends)
+            return condition.between(column, low, high)
         case {"IsIn": _}, [column, Constant(list(values))]:
             return condition.among(column, values)
     return ANY_ROW

@@ -31,10 +31,12 @@ def progress_bar() -> Iterator[None]:
         yield
     finally:
         is_done.set()
-        _native.watch(False)
-        _line.release()
-        if painter.ident:
-            painter.join()
+        try:
+            _native.watch(False)
+            if painter.ident:
+                painter.join()
+        finally:
+            _line.release()
 
 
 def _paint(is_done: threading.Event) -> None:

@@ -7,9 +7,12 @@ import shutil
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from photic import _native
+from photic._engine import whole_number
+from photic._progress import progress_bar
 
 if TYPE_CHECKING:
     import pandas
@@ -54,6 +57,18 @@ def with_plain_strings(schema: pyarrow.Schema) -> pyarrow.Schema:
     return pa.schema(field.with_type(plain.get(field.type, field.type)) for field in schema)
 
 
+def as_pandas(rows: pyarrow.Table) -> pandas.DataFrame:
+    import pandas
+    import pyarrow as pa
+
+    frame = rows.to_pandas()
+    for at, column in enumerate(rows.columns):
+        if pa.types.is_integer(column.type) and column.null_count:
+            nullable = str(column.type).replace("uint", "UInt").replace("int", "Int")
+            frame.isetitem(at, pandas.api.types.pandas_dtype(nullable).__from_arrow__(column))
+    return frame
+
+
 def written_from(report: _native._Report) -> Written:
     warn_of(report)
     figures = dict(report[1])
@@ -74,28 +89,21 @@ class Readable:
         """With text copied into plain strings, since many of pyarrow's functions take no views."""
         import pyarrow as pa
 
-        rows = pa.table(self)
+        with progress_bar():
+            rows = pa.table(self)
         for at, field in enumerate(with_plain_strings(rows.schema)):
             rows = rows.set_column(at, field, rows.column(at).cast(field.type))
         return rows
 
     def to_pandas(self) -> pandas.DataFrame:
         """Integers beside a NULL take pandas's nullable types, since a float would round them."""
-        import pandas
-        import pyarrow as pa
-
-        rows = self.to_pyarrow_table()
-        frame = rows.to_pandas()
-        for at, column in enumerate(rows.columns):
-            if pa.types.is_integer(column.type) and column.null_count:
-                nullable = str(column.type).replace("uint", "UInt").replace("int", "Int")
-                frame.isetitem(at, pandas.api.types.pandas_dtype(nullable).__from_arrow__(column))
-        return frame
+        return as_pandas(self.to_pyarrow_table())
 
     def to_polars(self) -> polars.DataFrame:
         import polars
 
-        return polars.DataFrame(self)
+        with progress_bar():
+            return polars.DataFrame(self)
 
 
 class Result(Readable):
@@ -108,6 +116,7 @@ class Result(Readable):
         """`sources` may have reached the rows through an earlier statement."""
         self._rows, self._read, report = rows, [*rows.sources(), *sources], rows.written()
         self.written = None if report is None else written_from(report)
+        self._cursor: Iterator[tuple[Any, ...]] | None = None
         warn_of_notes(rows.notes())
 
     @property
@@ -115,12 +124,22 @@ class Result(Readable):
         return self._rows.names()
 
     def fetchall(self) -> list[tuple[Any, ...]]:
-        """Every row, as a tuple of Python's own values."""
-        return [row for batch in self._rows.batches() for row in batch.tuples()]
+        """The rows as tuples of Python's own values, but for any that have just been fetched.
+
+        The next fetch starts from the first row again.
+        """
+        rows, self._cursor = self._cursor or self._tuples(), None
+        with progress_bar():
+            return list(rows)
+
+    def fetchmany(self, size: int = 1) -> list[tuple[Any, ...]]:
+        """The next `size` rows, or as many as are left."""
+        self._cursor = self._cursor or self._tuples()
+        return list(islice(self._cursor, whole_number(size, "size")))
 
     def fetchone(self) -> tuple[Any, ...] | None:
-        """The first row, if there is one."""
-        return next(iter(self._rows.head(1).tuples()), None)
+        """The next row, or None after the last."""
+        return next(iter(self.fetchmany()), None)
 
     def show(self, max_rows: int = SHOWN_ROWS, max_width: int | None = None) -> None:
         """Prints the first rows as a table, cut to the terminal's width unless one is given."""
@@ -138,11 +157,15 @@ class Result(Readable):
     def _batches(self) -> Iterator[_native.Batches]:
         return self._rows.batches()
 
+    def _tuples(self) -> Iterator[tuple[Any, ...]]:
+        return (row for batch in self._rows.batches() for row in batch.tuples())
+
     def _text(self, max_rows: int, max_width: int | None) -> str:
         if not self.columns:
             return repr(self.written) if self.written else "Done"
-        width = max_width or shutil.get_terminal_size((120, 0)).columns
-        return self._rows.head(max_rows).text(self._rows.count(), width).rstrip()
+        width = whole_number(max_width or shutil.get_terminal_size((120, 0)).columns, "max_width")
+        head = self._rows.head(whole_number(max_rows, "max_rows"))
+        return head.text(self._rows.count(), width).rstrip()
 
     def __repr__(self) -> str:
         return self._text(SHOWN_ROWS, None)
@@ -150,6 +173,8 @@ class Result(Readable):
     def _repr_html_(self) -> str | None:
         if not self.columns:
             return None
+        if self.columns == ["plan_type", "plan"]:
+            return f"<pre>{html.escape(repr(self))}</pre>"
         names, *rows = zip(*self._rows.head(SHOWN_ROWS).cells(), strict=True)
         lines = [_html_row("th", names), *(_html_row("td", row) for row in rows)]
         count = self._rows.count()

@@ -1,16 +1,16 @@
 """What the native half is given. It reads these by their attributes' names."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from __future__ import annotations
 
-Parameters: TypeAlias = Mapping[str, object] | Sequence[object]
+from dataclasses import dataclass, field
+
+from photic import _native
 
 
 @dataclass(frozen=True)
 class Script:
     text: str
-    parameters: dict[str, object] = field(default_factory=dict)
+    parameters: dict[str, _native.Parameter] = field(default_factory=dict)
     # A result of up to this size is kept, and can be read again.
     kept_bytes: int = 64 << 20
     is_one_statement: bool = True

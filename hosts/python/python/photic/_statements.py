@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Literal
+from typing import Literal, cast
 
 from photic import _native
 from photic import _spelling as spell
 from photic._engine import Frame, Location, Named, engine, stream_of
+from photic._parameters import Parameters, are_parameters, bound
 from photic._progress import progress_bar
 from photic._result import Readable, Result, Written, warn_of, warn_of_notes, written_from
-from photic._specs import Parameters, Script, WriteSpec
+from photic._specs import Script, WriteSpec
 from photic._table import Table, named
 from photic.errors import AlreadyExistsError, InvalidInputError, NotFoundError
 
@@ -45,12 +47,14 @@ def run_script(
     tables: Mapping[str, Table | Frame | Location],
     storage_options: Mapping[str, str] | None,
 ) -> Result:
+    if not isinstance(query, str):
+        raise TypeError(f"the query is a {type(query).__name__}; give SQL as text")
+    if not are_parameters(params) and re.search(r"\bparams\b", query, re.IGNORECASE):
+        # Any keyword could name a table before there were parameters.
+        params, tables = None, {**tables, "params": cast(Frame, params)}
     if len({name.lower() for name in tables}) < len(tables):
         raise InvalidInputError("two tables have one name, ignoring case; rename one")
-    if isinstance(params, str | bytes) or not isinstance(params, Mapping | Sequence | None):
-        raise TypeError(f"params is a {type(params).__name__}; give a dict or a list of values")
-    pairs = params.items() if isinstance(params, Mapping) else enumerate(params or (), 1)
-    script = Script(query, {str(key): value for key, value in pairs}, is_one_statement=False)
+    script = Script(query, bound(params), is_one_statement=False)
     tables = {name: as_table(table, storage_options) for name, table in tables.items()}
     names = {name: named(table, f"table `{name}`") for name, table in tables.items()}
     with progress_bar():
@@ -69,7 +73,9 @@ def as_table(
     table: Table | Frame | Location, storage_options: Mapping[str, str] | None
 ) -> Table | Frame | Location:
     """Opens a Delta table's location, so that an overwrite can tell which version its rows are of."""
-    if not isinstance(table, str | os.PathLike) or os.path.isfile(table) or str(table).startswith("http"):
+    if not isinstance(table, str | os.PathLike) or os.path.isfile(table):
+        return table
+    if str(table).startswith(("http://", "https://")):
         return table
     try:
         return Table(table, None, storage_options)
@@ -104,6 +110,11 @@ def write(
     """
     table = table_or_uri if isinstance(table_or_uri, Table) else None
     location = table_or_uri.table_uri if isinstance(table_or_uri, Table) else table_or_uri
+    if not isinstance(location, str | os.PathLike):
+        given = type(location).__name__
+        raise TypeError(
+            f"cannot write to a {given}; give the table's path first, and then the data"
+        )
     storage = dict(storage_options or (table._storage if table else {}))
     if table:
         table._check_not_fixed()

@@ -14,10 +14,13 @@ from photic import _native
 from photic import _spelling as spell
 from photic._alter import Alterer
 from photic._engine import Frame, Location, Named, engine, stream_of, whole_number
+from photic._files import Files
+from photic._filters import Filters, both, condition
 from photic._merge import Merge
 from photic._optimize import Optimizer
+from photic._parameters import bound
 from photic._progress import progress_bar
-from photic._result import Readable, Result, Written
+from photic._result import Readable, Result, Written, as_pandas
 from photic._specs import Script
 from photic.errors import InvalidInputError, NotFoundError
 
@@ -67,7 +70,9 @@ class Table(Readable):
         self._open(os.fspath(table_uri), version)
 
     @staticmethod
-    def is_deltatable(table_uri: Location, storage_options: Mapping[str, str] | None = None) -> bool:
+    def is_deltatable(
+        table_uri: Location, storage_options: Mapping[str, str] | None = None
+    ) -> bool:
         """Whether there is a Delta table at this path or URL."""
         if os.path.isfile(table_uri):
             return False
@@ -94,17 +99,31 @@ class Table(Readable):
     # deltalake has these fields under two calls.
     metadata = protocol = detail
 
-    def file_uris(self) -> list[str]:
-        """The paths or URLs of its data files. With deletion vectors, those hold deleted rows too."""
-        return self._snapshot.file_uris()
+    def file_uris(
+        self,
+        partition_filters: Filters | None = None,
+        file_pruning_predicate: Filters | None = None,
+    ) -> list[str]:
+        """The paths or URLs of its data files. With deletion vectors, those hold deleted rows too.
 
-    def partitions(self) -> list[dict[str, str | None]]:
-        """Each partition that has rows, with its values as text."""
-        if not (columns := self.detail().partition_columns):
-            return []
-        texts = ", ".join(f"cast({spell.name(it)} as string) p{at}" for at, it in enumerate(columns))
-        rows = self._run(Script(f"select distinct {texts} from t")).fetchall()
-        return [dict(zip(columns, row, strict=True)) for row in sorted(rows, key=str)]
+        Either argument filters by partition columns, as `[("year", ">=", 2020)]` or in SQL.
+        """
+        return Files(self._snapshot).uris(both(partition_filters, file_pruning_predicate))
+
+    def partitions(
+        self,
+        partition_filters: Filters | None = None,
+        file_pruning_predicate: Filters | None = None,
+    ) -> list[dict[str, str | None]]:
+        """Each partition that has a file, with its values as text."""
+        return Files(self._snapshot).partitions(both(partition_filters, file_pruning_predicate))
+
+    def get_add_actions(self, flatten: bool = True) -> Result:
+        """Each data file's `path`, `size_bytes`, `modification_time`, `num_records` and partition.
+
+        The rows are always flat: the value of a partition column is in `partition.NAME`.
+        """
+        return Files(self._snapshot).add_actions()
 
     def count(self) -> int:
         """How many rows it has."""
@@ -138,11 +157,29 @@ class Table(Readable):
         """Some columns of the rows for which `predicate`, in SQL, is true."""
         return self._select("t", columns, predicate)
 
-    def to_pyarrow_table(self, *, columns: Iterable[str] | None = None) -> pyarrow.Table:
-        return self.scan(columns).to_pyarrow_table()
+    def to_pyarrow_table(
+        self,
+        partitions: Filters | None = None,
+        columns: Iterable[str] | None = None,
+        *,
+        filters: Sequence[Any] | pyarrow.compute.Expression | None = None,
+    ) -> pyarrow.Table:
+        """`partitions` are as for `file_uris`, and `filters` as for `pyarrow.parquet.read_table`."""
+        if filters is None:
+            return self.scan(columns, condition(partitions)).to_pyarrow_table()
+        from pyarrow.parquet import filters_to_expression
 
-    def to_pandas(self, *, columns: Iterable[str] | None = None) -> pandas.DataFrame:
-        return self.scan(columns).to_pandas()
+        chosen = None if columns is None else spell.as_list(columns)
+        return self.to_pyarrow_dataset(partitions).to_table(chosen, filters_to_expression(filters))
+
+    def to_pandas(
+        self,
+        partitions: Filters | None = None,
+        columns: Iterable[str] | None = None,
+        *,
+        filters: Sequence[Any] | pyarrow.compute.Expression | None = None,
+    ) -> pandas.DataFrame:
+        return as_pandas(self.to_pyarrow_table(partitions, columns, filters=filters))
 
     def scan_polars(self) -> polars.LazyFrame:
         """This version, for Polars to read just the columns and the files that its query needs."""
@@ -150,11 +187,11 @@ class Table(Readable):
 
         return _polars.scan(copy.copy(self))
 
-    def to_pyarrow_dataset(self) -> pyarrow.dataset.Dataset:
+    def to_pyarrow_dataset(self, partitions: Filters | None = None) -> pyarrow.dataset.Dataset:
         """The same for DuckDB and pyarrow."""
         from photic import _dataset
 
-        return _dataset.Dataset(copy.copy(self))
+        return _dataset.Dataset(copy.copy(self), condition(partitions))
 
     def load_cdf(
         self,
@@ -300,7 +337,7 @@ class Table(Readable):
 
     def _scan(self, columns: Sequence[str], where: str, values: dict[str, object]) -> Result:
         query = f"select {spell.names(columns)} from t where {where}"
-        return self._run(Script(query, values, kept_bytes=0))
+        return self._run(Script(query, bound(values), kept_bytes=0))
 
     def _run(self, statement: Script, on: _native.Engine | None = None, **others: Named) -> Result:
         tables = {"t": named(self, "t"), **others}
