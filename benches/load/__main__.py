@@ -67,6 +67,18 @@ def text_file(work: Path, scale: str, extension: str) -> Path:
     return path
 
 
+def repeated(source: Path, times: int) -> Path:
+    """A file with the rows of `source`, that many `times` over."""
+    path = source.with_stem("repeated")
+    with path.open("wb") as whole:
+        for nth in range(times):
+            with source.open("rb") as part:
+                if nth > 0 and source.suffix == ".csv":
+                    part.readline()
+                shutil.copyfileobj(part, whole)
+    return path
+
+
 def race(title: str, ways: Ways, runs: int) -> None:
     """Warms up with every way, and then the engines take turns with their fastest."""
     best = [min(own, key=lambda way: way().seconds) for own in ways.values()]
@@ -85,7 +97,7 @@ def main() -> None:
     add("--scale", default="1", help="of TPC-H (default: 1)")
     add("--formats", nargs="+", choices=["csv", "jsonl"], default=["csv", "jsonl"])
     add("--runs", type=int, default=5, help="timed runs after the warm-up (default: 5)")
-    add("--alone", action="store_true", help="run no peer, as to see the memory at a large scale")
+    add("--repeat", type=int, help="also load the rows this many times over, to see the memory")
     add("--work", type=Path, default=HERE.parents[1] / "target" / "load", help="for the files")
     arguments = parser.parse_args()
     binary, work = arguments.binary, arguments.work
@@ -101,14 +113,17 @@ def main() -> None:
         peeks: Ways = {"Photic": [partial(peek, binary, source)]}
         for engine, other in {"DuckDB": "unordered", "Polars": "eager"}.items():
             job = engine.lower()
-            if not arguments.alone:
-                loads[engine] = [
-                    partial(peer, it, source, parquet) for it in (job, f"{job}-{other}")
-                ]
-                peeks[engine] = [partial(peer, f"{job}-peek", source)]
+            loads[engine] = [partial(peer, it, source, parquet) for it in (job, f"{job}-{other}")]
+            peeks[engine] = [partial(peer, f"{job}-peek", source)]
         race(f"Load {source.name}, {source.stat().st_size / 1e6:,.0f} MB", loads, arguments.runs)
         peer("check", source, table)
         race("Its first five rows", peeks, arguments.runs)
+        if arguments.repeat:
+            large = repeated(source, arguments.repeat)
+            run = load(binary, large, table)
+            large.unlink()
+            title = f"Load it {arguments.repeat} times over"
+            print(f"| {title} | Photic | {run.seconds:.3f} | | {run.peak_mib:,.0f} |")
 
 
 if __name__ == "__main__":

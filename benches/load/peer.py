@@ -25,7 +25,7 @@ def copy(source: Path, target: Path, keeps_order: bool = True) -> None:
 
 def check(source: Path, table: Path) -> None:
     """Fails unless the table's files hold the rows that DuckDB reads in `source`."""
-    text = duckdb.sql("FROM query_table($1)", params=[str(source)])
+    text = duckdb.table(str(source))
     loaded = duckdb.read_parquet(str(table / "*.parquet"))
     if text.columns != loaded.columns:
         sys.exit(f"{table} has the columns {loaded.columns}")
