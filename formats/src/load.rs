@@ -6,17 +6,25 @@
 //! | `appId` | `version` |
 //! | --- | --- |
 //! | `photic.copy` | How many loads the table has had |
-//! | `photic.copy/URL` | The size of the file at that URL, when it was loaded |
+//! | `photic.copy/URL` | The size of the file at that URL, when it was loaded, or -1 if that was undone |
 //!
 //! Two loads that start from the same version both claim the next count, and the log takes only one.
 //! The other then starts again, with whichever files are left.
+//!
+//! A `RESTORE` takes rows back and leaves these actions. So the next load goes by those of the restored
+//! version, and its commit makes them the table's again.
+
+use std::collections::BTreeMap;
 
 use photic::object_store::ObjectMeta;
+use photic::txlog::{Error as LogError, Rewrite, Snapshot};
 use photic::{Error, ErrorKind, Result, Table, WriteOptions};
 
 use crate::listing::Files;
 
 const APP_ID: &str = "photic.copy";
+
+const UNDONE: i64 = -1;
 
 /// With this, another engine's checkpoint would forget which files were loaded.
 const RETENTION: &str = "delta.setTransactionRetentionDuration";
@@ -28,19 +36,30 @@ pub struct Load {
     loaded: usize,
     changed: Vec<String>,
     number: i64,
+    /// The marks that a restore has outdated, with their right values.
+    restored: Vec<(String, i64)>,
+    /// The version that took all the rows away after the last load, if one did.
+    emptied_by: Option<u64>,
 }
 
 impl Load {
     /// Chooses those of `files` that `table` has not had, or all of them if it is `forced`.
-    pub fn new(table: &Table, files: &Files, is_forced: bool) -> Result<Self> {
+    pub async fn new(table: &Table, files: &Files, is_forced: bool) -> Result<Self> {
         let snapshot = table.snapshot();
         if snapshot.metadata().configuration.contains_key(RETENTION) {
             let cause =
                 format!("the table has {RETENTION}, so it could forget which files it has loaded");
             return Err(Error::new(ErrorKind::Unsupported, format!("{cause}; unset that")));
         }
-        let size_then =
-            |file: &ObjectMeta| snapshot.last_batch(&app_id(files, file)).filter(|_| !is_forced);
+        let (known, emptied_by) = rewound(snapshot).await?;
+        let size_then = |file: &ObjectMeta| {
+            known.last_batch(&app_id(files, file)).filter(|&size| size != UNDONE && !is_forced)
+        };
+        let restored = snapshot.last_batches().filter_map(|(id, size)| {
+            id.strip_prefix(APP_ID)?.strip_prefix('/')?;
+            let size_then = known.last_batch(id).unwrap_or(UNDONE);
+            (size_then != size).then(|| (id.to_owned(), size_then))
+        });
         let (all, loaded): (Vec<_>, Vec<_>) =
             files.all.iter().cloned().partition(|it| size_then(it).is_none());
         let changed = loaded.iter().filter(|it| size_then(it) != Some(it.size.cast_signed()));
@@ -49,6 +68,8 @@ impl Load {
             loaded: loaded.len(),
             new: (!all.is_empty()).then(|| Files { all, ..files.clone() }),
             number: snapshot.last_batch(APP_ID).unwrap_or(0) + 1,
+            restored: restored.collect(),
+            emptied_by: emptied_by.filter(|_| !loaded.is_empty()),
         })
     }
 
@@ -64,9 +85,13 @@ impl Load {
 
     /// What the user should hear.
     pub fn notes(&self) -> impl Iterator<Item = String> {
-        self.changed
-            .iter()
-            .map(|name| format!("{name} has changed since it was loaded, and is not loaded again"))
+        let changed =
+            |name| format!("{name} has changed since it was loaded, and is not loaded again");
+        let emptied = |version| {
+            let cause = format!("files are skipped that were loaded before version {version}");
+            format!("{cause} replaced the rows; COPY_OPTIONS ('force' = 'true') loads them again")
+        };
+        self.changed.iter().map(changed).chain(self.emptied_by.map(emptied))
     }
 
     /// `options` for the write of their rows. If that is a [duplicate](photic::Written::is_duplicate) or
@@ -75,7 +100,26 @@ impl Load {
         let each = self.new.iter().flat_map(|files| {
             files.all.iter().map(move |it| (app_id(files, it), it.size.cast_signed()))
         });
-        options.batch(APP_ID, self.number).marks(each)
+        let marks: BTreeMap<_, _> = self.restored.iter().cloned().chain(each).collect();
+        options.batch(APP_ID, self.number).marks(marks)
+    }
+}
+
+/// The version whose marks say which files the rows of `snapshot` are from, and any later one that
+/// replaced those rows. That may have kept them in another form, so their files stay loaded.
+async fn rewound(snapshot: &Snapshot) -> Result<(Snapshot, Option<u64>)> {
+    let mut known = snapshot.clone();
+    loop {
+        let rewrites = known.rewrites_since_batch(APP_ID, 0).await?;
+        let (version, earlier) = match rewrites.first() {
+            None | Some((_, Rewrite::Expired)) => return Ok((known, None)),
+            Some(&(version, Rewrite::Restore(earlier))) => (version, earlier),
+            Some(&(version, _)) => return Ok((known, Some(version))),
+        };
+        known = match snapshot.log().at_version(earlier).await {
+            Err(LogError::Expired { .. }) => return Ok((known, Some(version))),
+            earlier => earlier?,
+        };
     }
 }
 

@@ -194,6 +194,11 @@ impl Snapshot {
         self.0.table.txns.get(app_id).map(|txn| txn.version)
     }
 
+    /// Each application, with the id of its last batch.
+    pub fn last_batches(&self) -> impl Iterator<Item = (&str, i64)> {
+        self.txns().map(|txn| (txn.app_id.as_str(), txn.version))
+    }
+
     /// The configuration that the table keeps for `domain`.
     pub fn domain_metadata(&self, domain: &str) -> Option<&str> {
         self.0.table.domains.get(domain).map(|domain| domain.configuration.as_str())

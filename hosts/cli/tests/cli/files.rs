@@ -54,6 +54,7 @@ fn a_path_stands_where_a_table_does() {
             "select _c1 from read_files('bare.txt', format => 'csv', header => false, sep => '|')",
             "_c1\nx\ny\n",
         ),
+        ("select id from read_csv('in/b.csv') limit '1'", "id\n2\n"),
         ("select count(*) n from delta.`sales` version as of 0", "n\n3\n"),
         ("delete from delta.`sales` where amount = 30; select count(*) n from 'sales'", "n\n2\n"),
     ] {
@@ -217,4 +218,27 @@ fn a_quoted_name_is_a_tables_before_it_is_a_path() {
     folder.lake(r#"delete from "sales""#);
     assert_eq!(folder.lake("select count(*) n from './sales'"), "n\n3\n");
     folder.lake_fails("insert into missing by name select 1 id", "not found");
+}
+
+#[test]
+fn copy_into_goes_back_with_a_restore() {
+    let (folder, copy) = (Folder::with_files(&[("in/.keep", "")]), "copy into t from 'in'");
+    let sum = |sql: &str| {
+        folder.lake(&format!("{sql}; select sum(id) from t")).lines().last().unwrap().to_owned()
+    };
+    folder.lake(&format!("create table t (id int); {copy}"));
+    for (file, version) in [("a", 1), ("b", 10)] {
+        folder.put(&format!("in/{file}.csv"), &format!("id\n{version}\n"));
+        folder.lake(copy);
+    }
+    assert_eq!(sum(&format!("restore t to version as of 0; {copy} files = ('a.csv')")), "1");
+    assert_eq!(sum(copy), "11");
+    assert_eq!(
+        sum(&format!("restore t to version as of 0; restore t to version as of 1; {copy}")),
+        "11"
+    );
+
+    let output = folder.ok(&["sql", "--warehouse=lake", &format!("truncate table t; {copy}")]);
+    assert!(text(&output.stderr).contains("'force'"), "{output:?}");
+    folder.lake_fails("copy into t from 'on'", "check the path");
 }

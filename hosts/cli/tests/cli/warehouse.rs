@@ -110,6 +110,10 @@ fn the_other_commands_take_its_names() {
     run(&["write", "loaded", "sales.csv"]);
     run(&["write", "loaded", "sales.csv", "--mode=append"]);
     assert_eq!(folder.lake("select count(*) n from loaded"), "n\n6\n");
+    for _ in 0..2 {
+        run(&["stream", "loaded", "copied", "--sql=select * from source", "--app-id=a", "--once"]);
+    }
+    assert_eq!(folder.lake("select count(*) n from copied"), "n\n6\n");
     assert!(run(&["describe", "loaded"]).contains("amount"));
     assert_eq!(run(&["history", "loaded", "--format=json"]).lines().count(), 2);
 }

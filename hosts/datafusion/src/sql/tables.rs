@@ -26,7 +26,7 @@ use super::error::Error;
 use super::settings::SparkSettings;
 use super::syntax::build::private_name;
 use super::syntax::mentions::{lower_parts, provider};
-use super::syntax::paths::PathName;
+use super::syntax::paths::{Content, PathName};
 use super::unopened::Unopened;
 
 /// A Delta table that has a name. Clones are the same table.
@@ -73,8 +73,11 @@ impl DeltaTable {
                 (Some(Unopened::Kept(_, Some((kind, cause)))), _) => {
                     photic::Error::new(kind, cause).into()
                 }
+                (_, Some(path)) if path.content == Content::Delta => {
+                    Error::invalid(format!("{} is not a Delta table; check the path", path.path))
+                }
                 (_, Some(path)) => Error::invalid(format!(
-                    "{} is not a Delta table; check the path, and write it as delta.`path`",
+                    "there is no table `{0}`; if it is the path of a Delta table, write delta.`{0}`",
                     path.path
                 )),
                 _ if is_view(name, state) || provider(name, state).is_some() => Error::invalid(

@@ -243,6 +243,12 @@ impl Binder<'_> {
 fn as_long(bound: Expr) -> Expr {
     match bound {
         Expr::Literal(ScalarValue::Int32(Some(count)), _) => lit(i64::from(count)),
+        // The command's parameters are all text.
+        Expr::Literal(ref text, _)
+            if let Some(Ok(count)) = text.try_as_str().flatten().map(str::parse::<i64>) =>
+        {
+            lit(count)
+        }
         other => other,
     }
 }

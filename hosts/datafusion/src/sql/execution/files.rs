@@ -18,15 +18,15 @@ use crate::sql::error::Error;
 use crate::sql::syntax::as_of;
 use crate::sql::syntax::build::{private_name, select_all};
 use crate::sql::syntax::mentions::lower_parts;
-use crate::sql::syntax::paths::{Content, PathName, READ_FILES, WITH_METADATA};
+use crate::sql::syntax::paths::{Content, PathName, READ_FILES, WITH_METADATA, content_of_call};
 use crate::sql::syntax::walk::{CONTINUE, walk};
 use crate::sql::tables::{DeltaTable, Refresh};
 use crate::sql::unopened::Unopened;
 
 enum Source {
     Path(PathName),
-    /// The arguments of `read_files`.
-    Call(Vec<FunctionArg>),
+    /// The arguments of `read_files`, or of a function such as `read_csv` that names the format.
+    Call(Vec<FunctionArg>, Content),
     /// Files that the session has a name for.
     Named(Location),
 }
@@ -61,7 +61,10 @@ pub(super) async fn resolve(
         let (location, content, reader) = match source {
             Source::Path(name) => (session.locate(&name.path)?, name.content, reader),
             Source::Named(location) => (location, Content::Any, reader),
-            Source::Call(arguments) => read_files(arguments, reader, execution).await?,
+            Source::Call(arguments, content) => {
+                let (location, reader) = read_files(arguments, reader, execution).await?;
+                (location, content, reader)
+            }
         };
         execution.open_path(&key, (location, content), reader, wanted).await?;
     }
@@ -140,7 +143,7 @@ async fn read_files(
     arguments: Vec<FunctionArg>,
     reader: FileReader,
     execution: &mut Execution<'_>,
-) -> Result<(Location, Content, FileReader), Error> {
+) -> Result<(Location, FileReader), Error> {
     let usage = || {
         Error::invalid(format!(
             "{READ_FILES} takes a path and then options; write {READ_FILES}('in', format => 'json')"
@@ -161,11 +164,7 @@ async fn read_files(
             None => path = Some(value).filter(|it| !it.is_empty()),
         }
     }
-    Ok((
-        execution.session().locate(&path.ok_or_else(usage)?)?,
-        Content::Any,
-        reader.with_options(options),
-    ))
+    Ok((execution.session().locate(&path.ok_or_else(usage)?)?, reader.with_options(options)))
 }
 
 /// The `n`, if any, of `SELECT * FROM table [LIMIT n]`. None for any other statement.
@@ -242,11 +241,15 @@ impl VisitorMut for Paths<'_, '_> {
             .filter(|it| !is_call && !self.ctes.contains(&it.path.to_lowercase()))
         {
             (path.key(), path.stem(), Source::Path(path))
-        } else if let Some(arguments) =
-            args.take_if(|_| is_call && lower_parts(name) == [READ_FILES])
+        } else if let Some(content) = content_of_call(name)
+            && let Some(arguments) = args.take_if(|_| is_call)
         {
             self.execution.calls += 1;
-            (format!("{READ_FILES} {}", self.execution.calls), own(), Source::Call(arguments.args))
+            (
+                format!("{READ_FILES} {}", self.execution.calls),
+                own(),
+                Source::Call(arguments.args, content),
+            )
         } else if let Some(location) = self.location_of(name).filter(|_| args.is_none()) {
             (format!("named {}", own().value.to_lowercase()), own(), Source::Named(location))
         } else {

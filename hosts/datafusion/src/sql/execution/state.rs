@@ -226,6 +226,12 @@ impl<'a> Execution<'a> {
         self.notes.extend(notes);
     }
 
+    /// Tells the user of a warehouse about a name that it does not keep.
+    pub(crate) fn note_not_kept(&mut self, what: &str, remedy: &str) {
+        let note = || format!("{what} lasts only for this session, not in the warehouse; {remedy}");
+        self.notes.extend(self.session.warehouse.is_some().then(note));
+    }
+
     /// The result of a statement that has none.
     pub(crate) fn no_rows(&self) -> Rows {
         self.rows(RecordBatch::new_empty(Arc::new(Schema::empty())))

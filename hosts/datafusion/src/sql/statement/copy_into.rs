@@ -15,7 +15,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use futures::StreamExt;
 use photic::host::allowing_nulls;
 use photic::txlog::same_name;
-use photic::{ErrorKind, Table, WriteMode};
+use photic::{ErrorKind, Location, Table, WriteMode};
 use photic_formats::{FileReader, Files, Input, Load};
 
 use super::insert::named;
@@ -140,20 +140,29 @@ impl CopyInto {
             options = options.names(self.columns.clone().unwrap_or(all));
         }
         let reader = reader.with_options(options);
-        let files = match reader.find(session.locate(&self.path)?).await {
-            Ok(Input::Files(files)) if self.globs.is_empty() => files,
-            Ok(Input::Files(files)) => files.matching(&self.globs)?,
+        let location = session.locate(&self.path)?;
+        let found = match reader.find(&location).await {
+            Ok(Input::Files(files)) if self.globs.is_empty() => Ok(files),
+            Ok(Input::Files(files)) => files.matching(&self.globs),
             Ok(Input::Table(_)) => {
                 return Err(Error::invalid(format!(
                     "{} is a Delta table; write INSERT INTO, or run a stream",
                     self.path
                 )));
             }
-            Err(error) => return Err(error.into()),
+            Err(error) => Err(error),
+        };
+        let files = match found {
+            // A scheduled load often finds nothing. Only a disk can tell that from a wrong path.
+            Err(nothing) if nothing.kind() == ErrorKind::NotFound && is_folder(&location) => {
+                execution.note([format!("{} has no file to load", self.path)]);
+                return Ok(execution.rows(report(0, (0, 0))?));
+            }
+            found => found?,
         };
         let mut attempts = 1..MAX_ATTEMPTS;
         loop {
-            let load = Load::new(&table, &files, self.is_forced)?;
+            let load = Load::new(&table, &files, self.is_forced).await?;
             let rows = match self.attempt(&load, &mut table, &reader, execution).await {
                 Err(lost) if lost.kind() == ErrorKind::Conflict && attempts.next().is_some() => {
                     None
@@ -164,18 +173,9 @@ impl CopyInto {
             };
             if let Some(rows) = rows {
                 self.target.move_to(table);
-                let (inserted, (loaded, skipped)) =
-                    (rows.written().map_or(0, |it| it.rows()), load.counts());
-                let figures = [
-                    ("num_affected_rows", inserted),
-                    ("num_inserted_rows", inserted),
-                    ("num_loaded_files", loaded as u64),
-                    ("num_skipped_files", skipped as u64),
-                ];
                 execution.note(load.notes());
-                return Ok(rows.reporting(batch(
-                    figures.map(|(name, it)| (name, counts([Some(it)]))).into(),
-                )?));
+                let inserted = rows.written().map_or(0, |it| it.rows());
+                return Ok(rows.reporting(report(inserted, load.counts())?));
             }
             table.refresh().await?;
         }
@@ -220,6 +220,20 @@ impl CopyInto {
             .await?;
         Ok(rows.wrote(written))
     }
+}
+
+fn report(inserted: u64, (loaded, skipped): (usize, usize)) -> Result<RecordBatch, Error> {
+    let figures = [
+        ("num_affected_rows", inserted),
+        ("num_inserted_rows", inserted),
+        ("num_loaded_files", loaded as u64),
+        ("num_skipped_files", skipped as u64),
+    ];
+    batch(figures.map(|(name, it)| (name, counts([Some(it)]))).into())
+}
+
+fn is_folder(location: &Location) -> bool {
+    location.disk_path(location.root()).is_some_and(|it| it.is_dir())
 }
 
 /// The one table of a query, if the query keeps or drops each of its rows by itself.

@@ -66,6 +66,7 @@ pub(super) async fn run(
     let files = reader.read_like(files, &declared).await?;
     execution.note(files.notes().iter().cloned());
     session.name_provider(name.clone(), session.engine.of_plan(files.query()?))?;
+    execution.note_not_kept(&format!("table `{name}`"), "a view of read_files would be kept");
     session.note_location(name.table(), files.files().location());
     Ok(execution.no_rows())
 }

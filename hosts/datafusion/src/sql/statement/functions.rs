@@ -46,13 +46,14 @@ pub(crate) struct Functions {
     or_replace: bool,
     /// Whether it has `IF EXISTS` or `IF NOT EXISTS`.
     is_lenient: bool,
+    is_temporary: bool,
 }
 
 impl Functions {
     pub(super) fn parse(parser: &mut Parser, state: &SessionState) -> Parsed<Self> {
         let Some(verb) = parse_any(parser, &["CREATE", "DROP"]) else { return Ok(None) };
         let or_replace = verb == "CREATE" && parse_words(parser, &["OR", "REPLACE"]);
-        parse_any(parser, &["TEMPORARY", "TEMP"]);
+        let is_temporary = parse_any(parser, &["TEMPORARY", "TEMP"]).is_some();
         if !parse_word(parser, "FUNCTION") {
             return Ok(None);
         }
@@ -63,7 +64,7 @@ impl Functions {
         let name = parse_path(parser)?.join(".").to_lowercase();
         let function =
             (verb == "CREATE").then(|| parse_function(parser, state).map(Box::new)).transpose()?;
-        Ok(Some(Self { name, function, or_replace, is_lenient }))
+        Ok(Some(Self { name, function, or_replace, is_lenient, is_temporary }))
     }
 
     pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
@@ -89,6 +90,9 @@ impl Functions {
                     drop(it.functions.insert(name.clone(), Arc::clone(&function)))
                 });
                 execution.plan(as_statement(trial)).await?;
+                if !self.is_temporary {
+                    execution.note_not_kept(&format!("function `{name}`"), "write TEMPORARY");
+                }
                 SparkSettings::change(context, |it| drop(it.functions.insert(name, function)));
             }
         }

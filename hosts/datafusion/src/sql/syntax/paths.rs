@@ -88,6 +88,15 @@ impl PathName {
     }
 }
 
+/// What a table function of this name reads: `read_files`, or one of DuckDB's such as `read_csv`.
+pub(crate) fn content_of_call(name: &ObjectName) -> Option<Content> {
+    let [own] = &lower_parts(name)[..] else { return None };
+    match own.strip_prefix("read_")? {
+        "files" => Some(Content::Any),
+        format => format.parse().ok().map(Content::Files),
+    }
+}
+
 /// The text of the path that `table` reads, if it is written out.
 pub(crate) fn path_in<'a>(
     table: &'a mut TableFactor,
@@ -98,7 +107,7 @@ pub(crate) fn path_in<'a>(
         let ObjectNamePart::Identifier(path) = name.0.last_mut()? else { return None };
         return Some(&mut path.value);
     }
-    match args.as_mut().filter(|_| lower_parts(name) == [READ_FILES])?.args.first_mut()? {
+    match args.as_mut().filter(|_| content_of_call(name).is_some())?.args.first_mut()? {
         FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Value(first))) => match &mut first.value {
             Value::SingleQuotedString(path) => Some(path),
             _ => None,
