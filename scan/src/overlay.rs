@@ -46,6 +46,8 @@ pub(crate) struct Overlay {
     pub(crate) extras: Vec<VirtualColumn>,
     /// If set, just these files are read, and in this order.
     pub(crate) order: Option<Arc<[usize]>>,
+    /// Whether rows come in the order of the files, and of their places in each.
+    pub(crate) is_ordered: bool,
     pub(crate) wanted: Arc<HashMap<usize, PositionFilter>>,
     /// If set, the bytes of each file whose row groups are read.
     pub(crate) splits: Option<Arc<[Range<u64>]>>,

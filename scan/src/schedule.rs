@@ -63,7 +63,7 @@ pub(crate) fn start(
 
 fn morsels(scan: Arc<Scan>, tests: Arc<Tests>, files: Vec<usize>) -> Morsels {
     let (workers, mut options) = (scan.request.workers.max(1), scan.request.options);
-    if scan.listing.overlay.order.is_some() {
+    if scan.listing.overlay.is_ordered {
         // Stolen rows would come after those of later row groups.
         options = options.without(FastPath::WorkStealing);
     }

@@ -123,8 +123,15 @@ impl ParquetSource {
         let files: Vec<_> = files.into_iter().collect();
         self.overlaid(|listing| {
             listing.overlay.order = Some(files.iter().map(|(file, _)| *file).collect());
+            listing.overlay.is_ordered = true;
             listing.overlay.wanted = Arc::new(files.into_iter().collect());
         })
+    }
+
+    /// The same rows, in the same order at every scan: the oldest file's first.
+    #[must_use]
+    pub fn in_order(&self) -> Self {
+        self.overlaid(|listing| listing.overlay.is_ordered = true)
     }
 
     /// Every file, but just the wanted rows of these.
@@ -233,7 +240,7 @@ impl MorselSource for ParquetSource {
     }
 
     fn is_ordered(&self) -> bool {
-        self.listing.overlay.order.is_some()
+        self.listing.overlay.is_ordered
     }
 
     fn materializes_late(&self) -> bool {

@@ -65,6 +65,11 @@ pub(crate) enum Named {
     /// With whether it takes changes.
     Table(Table, bool),
     Split(Table, String),
+    /// For a library that takes two scans of one source to give their rows in one order.
+    InOrder {
+        #[pyo3(item)]
+        in_order: Table,
+    },
 }
 
 #[pymethods]
@@ -209,6 +214,12 @@ impl Named {
                 let rows = engine.zone.iter().try_fold(rows, |rows, zone| zone.rows(rows))?;
                 let rows = PhoticTable::new(rows).with_executor(engine.executor.clone());
                 session.register_provider(name, Arc::new(rows))?;
+            }
+            Self::InOrder { in_order: Table(table) } => {
+                let rows = photic::host::plan_over(&table.source().await?.in_order())?;
+                let rows = PhoticTable::new(rows).with_executor(engine.executor.clone());
+                session.register_provider(name, Arc::new(rows))?;
+                session.note_location(name, table.snapshot().location());
             }
             Self::Frame(rows) => {
                 session.register_provider(name, in_memory(&rows)?)?;

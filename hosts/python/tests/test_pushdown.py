@@ -253,6 +253,27 @@ def test_limits_and_counts(varied):
     assert duckdb.sql(top).fetchall() == [(51,), (52,)]
 
 
+def test_every_scan_has_the_rows_in_one_order(path):
+    """Polars pairs the rows of two scans by their places."""
+    photic.configure(threads=4)
+    for start, end in [(0, 300_000), *((it, it + 10) for it in range(300_000, 300_100, 10))]:
+        values = pa.array(range(start, end))
+        photic.write(path, pa.table({"a": values, "b": values}), mode="append")
+    table = photic.Table(path)
+    lazy = table.scan_polars()
+    paired = pl.concat([lazy.select("a"), lazy.select("b")], how="horizontal").collect()
+    assert paired["a"].to_list() == paired["b"].to_list() == list(range(300_100))
+    assert lazy.slice(299_999, 2).collect()["a"].to_list() == [299_999, 300_000]
+    assert table.to_pyarrow_dataset().head(2)["a"].to_pylist() == [0, 1]
+
+
+def test_an_overwrite_with_a_lazy_frame_of_old_rows_is_a_conflict(table, path):
+    lazy = table.scan_polars()
+    photic.write(path, ids(4), mode="append")
+    with pytest.raises(photic.ConflictError):
+        photic.write(table, lazy, mode="overwrite")
+
+
 def test_a_limit_comes_before_a_filter_that_follows_it(path):
     photic.write(path, ids(*range(10)))
     first = photic.Table(path).scan_polars().head(5).filter(pl.col("id") > 2)

@@ -47,8 +47,8 @@ class Engine:
     def sql(
         self,
         script: Script,
-        # The second is a table and a split of it.
-        tables: Mapping[str, _Named | tuple[Table, str]],
+        # The second is a table and a split of it. The third has a table under "in_order".
+        tables: Mapping[str, _Named | tuple[Table, str] | dict[str, Table]],
         storage: dict[str, str],
     ) -> tuple[ResultRows, list[_Report]]: ...
     def splits(self, table: Table, predicate: str | None, bytes: int) -> list[str]: ...

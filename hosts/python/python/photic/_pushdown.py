@@ -134,4 +134,4 @@ class Scannable(Protocol):
     def _kinds(self) -> dict[str, str]: ...
 
     def _scan(self, columns: Sequence[str], where: str, values: dict[str, object]) -> Result:
-        """Rows that are computed as they are read."""
+        """Rows that are computed as they are read, in the same order every time."""

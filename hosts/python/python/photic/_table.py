@@ -185,13 +185,13 @@ class Table(Readable):
         """This version, for Polars to read just the columns and the files that its query needs."""
         from photic import _polars
 
-        return _polars.scan(copy.copy(self))
+        return _polars.scan(self._frozen())
 
     def to_pyarrow_dataset(self, partitions: Filters | None = None) -> pyarrow.dataset.Dataset:
         """The same for DuckDB and pyarrow."""
         from photic import _dataset
 
-        return _dataset.Dataset(copy.copy(self), condition(partitions))
+        return _dataset.Dataset(self._frozen(), condition(partitions))
 
     def load_cdf(
         self,
@@ -337,7 +337,13 @@ class Table(Readable):
 
     def _scan(self, columns: Sequence[str], where: str, values: dict[str, object]) -> Result:
         query = f"select {spell.names(columns)} from t where {where}"
-        return self._run(Script(query, bound(values), kept_bytes=0))
+        script = Script(query, bound(values), kept_bytes=0)
+        return Result(engine().sql(script, {"t": {"in_order": self._snapshot}}, self._storage)[0])
+
+    def _frozen(self) -> Table:
+        """This version, noted as read, so that an overwrite with its rows can tell a conflict."""
+        self._run(Script("select * from t where false"))
+        return copy.copy(self)
 
     def _run(self, statement: Script, on: _native.Engine | None = None, **others: Named) -> Result:
         tables = {"t": named(self, "t"), **others}
