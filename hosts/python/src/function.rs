@@ -1,6 +1,5 @@
 //! A function in Python that SQL calls, on a batch of Arrow arrays at a time.
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -15,21 +14,12 @@ use photic_datafusion::datafusion::logical_expr::{
 use pyo3::prelude::*;
 
 use crate::capsule::Batches;
-use crate::task::SIGNAL_INTERVAL;
+use crate::task::{IS_IN_FUNCTION, SIGNAL_INTERVAL};
 
 /// Each call holds it to read. Python ends a thread that runs its code during shutdown by unwinding
 /// it, which aborts the process, so shutdown waits here first.
 static CALLS: RwLock<()> = RwLock::new(());
 static IS_SHUTTING_DOWN: AtomicBool = AtomicBool::new(false);
-
-thread_local! {
-    static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Whether this thread is a query's worker, and is running a function of Python's.
-pub(crate) fn is_in_call() -> bool {
-    IS_IN_CALL.get()
-}
 
 /// Waits for the calls that are under way, and lets no other start.
 #[pyfunction]
@@ -66,9 +56,9 @@ impl Function {
     fn call(&self, arguments: RecordBatch) -> Result<Batches, String> {
         let (_call, arguments) = (CALLS.read(), Batches(arguments.schema(), vec![arguments]));
         let call = |py: Python<'_>| {
-            IS_IN_CALL.set(true);
+            IS_IN_FUNCTION.set(true);
             let result = self.call.call1(py, (arguments,)).and_then(|it| Ok(it.extract(py)?));
-            IS_IN_CALL.set(false);
+            IS_IN_FUNCTION.set(false);
             result.map_err(|raised| raised.to_string())
         };
         let is_open = !IS_SHUTTING_DOWN.load(Ordering::SeqCst);

@@ -1,5 +1,6 @@
 //! Runs futures off the calling thread, which then waits without the GIL and watches for Ctrl-C.
 
+use std::cell::Cell;
 use std::panic::AssertUnwindSafe;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
@@ -19,6 +20,11 @@ const STACK_BYTES: usize = 256 << 20;
 
 pub(crate) const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
+thread_local! {
+    /// Whether this thread is a query's worker, and is running a UDF of Python's.
+    pub(crate) static IS_IN_FUNCTION: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Work that is under way. Dropping it cancels the work.
 pub(crate) struct Task<T> {
     outcome: Receiver<Result<T>>,
@@ -28,7 +34,7 @@ pub(crate) struct Task<T> {
 impl<T: Send + 'static> Task<T> {
     pub(crate) fn spawn(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<Self> {
         // The work might need the very thread, or the connection, that would be waiting for it.
-        if crate::function::is_in_call() {
+        if IS_IN_FUNCTION.get() {
             return Err(Error::invalid(
                 "a function that SQL calls cannot use Photic itself; get what it needs beforehand",
             ));

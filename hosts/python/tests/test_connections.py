@@ -62,9 +62,10 @@ def test_a_script_may_read_what_it_made():
 
 
 def test_a_frames_name_saves_nothing_in_a_warehouse(db):
-    for change in ("create or replace table f as select * from f", "insert into f values (2)"):
-        with pytest.raises(photic.InvalidInputError, match="this call only"):
-            db.sql(change, F=ids(1))
+    with pytest.raises(photic.InvalidInputError, match="only this session's"):
+        db.sql("create or replace table f as select * from f", F=ids(1))
+    with pytest.raises(photic.InvalidInputError, match="this call only"):
+        db.sql("insert into f values (2)", F=ids(1))
     db.register("f", ids(1))
     with pytest.warns(UserWarning, match="not in the warehouse"):
         db.sql("insert into f values (2)")

@@ -1,16 +1,14 @@
 """What the native half is given. It reads these by their attributes' names."""
 
-from __future__ import annotations
-
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-
-from photic import _native
 
 
 @dataclass(frozen=True)
 class Script:
     text: str
-    parameters: dict[str, _native.Parameter] = field(default_factory=dict)
+    # Each is a `_native.Parameter`.
+    parameters: Mapping[str, object] = field(default_factory=dict)
     # A result of up to this size is kept, and can be read again.
     kept_bytes: int = 64 << 20
     is_one_statement: bool = True
