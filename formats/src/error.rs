@@ -2,16 +2,8 @@
 
 use photic::{Error, ErrorKind};
 
-use crate::options::ReadOptions;
-
 /// An error that has yet to name its file. It reads "cause; remedy", and names options as flags.
 pub(crate) struct Fault(pub(crate) String);
-
-impl Fault {
-    pub(crate) fn in_file(self, name: &str, options: &ReadOptions) -> Error {
-        invalid(format!("cannot read {name}: {}", options.respelt(&self.0)))
-    }
-}
 
 impl<E: std::error::Error> From<E> for Fault {
     fn from(cause: E) -> Self {

@@ -34,6 +34,13 @@ pub async fn export<E: From<Error>>(
             "{location} does not say its format; end it with .csv, .tsv, .json or .parquet"
         ))
     })?;
+    let existing =
+        location.disk_path(location.root()).and_then(|it| Some((it.metadata().ok()?, it)));
+    if existing.as_ref().is_some_and(|(it, _)| it.is_dir()) {
+        return Err(invalid(format!("{location} is a folder; name a file")).into());
+    } else if format == FileFormat::Parquet && name.ends_with(".gz") {
+        return Err(invalid("Parquet is compressed already; leave out .gz".into()).into());
+    }
     let failed = |cause: &dyn std::error::Error| {
         Error::new(
             ErrorKind::Storage,
@@ -60,7 +67,13 @@ pub async fn export<E: From<Error>>(
         Ok(rows)
     };
     match written.await {
-        Ok(rows) => Ok(file.finish().await.map(|_| rows).map_err(|it| failed(&it))?),
+        Ok(rows) => {
+            file.finish().await.map_err(|it| failed(&it))?;
+            if let Some((before, path)) = existing {
+                std::fs::set_permissions(path, before.permissions()).map_err(|it| failed(&it))?;
+            }
+            Ok(rows)
+        }
         Err(error) => {
             // The first failure is the one to report.
             let _ = file.abort().await;

@@ -1,7 +1,9 @@
 //! Which files a path stands for: itself, those under it, or those that it matches.
 
+use std::collections::HashMap;
+
 use futures::TryStreamExt;
-use glob::Pattern;
+use glob::{MatchOptions, Pattern};
 use photic::object_store::path::Path;
 use photic::object_store::{self, ObjectMeta, ObjectStoreExt};
 use photic::scan::{is_hidden, parquet_files};
@@ -43,25 +45,51 @@ impl Files {
         self.format
     }
 
-    /// Those whose path below the folder matches one of the `globs`.
-    pub fn matching(self, globs: &[String]) -> Result<Self> {
-        let patterns = globs.iter().map(|it| pattern(it)).collect::<Result<Vec<_>>>()?;
-        let all = self.all.iter().filter(|file| {
-            let below: Path =
-                file.location.prefix_match(self.folder.root()).into_iter().flatten().collect();
-            patterns.iter().any(|it| it.matches(below.as_ref()))
-        });
-        match all.cloned().collect::<Vec<_>>() {
-            all if all.is_empty() => {
-                Err(nothing_at(&self.location, &format!("file named {}", globs.join(" or "))))
-            }
-            all => Ok(Self { all, left_out: None, ..self }),
+    /// Those whose path below the folder matches `glob`, which may have alternatives as in `{a,b}.csv`.
+    pub fn matching(self, glob: &str) -> Result<Self> {
+        let patterns =
+            alternatives(glob).iter().map(|it| pattern(it)).collect::<Result<Vec<_>>>()?;
+        let by_level = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+        let is_match = |path: &str| patterns.iter().any(|it| it.matches_with(path, by_level));
+        let all: Vec<_> = self.all.iter().filter(|it| is_match(&self.below(it))).cloned().collect();
+        if all.is_empty() {
+            return Err(nothing_at(&self.location, &format!("file named {glob}")));
         }
+        Ok(Self { all, left_out: None, ..self })
     }
 
-    /// The glob that matches only `name`.
-    pub fn glob_of(name: &str) -> String {
-        Pattern::escape(name)
+    /// Those that have these paths below the folder. Each must be there.
+    pub fn named(self, paths: &[String]) -> Result<Self> {
+        let by_path: HashMap<_, _> = self.all.iter().map(|it| (self.below(it), it)).collect();
+        let file = |path: &String| {
+            let cause = || format!("{} has no {} file {path}", self.location, self.format);
+            by_path
+                .get(path)
+                .map(|&it| it.clone())
+                .ok_or_else(|| invalid(format!("{}; check its name", cause())))
+        };
+        let all = paths.iter().map(file).collect::<Result<_>>()?;
+        Ok(Self { all, left_out: None, ..self })
+    }
+
+    fn below(&self, file: &ObjectMeta) -> String {
+        Path::from_iter(file.location.prefix_match(self.folder.root()).into_iter().flatten()).into()
+    }
+
+    /// A file is only taken for Parquet if its name says nothing else, so it need not be damaged.
+    pub(crate) fn blame_name(&self, error: Error) -> Error {
+        match &self.all[..] {
+            [only] if error.kind() == ErrorKind::Corrupt && format_of(only).is_none() => {
+                let cause = format!(
+                    "{} is not Parquet, and its name gives no other format",
+                    self.name_of(&only.location)
+                );
+                invalid(format!(
+                    "{cause}; if it is text, end its name with .csv or .json, or call read_csv or read_json"
+                ))
+            }
+            _ => error,
+        }
     }
 
     pub(crate) fn bytes(&self) -> u64 {
@@ -205,6 +233,14 @@ async fn under(location: &Location, folder: &Path) -> Result<Vec<ObjectMeta>> {
 
 fn has_wildcard(path: &str) -> bool {
     path.contains(['*', '?', '['])
+}
+
+/// `a.csv` and `b.csv` for `{a,b}.csv`.
+fn alternatives(glob: &str) -> Vec<String> {
+    let innermost =
+        || glob.split_once('}').and_then(|(own, end)| Some((own.rsplit_once('{')?, end)));
+    let Some(((start, choices), end)) = innermost() else { return vec![glob.into()] };
+    choices.split(',').flat_map(|choice| alternatives(&format!("{start}{choice}{end}"))).collect()
 }
 
 fn pattern(glob: &str) -> Result<Pattern> {

@@ -7,6 +7,7 @@
 //! | --- | --- |
 //! | `photic.copy` | How many loads the table has had |
 //! | `photic.copy/URL` | The size of the file at that URL, when it was loaded, or -1 if that was undone |
+//! | `photic.copy/./PATH` | The same, by its path from the table's folder, if both are on a disk |
 //!
 //! Two loads that start from the same version both claim the next count, and the log takes only one.
 //! The other then starts again, with whichever files are left.
@@ -14,11 +15,12 @@
 //! A `RESTORE` takes rows back and leaves these actions. So the next load goes by those of the restored
 //! version, and its commit makes them the table's again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use photic::object_store::ObjectMeta;
 use photic::txlog::{Error as LogError, Rewrite, Snapshot};
-use photic::{Error, ErrorKind, Result, Table, WriteOptions};
+use photic::{Error, ErrorKind, Location, Result, Table, WriteOptions};
 
 use crate::listing::Files;
 
@@ -36,8 +38,8 @@ pub struct Load {
     loaded: usize,
     changed: Vec<String>,
     number: i64,
-    /// The marks that a restore has outdated, with their right values.
-    restored: Vec<(String, i64)>,
+    /// Those of the new files, and those that a restore has outdated.
+    marks: BTreeMap<String, i64>,
     /// The version that took all the rows away after the last load, if one did.
     emptied_by: Option<u64>,
 }
@@ -52,24 +54,40 @@ impl Load {
             return Err(Error::new(ErrorKind::Unsupported, format!("{cause}; unset that")));
         }
         let (known, emptied_by) = rewound(snapshot).await?;
-        let size_then = |file: &ObjectMeta| {
-            known.last_batch(&app_id(files, file)).filter(|&size| size != UNDONE && !is_forced)
-        };
+        let size_at = |id: &str| known.last_batch(id).filter(|&size| size != UNDONE && !is_forced);
         let restored = snapshot.last_batches().filter_map(|(id, size)| {
             id.strip_prefix(APP_ID)?.strip_prefix('/')?;
             let size_then = known.last_batch(id).unwrap_or(UNDONE);
             (size_then != size).then(|| (id.to_owned(), size_then))
         });
-        let (all, loaded): (Vec<_>, Vec<_>) =
-            files.all.iter().cloned().partition(|it| size_then(it).is_none());
-        let changed = loaded.iter().filter(|it| size_then(it) != Some(it.size.cast_signed()));
+        let mut marks: BTreeMap<_, _> = restored.collect();
+        let (home, mut seen) =
+            (real_path(snapshot.location(), snapshot.location().root()), HashSet::new());
+        let (mut all, mut loaded, mut changed) = (Vec::new(), 0, Vec::new());
+        for file in &files.all {
+            let ((id, nearby), size) =
+                (app_ids(files, file, home.as_deref()), file.size.cast_signed());
+            // Beside a copy of the table, the same path may well be another file's.
+            let moved = nearby.as_deref().and_then(size_at).filter(|&then| then == size);
+            match size_at(&id).or(moved) {
+                Some(then) => {
+                    loaded += 1;
+                    changed.extend((then != size).then(|| files.name_of(&file.location)));
+                }
+                None if seen.insert(id.clone()) => {
+                    marks.extend([id].into_iter().chain(nearby).map(|id| (id, size)));
+                    all.push(file.clone());
+                }
+                None => {}
+            }
+        }
         Ok(Self {
-            changed: changed.map(|it| files.name_of(&it.location)).collect(),
-            loaded: loaded.len(),
             new: (!all.is_empty()).then(|| Files { all, ..files.clone() }),
+            loaded,
+            changed,
             number: snapshot.last_batch(APP_ID).unwrap_or(0) + 1,
-            restored: restored.collect(),
-            emptied_by: emptied_by.filter(|_| !loaded.is_empty()),
+            marks,
+            emptied_by: emptied_by.filter(|_| loaded > 0),
         })
     }
 
@@ -97,11 +115,7 @@ impl Load {
     /// `options` for the write of their rows. If that is a [duplicate](photic::Written::is_duplicate) or
     /// a conflict, another load came first: refresh the table, and start again.
     pub fn marking(&self, options: WriteOptions) -> WriteOptions {
-        let each = self.new.iter().flat_map(|files| {
-            files.all.iter().map(move |it| (app_id(files, it), it.size.cast_signed()))
-        });
-        let marks: BTreeMap<_, _> = self.restored.iter().cloned().chain(each).collect();
-        options.batch(APP_ID, self.number).marks(marks)
+        options.batch(APP_ID, self.number).marks(self.marks.clone())
     }
 }
 
@@ -123,10 +137,25 @@ async fn rewound(snapshot: &Snapshot) -> Result<(Snapshot, Option<u64>)> {
     }
 }
 
-/// One file has one id, by whichever link or scheme it is reached.
-fn app_id(files: &Files, file: &ObjectMeta) -> String {
-    let real = files.location.disk_path(&file.location).and_then(|path| path.canonicalize().ok());
-    let url =
-        real.map_or_else(|| files.location.describe(&file.location), |it| it.display().to_string());
-    format!("{APP_ID}/{}", url.replacen("s3a://", "s3://", 1).replacen("abfs://", "abfss://", 1))
+/// One file has one id, by whichever link or scheme it is reached. On a disk it has a second, by its
+/// path from the table's `home`, which holds when a folder that has both is moved.
+fn app_ids(files: &Files, file: &ObjectMeta, home: Option<&Path>) -> (String, Option<String>) {
+    let Some(real) = real_path(&files.location, &file.location) else {
+        let url = files.location.describe(&file.location);
+        let url = url.replacen("s3a://", "s3://", 1).replacen("abfs://", "abfss://", 1);
+        return (format!("{APP_ID}/{url}"), None);
+    };
+    let mut shared = home.into_iter().flat_map(Path::ancestors).enumerate();
+    let nearby = shared.find_map(|(up, folder)| {
+        Some(format!(
+            "{APP_ID}/./{}{}",
+            "../".repeat(up),
+            real.strip_prefix(folder).ok()?.display()
+        ))
+    });
+    (format!("{APP_ID}/{}", real.display()), nearby)
+}
+
+fn real_path(location: &Location, path: &photic::object_store::path::Path) -> Option<PathBuf> {
+    location.disk_path(path)?.canonicalize().ok()
 }

@@ -65,7 +65,7 @@ impl FileReader {
         Self { watcher: Watcher(Some(Arc::new(watcher))), ..self }
     }
 
-    /// Takes the types of text from its start, where that leaves little doubt.
+    /// Has [`read`](Self::read) take the types of text from its start, where that leaves little doubt.
     pub fn with_guess(self, guess: Option<&Guess>) -> Self {
         Self { guess: guess.cloned(), ..self }
     }
@@ -94,7 +94,7 @@ impl FileReader {
 
     /// The same, but text and folders' names take the types of their namesakes in `known`.
     pub async fn read_like(&self, files: Files, known: &Fields) -> Result<FileTable> {
-        let mut joint = self.joint();
+        let mut joint = JointReader { reader: self.clone(), ..self.joint() };
         joint.adopt(known);
         joint.add(files).await?;
         Ok(joint.finish()?.remove(0))
@@ -109,7 +109,9 @@ impl FileReader {
             if joint.add(first).await.is_ok()
                 && let Ok(mut tables) = joint.finish()
                 && let Some(table) = tables.pop()
-                && matches!(&table.scan, Scan::Text(it) if it.files[0].rows >= rows || files.all.len() == 1)
+                && let Scan::Text(scan) = &table.scan
+                && !scan.files[0].is_disputed
+                && (scan.files[0].rows >= rows || files.all.len() == 1)
             {
                 return Ok(table);
             }
@@ -120,7 +122,9 @@ impl FileReader {
     /// Starts to read several inputs, whose columns of one name get one type.
     pub fn joint(&self) -> JointReader {
         let (schemas, known, inputs) = Default::default();
-        JointReader { reader: self.clone(), schemas, known, inputs, enough_rows: None }
+        // A later input could undo what made a guess at an earlier one safe.
+        let reader = self.clone().with_guess(None);
+        JointReader { reader, schemas, known, inputs, enough_rows: None }
     }
 }
 
@@ -164,8 +168,8 @@ impl JointReader {
                 &known,
                 runtime.clone(),
             );
-            let source =
-                within(&runtime, source).await?.with_name(files.name_of(files.location.root()));
+            let source = within(&runtime, source).await.map_err(|it| files.blame_name(it.into()));
+            let source = source?.with_name(files.name_of(files.location.root()));
             // Columns that no table can have are for a writer to refuse.
             if let Ok(columns) = columns_of_write(
                 &files.location,
@@ -235,6 +239,10 @@ impl JointReader {
                 shared.push(self.schemas.columns.field(*at));
                 shared.len() - 1
             });
+        }
+        if shared.is_empty() && surveyed.iter().all(|it| it.rows == 0) {
+            shared =
+                (0..self.schemas.columns.len()).map(|at| self.schemas.columns.field(at)).collect();
         }
         let (stored, first) = (Fields::from(shared), &surveyed[0]);
         if stored.is_empty() {

@@ -28,6 +28,10 @@ pub(crate) struct Surveyed {
     pub(crate) chunks: Option<usize>,
     /// Whether all that its later rows could change is a type, which a scan can notice.
     is_firm: bool,
+    /// Whether it has a number such as `1.250`, whose meaning a later row could change.
+    pub(crate) is_disputed: bool,
+    /// Those of JSON. A key that only another file has shown would be taken, but out of its order.
+    keys: String,
     /// If the rest of it has yet to bear out its start.
     pub(crate) guess: Option<Guess>,
 }
@@ -64,7 +68,10 @@ impl Schemas {
         while let Some((file, findings, chunks)) = all.try_next().await? {
             self.names.push(file.name.clone());
             let rows = findings.rows();
-            let is_firm = !matches!(&findings, Findings::Csv(it) if !it.is_firm(&file.options));
+            let (is_firm, is_disputed, keys) = match &findings {
+                Findings::Csv(it) => (it.is_firm(&file.options), it.is_disputed(), String::new()),
+                Findings::Json(it) => (true, false, it.columns.keys()),
+            };
             let columns = match findings {
                 Findings::Csv(found) => {
                     let note =
@@ -85,6 +92,8 @@ impl Schemas {
                 rows,
                 chunks: pass.enough_rows.map(|_| chunks),
                 is_firm,
+                is_disputed,
+                keys,
                 guess: None,
             });
         }
@@ -102,7 +111,9 @@ impl Schemas {
             (self.clone(), Pass { enough_rows: Some(SAMPLE_ROWS), ..pass.clone() });
         if let Ok(mut surveyed) = trial.add(files.clone(), start).await {
             let is_whole = |file: &Surveyed| file.rows < SAMPLE_ROWS;
-            let is_firm = trial.columns.is_firm() && trial.notes().is_empty();
+            let is_firm = trial.columns.is_firm()
+                && trial.notes().is_empty()
+                && surveyed.iter().all(|it| it.keys == surveyed[0].keys);
             if surveyed.iter().all(|it| is_whole(it) || is_firm && it.is_firm) {
                 for file in &mut surveyed {
                     (file.chunks, file.guess) = (None, (!is_whole(file)).then(|| guess.clone()));

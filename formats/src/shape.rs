@@ -123,6 +123,14 @@ impl Shape {
         }
     }
 
+    fn keys(&self) -> String {
+        match self {
+            Self::List(inner, _) | Self::Map(_, inner) => inner.keys(),
+            Self::Struct(fields, _) => fields.keys(),
+            _ => String::new(),
+        }
+    }
+
     /// Just what a table has said of it.
     fn given(&self) -> Self {
         match self {
@@ -245,6 +253,11 @@ impl FieldShapes {
     /// Whether each has its type from values or from a table, at every depth.
     pub(crate) fn is_firm(&self) -> bool {
         self.all.iter().all(|(_, shape)| shape.is_firm())
+    }
+
+    /// Their names at every depth, in order, to compare with another's.
+    pub(crate) fn keys(&self) -> String {
+        self.all.iter().map(|(name, shape)| format!("{name:?}({})", shape.keys())).collect()
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -14,7 +14,7 @@ use photic_store::runtime::{Handle, block_on, within};
 
 use crate::chunks::{self, Chunk, Chunks};
 use crate::csv::Dialect;
-use crate::error::Fault;
+use crate::error::{Fault, invalid};
 use crate::format::FileFormat;
 use crate::json::Framing;
 use crate::options::ReadOptions;
@@ -65,7 +65,7 @@ impl TextFile {
     }
 
     pub(crate) fn fails(&self, fault: Fault) -> photic::Error {
-        fault.in_file(&self.name, &self.options)
+        invalid(format!("cannot read {}: {}", self.name, self.options.respelt(&fault.0)))
     }
 
     /// Reads until the end, or until `take` gives false.

@@ -134,6 +134,10 @@ impl Survey {
         self.contests.iter().all(Contest::is_over)
     }
 
+    pub(super) fn is_disputed(&self) -> bool {
+        matches!(&self.contests[0], Contest { failed_at: [None, None], dispute: Some(_), .. })
+    }
+
     /// Takes in what later values have shown.
     pub(crate) fn merge(&mut self, later: Self) {
         for (own, later) in self.contests.iter_mut().zip(later.contests) {

@@ -101,6 +101,11 @@ impl Findings {
         has_plain_points && self.fields.iter().all(is_firm)
     }
 
+    /// Whether a column's numbers can all be read with either decimal mark, and differently.
+    pub(crate) fn is_disputed(&self) -> bool {
+        self.fields.iter().any(|it| it.survey.is_disputed())
+    }
+
     /// What the user should hear about how the file was understood.
     pub(crate) fn notes(&self) -> Vec<String> {
         let title = self.titled.map(|line| {

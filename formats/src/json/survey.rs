@@ -14,7 +14,7 @@ use crate::values::quoted;
 /// What some chunks of one file have shown.
 pub(crate) struct Findings {
     /// In the order of the keys.
-    columns: FieldShapes,
+    pub(crate) columns: FieldShapes,
     pub(crate) rows: usize,
 }
 

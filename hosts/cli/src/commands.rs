@@ -37,6 +37,9 @@ impl Entry {
             }
             (".tables", "") => Self::Sql("show tables".into()),
             (".schema", table) if !table.is_empty() => Self::Sql(format!("describe {table}")),
+            (".schema", _) => {
+                Self::Answer("error: .schema needs a table; .tables lists them".into())
+            }
             (".timer", "on" | "") => Self::Timer(true),
             (".timer", "off") => Self::Timer(false),
             _ if line.starts_with('.') => {

@@ -24,7 +24,7 @@ pub(crate) enum Error {
     Input { name: String, cause: Box<dyn std::error::Error + Send + Sync> },
 
     #[error(
-        "{0} was only in memory, and is gone; give --warehouse DIR to keep it, or a table a LOCATION"
+        "{0} was only in memory, and is gone; CREATE it in a --warehouse, or give a table a LOCATION"
     )]
     Unsaved(String),
 

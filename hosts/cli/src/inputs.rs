@@ -27,18 +27,23 @@ impl Inputs {
         setup: &Setup,
     ) -> Result<Self> {
         let (reader, mut found) = (setup.file_reader().with_guess(guess), Vec::new());
-        let mut joint = reader.joint();
+        let (mut joint, mut only) = (reader.joint(), None);
         target.iter().for_each(|table| joint.adopt(table.schema().fields()));
         for location in locations {
-            found.push(match reader.find(setup.locate(location)?).await? {
+            found.push(match reader.find(setup.locate_input(location).await?).await? {
                 Input::Table(table) => {
                     joint.adopt(table.schema().fields());
                     Some(table)
                 }
+                Input::Files(files) if locations.len() == 1 => {
+                    let known = target.map(|it| it.schema().fields().clone()).unwrap_or_default();
+                    only = Some(reader.read_like(files, &known).await?);
+                    None
+                }
                 Input::Files(files) => joint.add(files).await.map(|()| None)?,
             });
         }
-        let (mut files, mut all) = (joint.finish()?.into_iter(), Vec::new());
+        let (mut files, mut all) = (joint.finish()?.into_iter().chain(only), Vec::new());
         for table in &found {
             let (rows, dataset) = match table {
                 Some(it) => {

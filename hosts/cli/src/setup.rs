@@ -1,5 +1,6 @@
 //! What the options that every command takes come to.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use photic::operators::Executor;
@@ -72,6 +73,12 @@ impl Setup {
             .find_table(table)
             .await?
             .ok_or_else(|| photic::Error::new(photic::ErrorKind::NotFound, missing()))?)
+    }
+
+    /// The same for an input, which is a path unless the warehouse has it and the disk does not.
+    pub(crate) async fn locate_input(&self, input: &str) -> Result<Location> {
+        let named = if Path::new(input).exists() { None } else { self.find_table(input).await? };
+        named.map_or_else(|| self.locate(input), Ok)
     }
 
     pub(crate) fn file_reader(&self) -> FileReader {

@@ -82,7 +82,7 @@ impl Runner<'_> {
             report(statistics(&rows));
             rows.written().into_iter().flat_map(write::warnings).for_each(report);
         } else if let Some(what) = rows.unsaved() {
-            report(format_args!("note: {what} is only in memory, since there is no --warehouse"));
+            report(format_args!("note: {what} is only in memory, and ends with this command"));
         } else if let Some(written) = rows.written() {
             report(write::summary(written));
         }

@@ -42,6 +42,10 @@ impl Catalog {
 
     /// None until the first change.
     pub(super) async fn newest(&self) -> Result<Option<Version>> {
+        if self.warehouse.disk_path(self.warehouse.root()).is_some_and(|it| it.is_file()) {
+            let cause = format!("{} is a file, and a warehouse is a folder", self.warehouse);
+            return Err(Error::new(ErrorKind::InvalidInput, format!("{cause}; give another path")));
+        }
         let seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let opened = match seen.clone() {
             Some((mut table, _)) => table.refresh().await.map(|()| table),

@@ -164,8 +164,8 @@ impl Warehouse {
                 .into_iter()
                 .filter_map(|it| if let Entry::Managed(folder) = it { Some(folder) } else { None });
             let is_unused = |folder: &String| {
-                let inside = format!("{}/", self.folder(folder).url());
-                let is_in_it = |it: &Entry| matches!(it, Entry::External(url) if format!("{url}/").starts_with(&inside));
+                let own = self.folder(folder);
+                let is_in_it = |it: &Entry| matches!(it, Entry::External(url) if holds(&own, url));
                 !names.entries.values().any(is_in_it)
             };
             Ok(managed.filter(is_unused).collect::<Vec<_>>())
@@ -256,6 +256,16 @@ impl Warehouse {
 
     fn folder(&self, folder: &str) -> Location {
         self.location.at(self.location.root().parts().chain(Path::from(folder).parts()).collect())
+    }
+}
+
+/// Whether `url` is in `folder`, by whichever links either is reached.
+fn holds(folder: &Location, url: &str) -> bool {
+    let real = |it: &Location| it.disk_path(it.root())?.canonicalize().ok();
+    let other = url.starts_with("file:").then(|| Location::parse(url).ok()).flatten();
+    match (real(folder), other.as_ref().and_then(real)) {
+        (Some(folder), Some(other)) => other.starts_with(folder),
+        _ => format!("{url}/").starts_with(&format!("{}/", folder.url())),
     }
 }
 

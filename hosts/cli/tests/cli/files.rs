@@ -121,7 +121,7 @@ fn copy_into_loads_each_file_once() {
         "1,1,1,0"
     );
     folder.put("in/d.csv", "id,zip,new\n5,5,true\n");
-    folder.lake_fails(copy, "new");
+    folder.lake_fails(copy, "mergeSchema");
     folder.lake(&format!("{copy} copy_options ('mergeSchema' = 'true')"));
     folder.put("in/e.csv", "id\n6\n");
     folder.lake("copy into t from (select id * 10 id, _metadata.file_name note from 'in')");
@@ -170,9 +170,16 @@ fn copy_to_writes_a_whole_file_or_none() {
     assert_eq!(fs::read_to_string(folder.path("out.txt")).unwrap(), "1;\"a;b\"\n");
 
     let before = fs::read(folder.path("out.csv")).unwrap();
-    let failing = "copy (select 1 div (id - 90000) from range(100000)) to 'out.csv'";
-    folder.fails(&["sql", failing], 1, "zero");
-    assert_eq!(fs::read(folder.path("out.csv")).unwrap(), before);
+    for clauses in ["", "stored as csv options ('format.has_header' 'false')"] {
+        let rows = "select 1 div (id - 90000) from range(100000)";
+        folder.fails(&["sql", &format!("copy ({rows}) to 'out.csv' {clauses}")], 1, "zero");
+        assert_eq!(fs::read(folder.path("out.csv")).unwrap(), before);
+    }
+    let partitioned =
+        "copy (select 1 id, 2 amount) to 'by/' stored as parquet partitioned by (amount)";
+    folder.ok(&["sql", partitioned]);
+    folder.fails(&["sql", partitioned], 1, "has files already");
+    folder.fails(&["sql", "copy (select 1) to 'by' (format csv)"], 1, "is a folder");
 }
 
 #[test]
@@ -241,4 +248,52 @@ fn copy_into_goes_back_with_a_restore() {
     let output = folder.ok(&["sql", "--warehouse=lake", &format!("truncate table t; {copy}")]);
     assert!(text(&output.stderr).contains("'force'"), "{output:?}");
     folder.lake_fails("copy into t from 'on'", "check the path");
+}
+
+#[test]
+fn a_late_key_keeps_its_place_and_a_preview_its_meaning() {
+    let row = format!("{{\"id\":0,\"note\":\"{}\"}}\n", "x".repeat(150));
+    let folder = Folder::with_files(&[
+        ("in/1.json", &(row.repeat(24_000) + r#"{"id":1,"discount":5}"#)),
+        ("in/2.json", r#"{"id":2,"price":900,"discount":7}"#),
+        ("de.csv", &format!("id,amount\n{}2,\"1.250,50\"", "1,1.250\n".repeat(80_000))),
+    ]);
+    folder.lake("create table t as select * from 'in'");
+    assert_eq!(folder.lake("select * from t where id = 2"), "id,note,discount,price\n2,,7,900\n");
+    assert_eq!(folder.lake("select * from 'de.csv' limit 1"), "id,amount\n1,1250.0\n");
+}
+
+#[test]
+#[cfg(unix)]
+fn copy_into_knows_a_file_by_any_path_and_bends_no_value() {
+    let folder =
+        Folder::with_files(&[("a/in/1.csv", "id,v\n1,1.50\n"), ("a/in/old/2.csv", "id,v\n2,\n")]);
+    std::os::unix::fs::symlink("1.csv", folder.path("a/in/latest.csv")).unwrap();
+    let copy = "copy into delta.`t` from (select id, v from 'in') pattern = '{1,2,l}*.csv'";
+    let run = |home: &str, sql: &str| {
+        let mut command = folder.command(&["sql", "--format=csv", sql]);
+        text(&command.current_dir(folder.path(home)).output().unwrap().stdout)
+    };
+    run("a", &format!("create table delta.`t` (id int, v string); {copy}"));
+    fs::rename(folder.path("a"), folder.path("b")).unwrap();
+    assert!(run("b", &format!("{copy}; select * from 't'")).ends_with("0,0,0,2\nid,v\n1,1.50\n"));
+
+    folder.lake("create table t (id int); copy (select 2.7 id) to 'in/x.parquet'");
+    folder.lake_fails("copy into t from 'in'", "2.7");
+    folder.lake_fails("copy into t from 'in' files = ('y.parquet')", "y.parquet");
+    folder.put("none.json", "[]");
+    folder.ok(&["sql", "--warehouse=lake", "--param=p=none.json", "copy into t from :p"]);
+}
+
+#[test]
+fn a_likely_slip_is_named() {
+    let folder = Folder::with_files(&[("data.dat", "id\n1\n")]);
+    folder.lake_fails("select * from t", "has no tables, so check its path");
+    folder.lake("create schema s; create table s.t (id int)");
+    folder.lake_fails("select * from t", "`s.t` is in another schema");
+    folder.lake_fails("select * from sales.csv", "single quotes");
+    folder.lake_fails("select * from 'data.dat'", "read_csv");
+    folder.fails(&["sql", "--warehouse=sales.csv", "show tables"], 1, "a warehouse is a folder");
+    let output = folder.ok(&["sql", r#"select count(*) from 'sales' where "region" = 'east'"#]);
+    assert!(text(&output.stderr).contains("write the column as `region`"), "{output:?}");
 }

@@ -158,3 +158,30 @@ fn format_1_opens() {
     folder.ok(&["sql", "-tc=lake/_catalog", newer]);
     folder.lake_fails("show tables", "upgrade Photic");
 }
+
+#[test]
+fn a_sessions_own_table_does_not_pass_for_the_warehouses() {
+    let (folder, own) = (Folder::new(), "create temporary table t as select 8 id");
+    folder.lake("create table t as select 1 id; create view v (n) as select * from t");
+    for (sql, message) in [
+        ("select * from v", "which this session's hides"),
+        ("create or replace table t (id int)", "only this session's"),
+        ("alter table t rename to default.u", "only this session's"),
+    ] {
+        let output = folder.lake_command(&format!("{own}; {sql}")).output().unwrap();
+        assert!(!output.status.success() && text(&output.stderr).contains(message), "{output:?}");
+    }
+    assert!(
+        folder.lake("show create table v").ends_with("CREATE VIEW v (`n`) AS select * from t\n")
+    );
+}
+
+#[test]
+#[cfg(unix)]
+fn a_drop_spares_what_another_name_reaches_by_a_link() {
+    let folder = Folder::new();
+    folder.lake("create table m as select 1 id");
+    std::os::unix::fs::symlink("lake", folder.path("link")).unwrap();
+    folder.lake("create table e location 'link/m'; drop table m");
+    assert_eq!(folder.lake("select * from e"), "id\n1\n");
+}

@@ -29,6 +29,7 @@ pub struct Error {
     columns: Fields,
     /// Which of a script's statements it is.
     statement: Option<Box<str>>,
+    remedy: Option<Box<str>>,
 }
 
 impl Error {
@@ -85,6 +86,17 @@ impl Error {
         cannot_run(message).into()
     }
 
+    /// The name of the table whose absence this is about, if it is.
+    pub(super) fn missing_table(&self) -> Option<String> {
+        let message = describe(&self.cause);
+        Some(message.strip_prefix("table '")?.split_once("' not found;")?.0.to_owned())
+    }
+
+    /// With `remedy` in place of its own.
+    pub(super) fn with_remedy(self, remedy: String) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+
     pub(super) fn about(self, columns: Fields) -> Self {
         Self { columns, ..self }
     }
@@ -112,10 +124,15 @@ impl fmt::Display for Error {
         let notes: Vec<_> = columns.into_iter().chain(place_of(&self.cause)).collect();
         self.statement.iter().try_for_each(|statement| write!(f, "{statement}: "))?;
         match message.rsplit_once("; ") {
-            Some((cause, remedy)) if !notes.is_empty() => {
-                write!(f, "{cause} ({}); {remedy}", notes.join(", "))
+            Some((cause, remedy)) => {
+                let notes = if notes.is_empty() {
+                    String::new()
+                } else {
+                    format!(" ({})", notes.join(", "))
+                };
+                write!(f, "{cause}{notes}; {}", self.remedy.as_deref().unwrap_or(remedy))
             }
-            _ => f.write_str(&message),
+            None => f.write_str(&message),
         }
     }
 }
@@ -135,7 +152,7 @@ impl StdError for Error {
 
 impl From<DataFusionError> for Error {
     fn from(cause: DataFusionError) -> Self {
-        Self { cause, columns: Fields::empty(), statement: None }
+        Self { cause, columns: Fields::empty(), statement: None, remedy: None }
     }
 }
 

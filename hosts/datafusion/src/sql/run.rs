@@ -129,6 +129,7 @@ async fn attempt(
     execution: &mut Execution<'_>,
 ) -> Result<Rows, Error> {
     execution.change_settings(|it| it.parameters = parameters.0.clone());
+    execution.watch_quotes(sql);
     #[cfg(feature = "unity")]
     if let Some(rows) = super::statement::unity::prepare(sql, execution).await? {
         return Ok(rows);

@@ -36,7 +36,7 @@ impl Session {
             SparkSettings::of(state.config_options()),
         ) else {
             return Err(Error::invalid(
-                "a warehouse's views are in Spark's SQL; choose that dialect",
+                "a warehouse needs Spark's SQL, in which it keeps views; choose that dialect",
             ));
         };
         for schema in names.schemas().filter(|it| catalog.schema(it).is_none()) {
@@ -98,6 +98,12 @@ impl Session {
             .flatten();
         let location = location.ok_or_else(|| Error::invalid("this is a view; name a table"))?;
         Ok(self.open.open(location).await?)
+    }
+
+    /// Whether `name` stands for a table of the session's own, where it could for its warehouse's.
+    pub(super) fn hides(&self, name: &ObjectName, state: &SessionState) -> bool {
+        self.kept_name(name, state).is_some()
+            && provider(name, state).is_some_and(|it| entry_of(&it).is_none())
     }
 
     /// The warehouse, and what it would call `name`, if that is a name for it to keep.

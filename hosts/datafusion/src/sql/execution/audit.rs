@@ -51,6 +51,7 @@ impl Execution<'_> {
 
     pub(crate) fn finish(self, outcome: Result<Rows, Error>) -> Result<Rows, Error> {
         let outcome = outcome.map(|rows| rows.computed_from(self.sources()).noting(&self.notes));
+        let outcome = outcome.map_err(|error| self.advised(error));
         self.lineage.into_iter().fold(outcome, |outcome, lineage| lineage.finish(outcome))
     }
 

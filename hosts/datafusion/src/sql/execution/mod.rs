@@ -1,5 +1,6 @@
 //! The running of one statement.
 
+mod advice;
 mod audit;
 mod change_feed;
 mod files;

@@ -137,7 +137,9 @@ impl Execution<'_> {
         {
             copy.source = CopyToSource::Query(select_all(name.clone())?);
         }
-        inline_all(statement, self.state.config_options())?;
+        inline_all(statement, self.state.config_options(), &|it| {
+            self.session.hides(it, &self.state)
+        })?;
         cte_size::check_syntax(statement)?;
         chains::balance(statement);
         with_table_timestamps(statement);
@@ -190,6 +192,7 @@ impl Execution<'_> {
         if matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Statement(_)) {
             plan = self.session.context.execute_logical_plan(plan).await?.into_unoptimized_plan();
         }
+        self.note_quotes(&plan);
         self.note_sources(&plan)?;
         let unbound = self.lineage.is_some().then(|| plan.clone());
         let plan = self.versions.bind(plan, &self.state).await?;

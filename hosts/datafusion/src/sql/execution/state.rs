@@ -50,6 +50,7 @@ pub(crate) struct Execution<'a> {
     /// How many calls of `read_files` it has.
     pub(super) calls: usize,
     pub(super) notes: Vec<String>,
+    pub(super) double_quoted: Vec<String>,
     pub(super) next_query: Purpose,
     /// None once a guess has been wrong.
     pub(super) guess: Option<Guess>,
@@ -88,6 +89,7 @@ impl<'a> Execution<'a> {
             paths: HashMap::new(),
             calls: 0,
             notes: Vec::new(),
+            double_quoted: Vec::new(),
             next_query: Purpose::Other,
             guess: Some(Guess::new()),
         }

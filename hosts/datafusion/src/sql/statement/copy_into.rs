@@ -9,23 +9,25 @@
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::Fields;
 use datafusion::execution::SessionState;
-use datafusion::sql::sqlparser::ast::{Ident, Query, SetExpr, TableFactor};
+use datafusion::sql::sqlparser::ast::{Expr, Ident, Query, SelectItem, SetExpr, TableFactor};
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use futures::StreamExt;
 use photic::host::allowing_nulls;
 use photic::txlog::same_name;
 use photic::{ErrorKind, Location, Table, WriteMode};
-use photic_formats::{FileReader, Files, Input, Load};
+use photic_formats::{FileReader, Input, Load};
 
 use super::insert::named;
 use super::properties::parse_property;
 use super::results::{batch, counts};
 use crate::sql::assignment;
+use crate::sql::assignment_policy::Policy;
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
 use crate::sql::syntax::build::{private_name, select_all, select_of};
+use crate::sql::syntax::markers::parse_text;
 use crate::sql::syntax::paths::{PathName, WITH_METADATA};
 use crate::sql::syntax::words::{
     Parsed, expect_words, parse_any, parse_list, parse_string, parse_word, parse_words,
@@ -43,7 +45,8 @@ pub(crate) struct CopyInto {
     query: Box<Query>,
     /// Whether the query is the statement's own, whose columns need not be the files'.
     is_computed: bool,
-    globs: Vec<String>,
+    files: Vec<String>,
+    pattern: Option<String>,
     options: Vec<(String, String)>,
     is_forced: bool,
     merges_schema: bool,
@@ -66,7 +69,7 @@ impl CopyInto {
             true => parser
                 .parse_query()
                 .and_then(|query| parser.expect_token(&Token::RParen).map(|_| query))?,
-            false => select_all(Ident::with_quote('\'', parse_string(parser)?).into())?,
+            false => select_all(Ident::with_quote('\'', parse_text(parser, state)?).into())?,
         };
         let path = match source_of(&mut query) {
             Some(TableFactor::Table { name, args: None, .. })
@@ -80,14 +83,15 @@ impl CopyInto {
                 ));
             }
         };
-        let (globs, options, is_forced, merges_schema) = Default::default();
+        let (files, pattern, options, is_forced, merges_schema) = Default::default();
         let mut copy = Self {
             target,
             columns,
             path,
             query,
             is_computed,
-            globs,
+            files,
+            pattern,
             options,
             is_forced,
             merges_schema,
@@ -103,10 +107,8 @@ impl CopyInto {
                 "FILEFORMAT" => {
                     self.options.push(("format".into(), parser.parse_identifier()?.value))
                 }
-                "FILES" => self
-                    .globs
-                    .extend(parse_list(parser, parse_string)?.iter().map(|it| Files::glob_of(it))),
-                _ => self.globs.push(parse_string(parser)?),
+                "FILES" => self.files = parse_list(parser, parse_string)?,
+                _ => self.pattern = Some(parse_string(parser)?),
             }
         } else if parse_word(parser, "FORMAT_OPTIONS") {
             self.options.extend(parse_list(parser, parse_property)?);
@@ -131,10 +133,10 @@ impl CopyInto {
     pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
         let (session, mut table) = (execution.session(), execution.target(&self.target).await?);
         let reader = session.file_reader();
-        let mut options = self
-            .options
-            .iter()
-            .try_fold(reader.options().clone(), |all, (key, value)| all.set(key, value))?;
+        let given = reader.options().clone();
+        let given = if self.merges_schema { given.merge_schema(true) } else { given };
+        let mut options =
+            self.options.iter().try_fold(given, |all, (key, value)| all.set(key, value))?;
         let all = table.schema().fields().iter().map(|it| it.name().clone()).collect();
         if !self.is_computed {
             options = options.names(self.columns.clone().unwrap_or(all));
@@ -142,8 +144,12 @@ impl CopyInto {
         let reader = reader.with_options(options);
         let location = session.locate(&self.path)?;
         let found = match reader.find(&location).await {
-            Ok(Input::Files(files)) if self.globs.is_empty() => Ok(files),
-            Ok(Input::Files(files)) => files.matching(&self.globs),
+            Ok(Input::Files(files)) => match (&self.pattern, &self.files[..]) {
+                (None, []) => Ok(files),
+                (Some(glob), []) => files.matching(glob),
+                (None, names) => files.named(names),
+                _ => return Err(Error::invalid("COPY INTO has both FILES and PATTERN; keep one")),
+            },
             Ok(Input::Table(_)) => {
                 return Err(Error::invalid(format!(
                     "{} is a Delta table; write INSERT INTO, or run a stream",
@@ -154,7 +160,11 @@ impl CopyInto {
         };
         let files = match found {
             // A scheduled load often finds nothing. Only a disk can tell that from a wrong path.
-            Err(nothing) if nothing.kind() == ErrorKind::NotFound && is_folder(&location) => {
+            Err(nothing)
+                if nothing.kind() == ErrorKind::NotFound
+                    && self.files.is_empty()
+                    && is_folder(&location) =>
+            {
                 execution.note([format!("{} has no file to load", self.path)]);
                 return Ok(execution.rows(report(0, (0, 0))?));
             }
@@ -181,6 +191,18 @@ impl CopyInto {
         }
     }
 
+    /// Whether the files' column of this name goes into the table's as it is, and so is read in its type.
+    fn copies(&self, column: &str) -> bool {
+        let is_it = |name: &Ident| same_name(&name.value, column);
+        let is_copy = |item: &SelectItem| match item {
+            SelectItem::Wildcard(options) => options.to_string().is_empty(),
+            SelectItem::UnnamedExpr(Expr::Identifier(name)) => is_it(name),
+            _ => false,
+        };
+        let mut items = self.query.body.as_select().into_iter().flat_map(|it| &it.projection);
+        !self.is_computed || self.columns.is_none() && items.any(is_copy)
+    }
+
     async fn attempt(
         &self,
         load: &Load,
@@ -189,8 +211,8 @@ impl CopyInto {
         execution: &mut Execution<'_>,
     ) -> Result<Rows, Error> {
         let Some(files) = load.files() else { return Ok(execution.no_rows()) };
-        let known =
-            if self.is_computed { Fields::empty() } else { table.schema().fields().clone() };
+        let known = table.schema().fields().iter().filter(|it| self.copies(it.name()));
+        let known: Fields = known.cloned().collect();
         let key = format!("{}loaded files", if self.is_computed { WITH_METADATA } else { "" });
         let reader = reader.clone().with_guess(execution.guess().filter(|_| !self.is_computed));
         execution.add_files(&key, reader.read_like(files.clone(), &known).await?)?;
@@ -204,11 +226,22 @@ impl CopyInto {
             |name: &String| self.merges_schema && !all.iter().any(|it| same_name(it.name(), name));
         let new = own.iter().filter(|it| is_new(it.name())).map(allowing_nulls);
         let all: Fields = all.iter().cloned().chain(new).collect();
+        let is_named = self.columns.is_none() || !self.is_computed;
+        if let Some(new) = own
+            .iter()
+            .find(|it| is_named && !all.iter().any(|old| same_name(old.name(), it.name())))
+        {
+            let cause =
+                format!("the files have the column `{}`, and the table does not", new.name());
+            return Err(Error::invalid(format!(
+                "{cause}; add COPY_OPTIONS ('mergeSchema' = 'true')"
+            )));
+        }
         let columns = match &self.columns {
             Some(listed) if self.is_computed => named(&all, listed.iter())?,
             _ => named(&all, own.iter().map(|it| it.name()))?,
         };
-        let policy = execution.policy();
+        let policy = if self.is_computed { execution.policy() } else { Policy::Strict };
         let assigned = |batch| assignment::by_position(&batch, &columns, &policy);
         let schema = assigned(RecordBatch::new_empty(rows.schema().clone()))?.schema();
         execution.note_filled(&columns);

@@ -222,6 +222,11 @@ impl CreateTable {
             true => Some(DeltaTable::named(&spelling, execution.state())?),
             false => DeltaTable::find(&spelling, execution.state()).filter(|_| is_taken),
         };
+        let is_in_memory = named.as_ref().is_none_or(|it| it.location().url().scheme() == "memory");
+        if !self.is_temporary && is_in_memory && session.hides(&spelling, execution.state()) {
+            let remedy = "write CREATE OR REPLACE TEMPORARY TABLE, or choose another name";
+            return Err(Error::invalid(format!("`{name}` is only this session's; {remedy}")));
+        }
         let is_lasting = !self.is_temporary
             && !is_taken
             && self.location.as_ref().is_none_or(|it| !it.starts_with("memory:"));

@@ -21,6 +21,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use photic::Table;
 use photic::txlog::same_name;
 use photic_expr::type_name;
+use photic_integrations::warehouse::Entry;
 
 use super::ddl;
 use super::properties::parse_key;
@@ -113,6 +114,11 @@ impl DescribeTable {
                 return Ok(execution.rows(of_texts(HEADINGS, &columns)?));
             }
         };
+        if matches!(aspect, Aspect::Definition)
+            && let Some(text) = kept_view(&name, execution).await?
+        {
+            return Ok(execution.rows(of_texts(["createtab_stmt"], &[[Some(text)]])?));
+        }
         execution.open_to_read(&name).await?;
         let of_columns =
             matches!(aspect, Aspect::Columns { .. } | Aspect::Column(_) | Aspect::Names);
@@ -260,4 +266,18 @@ fn partitions(name: ObjectName, table: &Table) -> Result<Box<Query>, Error> {
         .map(|it| SelectItem::UnnamedExpr(Expr::Identifier(Ident::with_quote('"', it))))
         .collect();
     Ok(query)
+}
+
+/// The statement that makes the warehouse's view of this name, if it has one.
+async fn kept_view(name: &ObjectName, execution: &Execution<'_>) -> Result<Option<String>, Error> {
+    let Some((warehouse, kept)) = execution.session().kept_name(name, execution.state()) else {
+        return Ok(None);
+    };
+    let names = warehouse.names().await?;
+    let Some(Entry::View(view)) = names.entries().get(&kept) else { return Ok(None) };
+    let aliases: Vec<_> =
+        view.aliases.iter().map(|it| Ident::with_quote('`', it).to_string()).collect();
+    let aliases =
+        if aliases.is_empty() { String::new() } else { format!(" ({})", aliases.join(", ")) };
+    Ok(Some(format!("CREATE VIEW {name}{aliases} AS {}", view.sql)))
 }

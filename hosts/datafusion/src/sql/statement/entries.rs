@@ -41,6 +41,9 @@ impl Entries {
         let name = parser.parse_object_name(false)?;
         let view = SparkSettings::view_key(state.config_options(), &lower_parts(&name));
         if verb == "ALTER" {
+            if noun == "VIEW" && view.is_none() && provider(&name, state).is_some() {
+                return Err(Error::invalid(format!("`{name}` is a table; write ALTER TABLE")));
+            }
             let to = parse_words(parser, &["RENAME", "TO"])
                 .then(|| parser.parse_object_name(false))
                 .transpose()?;
@@ -87,6 +90,12 @@ impl Entries {
                     (Some(_), None) => {
                         return Err(Error::invalid(format!(
                             "`{to}` is in another catalog; give a name in this one"
+                        )));
+                    }
+                    (None, Some(_)) if to.0.len() > 1 => {
+                        let cause = format!("`{name}` is only this session's, and is in no schema");
+                        return Err(Error::invalid(format!(
+                            "{cause}; keep it with CREATE TABLE ... AS"
                         )));
                     }
                     (None, _) => rename_in_session(&name, view, &whole, execution)?,

@@ -99,7 +99,7 @@ impl Statement {
                 Self::Dml(dml)
             } else if let Some(copy) = attempt(parser, |p| CopyInto::parse(p, state))? {
                 Self::CopyInto(copy)
-            } else if let Some(copy) = attempt(parser, CopyTo::parse)? {
+            } else if let Some(copy) = attempt(parser, |p| CopyTo::parse(p, state))? {
                 Self::CopyTo(copy)
             } else if let Some(summarize) = attempt(parser, Summarize::parse)? {
                 Self::Summarize(summarize)
@@ -159,6 +159,10 @@ impl Statement {
             Self::Summarize(summarize) => summarize.run(execution).await,
             Self::Schemas(schemas) => schemas.run(execution).await,
             Self::Set(set) => set.run(execution).await,
+            Self::Host(parser::Statement::CopyTo(copy)) => {
+                copy_to::check_folder(&copy)?;
+                execution.host(parser::Statement::CopyTo(copy)).await
+            }
             Self::Host(parser::Statement::CreateExternalTable(table))
                 if external_files::is_of_text(&table) =>
             {

@@ -10,7 +10,7 @@ pub(super) type Lack = (&'static str, &'static str);
 
 const LEAVE_OUT: &str = "leave it out";
 
-pub(super) const STATEMENTS: [Lack; 18] = [
+pub(super) const STATEMENTS: [Lack; 19] = [
     ("ALTER DATABASE", LEAVE_OUT),
     ("ALTER SCHEMA", LEAVE_OUT),
     ("ALTER VIEW", "write CREATE OR REPLACE VIEW"),
@@ -18,6 +18,7 @@ pub(super) const STATEMENTS: [Lack; 18] = [
     ("BEGIN", "run each statement by itself"),
     ("CACHE", "copy the rows to a table in memory, with CREATE TABLE"),
     ("CLEAR CACHE", LEAVE_OUT),
+    ("CREATE CATALOG", "create a schema"),
     ("CREATE MATERIALIZED VIEW", "create a table, or run a stream"),
     ("DESCRIBE DATABASE", "SHOW TABLES IN it"),
     ("DESCRIBE SCHEMA", "SHOW TABLES IN it"),

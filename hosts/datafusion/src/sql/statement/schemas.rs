@@ -74,7 +74,7 @@ impl Schemas {
             context.catalog(&defaults.default_catalog).filter(|_| !name.contains('.'))
         else {
             return refusal(
-                "is not in the session's own catalog; give each of its tables a name of three parts",
+                "is in another catalog; leave out the first part, or for Unity Catalog write each table as catalog.schema.table",
             );
         };
         let is_in_it =

@@ -61,16 +61,19 @@ impl Inlined {
     }
 }
 
+/// `is_passing` tells a table of the session's own that has a name in its warehouse's catalog.
 pub(in crate::sql) fn inline_all(
     statement: &mut Statement,
     options: &ConfigOptions,
+    is_passing: &dyn Fn(&ObjectName) -> bool,
 ) -> Result<(), Error> {
     let Some(settings) =
         SparkSettings::of(options).filter(|it| it.functions.len() + it.views.len() > 0)
     else {
         return Ok(());
     };
-    let mut inliner = Inliner { options, settings, uses: 0, path: Vec::new(), outcome: Ok(()) };
+    let mut inliner =
+        Inliner { options, settings, is_passing, uses: 0, path: Vec::new(), outcome: Ok(()) };
     walk(statement, &mut FreeNames::new(&mut |free| inliner.visit(free)));
     inliner.outcome
 }
@@ -78,6 +81,7 @@ pub(in crate::sql) fn inline_all(
 struct Inliner<'a> {
     options: &'a ConfigOptions,
     settings: &'a SparkSettings,
+    is_passing: &'a dyn Fn(&ObjectName) -> bool,
     uses: usize,
     /// Those whose bodies are around the node.
     path: Vec<&'a SqlFunction>,
@@ -122,8 +126,24 @@ impl<'a> Inliner<'a> {
             ) if let Some(function) = function(name) => {
                 self.call(function, name, args, Some(alias))
             }
+            Free::Table(TableFactor::Table { name, .. })
+                if let Some(view) = self.kept_view()
+                    && (self.is_passing)(name) =>
+            {
+                let own = lower_parts(name).pop().unwrap_or_default();
+                let cause = format!("the view `{view}` reads the warehouse's `{own}`");
+                Err(Error::invalid(format!("{cause}, which this session's hides; rename yours")))
+            }
             _ => Ok(()),
         }
+    }
+
+    /// The view in a schema whose own body has the node.
+    fn kept_view(&self) -> Option<&'a String> {
+        let innermost = *self.path.last()?;
+        let (key, _) =
+            self.settings.views.iter().find(|(_, it)| std::ptr::eq(&***it, innermost))?;
+        Some(key).filter(|it| it.split_once('.').is_some_and(|(schema, _)| schema != "global_temp"))
     }
 
     /// A use as a table has a place for an `alias`.

@@ -1,7 +1,12 @@
 //! Parameter markers: `:name`, `$1` and `?`.
 
+use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use super::words::parse_string;
+use crate::sql::error::Error;
+use crate::sql::settings::SparkSettings;
 
 /// Makes the first `?` into `$1`, and so on.
 pub(crate) fn number(tokens: &mut [TokenWithSpan]) {
@@ -9,6 +14,19 @@ pub(crate) fn number(tokens: &mut [TokenWithSpan]) {
         matches!(&it.token, Token::Placeholder(it) if it == "?") || it.token == Token::Question
     });
     markers.zip(1..).for_each(|(marker, nth)| marker.token = Token::Placeholder(format!("${nth}")));
+}
+
+/// Reads a string, or a marker whose value is one.
+pub(crate) fn parse_text(parser: &mut Parser, state: &SessionState) -> Result<String, Error> {
+    let marker = match parser.peek_token().token {
+        Token::Colon => format!("{}{}", parser.next_token(), parser.next_token()),
+        Token::Placeholder(_) => parser.next_token().to_string(),
+        _ => return parse_string(parser),
+    };
+    let text =
+        SparkSettings::parameter(state.config_options(), &marker).and_then(|it| it.try_as_str()?);
+    let missing = || Error::invalid(format!("the parameter {marker} is a path; give it a string"));
+    text.map(str::to_owned).ok_or_else(missing)
 }
 
 /// Reads the rest of a statement for the names of its markers.
