@@ -14,6 +14,10 @@ use crate::format::FileFormat;
 
 /// What a path holds.
 #[derive(Clone, Debug)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "there is one for each path, and it is matched at once"
+)]
 pub enum Input {
     /// A Delta table. Its files are never read as bare Parquet.
     Table(Table),

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, AsArray, Float64Array, RecordBatch};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, RecordBatch};
 use datafusion::arrow::compute::{cast, concat, concat_batches};
 use datafusion::arrow::datatypes::{DataType, Int64Type};
 use datafusion::arrow::util::display::array_value_to_string;
@@ -95,10 +95,10 @@ impl Summarize {
 }
 
 /// Turns the one `row` of all the figures into a column for each heading.
-fn figures(row: &RecordBatch, width: usize) -> Result<Vec<(&'static str, Arc<dyn Array>)>, Error> {
+fn figures(row: &RecordBatch, width: usize) -> Result<Vec<(&'static str, ArrayRef)>, Error> {
     let mut columns = Vec::new();
     for ((heading, ..), values) in FIGURES.iter().zip(row.columns().chunks(width)) {
-        let cell = |value: &Arc<dyn Array>| match *heading {
+        let cell = |value: &ArrayRef| match *heading {
             "min" | "max" if value.logical_null_count() == 0 => {
                 Ok(texts([Some(array_value_to_string(value, 0)?)]))
             }
