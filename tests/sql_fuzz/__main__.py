@@ -40,7 +40,7 @@ class Engines:
 
     def ours(self, sql: str) -> list[Row]:
         result = photic.sql(
-            for_engine(sql, 0), storage_options=None, **self.tables
+            for_engine(sql, 0), storage_options=None, params=None, **self.tables
         ).to_pyarrow_table()
         return list(zip(*(column.to_pylist() for column in result.columns), strict=True))
 
