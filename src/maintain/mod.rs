@@ -1,9 +1,10 @@
-//! Table maintenance: OPTIMIZE, VACUUM, RESTORE, ALTER TABLE and CONVERT TO DELTA.
+//! Table maintenance: OPTIMIZE, VACUUM, RESTORE, FSCK, ALTER TABLE and CONVERT TO DELTA.
 
 mod alter;
 mod convert;
 mod iceberg_compat;
 mod optimize;
+mod repair;
 mod restore;
 mod table;
 

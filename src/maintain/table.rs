@@ -1,12 +1,13 @@
 //! The calls of a [`Table`] that change its definition or its files.
 
 use arrow::datatypes::Field;
+use object_store::path::Path;
 use photic_store::runtime::{self, within};
 use photic_txlog::{VacuumOptions, VacuumedFile, Version};
 
 use super::alter::{self, Alter};
 use super::optimize::{self, Optimize};
-use super::{convert, restore};
+use super::{convert, repair, restore};
 use crate::{IntoLocation, Result, Table, WriteOptions, Written};
 
 /// Each change starts from the newest version, is one commit, and moves this table to the result.
@@ -40,6 +41,22 @@ impl Table {
     ) -> Result<Written> {
         let base = self.base_for(options).await?;
         self.commit_change(&base, options, restore::run(&base, version, true, options)).await
+    }
+
+    /// The data files of this version that are gone from the store, each with its size.
+    pub async fn missing_files(&self) -> Result<Vec<(Path, u64)>> {
+        let list = async {
+            let files = self.snapshot().files().await?;
+            let gone = repair::missing(self, &files).await?.into_iter();
+            gone.map(|file| Ok((files.path(file)?, files.size(file)))).collect()
+        };
+        within(self.runtime(), list).await
+    }
+
+    /// Drops the [missing files](Self::missing_files), and so their rows, so that the rest can be read.
+    pub async fn repair(&mut self, options: &WriteOptions) -> Result<Written> {
+        let base = self.base_for(options).await?;
+        self.commit_change(&base, options, repair::run(&base, options)).await
     }
 
     /// Deletes the files that no recent version needs, and lists them. Older versions can then no

@@ -348,6 +348,22 @@ def test_sparks_own_parquet_keeps_its_instants(photic, spark, on_disk):
     assert rows_of(spark, on_disk).schema.field("at").type.tz
 
 
+def test_spark_goes_on_from_a_purge_and_a_repair(photic, spark, on_disk):
+    create(photic, on_disk, properties=[VECTORS, MAPPING, TRACKING])
+    spark.sql(on_disk, "delete from {t} where id = 1; alter table {t} drop column text")
+    ids = row_ids(spark, on_disk)
+    run(photic, on_disk, "reorg table {t} apply (purge); vacuum {t} retain 0 hours force")
+    [kept] = on_disk.folder.rglob("*part-*.parquet")
+    assert pq.read_metadata(kept).num_rows == len(ids)
+    assert pa.string() not in pq.read_schema(kept).types
+    assert row_ids(spark, on_disk) == ids
+
+    spark.sql(on_disk, "insert into {t} values (20, 0)")
+    kept.unlink()
+    run(photic, on_disk, "fsck repair table {t}")
+    assert list(row_ids(spark, on_disk)) == [20]
+
+
 @full
 def test_spark_reads_a_restored_and_vacuumed_table(photic, spark, on_disk):
     create(photic, on_disk, properties=[FEED, VECTORS, TRACKING])

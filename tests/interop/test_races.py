@@ -105,7 +105,7 @@ def test_racing_overwrites_leave_the_rows_of_one(photic, deltalake, table):
 
 @rounds
 @pytest.mark.parametrize("vectors", ["false", "true"])
-def test_racing_increments_lose_no_acknowledged_update(photic, deltalake, table, rounds, vectors):
+def test_racing_increments_all_land(photic, deltalake, table, rounds, vectors):
     statements = [
         "update t set part = part + 1 where id = 0",
         """merge into t using (select 0 as id) s on t.id = s.id
@@ -120,14 +120,11 @@ def test_racing_increments_lose_no_acknowledged_update(photic, deltalake, table,
         """One writer compacts and one appends, while the others add one to the same row."""
         others = {0: "optimize t", 1: "insert into t values (9, 0, 'more')"}
         statuses = [status(others.get(writer, statements[writer % 2])) for _ in range(rounds)]
-        assert set(statuses) <= {0, LOST_TO_A_CONFLICT}
-        assert writer != 1 or set(statuses) == {0}, "an append was refused"
-        return 0 if writer in others else statuses.count(0)
+        assert set(statuses) == {0}
 
     photic.write(table, numbered(range(3)), f"--property=delta.enableDeletionVectors={vectors}")
-    acknowledged = sum(race(work))
-    assert acknowledged > 0
+    race(work)
     query = "select sum(part) filter (where id = 0) as part, count(*) as n from t"
     for reader in (photic, deltalake):
         [answer] = reader.select(table, [query])
-        assert answer.to_pylist() == [{"part": acknowledged, "n": 3 + rounds}]
+        assert answer.to_pylist() == [{"part": (WRITERS - 2) * rounds, "n": 3 + rounds}]

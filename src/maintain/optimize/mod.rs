@@ -5,6 +5,7 @@
 //! rearranges rows, so appends never conflict with it and streams pass over it.
 
 mod curve;
+mod purge;
 mod ranks;
 mod select;
 
@@ -57,12 +58,19 @@ pub struct Optimize {
     z_order: Vec<Vec<String>>,
     is_full: bool,
     is_automatic: bool,
+    is_purge: bool,
 }
 
 impl Optimize {
     /// Compaction or clustering of the whole table.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Rewrites just the files that hold deleted rows or dropped columns, as `REORG` does. A vacuum
+    /// then erases those for good.
+    pub fn purge() -> Self {
+        Self { is_purge: true, ..Self::default() }
     }
 
     /// Keeps to the partitions for which `predicate` is true. It reads only partition columns.
@@ -86,7 +94,10 @@ impl Optimize {
         let clustering = table.snapshot().clustering_columns();
         let refuse = |problem: &str| Err(Error::invalid(problem.to_owned()));
         match (self.z_order.len(), clustering.is_empty()) {
-            _ if self.is_automatic => Ok(None),
+            (1.., _) if self.is_purge => {
+                refuse("a purge keeps the order of rows; leave out ZORDER BY")
+            }
+            _ if self.is_automatic || self.is_purge => Ok(None),
             (_, true) if self.is_full => refuse("FULL is for a clustered table; leave it out"),
             (0, true) => Ok(None),
             (0, false) => Ok(Some((Curve::Hilbert, clustering))),
@@ -111,6 +122,7 @@ impl Optimize {
         let select = |mut group: Vec<usize>| match curve {
             Some(Curve::ZOrder) => group,
             Some(Curve::Hilbert) => select::to_cluster(files, group, columns, target, self.is_full),
+            None if self.is_purge => group,
             None if self.is_automatic => {
                 group.retain(|&file| {
                     files.size(file) < target && files.clustering(file).0.is_none()
@@ -150,16 +162,22 @@ pub(crate) async fn run(table: &Table, how: &Optimize, options: &WriteOptions) -
     let (files, target) = (&rows.files, options.file_bytes(snapshot.metadata()) as u64);
     let names: Vec<_> = layout.iter().flat_map(|(_, paths)| paths).map(|it| it.join(".")).collect();
 
-    let mut operation =
-        Operation::new("OPTIMIZE").with_parameter("auto", how.is_automatic.to_string());
+    let (verb, parameter, is_so) = match how.is_purge {
+        true => ("REORG", "applyPurge", true),
+        false => ("OPTIMIZE", "auto", how.is_automatic),
+    };
+    let mut operation = Operation::new(verb).with_parameter(parameter, is_so.to_string());
     let mut chosen: Vec<_> = (0..files.len()).collect();
     if let Some(predicate) = &how.partitions {
         let condition = Condition::new(predicate, table.schema())?;
         chosen = condition.matching_partitions(files)?.ok_or_else(|| {
             let cause = format!("`{}` reads more than partition columns", condition.text);
-            Error::invalid(format!("{cause}; OPTIMIZE chooses whole partitions"))
+            Error::invalid(format!("{cause}; {verb} chooses whole partitions"))
         })?;
         operation = operation.with_parameter("predicate", condition.text);
+    }
+    if how.is_purge {
+        chosen = purge::files(table, files, chosen).await?;
     }
     let curve = layout.as_ref().map(|(curve, _)| *curve);
     let groups = how.groups(files, chosen, curve, &names, target)?;

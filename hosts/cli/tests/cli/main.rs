@@ -1,6 +1,7 @@
 //! The command as a user meets it: its output, its messages and its exit status.
 
 mod files;
+mod maintenance;
 mod outputs;
 mod spellings;
 mod streams;

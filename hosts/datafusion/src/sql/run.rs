@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
@@ -13,7 +14,7 @@ use futures::future::BoxFuture;
 
 use super::bind::COMPOSED;
 use super::error::Error;
-use super::execution::Execution;
+use super::execution::{Execution, Losses};
 use super::rows::Rows;
 use super::session::Session;
 use super::statement::Statement;
@@ -111,14 +112,19 @@ impl Session {
             self.follow_warehouse().await?;
             let mut execution = Execution::new(self);
             execution.start_lineage(None, sql)?;
-            let mut outcome = attempt(sql, parameters, &mut execution).await;
-            if outcome.is_err()
-                && let Some(again) = execution.without_guess()
-            {
-                execution = again;
-                outcome = attempt(sql, parameters, &mut execution).await;
+            let mut losses = Losses::default();
+            loop {
+                let started = Instant::now();
+                let outcome = attempt(sql, parameters, &mut execution).await;
+                if let Err(error) = &outcome
+                    && let Some(again) =
+                        execution.again(error, started.elapsed(), &mut losses).await
+                {
+                    execution = again;
+                } else {
+                    return execution.finish(outcome);
+                }
             }
-            execution.finish(outcome)
         })
     }
 }

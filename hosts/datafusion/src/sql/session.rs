@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
@@ -58,6 +59,7 @@ pub struct Session {
     /// The warehouse's names, when its views were last taken.
     pub(super) followed: Mutex<Arc<Names>>,
     pub(super) reader: FileReader,
+    pub(super) rerun_deadline: Duration,
     /// Where the named tables are that are files.
     pub(super) files: Mutex<HashMap<String, Location>>,
     /// Where the named tables are that have no log.
@@ -115,6 +117,7 @@ impl Session {
             catalog: None,
             lineage: None,
             warehouse: None,
+            rerun_deadline: Duration::from_secs(60),
             followed: Mutex::default(),
             reader: FileReader::new(),
             files: Mutex::default(),
@@ -213,6 +216,13 @@ impl Session {
         self.note_location(name, &location);
         self.files.lock().insert(name.to_lowercase(), location);
         Ok(())
+    }
+
+    /// How long an `UPDATE`, `DELETE`, `MERGE` or `OPTIMIZE` that has lost to another writer goes on being
+    /// run again. The default is a minute. With zero, its first conflict is an error.
+    #[must_use]
+    pub fn with_rerun_deadline(self, rerun_deadline: Duration) -> Self {
+        Self { rerun_deadline, ..self }
     }
 
     /// Names what is already open. A Delta table stays at its version, and takes no changes.

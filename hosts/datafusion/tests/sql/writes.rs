@@ -7,11 +7,12 @@ use std::sync::Arc;
 use photic::arrow::array::{RecordBatch, record_batch};
 use photic::arrow::datatypes::DataType;
 use photic::{Dataset, ErrorKind, Table, WriteOptions};
+use photic_datafusion::datafusion::catalog::MemTable;
 use photic_datafusion::datafusion::common::ScalarValue;
 use photic_datafusion::datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use photic_datafusion::datafusion::parquet::basic::ColumnOrder;
 use photic_datafusion::datafusion::parquet::file::metadata::ParquetMetaDataReader;
-use photic_datafusion::{Error, Session};
+use photic_datafusion::{Error, PhoticTable, Session};
 use tempfile::TempDir;
 
 async fn run(session: &Session, sql: &str) -> Result<Vec<RecordBatch>, Error> {
@@ -187,4 +188,63 @@ async fn copy_declares_an_order_for_floats_that_older_readers_know() {
     }
     session.register("back", folder.path()).await.unwrap();
     assert_eq!(columns(&session, "select sum(x) s from back where x > 1", &["s"]).await, ["5.0"]);
+}
+
+/// A session with the table `t` of one row, and `once()`, which adds 10 to it the first time it is called.
+async fn with_one_rival(folder: &Path) -> Session {
+    let session = with_table(Session::new(), folder).await;
+    let (folder, first) = (folder.to_owned(), std::sync::Once::new());
+    let update = move || {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        let options = WriteOptions::new().executor(photic::Executor::new().with_pool(pool.into()));
+        let (mut table, n) =
+            (Table::open_blocking(&folder).unwrap(), photic::col("n") + photic::lit(10));
+        photic::block_on(table.update(photic::lit(true), [("n", n)], &options)).unwrap();
+    };
+    let once = move |_: &[ColumnarValue]| {
+        first.call_once(|| std::thread::scope(|scope| scope.spawn(&update).join().unwrap()));
+        Ok(ScalarValue::Int32(Some(2)).into())
+    };
+    let once = create_udf("once", vec![], DataType::Int32, Volatility::Volatile, Arc::new(once));
+    session.context().register_udf(once);
+    session
+}
+
+#[tokio::test]
+async fn a_change_that_loses_is_run_again_on_the_newer_rows() {
+    let merge = "on true when matched then update set n = s.n * once()";
+    for (statement, left) in [
+        ("update t set n = n * once()".into(), "22"),
+        ("delete from t where n < once()".into(), "11"),
+        (format!("merge into t using (select max(n) n from t) s {merge}"), "22"),
+        (format!("merge into t using (select int(id) n from range(3, 4)) s {merge}"), "6"),
+    ] {
+        let folder = TempDir::new().unwrap();
+        let session = with_one_rival(folder.path()).await;
+        run(&session, &statement).await.expect(&statement);
+        assert_eq!(columns(&session, "select n from t", &["n"]).await, [left], "{statement}");
+    }
+}
+
+#[tokio::test]
+async fn a_change_is_not_run_again_on_input_that_would_be_old() {
+    for source in ["held", "computed", "stream", "(select 1 n)"] {
+        let folder = TempDir::new().unwrap();
+        let mut session = with_one_rival(folder.path()).await;
+        let old = Table::open(folder.path()).await.unwrap();
+        let rows = run(&session, "select * from t").await.unwrap();
+        let rows = MemTable::try_new(rows[0].schema(), vec![rows]).unwrap();
+        session.register_table("held", old.clone()).unwrap();
+        session.register_provider("computed", Arc::new(rows)).unwrap();
+        session.note_sources("computed", vec![old.clone()]);
+        let stream = PhoticTable::new(old.query().await.unwrap());
+        session.register_provider("stream", Arc::new(stream)).unwrap();
+        if source.starts_with('(') {
+            session = session.with_rerun_deadline(std::time::Duration::ZERO);
+        }
+        let clause = "when matched then update set n = s.n + once()";
+        let error = run(&session, &format!("merge into t using {source} s on true {clause}")).await;
+        assert_eq!(error.expect_err(source).kind(), ErrorKind::Conflict, "{source}");
+        assert_eq!(columns(&session, "select n from t", &["n"]).await, ["11"]);
+    }
 }

@@ -13,11 +13,11 @@ use crate::sql::error::Error;
 impl Execution<'_> {
     /// Notes the tables behind the providers that `plan` scans.
     pub(super) fn note_sources(&mut self, plan: &LogicalPlan) -> Result<(), Error> {
-        let named = self.session.sources.lock();
         plan.apply_with_subqueries(|node| {
             if let LogicalPlan::TableScan(scan) = node {
-                self.earlier_sources
-                    .extend(named.get(scan.table_name.table()).into_iter().flatten().cloned());
+                let named = self.session.sources.lock().get(scan.table_name.table()).cloned();
+                self.note_scan(scan, named.as_deref().unwrap_or_default());
+                self.earlier_sources.extend(named.into_iter().flatten());
             }
             Ok(TreeNodeRecursion::Continue)
         })?;

@@ -15,6 +15,7 @@ use datafusion::sql::sqlparser::ast::ObjectName;
 use photic::{Location, Table, Version};
 use photic_formats::Guess;
 
+use super::rerun_state::Rerun;
 use crate::sql::assignment_policy::Policy;
 use crate::sql::catalog;
 use crate::sql::error::Error;
@@ -35,7 +36,7 @@ pub(crate) struct Execution<'a> {
     pub(super) started: Instant,
     pub(super) versions: Versions,
     /// Whether `state` has a list of catalogs of its own.
-    has_own_catalogs: bool,
+    pub(super) has_own_catalogs: bool,
     /// How each name of three parts was first written, by its lower case.
     pub(super) spellings: HashMap<String, String>,
     /// The tables that plans of their rows stand in for, by the names of those plans.
@@ -54,6 +55,7 @@ pub(crate) struct Execution<'a> {
     pub(super) next_query: Purpose,
     /// None once a guess has been wrong.
     pub(super) guess: Option<Guess>,
+    pub(super) rerun: Rerun,
 }
 
 /// Where a query's rows go.
@@ -92,6 +94,7 @@ impl<'a> Execution<'a> {
             double_quoted: Vec::new(),
             next_query: Purpose::Other,
             guess: Some(Guess::new()),
+            rerun: Rerun::default(),
         }
     }
 
@@ -103,17 +106,6 @@ impl<'a> Execution<'a> {
     /// For files that are read whole into one commit.
     pub(crate) fn guess(&self) -> Option<&Guess> {
         self.guess.as_ref()
-    }
-
-    /// Starts a failed statement afresh, if a guess at some files' types may be to blame.
-    pub(in crate::sql) fn without_guess(&mut self) -> Option<Self> {
-        self.guess.as_ref().filter(|it| it.may_be_wrong())?;
-        Some(Self {
-            guess: None,
-            lineage: self.lineage.take(),
-            started: self.started,
-            ..Self::new(self.session)
-        })
     }
 
     pub(crate) fn session(&self) -> &'a Session {

@@ -32,7 +32,16 @@ impl Lineage {
     pub(super) fn start(file: &LineageFile, job: Option<&str>, sql: &str) -> Result<Self, Error> {
         let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(sql.trim());
         let run = file.start(job.unwrap_or(&format!("sql-{hash:016x}")), Some(sql.trim()))?;
-        Ok(Self { run, tables: Vec::new(), query: Vec::new(), written: Vec::new(), sink: None })
+        Ok(Self::of(run))
+    }
+
+    /// The same run, for another attempt at its statement.
+    pub(super) fn restarted(self) -> Self {
+        Self::of(self.run)
+    }
+
+    fn of(run: Run) -> Self {
+        Self { run, tables: Vec::new(), query: Vec::new(), written: Vec::new(), sink: None }
     }
 
     pub(super) fn note_query(&mut self, plan: &LogicalPlan, identify: Identify) {

@@ -1,5 +1,7 @@
 //! ```sql
 //! OPTIMIZE {name | 'location'} [FULL] [WHERE partitions] [ZORDER BY (column, ...)]
+//! REORG TABLE {name | 'location'} [WHERE partitions] APPLY (PURGE)
+//! FSCK REPAIR TABLE {name | 'location'} [DRY RUN]
 //! VACUUM   {name | 'location'} [RETAIN n {HOURS | DAYS}] [FORCE] [DRY RUN]
 //! RESTORE [TABLE] {name | 'location'} [TO] {VERSION | TIMESTAMP} AS OF value [FORCE]
 //! CHECKPOINT {name | 'location'}
@@ -14,7 +16,8 @@ use datafusion::arrow::datatypes::Field;
 use datafusion::sql::sqlparser::ast::Expr;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
-use photic::{Optimize, Table, VacuumOptions, VacuumedFile};
+use photic::object_store::path::Path;
+use photic::{Optimize, Table, VacuumOptions};
 
 use super::columns::parse_columns;
 use super::name_or_path::NameOrPath;
@@ -35,6 +38,7 @@ pub(crate) enum Task {
     Optimize(Optimize, Option<Expr>),
     Vacuum(VacuumOptions),
     Restore { clause: &'static str, value: Expr, is_forced: bool },
+    Repair { is_dry_run: bool },
     Checkpoint,
 }
 
@@ -52,16 +56,21 @@ impl Maintenance {
                 partition_by: columns.unwrap_or_default().fields,
             }));
         }
-        let Some(verb) = ["OPTIMIZE", "VACUUM", "RESTORE", "CHECKPOINT"]
+        let Some(verb) = ["OPTIMIZE", "REORG", "FSCK", "VACUUM", "RESTORE", "CHECKPOINT"]
             .into_iter()
             .find(|it| parse_word(parser, it))
         else {
             return Ok(None);
         };
+        if verb == "FSCK" {
+            expect_words(parser, &["REPAIR"])?;
+        }
         parse_word(parser, "TABLE");
         let target = NameOrPath::parse(parser)?;
         let task = match verb {
             "OPTIMIZE" => parse_optimize(parser)?,
+            "REORG" => parse_reorg(parser)?,
+            "FSCK" => Task::Repair { is_dry_run: parse_words(parser, &["DRY", "RUN"]) },
             "VACUUM" => parse_vacuum(parser)?,
             "RESTORE" => parse_restore(parser)?,
             _ => Task::Checkpoint,
@@ -83,6 +92,7 @@ impl Maintenance {
         let mut table = target.to_change(execution).await?;
         let written = match task {
             Task::Optimize(mut how, partitions) => {
+                execution.allow_rerun(&table, None);
                 if let Some(condition) = partitions {
                     how = how.partitions(
                         execution.predicate(&target.name(), table.schema(), condition).await?,
@@ -91,7 +101,19 @@ impl Maintenance {
                 table.optimize(&how, &options).await?
             }
             Task::Vacuum(options) => {
-                return Ok(execution.rows(listing(&table, &table.vacuum(&options).await?)?));
+                let files = table.vacuum(&options).await?.into_iter().map(|it| (it.path, it.bytes));
+                return Ok(execution.rows(listing(&table, &files.collect::<Vec<_>>())?));
+            }
+            Task::Repair { is_dry_run } => {
+                let files = table.missing_files().await?;
+                let mut rows = execution.rows(listing(&table, &files)?);
+                if !is_dry_run && !files.is_empty() {
+                    rows = rows
+                        .wrote(table.repair(&options).await?)
+                        .reporting(listing(&table, &files)?);
+                    target.move_to(table, execution);
+                }
+                return Ok(rows);
             }
             Task::Checkpoint => {
                 return Ok(table.checkpoint().await.map(|()| execution.no_rows())?);
@@ -124,6 +146,15 @@ fn parse_optimize(parser: &mut Parser) -> Result<Task, Error> {
         });
     }
     Ok(Task::Optimize(how, partitions))
+}
+
+fn parse_reorg(parser: &mut Parser) -> Result<Task, Error> {
+    let partitions = parse_word(parser, "WHERE").then(|| parser.parse_expr()).transpose()?;
+    expect_words(parser, &["APPLY"])?;
+    parser.expect_token(&Token::LParen)?;
+    expect_words(parser, &["PURGE"])?;
+    parser.expect_token(&Token::RParen)?;
+    Ok(Task::Optimize(Optimize::purge(), partitions))
 }
 
 fn parse_vacuum(parser: &mut Parser) -> Result<Task, Error> {
@@ -166,9 +197,9 @@ fn parse_restore(parser: &mut Parser) -> Result<Task, Error> {
     })
 }
 
-fn listing(table: &Table, files: &[VacuumedFile]) -> Result<RecordBatch, Error> {
-    let paths = files.iter().map(|file| table.snapshot().location().describe(&file.path));
-    let sizes = files.iter().map(|file| file.bytes.cast_signed());
+fn listing(table: &Table, files: &[(Path, u64)]) -> Result<RecordBatch, Error> {
+    let paths = files.iter().map(|(path, _)| table.snapshot().location().describe(path));
+    let sizes = files.iter().map(|(_, bytes)| bytes.cast_signed());
     Ok(RecordBatch::try_from_iter([
         ("path", Arc::new(StringArray::from_iter_values(paths)) as ArrayRef),
         ("sizeInBytes", Arc::new(Int64Array::from_iter_values(sizes))),

@@ -10,7 +10,7 @@ pub(super) type Lack = (&'static str, &'static str);
 
 const LEAVE_OUT: &str = "leave it out";
 
-pub(super) const STATEMENTS: [Lack; 19] = [
+pub(super) const STATEMENTS: [Lack; 17] = [
     ("ALTER DATABASE", LEAVE_OUT),
     ("ALTER SCHEMA", LEAVE_OUT),
     ("ALTER VIEW", "write CREATE OR REPLACE VIEW"),
@@ -23,9 +23,7 @@ pub(super) const STATEMENTS: [Lack; 19] = [
     ("DESCRIBE DATABASE", "SHOW TABLES IN it"),
     ("DESCRIBE SCHEMA", "SHOW TABLES IN it"),
     ("EXECUTE IMMEDIATE", "write the statement out, with IDENTIFIER for its names"),
-    ("FSCK", "use Spark"),
     ("MSCK", "leave it out, since the log lists the partitions"),
-    ("REORG", "rewrite the table with INSERT OVERWRITE"),
     ("RESET", "SET the value"),
     ("SHOW CURRENT", "select current_schema()"),
     ("SHOW TABLE EXTENDED", "write DESCRIBE EXTENDED"),

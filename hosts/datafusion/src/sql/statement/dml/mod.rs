@@ -26,6 +26,7 @@ impl Dml {
         execution: &mut Execution<'_>,
     ) -> Result<Rows, Error> {
         let (target, mut table) = (self.target.clone(), execution.target(&self.target).await?);
+        execution.allow_rerun(&table, Some(target.clone()));
         let conditions = self.clauses.iter().filter_map(|clause| clause.condition.as_ref());
         for condition in conditions.chain(&self.condition) {
             quoted_columns::check(condition, table.schema().fields())?;
