@@ -53,7 +53,9 @@ class Database:
             names = self.duckdb.execute("select table_name from duckdb_tables()").fetchall()
             self.tables = {name: self.copy(name) for (name,) in names}
         sql = ";".join([*self.views, query.sql])
-        result = photic.sql(sql, storage_options=None, **self.tables).to_pyarrow_table()
+        result = photic.sql(
+            sql, storage_options=None, params=None, **self.tables
+        ).to_pyarrow_table()
         return list(zip(*(column.to_pylist() for column in result.columns), strict=True))
 
     def duckdb_agrees(self, query: Query) -> bool:
