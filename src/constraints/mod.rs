@@ -11,4 +11,4 @@ pub(crate) use self::conform::masked;
 pub use self::conform::{allowing_nulls, conform};
 pub(crate) use self::defaults::set_default;
 pub use self::evaluator::RuleEvaluator;
-pub(crate) use self::rules::{Demand, Rules, as_kept, depends_on};
+pub(crate) use self::rules::{Demand, Rules, as_kept, depends_on, is_kept};

@@ -8,11 +8,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use photic_expr::{Expr, TypedExpr};
-use photic_txlog::{Length, RowRule, Transaction, same_name};
+use photic_txlog::{DeclaredColumn, Length, RowRule, Transaction, same_name};
 
 use super::condition::{Condition, describe_row, evaluate};
 use super::conform::conform;
@@ -59,9 +59,9 @@ impl Rules {
         may_break: impl Fn(&RowRule) -> bool,
     ) -> Result<Self> {
         let (mut rules, schema, mut adopted) = (Self::default(), transaction.schema(), Vec::new());
-        let all = transaction.rules();
+        let (all, declared) = (transaction.rules(), transaction.metadata().declared_columns());
         for rule in &all {
-            if !may_break(rule) || rules.adopt(rule, schema, evaluator)? {
+            if !may_break(rule) || rules.adopt(rule, (schema, &declared), evaluator)? {
                 adopted.push(rule);
             }
         }
@@ -87,7 +87,7 @@ impl Rules {
     fn adopt(
         &mut self,
         rule: &RowRule,
-        schema: &SchemaRef,
+        (schema, declared): (&SchemaRef, &[DeclaredColumn]),
         evaluator: &dyn RuleEvaluator,
     ) -> Result<bool> {
         let place = |column: &[String]| match column {
@@ -120,11 +120,11 @@ impl Rules {
                     Err(_) => self.must_be_given.push((column[0].clone(), rule.clone())),
                 }
             }
-            RowRule::Identity { column, allows_explicit_values: true, .. }
-                if let [name] = column.as_slice() =>
-            {
-                self.must_be_given.push((name.clone(), rule.clone()));
-            }
+            // The pipeline numbers the rows, one batch after another.
+            RowRule::Identity { column, .. }
+                if declared
+                    .iter()
+                    .any(|it| *column == [it.name.clone()] && it.identity.is_some()) => {}
             RowRule::Length { column, .. } if let Some(at) = place(&column[..1]) => {
                 let lengths = Length::all_in(schema.field(at));
                 if lengths.is_empty() {
@@ -182,9 +182,7 @@ impl Rules {
     /// Checks `rows`, which have the table's schema and came with the columns of `given`.
     pub(crate) fn check(&self, given: &Schema, rows: &RecordBatch) -> Result<()> {
         for (column, rule) in &self.must_be_given {
-            let lacks_identity =
-                matches!(rule, RowRule::Identity { .. }) && rows[column.as_str()].null_count() > 0;
-            if !has_column(given, column) || lacks_identity {
+            if !has_column(given, column) {
                 return Err(unenforceable(rule, "Photic computes no such values; give them"));
             }
         }
@@ -290,6 +288,6 @@ pub(crate) fn as_kept(mut column: Field) -> Field {
     column
 }
 
-fn is_kept(input: &Schema, column: &str) -> bool {
+pub(crate) fn is_kept(input: &Schema, column: &str) -> bool {
     input.fields().iter().any(|it| it.name() == column && it.metadata().contains_key(KEPT))
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::constraints::{Condition, Rules};
 use crate::read::AddressedRows;
-use crate::write::{Counts, Definition, NewFiles, Removal};
+use crate::write::{Counts, Definition, NewFiles, Removal, Sequence};
 use crate::{Error, ErrorKind, Result, Table, WriteMode, WriteOptions};
 
 const CREATE: &str = "CREATE TABLE";
@@ -77,7 +77,10 @@ impl<'a> Change<'a> {
         let rules = rules(&mut transaction, &predicate, options)?;
         if let Some(schema) = schema {
             // An input with no rows must still have the right columns.
-            rules.complete(&RecordBatch::new_empty(schema.clone().into()), transaction.schema())?;
+            let none = RecordBatch::new_empty(schema.clone().into());
+            let mut sequences = Sequence::all_of(transaction.metadata(), false).into_iter();
+            let none = sequences.try_fold(none, |rows, mut it| it.number(rows))?;
+            rules.complete(&none, transaction.schema())?;
         }
         let mut removal = None;
         if mode != WriteMode::Append {
@@ -113,7 +116,7 @@ impl<'a> Change<'a> {
         counts: Counts,
     ) -> Result<(Commit, Counts)> {
         self.options.check_converter(&[self.transaction.metadata()])?;
-        let counts = counts.with_files(files, &mut self.transaction);
+        let counts = counts.with_files(files, &mut self.transaction)?;
         let (as_begun, as_append) =
             (self.operation(self.name, &counts), self.operation("WRITE", &counts));
         let Self { log, options, transaction, mode, .. } = self;
@@ -137,6 +140,9 @@ impl<'a> Change<'a> {
         match mode {
             _ if options.is_replay_on(&theirs) => {}
             WriteMode::ErrorIfExists => return Err(LogError::TableExists { location }.into()),
+            WriteMode::Append if !files.high_water_marks.is_empty() => {
+                return conflict("and numbered");
+            }
             WriteMode::Append if layout(&Transaction::begin(&theirs)?) == ours => {
                 options.definition.check_same(&theirs)?;
             }
@@ -146,8 +152,8 @@ impl<'a> Change<'a> {
         let mut transaction = Transaction::begin(&theirs)?;
         if !options.is_replay_on(&theirs) {
             transaction.admit_rows(|rule| enforced.contains(rule))?;
+            counts.with_files(files, &mut transaction)?;
         }
-        counts.with_files(files, &mut transaction);
         Ok((commit(transaction, as_append).await?, counts))
     }
 

@@ -296,7 +296,7 @@ impl Conclusion<'_> {
         options: &WriteOptions,
     ) -> Result<Written> {
         let counts = removal.apply(&mut transaction, pipeline, &options.executor).await?;
-        let counts = counts.with_files(&pipeline.finish().await?, &mut transaction);
+        let counts = counts.with_files(&pipeline.finish().await?, &mut transaction)?;
         if !self.writes_rows && counts.files_added > 0 {
             // Copied rows have met the rules before.
             transaction.admit_rows(|_| true)?;

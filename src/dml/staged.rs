@@ -66,8 +66,12 @@ impl StagedWrite {
         let (base, metadata): Plan = serde_json::from_str(plan).map_err(Error::wrap)?;
         let mut transaction = Transaction::defined_as(&self.log, metadata)?;
         let rules = Rules::new(&mut transaction, self.options.rule_evaluator(), |_| true)?;
-        let purpose =
-            PipelineOptions { rules, creates_table: base.is_none(), ..PipelineOptions::default() };
+        let purpose = PipelineOptions {
+            rules,
+            creates_table: base.is_none(),
+            is_part: true,
+            ..PipelineOptions::default()
+        };
         let mut pipeline =
             Pipeline::new(self.log.location(), &mut transaction, purpose, &self.options)?;
         let files = async {
@@ -145,9 +149,9 @@ fn files_of(parts: &[String]) -> Result<NewFiles> {
         let data = files.iter().map(|file| NewFile::from_json(file).map_err(Error::wrap));
         all.extend(NewFiles {
             data: data.collect::<Result<_>>()?,
-            changes: Vec::new(),
             data_bytes,
             inserted,
+            ..NewFiles::default()
         });
     }
     Ok(all)

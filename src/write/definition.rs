@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow::datatypes::Schema;
-use photic_txlog::{RowRule, Snapshot, Transaction, same_name};
+use photic_txlog::{Identity, RowRule, Snapshot, Transaction, same_name};
 
 use crate::constraints::{RuleEvaluator, set_default};
 use crate::{Error, Result};
@@ -17,6 +17,7 @@ pub(crate) struct Definition {
     pub(crate) constraints: Vec<(String, String)>,
     pub(crate) generated: Vec<(String, String)>,
     pub(crate) defaults: Vec<(String, String)>,
+    pub(crate) identities: Vec<(String, Identity)>,
     pub(crate) comment: Option<String>,
 }
 
@@ -46,6 +47,7 @@ impl Definition {
     ) -> Result<()> {
         transaction.set_description(self.comment.as_deref())?;
         self.generated.iter().try_for_each(|(name, sql)| transaction.set_generated(name, sql))?;
+        self.identities.iter().try_for_each(|(name, it)| transaction.set_identity(name, *it))?;
         for (column, sql) in &self.defaults {
             set_default(transaction, column, sql, evaluator)?;
         }
@@ -84,6 +86,15 @@ impl Definition {
         }
         if self.comment.is_some() && self.comment != snapshot.metadata().description {
             return refuse(format!("{location} has another comment"));
+        }
+        let declared = snapshot.metadata().declared_columns();
+        for (name, identity) in &self.identities {
+            if !declared
+                .iter()
+                .any(|it| same_name(&it.name, name) && it.identity == Some(*identity))
+            {
+                return refuse(format!("{location} lacks that identity column `{name}`"));
+            }
         }
         for (given, sql) in self.constraints.iter().chain(&self.generated).chain(&self.defaults) {
             let is_it = |rule: &RowRule| match rule {

@@ -8,6 +8,7 @@ mod files;
 mod gather;
 mod hook;
 mod intake;
+mod numbering;
 mod options;
 mod output;
 mod partition;
@@ -20,6 +21,7 @@ mod written;
 
 pub(crate) use self::definition::Definition;
 pub use self::hook::{CommitHook, HookFuture};
+pub(crate) use self::numbering::Sequence;
 pub use self::options::{WriteMode, WriteOptions};
 pub(crate) use self::partition::partition_text;
 pub(crate) use self::pipeline::{NewFiles, Pipeline, PipelineOptions, RowAction};

@@ -8,7 +8,7 @@ use photic_expr::{Dialect, Expr};
 use photic_operators::Executor;
 use photic_scan::Compression;
 use photic_store::{ComputePool, Location};
-use photic_txlog::{Log, Metadata, Snapshot, TableRead, Transaction, Version};
+use photic_txlog::{Identity, Log, Metadata, Snapshot, TableRead, Transaction, Version};
 
 use super::definition::Definition;
 use super::hook::CommitHook;
@@ -104,6 +104,12 @@ impl WriteOptions {
     /// Makes a column of a new or replaced table always equal an expression in Spark's SQL.
     pub fn generated(mut self, column: impl Into<String>, sql: impl Into<String>) -> Self {
         self.definition.generated.push((column.into(), sql.into()));
+        self
+    }
+
+    /// Has a `BIGINT` column of a new or replaced table number the rows that come without it.
+    pub fn identity(mut self, column: impl Into<String>, identity: Identity) -> Self {
+        self.definition.identities.push((column.into(), identity));
         self
     }
 

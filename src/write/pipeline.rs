@@ -20,6 +20,7 @@ use photic_txlog::{NewFile, Transaction};
 
 use super::files::FileLayout;
 use super::intake::InputSlice;
+use super::numbering::Sequence;
 use super::options::WriteOptions;
 use super::output::Output;
 use super::partition::{Partitioned, Partitioner, take_local_times};
@@ -66,6 +67,8 @@ pub(crate) struct PipelineOptions {
     pub(crate) is_clustered: bool,
     /// Whether the table has no commit yet.
     pub(crate) creates_table: bool,
+    /// Whether other pipelines write for the same commit.
+    pub(crate) is_part: bool,
 }
 
 pub(crate) struct Pipeline<'a> {
@@ -74,6 +77,7 @@ pub(crate) struct Pipeline<'a> {
     splitting: OrderedTasks<Result<Split>>,
     data: Output<'a>,
     feed: Option<Output<'a>>,
+    sequences: Vec<Sequence>,
     has_fed: bool,
     inserted: u64,
 }
@@ -85,6 +89,8 @@ pub(crate) struct NewFiles {
     pub(crate) changes: Vec<NewFile>,
     pub(crate) data_bytes: u64,
     pub(crate) inserted: u64,
+    /// The last number that they have in each identity column that was filled in.
+    pub(crate) high_water_marks: Vec<(String, i64)>,
 }
 
 impl NewFiles {
@@ -93,6 +99,7 @@ impl NewFiles {
         self.changes.extend(more.changes);
         self.data_bytes += more.data_bytes;
         self.inserted += more.inserted;
+        self.high_water_marks.extend(more.high_water_marks);
     }
 }
 
@@ -156,6 +163,7 @@ impl<'a> Pipeline<'a> {
             data: Output::new(layout, data.file_schema(), options)?,
             splitter: Arc::new(Splitter { rules: purpose.rules, schema, data, feed }),
             splitting: OrderedTasks::new(options.compute_pool()),
+            sequences: Sequence::all_of(transaction.metadata(), purpose.is_part),
             has_fed: false,
             inserted: 0,
         })
@@ -199,11 +207,15 @@ impl<'a> Pipeline<'a> {
     }
 
     pub(crate) async fn push(&mut self, action: RowAction, batch: &RecordBatch) -> Result<()> {
+        let mut batch = batch.clone();
         if action == RowAction::Inserted {
             self.inserted += batch.num_rows() as u64;
+            batch = self.sequences.iter_mut().try_fold(batch, |rows, it| it.number(rows))?;
+        } else if action == RowAction::Updated {
+            self.sequences.iter().try_for_each(|it| it.check_update(&batch))?;
         }
         self.has_fed |= self.feed.is_some() && action != RowAction::Copied && batch.num_rows() > 0;
-        for piece in InputSlice::cut(batch, self.options, self.splitting.capacity()) {
+        for piece in InputSlice::cut(&batch, self.options, self.splitting.capacity()) {
             let splitter = self.splitter.clone();
             let split = move || {
                 let (rows, memory) = piece.into_rows()?;
@@ -234,7 +246,8 @@ impl<'a> Pipeline<'a> {
             Some(feed) => feed.finish().await?.0,
             None => Vec::new(),
         };
-        Ok(NewFiles { data, changes, data_bytes, inserted: self.inserted })
+        let high_water_marks = self.sequences.iter().filter_map(Sequence::mark).collect();
+        Ok(NewFiles { data, changes, data_bytes, inserted: self.inserted, high_water_marks })
     }
 
     /// Removes the files, which must be known not to be in the log.

@@ -39,16 +39,23 @@ enum Outcome {
 
 impl Counts {
     /// Adds `files` to the transaction, and to these counts.
-    pub(crate) fn with_files(self, files: &NewFiles, transaction: &mut Transaction) -> Self {
+    pub(crate) fn with_files(
+        self,
+        files: &NewFiles,
+        transaction: &mut Transaction,
+    ) -> Result<Self> {
+        for (column, last) in &files.high_water_marks {
+            transaction.set_high_water_mark(column, *last)?;
+        }
         files.data.iter().for_each(|file| transaction.add(file.clone()));
         files.changes.iter().for_each(|file| transaction.add_change_file(file.clone()));
-        Self {
+        Ok(Self {
             inserted: files.inserted,
             files_added: files.data.len(),
             change_files: files.changes.len(),
             bytes_added: files.data_bytes,
             ..self
-        }
+        })
     }
 }
 

@@ -348,6 +348,21 @@ def test_sparks_own_parquet_keeps_its_instants(photic, spark, on_disk):
     assert rows_of(spark, on_disk).schema.field("at").type.tz
 
 
+def test_both_engines_go_on_with_one_identity(photic, spark, on_disk):
+    photic.sql(
+        Table("", on_disk.options),
+        f"""create table t (id bigint generated always as identity (start with 10 increment by 5),
+            text string) location '{on_disk.location}'""",
+    )
+    for engine in (photic, spark, photic, spark, photic):
+        insert = "insert into {t} (text) values ('a'), ('b')"
+        spark.sql(on_disk, insert) if engine is spark else run(photic, on_disk, insert)
+    rows = rows_of(spark, on_disk)
+    assert_reads(photic, on_disk, rows)
+    ids = set(rows["id"].to_pylist())
+    assert len(ids) == 10 and {10, 15} < ids and all(id % 5 == 0 for id in ids)
+
+
 def test_spark_goes_on_from_a_purge_and_a_repair(photic, spark, on_disk):
     create(photic, on_disk, properties=[VECTORS, MAPPING, TRACKING])
     spark.sql(on_disk, "delete from {t} where id = 1; alter table {t} drop column text")

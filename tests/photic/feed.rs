@@ -36,12 +36,13 @@ fn a_merge_that_rewrote_files_and_changed_no_row_has_no_changes() {
         drain(&table, &copy, &app()).unwrap();
 
         table.overwrite_blocking([ids([1, 2])], &options()).unwrap();
-        let merge = format!(
-            r#""operation":"MERGE","operationMetrics":{{"numTargetRowsInserted":"0",
+        let metrics = format!(
+            r#""operationMetrics":{{"numTargetRowsInserted":"0",
             "numTargetRowsUpdated":"{updated}","numTargetRowsDeleted":"0","#
         );
-        let write = r#""operation":"WRITE","operationMetrics":{"#;
-        let mut table = respell(folder.path(), 1, write, &merge.replace('\n', ""));
+        respell(folder.path(), 1, r#""WRITE""#, r#""MERGE""#);
+        let start = r#""operationMetrics":{"#;
+        let mut table = respell(folder.path(), 1, start, &metrics.replace('\n', ""));
         assert_eq!(changes(&table, 1).unwrap().len(), rows_in_feed);
         assert_eq!(drain(&table, &feed_copy, &of_feed).unwrap(), [rows_in_feed as u64]);
 

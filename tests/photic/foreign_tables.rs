@@ -64,8 +64,8 @@ fn each_takes_an_append_and_an_overwrite_or_names_the_feature_that_forbids_it() 
             Err(error) => refusals.push(error.to_string()),
         }
     }
-    let unexplained: Vec<_> =
-        refusals.iter().filter(|why| !why.contains("writer feature `")).collect();
+    let names_it = |why: &str| why.contains("writer feature `") || why.contains("AS IDENTITY");
+    let unexplained: Vec<_> = refusals.iter().filter(|why| !names_it(why)).collect();
     assert!(unexplained.is_empty(), "{unexplained:#?}");
     assert!(written > 4 * refusals.len(), "{written} written, and {refusals:#?}");
 }

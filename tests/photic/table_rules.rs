@@ -40,7 +40,7 @@ fn append(table: &mut Table, c: ArrayRef) -> Result<u64> {
 #[test]
 fn a_rule_that_we_cannot_compute_is_refused_before_the_input_is_read() {
     let invariant = json!({"expression": {"expression": "to_xml(c) > 0"}}).to_string();
-    let identity = json!({"delta.identity.start": 1, "delta.identity.allowExplicitInsert": false});
+    let identity = json!({"delta.identity.start": 1, "delta.identity.step": 0});
     let cases = [
         (
             "checkConstraints",
@@ -125,14 +125,11 @@ fn another_dialect_gives_rules_its_time_zone_and_its_mode() {
 
 #[test]
 fn a_column_that_another_engine_would_fill_in_must_be_given() {
-    let identity = json!({"delta.identity.start": 1, "delta.identity.allowExplicitInsert": true});
-    let default = json!({"CURRENT_DEFAULT": "to_xml('7')"});
-    for (feature, metadata) in [("identityColumns", identity), ("allowColumnDefaults", default)] {
-        let (_folder, mut table) = declared(json!("long"), metadata, &[feature], json!({}));
-        let without = table.append_blocking([ids([1])], &WriteOptions::new());
-        assert_fails(without, ErrorKind::Unsupported, &[feature, "`c`"]);
-        assert_eq!(append(&mut table, longs([3])).unwrap(), 1);
-    }
+    let (feature, default) = ("allowColumnDefaults", json!({"CURRENT_DEFAULT": "to_xml('7')"}));
+    let (_folder, mut table) = declared(json!("long"), default, &[feature], json!({}));
+    let without = table.append_blocking([ids([1])], &WriteOptions::new());
+    assert_fails(without, ErrorKind::Unsupported, &[feature, "`c`"]);
+    assert_eq!(append(&mut table, longs([3])).unwrap(), 1);
 }
 
 #[test]

@@ -33,7 +33,9 @@ pub use log::Log;
 pub use maintain::{VacuumOptions, VacuumedFile, is_hidden};
 pub use photic_parquet::same_name;
 pub use photic_store::{Location, StorageOptions};
-pub use schema::{COMMENT, ColumnMapping, DECLARED_TYPE, DeclaredColumn, Length, RowRule};
+pub use schema::{
+    COMMENT, ColumnMapping, DECLARED_TYPE, DeclaredColumn, Identity, Length, RowRule,
+};
 pub use snapshot::{ColumnStatistics, Files, HistoryEntry, Snapshot, TableRead};
 pub use version::Version;
 pub use {arrow, object_store};

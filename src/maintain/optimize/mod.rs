@@ -214,7 +214,7 @@ pub(crate) async fn run(table: &Table, how: &Optimize, options: &WriteOptions) -
                     .collect();
             }
         }
-        let counts = counts.with_files(&new, &mut transaction);
+        let counts = counts.with_files(&new, &mut transaction)?;
         let operation = operation
             .with_metric("numAddedFiles", counts.files_added as u64)
             .with_metric("numRemovedFiles", counts.files_removed as u64)

@@ -9,6 +9,7 @@ mod changes;
 mod committer;
 mod conflicts;
 mod draft;
+mod identity;
 mod operation;
 mod put;
 mod restore;

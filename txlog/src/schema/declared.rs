@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::identity::{HIGH_WATER_MARK, Identity};
 use super::lengths::type_text;
 use super::rules::{DEFAULT, GENERATION};
 use super::schema_json::SchemaJson;
@@ -24,6 +25,10 @@ pub struct DeclaredColumn {
     pub default: Option<String>,
     /// What it always equals.
     pub generation: Option<String>,
+    /// How it numbers new rows.
+    pub identity: Option<Identity>,
+    /// The last number that it gave out.
+    pub high_water_mark: Option<i64>,
 }
 
 impl Metadata {
@@ -39,6 +44,8 @@ impl Metadata {
                 comment: text(COMMENT),
                 default: text(DEFAULT),
                 generation: text(GENERATION),
+                identity: Identity::of(&field["metadata"]),
+                high_water_mark: field["metadata"][HIGH_WATER_MARK].as_i64(),
             })
         };
         columns.all().into_iter().filter_map(declared).collect()

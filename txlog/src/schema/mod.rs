@@ -2,6 +2,7 @@
 
 pub(crate) mod clustering;
 mod declared;
+pub(crate) mod identity;
 mod lengths;
 pub(crate) mod rules;
 mod schema_json;
@@ -11,6 +12,7 @@ pub(crate) mod values;
 pub(crate) mod widening;
 
 pub use self::declared::DeclaredColumn;
+pub use self::identity::Identity;
 pub use self::lengths::{DECLARED_TYPE, Length};
 pub use self::rules::RowRule;
 pub(crate) use self::rules::{CONSTRAINT_PREFIX, DEFAULT, GENERATION};

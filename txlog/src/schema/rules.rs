@@ -6,8 +6,8 @@ use std::iter::from_fn;
 use photic_parquet::same_name;
 use serde_json::Value;
 
-use super::lengths;
 use super::schema_json::SchemaJson;
+use super::{identity, lengths};
 use crate::Metadata;
 
 pub(crate) const CONSTRAINT_PREFIX: &str = "delta.constraints.";
@@ -180,13 +180,13 @@ fn of_column(path: &[&str], field: &Value) -> Vec<RowRule> {
         let value: &Value = metadata.get(key)?;
         Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
     };
-    let allows_explicit_values = metadata["delta.identity.allowExplicitInsert"] == true;
+    let allows_explicit_values = metadata[identity::ALLOWS_EXPLICIT] == true;
     let rules = [
         text("delta.invariants")
             .map(|json| RowRule::Invariant { column: column(), expression: invariant(json) }),
         text(GENERATION).map(|expression| RowRule::Generated { column: column(), expression }),
         text(DEFAULT).map(|expression| RowRule::Default { column: column(), expression }),
-        text("delta.identity.start")
+        text(identity::START)
             .map(|_| RowRule::Identity { column: column(), allows_explicit_values }),
         text(lengths::DECLARED_TYPE)
             .or_else(|| lengths::has_own(data_type).then(|| lengths::declared_type(data_type))?)

@@ -4,13 +4,13 @@ use arrow::datatypes::{DataType, FieldRef, Fields};
 use photic_parquet::same_name;
 use serde_json::Value;
 
+use super::identity::{HIGH_WATER_MARK, STEP};
 use super::lengths;
 use super::table_schema::to_json;
 use super::types::{INNER_IDS, INNER_TYPES};
 
 const ID: &str = "delta.columnMapping.id";
 const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
-const IDENTITY_MARK: &str = "delta.identity.highWaterMark";
 
 /// A table's columns, as `schemaString` has them, but with their [`lengths`] unfolded.
 #[derive(Debug, Clone, PartialEq)]
@@ -129,15 +129,15 @@ impl SchemaJson {
             |field: &Value| field["metadata"].get(PHYSICAL_NAME).unwrap_or(&field["name"]).clone();
         let (later, mut has_moved) = (later.all(), false);
         edit_fields(&mut self.0, &mut |field| {
-            let step = field["metadata"]["delta.identity.step"].as_i64();
+            let step = field["metadata"][STEP].as_i64();
             let same =
                 later.iter().find(|(path, it)| path.len() == 1 && identity(it) == identity(field));
-            let mark = same.and_then(|(_, it)| it["metadata"][IDENTITY_MARK].as_i64());
-            let own = field["metadata"][IDENTITY_MARK].as_i64();
+            let mark = same.and_then(|(_, it)| it["metadata"][HIGH_WATER_MARK].as_i64());
+            let own = field["metadata"][HIGH_WATER_MARK].as_i64();
             if let Some((step, mark)) = step.zip(mark)
                 && own.is_none_or(|own| mark.cmp(&own) == step.cmp(&0))
             {
-                field["metadata"][IDENTITY_MARK] = mark.into();
+                field["metadata"][HIGH_WATER_MARK] = mark.into();
                 has_moved = true;
             }
         });

@@ -185,3 +185,12 @@ fn a_drop_spares_what_another_name_reaches_by_a_link() {
     folder.lake("create table e location 'link/m'; drop table m");
     assert_eq!(folder.lake("select * from e"), "id\n1\n");
 }
+
+#[test]
+fn racing_inserts_never_share_an_identity() {
+    let folder = Folder::new();
+    folder.lake("create table t (id bigint generated always as identity, n bigint)");
+    let all = folder.race((0..8).map(|_| "insert into t (n) select id from range(3)".to_owned()));
+    assert!(all.iter().all(|it| it.status.success()), "{all:?}");
+    assert_eq!(folder.lake("select count(distinct id) n, max(id) m from t"), "n,m\n24,24\n");
+}

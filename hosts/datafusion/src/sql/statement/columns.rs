@@ -1,8 +1,10 @@
 //! Columns as Delta declares them.
 //!
 //! ```sql
-//! name TYPE [NOT NULL] [DEFAULT value | GENERATED ALWAYS AS (value)] [COMMENT 'text']
+//! name TYPE [NOT NULL] [DEFAULT value | GENERATED ALWAYS AS (value) | identity] [COMMENT 'text']
 //!     [[CONSTRAINT name] {CHECK (condition) | key}]
+//!
+//! identity: GENERATED {ALWAYS | BY DEFAULT} AS IDENTITY [([START WITH n] [INCREMENT BY n])]
 //! ```
 //!
 //! A constraint may also stand in the list by itself.
@@ -11,7 +13,7 @@ use datafusion::arrow::datatypes::Field;
 use datafusion::sql::sqlparser::dialect::SparkSqlDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
-use photic::txlog::COMMENT;
+use photic::txlog::{COMMENT, Identity};
 
 use super::keys;
 use crate::sql::error::Error;
@@ -28,6 +30,7 @@ pub(super) struct Columns {
     pub(super) constraints: Vec<(String, String)>,
     pub(super) generated: Vec<(String, String)>,
     pub(super) defaults: Vec<(String, String)>,
+    pub(super) identities: Vec<(String, Identity)>,
     /// As the properties that hold them.
     pub(super) keys: Vec<(String, String)>,
 }
@@ -58,10 +61,8 @@ impl Columns {
                 self.generated.push((name.clone(), parse_rule(parser)?));
             } else if parse_word(parser, "DEFAULT") {
                 self.defaults.push((name.clone(), parse_default(parser)?));
-            } else if is_word(&parser.peek_token_ref().token, "GENERATED") {
-                return Err(Error::unsupported(format!(
-                    "column `{name}` is an identity column, which Photic cannot create; give its values yourself"
-                )));
+            } else if parse_word(parser, "GENERATED") {
+                self.identities.push((name.clone(), parse_identity(parser)?));
             } else if !parse_comment(parser, &mut field)?
                 && !parse_word(parser, "NULL")
                 && !self.parse_constraint(parser, Some(&name))?
@@ -95,6 +96,25 @@ impl Columns {
         self.constraints.push((name, parse_check(parser)?));
         Ok(true)
     }
+}
+
+/// Reads what follows `GENERATED`.
+fn parse_identity(parser: &mut Parser) -> Result<Identity, Error> {
+    let allows_explicit_values = parse_words(parser, &["BY", "DEFAULT"]);
+    expect_words(parser, &["ALWAYS", "AS", "IDENTITY"][usize::from(allows_explicit_values)..])?;
+    let mut identity = Identity { allows_explicit_values, ..Identity::default() };
+    let has_options = parser.consume_token(&Token::LParen);
+    while has_options && !parser.consume_token(&Token::RParen) {
+        let option = match parse_words(parser, &["START", "WITH"]) {
+            true => &mut identity.start,
+            false => expect_words(parser, &["INCREMENT", "BY"]).map(|()| &mut identity.step)?,
+        };
+        let sign = if parser.consume_token(&Token::Minus) { "-" } else { "" };
+        let number = parser.next_token();
+        *option =
+            format!("{sign}{number}").parse().or_else(|_| parser.expected("a BIGINT", number))?;
+    }
+    Ok(identity)
 }
 
 /// Reads `COMMENT 'text'` into the metadata of `column`, and returns whether it was next.

@@ -388,6 +388,9 @@ impl CreateTable {
         for (name, sql) in self.columns.generated {
             options = options.generated(name, sql);
         }
+        for (name, identity) in self.columns.identities {
+            options = options.identity(name, identity);
+        }
         for (name, sql) in self.columns.defaults {
             options = options.default_value(name, sql);
         }

@@ -2,7 +2,7 @@
 
 use datafusion::sql::sqlparser::ast::ObjectName;
 use photic::Table;
-use photic::txlog::DeclaredColumn;
+use photic::txlog::{DeclaredColumn, Identity};
 
 use crate::sql::syntax::spark_text::{name, string};
 
@@ -59,6 +59,10 @@ fn column(column: &DeclaredColumn) -> String {
         (!column.is_nullable).then(|| "NOT NULL".into()),
         column.default.as_ref().map(|sql| format!("DEFAULT {sql}")),
         column.generation.as_ref().map(|sql| format!("GENERATED ALWAYS AS ({sql})")),
+        column.identity.map(|Identity { start, step, allows_explicit_values }| {
+            let when = if allows_explicit_values { "BY DEFAULT" } else { "ALWAYS" };
+            format!("GENERATED {when} AS IDENTITY (START WITH {start} INCREMENT BY {step})")
+        }),
         column.comment.as_ref().map(|text| format!("COMMENT {}", string(text))),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ")

@@ -123,6 +123,10 @@ impl Insert {
         let batches = (&mut rows).map(|batch| assigned(batch?));
         execution.note_filled(&columns);
         let mut reads_table = execution.has_read(&table);
+        if self.mode == WriteMode::Append && !reads_table {
+            // It can only lose to a change of the metadata, as when another insert has numbered its rows.
+            execution.allow_rerun(&table, Some(self.target.clone()));
+        }
         if self.mode == WriteMode::Overwrite {
             (table, reads_table) = execution.overwritten(table).await?;
         }
