@@ -37,6 +37,8 @@ pub struct Load {
     new: Option<Files>,
     loaded: usize,
     changed: Vec<String>,
+    /// A file that is known only by its path from the table.
+    moved: Option<String>,
     number: i64,
     /// Those of the new files, and those that a restore has outdated.
     marks: BTreeMap<String, i64>,
@@ -64,14 +66,17 @@ impl Load {
         let (home, mut seen) =
             (real_path(snapshot.location(), snapshot.location().root()), HashSet::new());
         let (mut all, mut loaded, mut changed) = (Vec::new(), 0, Vec::new());
+        let mut moved = None;
         for file in &files.all {
             let ((id, nearby), size) =
                 (app_ids(files, file, home.as_deref()), file.size.cast_signed());
-            // Beside a copy of the table, the same path may well be another file's.
-            let moved = nearby.as_deref().and_then(size_at).filter(|&then| then == size);
-            match size_at(&id).or(moved) {
+            match size_at(&id).or_else(|| nearby.as_deref().and_then(size_at)) {
                 Some(then) => {
                     loaded += 1;
+                    if size_at(&id).is_none() {
+                        moved.get_or_insert_with(|| files.name_of(&file.location));
+                        marks.insert(id, then);
+                    }
                     changed.extend((then != size).then(|| files.name_of(&file.location)));
                 }
                 None if seen.insert(id.clone()) => {
@@ -85,6 +90,7 @@ impl Load {
             new: (!all.is_empty()).then(|| Files { all, ..files.clone() }),
             loaded,
             changed,
+            moved,
             number: snapshot.last_batch(APP_ID).unwrap_or(0) + 1,
             marks,
             emptied_by: emptied_by.filter(|_| loaded > 0),
@@ -109,7 +115,15 @@ impl Load {
             let cause = format!("files are skipped that were loaded before version {version}");
             format!("{cause} replaced the rows; COPY_OPTIONS ('force' = 'true') loads them again")
         };
-        self.changed.iter().map(changed).chain(self.emptied_by.map(emptied))
+        let moved = |name| {
+            let cause = format!("{name} is skipped, as it was loaded before the table was moved");
+            format!("{cause}; if it is another file, give COPY_OPTIONS ('force' = 'true')")
+        };
+        self.changed
+            .iter()
+            .map(changed)
+            .chain(self.moved.iter().map(moved))
+            .chain(self.emptied_by.map(emptied))
     }
 
     /// `options` for the write of their rows. If that is a [duplicate](photic::Written::is_duplicate) or

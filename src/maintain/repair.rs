@@ -1,5 +1,6 @@
 //! FSCK REPAIR TABLE: drops from the log the data files that are gone from the store.
 
+use futures::future::OptionFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectStoreExt;
 use photic_txlog::{Files, Operation, Transaction};
@@ -16,7 +17,17 @@ pub(super) async fn missing(table: &Table, files: &Files) -> Result<Vec<usize>> 
     let check = |file| async move {
         let path = files.path(file)?;
         match location.store().head(&path).await {
-            Ok(_) => Ok(None),
+            // Without its vector, to keep the file would bring deleted rows back, and to drop it lose others.
+            Ok(_) => match OptionFuture::from(files.deleted_rows(file)).await {
+                None | Some(Ok(_)) => Ok(None),
+                Some(Err(cause)) => {
+                    let cause = format!("FSCK cannot mend a deletion vector ({cause})");
+                    Err(Error::new(
+                        ErrorKind::Corrupt,
+                        format!("{cause}; RESTORE an earlier version"),
+                    ))
+                }
+            },
             Err(object_store::Error::NotFound { .. }) => Ok(Some(file)),
             Err(cause) => {
                 let cause = format!("cannot tell if {} exists: {cause}", location.describe(&path));

@@ -73,7 +73,8 @@ def test_a_killed_task_frees_everything(spark):
     while thread.is_alive():
         spark.sparkContext.cancelJobGroup("endless")
         thread.join(0.2)
-    assert found == ["SPARK_JOB_CANCELLED"]
+    # Adaptive execution reports stages that are cancelled at the same moment together.
+    assert found in (["SPARK_JOB_CANCELLED"], ["STAGE_MATERIALIZATION_MULTIPLE_FAILURES"])
     wait_until(lambda: held(spark) == (0, 0))
 
 

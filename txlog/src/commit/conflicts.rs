@@ -21,6 +21,8 @@ use crate::actions::{Add, CommitFile, DomainMetadata, Remove, Txn};
 use crate::paths::identity;
 use crate::{Error, Files, Result, Rewrite, Snapshot};
 
+const REDEFINED: &str = "changed the schema or properties";
+
 type Search = Box<dyn Fn(&Files) -> bool + Send + Sync>;
 
 /// What a transaction's outcome depends on.
@@ -85,6 +87,12 @@ pub(super) fn check(
         }
     };
     change.map_or(Ok(()), |change| {
+        let is_numbered =
+            || base.metadata().declared_columns().iter().any(|it| it.identity.is_some());
+        let change = match change == REDEFINED && is_numbered() {
+            true => "numbered rows of an identity column, or changed the schema or properties",
+            false => change,
+        };
         let location = base.location().to_string();
         Err(Error::Conflict { location, version: winner.version, change })
     })
@@ -94,7 +102,7 @@ fn table_conflict<A, R>(lines: &[Line<A, R>], changes: &Changes) -> Option<&'sta
     let app_id = changes.batch.as_ref().map(|(app_id, _)| app_id);
     lines.iter().find_map(|line| match line {
         Line { protocol: Some(_), .. } => Some("changed the protocol"),
-        Line { meta_data: Some(_), .. } => Some("changed the schema or properties"),
+        Line { meta_data: Some(_), .. } => Some(REDEFINED),
         Line { txn: Some(txn), .. } if Some(&txn.app_id) == app_id => {
             Some("committed an earlier batch of the same application")
         }

@@ -4,7 +4,7 @@ use arrow::datatypes::{DataType, FieldRef, Fields};
 use photic_parquet::same_name;
 use serde_json::Value;
 
-use super::identity::{HIGH_WATER_MARK, STEP};
+use super::identity::{HIGH_WATER_MARK, START, STEP};
 use super::lengths;
 use super::table_schema::to_json;
 use super::types::{INNER_IDS, INNER_TYPES};
@@ -132,6 +132,10 @@ impl SchemaJson {
             let step = field["metadata"][STEP].as_i64();
             let same =
                 later.iter().find(|(path, it)| path.len() == 1 && identity(it) == identity(field));
+            let is_same_sequence = |it: &Value| {
+                [START, STEP].iter().all(|key| it["metadata"][key] == field["metadata"][key])
+            };
+            let same = same.filter(|(_, it)| is_same_sequence(it));
             let mark = same.and_then(|(_, it)| it["metadata"][HIGH_WATER_MARK].as_i64());
             let own = field["metadata"][HIGH_WATER_MARK].as_i64();
             if let Some((step, mark)) = step.zip(mark)

@@ -276,6 +276,7 @@ fn copy_into_knows_a_file_by_any_path_and_bends_no_value() {
     };
     run("a", &format!("create table delta.`t` (id int, v string); {copy}"));
     fs::rename(folder.path("a"), folder.path("b")).unwrap();
+    folder.put("b/in/1.csv", "id,v\n1,1.50\n3,\n");
     assert!(run("b", &format!("{copy}; select * from 't'")).ends_with("0,0,0,2\nid,v\n1,1.50\n"));
 
     folder.lake("create table t (id int); copy (select 2.7 id) to 'in/x.parquet'");

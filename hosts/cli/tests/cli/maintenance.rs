@@ -50,3 +50,14 @@ fn a_repair_drops_only_the_files_that_are_gone() {
     }
     assert_eq!(folder.sql("csv", sum), "n\n30\n");
 }
+
+#[test]
+fn a_repair_does_not_pass_over_a_lost_deletion_vector() {
+    let folder = Folder::new();
+    let create = "create table t tblproperties (delta.enableDeletionVectors = true)";
+    folder.lake(&format!("{create} as select * from range(100); delete from t where id = 7"));
+    let mut files = folder.path("lake/t").read_dir().unwrap().map(|it| it.unwrap().path());
+    fs::remove_file(files.find(|it| it.extension().is_some_and(|it| it == "bin")).unwrap())
+        .unwrap();
+    folder.lake_fails("fsck repair table t", "RESTORE an earlier version");
+}

@@ -228,12 +228,13 @@ async fn a_change_that_loses_is_run_again_on_the_newer_rows() {
 
 #[tokio::test]
 async fn a_change_is_not_run_again_on_input_that_would_be_old() {
-    for source in ["held", "computed", "stream", "(select 1 n)"] {
+    for source in ["held", "computed", "copied", "stream", "(select 1 n)"] {
         let folder = TempDir::new().unwrap();
         let mut session = with_one_rival(folder.path()).await;
         let old = Table::open(folder.path()).await.unwrap();
         let rows = run(&session, "select * from t").await.unwrap();
         let rows = MemTable::try_new(rows[0].schema(), vec![rows]).unwrap();
+        run(&session, "create table copied as select * from t").await.unwrap();
         session.register_table("held", old.clone()).unwrap();
         session.register_provider("computed", Arc::new(rows)).unwrap();
         session.note_sources("computed", vec![old.clone()]);

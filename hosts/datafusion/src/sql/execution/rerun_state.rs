@@ -9,8 +9,8 @@ use crate::sql::tables::{DeltaTable, same_table};
 pub(super) struct Rerun {
     /// The table that it changes, if it is a statement that may be run again, and its name for that.
     pub(super) target: Option<(Table, Option<DeltaTable>)>,
-    /// Whether it reads a provider that may give its rows only once.
-    pub(super) reads_stream: bool,
+    /// Whether it reads rows that may come only once, or that the session has copied from somewhere.
+    pub(super) reads_unknown: bool,
     /// The tables that it reads under names which stay at their versions.
     pub(super) held: Vec<DeltaTable>,
     /// The tables from which the caller computed some of its input.
@@ -24,7 +24,7 @@ impl Rerun {
             held.location().url() == table.snapshot().location().url()
                 && !named.as_ref().is_some_and(|it| it.is(held))
         };
-        !self.reads_stream
+        !self.reads_unknown
             && !self.held.iter().any(is_old_alias)
             && !self.computed_from.iter().any(|it| same_table(it, table))
     }

@@ -37,15 +37,22 @@ impl Execution<'_> {
     pub(super) fn note_scan(&mut self, scan: &TableScan, computed_from: &[Table]) {
         self.rerun.computed_from.extend_from_slice(computed_from);
         let (name, source) = (&scan.table_name, source_as_provider(&scan.source).ok());
+        let is_in_memory = |it: &DeltaTable| it.location().url().scheme() == "memory";
         match source.as_ref().and_then(|it| it.downcast_ref::<DeltaTable>()) {
+            // It may be a copy of the target's older rows, and nothing says.
+            Some(table) if is_in_memory(table) => self.rerun.reads_unknown = true,
             Some(table) if table.refresh() == Refresh::EachStatement => {}
             _ if name.catalog() == Some(PRIVATE) || name.table().ends_with("()") => {}
             Some(table) => self.rerun.held.push(table.clone()),
             None if self.session.files.lock().contains_key(name.table()) => {}
-            None if source
-                .as_ref()
-                .is_some_and(|it| it.is::<MemTable>() || it.is::<CteWorkTable>()) => {}
-            None => self.rerun.reads_stream = true,
+            None if source.as_ref().is_some_and(|it| it.is::<CteWorkTable>()) => {}
+            // A caller's frame, which may have come from any table that the caller has queried.
+            None if self.spark().is_some()
+                && source.as_ref().is_some_and(|it| it.is::<MemTable>()) =>
+            {
+                self.rerun.computed_from.extend_from_slice(&self.earlier_sources)
+            }
+            None => self.rerun.reads_unknown = true,
         }
     }
 

@@ -6,7 +6,7 @@
 //! An insert into any other kind of table is DataFusion's statement.
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{FieldRef, Fields};
+use datafusion::arrow::datatypes::{Field, FieldRef, Fields};
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{Expr, Query};
 use datafusion::sql::sqlparser::keywords::Keyword;
@@ -14,7 +14,7 @@ use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use futures::StreamExt;
 use photic::WriteMode;
-use photic::txlog::same_name;
+use photic::txlog::{DeclaredColumn, same_name};
 
 use super::defaults;
 use super::partition::FixedColumns;
@@ -95,7 +95,13 @@ impl Insert {
             replaced.into_iter().fold(execution.session().write_options(), |options, rows| {
                 options.replace_where(rows).pinned()
             });
-        let all = fixed.others(table.schema().fields());
+        // The writer puts a number in place of a NULL identity.
+        let declared = table.snapshot().metadata().declared_columns().into_iter();
+        let lenient = |(field, column): (&FieldRef, DeclaredColumn)| {
+            Field::clone(field).with_nullable(field.is_nullable() || column.identity.is_some())
+        };
+        let all =
+            fixed.others(&table.schema().fields().iter().zip(declared).map(lenient).collect());
         let listed = match self.columns {
             Columns::All => Some(all.clone()),
             Columns::Listed(names) => Some(named(&all, names.iter())?),
