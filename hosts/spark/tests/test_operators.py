@@ -254,8 +254,10 @@ def test_rows_are_numbered_as_spark_numbers_them(spark, tmp_path, query):
     spark.range(30_000, 0, -1, 1).write.parquet(str(tmp_path / "t"))
     rows = spark.read.parquet(str(tmp_path / "t"))
     rows.selectExpr("id", "monotonically_increasing_id() i").createOrReplaceTempView("numbered")
+    # Spark 4.2 keeps a shuffle of such numbers to itself, to check it after a retry.
+    sparks = ["Exchange"] if "repartition" in query and not spark.version.startswith("4.1") else []
     with settings(spark, {"spark.sql.shuffle.partitions": "1"}):
-        assert assert_native(spark, query, "Project")
+        assert assert_native(spark, query, "Project", sparks=sparks)
 
 
 def test_sparks_join_waits_for_photics_broadcast(spark):
