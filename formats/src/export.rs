@@ -1,6 +1,8 @@
 //! Writes one result as one file, on a disk or a store.
 
+use std::fs::{self, Permissions};
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::pin::pin;
 
 use arrow::array::RecordBatch;
@@ -10,7 +12,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use futures::{Stream, TryStreamExt};
 use photic::object_store::{ObjectStoreExt, WriteMultipart};
-use photic::{Error, ErrorKind, Location};
+use photic::{Error, ErrorKind, IntoLocation, Location};
+use tempfile::TempDir;
 
 use crate::encoder::{Encoder, ExportOptions};
 use crate::error::invalid;
@@ -53,7 +56,11 @@ pub async fn export<E: From<Error>>(
         if name.ends_with(".gz") { gzipped(&bytes).map_err(|it| failed(&it)) } else { Ok(bytes) }
     };
     let mut encoder = Encoder::new(format, columns, options)?;
-    let upload = location.store().put_multipart(location.root()).await;
+    let replacement = existing.map(|(old, path)| Replacement::of(path, old.permissions()));
+    let replacement = replacement.transpose().map_err(|it| failed(&it))?;
+    let staged = replacement.as_ref().map(|it| it.staged().into_location()).transpose()?;
+    let staged = staged.as_ref().unwrap_or(location);
+    let upload = staged.store().put_multipart(staged.root()).await;
     let (mut file, mut batches) =
         (WriteMultipart::new(upload.map_err(|it| failed(&it))?), pin!(batches));
     let written = async {
@@ -69,9 +76,7 @@ pub async fn export<E: From<Error>>(
     match written.await {
         Ok(rows) => {
             file.finish().await.map_err(|it| failed(&it))?;
-            if let Some((before, path)) = existing {
-                std::fs::set_permissions(path, before.permissions()).map_err(|it| failed(&it))?;
-            }
+            replacement.map_or(Ok(()), Replacement::publish).map_err(|it| failed(&it))?;
             Ok(rows)
         }
         Err(error) => {
@@ -79,6 +84,32 @@ pub async fn export<E: From<Error>>(
             let _ = file.abort().await;
             Err(error)
         }
+    }
+}
+
+/// A file on a disk that is to take an old one's place, and its permissions. The store would write it for
+/// all to read, so until then it lies in a folder that only its owner can enter.
+struct Replacement {
+    folder: TempDir,
+    path: PathBuf,
+    permissions: Permissions,
+}
+
+impl Replacement {
+    fn of(path: PathBuf, permissions: Permissions) -> io::Result<Self> {
+        let folder = TempDir::new_in(path.parent().unwrap_or(&path))?;
+        #[cfg(unix)]
+        fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        Ok(Self { folder, path, permissions })
+    }
+
+    fn staged(&self) -> PathBuf {
+        self.folder.path().join("new")
+    }
+
+    fn publish(self) -> io::Result<()> {
+        fs::set_permissions(self.staged(), self.permissions.clone())?;
+        fs::rename(self.staged(), &self.path)
     }
 }
 

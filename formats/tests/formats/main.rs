@@ -115,3 +115,28 @@ fn json_is_lines_or_an_array_or_a_run_of_objects() {
         assert!(error.contains(message), "{text}: {error}");
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn an_export_is_never_more_open_than_the_file_that_it_replaces() {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+
+    use futures::StreamExt;
+    use photic::IntoLocation;
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("pay.csv");
+    fs::write(&path, "old").unwrap();
+    fs::set_permissions(&path, PermissionsExt::from_mode(0o600)).unwrap();
+    let open_to_others = || {
+        let all = folder.path().read_dir().unwrap().map(|it| it.unwrap().metadata().unwrap());
+        all.map(|it| it.permissions().mode() & 0o077).collect::<Vec<_>>()
+    };
+    let rows = arrow::array::record_batch!(("n", Int64, [1])).unwrap();
+    let (columns, location) = (rows.schema(), path.clone().into_location().unwrap());
+    let rows = futures::stream::iter([Ok::<_, photic::Error>(rows)]);
+    let rows = rows.inspect(|_| assert_eq!(open_to_others(), [0, 0]));
+    block_on(photic_formats::export(&location, &columns, rows, &ExportOptions::new())).unwrap();
+    assert_eq!((fs::read_to_string(&path).unwrap(), open_to_others()), ("n\n1\n".into(), vec![0]));
+}
