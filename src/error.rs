@@ -108,8 +108,10 @@ fn kind_of_log(error: &photic_txlog::Error) -> ErrorKind {
         | InvalidChange { .. }
         | NoChanges { .. }
         | StreamStopped { .. } => ErrorKind::InvalidInput,
-        Unsupported { .. } | ExternalFile { .. } | UnsafeStore { .. } => ErrorKind::Unsupported,
-        MissingCommit { .. } | Corrupt { .. } => ErrorKind::Corrupt,
+        Unsupported { .. } | ExternalFile { .. } | UnsafeStore { .. } | CatalogManaged { .. } => {
+            ErrorKind::Unsupported
+        }
+        MissingCommit { .. } | Corrupt { .. } | ChecksumMismatch { .. } => ErrorKind::Corrupt,
         Conflict { .. } => ErrorKind::Conflict,
         OutcomeUnknown { .. } => ErrorKind::OutcomeUnknown,
         Storage { .. } => ErrorKind::Storage,
@@ -123,7 +125,7 @@ fn kind_of_scan(error: &photic_scan::Error) -> ErrorKind {
         Manifest(cause) => kind_of(cause.as_ref()),
         NoFiles { .. } => ErrorKind::NotFound,
         HoldsTable { .. } | UnfitFile { .. } | Inexact { .. } => ErrorKind::InvalidInput,
-        Shredded { .. } | PastLimit { .. } => ErrorKind::Unsupported,
+        PastLimit { .. } => ErrorKind::Unsupported,
         Storage { .. } | Changed { .. } => ErrorKind::Storage,
         Corrupt { .. } | WrongType { .. } | UnexpectedNull { .. } => ErrorKind::Corrupt,
         _ => ErrorKind::Other,

@@ -39,7 +39,7 @@ pub use crate::column_path::ColumnPath;
 pub use crate::constraints::RuleEvaluator;
 pub use crate::dml::Merge;
 pub use crate::error::{Error, ErrorKind, Result};
-pub use crate::maintain::{Alter, Optimize};
+pub use crate::maintain::{Alter, CloneDepth, Optimize};
 pub use crate::read::{Dataset, OpenOptions, TableDetail};
 pub use crate::stream::{MicroBatch, StreamOptions, TableStream};
 pub use crate::table::Table;

@@ -17,12 +17,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import changes
+import contention
 import contests
 import s3
 from runs import HERE, Engines, Failure, Run
 
 ROOT = HERE.parent.parent
-CONTESTS = ("open", "append", "write", "s3", "merge", "compact", "cluster")
+CONTESTS = ("open", "append", "checkpoint", "contend", "write", "s3", "merge", "compact", "cluster")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -80,11 +81,13 @@ def data(engines: Engines, work: Path, kind: str, size: str) -> Path:
 
 def table_rows(title: str, ours: Run, theirs: Run | None) -> Iterator[str]:
     def measures(run: Run) -> dict[str, float]:
-        return {"Milliseconds": run.seconds * 1000, "Peak MiB": run.peak_mib, **run.figures}
+        memory = {"Peak MiB": run.peak_mib} if run.peak_mib else {}
+        return {"Milliseconds": run.seconds * 1000, **memory, **run.figures}
 
     peers = measures(theirs) if theirs else {}
     for name, mine in measures(ours).items():
-        beside = f"{peers[name]:,.0f} | {peers[name] / mine:.2f}x" if name in peers else "|"
+        ratio = f"{peers[name] / mine:.2f}x" if name in peers and mine else ""
+        beside = f"{peers[name]:,.0f} | {ratio}" if name in peers else "|"
         yield f"| {title} | {name} | {mine:,.0f} | {beside} |"
         title = ""
 
@@ -99,10 +102,17 @@ def main() -> None:
 
     # Each is a generator, which does nothing until the data of all is ready.
     races = []
-    for name, contest in {"open": contests.point_queries, "append": contests.appends}.items():
+    on_large = {
+        "open": contests.point_queries,
+        "append": contests.appends,
+        "checkpoint": contests.checkpoints,
+    }
+    for name, contest in on_large.items():
         if name in chosen:
             large = data(engines, work, "large", str(arguments.files))
             races.append(contest(engines, large, arguments.files))
+    if "contend" in chosen:
+        races.append(contention.updates(engines))
     if "write" in chosen:
         lineitem = data(engines, work, "lineitem", arguments.scale)
         races.append(contests.lineitem(engines, lineitem, arguments.scale))

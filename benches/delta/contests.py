@@ -75,6 +75,40 @@ def appends(engines: Engines, folder: Path, files: int) -> Results:
     yield "Append to it and write a checkpoint", *race(10, "append_and_checkpoint", checkpoints=1)
 
 
+def checkpoints(engines: Engines, folder: Path, files: int) -> Results:
+    """Each engine starts from a checkpoint of its own."""
+    batch, row = folder / "batch.parquet", layout.wanted_row(files)
+
+    def race(checkpoint: Callable[[Path], Run], *properties: str) -> Run:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            before, table = Path(scratch) / "before", Path(scratch) / "table"
+            shutil.copytree(folder / "table", before, copy_function=os.link)
+            listed = ", ".join(["delta.checkpointInterval = 100", *properties])
+            engines.photic_sql(before, f"alter table t set tblproperties ({listed})")
+            checkpoint(before)
+            for _ in range(10):
+                engines.photic("write", before, batch, "--mode=append")
+
+            def afresh() -> Run:
+                shutil.rmtree(table, ignore_errors=True)
+                shutil.copytree(before, table, copy_function=os.link)
+                return checkpoint(table)
+
+            run = engines.at_its_best(afresh)
+            for commit in sorted((table / "_delta_log").glob("*.json"))[:-1]:
+                commit.unlink()
+            query = (
+                f"select count(*) as n from t where id = {row} or id = {files * layout.ROWS_A_FILE}"
+            )
+            engines.photic_sql(table, query).expecting([{"n": 11}])
+            return run
+
+    ours = partial(engines.photic_sql, query="checkpoint t")
+    theirs = race(partial(engines.deltalake, "checkpoint"))
+    yield "Write its checkpoint after ten appends", race(ours), theirs
+    yield "The same, as a V2 checkpoint", race(ours, "delta.checkpointPolicy = 'v2'"), theirs
+
+
 def lineitem(engines: Engines, folder: Path, scale: str) -> Results:
     source = folder / "lineitem.parquet"
 

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, QueryBuilder, WriterProperties, write_deltalake
+from deltalake.exceptions import CommitFailedError
 
 Rows = list[dict[str, Any]]
 
@@ -94,6 +95,27 @@ def optimize(table: str, file_bytes: str, *z_order: str) -> None:
         optimizer.z_order(z_order, target_size=int(file_bytes), writer_properties=SNAPPY)
     else:
         optimizer.compact(target_size=int(file_bytes), writer_properties=SNAPPY)
+
+
+@job
+def contend(table: str, *numbers: str) -> Rows:
+    """Starts once every writer has its imports behind it."""
+    (writer, writers, changes), folder, failures = map(int, numbers), Path(table).parent, 0
+    (folder / f"ready-{writer}").touch()
+    while len(list(folder.glob("ready-*"))) < writers:
+        time.sleep(0.01)
+    started = time.time()
+    for change in range(changes):
+        try:
+            DeltaTable(table).update({"n": "n + 1"}, predicate=f"id = {writer * changes + change}")
+        except CommitFailedError:
+            failures += 1
+    return [{"failures": failures, "started": started, "ended": time.time()}]
+
+
+@job
+def checkpoint(table: str) -> None:
+    DeltaTable(table).create_checkpoint()
 
 
 @job

@@ -8,7 +8,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -31,8 +31,10 @@ def storage_options(port: int) -> dict[str, str]:
 
 def forget_real_accounts() -> None:
     """Keeps this process and its children from the user's own credentials and endpoints."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "MINIO_"))]:
+    clouds = ("AWS_", "MINIO_", "AZURE_", "GOOGLE_")
+    for name in [name for name in os.environ if name.startswith(clouds)]:
         del os.environ[name]
+    os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
     os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_PROXY=HOST, no_proxy=HOST)
 
 
@@ -76,13 +78,15 @@ def _is_ready(port: int) -> bool:
         return False
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
-    """What a client asked for. Calling `forward` has the server do it."""
+    """What a client asked for. Calling `forward` has the server do it, as it is by then."""
 
     method: str
     path: str
+    headers: dict[str, str]
     forward: Callable[[], None]
+    reply_headers: dict[str, str] = field(default_factory=dict)
 
 
 # Forwards the request or not, and returns whether the client gets the answer or a dropped line.
@@ -127,17 +131,18 @@ class _Relay(BaseHTTPRequestHandler):
 
         def forward() -> None:
             # The headers stay as they are, `Host` too, because they are signed.
-            self.upstream.request(self.command, self.path, body or None, dict(self.headers))
+            self.upstream.request(request.method, request.path, body or None, request.headers)
             response = self.upstream.getresponse()
             content = response.read()
-            headers = dict(response.getheaders())
+            headers = request.reply_headers | dict(response.getheaders())
             if headers.pop("Transfer-Encoding", None):
                 headers["Content-Length"] = str(len(content))
             lines = [f"HTTP/1.1 {response.status} {response.reason}"]
             lines += [f"{name}: {value}" for name, value in headers.items()]
             reply.extend("\r\n".join([*lines, "", ""]).encode("latin-1") + content)
 
-        if len(body) == length and self.server.gate(Request(self.command, self.path, forward)):
+        request = Request(self.command, self.path, dict(self.headers), forward)
+        if len(body) == length and self.server.gate(request):
             self.wfile.write(reply)
         else:
             self.close_connection = True

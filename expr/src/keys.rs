@@ -6,9 +6,9 @@ use arrow::array::{Array, ArrayRef, AsArray, make_array, new_null_array};
 use arrow::compute::{SortOptions, cast};
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::row::{RowConverter, Rows, SortField};
-use photic_kernels::Result;
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Layout, Value};
+use photic_kernels::{Error, Result, holds_variant};
 
 use crate::function::{CallSite, Failure, Function, Kernel, Properties};
 use crate::op::Op;
@@ -56,6 +56,13 @@ fn encoded(
 ) -> Result<TypedExpr> {
     let mut args = Vec::new();
     for (key, SortOptions { descending, nulls_first }) in keys {
+        // Equal variants can differ in their bytes. No host is to compare those either.
+        if holds_variant(key.data_type()) {
+            let cause = "variants cannot be compared, grouped or sorted";
+            return Err(Error::InvalidPlan(format!(
+                "{cause}; cast them, or take a part as in v:id::int"
+            )));
+        }
         if !RowConverter::supports_fields(&[SortField::new(key.data_type().clone())]) {
             return Err(unsupported("keys", key.data_type()));
         }

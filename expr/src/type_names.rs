@@ -54,6 +54,7 @@ impl<'a> Reader<'a> {
             },
             "string" | "text" | "varchar" | "char" | "character" => self.numbers().map(|_| Utf8)?,
             "binary" => Binary,
+            "variant" => photic_kernels::variant_type(),
             "date" => Date32,
             "time" => self.numbers().filter(|it| matches!(it[..], [] | [6])).map(|_| TIME)?,
             "timestamp_ntz" => CLOCK,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, DurationFormat, FormatOptions};
 use console::{Alignment, measure_text_width, pad_str, truncate_str};
@@ -64,11 +64,17 @@ pub fn options() -> FormatOptions<'static> {
     FormatOptions::new().with_null("NULL").with_duration_format(DurationFormat::Pretty)
 }
 
+/// `values` with JSON in place of the bytes of each variant.
+pub fn legible(values: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    photic::expr::variants_as_json(values).map_err(|cause| ArrowError::ExternalError(cause.into()))
+}
+
 /// The name of column number `at`, and then its values.
 pub fn cells(batches: &[RecordBatch], at: usize) -> Result<Vec<String>, ArrowError> {
     let mut cells = vec![printable(batches[0].schema_ref().field(at).name()).into_owned()];
     for batch in batches {
-        let values = ArrayFormatter::try_new(batch.column(at), &options())?;
+        let column = legible(batch.column(at))?;
+        let values = ArrayFormatter::try_new(&column, &options())?;
         for row in 0..batch.num_rows() {
             cells.push(printable(&values.value(row).try_to_string()?).into_owned());
         }

@@ -3,8 +3,12 @@
 //! - `warehouse` keeps the names of schemas, tables and views in a folder.
 //! - `unity` is a client of Unity Catalog.
 //! - `lineage` writes OpenLineage events.
-//! - `iceberg` keeps Iceberg metadata over a Delta table's files, which Delta calls UniForm.
+//! - `iceberg` keeps Iceberg's and Hudi's metadata over a Delta table's files, which Delta calls UniForm.
 
+#[cfg(feature = "iceberg")]
+mod fault;
+#[cfg(feature = "iceberg")]
+mod hudi;
 #[cfg(feature = "iceberg")]
 pub mod iceberg;
 #[cfg(feature = "lineage")]

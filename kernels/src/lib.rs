@@ -19,6 +19,7 @@ pub mod pool;
 pub mod slice;
 pub mod spill;
 mod type_name;
+mod variant;
 pub mod vector;
 
 pub use arrow;
@@ -27,3 +28,4 @@ pub use error::{Error, Result};
 pub use memory::MemoryPool;
 pub use simd::SimdLevel;
 pub use type_name::{sql_type, type_name};
+pub use variant::{holds_variant, is_variant, variant_type};

@@ -60,6 +60,7 @@ fn name_in(data_type: &DataType, case: fn(&str) -> String) -> String {
             let Struct(halves) = entries.data_type() else { return case("MAP") };
             return generic("MAP", halves.iter().map(|half| of(half)).collect());
         }
+        _ if crate::is_variant(data_type) => "VARIANT",
         Struct(fields) => {
             let fields = fields.iter().map(|field| format!("{}:{}", field.name(), of(field)));
             return generic("STRUCT", fields.collect());

@@ -9,5 +9,5 @@ mod string_bounds;
 pub mod thrift;
 
 pub use column_order::declare_type_order;
-pub use fields::{VARIANT_MARK, is_variant, same_name};
+pub use fields::same_name;
 pub use string_bounds::string_after_prefix;

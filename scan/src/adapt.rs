@@ -15,9 +15,10 @@ use arrow::datatypes::{
 };
 use arrow::error::ArrowError;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
+use parquet_variant_compute::{VariantArray, unshred_variant};
 use photic_expr::Value;
+use photic_kernels::is_variant;
 use photic_kernels::vector::{Layout, int_bounds};
-use photic_parquet::is_variant;
 
 /// A conversion that keeps order, so that it can be applied to bounds instead of to values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -164,38 +165,33 @@ pub(crate) fn entry_fields(entries: &FieldRef) -> Fields {
     }
 }
 
-/// Why a file's column cannot be read as the table's.
-pub(crate) enum Mismatch {
-    Type,
-    ShreddedVariant,
-}
-
-/// Checks that [`adapt`] turns the `stored` type into that of `field`.
-pub(crate) fn check(stored: &DataType, field: &Field, matching: Matching) -> Result<(), Mismatch> {
+/// Whether [`adapt`] turns the `stored` type into that of `field`.
+pub(crate) fn fits(stored: &DataType, field: &Field, matching: Matching) -> bool {
     use DataType::*;
-    let fits = |from: &FieldRef, to: &FieldRef| check(from.data_type(), to, matching);
+    let part_fits = |from: &FieldRef, to: &FieldRef| fits(from.data_type(), to, matching);
     match (stored, field.data_type()) {
-        (stored, wanted) if stored == wanted => Ok(()),
-        (Null, _) | (Timestamp(..), Timestamp(..)) | (Date64, Date32) => Ok(()),
-        (Dictionary(_, values), _) => check(values, field, matching),
-        (Struct(from), _) if is_variant(field) && from.find("typed_value").is_some() => {
-            Err(Mismatch::ShreddedVariant)
+        (stored, wanted) if stored == wanted || is_shredded(stored, wanted) => true,
+        (Null, _) | (Timestamp(..), Timestamp(..)) | (Date64, Date32) => true,
+        (Dictionary(_, values), _) => fits(values, field, matching),
+        (Struct(from), Struct(to)) => {
+            to.iter().all(|to| matching.find(from, to).is_none_or(|at| part_fits(&from[at], to)))
         }
-        (Struct(from), Struct(to)) => to
-            .iter()
-            .try_for_each(|to| matching.find(from, to).map_or(Ok(()), |at| fits(&from[at], to))),
-        (Map(from, _), Map(to, _)) => entry_fields(from)
-            .iter()
-            .zip(&entry_fields(to))
-            .try_for_each(|(from, to)| fits(from, to)),
-        (_, List(to)) => fits(element(stored).ok_or(Mismatch::Type)?, to),
-        (FixedSizeBinary(_), Binary | BinaryView) | (Float16, Float32 | Float64) => Ok(()),
+        (Map(from, _), Map(to, _)) => {
+            entry_fields(from).iter().zip(&entry_fields(to)).all(|(from, to)| part_fits(from, to))
+        }
+        (_, List(to)) => element(stored).is_some_and(|from| part_fits(from, to)),
+        (FixedSizeBinary(_), Binary | BinaryView) | (Float16, Float32 | Float64) => true,
         // A narrower exact type is checked value by value.
         (_, wanted) if places(stored).zip(places(wanted)).is_some_and(|(from, to)| from <= to) => {
-            Ok(())
+            true
         }
-        (_, wanted) => Widening::of_file_column(stored, wanted).map(drop).ok_or(Mismatch::Type),
+        (_, wanted) => Widening::of_file_column(stored, wanted).is_some(),
     }
+}
+
+/// Whether a variant is `stored` partly in typed columns.
+fn is_shredded(stored: &DataType, wanted: &DataType) -> bool {
+    is_variant(wanted) && matches!(stored, DataType::Struct(it) if it.find("typed_value").is_some())
 }
 
 /// `array` under the field names of `wanted`, a type of the same shape.
@@ -229,6 +225,9 @@ pub(crate) fn adapt(
         (stored, _) if stored == wanted => array.clone(),
         (Null, _) => new_null_array(wanted, array.len()),
         (Dictionary(_, values), _) => adapt(&cast(values)?, wanted)?,
+        (stored, _) if is_shredded(stored, wanted) => {
+            adapt(&unshred_variant(&VariantArray::try_new(array)?)?.into(), wanted)?
+        }
         (Struct(from), Struct(to)) => {
             let child = |to: &FieldRef| match matching.find(from, to) {
                 Some(at) => adapt(array.as_struct().column(at), to.data_type()),

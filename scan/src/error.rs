@@ -68,13 +68,6 @@ pub enum Error {
          file"
     )]
     UnexpectedNull { file: String, column: String },
-
-    /// Part of a variant is stored in typed columns, so its two binaries are not all of it.
-    #[error(
-        "column `{column}` of {file} needs reader feature `variantShredding`, which Photic lacks; \
-         rewrite the table without it"
-    )]
-    Shredded { file: String, column: String },
 }
 
 impl From<Error> for photic_kernels::Error {

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, ListArray, new_null_array};
 use arrow::compute::{cast, is_null, nullif};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use arrow::error::ArrowError;
-use photic_parquet::is_variant;
+use photic_kernels::is_variant;
 
 use crate::VirtualColumn;
 use crate::adapt::{element, list_of};
@@ -45,7 +45,7 @@ pub(crate) fn flatten(listing: &Listing) -> Option<(Listing, Vec<(usize, usize)>
 fn members(field: &FieldRef) -> Vec<FieldRef> {
     match field.data_type() {
         // A variant's fields make sense only together.
-        DataType::Struct(fields) if !is_variant(field) => fields.to_vec(),
+        DataType::Struct(fields) if !is_variant(field.data_type()) => fields.to_vec(),
         DataType::List(item) if matches!(item.data_type(), DataType::Struct(_)) => {
             let listed = |it: FieldRef| it.as_ref().clone().with_data_type(list_of(&it)).into();
             members(item).into_iter().map(listed).collect()

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt, stream};
 use hashbrown::HashMap;
 use object_store::ObjectMeta;
@@ -32,7 +32,7 @@ pub(crate) struct Listing {
     pub(crate) physical_schema: SchemaRef,
     pub(crate) matching: Matching,
     entries: Entries,
-    footers: Arc<[OnceLock<Arc<Footer>>]>,
+    footers: Footers,
     pub(crate) overlay: Overlay,
     pub(crate) io: Handle,
 }
@@ -44,6 +44,33 @@ enum Entries {
     Bare(Vec<ObjectMeta>),
 }
 
+type Slot = OnceLock<Arc<Footer>>;
+
+/// A slot for each file's footer, made a page at a time: a query may open one file in a million.
+#[derive(Clone, Debug)]
+struct Footers {
+    pages: Arc<[OnceLock<Box<[Slot]>>]>,
+    files: usize,
+}
+
+impl Footers {
+    const PAGE_SLOTS: usize = 256;
+
+    fn new(files: usize) -> Self {
+        Self { pages: vec![OnceLock::new(); files.div_ceil(Self::PAGE_SLOTS)].into(), files }
+    }
+
+    fn get(&self, file: usize) -> Option<&Arc<Footer>> {
+        self.pages[file / Self::PAGE_SLOTS].get()?[file % Self::PAGE_SLOTS].get()
+    }
+
+    fn keep(&self, file: usize, footer: &Arc<Footer>) {
+        let page = &self.pages[file / Self::PAGE_SLOTS];
+        let page = page.get_or_init(|| vec![Slot::new(); Self::PAGE_SLOTS].into());
+        page[file % Self::PAGE_SLOTS].get_or_init(|| footer.clone());
+    }
+}
+
 impl Listing {
     pub(crate) fn of_manifest(table: TableLayout, files: Arc<dyn Manifest>, io: Handle) -> Self {
         let TableLayout { location, schema, physical_schema, matches_by_id } = table;
@@ -52,7 +79,7 @@ impl Listing {
             schema,
             physical_schema,
             matching: if matches_by_id { Matching::ById } else { Matching::ByName },
-            footers: vec![OnceLock::new(); files.file_count()].into(),
+            footers: Footers::new(files.file_count()),
             overlay: Overlay::default(),
             entries: Entries::Manifest(files),
             io,
@@ -66,7 +93,7 @@ impl Listing {
             schema: Arc::new(Schema::empty()),
             physical_schema: Arc::new(Schema::empty()),
             matching: Matching::ByName,
-            footers: vec![OnceLock::new(); files.len()].into(),
+            footers: Footers::new(files.len()),
             overlay: Overlay::default(),
             entries: Entries::Bare(files),
             io,
@@ -80,6 +107,10 @@ impl Listing {
 
     /// Just `files`, which must ascend. Columns with a value for each file are not to be read.
     pub(crate) fn only(&self, files: &[usize]) -> Self {
+        let footers = Footers::new(files.len());
+        for (at, &file) in files.iter().enumerate() {
+            self.footer(file).into_iter().for_each(|footer| footers.keep(at, footer));
+        }
         Self {
             location: self.location.clone(),
             schema: self.schema.clone(),
@@ -91,7 +122,7 @@ impl Listing {
                     Entries::Bare(files.iter().map(|&at| all[at].clone()).collect())
                 }
             },
-            footers: files.iter().map(|&file| self.footers[file].clone()).collect(),
+            footers,
             overlay: Overlay { extras: self.overlay.extras.clone(), ..Overlay::default() },
             io: self.io.clone(),
         }
@@ -107,15 +138,15 @@ impl Listing {
             .filter(|&file| earlier.footer(file).is_some())
             .filter_map(read)
             .collect();
-        for (file, slot) in self.footers.iter().enumerate().take_while(|_| !footers.is_empty()) {
+        for file in (0..self.len()).take_while(|_| !footers.is_empty()) {
             if let Some(&footer) = self.identity(file).ok().and_then(|file| footers.get(&file)) {
-                slot.get_or_init(|| footer.clone());
+                self.footers.keep(file, footer);
             }
         }
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.footers.len()
+        self.footers.files
     }
 
     /// What is known of the files unopened, unless they are bare.
@@ -129,6 +160,21 @@ impl Listing {
         extras.get((column + extras.len()).checked_sub(self.schema.fields().len())?)
     }
 
+    /// The physical names that lead to `column`, unless it is none of the table's or is inside a list.
+    pub(crate) fn path_of(&self, column: usize) -> Option<Vec<String>> {
+        let mut path = match self.extra(column) {
+            None => Vec::new(),
+            Some(&VirtualColumn::Field { parent }) => {
+                let is_struct =
+                    matches!(self.schema.field(parent).data_type(), DataType::Struct(_));
+                self.path_of(parent).filter(|_| is_struct)?
+            }
+            Some(_) => return None,
+        };
+        path.push(self.physical_schema.field(column).name().clone());
+        Some(path)
+    }
+
     /// Each file's value of `column`, if a file has only one, as of a partition column.
     pub(crate) fn partition_values(&self, column: usize) -> Result<Option<&ArrayRef>> {
         Ok(match (self.extra(column), self.manifest()) {
@@ -140,7 +186,7 @@ impl Listing {
 
     /// The file's footer, if it has been read.
     pub(crate) fn footer(&self, file: usize) -> Option<&Arc<Footer>> {
-        self.footers[file].get()
+        self.footers.get(file)
     }
 
     /// Where a file keeps the table's `column`, if it has it.
@@ -187,7 +233,7 @@ impl Listing {
                 Some(_) if self.manifest().is_none() => return Err(Fault::Changed),
                 _ => stored.spawn(Footer::load(stored.clone())).await?,
             };
-            self.footers[file].get_or_init(|| footer.clone());
+            self.footers.keep(file, &footer);
             Ok((stored, footer))
         };
         open.await.map_err(|fault| fault.in_file(&self.describe(file)))

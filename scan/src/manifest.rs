@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use futures::future::BoxFuture;
 use object_store::path::Path;
 use photic_store::Location;
@@ -37,6 +37,11 @@ pub trait Manifest: Debug + Send + Sync {
 
     /// Each file's zone map for `column`.
     fn statistics(&self, column: usize) -> FileStatistics;
+
+    /// The same for the field of structs that has this physical `path`, and values of `data_type`.
+    fn field_statistics(&self, _path: &[String], _data_type: &DataType) -> Option<FileStatistics> {
+        None
+    }
 
     /// Says that the row counts and the statistics of the distinct `columns` will be asked for, in
     /// case one pass can load them all.

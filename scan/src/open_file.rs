@@ -6,7 +6,7 @@ use std::sync::Arc;
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Flat, Vector};
 
-use crate::adapt::{self, Mismatch};
+use crate::adapt;
 use crate::deleted::DeletedRows;
 use crate::error::Fault;
 use crate::footer::{FileColumn, Footer};
@@ -72,17 +72,12 @@ impl Scan {
             return Ok(Origin::Constant(Arc::new(Flat::nulls(wanted, 1))));
         };
         let physical = self.listing.physical_schema.field(column);
-        let Err(mismatch) = adapt::check(&stored.data_type, physical, self.listing.matching) else {
+        if adapt::fits(&stored.data_type, physical, self.listing.matching) {
             return Ok(Origin::Stored(stored));
-        };
+        }
         let (file, column) = (self.listing.describe(file), name.to_owned());
-        Err(match mismatch {
-            Mismatch::ShreddedVariant => Error::Shredded { file, column },
-            Mismatch::Type => {
-                let (found, wanted) = (stored.data_type.into(), wanted.clone().into());
-                Error::WrongType { file, column, found, wanted }
-            }
-        })
+        let (found, wanted) = (stored.data_type.into(), wanted.clone().into());
+        Err(Error::WrongType { file, column, found, wanted })
     }
 }
 

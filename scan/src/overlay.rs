@@ -5,13 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use hashbrown::HashMap;
-use parking_lot::Mutex;
-use photic_expr::TypedExpr;
-use photic_expr::source::ScanRequest;
 use roaring::RoaringTreemap;
 
-use crate::prune::{Condition, matching_files};
-use crate::{Manifest, Result};
+use crate::ReadPredicates;
 
 /// Where the values of a column that the table lacks come from.
 #[derive(Clone, Debug)]
@@ -72,35 +68,5 @@ impl Overlay {
             }
         };
         Some(unwanted | deleted.unwrap_or_default())
-    }
-}
-
-/// What the scans of a source have looked for: their filters, and the keys that joins gave them.
-/// No row outside these has any bearing on their queries. Clones share the record.
-#[derive(Clone, Debug, Default)]
-pub struct ReadPredicates(Arc<Mutex<Vec<Arc<ReadPredicate>>>>);
-
-#[derive(Debug)]
-struct ReadPredicate {
-    filter: Option<TypedExpr>,
-    condition: Condition,
-}
-
-impl ReadPredicates {
-    pub(crate) fn note(&self, request: &ScanRequest) {
-        let filter = request.filter.clone();
-        let condition = Condition::as_it_stands(filter.as_ref(), &request.runtime_filters);
-        self.0.lock().push(Arc::new(ReadPredicate { filter, condition }));
-    }
-
-    /// Those of `files` that may hold a row that was looked for, in ascending order.
-    pub fn may_match(&self, files: &dyn Manifest) -> Result<Vec<usize>> {
-        let (searches, mut matching) = (self.0.lock().clone(), Vec::new());
-        for search in searches {
-            matching.extend(matching_files(files, search.filter.as_ref(), &search.condition)?);
-        }
-        matching.sort_unstable();
-        matching.dedup();
-        Ok(matching)
     }
 }

@@ -36,9 +36,7 @@ pub(crate) fn start(
     columns.sort_unstable();
     columns.dedup();
     let pruned_columns = condition.columns();
-    let file_zones = FileZones::new(listing.manifest(), &pruned_columns)?;
-
-    listing.overlay.searches.iter().for_each(|searches| searches.note(&request));
+    listing.overlay.searches.iter().for_each(|searches| searches.note(&request, &listing));
     let mut files: Vec<_> = match (listing.manifest(), filter) {
         _ if let Some(order) = &listing.overlay.order => order.to_vec(),
         (Some(files), Some(filter)) if prunes => {
@@ -47,12 +45,13 @@ pub(crate) fn start(
         }
         _ => (0..listing.len()).collect(),
     };
+    let file_zones = FileZones::for_scan(&listing, &pruned_columns, &files)?;
     request.counters.files_total.fetch_add(listing.len() as u64, Relaxed);
     let searched_columns = condition.searched_columns();
     let scan =
         Scan { listing, request, columns, condition, pruned_columns, searched_columns, file_zones };
     if let Some(manifest) = scan.listing.manifest() {
-        files = manifest.select(&files, &|file| scan.may_match(file));
+        files = scan.file_zones.select(manifest, files, &scan.condition);
         if scan.listing.overlay.order.is_none() {
             manifest.sort_oldest_first(&mut files);
         }

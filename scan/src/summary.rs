@@ -97,7 +97,7 @@ pub(crate) fn summarize(listing: &Listing, schema: &Schema) -> Result<Vec<FileSu
                 columns.push(ColumnSummary { nulls: Some(rows), ..ColumnSummary::default() });
                 continue;
             };
-            if adapt::check(&stored.data_type, field, Matching::ByName).is_err() {
+            if !adapt::fits(&stored.data_type, field, Matching::ByName) {
                 let (file, column) = (listing.describe(file), field.name().clone());
                 let (found, wanted) = (stored.data_type.into(), field.data_type().clone().into());
                 return Err(Error::WrongType { file, column, found, wanted });

@@ -14,6 +14,8 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::{CastOptions, cast_with_options, is_null, nullif};
 use arrow::datatypes::{DataType, Decimal128Type, Field, FieldRef, Fields, SchemaRef};
 use arrow::error::ArrowError;
+use photic_expr::check_variants;
+use photic_kernels::is_variant;
 use photic_txlog::same_name;
 
 use crate::{Error, Result};
@@ -28,6 +30,7 @@ pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
 /// for later ones.
 pub fn allowing_nulls(field: &FieldRef) -> FieldRef {
     let data_type = match field.data_type() {
+        variant if is_variant(variant) => variant.clone(),
         DataType::Struct(members) => DataType::Struct(members.iter().map(allowing_nulls).collect()),
         DataType::List(element)
         | DataType::LargeList(element)
@@ -90,6 +93,8 @@ fn conform_column(name: &str, column: &ArrayRef, to: &DataType) -> Result<ArrayR
     use DataType::{Dictionary, FixedSizeList, LargeList, List, Map, Null, Struct};
     let from = column.data_type();
     let mismatch = |detail: &str| {
+        let [from, to] =
+            [from, to].map(|it| if is_variant(it) { "VARIANT".into() } else { it.to_string() });
         let types = format!("is {from} in the input but {to} in the table");
         Error::invalid(format!("column `{name}` {types}{detail}; cast it before writing"))
     };
@@ -121,10 +126,15 @@ fn conform_column(name: &str, column: &ArrayRef, to: &DataType) -> Result<ArrayR
                 MapArray::try_new(entries.clone(), offsets, pairs, map.nulls().cloned(), false);
             Arc::new(map.map_err(misfit)?)
         }
+        _ if is_variant(from) && is_variant(to) => column.clone(),
         (Struct(_), Struct(fields)) => {
             let members = conform_members(&format!("{name}."), column.as_struct(), fields)?;
             let rows = StructArray::try_new(fields.clone(), members, column.nulls().cloned());
-            Arc::new(rows.map_err(misfit)?)
+            let rows = rows.map_err(misfit)?;
+            if is_variant(to) {
+                check_variants(&rows).map_err(|_| mismatch(", and its bytes are no variant"))?;
+            }
+            Arc::new(rows)
         }
         _ if from == to => {
             // Arrow does not hold a decimal to its precision, and Parquet would cut the excess.

@@ -13,9 +13,9 @@ use photic_store::runtime::{self, within};
 use photic_txlog::{Error as LogError, Log};
 
 use super::change::Change;
-use super::empty_location;
 use crate::maintain::auto_compact;
 use crate::read::creation_marker;
+use crate::write::empty_location;
 use crate::write::{Counts, NewFiles, Pipeline, PipelineOptions, Removal, RowAction, settle};
 use crate::{IntoBatch, IntoLocation, Result, Table, WriteMode, WriteOptions, Written};
 

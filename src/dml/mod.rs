@@ -4,7 +4,6 @@
 mod change;
 mod clause;
 mod edit;
-mod empty_location;
 mod insert;
 mod merge;
 mod new_rows;

@@ -13,9 +13,10 @@ use photic_store::{Location, runtime};
 use photic_txlog::{Error as LogError, Log, Metadata, NewFile, Transaction, Version};
 
 use super::change::Change;
-use super::{empty_location, insert};
+use super::insert;
 use crate::constraints::Rules;
 use crate::read::creation_marker;
+use crate::write::empty_location;
 use crate::write::{NewFiles, Pipeline, PipelineOptions, RowAction};
 use crate::{Error, ErrorKind, IntoBatch, Result, Table, WriteMode, WriteOptions, Written};
 

@@ -1,14 +1,18 @@
 //! Changes a table's definition, in one commit that rewrites no file.
 
+use std::collections::BTreeMap;
+
 use arrow::datatypes::{DataType, Field};
 use futures::TryStreamExt;
-use photic_operators::{Expr, col, lit};
+use photic_operators::{Expr, col, count_all, lit};
+use photic_scan::PositionFilter;
 use photic_txlog::{Operation, RowRule, Transaction, same_name};
 use serde_json::json;
 
 use super::iceberg_compat;
 use crate::constraints::{Demand, conform, set_default};
-use crate::write::Counts;
+use crate::read::{AddressedRows, FILE, numbers};
+use crate::write::{Counts, live_rows};
 use crate::{ColumnPath, Error, Result, Table, WriteOptions, Written};
 
 /// Changes to a table's columns, rules and properties. They are made in order, all or none.
@@ -46,6 +50,8 @@ enum Step {
     ClusterBy(Vec<Vec<String>>),
     Set(String, String),
     Unset(String),
+    AddBloomFilter(String, Option<f64>),
+    DropBloomFilter(String),
 }
 
 impl Alter {
@@ -140,6 +146,17 @@ impl Alter {
         self.then(Step::Unset(key.into()))
     }
 
+    /// Gives a column a Bloom filter in new files, by which a search for some values skips row groups.
+    /// The chance of a false positive is 0.01 unless it is given.
+    pub fn add_bloom_filter(self, column: impl Into<String>, false_positives: Option<f64>) -> Self {
+        self.then(Step::AddBloomFilter(column.into(), false_positives))
+    }
+
+    /// Leaves a column's Bloom filter out of new files.
+    pub fn drop_bloom_filter(self, column: impl Into<String>) -> Self {
+        self.then(Step::DropBloomFilter(column.into()))
+    }
+
     fn then(mut self, step: Step) -> Self {
         self.0.push(step);
         self
@@ -161,12 +178,29 @@ pub(crate) async fn run(table: &Table, alter: &Alter, options: &WriteOptions) ->
         }
     }
     iceberg_compat::check(table, &transaction).await?;
+    if transaction.starts_row_tracking() {
+        transaction.number_old_rows(&uncounted_rows(table, options).await?).await?;
+    }
     let mut names = alter.0.iter().map(Step::name);
     let name = names.next().filter(|&first| names.all(|name| name == first));
     let changes: Vec<_> = alter.0.iter().map(Step::describe).collect();
     let operation = Operation::new(name.unwrap_or("ALTER TABLE"))
         .with_parameter("changes", json!(changes).to_string());
     Written::commit(table, transaction, operation, Counts::default(), options).await
+}
+
+/// The live rows of each file that the log has no count for, by its place.
+async fn uncounted_rows(table: &Table, options: &WriteOptions) -> Result<BTreeMap<usize, u64>> {
+    let rows = AddressedRows::new(table).await?;
+    let files = (0..rows.files.len()).filter(|&file| live_rows(&rows.files, file).is_none());
+    let mut counts: BTreeMap<_, _> = files.map(|file| (file, 0)).collect();
+    let plan = rows.picked(counts.keys().map(|&file| (file, PositionFilter::All)))?;
+    let mut batches = options.executor.run(&plan.aggregate([col(FILE)], [count_all()])?)?;
+    while let Some(batch) = batches.try_next().await? {
+        let found = numbers(&batch, 0).iter().zip(numbers(&batch, 1));
+        counts.extend(found.map(|(&file, rows)| (file as usize, rows.cast_unsigned())));
+    }
+    Ok(counts)
 }
 
 impl Step {
@@ -197,6 +231,8 @@ impl Step {
             Self::ClusterBy(columns) => table.cluster_by(columns)?,
             Self::Set(key, value) => table.set_property(key, value)?,
             Self::Unset(key) => table.unset_property(key)?,
+            Self::AddBloomFilter(column, chance) => table.add_bloom_filter(column, *chance)?,
+            Self::DropBloomFilter(column) => table.drop_bloom_filter(column)?,
         }
         Ok(())
     }
@@ -253,6 +289,7 @@ impl Step {
             Self::ClusterBy(_) => "CLUSTER BY",
             Self::Set(..) | Self::Describe(_) => "SET TBLPROPERTIES",
             Self::Unset(_) => "UNSET TBLPROPERTIES",
+            Self::AddBloomFilter(..) | Self::DropBloomFilter(_) => "CHANGE COLUMN",
         }
     }
 
@@ -283,6 +320,8 @@ impl Step {
             }
             Self::Set(key, value) => format!("set {key} = {value}"),
             Self::Unset(key) => format!("unset {key}"),
+            Self::AddBloomFilter(column, _) => format!("add a Bloom filter on {column}"),
+            Self::DropBloomFilter(column) => format!("drop the Bloom filter on {column}"),
         }
     }
 }

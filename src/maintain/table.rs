@@ -6,9 +6,10 @@ use photic_store::runtime::{self, within};
 use photic_txlog::{VacuumOptions, VacuumedFile, Version};
 
 use super::alter::{self, Alter};
+use super::clone::{self, CloneDepth};
 use super::optimize::{self, Optimize};
-use super::{convert, repair, restore};
-use crate::{IntoLocation, Result, Table, WriteOptions, Written};
+use super::{convert, drop_feature, repair, restore};
+use crate::{IntoLocation, Result, Table, WriteMode, WriteOptions, Written};
 
 /// Each change starts from the newest version, is one commit, and moves this table to the result.
 /// One that finds nothing to do commits nothing.
@@ -41,6 +42,34 @@ impl Table {
     ) -> Result<Written> {
         let base = self.base_for(options).await?;
         self.commit_change(&base, options, restore::run(&base, version, true, options)).await
+    }
+
+    /// Takes a table feature such as `deletionVectors` out of the protocol, after rewriting the files
+    /// that need it. This may take two commits. If it fails between them, run it again.
+    ///
+    /// Only `checkpointProtection` may `truncate_history`, which deletes the log up to a day ago.
+    pub async fn drop_feature(
+        &mut self,
+        feature: &str,
+        truncate_history: bool,
+        options: &WriteOptions,
+    ) -> Result<Written> {
+        let base = self.base_for(options).await?;
+        let change = Box::pin(drop_feature::run(&base, feature, truncate_history, options));
+        self.commit_change(&base, options, change).await
+    }
+
+    /// Makes a table at `location` with this version's rows and definition, and any properties of
+    /// `options`. `mode` is [`WriteMode::ErrorIfExists`] or [`WriteMode::Replace`].
+    pub async fn clone_to(
+        &self,
+        location: impl IntoLocation,
+        depth: CloneDepth,
+        mode: WriteMode,
+        options: &WriteOptions,
+    ) -> Result<Written> {
+        let clone = clone::run(self, location.into_location()?, depth, mode, options);
+        within(self.runtime(), Box::pin(clone)).await
     }
 
     /// The data files of this version that are gone from the store, each with its size.

@@ -15,7 +15,7 @@ use photic_scan::{ParquetSource, PositionFilter, ReadPredicates, VirtualColumn};
 use photic_txlog::{Files, Transaction};
 use roaring::RoaringTreemap;
 
-use super::manifest::DeltaManifest;
+use super::manifest::{DeltaManifest, source_of};
 use super::padding;
 use super::private_columns::local_time_name;
 use crate::{Result, Table};
@@ -29,6 +29,7 @@ const DEFAULT_VERSION: &str = "__photic_default_version";
 
 /// One version of a table, as the subject of a change.
 pub(crate) struct AddressedRows {
+    pub(crate) table: Table,
     pub(crate) files: Arc<Files>,
     source: ParquetSource,
     /// The table's columns, then [`FILE`] and [`POSITION`], then the id and the last version of
@@ -41,7 +42,16 @@ pub(crate) struct AddressedRows {
 
 impl AddressedRows {
     pub(crate) async fn new(table: &Table) -> Result<Self> {
-        let (files, source) = (table.snapshot().files().await?, table.source().await?);
+        Self::over(table, table.snapshot().files().await?, table.source().await?)
+    }
+
+    /// The rows of any `files`, read as `table` is.
+    pub(crate) fn of_files(table: &Table, files: Files) -> Result<Self> {
+        let files = Arc::new(files);
+        Self::over(table, files.clone(), &source_of(table.snapshot(), files, table.runtime()))
+    }
+
+    fn over(table: &Table, files: Arc<Files>, source: &ParquetSource) -> Result<Self> {
         let places = Arc::new(Int64Array::from_iter_values(0..files.len() as i64));
         let mut source = source.with_column(FILE, Int64, VirtualColumn::PerFile(places));
         source = source.with_column(POSITION, Int64, VirtualColumn::Position);
@@ -65,7 +75,14 @@ impl AddressedRows {
             }
         }
         columns.extend(local_times.clone());
-        Ok(Self { files, source, columns, local_times, searches: ReadPredicates::default() })
+        Ok(Self {
+            table: table.clone(),
+            files,
+            source,
+            columns,
+            local_times,
+            searches: ReadPredicates::default(),
+        })
     }
 
     /// Every row but the `excluded`, as a query sees it, and then the stored form of each padded
@@ -88,6 +105,19 @@ impl AddressedRows {
             !searches.may_match(&DeltaManifest(new)).is_ok_and(|it| it.is_empty())
         });
         Ok(())
+    }
+
+    /// A condition that is true of every row that those queries have looked for.
+    pub(crate) fn search(&self) -> Expr {
+        self.searches.by_row()
+    }
+
+    /// [`picked`](Self::picked) rows with their addresses first, and then all that tells them apart.
+    pub(crate) fn identified(&self, picked: Plan) -> Result<Plan> {
+        let mut columns = columns_of(&picked);
+        columns.truncate(columns.len() - self.local_times.len());
+        columns[..self.files.width() + 2].rotate_right(2);
+        Ok(picked.project(columns)?)
     }
 
     /// Some rows of some files, as they are stored and in the order given.

@@ -30,7 +30,7 @@ pub(crate) fn is_marker(file: &ObjectMeta) -> bool {
 /// The write that a data file is named after.
 pub(crate) fn write_of(file: &Path) -> Option<Uuid> {
     let middle = file.filename()?.strip_prefix("part-")?.strip_suffix(".parquet")?;
-    Uuid::try_parse(middle.split_once('-')?.1).ok()
+    Uuid::try_parse(middle.split_once('-')?.1.split('_').next()?).ok()
 }
 
 /// Removes every marker, once the table exists. One that stays harms nothing while the log does.

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
+use arrow::datatypes::DataType;
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
 use object_store::path::Path;
@@ -54,8 +55,11 @@ impl<F: Deref<Target = Files> + Debug + Send + Sync> Manifest for DeltaManifest<
     }
 
     fn statistics(&self, column: usize) -> FileStatistics {
-        let ColumnStatistics { min, max, null_counts, .. } = self.0.statistics(column).clone();
-        FileStatistics { min, max, null_counts }
+        for_scan(self.0.statistics(column).clone())
+    }
+
+    fn field_statistics(&self, path: &[String], data_type: &DataType) -> Option<FileStatistics> {
+        Some(for_scan(self.0.field_statistics(path, data_type)))
     }
 
     fn load_statistics(&self, columns: &[usize]) {
@@ -77,6 +81,10 @@ impl<F: Deref<Target = Files> + Debug + Send + Sync> Manifest for DeltaManifest<
     fn sort_oldest_first(&self, files: &mut [usize]) {
         self.0.sort_oldest_first(files);
     }
+}
+
+fn for_scan(ColumnStatistics { min, max, null_counts, .. }: ColumnStatistics) -> FileStatistics {
+    FileStatistics { min, max, null_counts }
 }
 
 fn failed(error: photic_txlog::Error) -> Error {

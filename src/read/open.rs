@@ -8,7 +8,7 @@ use photic_txlog::{Log, Snapshot, Version};
 use rayon::ThreadPool;
 use tokio::runtime::Handle;
 
-use crate::{Error, IntoLocation, Result, Table, block_on};
+use crate::{Error, IntoLocation, Location, Result, Table, block_on};
 
 /// A point in a table's history.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -41,6 +41,7 @@ impl TimeTravel {
 pub struct OpenOptions {
     pub(crate) moment: TimeTravel,
     external_files: bool,
+    trusted_folders: Vec<Location>,
     time_zone: Option<String>,
     runtime: Option<Handle>,
     pool: Option<Arc<ThreadPool>>,
@@ -67,6 +68,12 @@ impl OpenOptions {
         Self { external_files: allowed, ..self }
     }
 
+    /// Lets the log name files in `folder`, such as that of a shallow clone's source.
+    pub fn allow_files_under(mut self, folder: Location) -> Self {
+        self.trusted_folders.push(folder);
+        self
+    }
+
     /// Names the zone, such as `America/Los_Angeles` or `-08:00`, of the `timestamp` partition values
     /// that were written with no offset. The default is UTC. See [`Log::with_time_zone`].
     pub fn time_zone(self, zone: impl Into<String>) -> Self {
@@ -88,6 +95,7 @@ impl OpenOptions {
     /// Opens a Delta table.
     pub async fn open(&self, location: impl IntoLocation) -> Result<Table> {
         let log = Log::new(location.into_location()?).with_external_files(self.external_files);
+        let log = self.trusted_folders.iter().fold(log, Log::with_files_under);
         let mut log = self.pool.iter().cloned().fold(log, Log::with_pool);
         if let Some(name) = &self.time_zone {
             let remedy = "give a name such as Europe/Oslo, or an offset such as +01:00";

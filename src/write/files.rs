@@ -16,13 +16,13 @@ use object_store::path::Path;
 use object_store::{Error as StoreError, ObjectStoreExt, PutPayload};
 use photic_scan::{EncodedRowGroup, Encoder, FileWriter};
 use photic_store::Location;
-use photic_txlog::NewFile;
+use photic_txlog::{HudiInstant, NewFile};
 use tokio::io::AsyncWrite;
 use tokio::task::JoinSet;
 use uuid::Uuid;
 
 use super::partition::Partition;
-use super::statistics;
+use super::statistics::{self, Indexed};
 use crate::read::creation_marker;
 use crate::{Error, ErrorKind, Result};
 
@@ -57,12 +57,14 @@ pub(super) struct FileLayout {
     /// Under the table's, and above any partition's. It is empty or ends in `/`.
     pub(super) folder: &'static str,
     pub(super) target_bytes: usize,
-    /// How many columns have statistics, if not all.
-    pub(super) indexed_columns: Option<usize>,
+    pub(super) indexed: Indexed,
+    /// The columns that have one, as files name them, and its chance of a false positive.
+    pub(super) bloom_filters: Vec<(String, f64)>,
     /// How many of the last columns are not the table's, and have none.
     pub(super) private_columns: usize,
     /// Whether the table has no commit yet, so that the files need a [`creation_marker`].
     pub(super) creates_table: bool,
+    pub(super) hudi: Option<HudiInstant>,
 }
 
 /// The data files of one write.
@@ -140,10 +142,10 @@ impl DataFiles {
         let (tail, footer) = file.parquet.finish()?;
         file.send(tail).await?;
         let size = file.parquet.bytes_written() as u64;
-        let FileLayout { indexed_columns, private_columns, .. } = self.layout;
+        let FileLayout { ref indexed, private_columns, .. } = self.layout;
         let fields = self.encoder.schema().fields();
         let own = &fields[..fields.len().saturating_sub(private_columns)];
-        let statistics = statistics::to_json(own, indexed_columns.unwrap_or(usize::MAX), &footer);
+        let statistics = statistics::to_json(own, indexed, &footer);
         let mut added = NewFile::new(&file.relative, size).with_statistics(statistics);
         for (column, value) in &partition.0 {
             added = added.with_partition_value(column, value.as_deref());
@@ -214,7 +216,12 @@ impl DataFiles {
             put.map_err(|cause| failed(&location.describe(&marker), cause))?;
         }
         let folder = format!("{}{}", self.layout.folder, partition.folder());
-        let relative = format!("{folder}part-{number:05}-{}.parquet", self.write_id);
+        let ending = match &self.layout.hudi {
+            Some(instant) if self.layout.folder.is_empty() => instant.ending().await?,
+            Some(_) => HudiInstant::NEVER.to_owned(),
+            None => String::new(),
+        };
+        let relative = format!("{folder}part-{number:05}-{}{ending}.parquet", self.write_id);
         let path = Path::parse(format!("{}/{relative}", self.layout.location.root()))
             .map_err(|cause| Error::new(ErrorKind::Other, cause))?;
         self.paths.push(path.clone());

@@ -4,6 +4,7 @@
 //! both. The statements that use it are in `dml` and `maintain`.
 
 mod definition;
+pub(crate) mod empty_location;
 mod files;
 mod gather;
 mod hook;
@@ -15,6 +16,7 @@ mod partition;
 mod pipeline;
 mod removal;
 mod row_group;
+mod row_reader;
 mod stale;
 mod statistics;
 mod written;
@@ -26,6 +28,7 @@ pub use self::options::{WriteMode, WriteOptions};
 pub(crate) use self::partition::partition_text;
 pub(crate) use self::pipeline::{NewFiles, Pipeline, PipelineOptions, RowAction};
 pub(crate) use self::removal::{Removal, live_rows};
+pub(crate) use self::row_reader::SearchedRows;
 pub(crate) use self::statistics::summary_to_json;
 pub use self::written::Written;
 pub(crate) use self::written::{Counts, settle};

@@ -335,10 +335,11 @@ impl WriteOptions {
     /// Refuses a commit that Iceberg's readers would miss. `definitions` are from before and after it.
     pub(crate) fn check_converter(&self, definitions: &[&Metadata]) -> Result<()> {
         let converts = self.hooks.iter().any(|hook| hook.writes_iceberg_metadata());
-        if converts || !definitions.iter().any(|it| it.wants_iceberg_metadata()) {
+        let is_wanted = |it: &&Metadata| it.wants_iceberg_metadata() || it.wants_hudi_timeline();
+        if converts || !definitions.iter().any(is_wanted) {
             return Ok(());
         }
-        let cause = "the table has UniForm, and Iceberg's readers would miss this commit";
+        let cause = "the table has UniForm, and Iceberg's readers or Hudi's would miss this commit";
         let remedy = "add `after_commit(Arc::new(UniForm::new()))`, of photic-integrations";
         Err(Error::invalid(format!("{cause}; {remedy}")))
     }

@@ -45,7 +45,9 @@ impl<'a> Output<'a> {
         schema: &SchemaRef,
         options: &'a WriteOptions,
     ) -> Result<Self> {
-        let encoder = Arc::new(Encoder::new(schema, options.compression)?);
+        let (filters, rows) = (&layout.bloom_filters, options.rows_in_a_group());
+        let encoder =
+            Arc::new(Encoder::with_bloom_filters(schema, options.compression, filters, rows)?);
         Ok(Self {
             options,
             buffer: RowGroupBuffer::new(options, layout.target_bytes),

@@ -24,7 +24,7 @@ use super::numbering::Sequence;
 use super::options::WriteOptions;
 use super::output::Output;
 use super::partition::{Partitioned, Partitioner, take_local_times};
-use super::statistics::indexed_columns;
+use super::statistics::Indexed;
 use crate::Result;
 use crate::constraints::{Rules, conform};
 use crate::read::CHANGE_TYPE;
@@ -140,9 +140,11 @@ impl<'a> Pipeline<'a> {
             location: location.clone(),
             folder: "",
             target_bytes: target_bytes.saturating_mul(if purpose.is_clustered { 2 } else { 1 }),
-            indexed_columns: indexed_columns(transaction.metadata()).filter(|_| !is_clustered),
+            indexed: Indexed::of(transaction, is_clustered),
+            bloom_filters: bloom_filters(transaction),
             private_columns: tracking.len() + stored_keys(transaction).len(),
             creates_table: purpose.creates_table,
+            hudi: transaction.hudi_instant(),
         };
 
         let (schema, data) = with_columns(transaction, &tracking)?;
@@ -152,7 +154,7 @@ impl<'a> Pipeline<'a> {
         let feed_output = |(_, feed): &(_, Partitioner)| {
             let layout = FileLayout { folder: "_change_data/", ..layout.clone() };
             Output::new(
-                FileLayout { indexed_columns: Some(0), ..layout },
+                FileLayout { indexed: Indexed::First(0), bloom_filters: Vec::new(), ..layout },
                 feed.file_schema(),
                 options,
             )
@@ -319,4 +321,14 @@ fn with_columns(table: &Transaction, more: &[FieldRef]) -> Result<(SchemaRef, Pa
 /// The partition columns that files hold too, after all the others.
 fn stored_keys(table: &Transaction) -> &[String] {
     if table.metadata().stores_partition_columns() { table.partition_columns() } else { &[] }
+}
+
+fn bloom_filters(table: &Transaction) -> Vec<(String, f64)> {
+    let physical = |(name, chance): (String, f64)| {
+        Some((
+            table.physical_schema().field(table.schema().index_of(&name).ok()?).name().clone(),
+            chance,
+        ))
+    };
+    table.metadata().bloom_filters().into_iter().filter_map(physical).collect()
 }

@@ -16,6 +16,7 @@ use photic_txlog::{Files, Transaction};
 use roaring::RoaringTreemap;
 
 use super::pipeline::{Pipeline, RowAction};
+use super::row_reader::SearchedRows;
 use super::written::Counts;
 use crate::Result;
 use crate::constraints::Condition;
@@ -24,8 +25,8 @@ use crate::read::{AddressedRows, FILE, POSITION, Positions, numbers};
 /// The rows that a change takes out. None is in two of these.
 pub(crate) struct Removal {
     pub(crate) table: AddressedRows,
-    /// Files of which every row is deleted, whether or not they have been opened.
-    whole: Vec<usize>,
+    /// Files of which every row is deleted, if the log alone has chosen them and no row was searched.
+    whole: Option<Vec<usize>>,
     pub(crate) deleted: Positions,
     /// Rows whose new forms are written.
     pub(crate) updated: Positions,
@@ -39,7 +40,7 @@ impl Removal {
 
     pub(crate) fn of_all(table: AddressedRows, transaction: &mut Transaction) -> Self {
         transaction.read_all();
-        Self { whole: (0..table.files.len()).collect(), ..Self::new(table) }
+        Self { whole: Some((0..table.files.len()).collect()), ..Self::new(table) }
     }
 
     pub(crate) async fn of_matching(
@@ -53,7 +54,7 @@ impl Removal {
             transaction.read_where(move |new| {
                 !condition.matching_partitions(new).is_ok_and(|it| it == Some(Vec::new()))
             });
-            return Ok(Self { whole, ..Self::new(table) });
+            return Ok(Self { whole: Some(whole), ..Self::new(table) });
         }
         let search =
             table.searched(Positions::default())?.filter(Expr::from(condition.expr.clone()))?;
@@ -88,7 +89,8 @@ impl Removal {
         let needs_feed = self.splits_files() && transaction.has_change_feed();
         let deleted_whole = self.rows_in_whole(executor).await?;
         let Self { table, whole, deleted, updated } = self;
-        let files = &table.files;
+        let (files, was_searched, whole) =
+            (&table.files, whole.is_none(), whole.unwrap_or_default());
         let mut counts = Counts {
             deleted: deleted_whole + deleted.len(),
             updated: updated.len(),
@@ -113,6 +115,10 @@ impl Removal {
         let kept = executor.run(&table.picked_with(kept, col(FILE))?)?;
         counts.copied = pipeline.copy(kept.err_into(), |file| file as usize).await?;
 
+        if was_searched && counts.copied == 0 {
+            let (table, search, executor) = (table.table.clone(), table.search(), executor.clone());
+            transaction.resolve_by_row(SearchedRows { table, search, executor });
+        }
         if needs_feed || pipeline.has_fed() {
             let whole = whole.into_iter().map(|file| (file, PositionFilter::All));
             let deleted = table.picked(whole.chain(deleted.into_picks()))?;
@@ -128,8 +134,9 @@ impl Removal {
     /// From the log where it says, and else from the footers.
     async fn rows_in_whole(&self, executor: &Executor) -> Result<u64> {
         let files = &self.table.files;
-        let known: u64 = self.whole.iter().filter_map(|&file| live_rows(files, file)).sum();
-        let unknown = self.whole.iter().filter(|&&file| live_rows(files, file).is_none());
+        let known: u64 =
+            self.whole.iter().flatten().filter_map(|&file| live_rows(files, file)).sum();
+        let unknown = self.whole.iter().flatten().filter(|&&file| live_rows(files, file).is_none());
         let unknown: Vec<_> = unknown.map(|&file| (file, PositionFilter::All)).collect();
         if unknown.is_empty() {
             return Ok(known);

@@ -10,24 +10,39 @@ use arrow::datatypes::{DataType, Decimal128Type, DecimalType, FieldRef};
 use arrow::temporal_conversions::{date32_to_datetime, timestamp_ms_to_datetime};
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::{Statistics, ValueStatistics};
+use photic_kernels::is_variant;
 use photic_scan::{ColumnSummary, FileSummary};
-use photic_txlog::Metadata;
+use photic_txlog::Transaction;
 use serde_json::Value;
 
 /// Some writers do not cut their bounds, and a long one would bloat the log.
 const MAX_FOREIGN_BOUND_BYTES: usize = 256;
 
-/// How many columns have statistics, counting each member of a struct, if the table limits them
-/// by number alone. More than a table asks for do no harm.
-pub(super) fn indexed_columns(metadata: &Metadata) -> Option<usize> {
-    let properties = &metadata.configuration;
-    let limit = properties.get("delta.dataSkippingNumIndexedCols").and_then(|n| n.parse().ok());
-    limit.filter(|_| !properties.contains_key("delta.dataSkippingStatsColumns"))
+/// The columns that have statistics. More than a table asks for do no harm.
+#[derive(Clone)]
+pub(super) enum Indexed {
+    /// So many, counting each field of a struct.
+    First(usize),
+    /// Those at or within these physical paths.
+    Listed(Vec<Vec<String>>),
 }
 
-/// The `stats` of an `add` action, for the first `columns` of a file with this footer.
-pub(super) fn to_json(fields: &[FieldRef], columns: usize, footer: &ParquetMetaData) -> String {
-    let objects = Walk { footer, leaf: 0, columns_left: columns }.summarize(fields, 0);
+impl Indexed {
+    /// Where rows are in the order of some columns, these need statistics wherever they are.
+    pub(super) fn of(table: &Transaction, is_clustered: bool) -> Self {
+        let limit = table.metadata().configuration.get("delta.dataSkippingNumIndexedCols");
+        let limit = limit.and_then(|it| it.parse().ok()).filter(|_| !is_clustered);
+        table.statistics_columns().map_or(Self::First(limit.unwrap_or(usize::MAX)), Self::Listed)
+    }
+}
+
+/// The `stats` of an `add` action, for a file with this footer.
+pub(super) fn to_json(fields: &[FieldRef], indexed: &Indexed, footer: &ParquetMetaData) -> String {
+    let (columns_left, paths) = match indexed {
+        Indexed::First(columns) => (*columns, vec![&[][..]]),
+        Indexed::Listed(paths) => (usize::MAX, paths.iter().map(Vec::as_slice).collect()),
+    };
+    let objects = Walk { footer, leaf: 0, columns_left }.summarize(fields, &paths, 0);
     whole(footer.file_metadata().num_rows().cast_unsigned(), objects)
 }
 
@@ -71,12 +86,21 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// The [`objects`] of `fields`, which lie within `depth` structs that may be NULL.
-    fn summarize(&mut self, fields: &[FieldRef], depth: usize) -> [String; 3] {
+    /// The [`objects`] of those `fields` that are on `paths`, where an empty one leads to them all.
+    /// They lie within `depth` structs that may be NULL.
+    fn summarize(&mut self, fields: &[FieldRef], paths: &[&[String]], depth: usize) -> [String; 3] {
         let values = fields.iter().map_while(|field| {
             let depth = depth + usize::from(field.is_nullable());
+            let own = paths.iter().filter(|path| path.first().is_none_or(|it| it == field.name()));
+            let inner: Vec<_> = own.map(|path| path.get(1..).unwrap_or_default()).collect();
             (self.columns_left > 0).then(|| match field.data_type() {
-                DataType::Struct(members) => self.summarize(members, depth).map(Some),
+                unwanted if inner.is_empty() => {
+                    self.leaf += leaf_count(unwanted);
+                    Default::default()
+                }
+                DataType::Struct(members) if !is_variant(field.data_type()) => {
+                    self.summarize(members, &inner, depth).map(Some)
+                }
                 data_type => self.summarize_column(data_type, depth),
             })
         });

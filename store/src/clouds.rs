@@ -5,10 +5,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use object_store::ObjectStore;
+use object_store::{ObjectStore, RetryConfig};
+use url::Url;
 
 /// Values of options, by canonical name.
 pub(crate) type Settings = BTreeMap<String, String>;
+
+/// Why there is no store, as "cause; remedy".
+pub(crate) type Refusal = String;
 
 pub(crate) struct Cloud {
     pub(crate) name: &'static str,
@@ -34,7 +38,7 @@ pub(crate) struct Cloud {
 pub(crate) struct Driver {
     /// The canonical name of the option that has this name in lower case, if there is one.
     pub(crate) canonical: fn(&str) -> Option<String>,
-    pub(crate) build: fn(url: &str, Settings, max_retries: Option<usize>) -> Built,
+    pub(crate) build: fn(url: &str, Settings, RetryConfig) -> Built,
 }
 
 type Built = object_store::Result<Arc<dyn ObjectStore>>;
@@ -47,9 +51,7 @@ macro_rules! driver {
             canonical: |name| {
                 name.parse::<object_store::$module::$key>().ok().map(|key| key.as_ref().to_owned())
             },
-            build: |url, settings, max_retries| {
-                let mut retry = object_store::RetryConfig::default();
-                retry.max_retries = max_retries.unwrap_or(retry.max_retries);
+            build: |url, settings, retry| {
                 let mut builder = object_store::$module::$builder::new().with_retry(retry);
                 for (name, value) in settings {
                     builder = builder.with_config(name.parse()?, value);
@@ -77,7 +79,7 @@ pub(crate) static CLOUDS: [Cloud; 3] = [
             &["aws_skip_signature"],
         ],
         companions: &["aws_session_token"],
-        advice: "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+        advice: "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
         driver: driver!("aws", aws::{AmazonS3Builder, AmazonS3ConfigKey}),
     },
     Cloud {
@@ -134,5 +136,27 @@ impl Cloud {
 
     pub(crate) fn canonical(&self, name: &str) -> Option<String> {
         (self.driver.as_ref()?.canonical)(name)
+    }
+}
+
+pub(crate) fn fits_in_a_host_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+}
+
+/// A scheme, a host, and perhaps a port and a path: no password, query or character to escape.
+pub(crate) fn is_endpoint(text: &str) -> bool {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-._~:/[]%".contains(c));
+    let starts_well = text.split_once("://").is_some_and(|(scheme, rest)| {
+        matches!(&*scheme.to_ascii_lowercase(), "http" | "https") && !rest.starts_with('/')
+    });
+    is_plain && starts_well && Url::parse(text).is_ok()
+}
+
+/// Reads true or false, in the spellings that `object_store` takes.
+pub(crate) fn switch(name: &str, value: &str) -> Result<bool, Refusal> {
+    match value.to_ascii_lowercase().as_str() {
+        "true" | "1" | "on" | "yes" | "y" => Ok(true),
+        "false" | "0" | "off" | "no" | "n" => Ok(false),
+        _ => Err(format!("`{name}` is neither true nor false; give one of them")),
     }
 }

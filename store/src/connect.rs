@@ -8,25 +8,25 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use object_store::ObjectStore;
+use object_store::{ObjectStore, RetryConfig};
 use url::Url;
 
-use crate::clouds::{CLOUDS, Cloud, Settings};
+#[cfg(feature = "aws")]
+use crate::aws;
+use crate::clouds::{CLOUDS, Cloud, Refusal, Settings, fits_in_a_host_name, is_endpoint, switch};
 use crate::options::StorageOptions;
 use crate::redact::{Redacting, Secrets};
 
 /// Our own options. The rest are `object_store`'s.
 const INSTANCE_CREDENTIALS: &str = "instance_credentials";
 const MAX_RETRIES: &str = "max_retries";
+const PROFILE: &str = "aws_profile";
 
 /// The endings of the options that are true or false, and count as credentials when true.
 const OPTIONS: [&str; 3] = ["skip_signature", "use_azure_cli", "use_emulator"];
 
 /// The options whose values are documents, of several lines.
 const DOCUMENTS: [&str; 2] = ["google_service_account_key", "proxy_ca_certificate"];
-
-/// Why there is no store, as "cause; remedy".
-type Refusal = String;
 
 /// Refuses an option that no store knows. One set of options may serve several stores.
 pub(crate) fn check_names(options: &StorageOptions) -> Result<(), Refusal> {
@@ -58,12 +58,37 @@ pub(crate) fn connect(
     let max_retries =
         max_retries.map_err(|_| format!("`{MAX_RETRIES}` is not a count; give one, such as 3"))?;
 
-    let environment = options.environment();
-    let mut settings = merged(cloud, given(cloud, options)?, inherited(cloud, &environment));
+    let mut retry = RetryConfig::default();
+    retry.max_retries = max_retries.unwrap_or(retry.max_retries);
+    let (allows_instance, secrets) = (instance.transpose()?.unwrap_or(false), Secrets::default());
+
+    let (environment, given) = (options.environment(), given(cloud, options)?);
+    #[cfg(feature = "aws")]
+    let uses_profiles = cloud.feature == "aws" && !signs_in(cloud, &given);
+    let mut settings = merged(cloud, given, inherited(cloud, &environment));
+    #[cfg(feature = "aws")]
+    let profile = uses_profiles
+        .then(|| choose_profile(cloud, own(PROFILE), allows_instance, &mut settings, &environment))
+        .transpose()?
+        .flatten();
     check_values(cloud, &settings)?;
     allow_http_endpoint(cloud, &mut settings)?;
     add_google_fallbacks(cloud, &mut settings, &environment);
-    if !instance.transpose()?.unwrap_or(false) && !signs_in(cloud, &settings) {
+    secrets.add_among(&settings);
+    #[cfg(feature = "aws")]
+    if let Some((profiles, name)) = &profile {
+        let context = aws::Context {
+            profiles,
+            environment: &environment,
+            settings: &settings,
+            secrets: &secrets,
+            allows_instance,
+        };
+        if let Some(store) = aws::store(url, name, retry.clone(), &context)? {
+            return Ok(Arc::new(Redacting::new(store, secrets)));
+        }
+    }
+    if !allows_instance && !signs_in(cloud, &settings) {
         return Err(format!(
             "there are no credentials for {name}; {}, or give the storage option \
              {INSTANCE_CREDENTIALS}=true to use this machine's, or skip_signature=true for \
@@ -72,18 +97,48 @@ pub(crate) fn connect(
         ));
     }
 
-    let secrets = Secrets::among(&settings);
-    match (driver.build)(url.as_str(), settings, max_retries) {
+    match (driver.build)(url.as_str(), settings, retry) {
         Ok(store) => Ok(Arc::new(Redacting::new(store, secrets))),
         Err(cause) => Err(format!("{}; check the storage options", secrets.redact_text(&cause))),
     }
 }
 
+/// The profile to sign in as, whose region and endpoint go into `settings`. As for the AWS CLI, one that
+/// the caller has `named` wins over the environment's keys, and those win over `AWS_PROFILE`.
+#[cfg(feature = "aws")]
+fn choose_profile(
+    cloud: &Cloud,
+    named: Option<&String>,
+    allows_instance: bool,
+    settings: &mut Settings,
+    environment: &BTreeMap<String, String>,
+) -> Result<Option<(aws::Profiles, String)>, Refusal> {
+    if named.is_some() {
+        remove_credentials(cloud, settings);
+    }
+    let chosen =
+        named.or(environment.get("AWS_PROFILE")).or(environment.get("AWS_DEFAULT_PROFILE"));
+    let has_keys = signs_in(cloud, settings);
+    if has_keys && chosen.is_none() {
+        return Ok(None);
+    }
+    let (profiles, name) =
+        (aws::Profiles::read(environment)?, chosen.map_or("default", String::as_str));
+    if !profiles.has(name) && (has_keys || chosen.is_none()) {
+        return Ok(None);
+    }
+    if allows_instance && chosen.is_none() && !profiles.has_credential_source(name) {
+        return Ok(None);
+    }
+    profiles.add_defaults(name, settings)?;
+    Ok((!has_keys).then(|| (profiles, name.to_owned())))
+}
+
 /// The files of `url`'s server, which gets no credentials.
 #[cfg(feature = "http")]
 pub(crate) fn web_server(url: &Url) -> Result<Arc<dyn ObjectStore>, Refusal> {
+    use object_store::ClientOptions;
     use object_store::http::HttpBuilder;
-    use object_store::{ClientOptions, RetryConfig};
 
     /// A mistyped host should fail in a moment.
     const MAX_RETRIES: usize = 3;
@@ -140,14 +195,18 @@ fn inherited(cloud: &Cloud, environment: &BTreeMap<String, String>) -> Settings 
 /// do that remain: its session token, for one, would spoil the caller's keys.
 fn merged(cloud: &Cloud, given: Settings, mut inherited: Settings) -> Settings {
     if signs_in(cloud, &given) {
-        let credentials = [cloud.credentials.concat(), cloud.companions.to_vec()].concat();
-        inherited.retain(|name, _| !credentials.contains(&name.as_str()));
+        remove_credentials(cloud, &mut inherited);
     }
     if cloud.endpoints.iter().any(|name| given.contains_key(*name)) {
         inherited.retain(|name, _| !cloud.endpoints.contains(&name.as_str()));
     }
     inherited.extend(given);
     inherited
+}
+
+fn remove_credentials(cloud: &Cloud, settings: &mut Settings) {
+    let credentials = [cloud.credentials.concat(), cloud.companions.to_vec()].concat();
+    settings.retain(|name, _| !credentials.contains(&name.as_str()));
 }
 
 /// Whether the store would work without asking a metadata address.
@@ -217,31 +276,9 @@ fn add_google_fallbacks(
 }
 
 fn is_ours(name: &str) -> bool {
-    [INSTANCE_CREDENTIALS, MAX_RETRIES].contains(&name)
+    [INSTANCE_CREDENTIALS, MAX_RETRIES, PROFILE].contains(&name)
 }
 
 fn is_switch(name: &str) -> bool {
     OPTIONS.iter().any(|ending| name.ends_with(ending))
-}
-
-/// Reads true or false, in the spellings that `object_store` takes.
-fn switch(name: &str, value: &str) -> Result<bool, Refusal> {
-    match value.to_ascii_lowercase().as_str() {
-        "true" | "1" | "on" | "yes" | "y" => Ok(true),
-        "false" | "0" | "off" | "no" | "n" => Ok(false),
-        _ => Err(format!("`{name}` is neither true nor false; give one of them")),
-    }
-}
-
-fn fits_in_a_host_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
-}
-
-/// A scheme, a host, and perhaps a port and a path: no password, query or character to escape.
-fn is_endpoint(text: &str) -> bool {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-._~:/[]%".contains(c));
-    let starts_well = text.split_once("://").is_some_and(|(scheme, rest)| {
-        matches!(&*scheme.to_ascii_lowercase(), "http" | "https") && !rest.starts_with('/')
-    });
-    is_plain && starts_well && Url::parse(text).is_ok()
 }

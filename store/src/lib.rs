@@ -6,6 +6,8 @@
 //! Photic waits for stores on Tokio ([`runtime`]) and computes on rayon. [`ComputePool`] is the
 //! bridge between the two: async code hands it work, and awaits the result.
 
+#[cfg(feature = "aws")]
+mod aws;
 mod clouds;
 mod compute;
 mod connect;

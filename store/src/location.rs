@@ -31,6 +31,7 @@ pub struct Location {
     root: Path,
     url: Url,
     is_plain_disk: bool,
+    is_catalog_managed: bool,
 }
 
 impl Location {
@@ -77,14 +78,26 @@ impl Location {
         let root = Path::from_absolute_path(&absolute).map_err(|cause| invalid(&shown, cause))?;
         let url = Url::from_file_path(&absolute).map_err(|()| invalid(&shown, "it has no URL"))?;
         let store = Arc::new(LocalFileSystem::new().with_fsync(true));
-        Ok(Self { store, root, url, is_plain_disk: true })
+        Ok(Self { store, root, url, is_plain_disk: true, is_catalog_managed: false })
     }
 
     /// The path of `url` in the caller's own store, which serves that URL's bucket or host.
     pub fn in_store(store: Arc<dyn ObjectStore>, url: &str) -> Result<Self> {
         let parsed = parse_url(url)?;
         let root = Path::from_url_path(parsed.path()).map_err(|cause| invalid(url, cause))?;
-        Ok(Self { store, root, url: parsed, is_plain_disk: false })
+        Ok(Self { store, root, url: parsed, is_plain_disk: false, is_catalog_managed: false })
+    }
+
+    /// The same path in `store`, which shows the commits that a catalog has ratified as files of the
+    /// log, and proposes to the catalog each commit that is put.
+    #[must_use]
+    pub fn managed_through(self, store: Arc<dyn ObjectStore>) -> Self {
+        Self { store, is_plain_disk: false, is_catalog_managed: true, ..self }
+    }
+
+    /// Whether it is [managed through](Self::managed_through) a catalog.
+    pub fn is_catalog_managed(&self) -> bool {
+        self.is_catalog_managed
     }
 
     /// Another path of the same store.
@@ -94,7 +107,7 @@ impl Location {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.clear().extend(root.as_ref().split('/'));
         }
-        Self { root, url, ..self.clone() }
+        Self { root, url, is_catalog_managed: false, ..self.clone() }
     }
 
     /// The store.
@@ -123,6 +136,12 @@ impl Location {
             "file" => format!("/{path}"),
             scheme => format!("{scheme}://{}/{path}", self.url.authority()),
         }
+    }
+
+    /// Whether the paths of `other` name the same files here. Each `memory://` store is a world apart.
+    pub fn shares_store_with(&self, other: &Self) -> bool {
+        self.serves(&other.url)
+            && (self.url.scheme() != "memory" || Arc::ptr_eq(&self.store, &other.store))
     }
 
     /// Whether `url` is in this bucket or host, under any of the schemes of its cloud.

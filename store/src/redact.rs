@@ -6,7 +6,7 @@
 
 use std::error::Error as StdError;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
@@ -25,15 +25,26 @@ const SECRET_ENDINGS: [&str; 5] = ["_key", "_token", "_secret", "_key_base64", "
 /// A shorter value is a stand-in, as for a local server, and would blank out ordinary words.
 const MIN_SECRET_BYTES: usize = 8;
 
-#[derive(Clone)]
-pub(crate) struct Secrets(Arc<[String]>);
+/// It grows as temporary keys are issued.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets(Arc<Mutex<Vec<String>>>);
 
 impl Secrets {
-    pub(crate) fn among(settings: &Settings) -> Self {
-        let secrets = settings.iter().filter(|(name, value)| {
-            value.len() >= MIN_SECRET_BYTES && SECRET_ENDINGS.iter().any(|end| name.ends_with(end))
-        });
-        Self(secrets.map(|(_, value)| value.clone()).collect())
+    pub(crate) fn add_among(&self, settings: &Settings) {
+        let secrets = settings
+            .iter()
+            .filter(|(name, _)| SECRET_ENDINGS.iter().any(|end| name.ends_with(end)));
+        secrets.for_each(|(_, value)| self.add(value));
+    }
+
+    pub(crate) fn add(&self, secret: &str) {
+        if secret.len() >= MIN_SECRET_BYTES {
+            self.all().push(secret.to_owned());
+        }
+    }
+
+    fn all(&self) -> MutexGuard<'_, Vec<String>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The text of `error` and of its first cause, on one line and with no secret.
@@ -43,7 +54,7 @@ impl Secrets {
         if let Some(cause) = first_cause.map(ToString::to_string).filter(|c| !text.contains(c)) {
             text = format!("{text}: {cause}");
         }
-        let text = self.0.iter().fold(text, |text, secret| text.replace(secret, "***"));
+        let text = self.all().iter().fold(text, |text, secret| text.replace(secret, "***"));
         summary(&text).split_whitespace().collect::<Vec<_>>().join(" ")
     }
 

@@ -7,7 +7,7 @@ version. `select` runs queries in which the table is called `t`.
 import os
 import subprocess
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +16,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 from pyspark.sql import SparkSession
+
+from s3 import BUCKET
 
 # Only a hang takes this long.
 TIMEOUT_SECONDS = 600
@@ -31,6 +33,18 @@ class Table:
     @property
     def folder(self) -> Path:
         return Path(self.location)
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """An emulator, and the options that reach it, or a proxy of it, at a port."""
+
+    scheme: str
+    port: int
+    options_at: Callable[[int], dict[str, str]]
+
+    def new_table(self) -> Table:
+        return Table(f"{self.scheme}://{BUCKET}/{uuid.uuid4()}", self.options_at(self.port))
 
 
 class Refusal(Exception):
@@ -150,6 +164,15 @@ class Spark:
         for statement in script.replace("{t}", f"delta.`{table.location}`").split(";"):
             result = self.session.sql(statement)
         return result.toArrow()
+
+    def create_with_identity(self, table: Table, columns: dict[str, str]) -> None:
+        """Its first column, `id`, is an identity. Only Delta's own API can declare that."""
+        api, session = self.session._jvm.io.delta.tables.DeltaTable, self.session._jsparkSession
+        identity = api.columnBuilder(session, "id").dataType("long").generatedAlwaysAsIdentity()
+        builder = api.create(session).location(table.location).addColumn(identity.build())
+        for name, kind in columns.items():
+            builder = builder.addColumn(name, kind)
+        builder.execute()
 
     @contextmanager
     def setting(self, name: str, value: str) -> Iterator[None]:

@@ -122,3 +122,22 @@ def numbered(ids: Sequence[int]) -> pa.Table:
 def split(rows: pa.Table, length: int) -> list[pa.Table]:
     """Copies, because deltalake aborts on a slice of nested structs."""
     return [rows.take(list(range(at, at + length))) for at in range(0, len(rows), length)]
+
+
+def sales(ids: Sequence[int]) -> pa.Table:
+    return pa.table(
+        {
+            "id": pa.array(ids, pa.int32()),
+            "region": [["east", "a/b c", None][n % 3] for n in ids],
+            "day": [date(2026, 1, 1 + n % 2) for n in ids],
+            "price": pa.array([Decimal(n - 20) / 4 for n in ids], pa.decimal128(9, 2)),
+            "weight": [n / 2 if n % 5 else None for n in ids],
+            "seen": pa.array([n * 1_000_123 for n in ids], pa.timestamp("us", "UTC")),
+            "note": ["x" * 100 + str(n) for n in ids],
+            "tags": [[n, None] for n in ids],
+            "extra": pa.array(
+                [[("k", {"a": [n]})] for n in ids],
+                pa.map_(pa.string(), pa.struct([("a", pa.list_(pa.int64()))])),
+            ),
+        }
+    )

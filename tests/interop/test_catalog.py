@@ -1,33 +1,9 @@
 """Photic against the real Unity Catalog server, which decides who may do what."""
 
-import json
-import os
-import subprocess
-
 import pytest
 
 import s3
-from engines import TIMEOUT_SECONDS, Refusal
-
-
-@pytest.fixture
-def sql(photic, catalog):
-    def run(token, script, *flags):
-        done = subprocess.run(
-            [photic.binary, "sql", f"--catalog={catalog.url}", "--format=json", script, *flags],
-            env=os.environ | {"PHOTIC_CATALOG_TOKEN": token},
-            capture_output=True,
-            text=True,
-            timeout=TIMEOUT_SECONDS,
-            check=False,
-        )
-        assert not token or token not in done.stderr
-        if done.returncode:
-            assert done.returncode == 1, done.stderr
-            raise Refusal(done.stderr)
-        return [tuple(json.loads(line).values()) for line in done.stdout.splitlines()]
-
-    return run
+from engines import Refusal
 
 
 def test_a_user_is_refused_until_each_privilege_is_granted(sql, catalog, on_disk):
@@ -79,8 +55,6 @@ def test_tables_are_registered_listed_changed_and_dropped(sql, catalog, tmp_path
     sql(admin, f"create table {first} {columns} partitioned by (day) {place}")
     with pytest.raises(Refusal, match="already"):
         sql(admin, f"create table {first} location '{tmp_path}/other' as select 1 as id")
-    with pytest.raises(Refusal, match="LOCATION"):
-        sql(admin, f"create table {schema}.nowhere (id int)")
     assert not (tmp_path / "other").exists()
 
     script = f"""

@@ -139,9 +139,9 @@ class Trap:
         self.steps = itertools.count(1)
         self.has_sprung = False
 
-    def run(self, minio, change, table):
-        with s3.proxy(minio, self.gate) as port:
-            command = change.command(replace(table, options=s3.storage_options(port)))
+    def run(self, cloud, change, table):
+        with s3.proxy(cloud.port, self.gate) as port:
+            command = change.command(replace(table, options=cloud.options_at(port)))
             self.writer = subprocess.Popen(command)
             return self.writer.wait(TIMEOUT_SECONDS)
 
@@ -156,13 +156,13 @@ class Trap:
 
 
 @pytest.mark.parametrize("is_fatal", [True, False], ids=["kill", "lost answer"])
-def test_a_fault_at_each_step_on_s3(change, is_fatal, minio, on_s3):
+def test_a_fault_at_each_step_in_a_cloud(change, is_fatal, cloud):
     outcomes = set()
     for step in itertools.count(1):
-        table = replace(on_s3, location=f"{on_s3.location}/step-{step}")
+        table = cloud.new_table()
         change.prepare(table)
         trap = Trap(step, is_fatal)
-        status = trap.run(minio, change, table)
+        status = trap.run(cloud, change, table)
         assert status == (-signal.SIGKILL if trap.has_sprung and is_fatal else 0)
         if not trap.has_sprung:
             break

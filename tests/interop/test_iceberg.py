@@ -1,9 +1,7 @@
 """pyiceberg and Iceberg's Java library read a UniForm table as Photic does."""
 
-import datetime as dt
 import os
 import subprocess
-from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,6 +10,7 @@ import pytest
 from pyiceberg.table import StaticTable
 
 from engines import Refusal, Table
+from samples import sales
 
 UNIFORM = "--property=delta.universalFormat.enabledFormats=iceberg"
 ENABLE = "alter table t set tblproperties (delta.universalFormat.enabledFormats = 'iceberg')"
@@ -32,25 +31,6 @@ def java(on_disk):
             return next(line[2:].strip() for line in process.stdout if line.startswith("> "))
 
         yield ask
-
-
-def sales(ids):
-    return pa.table(
-        {
-            "id": pa.array(ids, pa.int32()),
-            "region": [["east", "a/b c", None][n % 3] for n in ids],
-            "day": [dt.date(2026, 1, 1 + n % 2) for n in ids],
-            "price": pa.array([Decimal(n - 20) / 4 for n in ids], pa.decimal128(9, 2)),
-            "weight": [n / 2 if n % 5 else None for n in ids],
-            "seen": pa.array([n * 1_000_123 for n in ids], pa.timestamp("us", "UTC")),
-            "note": ["x" * 100 + str(n) for n in ids],
-            "tags": [[n, None] for n in ids],
-            "extra": pa.array(
-                [[("k", {"a": [n]})] for n in ids],
-                pa.map_(pa.string(), pa.struct([("a", pa.list_(pa.int64()))])),
-            ),
-        }
-    )
 
 
 def iceberg(table):

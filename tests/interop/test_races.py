@@ -1,4 +1,4 @@
-"""Sixteen processes write to one table at once, on disk and on S3."""
+"""Sixteen processes write to one table at once, on disk and in each cloud."""
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +27,11 @@ def race(write):
 
     with ThreadPoolExecutor(WRITERS) as threads:
         return list(threads.map(run, range(WRITERS)))
+
+
+@pytest.fixture
+def table(anywhere):
+    return anywhere
 
 
 @pytest.fixture
@@ -128,3 +133,20 @@ def test_racing_increments_all_land(photic, deltalake, table, rounds, vectors):
     for reader in (photic, deltalake):
         [answer] = reader.select(table, [query])
         assert answer.to_pylist() == [{"part": (WRITERS - 2) * rounds, "n": 3 + rounds}]
+
+
+@rounds
+@pytest.mark.parametrize("layout", ["", "--partition-by=part"])
+def test_changes_to_other_rows_of_one_file_all_land(photic, on_disk, rounds, layout):
+    def work(writer):
+        for row in range(writer * rounds, (writer + 1) * rounds):
+            change = "update t set text = concat(text, '!')" if row % 2 else "delete from t"
+            photic.sql(on_disk, f"{change} where id = {row}" + "; optimize t" * (row % 7 == 0))
+
+    count, vectors = WRITERS * rounds, "--property=delta.enableDeletionVectors=true"
+    photic.write(on_disk, numbered(range(count + 9)), vectors, *layout.split())
+    race(work)
+    [rows] = photic.select(on_disk, ["select id, text like '%!' and text not like '%!!' from t"])
+    changed = [(row, True) for row in range(1, count, 2)]
+    untouched = [(row, False) for row in range(count, count + 9)]
+    assert sorted(zip(*rows.to_pydict().values(), strict=True)) == changed + untouched

@@ -280,16 +280,6 @@ def test_the_change_feed_shows_our_writes(photic, spark, on_disk):
     assert changes == [(1, "insert", 3), (2, "delete", 1), (2, "insert", 4)]
 
 
-@full
-def test_a_variant_is_read_as_its_two_binaries(photic, spark, on_disk):
-    script = """create table {t} using delta as
-        select id, parse_json(if(id = 0, null, concat('{"a": [', id, ']}'))) as v from range(3)"""
-    spark.sql(on_disk, script)
-    rows = spark.session.read.format("delta").load(on_disk.location).orderBy("id").collect()
-    expected = [row.v and {"metadata": row.v.metadata, "value": row.v.value} for row in rows]
-    assert photic.select(on_disk, ["select * from t order by id"])[0]["v"].to_pylist() == expected
-
-
 RULES = {
     "not null": ("text string not null", "", None, "text"),
     "varchar": ("text varchar(3)", "", "too long", "text"),

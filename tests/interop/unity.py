@@ -26,6 +26,7 @@ server.authorization=enable
 server.allowed-issuers=http://127.0.0.1
 server.audiences=photic
 server.external-local-roots={disk}
+storage-root.tables={disk}/managed
 aws.region=us-east-1
 aws.accessKey=dummy
 aws.secretKey=dummy
@@ -51,11 +52,18 @@ class Server:
         return reply.split()[1]
 
     def post(self, path: str, body: dict[str, Any]) -> None:
+        self.send(path, json.dumps(body).encode())
+
+    def describe(self, table: str) -> dict[str, Any]:
+        """What the server has of a managed table."""
+        path = "2.1/unity-catalog/delta/v1/catalogs/{}/schemas/{}/tables/{}"
+        return json.loads(self.send(path.format(*table.split("."))))
+
+    def send(self, path: str, body: bytes | None = None) -> bytes:
         headers = {"Authorization": f"Bearer {self.admin}", "Content-Type": "application/json"}
-        request = urllib.request.Request(
-            f"{self.url}/api/{path}", json.dumps(body).encode(), headers
-        )
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
+        request = urllib.request.Request(f"{self.url}/api/{path}", body, headers)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            return reply.read()
 
     def new_schema(self, initial: str = "c", name: str = "gold") -> str:
         catalog = f"{initial}{uuid.uuid4().hex}"

@@ -44,7 +44,7 @@ fn a_folder_with_a_log_is_never_bare_parquet() {
     assert_fails(read_all(folder.path()), ErrorKind::NotFound, &["no commits in _delta_log"]);
     assert_eq!(read_all(&file).unwrap(), ["1|a"]);
 
-    fs::remove_dir(log).unwrap();
+    fs::remove_dir_all(log).unwrap();
     assert_eq!(read_all(folder.path()).unwrap(), ["1|a"]);
     let versioned = block_on(OpenOptions::new().version(0).open_dataset(folder.path()));
     assert_fails(versioned, ErrorKind::InvalidInput, &["no versions"]);

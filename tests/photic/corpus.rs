@@ -18,7 +18,7 @@ use super::*;
 
 /// What the error must say for each table that no reader should accept.
 const REFUSALS: [(&str, &str); 10] = [
-    ("refuse-catalog-owned-preview", "`catalogManaged`"),
+    ("refuse-catalog-owned-preview", "is catalog-managed"),
     ("refuse-deltalog-invalid-protocol-version", "reader version 99"),
     ("refuse-from-checkpoint-missing-metadata", "no metaData"),
     ("refuse-from-checkpoint-missing-protocol", "no protocol"),

@@ -127,6 +127,8 @@ fn a_change_conflicts_with_just_the_rows_that_it_looked_for() {
             let before = files_on_disk(folder.path()).len();
             let merge = upsert(&pairs([3, 45, 99], 1));
             let outcome = block_on(table.merge(&merge, &WriteOptions::new().pinned()));
+            // With deletion vectors, to share a file is no conflict.
+            let is_harmless = is_harmless || vectors == "true" && [3, 4].contains(&at);
             assert_eq!(outcome.is_ok(), is_harmless, "rival {at}: {outcome:?}");
             if !is_harmless {
                 assert_fails(outcome, ErrorKind::Conflict, &["rerun"]);

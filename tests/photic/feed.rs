@@ -22,7 +22,8 @@ pub(super) fn respell(folder: &Path, version: u64, from: &str, to: &str) -> Tabl
     let file = folder.join(format!("_delta_log/{version:020}.json"));
     let text = fs::read_to_string(&file).unwrap();
     assert!(text.contains(from), "{from} is not in {text}");
-    fs::write(file, text.replace(from, to)).unwrap();
+    fs::write(&file, text.replace(from, to)).unwrap();
+    fs::remove_file(file.with_extension("crc")).unwrap();
     Table::open_blocking(folder).unwrap()
 }
 

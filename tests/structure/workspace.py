@@ -18,7 +18,7 @@ LAYERS: dict[str, list[str]] = {
     "plan": ["expr"],
     "operators": ["plan"],
     "scan": ["expr", "parquet", "store"],
-    "txlog": ["parquet", "store"],
+    "txlog": ["kernels", "parquet", "store"],
     ".": ["operators", "scan", "sql", "txlog"],
     "formats": ["."],
     "integrations": ["."],

@@ -60,6 +60,23 @@ pub enum Error {
     #[non_exhaustive]
     Corrupt { place: String, cause: Cause },
 
+    /// A version is not as its writer recorded it.
+    #[error(
+        "version {version} of {location} has {found}, but its checksum says {stated}, so a file of \
+         its log has been cut short or edited; delete any .compacted.json in _delta_log, and if that \
+         does not help, restore the log or read an earlier version, or else accept the table as it \
+         is by deleting the .crc files there"
+    )]
+    #[non_exhaustive]
+    ChecksumMismatch { location: String, version: Version, found: String, stated: String },
+
+    /// Only the table's catalog knows its newest commits.
+    #[error(
+        "{location} is catalog-managed, so it cannot be used by path; use its name in its catalog"
+    )]
+    #[non_exhaustive]
+    CatalogManaged { location: String },
+
     /// Going on could return wrong rows or break the table's rules, so we refuse.
     #[error("{location} needs {needs}, which Photic lacks; use an engine that supports it")]
     #[non_exhaustive]

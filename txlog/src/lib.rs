@@ -26,7 +26,9 @@ mod workers;
 
 pub use actions::{Metadata, Protocol};
 pub use clock::{Clock, SystemClock};
-pub use commit::{Commit, NewFile, Operation, Transaction};
+pub use commit::{
+    Commit, HudiInstant, NeedingFeature, NewFile, Operation, RowReader, RowVisitor, Transaction,
+};
 pub use error::{Error, Result};
 pub use feed::{Feed, FeedPart, LogRange, Offset, Rewrite, StreamMode, Tail, TailOptions};
 pub use log::Log;

@@ -1,5 +1,6 @@
 //! The entry point: a table's log, and the settings for using it.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::timezone::Tz;
@@ -20,6 +21,8 @@ pub struct Log {
     clock: Arc<dyn Clock>,
     workers: Workers,
     external_files: bool,
+    /// Other folders of the store in which the log may name files.
+    trusted_folders: Vec<Path>,
     time_zone: Option<Tz>,
     store_checked: Arc<OnceCell<()>>,
 }
@@ -33,6 +36,7 @@ impl Log {
             clock,
             workers,
             external_files: false,
+            trusted_folders: Vec::new(),
             time_zone: None,
             store_checked: Arc::default(),
         }
@@ -58,6 +62,23 @@ impl Log {
         Self { external_files: allowed, ..self }
     }
 
+    /// Lets the log name files in `folder` too, if that is in the table's store.
+    #[must_use]
+    pub fn with_files_under(mut self, folder: &Location) -> Self {
+        if self.location.serves(folder.url()) {
+            self.trusted_folders.push(folder.root().clone());
+        }
+        self
+    }
+
+    /// Lets the log name any file that the log of `source` may, as a shallow clone of it does.
+    #[must_use]
+    pub fn with_files_of(mut self, source: &Self) -> Self {
+        self.external_files |= source.external_files;
+        let folders = source.trusted_folders.iter().map(|it| source.location.at(it.clone()));
+        folders.chain([source.location.clone()]).fold(self, |log, it| log.with_files_under(&it))
+    }
+
     /// Reads a `timestamp` partition value that has no offset in `zone`, and not in UTC.
     ///
     /// Spark may write such a value in its session's zone, which the log does not record.
@@ -69,6 +90,15 @@ impl Log {
     /// Where the table is.
     pub fn location(&self) -> &Location {
         &self.location
+    }
+
+    /// Refuses `what`, such as `VACUUM`, if the table's maintenance is left to its catalog.
+    pub fn check_maintainable(&self, what: &str) -> Result<()> {
+        if !self.location.is_catalog_managed() {
+            return Ok(());
+        }
+        let reason = format!("the catalog maintains a table that it manages; leave out {what}");
+        Err(Error::InvalidChange { location: self.location.to_string(), reason })
     }
 
     pub(crate) fn time_zone(&self) -> Option<Tz> {
@@ -96,10 +126,20 @@ impl Log {
         self.folder().join(format!("{version:020}.json"))
     }
 
+    pub(crate) fn compacted_path(&self, versions: &RangeInclusive<Version>) -> Path {
+        let (first, last) = (versions.start(), versions.end());
+        self.folder().join(format!("{first:020}.{last:020}.compacted.json"))
+    }
+
+    pub(crate) fn sidecar_folder(&self) -> Path {
+        self.folder().join("_sidecars")
+    }
+
     /// The store's path for the data file that the log calls `uri`.
     pub(crate) fn data_path(&self, uri: &str) -> Result<Path> {
         let path = self.location.resolve(uri)?;
-        if self.external_files || path.prefix_matches(self.location.root()) {
+        let mut folders = [self.location.root()].into_iter().chain(&self.trusted_folders);
+        if self.external_files || folders.any(|folder| path.prefix_matches(folder)) {
             return Ok(path);
         }
         Err(Error::ExternalFile { location: self.location.to_string(), file: uri.to_owned() })

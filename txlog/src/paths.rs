@@ -6,11 +6,29 @@
 use std::borrow::Cow;
 
 use object_store::path::Path;
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use photic_store::{Location, has_scheme};
 use url::Url;
 
 use crate::{Error, Result};
+
+/// The bytes that a path escapes to become a URI.
+const ESCAPED_IN_URI: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'=').remove(b'-').remove(b'_').remove(b'.');
+
+/// How the log spells the name `path`.
+pub(crate) fn uri_of(path: &str) -> String {
+    utf8_percent_encode(path, ESCAPED_IN_URI).to_string()
+}
+
+/// The same, with no more escapes than Java's `URI` makes.
+pub(crate) fn hadoop_uri_of(path: &str) -> String {
+    let spell = |it: char| match it {
+        _ if it.is_alphanumeric() || "!~'()*,;:$&+@".contains(it) => it.to_string(),
+        _ => uri_of(it.encode_utf8(&mut [0; 4])),
+    };
+    path.chars().map(spell).collect()
+}
 
 /// What the log asks of its table's location.
 pub(crate) trait LocationExt {

@@ -48,6 +48,7 @@ const FAMILIES: &[(&str, Define)] = &[
     ("Nested data", spark::vectors::define),
     ("Lambdas", spark::higher_order::define),
     ("JSON", spark::json::define),
+    ("Variants", spark::variant::define),
     ("CSV and XML", spark::csv::define),
     ("CSV and XML", spark::xml::define),
 ];

@@ -11,6 +11,7 @@ mod null_propagation;
 mod only;
 mod signature;
 mod table;
+mod variants;
 
 pub use binder::Binder;
 pub use builder::DefinitionBuilder;

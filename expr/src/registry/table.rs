@@ -48,6 +48,7 @@ impl Registry {
         args: Vec<TypedExpr>,
     ) -> Result<TypedExpr> {
         check_arguments(&args)?;
+        super::variants::check(name, &args)?;
         let named = self.named(name);
         if named.is_empty() {
             let remedy = "check its spelling, or add it to the dialect";

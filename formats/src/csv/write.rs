@@ -7,6 +7,8 @@ use arrow::csv::WriterBuilder;
 use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
+use crate::display::legible;
+
 pub(crate) fn encode(
     batch: &RecordBatch,
     delimiter: u8,
@@ -22,7 +24,7 @@ pub(crate) fn encode(
 fn flattened(batch: &RecordBatch) -> Result<RecordBatch, ArrowError> {
     let mut columns = Vec::new();
     for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        let mut array = array.clone();
+        let mut array = legible(array)?;
         if array.data_type().is_nested() {
             let formatter =
                 ArrayFormatter::try_new(&array, &FormatOptions::new().with_null("NULL"))?;

@@ -1,11 +1,11 @@
 //! Writes JSON Lines, with the values that Arrow's writer loses or refuses, at any depth.
 //!
 //! NaN and the infinities are strings, as Spark writes them, where Arrow has `null`. A map is an
-//! object whatever the type of its keys, where Arrow takes only text.
+//! object whatever the type of its keys, where Arrow takes only text. A variant is the JSON that it holds.
 
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{Array, AsArray, Float64Array, RecordBatch};
+use arrow::array::{Array, AsArray, Float64Array, RecordBatch, StringArray, make_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, FieldRef};
 use arrow::error::ArrowError;
@@ -13,6 +13,9 @@ use arrow::json::writer::{
     Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder,
     make_encoder,
 };
+use photic::kernels::is_variant;
+
+use crate::display::legible;
 
 /// Options that lead to Arrow's own encoders.
 static PLAIN: LazyLock<EncoderOptions> = LazyLock::new(EncoderOptions::default);
@@ -35,6 +38,13 @@ impl EncoderFactory for Lossless {
         array: &'a dyn Array,
         options: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
+        if is_variant(array.data_type()) {
+            let texts = legible(&make_array(array.to_data()))?.as_string().clone();
+            return Ok(Some(NullableEncoder::new(
+                Box::new(Verbatim(texts)),
+                array.nulls().cloned(),
+            )));
+        }
         if array.data_type().is_floating() {
             let values = cast(array, &DataType::Float64)?.as_primitive().clone();
             let encoder = Floats { values, finite: make_encoder(field, array, &PLAIN)? };
@@ -47,6 +57,15 @@ impl EncoderFactory for Lossless {
         let values = make_encoder(field, maps.values(), options)?;
         let encoder = Maps { offsets: maps.value_offsets(), keys, values };
         Ok(Some(NullableEncoder::new(Box::new(encoder), maps.nulls().cloned())))
+    }
+}
+
+/// Values that are JSON already.
+struct Verbatim(StringArray);
+
+impl Encoder for Verbatim {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        out.extend(self.0.value(row).as_bytes());
     }
 }
 

@@ -107,7 +107,8 @@ impl<'a> Output<'a> {
             (Some(plan), _) => plan,
             (_, Some(width)) => display::table(batches, Some(count), width, "see --max-rows")?,
             (_, None) => {
-                format!("{}\n", pretty_format_batches_with_options(batches, &display::options())?)
+                let batches = batches.iter().map(legible).collect::<Result<Vec<_>>>()?;
+                format!("{}\n", pretty_format_batches_with_options(&batches, &display::options())?)
             }
         };
         self.write(table.as_bytes())
@@ -136,6 +137,15 @@ impl<'a> Output<'a> {
         };
         file.write(bytes).map_err(failed)
     }
+}
+
+fn legible(batch: &RecordBatch) -> Result<RecordBatch> {
+    if !batch.columns().iter().any(|it| photic::kernels::holds_variant(it.data_type())) {
+        return Ok(batch.clone());
+    }
+    let names = batch.schema_ref().fields().iter().map(|field| field.name());
+    let columns = batch.columns().iter().map(display::legible).collect::<Result<Vec<_>, _>>()?;
+    Ok(RecordBatch::try_from_iter(names.zip(columns))?)
 }
 
 /// `batch` with only its own strings. A stream holds every buffer that a view points into, and each

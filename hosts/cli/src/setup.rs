@@ -7,7 +7,7 @@ use photic::operators::Executor;
 use photic::{Location, OpenOptions, StorageOptions, WriteOptions};
 use photic_datafusion::integrations::lineage::LineageFile;
 #[cfg(feature = "unity")]
-use photic_datafusion::integrations::unity::Catalog;
+use photic_datafusion::integrations::unity::{Access, Catalog};
 use photic_datafusion::integrations::warehouse::{DEFAULT_SCHEMA, Name, Warehouse};
 use photic_datafusion::{Session, SqlDialect};
 use photic_formats::{FileReader, ReadOptions};
@@ -34,8 +34,8 @@ pub(crate) struct Setup {
 impl Setup {
     pub(crate) fn locate(&self, location: &str) -> Result<Location> {
         #[cfg(feature = "unity")]
-        if self.catalog.is_some() && is_like_a_name(location) {
-            let cause = format!("`{location}` is a name in the catalog, which only SQL takes");
+        if self.catalog.is_some() && Catalog::is_table_name(location) {
+            let cause = format!("`{location}` is a name in the catalog, where a path is needed");
             return Err(Error::Usage(format!(
                 "{cause}; give a URL, or a path such as ./{location}"
             )));
@@ -53,8 +53,21 @@ impl Setup {
         Some((self.warehouse.as_ref().filter(|_| is_name)?, Name::new(schema, own)))
     }
 
-    /// Where a table is, by its path or its name. None for a name that the warehouse lacks.
-    pub(crate) async fn find_table(&self, table: &str) -> Result<Option<Location>> {
+    /// Where a table to write to is, by its path or its name. None for a name that the warehouse lacks.
+    pub(crate) async fn find_target(&self, table: &str) -> Result<Option<Location>> {
+        #[cfg(feature = "unity")]
+        if let Some(catalog) = self.catalog.as_ref().filter(|_| Catalog::is_table_name(table)) {
+            return Ok(Some(catalog.locate(table, Access::Write).await?));
+        }
+        self.find_table(table).await
+    }
+
+    /// The same, for a table to read.
+    async fn find_table(&self, table: &str) -> Result<Option<Location>> {
+        #[cfg(feature = "unity")]
+        if let Some(catalog) = self.catalog.as_ref().filter(|_| Catalog::is_table_name(table)) {
+            return Ok(Some(catalog.locate(table, Access::Read).await?));
+        }
         let Some((warehouse, name)) = self.kept_name(table) else {
             return self.locate(table).map(Some);
         };
@@ -133,11 +146,4 @@ pub(crate) fn catalog(url: Option<String>, storage: &StorageOptions) -> Result<O
     let Some(url) = url.or_else(|| variable("PHOTIC_CATALOG")) else { return Ok(None) };
     let catalog = Catalog::new(&url, variable("PHOTIC_CATALOG_TOKEN").as_deref())?;
     Ok(Some(catalog.with_storage_options(storage.clone())))
-}
-
-/// `catalog.schema.table`, where there is no such file.
-#[cfg(feature = "unity")]
-fn is_like_a_name(location: &str) -> bool {
-    let has_parts = location.split('.').filter(|part| !part.is_empty()).count() == 3;
-    has_parts && !location.contains(['/', '\\']) && !std::path::Path::new(location).exists()
 }

@@ -35,7 +35,7 @@ pub(crate) async fn run(arguments: Stream, setup: &Setup) -> Result<()> {
     };
     let mut has_written = false;
     let (mut stream, target) =
-        match (setup.find_table(&arguments.target).await?, setup.kept_name(&arguments.target)) {
+        match (setup.find_target(&arguments.target).await?, setup.kept_name(&arguments.target)) {
             // The name appears with the first micro-batch.
             (None, Some((warehouse, name))) => {
                 let create = async |target| {

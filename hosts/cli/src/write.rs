@@ -54,7 +54,7 @@ async fn attempt(
     run: Option<&mut Run>,
     setup: &Setup,
 ) -> Result<Written> {
-    let location = setup.find_table(&arguments.table).await?;
+    let location = setup.find_target(&arguments.table).await?;
     let existing = match &location {
         Some(location) => match setup.open.open(location).await {
             Err(error) if error.kind() == ErrorKind::NotFound => None,

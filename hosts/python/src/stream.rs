@@ -6,6 +6,7 @@ use std::sync::Arc;
 use photic::arrow::array::RecordBatch;
 use photic::{StorageOptions, StreamMode, StreamOptions};
 use photic_datafusion::SqlStream;
+use photic_datafusion::integrations::unity::Access;
 use pyo3::prelude::*;
 use tokio::sync::Mutex;
 
@@ -65,7 +66,8 @@ impl Stream {
         run(py, async move {
             let session = engine.session_with(StorageOptions::from_iter(spec.storage));
             let frames = engine.register(tables, &session).await?;
-            let (source, target) = (session.locate(&spec.source)?, session.locate(&spec.target)?);
+            let source = session.locate_table(&spec.source, Access::Read).await?;
+            let target = session.locate_table(&spec.target, Access::Write).await?;
             let stream = session.into_stream(source, target, &spec.sql, &options).await?;
             let stream = stream.partition_by(spec.partition_by);
             let stream =

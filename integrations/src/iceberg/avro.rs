@@ -7,7 +7,7 @@ use apache_avro::types::Value as Avro;
 use apache_avro::{Codec, DeflateSettings, Schema, Writer};
 use serde_json::{Value, json};
 
-use super::fault::Fault;
+use crate::fault::Fault;
 
 /// A file's schema and other metadata, by key.
 pub(super) type Header = HashMap<String, Avro>;

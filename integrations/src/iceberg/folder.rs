@@ -9,7 +9,7 @@ use photic::object_store::path::Path;
 use photic::object_store::{Error, ObjectMeta, ObjectStoreExt, PutMode};
 use photic::{Location, Version};
 
-use super::fault::Fault;
+use crate::fault::Fault;
 use crate::schemes;
 
 /// How the names of manifest lists and of manifests start.

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use super::avro::{self, record, record_type, required};
-use super::fault::Fault;
 use super::folder::{Folder, MANIFEST, file_name};
 use super::manifest::{Encoded, Stamp, Tally};
+use crate::fault::Fault;
 
 /// A manifest's entry in the list.
 #[derive(Clone, Deserialize)]

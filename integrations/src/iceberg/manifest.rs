@@ -19,10 +19,10 @@ use serde_json::{Value, json};
 use super::avro::{
     self, Header, by_column, by_column_type, maybe, member, optional, record, record_type, required,
 };
-use super::fault::Fault;
 use super::folder::Folder;
 use super::schema::Layout;
 use super::values;
+use crate::fault::Fault;
 
 /// The files in a manifest, on average. An append writes the last one again.
 const FILES_IN_A_GROUP: u64 = 256;

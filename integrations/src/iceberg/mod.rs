@@ -14,7 +14,6 @@
 //! Where that cannot be done, the older files are withdrawn: a reader then fails, and is not stale.
 
 mod avro;
-mod fault;
 mod folder;
 mod list;
 mod manifest;
@@ -30,10 +29,10 @@ use std::time::{Duration, SystemTime};
 
 use photic::{CommitHook, HookFuture, Snapshot, Table, Version};
 
-use self::fault::Fault;
 use self::folder::{Folder, WITHDRAWN, file_name, metadata_name};
 use self::list::Listed;
 use self::metadata::TableMetadata;
+use crate::fault::Fault;
 
 /// How often a conversion goes on to a version that was committed meanwhile. After that the
 /// version's own writer is left to it.
@@ -48,7 +47,7 @@ const SWEEP_INTERVAL: Version = 100;
 /// It is deleted at this age: VACUUM's default, after which its data files may be gone too.
 const UNUSED_LIFE: Duration = Duration::from_hours(7 * 24);
 
-/// Converts each commit to a table whose `delta.universalFormat.enabledFormats` is `iceberg`.
+/// Converts each commit to a table whose `delta.universalFormat.enabledFormats` has `iceberg` or `hudi`.
 ///
 /// ```
 /// # use std::sync::Arc;
@@ -68,7 +67,13 @@ impl UniForm {
 
 impl CommitHook for UniForm {
     fn committed<'a>(&'a self, table: &'a Table) -> HookFuture<'a> {
-        Box::pin(follow(table.snapshot().clone()))
+        Box::pin(async {
+            let (iceberg, hudi) = futures::join!(
+                follow(table.snapshot().clone()),
+                crate::hudi::follow(table.snapshot())
+            );
+            iceberg.and(hudi)
+        })
     }
 
     fn writes_iceberg_metadata(&self) -> bool {

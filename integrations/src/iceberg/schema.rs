@@ -4,9 +4,9 @@ use photic::Snapshot;
 use photic::arrow::datatypes::{DataType, Field, Fields};
 use serde_json::{Value, json};
 
-use super::fault::Fault;
 use super::metadata::TableMetadata;
 use super::partition_spec::{PartitionField, PartitionSpec};
+use crate::fault::Fault;
 
 /// Iceberg numbers partition fields from here.
 const FIRST_PARTITION_ID: usize = 1000;

@@ -11,13 +11,13 @@ use photic::Snapshot;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::fault::Fault;
 use super::folder::{Folder, LIST};
 use super::list::Listed;
 use super::manifest::{self, Manifests, Stamp, Tally};
 use super::metadata::{IcebergSnapshot, TableMetadata};
 use super::new_metadata;
 use super::schema::Layout;
+use crate::fault::Fault;
 
 /// Manifests that are read or put at once.
 const CONCURRENT_MANIFESTS: usize = 8;

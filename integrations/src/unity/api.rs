@@ -177,13 +177,19 @@ impl Api {
             return reply.ok_or_else(|| self.failed(call, ErrorKind::Storage, "no JSON", remedy));
         }
         let reply = reply.unwrap_or_default();
-        let code = reply["error_code"].as_str().unwrap_or_default();
+        // The API for managed tables words its errors in its own way.
+        let (code, message) = match &reply["error"] {
+            error @ Value::Object(_) => (&error["type"], &error["message"]),
+            _ => (&reply["error_code"], &reply["message"]),
+        };
+        let code = code.as_str().unwrap_or_default();
         let (kind, remedy) = match status.as_u16() {
             401 => (ErrorKind::PermissionDenied, SIGN_IN),
             403 => (ErrorKind::PermissionDenied, "ask for access"),
             404 if code.is_empty() => (ErrorKind::Storage, "check the catalog's URL"),
             404 => (ErrorKind::NotFound, "check the name"),
-            _ if code.ends_with("ALREADY_EXISTS") => {
+            409 if code.starts_with("Commit") => (ErrorKind::Conflict, "try again"),
+            _ if code.ends_with("ALREADY_EXISTS") || code == "AlreadyExistsException" => {
                 (ErrorKind::AlreadyExists, "choose another name")
             }
             408 | 429 => (ErrorKind::Storage, "try again later"),
@@ -191,7 +197,7 @@ impl Api {
             500.. if !call.is_repeatable => (ErrorKind::OutcomeUnknown, LOOK_FIRST),
             _ => (ErrorKind::Storage, "try again, or check the server"),
         };
-        let mut cause = reply["message"].as_str().map_or(status.to_string(), str::to_owned);
+        let mut cause = message.as_str().map_or(status.to_string(), str::to_owned);
         if let Some(pause) = retry_after {
             cause = format!("it asks for a pause of {} s: {cause}", pause.as_secs());
         }

@@ -9,6 +9,9 @@ use serde_json::{Value, json};
 use super::api::{Api, Call, is_denial};
 use super::columns;
 use super::credentials::{Access, CredentialRequest};
+use super::definition;
+use super::managed_log::ManagedLog;
+use super::managed_store::ManagedStore;
 
 /// What the API calls the things with names of one, two and three parts.
 pub(super) const KINDS: [&str; 3] = ["catalogs", "schemas", "tables"];
@@ -43,6 +46,13 @@ impl Catalog {
         Self { storage: options, ..self }
     }
 
+    /// Whether `text` is written as `catalog.schema.table`, and no file has that name.
+    pub fn is_table_name(text: &str) -> bool {
+        table_parts(text).is_ok()
+            && !text.contains(['/', '\\'])
+            && !std::path::Path::new(text).exists()
+    }
+
     /// The names of what the user can see in `parent`: a schema's tables, a catalog's schemas, or
     /// with none the catalogs.
     pub async fn list(&self, parent: Option<&str>) -> Result<Vec<String>> {
@@ -51,13 +61,14 @@ impl Catalog {
     }
 
     /// Where the table is, with vended credentials that are renewed for as long as it is used.
+    /// A managed table's location reads and makes its commits through the catalog.
     pub async fn locate(&self, name: &str, access: Access) -> Result<Location> {
         let (verb, needs) = match access {
             Access::Read => ("read", "SELECT"),
             Access::Write => ("change", "SELECT and MODIFY"),
         };
         let locate = |name: String| async move {
-            let located = async { self.credential_request(&name, access).await?.locate().await };
+            let located = self.locate_as(&name, access);
             self.explained(located.await, verb, &name, format!("{needs} on {name}")).await
         };
         self.in_any_case(name, locate).await
@@ -82,7 +93,18 @@ impl Catalog {
         self.in_any_case(name, |name| self.register_as(name, table.snapshot())).await
     }
 
-    /// Takes a table's name away. Its files stay.
+    /// Finds a place for a new managed table, and gives the properties that the table must have.
+    /// The commit that creates a table there gives it the name.
+    pub async fn stage(&self, name: &str) -> Result<(Location, Vec<(String, String)>)> {
+        let stage = |name: String| async move {
+            let [catalog, schema, _] = table_parts(&name)?;
+            let needs = format!("CREATE TABLE on {catalog}.{schema}");
+            self.explained(self.stage_as(&name).await, "create", &name, needs).await
+        };
+        self.in_any_case(name, stage).await
+    }
+
+    /// Takes a table's name away. An external table's files stay, and the catalog deletes a managed one's.
     pub async fn unregister(&self, name: &str) -> Result<()> {
         let unregister = |name: String| async move {
             let dropped = self.drop_table(&name).await;
@@ -131,22 +153,63 @@ impl Catalog {
         Ok(items.iter().filter_map(|item| Some(item["name"].as_str()?.to_owned())).collect())
     }
 
-    async fn credential_request(&self, name: &str, access: Access) -> Result<CredentialRequest> {
-        let table = self.external_table(name).await?;
-        let [Some(table_id), Some(url)] =
-            ["table_id", "storage_location"].map(|it| table[it].as_str())
+    async fn locate_as(&self, name: &str, access: Access) -> Result<Location> {
+        let table = self.delta_table(name).await?;
+        let is_managed = table["properties"]["delta.feature.catalogManaged"] == "supported";
+        if !is_managed && table["table_type"] == "MANAGED" && access == Access::Write {
+            let cause = format!(
+                "{name} is managed without the feature `catalogManaged`, so only its catalog's own engine may change it"
+            );
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("{cause}; add that feature there"),
+            ));
+        }
+        let request = self.credential_request(
+            name,
+            [&table["table_id"], &table["storage_location"]],
+            access,
+        )?;
+        let id = request.table_id.clone();
+        let files = request.locate().await?;
+        if !is_managed {
+            return Ok(files);
+        }
+        Ok(ManagedStore::over(ManagedLog::new(self.api.clone(), table_parts(name)?, id, files)))
+    }
+
+    async fn stage_as(&self, name: &str) -> Result<(Location, Vec<(String, String)>)> {
+        let parts @ [catalog, schema, own] = table_parts(name)?;
+        let path = ["delta", "v1", "catalogs", catalog, "schemas", schema, "staging-tables"];
+        let purpose = format!("create {name}");
+        let call = Call { body: json!({"name": own}), ..Call::new(Method::POST, &path, &purpose) };
+        let staged = self.api.call(&call).await?;
+        let request = self.credential_request(
+            name,
+            [&staged["table-id"], &staged["location"]],
+            Access::Write,
+        )?;
+        let log = ManagedLog::new(
+            self.api.clone(),
+            parts,
+            request.table_id.clone(),
+            request.locate().await?,
+        );
+        Ok((ManagedStore::over(log), definition::required_properties(&staged)))
+    }
+
+    fn credential_request(
+        &self,
+        name: &str,
+        id_and_url: [&Value; 2],
+        access: Access,
+    ) -> Result<CredentialRequest> {
+        let [Some(table_id), Some(url)] = id_and_url.map(|it| it.as_str().map(str::to_owned))
         else {
             return Err(invalid(format!("{name} has no location; register it again")));
         };
-        let (table_id, url) = (table_id.to_owned(), url.to_owned());
-        Ok(CredentialRequest {
-            api: self.api.clone(),
-            storage: self.storage.clone(),
-            name: name.to_owned(),
-            table_id,
-            url,
-            access,
-        })
+        let (api, storage) = (self.api.clone(), self.storage.clone());
+        Ok(CredentialRequest { api, storage, name: name.to_owned(), table_id, url, access })
     }
 
     async fn register_as(&self, name: String, table: &Snapshot) -> Result<()> {
@@ -175,7 +238,7 @@ impl Catalog {
     }
 
     async fn drop_table(&self, name: &str) -> Result<()> {
-        let table = self.external_table(name).await?;
+        let table = self.delta_table(name).await?;
         let (path, purpose) = (["tables", name], format!("drop {name}"));
         let is_gone =
             |found: Option<Value>| found.is_none_or(|it| it["table_id"] != table["table_id"]);
@@ -220,17 +283,16 @@ impl Catalog {
         self.api.call(&Call::new(Method::GET, &[kind, name], &format!("find {name}"))).await
     }
 
-    async fn external_table(&self, name: &str) -> Result<Value> {
+    async fn delta_table(&self, name: &str) -> Result<Value> {
         table_parts(name)?;
         let table = self.get("tables", name).await?;
         let [kind, format] = ["table_type", "data_source_format"].map(|key| table[key].as_str());
         let what = match (kind.unwrap_or("unknown"), format.unwrap_or("unknown")) {
-            ("EXTERNAL", "DELTA") => return Ok(table),
-            ("EXTERNAL", format) => format!("has the format {format}"),
-            ("MANAGED", _) => "is catalog-managed, so its commits are the catalog's to make".into(),
+            ("EXTERNAL" | "MANAGED", "DELTA") => return Ok(table),
+            ("EXTERNAL" | "MANAGED", format) => format!("has the format {format}"),
             (kind, _) => format!("is of the kind {kind}"),
         };
-        let remedy = "use another engine, or an external Delta table";
+        let remedy = "use another engine, or a Delta table";
         Err(Error::new(ErrorKind::Unsupported, format!("{name} {what}; {remedy}")))
     }
 

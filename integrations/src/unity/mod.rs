@@ -1,4 +1,4 @@
-//! A client of Unity Catalog's REST API, for external Delta tables. It needs a tokio runtime.
+//! A client of Unity Catalog's REST API, for external and managed Delta tables. It needs a tokio runtime.
 //!
 //! The server enforces access. This only asks, and says what a refusal was for.
 //!
@@ -15,6 +15,9 @@ mod api;
 mod catalog;
 mod columns;
 mod credentials;
+mod definition;
+mod managed_log;
+mod managed_store;
 mod spelling;
 
 pub use self::catalog::{Catalog, Grant};

@@ -121,9 +121,9 @@ async fn names_stay_text_and_the_token_is_never_repeated() {
 }
 
 #[tokio::test]
-async fn only_external_delta_tables_are_opened_or_dropped() {
+async fn only_delta_tables_are_opened_or_dropped() {
     for (kind, format, words) in [
-        ("MANAGED", "DELTA", "a.b.c is catalog-managed"),
+        ("MANAGED", "ICEBERG", "the format ICEBERG"),
         ("EXTERNAL", "CSV", "the format CSV"),
         ("VIEW", "", "the kind VIEW"),
     ] {

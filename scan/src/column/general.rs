@@ -66,7 +66,7 @@ impl GeneralReader {
             Some(rebase) => rebase.apply(array).map_err(Fault::inexact)?,
             None => array,
         };
-        let array = adapt(&array, physical, listing.matching).map_err(Fault::inexact)?;
+        let array = guarded(|| adapt(&array, physical, listing.matching).map_err(Fault::inexact))?;
         let array = rename(array, listing.schema.field(self.column).data_type())?;
         let mut flat = Flat::import(cx, &array)?;
         if let Some(mask) = rows.mask().filter(|_| flat.len() > rows.count()) {

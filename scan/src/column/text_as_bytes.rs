@@ -30,6 +30,9 @@ pub(super) fn without_text(
 fn unannotated(node: &TypePtr) -> Result<TypePtr> {
     let info = node.get_basic_info();
     Ok(match node.as_ref() {
+        Type::GroupType { fields, .. } if is_shredded(fields.iter().map(|it| it.name())) => {
+            node.clone()
+        }
         Type::GroupType { fields, .. } => Arc::new(Type::GroupType {
             basic_info: info.clone(),
             fields: fields.iter().map(unannotated).collect::<Result<_>>()?,
@@ -46,11 +49,18 @@ fn unannotated(node: &TypePtr) -> Result<TypePtr> {
 
 fn as_bytes(field: &FieldRef) -> Field {
     field.as_ref().clone().with_data_type(match field.data_type() {
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(as_bytes).collect()),
+        DataType::Struct(fields) if !is_shredded(fields.iter().map(|it| it.name().as_str())) => {
+            DataType::Struct(fields.iter().map(as_bytes).collect())
+        }
         DataType::List(it) => DataType::List(as_bytes(it).into()),
         DataType::LargeList(it) => DataType::LargeList(as_bytes(it).into()),
         DataType::Map(it, is_sorted) => DataType::Map(as_bytes(it).into(), *is_sorted),
         text if text.is_string() => DataType::Binary,
         other => other.clone(),
     })
+}
+
+/// Whether these name the members of a shredded variant, in which a string and a binary are different values.
+fn is_shredded<'a>(members: impl Iterator<Item = &'a str>) -> bool {
+    members.filter(|name| ["metadata", "typed_value"].contains(name)).count() == 2
 }

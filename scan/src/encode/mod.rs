@@ -2,7 +2,7 @@
 //!
 //! The Arrow writer is built to stream, so it decides value by value. Here a whole chunk is at
 //! hand, and flat columns take a shorter way: gather the `flat` values, try a `dictionary` only if a
-//! sample repeats, and cut the `pages`. Nested columns and rare types go to the Arrow writer.
+//! sample repeats, and cut the `pages`. Nested columns, rare types and Bloom filters go to the Arrow writer.
 //! Either way, each page is then given a checksum.
 
 mod chunk;
@@ -27,7 +27,7 @@ use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory
 use parquet::errors::Result;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter, TrackedWrite};
-use parquet::schema::types::{SchemaDescPtr, TypePtr};
+use parquet::schema::types::{ColumnPath, SchemaDescPtr, TypePtr};
 use rayon::prelude::*;
 
 use self::chunk::Chunk;
@@ -45,13 +45,28 @@ pub struct Encoder {
 impl Encoder {
     /// `schema` has the names that the files will have. Batches need only have its shape.
     pub fn new(schema: &SchemaRef, compression: Compression) -> Result<Self> {
+        Self::with_bloom_filters(schema, compression, &[], 0)
+    }
+
+    /// The same with a Bloom filter on each of these columns, which has its chance of a false positive
+    /// in a row group of up to `rows` rows.
+    pub fn with_bloom_filters(
+        schema: &SchemaRef,
+        compression: Compression,
+        filters: &[(String, f64)],
+        rows: usize,
+    ) -> Result<Self> {
         let properties = WriterProperties::builder()
             .set_compression(compression.codec())
             // Statistics for each page are what make the page index.
             .set_statistics_enabled(EnabledStatistics::Page)
-            .set_coerce_types(true)
-            .build();
-        let properties = Arc::new(properties);
+            .set_coerce_types(true);
+        let properties = filters.iter().fold(properties, |all, (column, chance)| {
+            let path = ColumnPath::new(vec![column.clone()]);
+            all.set_column_bloom_filter_fpp(path.clone(), *chance)
+                .set_column_bloom_filter_max_ndv(path, rows as u64)
+        });
+        let properties = Arc::new(properties.build());
         let column = |field| ColumnEncoder::new(field, compression, &properties);
         let columns = schema.fields().iter().map(column).collect::<Result<_>>()?;
         Ok(Self { schema: schema.clone(), root: parquet_schema(schema)?, properties, columns })
@@ -109,10 +124,13 @@ impl ColumnEncoder {
 
     /// A chunk for each leaf.
     fn encode(&self, arrays: &[&ArrayRef]) -> Result<Vec<Chunk>> {
-        let chunks = match flat::encode_flat(&self.schema.column(0), self.compression, arrays) {
-            Some(chunk) => vec![chunk?],
-            None => self.encode_with_arrow(arrays)?,
-        };
+        let leaf = self.schema.column(0);
+        let is_plain = self.properties.bloom_filter_properties(leaf.path()).is_none();
+        let chunks =
+            match is_plain.then(|| flat::encode_flat(&leaf, self.compression, arrays)).flatten() {
+                Some(chunk) => vec![chunk?],
+                None => self.encode_with_arrow(arrays)?,
+            };
         chunks.into_iter().map(Chunk::with_checksums).collect()
     }
 

@@ -74,7 +74,7 @@ fn columns_are_found_by_physical_name_or_by_id_at_every_depth() {
 }
 
 #[test]
-fn a_variant_is_its_two_binaries_unless_it_is_shredded() {
+fn a_variant_is_its_two_binaries_even_if_it_is_shredded() {
     let binary = |byte: u8| Arc::new(BinaryArray::from_iter_values([[byte]])) as ArrayRef;
     let read = |members: Vec<(&str, ArrayRef)>| {
         let rows = table([("v", in_list(StructArray::try_from(members).unwrap()))]);
@@ -86,7 +86,11 @@ fn a_variant_is_its_two_binaries_unless_it_is_shredded() {
     };
     let mut members = vec![("value", binary(2)), ("metadata", binary(1))];
     assert_eq!(first_row(&read(members.clone()).unwrap()), ["[{metadata: 01, value: 02}]"]);
+    let no_names = Arc::new(BinaryArray::from_iter_values([[1, 0, 0]])) as ArrayRef;
+    let text = Arc::new(arrow::array::StringArray::from(vec!["x"])) as ArrayRef;
+    let shredded = read(vec![("metadata", no_names), ("typed_value", text)]).unwrap();
+    assert_eq!(first_row(&shredded), ["[{metadata: 010000, value: 0578}]"]);
     members.push(("typed_value", binary(3)));
     let error = read(members).unwrap_err().to_string();
-    assert!(error.contains("`v`") && error.contains("`variantShredding`"), "{error}");
+    assert!(error.contains("`v`") && error.contains("damaged"), "{error}");
 }

@@ -15,7 +15,7 @@ use arrow::datatypes::{DataType, FieldRef, Schema};
 use futures::TryStreamExt;
 use hashbrown::HashMap;
 use photic_kernels::memory::Reservation;
-use photic_operators::{Executor, Expr, col};
+use photic_operators::{Executor, Expr, col, lit};
 use photic_scan::PositionFilter;
 use photic_txlog::{Files, Operation, Transaction, same_name};
 use serde_json::json;
@@ -24,7 +24,7 @@ use self::curve::Curve;
 use self::ranks::{CurveKey, MAX_COLUMNS};
 use crate::constraints::Condition;
 use crate::read::{AddressedRows, FILE, columns_of};
-use crate::write::{Counts, Pipeline, PipelineOptions, live_rows, settle};
+use crate::write::{Counts, Pipeline, PipelineOptions, SearchedRows, live_rows, settle};
 use crate::{Error, Result, Table, WriteOptions, Written};
 
 /// Small files that a partition gathers before a write compacts them. This is Spark's figure.
@@ -84,7 +84,8 @@ impl Optimize {
         Self { z_order: columns.into_iter().map(|name| vec![name.into()]).collect(), ..self }
     }
 
-    /// Clusters all of a clustered table anew, as after a change of its clustering columns.
+    /// Clusters all of a clustered table anew, as after a change of its clustering columns. A purge
+    /// then rewrites every file.
     pub fn full(self, is_full: bool) -> Self {
         Self { is_full, ..self }
     }
@@ -154,8 +155,23 @@ async fn after_write(table: &Table, options: &WriteOptions) -> Result<Written> {
 
 pub(crate) async fn run(table: &Table, how: &Optimize, options: &WriteOptions) -> Result<Written> {
     options.check_no_definition()?;
+    table.snapshot().log().check_maintainable(if how.is_purge { "REORG" } else { "OPTIMIZE" })?;
+    let mut transaction = Transaction::begin(table.snapshot())?;
+    if !how.is_purge {
+        let (table, executor) = (table.clone(), options.executor.clone());
+        transaction.resolve_by_row(SearchedRows { table, search: lit(true), executor });
+    }
+    rewrite(table, transaction, how, options).await
+}
+
+/// Moves the rows to files that suit `transaction`, which may have redefined the table, and commits.
+pub(super) async fn rewrite(
+    table: &Table,
+    mut transaction: Transaction,
+    how: &Optimize,
+    options: &WriteOptions,
+) -> Result<Written> {
     let snapshot = table.snapshot();
-    let mut transaction = Transaction::begin(snapshot)?;
     transaction.rearrange_only();
     transaction.admit_rows(|_| true)?;
     let (layout, rows) = (how.layout(table)?, AddressedRows::new(table).await?);
@@ -176,7 +192,7 @@ pub(crate) async fn run(table: &Table, how: &Optimize, options: &WriteOptions) -
         })?;
         operation = operation.with_parameter("predicate", condition.text);
     }
-    if how.is_purge {
+    if how.is_purge && !how.is_full {
         chosen = purge::files(table, files, chosen).await?;
     }
     let curve = layout.as_ref().map(|(curve, _)| *curve);
@@ -325,6 +341,7 @@ fn ordered_column(table: &Table, name: &str) -> Result<Vec<String>> {
 pub(crate) async fn auto_compact(mut written: Written, options: &WriteOptions) -> Result<Written> {
     if written.files() > 0
         && written.table().snapshot().metadata().compacts_after_writes()
+        && !written.table().snapshot().location().is_catalog_managed()
         && let Err(error) = Box::pin(after_write(written.table(), options)).await
     {
         written.warn(format!("small files were not compacted: {error}"));

@@ -35,6 +35,12 @@ pub(crate) static ADD_SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
     ]))
 });
 
+/// The same without the path and the statistics, which are most of the bytes and are kept apart.
+pub(crate) static SMALL_ADD_MEMBERS: LazyLock<Schema> = LazyLock::new(|| {
+    let all = ADD_SCHEMA.fields().iter().cloned();
+    Schema::new(all.filter(|it| !["path", "stats"].contains(&&**it.name())).collect::<Vec<_>>())
+});
+
 /// The members of a tombstone.
 pub(crate) static REMOVE_SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
     Arc::new(Schema::new(vec![
@@ -68,7 +74,7 @@ fn vector_type() -> DataType {
 
 /// Some adds, or some removes.
 ///
-/// Invariant: the columns are members of the action's schema, in its types. The path is one, and so
+/// Invariant: the columns are members of the action's schema, in its types. A remove's path is one, and so
 /// is an add's size. The others may be left out when no row has them, which is the common case and
 /// spares a million files most of their memory.
 #[derive(Debug, Clone)]
@@ -100,11 +106,10 @@ impl Columns {
         Ok(columns)
     }
 
-    /// Every member of `adds` but their statistics.
+    /// The [small members](SMALL_ADD_MEMBERS) of `adds`.
     pub(crate) fn of_adds(adds: &[Add]) -> Result<Self, Cause> {
         let each = || adds.iter();
         let members = vec![
-            ("path", texts(each().map(|add| Some(&add.path)))),
             ("partitionValues", text_maps(each().map(|add| Some(&add.partition_values)))?),
             ("size", numbers(each().map(|add| Some(add.size)))),
             ("modificationTime", numbers(each().map(|add| Some(add.modification_time)))),
@@ -114,7 +119,7 @@ impl Columns {
             ("defaultRowCommitVersion", numbers(each().map(|add| add.default_row_commit_version))),
             ("clusteringProvider", texts(each().map(|add| add.clustering_provider.as_ref()))),
         ];
-        Self::new(&StructArray::try_from(members)?, &ADD_SCHEMA)
+        Self::new(&StructArray::try_from(members)?, &SMALL_ADD_MEMBERS)
     }
 
     pub(crate) fn of_removes(removes: &[Remove]) -> Result<Self, Cause> {
@@ -140,6 +145,7 @@ impl Columns {
         self.0.len()
     }
 
+    /// Of removes.
     pub(crate) fn paths(&self) -> &StringViewArray {
         self.0.column(0).as_string_view()
     }
@@ -160,8 +166,12 @@ impl Columns {
         Json(self.vectors()?, row).parse().expect("a vector has the members of its type")
     }
 
-    pub(crate) fn add(&self, row: usize) -> Add {
-        Json(&self.0, row).parse().expect("an add has a path and a size")
+    pub(crate) fn add(&self, row: usize, path: &str) -> Add {
+        let add = serde_json::to_value(Json(&self.0, row)).and_then(|mut members| {
+            members["path"] = path.into();
+            serde_json::from_value(members)
+        });
+        add.expect("an add has a path and a size")
     }
 
     pub(crate) fn filter(&self, kept: &BooleanArray) -> Self {
@@ -172,17 +182,17 @@ impl Columns {
         Self(self.0.slice(start, len))
     }
 
-    /// Every member of `schema`, as a checkpoint would hold it.
+    /// Every member of `schema`, as a checkpoint would hold it, given those that are kept `apart`.
     pub(crate) fn to_batch(
         &self,
         schema: &SchemaRef,
-        stats: Option<StringViewArray>,
+        apart: &[(&str, StringViewArray)],
     ) -> Result<RecordBatch, Cause> {
         let member = |field: &FieldRef| {
-            let found = match (field.name().as_str(), &stats) {
-                ("stats", Some(stats)) => return Ok(Arc::new(stats.clone()) as ArrayRef),
-                (name, _) => self.0.column_by_name(name).cloned(),
-            };
+            if let Some((_, texts)) = apart.iter().find(|(name, _)| name == field.name()) {
+                return Ok(Arc::new(texts.clone()) as ArrayRef);
+            }
+            let found = self.0.column_by_name(field.name()).cloned();
             let column = found.unwrap_or_else(|| new_null_array(field.data_type(), self.len()));
             if field.is_nullable() || column.null_count() == 0 {
                 return Ok(column);

@@ -23,10 +23,12 @@ const PIECE_BYTES: usize = 1 << 20;
 /// The longest action. One with the schema or statistics of 5,000 columns is under 1 MiB.
 const MAX_LINE_BYTES: usize = 256 << 20;
 
-/// The text of one commit, or of a checkpoint that is written like one.
+/// The text of one commit, or of a checkpoint or a compacted log that is written like one.
 #[derive(Debug, Clone)]
 pub(crate) struct CommitFile {
     pub(crate) version: Version,
+    /// Whether it stands for earlier versions too.
+    pub(crate) is_compacted: bool,
     name: Arc<str>,
     pub(crate) text: Bytes,
 }
@@ -37,7 +39,7 @@ impl CommitFile {
     }
 
     pub(crate) fn at(log: &Log, path: &Path, version: Version, text: Bytes) -> Self {
-        Self { version, name: log.location().describe(path).into(), text }
+        Self { version, is_compacted: false, name: log.location().describe(path).into(), text }
     }
 
     pub(crate) async fn read(log: &Log, version: Version) -> Result<Self> {
@@ -49,6 +51,17 @@ impl CommitFile {
             }
             Err(cause) => Err(location.storage_error("read", &path, cause)),
         }
+    }
+
+    /// Reads the commit of one version, or the compacted log of several.
+    pub(crate) async fn read_span(log: &Log, versions: RangeInclusive<Version>) -> Result<Self> {
+        let (path, last) = (log.compacted_path(&versions), *versions.end());
+        if *versions.start() == last {
+            return Self::read(log, last).await;
+        }
+        let text = async { log.location().store().get(&path).await?.bytes().await }.await;
+        let text = text.map_err(|cause| log.location().storage_error("read", &path, cause))?;
+        Ok(Self { is_compacted: true, ..Self::at(log, &path, last, text) })
     }
 
     /// Reads `versions`, oldest first.
@@ -102,7 +115,7 @@ impl CommitFile {
                 0 => self.name.clone(),
                 _ => format!("{}, counting lines from byte {start}", self.name).into(),
             };
-            Self { version: self.version, name, text }
+            Self { name, text, ..*self }
         })
     }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::deletion_vector::DeletionVector;
+use crate::Version;
 
 /// What a reader and a writer must implement to use the table.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,11 +81,13 @@ pub(crate) struct DomainMetadata {
 }
 
 /// A file that holds some of a checkpoint's adds and removes.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Sidecar {
     pub(crate) path: String,
     pub(crate) size_in_bytes: u64,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub(crate) modification_time: i64,
 }
 
 /// A line of a commit or checkpoint, seen for everything but files.
@@ -133,6 +136,18 @@ pub(crate) struct Add {
     pub(crate) default_row_commit_version: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) clustering_provider: Option<String>,
+}
+
+impl Add {
+    /// How many rows the file holds, deleted or not, if its statistics say.
+    pub(crate) fn stored_rows(&self) -> Option<u64> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Count {
+            num_records: u64,
+        }
+        Some(serde_json::from_str::<Count>(self.stats.as_ref()?).ok()?.num_records)
+    }
 }
 
 /// Takes a data file out of the table, and stays as a tombstone while old readers may need it.
@@ -199,6 +214,10 @@ pub(crate) enum Action<'a> {
     DomainMetadata(&'a DomainMetadata),
     Remove(&'a Remove),
     Add(&'a Add),
+    Sidecar(&'a Sidecar),
+    CheckpointMetadata {
+        version: Version,
+    },
     #[serde(rename_all = "camelCase")]
     Cdc {
         path: &'a str,

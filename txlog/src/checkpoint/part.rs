@@ -8,7 +8,6 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -24,12 +23,13 @@ use parquet::arrow::arrow_reader::{
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
 use parquet::basic::Type as Physical;
 use parquet::column::page::PageIterator;
+use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
     ColumnChunkMetaData, FooterTail, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
 };
-use parquet::file::reader::ChunkReader;
-use parquet::schema::types::ColumnDescPtr;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 use photic_parquet::check::{check_schema, checked_pages};
 use photic_store::Location;
 
@@ -56,6 +56,8 @@ pub(crate) struct Part {
     file: ObjectMeta,
     footer: ArrowReaderMetadata,
     tail: Bytes,
+    /// Where to read what the tail lacks, if that is on local disk.
+    on_disk: Option<Fetched>,
 }
 
 impl Part {
@@ -75,45 +77,37 @@ impl Part {
         }
         let start = tail.len().checked_sub(len).ok_or_else(too_short)?;
         let footer = guarded(|| parse_footer(&tail[start..tail.len() - FOOTER_END_BYTES], size));
-        Ok(Arc::new(Self {
-            location: location.clone(),
-            file,
-            footer: footer.map_err(corrupt)?,
-            tail,
-        }))
+        let (footer, is_held) = (footer.map_err(corrupt)?, tail.len() as u64 == size);
+        let on_disk = if is_held { None } else { open_on_disk(location, &file)? };
+        Ok(Arc::new(Self { location: location.clone(), file, footer, tail, on_disk }))
     }
 
     pub(crate) fn groups(self: Arc<Self>) -> impl Iterator<Item = Group> {
         let groups = 0..self.footer.metadata().num_row_groups();
-        groups.map(move |index| Group { part: self.clone(), index, fetched: Fetched::default() })
+        let fetched = self.on_disk.clone().unwrap_or_else(|| Fetched::Pieces([].into()));
+        groups.map(move |index| Group { part: self.clone(), index, fetched: fetched.clone() })
     }
 
     fn corrupt(&self, cause: impl Into<Cause>) -> Error {
         Error::corrupt(self.location.describe(&self.file.location), cause)
     }
+}
 
-    /// Where to read what the tail lacks, if that is on local disk.
-    fn disk_path(&self) -> Option<PathBuf> {
-        let is_held = self.tail.len() as u64 == self.file.size;
-        self.location.disk_path(&self.file.location).filter(|_| !is_held)
-    }
-
-    fn open_on_disk(&self, path: PathBuf) -> Result<File> {
-        let stamped = File::open(path).and_then(|file| {
-            let metadata = file.metadata()?;
-            Ok((file, (metadata.len(), metadata.modified()?)))
-        });
-        let Self { location, file: known, .. } = self;
-        match stamped {
-            Ok((file, stamp)) if stamp == (known.size, SystemTime::from(known.last_modified)) => {
-                Ok(file)
-            }
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-                let cause = object_store::Error::Generic { store: "disk", source: cause.into() };
-                Err(location.storage_error("read", &known.location, cause))
-            }
-            _ => Err(replaced(location, &known.location)),
+fn open_on_disk(location: &Location, known: &ObjectMeta) -> Result<Option<Fetched>> {
+    let Some(path) = location.disk_path(&known.location) else { return Ok(None) };
+    let stamped = File::open(path).and_then(|file| {
+        let metadata = file.metadata()?;
+        Ok((file, (metadata.len(), metadata.modified()?)))
+    });
+    match stamped {
+        Ok((file, stamp)) if stamp == (known.size, SystemTime::from(known.last_modified)) => {
+            Ok(Some(Fetched::Disk(file.into(), known.size)))
         }
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+            let cause = object_store::Error::Generic { store: "disk", source: cause.into() };
+            Err(location.storage_error("read", &known.location, cause))
+        }
+        _ => Err(replaced(location, &known.location)),
     }
 }
 
@@ -154,12 +148,13 @@ impl Group {
 
     /// This group with `leaves` at hand, and no others.
     pub(crate) async fn fetch(&self, leaves: &[usize]) -> Result<Self> {
-        let Part { location, file, tail, .. } = self.part.as_ref();
+        let Part { location, file, tail, on_disk: None, .. } = self.part.as_ref() else {
+            return Ok(self.clone());
+        };
         let tail_start = file.size.saturating_sub(tail.len() as u64);
         let ranges = leaves.iter().filter_map(|&leaf| byte_range(&self.chunks()[leaf]));
         let ranges = ranges.map(|range| range.start..range.end.min(tail_start));
-        let is_remote = self.part.disk_path().is_none();
-        let requests = fetched::requests(ranges.filter(|_| is_remote).collect());
+        let requests = fetched::requests(ranges.collect());
         let piece = |range: Range<u64>| async move {
             let (_, bytes) =
                 get(location, &file.location, range.clone(), file.e_tag.clone()).await?;
@@ -168,12 +163,38 @@ impl Group {
         let pieces = stream::iter(requests).map(piece).buffered(CONCURRENT_REQUESTS);
         let mut pieces = pieces.try_collect::<Vec<_>>().await?;
         pieces.push((tail_start, tail.clone()));
-        Ok(Self { fetched: Fetched::new(pieces), ..self.clone() })
+        Ok(Self { fetched: Fetched::Pieces(pieces.into()), ..self.clone() })
     }
 
-    /// Whether what is at hand can still be decoded. On disk, the log's cleanup may have taken it.
-    pub(crate) fn is_readable(&self) -> bool {
-        self.part.disk_path().is_none_or(|path| self.part.open_on_disk(path).is_ok())
+    /// The file that holds it.
+    pub(crate) fn file(&self) -> &ObjectMeta {
+        &self.part.file
+    }
+
+    pub(crate) fn schema(&self) -> &SchemaDescriptor {
+        self.part.footer.parquet_schema()
+    }
+
+    /// The size of its pages in the file.
+    pub(crate) fn stored_bytes(&self) -> usize {
+        self.part.footer.metadata().row_group(self.index).compressed_size() as usize
+    }
+
+    /// Appends it, still encoded, to a file of the same schema. Every leaf must be at hand.
+    pub(crate) fn copy_to(&self, file: &mut SerializedFileWriter<Vec<u8>>) -> Result<(), Cause> {
+        let mut group = file.next_row_group()?;
+        for chunk in self.chunks() {
+            let summary = ColumnCloseResult {
+                bytes_written: chunk.compressed_size().cast_unsigned(),
+                rows_written: self.rows() as u64,
+                metadata: chunk.clone(),
+                bloom_filter: None,
+                column_index: None,
+                offset_index: None,
+            };
+            group.append_column(&self.fetched, summary)?;
+        }
+        Ok(group.close().map(drop)?)
     }
 
     /// The rows in the ascending `ranges`.
@@ -188,10 +209,7 @@ impl Group {
         rows: RowSelection,
         batch_rows: usize,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
-        let reader = match self.part.disk_path() {
-            Some(path) => self.reader(self.part.open_on_disk(path)?, leaves, rows, batch_rows),
-            None => self.reader(self.fetched.clone(), leaves, rows, batch_rows),
-        };
+        let reader = self.reader(leaves, rows, batch_rows);
         let (mut reader, part) = (reader.map_err(|cause| self.corrupt(cause))?, self.part.clone());
         Ok(std::iter::from_fn(move || {
             let batch = guarded(|| Ok(reader.next().transpose()?));
@@ -205,14 +223,13 @@ impl Group {
 
     fn reader(
         &self,
-        bytes: impl ChunkReader + 'static,
         leaves: &[usize],
         rows: RowSelection,
         batch_rows: usize,
     ) -> Result<ParquetRecordBatchReader, Cause> {
         let footer = &self.part.footer;
         let leaves = ProjectionMask::leaves(footer.parquet_schema(), leaves.iter().copied());
-        let pages = Pages { group: self, bytes: Arc::new(bytes) };
+        let pages = Pages(self);
         guarded(|| {
             let fields = Some(footer.schema().fields());
             let levels = parquet_to_arrow_field_levels(footer.parquet_schema(), leaves, fields)?;
@@ -232,26 +249,28 @@ impl Group {
 }
 
 /// A row group as the Arrow reader takes it.
-struct Pages<'a, R> {
-    group: &'a Group,
-    bytes: Arc<R>,
-}
+struct Pages<'a>(&'a Group);
 
-impl<R: ChunkReader + 'static> RowGroups for Pages<'_, R> {
+impl RowGroups for Pages<'_> {
     fn num_rows(&self) -> usize {
-        self.group.rows()
+        self.0.rows()
     }
 
     fn column_chunks(&self, leaf: usize) -> Result<Box<dyn PageIterator>, ParquetError> {
-        checked_pages(self.bytes.clone(), &self.group.chunks()[leaf], self.num_rows(), None)
+        checked_pages(
+            Arc::new(self.0.fetched.clone()),
+            &self.0.chunks()[leaf],
+            self.num_rows(),
+            None,
+        )
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
-        Box::new(std::iter::once(self.metadata().row_group(self.group.index)))
+        Box::new(std::iter::once(self.metadata().row_group(self.0.index)))
     }
 
     fn metadata(&self) -> &ParquetMetaData {
-        self.group.part.footer.metadata()
+        self.0.part.footer.metadata()
     }
 }
 

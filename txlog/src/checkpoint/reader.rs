@@ -10,6 +10,7 @@ use std::sync::Arc;
 use arrow::array::{Array, StructArray};
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use object_store::path::{Path, PathPart};
 use object_store::{ObjectMeta, ObjectStoreExt};
 use percent_encoding::percent_decode_str;
 use tokio::sync::OnceCell;
@@ -57,10 +58,19 @@ impl Checkpoint {
     /// Every row group that may hold adds or removes, with no bytes at hand.
     pub(crate) async fn groups(&self, log: &Log) -> Result<Vec<Group>> {
         let Opened { actions, groups, .. } = self.open(log).await?;
-        let sidecars = actions.iter().filter_map(|action| action.sidecar.as_ref());
-        let sidecars = all(sidecars.map(|sidecar| open_sidecar(log, sidecar).boxed()).collect());
-        let sidecars = sidecars.await?.into_iter().flat_map(Part::groups);
+        let sidecars = sidecars(log, actions)?;
+        let open = |(path, size)| async move { Part::open(log.location(), &path, size).await };
+        let sidecars = all(sidecars.into_iter().map(|it| open(it).boxed()).collect())
+            .await?
+            .into_iter()
+            .flat_map(Part::groups);
         Ok(groups.iter().cloned().chain(sidecars).collect())
+    }
+
+    /// The files that it leaves its adds and removes to.
+    pub(crate) async fn sidecars(&self, log: &Log) -> Result<Vec<Path>> {
+        let all = sidecars(log, &self.open(log).await?.actions)?;
+        Ok(all.into_iter().map(|(path, _)| path).collect())
     }
 
     async fn read(&self, log: &Log) -> Result<Opened> {
@@ -86,14 +96,16 @@ async fn all<T>(reads: Vec<BoxFuture<'_, Result<T>>>) -> Result<Vec<T>> {
     stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
 }
 
-/// A sidecar is always in the table's own `_sidecars`, however its path is spelt.
-async fn open_sidecar(log: &Log, sidecar: &Sidecar) -> Result<Arc<Part>> {
-    let name = percent_decode_str(&sidecar.path).decode_utf8_lossy();
-    let name = object_store::path::PathPart::parse(name.rsplit('/').next().unwrap_or_default());
-    let place = || format!("the sidecar `{}` of {}", sidecar.path, log.location());
-    let name = name.map_err(|cause| Error::corrupt(place(), cause))?;
-    let path = log.folder().join("_sidecars").join(name);
-    Part::open(log.location(), &path, sidecar.size_in_bytes).await
+/// Each one's path and size. It is always in the table's own `_sidecars`, however that is spelt.
+fn sidecars(log: &Log, actions: &[TableAction]) -> Result<Vec<(Path, u64)>> {
+    let locate = |sidecar: &Sidecar| {
+        let name = percent_decode_str(&sidecar.path).decode_utf8_lossy();
+        let name = PathPart::parse(name.rsplit('/').next().unwrap_or_default());
+        let place = || format!("the sidecar `{}` of {}", sidecar.path, log.location());
+        let name = name.map_err(|cause| Error::corrupt(place(), cause))?;
+        Ok((log.sidecar_folder().join(name), sidecar.size_in_bytes))
+    };
+    actions.iter().filter_map(|action| action.sidecar.as_ref()).map(locate).collect()
 }
 
 async fn table_actions(log: &Log, group: &Group) -> Result<Vec<TableAction>> {

@@ -257,6 +257,18 @@ impl Transaction {
         clustering::columns(json, &self.draft.schema)
     }
 
+    /// The physical paths of the columns to keep statistics on, if the table lists them. Those that it
+    /// is clustered by are among them.
+    pub fn statistics_columns(&self) -> Option<Vec<Vec<String>>> {
+        let (logical, stored) = (self.schema().fields(), self.physical_schema().fields());
+        let listed =
+            self.metadata().statistics_columns()?.into_iter().chain(self.clustering_columns());
+        let physical = |path: Vec<String>| {
+            clustering::translate(&self.place(&path).ok()?.names, logical, stored).map(|it| it.0)
+        };
+        Some(listed.filter_map(physical).collect())
+    }
+
     pub(super) fn write_clustering(&mut self, json: String) {
         self.changes.domains.remove(clustering::DOMAIN);
         if self.domain(clustering::DOMAIN) != Some(&json) {

@@ -1,9 +1,11 @@
-//! Changes what a table says of itself, which no stored row depends on: comments and defaults.
+//! Changes what a table says of itself, which no stored row depends on: comments, defaults and
+//! Bloom filters.
 
+use arrow::datatypes::{DataType, Field};
 use photic_parquet::same_name;
 
 use super::transaction::Transaction;
-use crate::schema::{COMMENT, DEFAULT};
+use crate::schema::{COMMENT, DEFAULT, bloom_filters};
 use crate::{Metadata, Result, RowRule};
 
 impl Transaction {
@@ -32,6 +34,45 @@ impl Transaction {
             return Err(self.invalid(format!("{cause}; leave that out")));
         }
         self.annotate(&[column.to_owned()], DEFAULT, expression)
+    }
+
+    /// Gives a column a Bloom filter in new files, with this chance of a false positive or a usual one.
+    pub fn add_bloom_filter(&mut self, column: &str, false_positives: Option<f64>) -> Result<()> {
+        let place = self.field_place(&[column.to_owned()])?;
+        let (name, schema) = (&place.names[0], self.schema().clone());
+        let data_type = schema.field_with_name(name).map_or(&DataType::Null, Field::data_type);
+        // Equal floats can differ in their bits.
+        let is_hashed = !data_type.is_nested()
+            && !data_type.is_floating()
+            && !matches!(data_type, DataType::Boolean | DataType::Null);
+        if !is_hashed || self.partition_columns().contains(name) {
+            let cause = format!("a Bloom filter on `{name}` would never be used");
+            let remedy =
+                "choose a column of integers, decimals, strings or times that is no partition";
+            return Err(self.invalid(format!("{cause}; {remedy}")));
+        }
+        if let Some(chance) = false_positives.filter(|&it| !(0.0 < it && it < 1.0)) {
+            return Err(self.invalid(format!("fpp = {chance} is no chance; give one such as 0.01")));
+        }
+        self.drop_bloom_filter(column)?;
+        self.edit_columns(|columns, _| {
+            *columns.metadata_mut(&place, bloom_filters::ENABLED) = true.into();
+            if let Some(chance) = false_positives {
+                *columns.metadata_mut(&place, bloom_filters::FALSE_POSITIVES) = chance.into();
+            }
+            Ok(())
+        })
+    }
+
+    /// Leaves a column's Bloom filter out of new files.
+    pub fn drop_bloom_filter(&mut self, column: &str) -> Result<()> {
+        let place = self.field_place(&[column.to_owned()])?;
+        self.edit_columns(|columns, _| {
+            if let Some(entries) = columns.field_mut(&place)["metadata"].as_object_mut() {
+                entries.retain(|key, _| !key.starts_with(bloom_filters::PREFIX));
+            }
+            Ok(())
+        })
     }
 
     fn annotate(&mut self, path: &[String], key: &str, text: Option<&str>) -> Result<()> {

@@ -7,23 +7,20 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use object_store::path::Path;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::draft::Draft;
 use super::operation::Operation;
 use crate::actions::{Action, Add, DomainMetadata, Remove, TextMap, Txn};
+use crate::paths::uri_of;
 use crate::protocol::{features, properties};
 use crate::snapshot::TABLES_READ;
+use crate::snapshot::checksum::{ENGINE, RESTATES_FILES};
 use crate::{Log, Metadata, Snapshot, TableRead, Version};
 
-const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
+pub(super) const ROW_TRACKING_DOMAIN: &str = "delta.rowTracking";
 const HIGHEST_ROW_ID: &str = "rowIdHighWaterMark";
-
-/// The bytes that a path escapes to become a URI.
-const ESCAPED_IN_URI: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'=').remove(b'-').remove(b'_').remove(b'.');
 
 /// A data file, already durable, for a [`Transaction`](crate::Transaction) to add.
 #[derive(Debug, Clone)]
@@ -38,7 +35,7 @@ pub struct NewFile {
 impl NewFile {
     /// A file of `size` bytes. `path` is its name in the store, relative to the table.
     pub fn new(path: &str, size: u64) -> Self {
-        let uri = utf8_percent_encode(path, ESCAPED_IN_URI).to_string();
+        let uri = uri_of(path);
         Self { uri, size, partition_values: BTreeMap::new(), statistics: None, clustering: None }
     }
 
@@ -106,17 +103,64 @@ pub(super) struct Changes {
     /// More names and numbers to store as the batch is stored.
     pub(super) marks: Vec<(String, i64)>,
     pub(super) domains: BTreeMap<String, DomainMetadata>,
-    /// By path, since a commit may not remove one twice.
-    pub(super) removes: BTreeMap<String, Remove>,
-    /// Those that are to be given row ids.
-    adds: Vec<Add>,
-    /// Files that have been in the table before, and keep the ids of their rows.
-    numbered: Vec<Add>,
+    pub(super) files: FileActions,
+    /// How many of the first adds are of files that the table has, and only describe them anew.
+    pub(super) restated: usize,
+    /// The files of deletion vectors that have been written for this commit.
+    pub(super) vector_files: Vec<Path>,
+    /// A row id that is known to have been given, even if the table has no record of it.
+    pub(super) used_row_id: Option<i64>,
     pub(super) has_new_files: bool,
     pub(super) keeps_row_ids: bool,
     pub(super) change_files: Vec<Add>,
     pub(super) only_rearranges: bool,
     pub(super) restores: Option<Version>,
+}
+
+/// The data files that come and go.
+#[derive(Debug, Clone, Default)]
+pub(super) struct FileActions {
+    /// By path, since a commit may not remove one twice.
+    pub(super) removes: BTreeMap<String, Remove>,
+    /// Those that are to be given row ids.
+    pub(super) adds: Vec<Add>,
+    /// Files that have been in the table before, and keep the ids of their rows.
+    pub(super) numbered: Vec<Add>,
+}
+
+impl FileActions {
+    pub(super) fn is_empty(&self) -> bool {
+        self.adds.len() + self.numbered.len() + self.removes.len() == 0
+    }
+
+    /// Adds a file that the table has had before.
+    pub(super) fn add_again(&mut self, add: Add) {
+        if add.base_row_id.is_some() { &mut self.numbered } else { &mut self.adds }.push(add);
+    }
+
+    /// Takes back whatever is done to the file at `uri`.
+    pub(super) fn leave_alone(&mut self, uri: &str) {
+        self.removes.remove(uri);
+        self.adds.retain(|add| add.path != uri);
+        self.numbered.retain(|add| add.path != uri);
+    }
+
+    /// A file is known by its path and deletion vector, so a remove repeats both exactly.
+    pub(super) fn remove(&mut self, add: Add) {
+        let remove = Remove {
+            path: add.path.clone(),
+            deletion_timestamp: None,
+            data_change: true,
+            extended_file_metadata: Some(true),
+            partition_values: Some(add.partition_values),
+            size: Some(add.size),
+            tags: add.tags,
+            deletion_vector: add.deletion_vector,
+            base_row_id: add.base_row_id,
+            default_row_commit_version: add.default_row_commit_version,
+        };
+        self.removes.insert(add.path, remove);
+    }
 }
 
 /// What is particular to one try at a commit.
@@ -145,9 +189,10 @@ impl Changes {
             batch: None,
             marks: Vec::new(),
             domains: BTreeMap::new(),
-            removes: BTreeMap::new(),
-            adds: Vec::new(),
-            numbered: Vec::new(),
+            files: FileActions::default(),
+            restated: 0,
+            vector_files: Vec::new(),
+            used_row_id: None,
             has_new_files: false,
             keeps_row_ids: false,
             change_files: Vec::new(),
@@ -158,43 +203,19 @@ impl Changes {
 
     pub(super) fn add(&mut self, add: Add) {
         self.has_new_files = true;
-        self.adds.push(add);
-    }
-
-    /// Adds a file that the table has had before.
-    pub(super) fn add_again(&mut self, add: Add) {
-        if add.base_row_id.is_some() { &mut self.numbered } else { &mut self.adds }.push(add);
+        self.files.adds.push(add);
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        let has_files = self.adds.len() + self.numbered.len() + self.removes.len() > 0;
-        !has_files && self.batch.is_none() && self.domains.is_empty()
-    }
-
-    /// A file is known by its path and deletion vector, so a remove repeats both exactly.
-    pub(super) fn remove(&mut self, add: Add) {
-        let remove = Remove {
-            path: add.path.clone(),
-            deletion_timestamp: None,
-            data_change: true,
-            extended_file_metadata: Some(true),
-            partition_values: Some(add.partition_values),
-            size: Some(add.size),
-            tags: add.tags,
-            deletion_vector: add.deletion_vector,
-            base_row_id: add.base_row_id,
-            default_row_commit_version: add.default_row_commit_version,
-        };
-        self.removes.insert(add.path, remove);
+        self.files.is_empty() && self.batch.is_none() && self.domains.is_empty()
     }
 
     pub(super) fn text(&mut self, table: &Draft, attempt: &Attempt) -> Result<Bytes, String> {
         let data_change = !self.only_rearranges;
-        self.adds
-            .iter_mut()
-            .chain(&mut self.numbered)
-            .for_each(|add| add.data_change = data_change);
-        for remove in self.removes.values_mut() {
+        let FileActions { removes, adds, numbered } = &mut self.files;
+        adds.iter_mut().chain(numbered).for_each(|add| add.data_change = data_change);
+        adds.iter_mut().take(self.restated).for_each(|add| add.data_change = false);
+        for remove in removes.values_mut() {
             (remove.data_change, remove.deletion_timestamp) = (data_change, Some(attempt.time));
         }
         let tracks_rows = features::assigns_row_ids(&table.protocol, &table.metadata);
@@ -212,8 +233,8 @@ impl Changes {
         }
         actions.extend(txns.iter().map(Action::Txn));
         actions.extend(self.domains.values().chain(&row_ids).map(Action::DomainMetadata));
-        actions.extend(self.removes.values().map(Action::Remove));
-        actions.extend(self.numbered.iter().chain(&self.adds).map(Action::Add));
+        actions.extend(self.files.removes.values().map(Action::Remove));
+        actions.extend(self.files.numbered.iter().chain(&self.files.adds).map(Action::Add));
         actions.extend(self.change_files.iter().map(|file| Action::Cdc {
             path: &file.path,
             partition_values: &file.partition_values,
@@ -238,8 +259,11 @@ impl Changes {
         info["timestamp"] = attempt.time.into();
         info["isolationLevel"] = attempt.isolation_level.into();
         info["isBlindAppend"] = attempt.is_blind_append.into();
-        info["engineInfo"] = concat!("Photic/", env!("CARGO_PKG_VERSION")).into();
+        info["engineInfo"] = [ENGINE, env!("CARGO_PKG_VERSION")].concat().into();
         info["txnId"] = self.id.to_string().into();
+        if self.restated > 0 {
+            info[RESTATES_FILES] = true.into();
+        }
         if let Some(user) = &self.user {
             info["userName"] = user.as_str().into();
         }
@@ -254,7 +278,8 @@ impl Changes {
         }
         if properties::is_on(&table.metadata, properties::ROW_TRACKING) {
             // A row that is copied to a new file gets a new id, unless the file stores its old one.
-            let keeps_ids = self.keeps_row_ids || !self.has_new_files || self.removes.is_empty();
+            let keeps_ids =
+                self.keeps_row_ids || !self.has_new_files || self.files.removes.is_empty();
             info["tags"] = json!({"delta.rowTracking.preserved": keeps_ids.to_string()});
         }
         info
@@ -262,19 +287,17 @@ impl Changes {
 
     /// Numbers the new rows on from the table's highest id, and returns the record of the new one.
     fn assign_row_ids(&mut self, attempt: &Attempt) -> Result<Option<DomainMetadata>, String> {
-        let recorded =
-            attempt.previous.and_then(|table| table.domain_metadata(ROW_TRACKING_DOMAIN));
-        let before = recorded.map_or(Some(-1), |json| number(json, HIGHEST_ROW_ID));
+        let before = attempt.previous.map_or(Some(-1), highest_row_id);
         let before = before.ok_or("`rowTracking` has lost its highest id; repair the log")?;
-        let mut highest = before;
-        for add in &mut self.adds {
-            let rows = add.stats.as_deref().and_then(|json| number(json, "numRecords"));
-            let rows = rows.filter(|&rows| rows >= 0).ok_or_else(|| {
-                format!(
-                    "`rowTracking` needs the count of rows in {}; give its statistics",
-                    add.path
-                )
-            })?;
+        let mut highest = self.used_row_id.map_or(before, |used| used.max(before));
+        for add in &mut self.files.adds {
+            let rows =
+                add.stored_rows().and_then(|rows| i64::try_from(rows).ok()).ok_or_else(|| {
+                    format!(
+                        "`rowTracking` needs the count of rows in {}; give its statistics",
+                        add.path
+                    )
+                })?;
             add.base_row_id = highest.checked_add(1);
             add.default_row_commit_version = Some(attempt.version().cast_signed());
             highest = highest.checked_add(rows).ok_or("`rowTracking` has run out of ids")?;
@@ -287,8 +310,10 @@ impl Changes {
     }
 }
 
-fn number(json: &str, member: &str) -> Option<i64> {
-    serde_json::from_str::<Value>(json).ok()?[member].as_i64()
+/// It is -1 if the table has given none, and None if its record cannot be read.
+pub(super) fn highest_row_id(table: &Snapshot) -> Option<i64> {
+    let Some(json) = table.domain_metadata(ROW_TRACKING_DOMAIN) else { return Some(-1) };
+    serde_json::from_str::<Value>(json).ok()?[HIGHEST_ROW_ID].as_i64()
 }
 
 /// The commit that turns in-commit timestamps on records its own version and time, so that readers

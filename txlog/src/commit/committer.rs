@@ -1,6 +1,6 @@
 //! Commits: whoever first creates the next numbered file has written that version.
 //!
-//! 1. Read the commits that others have made, and check each for `conflicts`.
+//! 1. Read the commits that others have made, and check each for `conflicts`, by file and then by row.
 //! 2. `put` ours as the next version.
 //! 3. Check that the `anchor` still holds, since only then does the put's answer mean anything.
 //! 4. If another commit was there, pause and go to 1. Every lost race is another writer's progress,
@@ -8,14 +8,17 @@
 
 use chrono::{DateTime, Utc};
 use futures::FutureExt;
+use futures::future::OptionFuture;
 
 use super::changes::{Attempt, Changes};
-use super::conflicts::{self, Isolation, Reads};
+use super::conflicts::{self, Clash, Isolation, Reads};
 use super::draft::Draft;
 use super::put;
+use super::row_level::Resolver;
 use crate::actions::CommitFile;
 use crate::maintain::maintain;
 use crate::protocol::{features, properties};
+use crate::snapshot::checksum::Checksum;
 use crate::snapshot::{Listing, anchor};
 use crate::{Error, Log, Result, Snapshot, Version};
 
@@ -41,16 +44,17 @@ impl Commit {
 }
 
 /// A transaction that has been checked and only has to win its version.
-pub(super) struct Committer {
-    pub(super) log: Log,
-    pub(super) draft: Draft,
-    pub(super) reads: Reads,
-    pub(super) changes: Changes,
+pub(super) struct Committer<'a> {
+    pub(super) log: &'a Log,
+    pub(super) draft: &'a Draft,
+    pub(super) reads: &'a Reads,
+    pub(super) changes: &'a mut Changes,
+    pub(super) resolver: Option<Resolver>,
 }
 
-impl Committer {
+impl Committer<'_> {
     pub(super) async fn commit(self, base: Option<Snapshot>) -> Result<Commit> {
-        put::check_store(&self.log).await?;
+        put::check_store(self.log).await?;
         // Rare paths are boxed, here and below, to keep every caller's future small.
         match base {
             None => self.begin_log().boxed().await,
@@ -60,7 +64,7 @@ impl Committer {
 
     async fn begin_log(mut self) -> Result<Commit> {
         let exists = Error::TableExists { location: self.log.location().to_string() };
-        if Listing::from_version(&self.log, 0).await?.latest.is_some() {
+        if Listing::from_version(self.log, 0).await?.latest.is_some() {
             return Err(exists);
         }
         let snapshot = self.try_next(None, None).await?.ok_or(exists)?;
@@ -69,32 +73,56 @@ impl Committer {
 
     async fn extend_log(mut self, base: Snapshot) -> Result<Commit> {
         let mut previous = base.clone();
-        let mut races_lost = 0;
+        let (mut races_lost, mut clash) = (0, None);
         loop {
             let (winners, caught_up) = self.catch_up(previous).await?;
             // The batch is there, whatever else has happened.
             if let Ok(snapshot) = &caught_up
-                && let Some(duplicate) = Commit::duplicate(snapshot, &self.changes)
+                && let Some(duplicate) = Commit::duplicate(snapshot, self.changes)
             {
                 return Ok(duplicate);
             }
-            for winner in &winners {
-                conflicts::check(&base, &self.reads, &self.changes, self.isolation(&base), winner)?;
-            }
+            self.follow(&base, &winners, &mut clash).await?;
             previous = caught_up?;
             if let Some(snapshot) = self.try_next(Some(&base), Some(&previous)).await? {
                 let snapshot = maintain(snapshot).boxed().await;
                 return Ok(Commit { snapshot, is_duplicate: false });
             }
             tracing::debug!(version = previous.version() + 1, "another writer committed first");
-            put::pause(&self.log, races_lost).await;
+            put::pause(self.log, races_lost).await;
             races_lost += 1;
         }
     }
 
+    /// Fails unless the transaction can follow `winners`. `clash` keeps the first conflict over files:
+    /// from then on, any winner may have touched the files that our rows have moved to.
+    async fn follow(
+        &mut self,
+        base: &Snapshot,
+        winners: &[CommitFile],
+        clash: &mut Option<Error>,
+    ) -> Result<()> {
+        let isolation = self.isolation(base);
+        for winner in winners {
+            match conflicts::find(base, self.reads, self.changes, isolation, winner)? {
+                Some(Clash { error, is_over_files: true }) if self.resolver.is_some() => {
+                    clash.get_or_insert(error);
+                }
+                Some(Clash { error, .. }) => return Err(error),
+                None => {}
+            }
+        }
+        let Some(resolver) = self.resolver.as_mut().filter(|_| clash.is_some()) else {
+            return Ok(());
+        };
+        let follows = resolver.follow(base, winners, (self.reads, isolation), self.changes);
+        let follows = follows.boxed().await?;
+        clash.take_if(|_| !follows).map_or(Ok(()), Err)
+    }
+
     /// The commits that follow `known`, and the table after them, which may be one we cannot read.
     async fn catch_up(&self, mut known: Snapshot) -> Result<(Vec<CommitFile>, Result<Snapshot>)> {
-        let (log, version) = (&self.log, known.version());
+        let (log, version) = (self.log, known.version());
         let (listing, holds) =
             futures::try_join!(Listing::since(log, version), anchor::holds(&known))?;
         let latest = listing.latest.ok_or_else(|| self.conflict(version, "was deleted"))?;
@@ -151,25 +179,38 @@ impl Committer {
                 .name(),
             is_blind_append: self.reads.is_empty(),
         };
-        let text = self.changes.text(&self.draft, &attempt).map_err(|reason| {
+        let text = self.changes.text(self.draft, &attempt).map_err(|reason| {
             Error::InvalidChange { location: self.log.location().to_string(), reason }
         })?;
-        let ours = CommitFile::new(&self.log, attempt.version(), text);
+        let ours = CommitFile::new(self.log, attempt.version(), text);
         // Made first, so that we write nothing unreadable, and nothing can fail once we have won.
-        let snapshot = Snapshot::after(&self.log, previous, std::slice::from_ref(&ours))?;
-        let won = put::claim(&self.log, &ours, self.changes.id).await?;
+        let snapshot = Snapshot::after(self.log, previous, std::slice::from_ref(&ours))?;
+        let won = put::claim(self.log, &ours, self.changes.id).await?;
 
+        let checksum = snapshot.totals().filter(|_| won).map(|it| Checksum::write(&snapshot, it));
+        let confirmed = self.confirm(&ours, previous, won);
+        let (confirmed, _) = futures::join!(confirmed, OptionFuture::from(checksum.map(Box::pin)));
+        confirmed.map(|()| won.then_some(snapshot))
+    }
+
+    /// Fails unless the put of `ours` has truly `won` its version, or truly lost it.
+    async fn confirm(
+        &self,
+        ours: &CommitFile,
+        previous: Option<&Snapshot>,
+        won: bool,
+    ) -> Result<()> {
         let mut attempts = 0;
         let cause = loop {
             attempts += 1;
             match self.answer_stands(previous, won).await {
-                Ok(true) => return Ok(won.then_some(snapshot)),
+                Ok(true) => return Ok(()),
                 Ok(false) => break "the log was cleaned or replaced meanwhile".to_owned(),
                 Err(error) if attempts == put::ATTEMPTS => break error.to_string(),
-                Err(_) => put::pause(&self.log, attempts - 1).await,
+                Err(_) => put::pause(self.log, attempts - 1).await,
             }
         };
-        Err(put::unknown(&self.log, &ours, self.changes.id, cause))
+        Err(put::unknown(self.log, ours, self.changes.id, cause))
     }
 
     /// Whether the file that the put met, ours or not, is truly that version of the table.
@@ -178,7 +219,7 @@ impl Committer {
             return anchor::holds(previous).await;
         }
         // The first version has no anchor. But cleanup leaves a checkpoint, which names the table.
-        if Listing::from_version(&self.log, 0).await?.checkpoints().next().is_none() {
+        if Listing::from_version(self.log, 0).await?.checkpoints().next().is_none() {
             return Ok(true);
         }
         Ok(won == (self.log.latest().boxed().await?.metadata().id == self.draft.metadata.id))
@@ -186,7 +227,7 @@ impl Committer {
 
     /// The time of our commit. In-commit timestamps rise even when the writers' clocks disagree.
     async fn time_after(&self, previous: Option<&Snapshot>) -> Result<i64> {
-        let Draft { protocol, metadata, .. } = &self.draft;
+        let Draft { protocol, metadata, .. } = self.draft;
         let now = self.log.clock().now_millis();
         let Some(previous) =
             previous.filter(|_| features::has_commit_timestamps(protocol, metadata))

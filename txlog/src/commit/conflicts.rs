@@ -7,10 +7,12 @@
 //! | added rows that one of our searches could match | fail, unless our `Isolation` allows it |
 //! | wrote a batch of our application, or one of our domains | fail |
 //! | restored or overwrote the table | fail if we store a stream's offset |
+//!
+//! A conflict over files may yet be settled by `row_level`.
 
 use std::fmt;
 
-use hashbrown::HashSet;
+use hashbrown::HashMap;
 use photic_store::Location;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -30,7 +32,8 @@ type Search = Box<dyn Fn(&Files) -> bool + Send + Sync>;
 pub(super) struct Reads {
     pub(super) everything: bool,
     pub(super) searches: Vec<Search>,
-    files: HashSet<Vec<u8>>,
+    /// The place of each in the snapshot's list, by the identity of its path.
+    files: HashMap<Vec<u8>, usize>,
 }
 
 /// Which of the rows that others add can conflict with a search.
@@ -67,26 +70,33 @@ struct Line<A, R> {
     remove: Option<R>,
 }
 
-/// Fails if `winner` conflicts with a transaction that began at `base`.
-pub(super) fn check(
+/// Why a transaction cannot simply follow a winner.
+pub(super) struct Clash {
+    pub(super) error: Error,
+    /// Whether only files are at stake, whose rows may not clash.
+    pub(super) is_over_files: bool,
+}
+
+/// How `winner` conflicts with a transaction that began at `base`, if it does.
+pub(super) fn find(
     base: &Snapshot,
     reads: &Reads,
     changes: &Changes,
     isolation: Isolation,
     winner: &CommitFile,
-) -> Result<()> {
+) -> Result<Option<Clash>> {
+    let mut is_over_files = false;
     let change = if !changes.marks.is_empty() && Rewrite::of(winner)?.is_some() {
         Some("restored or overwrote the table")
     } else if reads.is_empty() {
         table_conflict(&winner.actions::<Line<IgnoredAny, IgnoredAny>>()?, changes)
     } else {
         let lines = winner.actions()?;
-        match table_conflict(&lines, changes) {
-            None => reads.file_conflict(base, lines, isolation)?,
-            change => change,
-        }
+        let change = table_conflict(&lines, changes);
+        is_over_files = change.is_none();
+        if is_over_files { reads.file_conflict(base, lines, isolation)? } else { change }
     };
-    change.map_or(Ok(()), |change| {
+    Ok(change.map(|change| {
         let is_numbered =
             || base.metadata().declared_columns().iter().any(|it| it.identity.is_some());
         let change = match change == REDEFINED && is_numbered() {
@@ -94,8 +104,11 @@ pub(super) fn check(
             false => change,
         };
         let location = base.location().to_string();
-        Err(Error::Conflict { location, version: winner.version, change })
-    })
+        Clash {
+            error: Error::Conflict { location, version: winner.version, change },
+            is_over_files,
+        }
+    }))
 }
 
 fn table_conflict<A, R>(lines: &[Line<A, R>], changes: &Changes) -> Option<&'static str> {
@@ -116,8 +129,15 @@ fn table_conflict<A, R>(lines: &[Line<A, R>], changes: &Changes) -> Option<&'sta
 }
 
 impl Reads {
-    pub(super) fn note_file(&mut self, location: &Location, uri: &str) {
-        self.files.insert(identity(location, uri).into_owned());
+    pub(super) fn note_file(&mut self, location: &Location, files: &Files, file: usize) {
+        match files.uri(file) {
+            Ok(uri) => self.files.extend([(identity(location, uri).into_owned(), file)]),
+            Err(_) => self.everything = true,
+        }
+    }
+
+    pub(super) fn place_of(&self, identity: &[u8]) -> Option<usize> {
+        self.files.get(identity).copied()
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -130,7 +150,7 @@ impl Reads {
         lines: Vec<Line<Add, Remove>>,
         isolation: Isolation,
     ) -> Result<Option<&'static str>> {
-        let was_read = |uri| self.files.contains(&*identity(base.location(), uri));
+        let was_read = |uri| self.files.contains_key(&*identity(base.location(), uri));
         let mut removes = lines.iter().filter_map(|line| line.remove.as_ref());
         if removes.any(|remove| self.everything || was_read(&remove.path)) {
             return Ok(Some("removed or rewrote a file that was read"));

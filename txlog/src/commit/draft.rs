@@ -10,7 +10,8 @@ use uuid::Uuid;
 
 use crate::actions::Format;
 use crate::protocol::{
-    column_mapping, column_names, features, iceberg_compat, is_on, known_features, properties,
+    column_mapping, column_names, features, hudi_compat, iceberg_compat, is_on, known_features,
+    properties,
 };
 use crate::schema::{SchemaJson, TableSchema};
 use crate::{ColumnMapping, Metadata, Protocol, Snapshot};
@@ -70,7 +71,50 @@ impl Draft {
         // Files that are converted in place know each column by its own name.
         let is_implied = column_names::imply_mapping(&mut metadata)?;
         let physical_name = if is_implied { str::to_owned } else { fresh_name };
-        Self::complete(features::plainest(), metadata, physical_name)
+        Self::complete(features::plainest(), metadata, physical_name)?.checked_for_statistics()
+    }
+
+    /// The definition of `source` for a new table, or in place of the `old` one.
+    pub(super) fn cloned(source: &Snapshot, old: Option<&Self>, now: i64) -> Result<Self, String> {
+        let mut metadata = source.metadata().clone();
+        let max_id =
+            |it: &Metadata| it.configuration.get(properties::MAX_COLUMN_ID)?.parse::<u64>().ok();
+        let max_id = max_id(&metadata).max(old.and_then(|old| max_id(&old.metadata)));
+        metadata
+            .configuration
+            .retain(|key, _| !properties::is_bookkeeping(key) && !is_catalogs(key));
+        (metadata.id, metadata.name, metadata.created_time) =
+            (Uuid::new_v4().to_string(), None, Some(now));
+        let mut protocol = old.map_or_else(features::plainest, |old| old.protocol.clone());
+        if let Some(replaced @ Self { metadata: old, .. }) = old {
+            (metadata.id, metadata.name, metadata.created_time) =
+                (old.id.clone(), old.name.clone(), old.created_time);
+            let lasts = |key: &str| {
+                properties::is_bookkeeping(key)
+                    || key == properties::IN_COMMIT_TIMESTAMPS
+                    || replaced.is_required(key)
+            };
+            metadata
+                .configuration
+                .extend(old.configuration.clone().into_iter().filter(|(key, _)| lasts(key)));
+        }
+        metadata
+            .configuration
+            .extend(max_id.map(|id| (properties::MAX_COLUMN_ID.into(), id.to_string())));
+        if source.column_mapping() == ColumnMapping::None {
+            metadata.configuration.remove(properties::COLUMN_MAPPING);
+        }
+        features::writer_features(source.protocol())
+            .filter(|feature| !["catalogManaged", "checkpointProtection"].contains(feature))
+            .for_each(|feature| features::require(&mut protocol, feature));
+        Self::complete(protocol, metadata, fresh_name)
+    }
+
+    /// Whether the table's catalog, if it has one, may require a property. So it outlasts a replacement.
+    fn is_required(&self, key: &str) -> bool {
+        let is_of_format =
+            key == properties::DELETION_VECTORS || key.starts_with("delta.checkpoint");
+        is_catalogs(key) || is_of_format && features::has(&self.protocol, "catalogManaged")
     }
 
     /// From the metadata of another draft, which lacks nothing.
@@ -89,7 +133,9 @@ impl Draft {
         metadata.schema_string = SchemaJson::from_arrow(schema.fields())?.to_schema_string();
         metadata.partition_columns = partition_columns.to_vec();
         metadata.configuration.retain(|key, value| {
-            LASTING_PROPERTIES.contains(&key.as_str()) || properties.get(key) == Some(value)
+            LASTING_PROPERTIES.contains(&key.as_str())
+                || self.is_required(key)
+                || properties.get(key) == Some(value)
         });
         for (key, value) in properties {
             if metadata.configuration.get(key) != Some(value) {
@@ -150,11 +196,8 @@ impl Draft {
         iceberg_compat::imply(&mut new);
         column_names::check_added(old, &new)?;
 
-        let tracks_rows = |metadata| is_on(metadata, properties::ROW_TRACKING);
-        let has_row_ids = tracks_rows(old) && features::has(&self.protocol, "rowTracking");
-        if tracks_rows(&new) && !has_row_ids && old_files == OldFiles::Stay {
-            let cause = "row tracking needs ids for the existing rows";
-            return Err(format!("{cause}; turn it on when you create or replace the table"));
+        if is_on(&new, properties::ROW_TRACKING) {
+            new.configuration.remove(properties::ROW_TRACKING_SUSPENDED);
         }
         // The property means nothing under a protocol that lacks the feature.
         let old_mapping =
@@ -175,10 +218,38 @@ impl Draft {
             iceberg_compat::check_partitioning(old, &new)?;
         }
         let draft = Self::complete(self.protocol.clone(), new, physical_name)?;
+        hudi_compat::check_change(
+            (old, &self.columns),
+            (&draft.metadata, &draft.columns),
+            old_files == OldFiles::Stay,
+        )?;
         if properties::has_change_feed(&draft.metadata) && !properties::has_change_feed(old) {
             column_names::check_change_files(&draft.schema.arrow, &draft.schema.physical)?;
         }
-        Ok(draft)
+        let is_same_list = draft.metadata.statistics_columns() == old.statistics_columns();
+        if is_same_list && old_files == OldFiles::Stay {
+            Ok(draft)
+        } else {
+            draft.checked_for_statistics()
+        }
+    }
+
+    /// Spark cannot write to a table that asks for statistics on what can have none.
+    fn checked_for_statistics(self) -> Result<Self, String> {
+        for path in self.metadata.statistics_columns().unwrap_or_default() {
+            let place = self.columns.find(&path);
+            let place =
+                place.map_err(|cause| format!("in {}, {cause}", properties::STATS_COLUMNS))?;
+            let (name, data_type) = (place.names.join("."), self.columns.type_at(&place));
+            if self.schema.partition_columns.contains(&name)
+                || !place.inner.is_empty()
+                || ["binary", "boolean", "void"].iter().any(|it| data_type == it)
+            {
+                let cause = format!("`{name}` is a partition column, or has a type with no bounds");
+                return Err(format!("{cause}; leave it out of {}", properties::STATS_COLUMNS));
+            }
+        }
+        Ok(self)
     }
 
     fn complete(
@@ -197,6 +268,8 @@ impl Draft {
         }
         iceberg_compat::check(&metadata, &columns)?;
         let suits_iceberg = is_on(&metadata, properties::ICEBERG_COMPATIBLE);
+        let physical_name =
+            if metadata.wants_hudi_timeline() { str::to_owned } else { physical_name };
         if column_mapping(&metadata).is_some() {
             let max_id =
                 metadata.configuration.entry(properties::MAX_COLUMN_ID.into()).or_default();
@@ -210,6 +283,7 @@ impl Draft {
                 metadata.schema_string = columns.to_schema_string();
             }
         }
+        hudi_compat::check(&metadata, &columns)?;
         if is_on(&metadata, properties::ROW_TRACKING) {
             for (key, prefix) in [
                 (properties::ROW_ID_COLUMN, "_row-id"),
@@ -255,4 +329,9 @@ impl Draft {
 /// A physical name that no column has had, so that a new column never shows a dropped one's values.
 fn fresh_name(_: &str) -> String {
     format!("col-{}", Uuid::new_v4())
+}
+
+/// Whether a property ties a table to the catalog that manages it.
+fn is_catalogs(key: &str) -> bool {
+    key.starts_with("io.unitycatalog.")
 }

@@ -15,7 +15,7 @@
 
 use std::time::Duration;
 
-use object_store::Error::{AlreadyExists, NotImplemented, NotSupported};
+use object_store::Error::{AlreadyExists, Generic, NotImplemented, NotSupported, PermissionDenied};
 use object_store::{ObjectStoreExt, PutPayload};
 use uuid::Uuid;
 
@@ -57,6 +57,12 @@ pub(super) async fn claim(log: &Log, commit: &CommitFile, id: Uuid) -> Result<bo
             (Ok(_), _) => return Ok(true),
             // A store says so before it sends anything.
             (_, NotImplemented { .. } | NotSupported { .. }) if is_first => unconditional(log),
+            // So does a catalog, whose client does not retry by itself.
+            (Err(Error::MissingCommit { .. }), PermissionDenied { source, .. })
+                if is_first && location.is_catalog_managed() =>
+            {
+                location.storage_error("write", &path, Generic { store: "catalog", source })
+            }
             // A disk, full or not, does nothing after it has answered.
             (Err(Error::MissingCommit { .. }), cause) if is_disk => {
                 location.storage_error("write", &path, cause)
@@ -79,7 +85,7 @@ pub(super) fn unknown(log: &Log, commit: &CommitFile, id: Uuid, cause: impl Into
 /// Racing writers would each be told that they had won.
 pub(super) async fn check_store(log: &Log) -> Result<()> {
     let location = log.location();
-    if !matches!(location.url().scheme(), "s3" | "s3a") {
+    if !matches!(location.url().scheme(), "s3" | "s3a") || location.is_catalog_managed() {
         return Ok(());
     }
     let probe = async || {

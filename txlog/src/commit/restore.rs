@@ -5,6 +5,7 @@ use hashbrown::HashSet;
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
 
+use super::changes::highest_row_id;
 use super::transaction::Transaction;
 use crate::maintain::any_expired;
 use crate::paths::{LocationExt, identity};
@@ -42,6 +43,7 @@ impl Transaction {
         features::check_writer(earlier.protocol()).map_err(|needs| self.log.unsupported(needs))?;
         self.read_all();
         self.changes.restores = Some(earlier.version());
+        self.changes.used_row_id = highest_row_id(earlier);
         self.redefine(self.draft.restored(earlier))?;
         if features::has(self.protocol(), "clustering") {
             let wanted = earlier.domain_metadata(clustering::DOMAIN);
@@ -49,14 +51,14 @@ impl Transaction {
         }
 
         let (now, then) = futures::try_join!(base.files(), earlier.files())?;
-        let (going, returning) = (self.only_in(&now, &then), self.only_in(&then, &now));
+        let (going, returning) = (self.only_in(&now, &then)?, self.only_in(&then, &now)?);
         going.iter().try_for_each(|&file| self.remove(&now, file))?;
         let mut paths = HashSet::new();
         for add in then.adds(&returning)? {
             paths.insert(self.log.data_path(&add.path)?);
             let vector = add.deletion_vector.as_ref();
             paths.extend(vector.map_or(Ok(None), |vector| vector.path(&self.log))?);
-            self.changes.add_again(add);
+            self.changes.files.add_again(add);
         }
         let checks = stream::iter(paths.clone()).map(|path| self.check_exists(path, earlier));
         checks.buffer_unordered(CONCURRENT_CHECKS).try_collect::<()>().await?;
@@ -72,13 +74,16 @@ impl Transaction {
     }
 
     /// A file is known by its path and its deletion vector together.
-    fn only_in(&self, these: &Files, those: &Files) -> Vec<usize> {
-        let key = |files: &Files, file| {
-            let path = identity(self.log.location(), files.uri(file)).into_owned();
-            (path, files.vector(file).map(|vector| vector.id()))
+    fn only_in(&self, these: &Files, those: &Files) -> Result<Vec<usize>> {
+        let keys = |files: &Files| {
+            let key = |file| {
+                let path = identity(self.log.location(), files.uri(file)?).into_owned();
+                Ok((path, files.vector(file).map(|vector| vector.id())))
+            };
+            (0..files.len()).map(key).collect::<Result<Vec<_>>>()
         };
-        let others: HashSet<_> = (0..those.len()).map(|file| key(those, file)).collect();
-        (0..these.len()).filter(|&file| !others.contains(&key(these, file))).collect()
+        let (own, others) = (keys(these)?, HashSet::<_>::from_iter(keys(those)?));
+        Ok((0..these.len()).filter(|&file| !others.contains(&own[file])).collect())
     }
 
     async fn check_exists(&self, path: Path, earlier: &Snapshot) -> Result<()> {

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use arrow::datatypes::{Schema, SchemaRef};
-use futures::{FutureExt, StreamExt, stream};
-use object_store::path::Path;
+use futures::FutureExt;
+use roaring::RoaringTreemap;
 use serde_json::json;
 
 use super::changes::{Changes, NewFile};
 use super::committer::{Commit, Committer};
 use super::conflicts::Reads;
 use super::draft::{Draft, OldFiles};
+use super::hudi::HudiInstant;
 use super::operation::Operation;
+use super::row_level::{Reader, Resolver};
 use crate::actions::DomainMetadata;
 use crate::protocol::{features, known_features, properties};
 use crate::schema::{clustering, rules};
@@ -33,7 +35,10 @@ pub struct Transaction {
     enforced: Vec<RowRule>,
     reads: Reads,
     pub(super) changes: Changes,
-    pub(super) vector_files: Vec<Path>,
+    /// The rows that it deletes from each file that keeps others, by path.
+    pub(super) hidden_rows: BTreeMap<String, RoaringTreemap>,
+    pub(super) row_reader: Option<Reader>,
+    pub(super) hudi: HudiInstant,
 }
 
 impl Transaction {
@@ -85,7 +90,7 @@ impl Transaction {
         Ok(transaction)
     }
 
-    fn new(log: &Log, base: Option<Snapshot>, draft: Draft) -> Self {
+    pub(super) fn new(log: &Log, base: Option<Snapshot>, draft: Draft) -> Self {
         let (operation, mode) =
             if base.is_some() { ("WRITE", "Append") } else { ("CREATE TABLE", "ErrorIfExists") };
         let operation = Operation::new(operation)
@@ -99,7 +104,9 @@ impl Transaction {
             enforced: Vec::new(),
             reads: Reads::default(),
             changes: Changes::new(operation),
-            vector_files: Vec::new(),
+            hidden_rows: BTreeMap::new(),
+            row_reader: None,
+            hudi: HudiInstant::new(log),
         }
     }
 
@@ -138,7 +145,6 @@ impl Transaction {
     /// After [`Error::OutcomeUnknown`] the table may hold the new files, so they must be kept.
     /// After any other error it does not.
     pub async fn commit(mut self) -> Result<Commit> {
-        let (log, vector_files) = (self.log.clone(), std::mem::take(&mut self.vector_files));
         // A writer with marks, such as a stream, goes back after a restore by itself.
         let batch = self.changes.batch.clone().filter(|_| self.changes.marks.is_empty());
         let outcome = match (self.check_and_commit().await, batch) {
@@ -152,8 +158,12 @@ impl Transaction {
             Ok(commit) => !commit.is_duplicate,
             Err(error) => matches!(error, Error::OutcomeUnknown { .. }),
         };
-        if !may_be_in_the_log && !vector_files.is_empty() {
-            discard_vectors(&log, vector_files).boxed().await;
+        if may_be_in_the_log && self.ends_hudi_timeline() {
+            // Again, since the conversion of an earlier commit may have ended meanwhile.
+            HudiInstant::withdraw(&self.log).await.ok();
+        }
+        if !self.changes.vector_files.is_empty() {
+            self.changes.discard_vectors(&self.log, may_be_in_the_log).boxed().await;
         }
         outcome
     }
@@ -165,14 +175,20 @@ impl Transaction {
         self.changes.is_empty() && self.base.as_ref().is_some_and(is_same)
     }
 
-    async fn check_and_commit(self) -> Result<Commit> {
+    async fn check_and_commit(&mut self) -> Result<Commit> {
         let duplicate = self.base.as_ref().and_then(|base| Commit::duplicate(base, &self.changes));
         if let Some(duplicate) = duplicate {
             return Ok(duplicate);
         }
         self.check().await?;
-        let Self { log, base, draft, reads, changes, .. } = self;
-        Committer { log, draft, reads, changes }.commit(base).await
+        self.number_old_rows(&BTreeMap::new()).boxed().await?;
+        if self.ends_hudi_timeline() {
+            HudiInstant::withdraw(&self.log).await?;
+        }
+        let Self { log, base, draft, reads, changes, hidden_rows, row_reader, .. } = self;
+        let reader = row_reader.take().filter(|_| !reads.everything);
+        let resolver = reader.map(|it| Resolver::new(it, changes, std::mem::take(hidden_rows)));
+        Committer { log, draft, reads, changes, resolver }.commit(base.clone()).await
     }
 
     /// Repeats the checks that callers make early, in case one did not.
@@ -181,20 +197,28 @@ impl Transaction {
             self.check_rows(|rule| self.changes.only_rearranges || self.enforced.contains(rule))?;
         }
         if let (true, Some(base)) = (self.replaces_table, &self.base)
-            && base.files().boxed().await?.len() != self.changes.removes.len()
+            && base.files().boxed().await?.len() != self.changes.files.removes.len()
         {
             return Err(self.invalid("the old files do not fit the new columns; remove them all"));
         }
-        let suits_iceberg = |metadata| properties::is_on(metadata, properties::ICEBERG_COMPATIBLE);
-        if let Some(base) = self.base.as_ref().filter(|base| !suits_iceberg(base.metadata()))
-            && suits_iceberg(self.metadata())
-            && self.changes.removes.is_empty()
+        let is_shared = Metadata::is_read_in_other_formats;
+        if let Some(base) = self.base.as_ref().filter(|base| !is_shared(base.metadata()))
+            && is_shared(self.metadata())
+            && self.changes.files.removes.is_empty()
             && base.files().boxed().await?.has_deletion_vectors()
         {
-            let cause = "a table that Iceberg can read has no deletion vectors";
+            let cause = "a table that Iceberg or Hudi can read has no deletion vectors";
             return Err(self.invalid(format!("{cause}; run OPTIMIZE first")));
         }
-        Ok(())
+        let is_managed = features::has(self.protocol(), "catalogManaged");
+        if is_managed != self.log.location().is_catalog_managed() {
+            let cause =
+                "only a table that a catalog has placed is `catalogManaged`, and it stays so";
+            return Err(
+                self.invalid(format!("{cause}; create it in the catalog, with no LOCATION"))
+            );
+        }
+        self.check_for_hudi().boxed().await
     }
 
     pub(super) fn invalid(&self, reason: impl Into<String>) -> Error {
@@ -219,7 +243,7 @@ impl Transaction {
 
     /// Records that the change depends on the rows of this file.
     pub fn read_file(&mut self, files: &Files, file: usize) {
-        self.reads.note_file(self.log.location(), &files.add(file).path);
+        self.reads.note_file(self.log.location(), files, file);
     }
 }
 
@@ -238,10 +262,6 @@ impl Transaction {
     }
 
     fn check_rows(&self, mut enforces: impl FnMut(&RowRule) -> bool) -> Result<Vec<RowRule>> {
-        if let Some(column) = self.draft.columns.of_type("variant") {
-            let needs = format!("writer feature `variantType` for column `{column}`");
-            return Err(self.log.unsupported(needs));
-        }
         let rules = self.rules();
         let Some(rule) = rules.iter().find(|rule| !enforces(rule)) else { return Ok(rules) };
         Err(self.log.unsupported(match rule.feature() {
@@ -250,7 +270,7 @@ impl Transaction {
         }))
     }
 
-    /// Adds a file. Readers get the files in the order of these calls.
+    /// Adds a file that is new to the table. Readers get the files in the order of these calls.
     pub fn add(&mut self, file: NewFile) {
         self.changes.add(file.into_add(self.log.clock().now_millis()));
     }
@@ -276,9 +296,8 @@ impl Transaction {
     /// Removes a file, which also counts as reading it.
     pub fn remove(&mut self, files: &Files, file: usize) -> Result<()> {
         self.check_removal()?;
-        let add = files.add(file);
-        self.reads.note_file(self.log.location(), &add.path);
-        self.changes.remove(add);
+        self.read_file(files, file);
+        self.changes.files.remove(files.add(file)?);
         Ok(())
     }
 
@@ -414,12 +433,14 @@ impl Transaction {
 
     /// Removes what [`set_domain`](Self::set_domain) kept, if anything.
     pub fn remove_domain(&mut self, domain: &str) -> Result<()> {
-        self.check_domain(domain)?;
+        self.check_domain(domain).map(|()| self.drop_domain(domain))
+    }
+
+    pub(super) fn drop_domain(&mut self, domain: &str) {
         self.changes.domains.remove(domain);
         if let Some(configuration) = self.domain(domain) {
             self.write_domain(domain, configuration.to_owned(), true);
         }
-        Ok(())
     }
 
     fn check_domain(&self, domain: &str) -> Result<()> {
@@ -437,9 +458,4 @@ impl Transaction {
         let action = DomainMetadata { domain: domain.to_owned(), configuration, removed };
         self.changes.domains.insert(domain.to_owned(), action);
     }
-}
-
-/// Removes the vectors of a transaction that is not in the log. Any that stay are unread.
-async fn discard_vectors(log: &Log, files: Vec<Path>) {
-    log.location().store().delete_stream(stream::iter(files).map(Ok).boxed()).count().await;
 }

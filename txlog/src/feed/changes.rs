@@ -21,7 +21,7 @@ use crate::paths::identity;
 use crate::protocol::{check_change_files, has_change_feed};
 use crate::schema::widening;
 use crate::snapshot::{Definition, history};
-use crate::{Error, Files, Result, Snapshot, Version};
+use crate::{ColumnMapping, Error, Files, Result, Snapshot, Version};
 
 /// The files that hold a range of changes, oldest first. A path may come more than once.
 #[derive(Debug)]
@@ -186,16 +186,19 @@ async fn as_they_were_added(
     }
     let before = table.log().at_version(version.saturating_sub(1)).await?.files().await?;
     let key = |uri| identity(table.location(), uri);
-    let live: HashMap<_, _> = (0..before.len()).map(|file| (key(before.uri(file)), file)).collect();
-    Ok(removes.iter().filter_map(|it| Some(before.add(*live.get(&key(&it.path))?))).collect())
+    let live: HashMap<_, _> =
+        (0..before.len()).map(|file| Ok((key(before.uri(file)?), file))).collect::<Result<_>>()?;
+    removes.iter().filter_map(|it| Some(before.add(*live.get(&key(&it.path))?))).collect()
 }
 
 /// Whether earlier files can be read as the table is `after` a commit. A column that is dropped is
 /// simply not shown, unless the same commit deletes rows: then the table was replaced.
 pub(crate) fn carries_over(before: &Definition, after: &Definition, deletes_rows: bool) -> bool {
     let (old, new) = (&before.schema, &after.schema);
+    // Without column mapping, every column is stored under a new name.
+    let is_unmapped = old.mapping != ColumnMapping::None && new.mapping == ColumnMapping::None;
     old.partitioning() == new.partitioning()
-        && all_fit(old.physical.fields(), new.physical.fields(), !deletes_rows)
+        && all_fit(old.physical.fields(), new.physical.fields(), !deletes_rows && !is_unmapped)
 }
 
 fn all_fit(old: &Fields, new: &Fields, may_drop: bool) -> bool {

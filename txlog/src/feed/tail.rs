@@ -150,7 +150,7 @@ impl Tail {
     async fn of_snapshot(&mut self, table: Snapshot, done: usize) -> Result<LogRange> {
         let (files, version) = (table.files().await?, table.version());
         if self.ordered.is_empty() {
-            self.ordered = lasting_order(&files);
+            self.ordered = lasting_order(&files)?;
         }
         let (rest, mut room) = (self.ordered.get(done..).unwrap_or_default(), self.room());
         let mut taken = match self.options.mode {
@@ -303,13 +303,14 @@ fn finish(table: Snapshot, adds: &[Add], parts: Vec<FeedPart>, end: Offset) -> R
 
 /// Oldest first, in an order that is the same whichever checkpoint the files came from. Stored
 /// offsets count in it, so it must never change.
-fn lasting_order(files: &Files) -> Vec<usize> {
+fn lasting_order(files: &Files) -> Result<Vec<usize>> {
     let times = files.numbers("modificationTime");
     let times: Vec<_> =
         times.as_primitive::<Int64Type>().iter().map(|it| it.unwrap_or(0)).collect();
     let mut order = Vec::from_iter(0..files.len());
-    order.sort_by_cached_key(|&file| (times[file], files.uri(file)));
-    order
+    let uris = (0..files.len()).map(|file| files.uri(file)).collect::<Result<Vec<_>>>()?;
+    order.sort_by_cached_key(|&file| (times[file], uris[file]));
+    Ok(order)
 }
 
 /// A version that is defined as the last one read was. Cleanup may have left only the next.

@@ -1,37 +1,38 @@
 //! Writes checkpoints, so that opening a table need not read every commit.
 //!
-//! The list of files streams from the old checkpoint to the new, a row group at a time. The result
-//! is one classic Parquet file, which the protocol allows in every table, even one that has
-//! `v2Checkpoint`.
+//! The list of files streams from the old checkpoint to the new, a row group at a time, apart from
+//! what is kept as it is (`reuse`). A classic checkpoint is one Parquet file. A V2 one has the same
+//! name, so that of racing writers one wins, and leaves its files to sidecars of one row group each.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures::TryStreamExt;
+use futures::stream::BoxStream;
+use futures::{FutureExt, TryStreamExt};
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::basic::Compression;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use photic_parquet::declare_type_order;
 use serde_json::json;
+use uuid::Uuid;
 
+use super::checkpoint_file::{self, Encoder};
 use super::checkpoint_rows::CheckpointRows;
-use super::cleanup;
+use super::reuse::{self, Kept};
 use super::upload::Upload;
+use super::{cleanup, compaction};
+use crate::actions::Sidecar;
 use crate::checkpoint::Checkpoint;
 use crate::error::Cause;
-use crate::paths::LocationExt;
+use crate::paths::{LocationExt, uri_of};
 use crate::protocol::{features, properties};
+use crate::snapshot::checksum::{Checksum, Totals};
 use crate::snapshot::{FileBatch, anchor};
 use crate::{Error, Log, Result, Snapshot};
 
-/// A row group ends at either limit. It is what a writer holds, and what a reader fetches at once.
-const ROW_GROUP_ROWS: usize = 64 * 1024;
-const ROW_GROUP_BYTES: usize = 16 << 20;
-
 /// How long a commit's caller waits for deletions. A backlog shrinks with each checkpoint.
 const CLEANUP_PATIENCE: Duration = Duration::from_secs(2);
+
+/// To find the sidecars that nothing names, every checkpoint is read. So only one in this many does.
+const CHECKPOINTS_A_SWEEP: u64 = 100;
 
 impl Log {
     /// Writes a checkpoint of the newest version, if it has none, and returns that version.
@@ -48,7 +49,11 @@ impl Log {
 /// becomes of them, and the next checkpoint makes up for one that failed.
 pub(crate) async fn maintain(snapshot: Snapshot) -> Snapshot {
     let version = snapshot.version();
-    if !version.is_multiple_of(properties::checkpoint_interval(snapshot.metadata())) {
+    let interval = properties::checkpoint_interval(snapshot.metadata());
+    if !version.is_multiple_of(interval) {
+        if let Err(error) = compaction::write_if_due(&snapshot).await {
+            tracing::warn!(version, %error, "no compacted log was written");
+        }
         return snapshot;
     }
     let snapshot = match write(&snapshot).await {
@@ -58,7 +63,8 @@ pub(crate) async fn maintain(snapshot: Snapshot) -> Snapshot {
             return snapshot;
         }
     };
-    if let Err(error) = cleanup::remove_expired(&snapshot, CLEANUP_PATIENCE).await {
+    let sweeps = (version / interval).is_multiple_of(CHECKPOINTS_A_SWEEP);
+    if let Err(error) = cleanup::remove_expired(&snapshot, CLEANUP_PATIENCE, sweeps).await {
         tracing::warn!(version, %error, "the log was not cleaned");
     }
     snapshot
@@ -69,7 +75,7 @@ async fn write(snapshot: &Snapshot) -> Result<Snapshot> {
     let (log, location, version) = (snapshot.log(), snapshot.location(), snapshot.version());
     let path = log.folder().join(format!("{version:020}.checkpoint.parquet"));
     let mut upload = Upload::new(log, &path);
-    let counts = match encode(snapshot, &path, &mut upload).await {
+    let counts = match encode(snapshot, &path, &mut upload).boxed().await {
         Ok(counts) => counts,
         Err(error) => {
             upload.abandon().await;
@@ -85,10 +91,14 @@ async fn write(snapshot: &Snapshot) -> Result<Snapshot> {
         "version": version,
         "size": counts.actions,
         "sizeInBytes": file.size,
-        "numOfAddFiles": counts.adds,
+        "numOfAddFiles": counts.totals.files,
     });
     write_hint(log, hint.to_string()).await?;
-    Ok(snapshot.clone().on_checkpoint(Checkpoint::new(version, [file])))
+    if snapshot.totals().is_none() {
+        Checksum::write(snapshot, counts.totals).await;
+    }
+    let checkpointed = snapshot.clone().on_checkpoint(Checkpoint::new(version, [file]));
+    Ok(checkpointed.with_totals(counts.totals))
 }
 
 async fn write_hint(log: &Log, hint: String) -> Result<()> {
@@ -101,76 +111,108 @@ async fn write_hint(log: &Log, hint: String) -> Result<()> {
     put.map(drop).map_err(|cause| location.storage_error("write", &path, cause))
 }
 
+#[derive(Default)]
 struct Counts {
     actions: usize,
-    adds: usize,
+    totals: Totals,
 }
 
 async fn encode(snapshot: &Snapshot, path: &Path, upload: &mut Upload<'_>) -> Result<Counts> {
-    let location = snapshot.location();
-    let unsent = |cause| location.storage_error("write", path, cause);
-    let damaged = |cause: Cause| Error::corrupt(format!("a checkpoint of {location}"), cause);
+    let has_sidecars = features::has(snapshot.protocol(), "v2Checkpoint")
+        && properties::is(snapshot.metadata(), properties::CHECKPOINT_POLICY, "v2");
+    let form = Arc::new(CheckpointRows::new(snapshot, has_sidecars));
+    let mut replay = snapshot.replay().await?;
+    let kept = reuse::take_intact(snapshot, &mut replay, &form, has_sidecars).await?;
+    let counts = Counts {
+        actions: kept.iter().map(Kept::rows).sum(),
+        totals: kept.iter().fold(Totals::default(), |sum, part| sum + part.totals),
+    };
+    let mut writer = Writer { snapshot, form, actions: replay.into_actions(), counts };
+    let sidecars = if has_sidecars { writer.sidecars(&kept).await? } else { Vec::new() };
+    let copied = if has_sidecars { &[] } else { &kept[..] };
+    let unsent = |cause| snapshot.location().storage_error("write", path, cause);
+    let damaged = |cause| damaged(snapshot, cause);
 
-    let mut encoder = Encoder::new(snapshot).map_err(damaged)?;
-    let mut files = snapshot.file_actions();
-    while let Some(batch) = files.try_next().await? {
-        let so_far = encoder.counts.actions;
-        let push = move || encoder.push(batch).map(|()| encoder);
-        encoder = snapshot.log().workers().run(so_far, push).await.map_err(damaged)?;
-        upload.append(encoder.parquet.inner_mut()).await.map_err(unsent)?;
+    // All but the files have a row group of their own, so that opening the table reads little.
+    let table = writer.form.of_table(snapshot, &sidecars).map_err(damaged)?;
+    let mut encoder = Encoder::new(&writer.form.schema).map_err(damaged)?;
+    encoder.push(&table).map_err(damaged)?;
+    writer.counts.actions += table.num_rows();
+    while encoder.rows() > 0 {
+        upload.append(encoder.end_group().map_err(damaged)?).await.map_err(unsent)?;
+        encoder = writer.fill(encoder).await?;
     }
-    let Encoder { mut parquet, counts, .. } = encoder;
-    let footer = parquet.finish().map_err(|cause| damaged(cause.into()))?;
-    let (rest, leaves) = (parquet.inner_mut(), footer.file_metadata().schema_descr().num_columns());
-    declare_type_order(rest, leaves).map_err(|cause| damaged(cause.into()))?;
-    upload.append(rest).await.map_err(unsent)?;
+    let mut file = encoder.into_file().map_err(damaged)?;
+    for group in copied.iter().flat_map(|part| &part.groups) {
+        group.fetch(&group.leaves(&[])).await?.copy_to(&mut file).map_err(damaged)?;
+        upload.append(file.inner_mut()).await.map_err(unsent)?;
+    }
+    upload.append(&mut checkpoint_file::finish(file).map_err(damaged)?).await.map_err(unsent)?;
 
+    // A checkpoint would make the loss of a commit's last lines permanent.
+    snapshot.totals().map_or(Ok(()), |stated| writer.counts.totals.verify(stated, snapshot))?;
     // This took a while, and the checkpoint of a dropped table would corrupt its successor.
     if !anchor::holds(snapshot).await? {
-        let (location, version) = (location.to_string(), snapshot.version());
+        let (location, version) = (snapshot.location().to_string(), snapshot.version());
         return Err(Error::Conflict { location, version, change: "was deleted" });
     }
     match upload.finish().await {
         // Another writer's serves as well, and a retried put meets its own.
-        Ok(()) | Err(object_store::Error::AlreadyExists { .. }) => Ok(counts),
+        Ok(()) | Err(object_store::Error::AlreadyExists { .. }) => Ok(writer.counts),
         Err(cause) => Err(unsent(cause)),
     }
 }
 
-struct Encoder {
-    rows: CheckpointRows,
-    parquet: ArrowWriter<Vec<u8>>,
+/// Encodes the adds and removes that are not kept as they are.
+struct Writer<'a> {
+    snapshot: &'a Snapshot,
+    form: Arc<CheckpointRows>,
+    actions: BoxStream<'static, Result<FileBatch>>,
     counts: Counts,
 }
 
-impl Encoder {
-    /// Starts with a row group that has all but the files, so that opening the table reads little.
-    fn new(snapshot: &Snapshot) -> Result<Self, Cause> {
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
-            // Paths and statistics, which are most of the bytes, never repeat.
-            .set_dictionary_enabled(false)
-            .set_statistics_enabled(EnabledStatistics::Chunk)
-            .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
-            .set_max_row_group_bytes(Some(ROW_GROUP_BYTES));
-        let options = ArrowWriterOptions::new()
-            .with_properties(properties.build())
-            .with_skip_arrow_metadata(true);
-        let rows = CheckpointRows::new(snapshot);
-        let mut parquet =
-            ArrowWriter::try_new_with_options(Vec::new(), rows.schema.clone(), options)?;
-        let table = rows.of_table(snapshot)?;
-        parquet.write(&table)?;
-        parquet.flush()?;
-        Ok(Self { rows, parquet, counts: Counts { actions: table.num_rows(), adds: 0 } })
+impl Writer<'_> {
+    /// Gives `encoder` the next row group's worth, which is none at the end.
+    async fn fill(&mut self, mut encoder: Encoder) -> Result<Encoder> {
+        while !encoder.is_full()
+            && let Some(batch) = self.actions.try_next().await?
+        {
+            self.counts.totals = self.counts.totals + batch.totals();
+            let (form, so_far) = (self.form.clone(), self.counts.actions + encoder.rows());
+            let push = move || encoder.push(&form.of_files(batch)?).map(|()| encoder);
+            let pushed = self.snapshot.log().workers().run(so_far, push).await;
+            encoder = pushed.map_err(|cause| damaged(self.snapshot, cause))?;
+        }
+        self.counts.actions += encoder.rows();
+        Ok(encoder)
     }
 
-    fn push(&mut self, files: FileBatch) -> Result<(), Cause> {
-        if let FileBatch::Adds(adds) = &files {
-            self.counts.adds += adds.num_rows();
+    /// Those that are `kept`, and new ones for the rest. An empty table has one too, as Spark's does.
+    async fn sidecars(&mut self, kept: &[Kept]) -> Result<Vec<Sidecar>> {
+        let (snapshot, log) = (self.snapshot, self.snapshot.log());
+        let damaged = |cause| damaged(snapshot, cause);
+        let old = kept.iter().map(|part| part.groups[0].file()).map(|file| Sidecar {
+            path: uri_of(file.location.filename().unwrap_or_default()),
+            size_in_bytes: file.size,
+            modification_time: file.last_modified.timestamp_millis(),
+        });
+        let mut sidecars: Vec<_> = old.collect();
+        loop {
+            let encoder = self.fill(Encoder::new(&self.form.file_schema).map_err(damaged)?).await?;
+            if encoder.rows() == 0 && !sidecars.is_empty() {
+                return Ok(sidecars);
+            }
+            let bytes = encoder.into_file().and_then(checkpoint_file::finish).map_err(damaged)?;
+            let name = format!("{:020}.{}.parquet", snapshot.version(), Uuid::new_v4());
+            let (path, size_in_bytes) = (log.sidecar_folder().join(&*name), bytes.len() as u64);
+            let put = log.location().store().put(&path, bytes.into()).await;
+            put.map_err(|cause| log.location().storage_error("write", &path, cause))?;
+            let modification_time = log.clock().now_millis();
+            sidecars.push(Sidecar { path: name, size_in_bytes, modification_time });
         }
-        let batch = self.rows.of_files(files)?;
-        self.counts.actions += batch.num_rows();
-        Ok(self.parquet.write(&batch)?)
     }
+}
+
+fn damaged(snapshot: &Snapshot, cause: Cause) -> Error {
+    Error::corrupt(format!("a checkpoint of {}", snapshot.location()), cause)
 }

@@ -9,10 +9,11 @@ use arrow::array::{
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Int64Type, Schema, SchemaRef};
 use arrow::error::ArrowError;
+use photic_kernels::is_variant;
 
 use super::json_arrays;
 use crate::Snapshot;
-use crate::actions::{ADD_SCHEMA, Action, REMOVE_SCHEMA};
+use crate::actions::{ADD_SCHEMA, Action, REMOVE_SCHEMA, Sidecar};
 use crate::error::Cause;
 use crate::protocol::{features, properties};
 use crate::schema::values;
@@ -23,41 +24,47 @@ const PARSED_STATS: &str = "stats_parsed";
 
 /// The form of one table's checkpoint.
 pub(super) struct CheckpointRows {
+    /// Of the checkpoint's own file.
     pub(super) schema: SchemaRef,
+    /// Of a file with adds and removes, which is the same unless there are sidecars.
+    pub(super) file_schema: SchemaRef,
     add: Fields,
-    tombstone_cutoff: Option<i64>,
+    pub(super) tombstone_cutoff: Option<i64>,
     time_zone: Option<Tz>,
 }
 
 impl CheckpointRows {
-    pub(super) fn new(snapshot: &Snapshot) -> Self {
+    pub(super) fn new(snapshot: &Snapshot, has_sidecars: bool) -> Self {
         let add = add_fields(snapshot);
         let files =
             [structure("add", add.clone()), structure("remove", REMOVE_SCHEMA.fields().clone())];
-        let schema = Schema::new(table_fields().into_iter().chain(files).collect::<Fields>());
+        let schema = Arc::new(Schema::new([&table_fields(has_sidecars)[..], &files].concat()));
+        let file_schema = if has_sidecars { Schema::new(files).into() } else { schema.clone() };
         let now = snapshot.log().clock().now_millis();
         let tombstone_cutoff = properties::tombstone_cutoff(snapshot.metadata(), now);
-        Self {
-            schema: Arc::new(schema),
-            add,
-            tombstone_cutoff,
-            time_zone: snapshot.log().time_zone(),
-        }
+        Self { schema, file_schema, add, tombstone_cutoff, time_zone: snapshot.log().time_zone() }
     }
 
-    /// Everything but the files.
-    pub(super) fn of_table(&self, snapshot: &Snapshot) -> Result<RecordBatch, Cause> {
+    /// Everything but the files. Only a V2 checkpoint has `sidecars`, and it has at least one.
+    pub(super) fn of_table(
+        &self,
+        snapshot: &Snapshot,
+        sidecars: &[Sidecar],
+    ) -> Result<RecordBatch, Cause> {
+        let (version, is_v2) = (snapshot.version(), !sidecars.is_empty());
         let actions =
             [Action::Protocol(snapshot.protocol()), Action::MetaData(snapshot.metadata())]
                 .into_iter()
                 .chain(snapshot.txns().map(Action::Txn))
-                .chain(snapshot.domains().map(Action::DomainMetadata));
+                .chain(snapshot.domains().map(Action::DomainMetadata))
+                .chain(sidecars.iter().map(Action::Sidecar))
+                .chain(is_v2.then_some(Action::CheckpointMetadata { version }));
         let lines = actions.map(|action| serde_json::to_string(&action));
         let lines = lines.collect::<Result<Vec<_>, _>>()?;
         let lines: Vec<_> = lines.iter().map(|line| Some(line.as_str())).collect();
-        let actions = json_arrays::parse(&lines, &DataType::Struct(table_fields().into()))?;
+        let actions = json_arrays::parse(&lines, &DataType::Struct(table_fields(is_v2).into()))?;
         let actions = actions.as_struct();
-        Ok(self.batch(actions.len(), |name| actions.column_by_name(name).cloned())?)
+        Ok(batch(&self.schema, actions.len(), |name| actions.column_by_name(name).cloned())?)
     }
 
     pub(super) fn of_files(&self, files: FileBatch) -> Result<RecordBatch, ArrowError> {
@@ -70,7 +77,7 @@ impl CheckpointRows {
         let members = fields.iter().map(|field| member(&files, field, self.time_zone));
         let members = members.collect::<Result<_, _>>()?;
         let column: ArrayRef = Arc::new(StructArray::try_new(fields.clone(), members, None)?);
-        self.batch(column.len(), |name| (name == action).then(|| column.clone()))
+        batch(&self.file_schema, column.len(), |name| (name == action).then(|| column.clone()))
     }
 
     fn unexpired(&self, removes: &RecordBatch) -> Result<RecordBatch, ArrowError> {
@@ -78,20 +85,17 @@ impl CheckpointRows {
         let is_kept = |time: Option<i64>| self.tombstone_cutoff.is_none_or(|end| time > Some(end));
         filter_record_batch(removes, &times.iter().map(is_kept).collect::<BooleanArray>())
     }
+}
 
-    fn batch(
-        &self,
-        rows: usize,
-        column: impl Fn(&str) -> Option<ArrayRef>,
-    ) -> Result<RecordBatch, ArrowError> {
-        let or_nulls = |field: &FieldRef| {
-            column(field.name()).unwrap_or_else(|| new_null_array(field.data_type(), rows))
-        };
-        RecordBatch::try_new(
-            self.schema.clone(),
-            self.schema.fields().iter().map(or_nulls).collect(),
-        )
-    }
+fn batch(
+    schema: &SchemaRef,
+    rows: usize,
+    column: impl Fn(&str) -> Option<ArrayRef>,
+) -> Result<RecordBatch, ArrowError> {
+    let or_nulls = |field: &FieldRef| {
+        column(field.name()).unwrap_or_else(|| new_null_array(field.data_type(), rows))
+    };
+    RecordBatch::try_new(schema.clone(), schema.fields().iter().map(or_nulls).collect())
 }
 
 fn column<'a>(files: &'a RecordBatch, name: &str) -> Result<&'a ArrayRef, ArrowError> {
@@ -150,7 +154,7 @@ fn add_fields(snapshot: &Snapshot) -> Fields {
         Some(optional("numRecords", DataType::Int64)),
         per_column("minValues", &data, bound_type),
         per_column("maxValues", &data, bound_type),
-        per_column("nullCount", &data, count_type),
+        per_column("nullCount", &data, |_| Some(DataType::Int64)),
         has_vectors.then(|| optional("tightBounds", DataType::Boolean)),
     ];
     fields.push(structure(PARSED_STATS, stats.into_iter().flatten().collect::<Fields>()));
@@ -167,7 +171,9 @@ fn per_column(
     leaf: fn(&DataType) -> Option<DataType>,
 ) -> Option<FieldRef> {
     let mirror = |column: &FieldRef| match column.data_type() {
-        DataType::Struct(inner) => per_column(column.name(), inner, leaf),
+        DataType::Struct(inner) if !is_variant(column.data_type()) => {
+            per_column(column.name(), inner, leaf)
+        }
         data_type => Some(optional(column.name(), leaf(data_type)?)),
     };
     let fields: Fields = columns.iter().filter_map(mirror).collect();
@@ -181,12 +187,7 @@ fn bound_type(data_type: &DataType) -> Option<DataType> {
     }
 }
 
-/// A variant looks like a struct of binaries to us, but has one count. So those get none.
-fn count_type(data_type: &DataType) -> Option<DataType> {
-    (*data_type != DataType::Binary).then_some(DataType::Int64)
-}
-
-fn table_fields() -> Vec<FieldRef> {
+fn table_fields(is_v2: bool) -> Vec<FieldRef> {
     let text = |name| optional(name, DataType::Utf8View);
     let long = |name| optional(name, DataType::Int64);
     let list = |name| optional(name, DataType::List(text("element")));
@@ -211,12 +212,18 @@ fn table_fields() -> Vec<FieldRef> {
         long("createdTime"),
     ];
     let domain = [text("domain"), text("configuration"), optional("removed", DataType::Boolean)];
-    vec![
+    let sidecar = [text("path"), long("sizeInBytes"), long("modificationTime"), map("tags")];
+    let v2 = [
+        structure("sidecar", sidecar),
+        structure("checkpointMetadata", [long("version"), map("tags")]),
+    ];
+    let common = [
         structure("protocol", protocol),
         structure("metaData", metadata),
         structure("txn", [text("appId"), long("version"), long("lastUpdated")]),
         structure("domainMetadata", domain),
-    ]
+    ];
+    common.into_iter().chain(v2.into_iter().filter(|_| is_v2)).collect()
 }
 
 fn optional(name: &str, data_type: DataType) -> FieldRef {

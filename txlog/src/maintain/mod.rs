@@ -1,9 +1,12 @@
 //! Maintenance of a table's folder: writing checkpoints, log cleanup and VACUUM.
 
 mod checkpoint;
+mod checkpoint_file;
 mod checkpoint_rows;
 mod cleanup;
+mod compaction;
 mod json_arrays;
+mod reuse;
 mod upload;
 mod vacuum;
 

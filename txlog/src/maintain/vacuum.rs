@@ -20,8 +20,10 @@ use photic_store::Location;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::actions::{CONCURRENT_READS, CommitFile, DeletionVector, FileAction, Json};
+use crate::commit::HudiInstant;
 use crate::paths::LocationExt;
 use crate::protocol::{features, properties};
+use crate::snapshot::checksum::Totals;
 use crate::snapshot::{FileBatch, Listing};
 use crate::{Error, Log, Result, Snapshot};
 
@@ -105,6 +107,13 @@ async fn run(log: &Log, options: &VacuumOptions) -> Result<Vec<VacuumedFile>> {
     found.extend(orphans.into_iter().flatten());
     found.sort_unstable_by(|a, b| a.file.path.cmp(&b.file.path));
     if !options.is_dry_run {
+        // Hudi's readers would not miss a file of an older version, and would give the other rows.
+        if table.metadata().wants_hudi_timeline()
+            && !found.is_empty()
+            && HudiInstant::converted_version(log).await? < Some(table.version())
+        {
+            HudiInstant::withdraw(log).await?;
+        }
         delete(location, &found).await?;
     }
     Ok(found.into_iter().map(|found| found.file).collect())
@@ -126,6 +135,7 @@ pub(crate) async fn any_expired<'a>(
 
 fn retention(table: &Snapshot, options: &VacuumOptions) -> Result<Duration> {
     features::check_writer(table.protocol()).map_err(|needs| table.log().unsupported(needs))?;
+    table.log().check_maintainable("VACUUM")?;
     let own = properties::tombstone_retention(table.metadata());
     let hours = |span: Duration| span.as_secs_f64() / 3600.0;
     let reason = match (options.retention.or(own), own) {
@@ -154,10 +164,13 @@ impl<'a> Uses<'a> {
     async fn of(table: &'a Snapshot) -> Result<Self> {
         let location = table.location();
         let mut uses = Self { location, until: HashMap::new(), strays: HashSet::new() };
-        let mut actions = table.file_actions();
+        let (mut actions, mut totals) = (table.replay().await?.into_actions(), Totals::default());
         while let Some(batch) = actions.try_next().await? {
+            totals = totals + batch.totals();
             uses.note_batch(batch)?;
         }
+        // The files that a damaged commit has lost would pass for orphans.
+        table.totals().map_or(Ok(()), |stated| totals.verify(stated, table))?;
         Ok(uses)
     }
 

@@ -49,15 +49,12 @@ pub(crate) fn require(protocol: &mut Protocol, feature: &str) {
     if has(protocol, feature) {
         return;
     }
-    match feature {
-        "appendOnly" | "invariants" if protocol.min_writer_version < 2 => {
-            protocol.min_writer_version = 2;
-            return;
-        }
-        "icebergCompatV2" => require(protocol, "columnMapping"),
-        "clustering" | "rowTracking" => require(protocol, "domainMetadata"),
-        "variantShredding" => require(protocol, "variantType"),
-        _ => {}
+    if matches!(feature, "appendOnly" | "invariants") && protocol.min_writer_version < 2 {
+        protocol.min_writer_version = 2;
+        return;
+    }
+    if let Some(needed) = prerequisite(feature) {
+        require(protocol, needed);
     }
     let features: Vec<_> = writer_features(protocol).chain([feature]).map(str::to_owned).collect();
     if READER_FEATURES.contains(&feature) {
@@ -70,6 +67,42 @@ pub(crate) fn require(protocol: &mut Protocol, feature: &str) {
         protocol.min_reader_version = LISTING_READER;
     }
     (protocol.min_writer_version, protocol.writer_features) = (LISTING_WRITER, Some(features));
+}
+
+/// The feature that `feature` is of no use without.
+pub(crate) fn prerequisite(feature: &str) -> Option<&'static str> {
+    match feature.trim_end_matches("-preview") {
+        "catalogManaged" => Some("inCommitTimestamp"),
+        "clustering" | "rowTracking" => Some("domainMetadata"),
+        "icebergCompatV2" => Some("columnMapping"),
+        "variantShredding" => Some("variantType"),
+        _ => None,
+    }
+}
+
+/// The lowest protocol that has every feature of `protocol` but `feature` and its preview.
+pub(crate) fn without(protocol: &Protocol, feature: &str) -> Protocol {
+    let mut kept: Vec<_> = writer_features(protocol).map(str::to_owned).collect();
+    kept.retain(|name| name.trim_end_matches("-preview") != feature);
+    let for_readers: Vec<_> =
+        kept.iter().filter(|name| READER_FEATURES.contains(&name.as_str())).cloned().collect();
+    let min_reader_version = match &for_readers[..] {
+        [] => 1,
+        [only] if only == "columnMapping" => 2,
+        _ => LISTING_READER,
+    };
+    let is_implied_by = |&version: &u32| {
+        let implied = || IMPLIED.iter().filter(move |(_, since)| *since <= version);
+        implied().count() == kept.len()
+            && implied().all(|(name, _)| kept.iter().any(|it| it == name))
+    };
+    let legacy = (1..LISTING_WRITER).find(is_implied_by);
+    Protocol {
+        min_reader_version,
+        min_writer_version: legacy.unwrap_or(LISTING_WRITER),
+        reader_features: (min_reader_version == LISTING_READER).then_some(for_readers),
+        writer_features: legacy.is_none().then_some(kept),
+    }
 }
 
 /// The features that a table's properties and columns turn on.
@@ -87,6 +120,7 @@ pub(crate) fn in_use(metadata: &Metadata, columns: &SchemaJson) -> Vec<&'static 
         ("timestampNtz", columns.of_type("timestamp_ntz").is_some()),
         ("typeWidening", is_on(metadata, properties::TYPE_WIDENING)),
         ("v2Checkpoint", properties::is(metadata, properties::CHECKPOINT_POLICY, "v2")),
+        ("variantShredding", is_on(metadata, properties::VARIANT_SHREDDING)),
         ("variantType", columns.of_type("variant").is_some()),
     ];
     let switched_on = options.into_iter().filter(|(_, is_on)| *is_on).map(|(feature, _)| feature);

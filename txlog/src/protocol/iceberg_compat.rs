@@ -10,13 +10,16 @@ use crate::schema::{SchemaJson, primitive, widening};
 impl Metadata {
     /// Whether `delta.universalFormat.enabledFormats` asks writers for Iceberg metadata.
     pub fn wants_iceberg_metadata(&self) -> bool {
-        let formats = self.configuration.get(properties::UNIVERSAL_FORMATS);
-        formats.is_some_and(|all| all.split(',').any(|format| format.trim() == "iceberg"))
+        self.wants_format("iceberg")
     }
 
     /// Whether data files must hold the partition columns too.
     pub fn stores_partition_columns(&self) -> bool {
-        is_on(self, ICEBERG_COMPATIBLE)
+        self.is_read_in_other_formats()
+    }
+
+    pub(crate) fn is_read_in_other_formats(&self) -> bool {
+        is_on(self, ICEBERG_COMPATIBLE) || self.wants_hudi_timeline()
     }
 }
 

@@ -28,7 +28,7 @@ const FOR_WRITERS: [&str; 7] = [
 const NEED_A_RECORD: [&str; 2] = ["checkpointProtection", "clustering"];
 
 /// The name of a feature that we know, given in any case.
-pub(super) fn spelling(feature: &str) -> Option<&'static str> {
+pub(crate) fn spelling(feature: &str) -> Option<&'static str> {
     let all =
         IMPLIED.iter().map(|it| it.0).chain(FOR_WRITERS).chain(READER_FEATURES.iter().copied());
     all.into_iter().find(|name| name.eq_ignore_ascii_case(feature))

@@ -2,6 +2,7 @@
 
 pub(crate) mod column_names;
 pub(crate) mod features;
+pub(crate) mod hudi_compat;
 pub(crate) mod iceberg_compat;
 pub(crate) mod known_features;
 pub(crate) mod properties;

@@ -6,8 +6,8 @@
 
 use std::time::Duration;
 
-use super::known_features;
-use crate::Metadata;
+use super::{features, known_features};
+use crate::{Metadata, Protocol, Version};
 
 pub(crate) const APPEND_ONLY: &str = "delta.appendOnly";
 pub(crate) const CHANGE_FEED: &str = "delta.enableChangeDataFeed";
@@ -25,6 +25,7 @@ pub(crate) const TOMBSTONE_RETENTION: &str = "delta.deletedFileRetentionDuration
 pub(crate) const TYPE_WIDENING: &str = "delta.enableTypeWidening";
 pub(crate) const UNIVERSAL_FORMATS: &str = "delta.universalFormat.enabledFormats";
 
+pub(crate) const VARIANT_SHREDDING: &str = "delta.enableVariantShredding";
 const AUTO_COMPACT: &str = "delta.autoOptimize.autoCompact";
 const CHECKPOINT_INTERVAL: &str = "delta.checkpointInterval";
 const ISOLATION_LEVEL: &str = "delta.isolationLevel";
@@ -41,6 +42,7 @@ pub(crate) const FEATURE_PREFIX: &str = "delta.feature.";
 
 // Writers keep these up to date, and users never set them.
 pub(crate) const MAX_COLUMN_ID: &str = "delta.columnMapping.maxColumnId";
+pub(crate) const PROTECTED_BEFORE: &str = "delta.requireCheckpointProtectionBeforeVersion";
 pub(crate) const ROW_ID_COLUMN: &str = "delta.rowTracking.materializedRowIdColumnName";
 pub(crate) const ROW_VERSION_COLUMN: &str =
     "delta.rowTracking.materializedRowCommitVersionColumnName";
@@ -58,6 +60,9 @@ enum Kind {
     Number(i32),
     Size,
     Span,
+    Columns,
+    /// Any of these words, with commas between.
+    SomeOf(&'static [&'static str]),
     OneOf(&'static [&'static str]),
 }
 
@@ -81,15 +86,17 @@ const SETTABLE: &[(&str, Kind)] = &[
     (ROW_TRACKING, FLAG),
     (STATS_AS_JSON, FLAG),
     (STATS_AS_STRUCT, FLAG),
+    (STATS_COLUMNS, Kind::Columns),
     (TARGET_FILE_SIZE, Kind::Size),
     (TOMBSTONE_RETENTION, Kind::Span),
     (TYPE_WIDENING, FLAG),
-    (UNIVERSAL_FORMATS, Kind::OneOf(&["iceberg"])),
+    (UNIVERSAL_FORMATS, Kind::SomeOf(&["iceberg", "hudi"])),
     // The rest tune other engines, and change no table's meaning.
     ("delta.autoOptimize.optimizeWrite", FLAG),
     ("delta.checkpointRetentionDuration", Kind::Span),
     ("delta.dataSkippingNumIndexedCols", Kind::Number(-1)),
     ("delta.dataSkippingStringPrefixLength", Kind::Number(0)),
+    (VARIANT_SHREDDING, FLAG),
     ("delta.randomizeFilePrefixes", FLAG),
     ("delta.randomPrefixLength", Kind::Number(1)),
     ("delta.setTransactionRetentionDuration", Kind::Span),
@@ -118,7 +125,14 @@ pub(crate) fn checked(key: &str, value: &str) -> Result<(String, String), String
     else {
         return Err(format!("Photic does not set the property `{key}`; leave it out"));
     };
+    let listed;
     let value = match kind {
+        Kind::Columns => column_paths(value).map(|_| value).ok_or("names like `a, s.b`".to_owned()),
+        Kind::SomeOf(words) => {
+            listed = value.to_ascii_lowercase().replace(' ', "");
+            let is_known = listed.split(',').all(|word| words.contains(&word));
+            is_known.then_some(&*listed).ok_or_else(|| format!("any of {}", words.join(", ")))
+        }
         Kind::Number(least) if value.parse::<i32>().is_ok_and(|number| number >= least) => {
             Ok(value)
         }
@@ -137,7 +151,7 @@ pub(crate) fn checked(key: &str, value: &str) -> Result<(String, String), String
 /// Whether writers maintain `key`, so that it outlives any change that a user makes.
 pub(crate) fn is_bookkeeping(key: &str) -> bool {
     let kept = [ROW_ID_COLUMN, ROW_VERSION_COLUMN, TIMESTAMPS_SINCE_TIME, TIMESTAMPS_SINCE_VERSION];
-    key == MAX_COLUMN_ID || kept.contains(&key)
+    [MAX_COLUMN_ID, PROTECTED_BEFORE].contains(&key) || kept.contains(&key)
 }
 
 /// Whether the property `key` has this value, in any case.
@@ -158,6 +172,17 @@ impl Metadata {
     /// Whether `delta.autoOptimize.autoCompact` asks writers to compact small files.
     pub fn compacts_after_writes(&self) -> bool {
         is_on(self, AUTO_COMPACT) || is(self, AUTO_COMPACT, "auto")
+    }
+
+    /// The paths of the columns that `delta.dataSkippingStatsColumns` asks for statistics on.
+    pub fn statistics_columns(&self) -> Option<Vec<Vec<String>>> {
+        column_paths(self.configuration.get(STATS_COLUMNS)?)
+    }
+
+    /// Whether `delta.universalFormat.enabledFormats` asks writers for the metadata of `format`.
+    pub(super) fn wants_format(&self, format: &str) -> bool {
+        let formats = self.configuration.get(UNIVERSAL_FORMATS);
+        formats.is_some_and(|all| all.split(',').any(|it| it.trim().eq_ignore_ascii_case(format)))
     }
 
     /// What data files call the columns that keep a row's id and the version that last changed it,
@@ -189,6 +214,12 @@ pub(crate) fn log_cutoff(metadata: &Metadata, now: i64) -> Option<i64> {
     cutoff(retention?, now).filter(|_| !is(metadata, LOG_CLEANUP, "false"))
 }
 
+/// The version before which `checkpointProtection` lets the log be cleaned only all at once.
+pub(crate) fn protected_before(protocol: &Protocol, metadata: &Metadata) -> Version {
+    let stated = metadata.configuration.get(PROTECTED_BEFORE).and_then(|text| text.parse().ok());
+    if features::has(protocol, "checkpointProtection") { stated.unwrap_or(Version::MAX) } else { 0 }
+}
+
 /// The time before which tombstones have expired. `None` keeps them all.
 pub(crate) fn tombstone_cutoff(metadata: &Metadata, now: i64) -> Option<i64> {
     cutoff(tombstone_retention(metadata)?, now)
@@ -205,6 +236,33 @@ fn retention(metadata: &Metadata, key: &str, default: Duration) -> Option<Durati
 
 fn cutoff(retention: Duration, now: i64) -> Option<i64> {
     now.checked_sub(retention.as_millis().try_into().ok()?)
+}
+
+/// Reads ``a, s.b, `c.d` ``. Between backticks, two of them stand for one.
+fn column_paths(text: &str) -> Option<Vec<Vec<String>>> {
+    let (mut paths, mut path, mut rest) = (Vec::new(), Vec::new(), text.trim());
+    while !rest.is_empty() {
+        let mut name = Vec::new();
+        while let Some(quoted) = rest.strip_prefix('`') {
+            let piece;
+            (piece, rest) = quoted.split_once('`')?;
+            name.push(piece);
+        }
+        if name.is_empty() {
+            let plain;
+            (plain, rest) = rest.split_at(rest.find(['.', ',', '`', ' ']).unwrap_or(rest.len()));
+            name.push(Some(plain).filter(|it| !it.is_empty())?);
+        }
+        path.push(name.join("`"));
+        rest = rest.trim_start();
+        if !rest.starts_with('.') {
+            paths.push(std::mem::take(&mut path));
+        }
+        if !rest.is_empty() {
+            rest = Some(rest.strip_prefix(['.', ','])?.trim_start()).filter(|it| !it.is_empty())?;
+        }
+    }
+    Some(paths)
 }
 
 /// Reads `1048576` or `1mb`. As in Spark, each unit is 1,024 of the last.

@@ -4,9 +4,9 @@ use crate::{Metadata, Protocol};
 
 pub(crate) const MAX_READER_VERSION: u32 = 3;
 
-/// The features that bind readers, and writers too. Shredding is judged file by file: a scan refuses
-/// a variant that is stored in typed columns.
+/// The features that bind readers, and writers too.
 pub(crate) const READER_FEATURES: &[&str] = &[
+    "catalogManaged",
     "columnMapping",
     "deletionVectors",
     "timestampNtz",

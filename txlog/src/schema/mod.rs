@@ -1,5 +1,6 @@
 //! A table's schema: Delta's JSON and its Arrow form, column mapping, and the rules on columns.
 
+pub(crate) mod bloom_filters;
 pub(crate) mod clustering;
 mod declared;
 pub(crate) mod identity;

@@ -123,6 +123,17 @@ impl SchemaJson {
         merge_type(&mut self.0, &DataType::Struct(fields.clone()))
     }
 
+    /// Takes the entries whose keys pass `test` out of every field's metadata. Returns whether any did.
+    pub(crate) fn remove_metadata(&mut self, test: impl Fn(&str) -> bool) -> bool {
+        let before = self.0.clone();
+        edit_fields(&mut self.0, &mut |field| {
+            if let Some(Value::Object(entries)) = field.get_mut("metadata") {
+                entries.retain(|key, _| !test(key));
+            }
+        });
+        self.0 != before
+    }
+
     /// Makes each identity column go on from where it is in `later`. Returns whether any moved.
     pub(crate) fn keep_identity_marks(&mut self, later: &Self) -> bool {
         let identity =

@@ -6,12 +6,12 @@
 //! A schema is read twice over. Queries see its *logical* names; the log and the data files use its
 //! *physical* ones, which differ under column mapping so that a rename rewrites nothing.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
-use photic_parquet::{VARIANT_MARK, same_name};
+use photic_kernels::is_variant;
+use photic_parquet::same_name;
 use serde_json::{Map, Value, json};
 
 use super::lengths::{self, DECLARED_TYPE};
@@ -221,11 +221,7 @@ impl Parser {
         json: &Value,
         nullable: bool,
     ) -> Result<Field, Fault> {
-        let field = Field::new(name, self.data_type(column, json)?, nullable);
-        if json != "variant" || self.stored_by.is_none() {
-            return Ok(field);
-        }
-        Ok(field.with_metadata(HashMap::from([(VARIANT_MARK.0.into(), VARIANT_MARK.1.into())])))
+        Ok(Field::new(name, self.data_type(column, json)?, nullable))
     }
 
     fn data_type(&self, column: &str, json: &Value) -> Result<DataType, Fault> {
@@ -299,6 +295,7 @@ pub(crate) fn type_to_json(column: &str, data_type: &DataType) -> Result<Value, 
             format!("decimal({p},{s})").into()
         }
         Dictionary(_, values) => type_to_json(column, values)?,
+        _ if is_variant(data_type) => "variant".into(),
         Struct(fields) => to_json(fields)?,
         List(element) | LargeList(element) | FixedSizeList(element, _) => json!({
             "type": "array",

@@ -1,6 +1,6 @@
 //! Delta's types, as its JSON spells them.
 
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Field, TimeUnit};
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
 
 /// Where a field keeps the ids of its elements, keys and values, by their physical paths.
 pub(crate) const INNER_IDS: &str = "delta.columnMapping.nested.ids";
@@ -26,10 +26,7 @@ pub(crate) fn primitive(name: &str) -> Option<DataType> {
         "timestamp" => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
         "timestamp_ntz" => DataType::Timestamp(TimeUnit::Microsecond, None),
         "void" => DataType::Null,
-        "variant" => {
-            let binary = |name| Field::new(name, DataType::Binary, false);
-            DataType::Struct(vec![binary("metadata"), binary("value")].into())
-        }
+        "variant" => photic_kernels::variant_type(),
         _ if name.starts_with("char(") || name.starts_with("varchar(") => DataType::Utf8,
         _ => {
             let sizes = name.strip_prefix("decimal(")?.strip_suffix(')')?;

@@ -1,9 +1,11 @@
 //! Some of a snapshot's files: the unit in which they are decoded, filtered and parsed.
 //!
-//! Statistics are most of a checkpoint, and a query wants few of them or none. So a chunk leaves
-//! them encoded, and each pass over them holds one batch of text at a time.
+//! Statistics and paths are most of a checkpoint, and a query may want few of either. So a chunk leaves
+//! them encoded. Each pass over statistics holds one batch of text at a time, and paths are decoded
+//! when one of them is asked for.
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{
     Array, AsArray, BooleanArray, RecordBatch, StringViewArray, StringViewBuilder, StructArray,
@@ -12,24 +14,25 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter;
 use arrow::datatypes::{DataType, Int64Type, Schema};
 
-use super::statistics::{self, Parsed};
+use super::recent::{Action, Recent};
+use super::statistics::{self, Leaf, Parsed};
 use crate::Result;
-use crate::actions::{ADD_SCHEMA, Add, BATCH_ROWS, Columns, Json, conform};
+use crate::actions::{ADD_SCHEMA, Add, BATCH_ROWS, Columns, Json, SMALL_ADD_MEMBERS, conform};
 use crate::checkpoint::Group;
 use crate::error::Cause;
-use crate::schema::TableSchema;
 
 /// Clones are cheap.
 #[derive(Debug, Clone)]
 pub(crate) struct Chunk {
     pub(crate) adds: Columns,
+    paths: Arc<OnceLock<StringViewArray>>,
     stats: Stats,
 }
 
 #[derive(Debug, Clone)]
 enum Stats {
     Text(StringViewArray),
-    /// In those rows of a checkpoint that `live` marks, counting from `start`.
+    /// With the paths, in those rows of a checkpoint that `live` marks, counting from `start`.
     Encoded {
         group: Group,
         start: usize,
@@ -42,18 +45,25 @@ type Texts = Box<dyn Iterator<Item = Result<StringViewArray>> + Send>;
 impl Chunk {
     pub(crate) fn of_adds(adds: &[Add]) -> Result<Self, Cause> {
         let stats = adds.iter().map(|add| add.stats.as_deref()).collect();
-        Ok(Self { adds: Columns::of_adds(adds)?, stats: Stats::Text(stats) })
+        let paths = StringViewArray::from_iter_values(adds.iter().map(|add| &add.path));
+        let paths = Arc::new(paths.into());
+        Ok(Self { adds: Columns::of_adds(adds)?, paths, stats: Stats::Text(stats) })
     }
 
-    /// The adds in some `rows` of a checkpoint, given its members and its statistics at hand.
+    /// The adds in some `rows` of a checkpoint, given its small members and the others at hand.
     pub(crate) fn decode(members: &Group, stats: Group, rows: Range<usize>) -> Result<Self> {
         let (start, len) = (rows.start, rows.len());
-        let leaves = member_leaves(members, "add", &ADD_SCHEMA);
+        let leaves = member_leaves(members, "add", &SMALL_ADD_MEMBERS);
         let batch = members.read(&leaves, members.select([rows]), len)?.next().transpose()?;
         let batch = batch.filter(|batch| batch.num_rows() == len);
         let batch = batch.ok_or_else(|| members.corrupt("it has fewer rows than it says"))?;
-        let (adds, live) = present(&batch, &ADD_SCHEMA).map_err(|cause| members.corrupt(cause))?;
-        Ok(Self { adds, stats: Stats::Encoded { group: stats, start, live } })
+        let (adds, live) =
+            present(&batch, &SMALL_ADD_MEMBERS).map_err(|cause| members.corrupt(cause))?;
+        Ok(Self {
+            adds,
+            paths: Arc::default(),
+            stats: Stats::Encoded { group: stats, start, live },
+        })
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -64,28 +74,58 @@ impl Chunk {
         matches!(self.stats, Stats::Encoded { .. })
     }
 
-    pub(crate) fn is_readable(&self) -> bool {
-        !matches!(&self.stats, Stats::Encoded { group, .. } if !group.is_readable())
+    pub(crate) fn paths(&self) -> Result<&StringViewArray> {
+        match self.paths.get() {
+            Some(paths) => Ok(paths),
+            None => self.peek_at_paths().map(|paths| self.paths.get_or_init(|| paths)),
+        }
+    }
+
+    /// The same, without keeping them.
+    fn peek_at_paths(&self) -> Result<StringViewArray> {
+        let (Stats::Encoded { group, start, live }, None) = (&self.stats, self.paths.get()) else {
+            return Ok(self.paths.get().expect("a commit's paths are at hand").clone());
+        };
+        if self.len() == 0 {
+            return Ok(StringViewArray::new_null(0));
+        }
+        let rows = group.select(live.set_slices().map(|(from, to)| start + from..start + to));
+        let leaves = group.leaves(&["add", "path"]);
+        let batch = group.read(&leaves, rows, self.len())?.next().transpose()?;
+        let paths = batch.as_ref().and_then(|it| actions_in(it)?.column_by_name("path"));
+        let paths = paths.filter(|it| it.len() == self.len() && it.null_count() == 0);
+        let paths = paths.ok_or_else(|| group.corrupt("a file has no path"))?;
+        let paths = conform(paths, &DataType::Utf8View).map_err(|cause| group.corrupt(cause))?;
+        Ok(paths.as_string_view().clone())
+    }
+
+    /// Marks the files that the `recent` commits leave standing.
+    pub(crate) fn spared_by(&self, recent: &Recent) -> Result<BooleanArray> {
+        if recent.is_empty() {
+            return Ok(BooleanBuffer::new_set(self.len()).into());
+        }
+        Ok(recent.spared(&self.peek_at_paths()?, &self.adds, Action::Add))
     }
 
     pub(crate) fn filter(&self, kept: &BooleanArray) -> Self {
+        let only_kept = |texts: &StringViewArray| {
+            filter(texts, kept).expect("the mask has a bit a file").as_string_view().clone()
+        };
         let stats = match &self.stats {
             _ if kept.true_count() == self.len() => return self.clone(),
-            Stats::Text(texts) => {
-                let texts = filter(texts, kept).expect("the mask has a bit a file");
-                Stats::Text(texts.as_string_view().clone())
-            }
+            Stats::Text(texts) => Stats::Text(only_kept(texts)),
             Stats::Encoded { group, start, live } => {
                 let mut kept = kept.values().iter();
                 let live = live.iter().map(|is_live| is_live && kept.next() == Some(true));
                 Stats::Encoded { group: group.clone(), start: *start, live: live.collect() }
             }
         };
-        Self { adds: self.adds.filter(kept), stats }
+        let paths = self.paths.get().map_or_else(OnceLock::new, |paths| only_kept(paths).into());
+        Self { adds: self.adds.filter(kept), paths: Arc::new(paths), stats }
     }
 
     /// The statistics of `columns`, in pieces. Those that cannot be read are unknown.
-    pub(crate) fn statistics(&self, schema: &TableSchema, columns: &[usize]) -> Vec<Parsed> {
+    pub(crate) fn statistics(&self, columns: &[Leaf]) -> Vec<Parsed> {
         let vectors = self.adds.vectors();
         let counts = vectors.and_then(|vectors| vectors.column_by_name("cardinality"));
         let vectors = vectors.zip(counts.map(AsArray::as_primitive::<Int64Type>));
@@ -96,9 +136,9 @@ impl Chunk {
                 }
                 _ => 0,
             };
-            statistics::parse(texts, deleted, schema, columns)
+            statistics::parse(texts, deleted, columns)
         };
-        let names = statistics::physical_names(schema, columns);
+        let names: Vec<_> = columns.iter().map(|column| column.path[0]).collect();
         let pieces = self.with_texts(Some(&names), move |texts, start| Ok(parse(&texts, start)));
         pieces.collect::<Result<_>>().unwrap_or_else(|error| {
             tracing::warn!(%error, "files cannot be skipped without their statistics");
@@ -108,11 +148,17 @@ impl Chunk {
 
     /// Every member of each add.
     pub(crate) fn into_batches(self) -> impl Iterator<Item = Result<RecordBatch>> + Send {
-        let adds = self.adds.clone();
-        self.with_texts(None, move |texts, start| {
-            let batch = adds.slice(start, texts.len()).to_batch(&ADD_SCHEMA, Some(texts));
-            Ok(batch.expect("the columns are members of an add"))
-        })
+        let (adds, paths) = (self.adds.clone(), self.peek_at_paths());
+        let batches = paths.map(|paths| {
+            self.with_texts(None, move |texts, start| {
+                let (len, paths) = (texts.len(), paths.slice(start, texts.len()));
+                let apart = [("path", paths), ("stats", texts)];
+                let batch = adds.slice(start, len).to_batch(&ADD_SCHEMA, &apart);
+                Ok(batch.expect("the columns are members of an add"))
+            })
+        });
+        let (batches, error) = batches.map_or_else(|it| (None, Some(it)), |it| (Some(it), None));
+        error.map(Err).into_iter().chain(batches.into_iter().flatten())
     }
 
     /// Calls `each` with a batch of statistics, which has at least the columns in `names`, and the
@@ -159,11 +205,11 @@ impl Chunk {
     }
 }
 
-/// The leaves of those members of `action` that are in `schema` and in use, statistics aside.
+/// The leaves of those members of `action` that are in `schema` and in use.
 pub(crate) fn member_leaves(group: &Group, action: &str, schema: &Schema) -> Vec<usize> {
     let names = schema.fields().iter().map(|field| field.name().as_str());
     // A checkpoint's actions change no data, whatever it says.
-    let members = names.filter(|name| !["stats", "dataChange"].contains(name));
+    let members = names.filter(|&name| name != "dataChange");
     members.flat_map(|member| group.leaves_in_use(&[action, member])).collect()
 }
 
@@ -188,9 +234,8 @@ pub(crate) fn statistics_leaves(group: &Group, names: Option<&[&str]>) -> Vec<us
     let mut leaves = group.leaves_in_use(&["add", "stats"]);
     if count("stats").is_none_or(|texts| Some(texts) != count("path")) {
         let is_wanted = |&leaf: &usize| match (&group.path(leaf)[2..], names) {
-            ([_, column], Some(names)) => names.contains(&column.as_str()),
-            ([_], _) | (_, None) => true,
-            _ => false,
+            ([_, column, ..], Some(names)) => names.contains(&column.as_str()),
+            _ => true,
         };
         leaves.extend(group.leaves_in_use(&["add", "stats_parsed"]).into_iter().filter(is_wanted));
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::actions::{DomainMetadata, TableAction, Txn};
-use crate::protocol::reader_features;
+use crate::protocol::{features, reader_features};
 use crate::schema::{Fault, TableSchema};
 use crate::{ColumnMapping, Error, Log, Metadata, Protocol, Result, Version};
 
@@ -51,6 +51,9 @@ impl Definition {
         let protocol = protocol.or_else(|| Some(base?.protocol.clone()));
         let protocol = protocol.ok_or_else(|| lacks("protocol"))?;
         reader_features::check_reader(&protocol).map_err(|needs| log.unsupported(needs))?;
+        if features::has(&protocol, "catalogManaged") && !log.location().is_catalog_managed() {
+            return Err(Error::CatalogManaged { location: log.location().to_string() });
+        }
         let metadata = metadata.or_else(|| Some(base?.metadata.clone()));
         let metadata = metadata.ok_or_else(|| lacks("metaData"))?;
         reader_features::check_format(&metadata).map_err(|needs| log.unsupported(needs))?;

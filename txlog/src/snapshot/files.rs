@@ -13,12 +13,14 @@ use arrow::array::{
 use arrow::compute::filter;
 use arrow::datatypes::DataType;
 use object_store::path::Path;
+use parking_lot::Mutex;
 use photic_parquet::same_name;
 use roaring::RoaringTreemap;
 
+use super::checksum::Totals;
 use super::chunk::Chunk;
 use super::replay;
-use super::statistics::ColumnStatistics;
+use super::statistics::{ColumnStatistics, Leaf};
 use crate::actions::{Add, BATCH_ROWS, CommitFile, DeletionVector, join, span};
 use crate::schema::{TableSchema, values};
 use crate::{Error, Log, Result};
@@ -38,6 +40,8 @@ pub struct Files {
     row_counts: OnceLock<Int64Array>,
     partition_values: Vec<OnceLock<ArrayRef>>,
     statistics: Vec<OnceLock<ColumnStatistics>>,
+    /// By physical path.
+    field_statistics: Mutex<BTreeMap<Vec<String>, ColumnStatistics>>,
 }
 
 impl Files {
@@ -56,6 +60,7 @@ impl Files {
             row_counts: OnceLock::new(),
             partition_values: vec![OnceLock::new(); columns],
             statistics: vec![OnceLock::new(); columns],
+            field_statistics: Mutex::default(),
         }
     }
 
@@ -85,9 +90,8 @@ impl Files {
         Ok(files)
     }
 
-    /// Whether the checkpoint that holds the statistics is still there to be read.
-    pub(crate) fn is_readable(&self) -> bool {
-        self.chunks.iter().all(Chunk::is_readable)
+    pub(crate) fn totals(&self) -> Totals {
+        self.chunks.iter().fold(Totals::default(), |sum, chunk| sum + Totals::of(&chunk.adds))
     }
 
     /// How many files there are.
@@ -145,7 +149,7 @@ impl Files {
 
     /// The file's path in the table's store. One outside the table is refused unless allowed.
     pub fn path(&self, file: usize) -> Result<Path> {
-        self.log.data_path(self.uri(file))
+        self.log.data_path(self.uri(file)?)
     }
 
     /// The file's size in bytes.
@@ -165,7 +169,8 @@ impl Files {
 
     /// What clustered the file, if anything has, and its tags.
     pub fn clustering(&self, file: usize) -> (Option<String>, BTreeMap<String, Option<String>>) {
-        let Add { clustering_provider, tags, .. } = self.add(file);
+        let (chunk, row) = self.locate(file);
+        let Add { clustering_provider, tags, .. } = chunk.adds.add(row, "");
         (clustering_provider, tags.unwrap_or_default())
     }
 
@@ -186,8 +191,9 @@ impl Files {
         &self,
         file: usize,
     ) -> Option<impl Future<Output = Result<RoaringTreemap>> + Send + use<>> {
-        let (vector, log, uri) = (self.vector(file)?, self.log.clone(), self.uri(file).to_owned());
-        Some(async move { vector.read(&log, &uri).await })
+        let (vector, log) = (self.vector(file)?, self.log.clone());
+        let uri = self.uri(file).map(str::to_owned);
+        Some(async move { vector.read(&log, &uri?).await })
     }
 
     /// Each file's count of rows that are not deleted, or null where the log does not say.
@@ -237,6 +243,21 @@ impl Files {
         self.statistics[column].get().expect("the column was just parsed")
     }
 
+    /// The same for the field of structs at a physical `path`, which has values of `data_type`.
+    pub fn field_statistics(&self, path: &[String], data_type: &DataType) -> ColumnStatistics {
+        if let Some(parsed) = self.field_statistics.lock().get(path) {
+            return parsed.clone();
+        }
+        let data_type = if *data_type == DataType::Utf8 { &DataType::Utf8View } else { data_type };
+        let names = path.iter().map(String::as_str).collect();
+        let leaf = [Leaf { path: names, data_type, had_floats: true }];
+        let pieces = self.log.workers().map(self.len(), &self.chunks, |it| it.statistics(&leaf));
+        let pieces: Vec<_> = pieces.iter().flatten().map(|piece| &piece.columns[0]).collect();
+        let parsed = ColumnStatistics::join(data_type, &pieces);
+        self.field_statistics.lock().insert(path.to_vec(), parsed.clone());
+        parsed
+    }
+
     /// Readies the row counts and the statistics of the distinct `columns`, in one pass for all.
     pub fn parse_statistics(&self, columns: &[usize]) {
         let is_unparsed = |&column: &usize| self.statistics[column].get().is_none();
@@ -244,7 +265,8 @@ impl Files {
         if columns.is_empty() && self.row_counts.get().is_some() {
             return;
         }
-        let parse = |chunk: &Chunk| chunk.statistics(&self.schema, &columns);
+        let leaves: Vec<_> = columns.iter().map(|&it| Leaf::column(&self.schema, it)).collect();
+        let parse = |chunk: &Chunk| chunk.statistics(&leaves);
         let pieces = self.log.workers().map(self.len(), &self.chunks, parse);
         let pieces = || pieces.iter().flatten();
         self.row_counts.get_or_init(|| {
@@ -259,9 +281,9 @@ impl Files {
     }
 
     /// The action that added the file, without its statistics.
-    pub(crate) fn add(&self, file: usize) -> Add {
+    pub(crate) fn add(&self, file: usize) -> Result<Add> {
         let (chunk, row) = self.locate(file);
-        chunk.adds.add(row)
+        Ok(chunk.adds.add(row, self.uri(file)?))
     }
 
     /// The entries of `files`, which must ascend, for
@@ -276,7 +298,7 @@ impl Files {
         let mut adds = Vec::with_capacity(files.len());
         for batch in self.subset(files).batches() {
             for stats in batch?["stats"].as_string_view() {
-                adds.push(Add { stats: stats.map(str::to_owned), ..self.add(files[adds.len()]) });
+                adds.push(Add { stats: stats.map(str::to_owned), ..self.add(files[adds.len()])? });
             }
         }
         Ok(adds)
@@ -292,9 +314,9 @@ impl Files {
         (&self.chunks[chunk], file - self.starts[chunk])
     }
 
-    pub(crate) fn uri(&self, file: usize) -> &str {
+    pub(crate) fn uri(&self, file: usize) -> Result<&str> {
         let (chunk, row) = self.locate(file);
-        chunk.adds.paths().value(row)
+        Ok(chunk.paths()?.value(row))
     }
 
     fn parse_partition_values(&self, chunk: &Chunk, column: usize) -> Result<ArrayRef> {
@@ -310,7 +332,7 @@ impl Files {
                 None if field.is_nullable() => continue,
                 None => "the value is null".to_owned(),
             };
-            let place = format!("{} in {}", chunk.adds.paths().value(row), self.log.location());
+            let place = format!("{} in {}", chunk.paths()?.value(row), self.log.location());
             let cause = format!("in partition column `{}`, {problem}", field.name());
             return Err(Error::corrupt(place, cause));
         }

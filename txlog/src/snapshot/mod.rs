@@ -4,11 +4,12 @@
 //! once, and by `replay` its `files` and their `statistics` when a reader asks.
 
 pub(crate) mod anchor;
+pub(crate) mod checksum;
 mod chunk;
 mod definition;
 mod files;
 pub(crate) mod history;
-mod recent;
+pub(crate) mod recent;
 mod replay;
 pub(crate) mod segment;
 mod state;
@@ -20,7 +21,7 @@ pub use self::files::Files;
 pub(crate) use self::files::partition_texts;
 pub use self::history::{HistoryEntry, TableRead};
 pub(crate) use self::history::{TABLES_READ, Times, commit_info, millis};
-pub(crate) use self::replay::FileBatch;
+pub(crate) use self::replay::{FileBatch, Replay};
 pub(crate) use self::segment::{Kind, Listing, parse_name};
 pub use self::state::Snapshot;
 pub use self::statistics::ColumnStatistics;

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::BooleanArray;
+use arrow::array::{BooleanArray, StringViewArray};
 use arrow::buffer::BooleanBuffer;
 use hashbrown::HashMap;
 use photic_store::Location;
@@ -40,8 +40,9 @@ pub(crate) struct Recent {
     pub(crate) removes: Vec<Columns>,
 }
 
+/// What later actions have said of one path.
 #[derive(Default)]
-struct Mention {
+pub(crate) struct Mention {
     /// A path is live at most once, so an add overrules every earlier one, whatever its vector.
     was_added: bool,
     was_without_vector: bool,
@@ -50,6 +51,16 @@ struct Mention {
 }
 
 impl Mention {
+    /// Notes an action, and returns whether every later one has left it standing.
+    pub(crate) fn note(&mut self, action: Action, vector: &Option<DeletionVector>) -> bool {
+        let vector = vector.as_ref().map(DeletionVector::id);
+        let stands = !self.overrules(action, vector.as_ref());
+        self.was_added |= action == Action::Add;
+        self.was_without_vector |= vector.is_none();
+        self.vectors.extend(vector);
+        stands
+    }
+
     fn overrules(&self, earlier: Action, vector: Option<&String>) -> bool {
         earlier == Action::Add && self.was_added
             || vector.map_or(self.was_without_vector, |vector| self.vectors.contains(vector))
@@ -62,12 +73,18 @@ impl Recent {
         workers.run(actions_in(&commits), move || Self::replay(&log, &commits).map(Arc::new)).await
     }
 
-    /// Marks those of the `earlier` actions that these commits leave standing.
-    pub(crate) fn spared(&self, earlier: &Columns, action: Action) -> BooleanArray {
-        if self.mentions.is_empty() {
-            return BooleanBuffer::new_set(earlier.len()).into();
-        }
-        let paths = earlier.paths();
+    /// Whether the commits mention no file.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.mentions.is_empty()
+    }
+
+    /// Marks those of the `earlier` actions, on `paths`, that these commits leave standing.
+    pub(crate) fn spared(
+        &self,
+        paths: &StringViewArray,
+        earlier: &Columns,
+        action: Action,
+    ) -> BooleanArray {
         let is_spared = |row| {
             let mention = self.mentions.get(&*identity(&self.location, paths.value(row)));
             let vector = || earlier.vector(row).map(|vector| vector.id());
@@ -107,15 +124,9 @@ impl Recent {
         Ok(recent)
     }
 
-    /// Notes an action, and returns whether every later one has left it standing.
     fn stands(&mut self, action: Action, uri: &str, vector: &Option<DeletionVector>) -> bool {
         let mention = self.mentions.entry(identity(&self.location, uri).into_owned()).or_default();
-        let vector = vector.as_ref().map(DeletionVector::id);
-        let stands = !mention.overrules(action, vector.as_ref());
-        mention.was_added |= action == Action::Add;
-        mention.was_without_vector |= vector.is_none();
-        mention.vectors.extend(vector);
-        stands
+        mention.note(action, vector)
     }
 
     /// Moves actions that stand, newest first, into columns.

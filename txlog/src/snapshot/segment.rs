@@ -5,12 +5,14 @@
 //! 00000000000000000010.checkpoint.parquet                        a checkpoint
 //! 00000000000000000010.checkpoint.0000000001.0000000002.parquet  part 1 of 2 of another
 //! 00000000000000000010.checkpoint.<uuid>.json                    a V2 one; or .parquet
+//! 00000000000000000011.00000000000000000020.compacted.json       ten commits in one
+//! 00000000000000000012.crc                                       a version's checksum
 //! ```
 //!
 //! A listing says only which checkpoints are whole and which version is the newest. Commits are
 //! then fetched by name, so a listing that raced with a writer and missed one does no harm.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::future::ready;
 use std::ops::RangeInclusive;
 
@@ -31,13 +33,27 @@ const FREE_NAMES: Version = 16;
 /// The files to replay for one version.
 pub(crate) struct Segment {
     pub(crate) checkpoint: Option<Checkpoint>,
-    /// The commits after it. The end is the version, even when the range is empty.
-    pub(crate) commits: RangeInclusive<Version>,
+    pub(crate) version: Version,
+    /// The first and last version of each compacted log that was listed.
+    compacted: BTreeSet<(Version, Version)>,
+    /// The newest version after the checkpoint to have a checksum.
+    pub(crate) checksum: Option<Version>,
     /// The version's own commit, if it was listed.
     pub(crate) tip: Option<ObjectMeta>,
 }
 
 impl Segment {
+    /// The versions after the checkpoint, as commits and compacted logs. The last is a commit.
+    pub(crate) fn spans(&self) -> impl Iterator<Item = RangeInclusive<Version>> + Send + use<> {
+        let (compacted, last) = (self.compacted.clone(), self.version);
+        let span_from = move |start: Version| {
+            let longest = || compacted.range((start, start)..(start, last)).next_back();
+            (start <= last).then(|| start..=longest().map_or(start, |&(_, end)| end))
+        };
+        let first = span_from(self.checkpoint.as_ref().map_or(0, |it| it.version + 1));
+        std::iter::successors(first, move |span| span_from(span.end() + 1))
+    }
+
     /// Finds the files for `wanted`, or for the newest version.
     pub(crate) async fn find(log: &Log, wanted: Option<Version>) -> Result<Self> {
         let limit = wanted.unwrap_or(Version::MAX);
@@ -70,6 +86,9 @@ pub(crate) struct Listing {
     /// The newest version that has a commit or checkpoint.
     pub(crate) latest: Option<Version>,
     pub(crate) commits: BTreeMap<Version, ObjectMeta>,
+    /// The first and last version of each compacted log.
+    compacted: BTreeSet<(Version, Version)>,
+    checksums: BTreeSet<Version>,
     /// The parts found, by number, for each version and count of parts.
     parts: BTreeMap<(Version, u64), BTreeMap<u64, ObjectMeta>>,
 }
@@ -135,6 +154,8 @@ impl Listing {
             }
             // A writer that died can leave an empty file.
             _ if file.size == 0 => return,
+            Kind::Compacted { last } => return self.compacted.extend([(version, last)]),
+            Kind::Checksum => return self.checksums.extend([version]),
             Kind::Checkpoint { part, parts } => (part, parts),
             Kind::V2Checkpoint => (1, 1),
         };
@@ -163,7 +184,9 @@ impl Listing {
         if checkpoint.is_some() || self.commits.contains_key(&0) {
             let first = checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.version + 1);
             let tip = self.commits.get(&wanted).cloned();
-            return Ok(Segment { checkpoint, commits: first..=wanted, tip });
+            let checksum = self.checksums.range(..=wanted).next_back().filter(|&&it| it >= first);
+            let (compacted, checksum) = (self.compacted.clone(), checksum.copied());
+            return Ok(Segment { checkpoint, version: wanted, compacted, checksum, tip });
         }
         Err(match self.checkpoints().next() {
             Some(oldest) => Error::Expired { location, wanted, oldest: oldest.version },
@@ -177,12 +200,16 @@ pub(crate) enum Kind {
     Commit,
     Checkpoint { part: u64, parts: u64 },
     V2Checkpoint,
+    Compacted { last: Version },
+    Checksum,
 }
 
 pub(crate) fn parse_name(name: &str) -> Option<(Version, Kind)> {
     let pieces: Vec<&str> = name.split('.').collect();
     let kind = match pieces[1..] {
         ["json"] => Kind::Commit,
+        ["crc"] => Kind::Checksum,
+        [last, "compacted", "json"] => Kind::Compacted { last: number(last, 20)? },
         ["checkpoint", "parquet"] => Kind::Checkpoint { part: 1, parts: 1 },
         ["checkpoint", part, parts, "parquet"] => {
             let (part, parts) = (number(part, 10)?, number(parts, 10)?);

@@ -8,18 +8,19 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
-use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
 use parking_lot::Mutex;
 use photic_store::Location;
 use tokio::sync::OnceCell;
 
+use super::checksum::{Checksum, Totals};
 use super::chunk::Chunk;
 use super::definition::Definition;
 use super::files::Files;
-use super::replay::{self, FileBatch};
+use super::replay::{self, Replay};
 use super::segment::{Listing, Segment};
-use crate::actions::{Add, CommitFile, DomainMetadata, Txn};
+use crate::actions::{Add, CONCURRENT_READS, CommitFile, DomainMetadata, Txn};
 use crate::checkpoint::Checkpoint;
 use crate::schema::{TableSchema, clustering};
 use crate::{ColumnMapping, Error, Log, Metadata, Protocol, Result, Version};
@@ -50,6 +51,10 @@ struct State {
 struct Tip {
     listed: Option<ObjectMeta>,
     text: Option<Bytes>,
+    /// The totals of the table's files, as the version's checksum has them.
+    stated: Option<Totals>,
+    /// The same, as they follow from those of an earlier version.
+    derived: Option<Totals>,
 }
 
 #[derive(Clone)]
@@ -71,18 +76,24 @@ impl Snapshot {
     }
 
     async fn load_once(log: &Log, version: Option<Version>) -> Result<Self> {
-        let Segment { checkpoint, commits, tip } = Segment::find(log, version).await?;
-        let version = *commits.end();
+        let segment = Segment::find(log, version).await?;
+        let commits = stream::iter(segment.spans()).map(|span| CommitFile::read_span(log, span));
+        let commits = commits.buffered(CONCURRENT_READS).try_collect::<Vec<_>>();
+        let Segment { checkpoint, version, checksum: summed, tip, .. } = segment;
         let checkpointed = async {
             let Some(checkpoint) = &checkpoint else { return Ok(&[][..]) };
             Ok(&checkpoint.open(log).await?.actions[..])
         };
-        let (old, commits) = futures::try_join!(checkpointed, CommitFile::read_all(log, commits))?;
+        let checksum = async { Checksum::read(log, summed?).await }.map(Ok);
+        let (old, commits, checksum) = futures::try_join!(checkpointed, commits, checksum)?;
         let new = commits.iter().flat_map(CommitFile::each_action);
         let table = Definition::new(log, version, None, old.iter().cloned().map(Ok).chain(new))?;
-        let tip = Tip { listed: tip, text: commits.last().map(|commit| commit.text.clone()) };
+        let text = commits.last().map(|commit| commit.text.clone());
+        let tip = Tip { listed: tip, text, ..Tip::default() };
         let (log, files, loaded) = (log.clone(), OnceCell::new(), Mutex::default());
-        Ok(Self(Arc::new(State { log, version, table, checkpoint, commits, tip, files, loaded })))
+        let mut state = State { log, version, table, checkpoint, commits, tip, files, loaded };
+        state.take_checksum(summed.zip(checksum))?;
+        Ok(Self(Arc::new(state)))
     }
 
     /// The snapshot after `commits`, which follow `base` or begin a table. Touches no storage.
@@ -121,12 +132,18 @@ impl Snapshot {
             }
         };
         let commits = CommitFile::read_all(log, version + 1..=latest);
-        let (true, commits) = futures::try_join!(is_same_table, commits)? else { return Ok(None) };
+        let summed = (latest > *version).then_some(latest);
+        let checksum = async { Checksum::read(log, summed?).await }.map(Ok);
+        let (true, commits, checksum) = futures::try_join!(is_same_table, commits, checksum)?
+        else {
+            return Ok(None);
+        };
         if commits.is_empty() {
             return Ok(Some(self.clone()));
         }
         let mut state = State::after(log, Some(&self.0), &commits)?;
         state.tip.listed = listing.commits.get(&latest).cloned();
+        state.take_checksum(summed.zip(checksum))?;
         if let Some(checkpoint) = newest_checkpoint {
             state.commits.retain(|commit| commit.version > checkpoint.version);
             state.checkpoint = Some(checkpoint);
@@ -207,13 +224,16 @@ impl Snapshot {
     /// The data files. The first call loads them.
     pub async fn files(&self) -> Result<Arc<Files>> {
         let load = || async {
-            let earlier = self.0.loaded.lock().clone().filter(|it| it.files.is_readable());
+            let earlier = self.0.loaded.lock().clone();
             let (files, origin) = match earlier {
                 Some(Loaded { files, origin, commits }) => {
                     (files.after(self.table_schema(), &commits).await?, origin)
                 }
                 None => (self.load_files().await?, self.version()),
             };
+            if let Some(stated) = self.0.tip.stated {
+                files.totals().verify(stated, self)?;
+            }
             let files = Arc::new(files);
             *self.0.loaded.lock() = Some(Loaded { files: files.clone(), origin, commits: vec![] });
             Ok(files)
@@ -251,32 +271,36 @@ impl Snapshot {
         Ok(Files::new(self.log(), self.table_schema(), chunks?))
     }
 
-    /// Every live file and every tombstone, in bounded memory.
-    pub(crate) fn file_actions(&self) -> BoxStream<'_, Result<FileBatch>> {
-        replay::file_actions(self.log(), self.0.checkpoint.as_ref(), &self.0.commits)
+    /// What it takes to go through every live file and every tombstone, in bounded memory.
+    pub(crate) async fn replay(&self) -> Result<Replay> {
+        Replay::of(self.log(), self.0.checkpoint.as_ref(), &self.0.commits).await
+    }
+
+    /// The count and the size of the files, if they are known without reading anything.
+    pub(crate) fn totals(&self) -> Option<Totals> {
+        self.0.totals()
+    }
+
+    /// This snapshot, whose files are known to have `totals`.
+    pub(crate) fn with_totals(self, totals: Totals) -> Self {
+        let mut state = self.0.duplicate();
+        state.tip.derived = Some(totals);
+        Self(Arc::new(state))
     }
 
     /// This snapshot, resting on `checkpoint` if that is later than its own.
     pub(crate) fn on_checkpoint(self, checkpoint: Checkpoint) -> Self {
-        let State { log, version, table, commits, tip, files, loaded, .. } = self.0.as_ref();
+        let commits = &self.0.commits;
         let Some(covered) = commits.iter().position(|it| it.version == checkpoint.version) else {
             return self;
         };
-        Self(Arc::new(State {
-            log: log.clone(),
-            version: *version,
-            table: table.clone(),
-            checkpoint: Some(checkpoint),
-            commits: commits[covered + 1..].to_vec(),
-            tip: tip.clone(),
-            files: files.clone(),
-            loaded: Mutex::new(loaded.lock().clone()),
-        }))
+        let (checkpoint, commits) = (Some(checkpoint), commits[covered + 1..].to_vec());
+        Self(Arc::new(State { checkpoint, commits, ..self.0.duplicate() }))
     }
 
     /// How many commits have come since the last checkpoint.
     pub fn commits_to_replay(&self) -> usize {
-        self.0.commits.len()
+        (self.version() + 1 - self.checkpoint().map_or(0, |it| it.version + 1)) as usize
     }
 
     /// Whether this very version has a checkpoint.
@@ -307,7 +331,7 @@ impl Snapshot {
     pub(crate) async fn commit(&self, version: Version) -> Result<CommitFile> {
         let State { log, commits, tip, .. } = self.0.as_ref();
         match (commits.binary_search_by_key(&version, |commit| commit.version), &tip.text) {
-            (Ok(held), _) => Ok(commits[held].clone()),
+            (Ok(held), _) if !commits[held].is_compacted => Ok(commits[held].clone()),
             (_, Some(text)) if version == self.version() => {
                 Ok(CommitFile::new(log, version, text.clone()))
             }
@@ -315,7 +339,7 @@ impl Snapshot {
         }
     }
 
-    pub(super) fn checkpoint(&self) -> Option<&Checkpoint> {
+    pub(crate) fn checkpoint(&self) -> Option<&Checkpoint> {
         self.0.checkpoint.as_ref()
     }
 
@@ -329,10 +353,49 @@ impl Snapshot {
 }
 
 impl State {
+    fn totals(&self) -> Option<Totals> {
+        self.files.get().map(|files| files.totals()).or(self.tip.stated).or(self.tip.derived)
+    }
+
+    /// Takes the checksum of some version. Only this version's own is checked against.
+    fn take_checksum(&mut self, found: Option<(Version, Checksum)>) -> Result<()> {
+        let Some((version, checksum)) = found else { return Ok(()) };
+        let at = self.commits.iter().position(|it| it.version == version && checksum.is_of(it));
+        match at.map(|at| &self.commits[at + 1..]) {
+            Some([]) => {
+                checksum.verify(&self.log, version, &self.table)?;
+                self.tip.stated = Some(checksum.totals);
+            }
+            Some(later) => self.tip.derived = checksum.totals.after(later),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn duplicate(&self) -> Self {
+        Self {
+            log: self.log.clone(),
+            version: self.version,
+            table: self.table.clone(),
+            checkpoint: self.checkpoint.clone(),
+            commits: self.commits.clone(),
+            tip: self.tip.clone(),
+            files: self.files.clone(),
+            loaded: Mutex::new(self.loaded.lock().clone()),
+        }
+    }
+
     fn after(log: &Log, base: Option<&Self>, new: &[CommitFile]) -> Result<Self> {
         let (version, tip) = match (new.last(), base) {
-            (Some(last), _) => (last.version, Tip { listed: None, text: Some(last.text.clone()) }),
-            (None, base) => base.map(|base| (base.version, base.tip.clone())).unwrap_or_default(),
+            (Some(last), _) => {
+                let derived = base.map_or(Some(Totals::default()), Self::totals);
+                let derived = derived.and_then(|totals| totals.after(new));
+                (last.version, Tip { text: Some(last.text.clone()), derived, ..Tip::default() })
+            }
+            (None, Some(base)) => {
+                (base.version, Tip { derived: base.totals(), ..base.tip.clone() })
+            }
+            (None, None) => Default::default(),
         };
         let actions = new.iter().flat_map(CommitFile::each_action);
         let table = Definition::new(log, version, base.map(|base| &base.table), actions)?;

@@ -17,7 +17,7 @@ use arrow::array::{
 use arrow::datatypes::DataType;
 use photic_parquet::string_after_prefix;
 
-use super::stats_text::{Picker, unquote};
+use super::stats_text::{Picker, member, unquote};
 use crate::actions::join;
 use crate::schema::{TableSchema, values};
 
@@ -62,6 +62,25 @@ impl ColumnStatistics {
     }
 }
 
+/// A column, or a field within structs, that may have statistics.
+pub(crate) struct Leaf<'a> {
+    /// The physical names that lead to it.
+    pub(crate) path: Vec<&'a str>,
+    pub(crate) data_type: &'a DataType,
+    /// Whether older files may hold floats where it now has doubles.
+    pub(crate) had_floats: bool,
+}
+
+impl<'a> Leaf<'a> {
+    pub(crate) fn column(schema: &'a TableSchema, column: usize) -> Self {
+        Self {
+            path: vec![schema.physical.field(column).name()],
+            data_type: schema.arrow.field(column).data_type(),
+            had_floats: schema.former_floats.contains(&column),
+        }
+    }
+}
+
 /// What the statistics of some files say.
 pub(crate) struct Parsed {
     /// Less the deleted rows.
@@ -70,27 +89,30 @@ pub(crate) struct Parsed {
     pub(crate) columns: Vec<ColumnStatistics>,
 }
 
-/// Reads `columns` in one pass over `stats`. `deleted` counts the rows that a file's vector hides.
+/// Reads `columns`, of which no two share a root, in one pass over `stats`. `deleted` counts the rows that a file's vector hides.
 pub(crate) fn parse(
     stats: &StringViewArray,
     deleted: impl Fn(usize) -> i64,
-    schema: &TableSchema,
-    columns: &[usize],
+    columns: &[Leaf],
 ) -> Parsed {
-    let mut picker = Picker::new(physical_names(schema, columns));
+    let mut picker = Picker::new(columns.iter().map(|column| column.path[0]).collect());
     let mut stored_rows = Vec::with_capacity(stats.len());
-    let mut texts: Vec<[Vec<_>; 3]> = columns.iter().map(|_| Default::default()).collect();
+    let mut texts: Vec<[Vec<_>; 3]> =
+        columns.iter().map(|_| [(); 3].map(|()| Vec::with_capacity(stats.len()))).collect();
     for json in stats {
         picker.read(json.unwrap_or_default());
         stored_rows.push(picker.rows.and_then(count));
-        for (texts, found) in texts.iter_mut().flatten().zip(picker.members.iter().flatten()) {
-            texts.push(found.and_then(unquote));
+        for ((texts, found), column) in texts.iter_mut().zip(&picker.members).zip(columns) {
+            let inner = |root| column.path[1..].iter().try_fold(root, |json, it| member(json, it));
+            for (texts, found) in texts.iter_mut().zip(found) {
+                texts.push(found.and_then(inner).and_then(unquote));
+            }
         }
     }
     let live_rows = |file: usize| stored_rows[file]?.checked_sub(deleted(file)).filter(|&n| n >= 0);
 
-    let column = |(&column, [min, max, nulls]): (&usize, [Vec<Option<Cow<str>>>; 3])| {
-        let data_type = schema.arrow.field(column).data_type();
+    let column = |(column, [min, max, nulls]): (&Leaf, [Vec<Option<Cow<str>>>; 3])| {
+        let data_type = column.data_type;
         // For a list or map, some writers count its empty values and its null elements too.
         let counts_rows = !data_type.is_nested();
         let live_nulls = |(file, text): (usize, &Option<Cow<str>>)| match count(text.as_ref()?)? {
@@ -99,7 +121,7 @@ pub(crate) fn parse(
             // The count may date from before the rows were deleted. "All" stays true.
             nulls => live_rows(file).filter(|_| Some(nulls) == stored_rows[file]),
         };
-        let bounds = if schema.former_floats.contains(&column) { former_floats } else { bounds };
+        let bounds = if column.had_floats { former_floats } else { bounds };
         ColumnStatistics {
             min: bounds(min, data_type, Side::Lower),
             max: bounds(max, data_type, Side::Upper),
@@ -110,11 +132,6 @@ pub(crate) fn parse(
         row_counts: (0..stats.len()).map(live_rows).collect(),
         columns: columns.iter().zip(texts).map(column).collect(),
     }
-}
-
-/// What statistics call `columns`.
-pub(crate) fn physical_names<'a>(schema: &'a TableSchema, columns: &[usize]) -> Vec<&'a str> {
-    columns.iter().map(|&column| schema.physical.field(column).name().as_str()).collect()
 }
 
 fn count(text: &str) -> Option<i64> {

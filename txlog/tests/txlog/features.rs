@@ -9,8 +9,11 @@ fn listing(reader: &[&str], writer: &[&str]) -> Value {
 
 #[tokio::test]
 async fn reader_features_are_refused_by_name() {
-    for feature in ["catalogManaged", "notInventedYet"] {
+    for (feature, words) in [
+        ("catalogManaged", "use its name in its catalog"),
+        ("notInventedYet", "reader feature `notInventedYet`"),
+    ] {
         let log = log_with(&[listing(&["timestampNtz", feature], &[feature])]).await;
-        assert_fails(log.latest().await, &[&format!("reader feature `{feature}`")]);
+        assert_fails(log.latest().await, &[words]);
     }
 }

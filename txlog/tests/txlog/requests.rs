@@ -134,7 +134,8 @@ async fn a_long_column_is_fetched_in_several_requests_at_once() {
     let (store, distant) = Distant::view(&log);
     let (snapshot, _) = store.measure(distant.latest()).await;
     let (_, listing) = store.measure(snapshot.files()).await;
-    assert_eq!((listing.names.len(), listing.round_trips), (3, 1));
+    // One is for the checksum.
+    assert_eq!((listing.names.len(), listing.round_trips), (4, 1));
     assert!(paths(&snapshot).await.into_iter().eq((0..5000).map(|it| format!("t/{}", name(it)))));
 }
 

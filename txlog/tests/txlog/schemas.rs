@@ -90,8 +90,7 @@ async fn sparks_own_types_are_read_or_refused_by_name() {
     let vector = json!({"type": "udt", "class": "Vector", "sqlType": "double"});
     let columns = [typed("u", vector), column("c", "varchar(3)"), column("v", "variant")];
     let snapshot = open(&columns, &[]).await.unwrap();
-    let binary = |name| Field::new(name, DataType::Binary, false);
-    let variant = DataType::Struct(vec![binary("metadata"), binary("value")].into());
+    let variant = photic_kernels::variant_type();
     let types = snapshot.schema().fields().iter().map(|field| field.data_type().clone());
     assert_eq!(types.collect::<Vec<_>>(), [DataType::Float64, DataType::Utf8View, variant]);
 

@@ -7,7 +7,7 @@ use arrow::datatypes::TimeUnit::{Microsecond, Millisecond, Nanosecond, Second};
 use arrow::datatypes::i256;
 use chrono::NaiveTime;
 use photic_kernels::vector::{Flat, int_bounds};
-use photic_kernels::{Error, Result, sql_type};
+use photic_kernels::{Error, Result, is_variant, sql_type};
 
 use super::decimals::{parse_scaled, wide_power_of_ten};
 use super::interval_casts::{to_interval, to_number};
@@ -15,6 +15,7 @@ use super::java::write_big_decimal;
 use super::nested_casts::{nested_cast, no_cast, printed};
 use super::parsing::{self, trimmed};
 use super::printing::{self, Style};
+use super::variant;
 use crate::compute::arithmetic::wrapped;
 use crate::compute::cast::convert;
 use crate::compute::zone::{DAY, SECOND, Zone, micros, out_of_range};
@@ -45,6 +46,8 @@ pub(crate) fn spark_cast(
     match (&from, to) {
         _ if from == *to => {}
         (Null, _) => return Ok(null_beside(value, to)),
+        _ if is_variant(&from) => return variant::cast_from(binder, value, to, is_try),
+        _ if is_variant(to) => return variant::cast_to(binder, value),
         _ if from.is_nested() => return nested_cast(binder, value, to, is_try),
         (Timestamp(..), Timestamp(..)) if cast_factor(&from, to).is_some() => {}
         _ if let Some(usual) = usual_type(&from) => return again(value.cast(&usual)?, to),

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DECIMAL128_MAX_PRECISION;
 use arrow::datatypes::DataType::{self, *};
-use photic_kernels::{Error, sql_type};
+use photic_kernels::{Error, is_variant, sql_type};
 
 use super::decimals::{digits_of_type, spark_decimal};
 use crate::compute::collections::{column_types, list_of, map_of, struct_of};
@@ -57,6 +57,7 @@ pub(crate) fn in_each_part(
         own.iter().zip(&other).map(|(a, b)| common(plain(a), plain(b))).collect::<Option<Vec<_>>>()
     };
     match (a, b) {
+        _ if is_variant(a) || is_variant(b) => (a == b).then(|| a.clone()),
         (Map(..), Map(..)) => parts().map(|parts| map_of(&parts[0], &parts[1])),
         (Struct(fields), Struct(others)) if own.len() == other.len() => {
             let are_named_alike = fields

@@ -177,6 +177,7 @@ fn spark_name(data_type: &DataType, labels: &mut Iter<'_, IntervalFields>) -> St
         {
             format!("interval {fields}").to_lowercase()
         }
+        _ if photic_kernels::is_variant(data_type) => "variant".to_owned(),
         List(_) => format!("array<{}>", parts[0]),
         Map(..) => format!("map<{}>", parts.join(",")),
         Struct(fields) => {

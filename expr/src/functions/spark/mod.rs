@@ -41,5 +41,6 @@ mod text_values;
 pub(super) mod time_bucket;
 pub(super) mod timestamps;
 pub(super) mod urls;
+pub(super) mod variant;
 pub(super) mod vectors;
 pub(super) mod xml;

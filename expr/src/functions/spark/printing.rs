@@ -3,10 +3,11 @@
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit::{Microsecond, Nanosecond};
 use photic_kernels::vector::Value;
-use photic_kernels::{Error, Result};
+use photic_kernels::{Error, Result, is_variant};
 
 use super::interval_text;
 use super::java::{write_big_decimal, write_date, write_decimal, write_float, write_timestamp};
+use super::variant::Variant;
 use crate::compute::nested::{Item, Nested};
 use crate::compute::zone::Zone;
 use crate::function::{CallSite, Kernel, TextWriter};
@@ -122,6 +123,9 @@ pub(super) fn print(out: &mut TextWriter, values: &Nested, row: usize, style: St
         (Item::Map(entries), _) => enclosed(out, ["{", ", ", "}"], entries, |out, entry| {
             enclosed(out, ["", " -> ", ""], [0, 1], |out, half| child(out, half, entry))
         })?,
+        (Item::Struct, data_type) if is_variant(data_type) => {
+            Variant::of(values, row)?.write_json(out, style.zone)?
+        }
         (Item::Struct, _) => {
             enclosed(out, ["{", ", ", "}"], 0..values.children.len(), |out, at| {
                 child(out, at, row)

@@ -4,7 +4,7 @@
 //! holds from the next statement on.
 
 use datafusion::sql::sqlparser::ast::ObjectName;
-use photic::Table;
+use photic::{Location, Table};
 use photic_integrations::unity::{Access, Catalog};
 
 use super::error::Error;
@@ -17,6 +17,14 @@ impl Session {
     pub fn with_catalog(self, catalog: Catalog) -> Self {
         Self { catalog: Some(catalog), ..self }
     }
+
+    /// [`locate`](Self::locate), which also takes the name of one of the catalog's tables.
+    pub async fn locate_table(&self, table: &str, access: Access) -> Result<Location, Error> {
+        match self.catalog.as_ref().filter(|_| Catalog::is_table_name(table)) {
+            Some(catalog) => Ok(catalog.locate(table, access).await?),
+            None => self.locate(table),
+        }
+    }
 }
 
 /// The table of this name, if the name is one for the catalog to keep.
@@ -25,7 +33,7 @@ pub(super) async fn open_to_read(
     session: &Session,
 ) -> Result<Option<Table>, Error> {
     let Some((catalog, full_name)) = remote(name, session) else { return Ok(None) };
-    Ok(Some(session.open.open(catalog.locate(&full_name, Access::Read).await?).await?))
+    Ok(Some(session.opener().open(catalog.locate(&full_name, Access::Read).await?).await?))
 }
 
 /// Whether the name is one for the catalog to keep.
@@ -55,6 +63,15 @@ pub(super) async fn check_same_table(
 
 async fn exists(catalog: &Catalog, name: &str) -> bool {
     catalog.has_table(name).await.unwrap_or(false)
+}
+
+/// The place of a new managed table, and the properties that it must have.
+pub(super) async fn stage(
+    name: &ObjectName,
+    session: &Session,
+) -> Result<(Location, Vec<(String, String)>), Error> {
+    let (catalog, full_name) = remote(name, session).expect("the name is the catalog's");
+    Ok(catalog.stage(&full_name).await?)
 }
 
 pub(super) async fn register(

@@ -28,6 +28,7 @@ mod syntax;
 mod tables;
 mod type_names;
 mod unopened;
+mod variant_keys;
 mod versions;
 mod views;
 mod warehouse;

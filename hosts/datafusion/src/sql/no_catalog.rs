@@ -1,7 +1,7 @@
 //! Without the `unity` feature, no name is a catalog's.
 
 use datafusion::sql::sqlparser::ast::ObjectName;
-use photic::Table;
+use photic::{Location, Table};
 
 use super::error::Error;
 use super::session::Session;
@@ -16,4 +16,11 @@ pub(super) fn has_name(_: &ObjectName, _: &Session) -> bool {
 
 pub(super) async fn register(_: &ObjectName, _: &Table, _: &Session) -> Result<(), Error> {
     Ok(())
+}
+
+pub(super) async fn stage(
+    _: &ObjectName,
+    _: &Session,
+) -> Result<(Location, Vec<(String, String)>), Error> {
+    unreachable!("no name is a catalog's")
 }

@@ -51,6 +51,8 @@ pub struct Session {
     pub(super) engine: Engine,
     pub(super) storage: StorageOptions,
     pub(super) open: OpenOptions,
+    /// The tables that it has made shallow clones of.
+    pub(super) clone_sources: Mutex<Vec<Location>>,
     pub(super) write: WriteOptions,
     #[cfg(feature = "unity")]
     pub(super) catalog: Option<photic_integrations::unity::Catalog>,
@@ -112,6 +114,7 @@ impl Session {
             engine,
             storage: StorageOptions::new(),
             open: OpenOptions::new(),
+            clone_sources: Mutex::default(),
             write: WriteOptions::new(),
             #[cfg(feature = "unity")]
             catalog: None,
@@ -150,6 +153,14 @@ impl Session {
         Self { open: options, ..self }
     }
 
+    pub(super) fn opener(&self) -> OpenOptions {
+        self.clone_sources
+            .lock()
+            .iter()
+            .cloned()
+            .fold(self.open.clone(), OpenOptions::allow_files_under)
+    }
+
     /// Reads the files that statements name with the options and the watcher of `reader`.
     #[must_use]
     pub fn with_file_reader(self, reader: FileReader) -> Self {
@@ -158,10 +169,7 @@ impl Session {
 
     /// What it reads files with.
     pub fn file_reader(&self) -> FileReader {
-        self.reader
-            .clone()
-            .with_open_options(self.open.clone())
-            .with_executor(&self.engine.executor)
+        self.reader.clone().with_open_options(self.opener()).with_executor(&self.engine.executor)
     }
 
     /// Starts every write from `options`: its codec and file size, say.

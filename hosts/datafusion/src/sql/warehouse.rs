@@ -97,7 +97,11 @@ impl Session {
             .transpose()?
             .flatten();
         let location = location.ok_or_else(|| Error::invalid("this is a view; name a table"))?;
-        Ok(self.open.open(location).await?)
+        // One of the warehouse's own tables may be a shallow clone of another.
+        let own = self.warehouse.iter().filter(|_| matches!(entry, Entry::Managed(_)));
+        let opener =
+            own.fold(self.opener(), |all, it| all.allow_files_under(it.location().clone()));
+        Ok(opener.open(location).await?)
     }
 
     /// Whether `name` stands for a table of the session's own, where it could for its warehouse's.

@@ -263,7 +263,6 @@ async fn a_change_that_the_old_files_do_not_fit_must_remove_them() {
     let tracking = properties(&[("delta.enableRowTracking", "true")]);
     let replacement = || {
         let mut replace = Transaction::begin(&base).unwrap();
-        assert_fails(replace.set_property("delta.enableRowTracking", "true"), &["existing rows"]);
         assert_fails(replace.replace_definition(&new, &["p".into()], &tracking), &["`clustering`"]);
         replace.replace_definition(&new, &[], &tracking).unwrap();
         replace

@@ -92,8 +92,6 @@ async fn rows_are_refused_unless_the_caller_enforces_each_rule() {
         delete.remove(&base.files().await.unwrap(), 0).unwrap();
         assert_eq!(paths(&delete.commit().await.unwrap().snapshot).await, ["t/new"]);
     }
-    let variant = table(&[metadata(&[column("v", "variant")], &[])]).await;
-    assert_fails(Transaction::append(&variant), &["`variantType` for column `v`"]);
 }
 
 #[tokio::test]

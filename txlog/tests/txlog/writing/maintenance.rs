@@ -12,23 +12,6 @@ use super::*;
 
 const DAY: Duration = Duration::from_hours(24);
 
-async fn table_with(properties: Value, actions: &[Value]) -> Log {
-    let mut definition = metadata(&[column("a", "long")], &[]);
-    definition["metaData"]["configuration"] = properties;
-    log_with(&[&[definition], actions].concat()).await
-}
-
-/// Appends a file named after each version, up to `last`.
-async fn append_until(log: &Log, last: u64) -> Snapshot {
-    let mut table = log.latest().await.unwrap();
-    while table.version() < last {
-        let mut append = Transaction::append(&table).unwrap();
-        append.add(NewFile::new(&format!("{:02}", table.version() + 1), 1));
-        table = append.commit().await.unwrap().snapshot;
-    }
-    table
-}
-
 /// A time after every file so far and before every later one, to the millisecond.
 fn moment() -> SystemTime {
     std::thread::sleep(Duration::from_millis(2));
@@ -37,11 +20,11 @@ fn moment() -> SystemTime {
     now
 }
 
-/// The log's files in order, without their padding.
+/// The log's files in order, without their padding, and but for checksums.
 async fn names(log: &Log) -> Vec<String> {
     let files: Vec<_> = log.location().store().list(None).try_collect().await.unwrap();
     let name = |path: &Path| path.filename().unwrap().trim_start_matches('0').to_owned();
-    files.iter().map(|file| name(&file.location)).collect()
+    files.iter().map(|file| name(&file.location)).filter(|name| !name.ends_with(".crc")).collect()
 }
 
 async fn checkpoints(log: &Log) -> Vec<u64> {

@@ -5,6 +5,7 @@ mod conflicts;
 mod definitions;
 mod features;
 mod maintenance;
+mod shortcuts;
 mod simulation;
 
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use photic_txlog::Clock;
+use photic_txlog::{Clock, NewFile, Transaction};
 
 use super::*;
 
@@ -43,4 +44,21 @@ fn at_time(log: &Log, time: SystemTime) -> Log {
     }
     let millis = time.duration_since(SystemTime::UNIX_EPOCH).unwrap().as_millis();
     log.clone().with_clock(Arc::new(Stopped(millis as i64)))
+}
+
+async fn table_with(properties: Value, actions: &[Value]) -> Log {
+    let mut definition = metadata(&[column("a", "long")], &[]);
+    definition["metaData"]["configuration"] = properties;
+    log_with(&[&[definition], actions].concat()).await
+}
+
+/// Appends a file named after each version, up to `last`.
+async fn append_until(log: &Log, last: u64) -> Snapshot {
+    let mut table = log.latest().await.unwrap();
+    while table.version() < last {
+        let mut append = Transaction::append(&table).unwrap();
+        append.add(NewFile::new(&format!("{:02}", table.version() + 1), 1));
+        table = append.commit().await.unwrap().snapshot;
+    }
+    table
 }

@@ -4,8 +4,8 @@ pub(in crate::functions) mod members;
 mod options;
 mod path;
 mod reading;
-mod schema;
-mod tree;
+pub(super) mod schema;
+pub(super) mod tree;
 mod writing;
 
 use arrow::datatypes::DataType::{self, *};

@@ -9,7 +9,7 @@ use base64::Engine;
 
 use photic_kernels::context::Context;
 use photic_kernels::vector::{Bitmap, Flat, Values, int_bounds};
-use photic_kernels::{Error, Result};
+use photic_kernels::{Error, Result, is_variant};
 
 use super::options::Options;
 use super::tree::{Json, is_whole};
@@ -19,7 +19,7 @@ use crate::compute::zone::SECOND;
 use crate::function::{CallSite, Kernel, TextWriter};
 use crate::functions::spark::decimals::parse_scaled;
 use crate::functions::spark::encodings::BASE64;
-use crate::functions::spark::parsing;
+use crate::functions::spark::{parsing, variant};
 use crate::types::unsupported;
 
 type Cell<'a> = Option<&'a Json<'a>>;
@@ -54,7 +54,7 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
                 call.fail(row, Error::InvalidValue(format!("'{text}' is no JSON of the given type; use the mode PERMISSIVE to get NULLs")))?;
             }
             // Text that is no object is a struct all of whose fields are NULL.
-            let is_struct = matches!(result, Struct(_)) && !is_blank;
+            let is_struct = matches!(result, Struct(_)) && !is_variant(&result) && !is_blank;
             values[row] = value
                 .filter(|it| matches!(it, Json::Object(_)) || !is_struct)
                 .or(is_struct.then(|| Json::Object(Vec::new())));
@@ -76,6 +76,7 @@ impl Options {
         let last = || column_types(to).pop().unwrap_or(&Null);
         match (value, to) {
             (Json::Null, _) | (_, Utf8) => true,
+            _ if is_variant(to) => true,
             (Json::Array(items), List(_)) => {
                 items.iter().all(|item| self.suits(item, last(), in_full))
             }
@@ -98,6 +99,9 @@ impl Options {
     }
 
     fn column(&self, cx: &Context, mut cells: Vec<Cell<'_>>, to: &DataType) -> Result<ArrayRef> {
+        if is_variant(to) {
+            return variant::of_trees(&cells);
+        }
         // A number finds out by itself.
         let is_kept =
             |it: &&Json<'_>| **it != Json::Null && (to.is_primitive() || self.suits(it, to, false));

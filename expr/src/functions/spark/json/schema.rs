@@ -98,17 +98,17 @@ impl Display for Inferred {
             Self::Double => f.write_str("DOUBLE"),
             Self::Array(item) => write!(f, "ARRAY<{item}>"),
             Self::Struct(fields) => {
-                let field = |(name, inferred): (&String, &Self)| {
-                    let is_plain = name.starts_with(|it: char| !it.is_ascii_digit())
-                        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
-                    if is_plain {
-                        format!("{name}: {inferred}")
-                    } else {
-                        format!("`{}`: {inferred}", name.replace('`', "``"))
-                    }
-                };
+                let field =
+                    |(name, it): (&String, &Self)| format!("{}: {it}", quoted_if_needed(name));
                 write!(f, "STRUCT<{}>", Vec::from_iter(fields.iter().map(field)).join(", "))
             }
         }
     }
+}
+
+/// The name of a field, as the text of a type has it.
+pub(in crate::functions::spark) fn quoted_if_needed(name: &str) -> String {
+    let is_plain = name.starts_with(|it: char| !it.is_ascii_digit())
+        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+    if is_plain { name.to_owned() } else { format!("`{}`", name.replace('`', "``")) }
 }

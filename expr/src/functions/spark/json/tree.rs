@@ -9,7 +9,7 @@ use crate::functions::spark::java::write_float;
 const MAX_DEPTH: usize = 200;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Json<'a> {
+pub(in crate::functions::spark) enum Json<'a> {
     Null,
     Bool(bool),
     /// As it is written.
@@ -19,35 +19,40 @@ pub(super) enum Json<'a> {
     Object(Vec<(Cow<'a, str>, Json<'a>)>),
 }
 
-/// What is read beyond Spark's usual JSON.
+/// What is read beyond Spark's usual JSON, or less.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Leniency {
+pub(in crate::functions::spark) struct Leniency {
     pub leading_zeros: bool,
+    /// Whether only what the standard allows is read: no single quotes, NaN or raw control characters.
+    pub is_strict: bool,
 }
 
 impl<'a> Json<'a> {
     /// The first value in `text`. What follows that is not looked at.
-    pub(super) fn parse(text: &'a str) -> Option<Self> {
+    pub(in crate::functions::spark) fn parse(text: &'a str) -> Option<Self> {
         Self::parse_with(text, Leniency::default())
     }
 
-    pub(super) fn parse_with(text: &'a str, leniency: Leniency) -> Option<Self> {
+    pub(in crate::functions::spark) fn parse_with(
+        text: &'a str,
+        leniency: Leniency,
+    ) -> Option<Self> {
         Reader(text, leniency).value(0)
     }
 
     /// The last member with this name.
-    pub(super) fn member(&self, name: &str) -> Option<&Self> {
+    pub(in crate::functions::spark) fn member(&self, name: &str) -> Option<&Self> {
         let Self::Object(members) = self else { return None };
         members.iter().rfind(|(own, _)| own == name).map(|(_, value)| value)
     }
 
     /// A string without its quotes, and any other value as JSON.
-    pub(super) fn write_bare(&self, out: &mut TextWriter) {
+    pub(in crate::functions::spark) fn write_bare(&self, out: &mut TextWriter) {
         if let Self::Text(text) = self { out.push(&**text) } else { self.write(out) }
     }
 
     /// With no spaces, and with fractions as Java prints them.
-    pub(super) fn write(&self, out: &mut TextWriter) {
+    pub(in crate::functions::spark) fn write(&self, out: &mut TextWriter) {
         let comma = |out: &mut TextWriter, at| out.push(if at == 0 { "" } else { "," });
         match self {
             Self::Null => out.push("null"),
@@ -80,12 +85,14 @@ impl<'a> Json<'a> {
     }
 }
 
-pub(super) fn is_whole(number: &str) -> bool {
+pub(in crate::functions::spark) fn is_whole(number: &str) -> bool {
     number.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// One that is not finite becomes a string.
-pub(super) fn write_number<T: std::fmt::LowerExp + std::fmt::Debug + Into<f64> + Copy>(
+pub(in crate::functions::spark) fn write_number<
+    T: std::fmt::LowerExp + std::fmt::Debug + Into<f64> + Copy,
+>(
     out: &mut TextWriter,
     float: T,
 ) {
@@ -95,7 +102,7 @@ pub(super) fn write_number<T: std::fmt::LowerExp + std::fmt::Debug + Into<f64> +
     out.push(quote);
 }
 
-pub(super) fn write_text(out: &mut TextWriter, text: &[u8]) {
+pub(in crate::functions::spark) fn write_text(out: &mut TextWriter, text: &[u8]) {
     out.push("\"");
     for part in text.split_inclusive(|byte| matches!(byte, b'"' | b'\\' | ..0x20)) {
         let Some((&last, before)) = part.split_last() else { continue };
@@ -138,6 +145,7 @@ impl<'a> Reader<'a> {
                 "null" => Json::Null,
                 "true" => Json::Bool(true),
                 "false" => Json::Bool(false),
+                number if self.1.is_strict && number.ends_with(char::is_alphabetic) => return None,
                 number if self.1.leading_zeros && is_number(&without_leading_zeros(number)) => {
                     Json::Number(number)
                 }
@@ -166,6 +174,9 @@ impl<'a> Reader<'a> {
         let mut text = Cow::Borrowed("");
         loop {
             let (plain, rest) = self.0.split_at(memchr::memchr2(quote, b'\\', self.0.as_bytes())?);
+            if self.1.is_strict && (quote != b'"' || plain.bytes().any(|byte| byte < b' ')) {
+                return None;
+            }
             text += plain;
             self.0 = &rest[1..];
             if rest.as_bytes()[0] == quote {

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DataType::*;
 use base64::Engine;
-use photic_kernels::Result;
+use photic_kernels::{Result, is_variant};
 
 use super::options::Options;
 use super::tree::{write_number, write_text};
@@ -12,6 +12,7 @@ use crate::function::{CallSite, Kernel, TextWriter};
 use crate::functions::spark::encodings::BASE64;
 use crate::functions::spark::java::write_big_decimal;
 use crate::functions::spark::printing::{Style, enclosed, is_printed, labels, print};
+use crate::functions::spark::variant::Variant;
 use crate::interval_fields::microseconds_in;
 use crate::types::{digits, unsupported};
 
@@ -56,6 +57,9 @@ impl Options {
             (Item::Map(entries), _) => {
                 let member = |at| Ok((key_text(&values.children[0], at)?, &values.children[1], at));
                 self.write_object(out, entries.map(member).collect::<Result<_>>()?)?;
+            }
+            (Item::Struct, data_type) if is_variant(data_type) => {
+                Variant::of(values, row)?.write_json(out, self.times.style.zone)?
             }
             (Item::Struct, data_type) => {
                 let Struct(fields) = data_type else { unreachable!("it is a struct") };

@@ -113,7 +113,7 @@ impl Execution<'_> {
             reader
         };
         let input = match content {
-            Content::Delta => Input::Table(self.session.open.open(&location).await?),
+            Content::Delta => Input::Table(self.session.opener().open(&location).await?),
             _ => reader.find(&location).await?,
         };
         match (input, wanted.first_rows) {

@@ -77,7 +77,8 @@ impl Execution<'_> {
 
 /// Each run such as `a` or `a.b`. A query's tables are opened later, as is none that is only dropped.
 fn dotted_names(tokens: &[Token]) -> Vec<ObjectName> {
-    if tokens.first().is_none_or(|first| is_word(first, "SELECT") || is_word(first, "DROP")) {
+    let starts = |at: usize, word| tokens.get(at).is_some_and(|it| is_word(it, word));
+    if tokens.is_empty() || starts(0, "SELECT") || starts(0, "DROP") && !starts(1, "BLOOMFILTER") {
         return Vec::new();
     }
     let mut names = Vec::<Vec<Ident>>::new();

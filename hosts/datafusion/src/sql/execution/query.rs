@@ -32,6 +32,7 @@ use crate::sql::syntax::literals::with_table_timestamps;
 use crate::sql::syntax::mentions::relations;
 use crate::sql::syntax::{chains, cte_size, quoted_columns};
 use crate::sql::tables::DeltaTable;
+use crate::sql::variant_keys;
 use crate::sql::{assignment, bind, copy};
 
 impl Execution<'_> {
@@ -166,7 +167,8 @@ impl Execution<'_> {
         mut statement: Statement,
     ) -> Result<(LogicalPlan, Names), Error> {
         let names = self.resolve(&mut statement).await?;
-        match self.bind(statement).await.and_then(|plan| Ok(analyze(plan, coerce)?)) {
+        let checked = |plan| Ok(variant_keys::check(&plan).map(|()| plan)?);
+        match self.bind(statement).await.and_then(|plan| checked(analyze(plan, coerce)?)) {
             Ok(plan) => Ok((plan, names)),
             Err(error) => Err(error.about(names.mentioned_columns())),
         }

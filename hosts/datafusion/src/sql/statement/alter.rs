@@ -9,6 +9,7 @@
 //! ALTER TABLE name CLUSTER BY {(column, ...) | NONE}
 //! ALTER TABLE name SET TBLPROPERTIES (key = value, ...)
 //! ALTER TABLE name UNSET TBLPROPERTIES [IF EXISTS] (key, ...)
+//! ALTER TABLE name DROP FEATURE feature [TRUNCATE HISTORY]
 //! COMMENT ON {TABLE name | COLUMN name.column} IS {'text' | NULL}
 //! ```
 //!
@@ -24,7 +25,7 @@ use photic::{Alter, Table};
 
 use super::columns::{parse_check, parse_comment, parse_default};
 use super::properties::{parse_key, parse_property};
-use super::{keys, refusals};
+use super::{bloom_filters, keys, refusals};
 use crate::sql::error::Error;
 use crate::sql::execution::Execution;
 use crate::sql::rows::Rows;
@@ -44,6 +45,10 @@ enum Changes {
     /// The words after its name. They are parsed once the table's columns are known.
     Written(Vec<TokenWithSpan>),
     Known(Alter),
+    DropFeature {
+        feature: String,
+        truncates_history: bool,
+    },
 }
 
 /// The words that start a change, so that a list of columns ends before them.
@@ -63,10 +68,29 @@ impl AlterTable {
         if parse_words(parser, &["COMMENT", "ON"]) {
             return Self::parse_comment(parser, state).map(Some);
         }
+        if let Some((name, alter)) = bloom_filters::parse(parser)? {
+            return Ok(Some(Self {
+                target: DeltaTable::named(&name, state)?,
+                changes: Changes::Known(alter),
+            }));
+        }
         if !parse_words(parser, &["ALTER", "TABLE"]) {
             return Ok(None);
         }
         let target = DeltaTable::named(&parser.parse_object_name(false)?, state)?;
+        // `DROP feature` alone drops a column of that name.
+        if matches!(
+            parser.peek_nth_token_ref(2).token,
+            Token::Word(_) | Token::SingleQuotedString(_)
+        ) && parse_words(parser, &["DROP", "FEATURE"])
+        {
+            let feature = parser.parse_identifier()?.value;
+            let truncates_history = parse_words(parser, &["TRUNCATE", "HISTORY"]);
+            return Ok(Some(Self {
+                target,
+                changes: Changes::DropFeature { feature, truncates_history },
+            }));
+        }
         let tokens = std::iter::from_fn(|| (!is_at_end(parser)).then(|| parser.next_token()));
         Ok(Some(Self { target, changes: Changes::Written(tokens.collect()) }))
     }
@@ -92,11 +116,16 @@ impl AlterTable {
 
     pub(super) async fn run(self, execution: &mut Execution<'_>) -> Result<Rows, Error> {
         let mut table = execution.target(&self.target).await?;
-        let changes = match self.changes {
-            Changes::Written(tokens) => parse_changes(tokens, &table)?,
-            Changes::Known(changes) => changes,
+        let options = execution.session().write_options().pinned();
+        let written = match self.changes {
+            Changes::Written(tokens) => {
+                table.alter(&parse_changes(tokens, &table)?, &options).await?
+            }
+            Changes::Known(changes) => table.alter(&changes, &options).await?,
+            Changes::DropFeature { feature, truncates_history } => {
+                table.drop_feature(&feature, truncates_history, &options).await?
+            }
         };
-        let written = table.alter(&changes, &execution.session().write_options().pinned()).await?;
         self.target.move_to(table);
         Ok(execution.no_rows().wrote(written))
     }

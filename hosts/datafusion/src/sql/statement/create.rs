@@ -2,6 +2,7 @@
 //! {CREATE [OR REPLACE] | REPLACE} TABLE [IF NOT EXISTS] name [(column, ...) | LIKE table] [USING DELTA]
 //!     [PARTITIONED BY (name, ...) | CLUSTER BY (name, ...)] [LOCATION '...'] [COMMENT 'text']
 //!     [TBLPROPERTIES (key = value, ...)] [AS query]
+//! {CREATE [OR REPLACE] | REPLACE} TABLE [IF NOT EXISTS] name clone [LOCATION '...'] [TBLPROPERTIES (...)]
 //! ```
 //!
 //! With neither columns nor a query, this names a table that exists. One with no location goes into
@@ -20,6 +21,7 @@ use photic::{ErrorKind, Location, Table, WriteMode, WriteOptions};
 use photic_integrations::warehouse::Entry;
 use photic_sql::SparkGrammar;
 
+use super::clone::CloneSource;
 use super::columns::{Columns, parse_columns};
 use super::properties::parse_property;
 use super::{ddl, refusals};
@@ -48,6 +50,7 @@ pub(crate) struct CreateTable {
     partition_by: Vec<String>,
     cluster_by: Vec<Vec<String>>,
     like: Option<ObjectName>,
+    clone: Option<Box<CloneSource>>,
     location: Option<String>,
     /// Whether its name is only for the session, even if that has a warehouse.
     is_temporary: bool,
@@ -81,19 +84,35 @@ impl CreateTable {
         must_exist.then(|| DeltaTable::named(&name, state)).transpose()?;
         let like =
             parse_word(parser, "LIKE").then(|| parser.parse_object_name(false)).transpose()?;
+        let clone = CloneSource::parse(parser)?.map(Box::new);
         let is_local = reference(&name).is_ok_and(|it| state.schema_for_ref(it).is_ok());
         let is_temporary = matches!(kind, Some("TEMPORARY" | "TEMP"));
-        let is_hosts = !is_spark && like.is_none() && is_local && !has_delta_clause(parser);
+        let is_hosts =
+            !is_spark && like.is_none() && clone.is_none() && is_local && !has_delta_clause(parser);
         if is_hosts && DeltaTable::find(&name, state).is_none() {
             return Ok(None);
         }
         let has_columns = *parser.peek_token_ref() == Token::LParen;
         let columns = if has_columns { parse_columns(parser)? } else { Columns::default() };
-        let mut create =
-            Self { or_replace, if_not_exists, columns, like, is_temporary, ..Self::named(name) };
+        let mut create = Self {
+            or_replace,
+            if_not_exists,
+            columns,
+            like,
+            clone,
+            is_temporary,
+            ..Self::named(name)
+        };
         while create.parse_clause(parser)? {}
         if parse_word(parser, "AS") || is_word(&parser.peek_token_ref().token, "SELECT") {
             create.query = Some(parser.parse_query()?);
+        }
+        if create.clone.is_some()
+            && (has_columns || create.query.is_some() || create.like.is_some())
+        {
+            return Err(Error::invalid(
+                "a clone has its source's columns and rows; give it no others",
+            ));
         }
         Ok(Some(create))
     }
@@ -107,6 +126,7 @@ impl CreateTable {
             partition_by: Vec::new(),
             cluster_by: Vec::new(),
             like: None,
+            clone: None,
             location: None,
             is_temporary: false,
             comment: None,
@@ -247,9 +267,14 @@ impl CreateTable {
                 };
             }
             (None, None) if is_remote => {
-                return Err(Error::invalid(
-                    "a table of Unity Catalog needs a place; add LOCATION 'URL'",
-                ));
+                self.check_has_definition()?;
+                let rows = self.rows(execution).await?;
+                let (place, required) = catalog::stage(&spelling, session).await?;
+                self.properties.extend(required);
+                return match self.write(rows, place, None, execution).await {
+                    Err(error) if is_beaten(&error) => Ok(execution.no_rows()),
+                    outcome => outcome.map(|(_, rows)| rows),
+                };
             }
             (None, None) => {
                 self.check_has_definition()?;
@@ -314,7 +339,8 @@ impl CreateTable {
     }
 
     fn check_has_definition(&self) -> Result<(), Error> {
-        let has_none = self.columns.fields.is_empty() && self.query.is_none();
+        let has_none =
+            self.columns.fields.is_empty() && self.query.is_none() && self.clone.is_none();
         let fault =
             "the table has no columns; list them, or give AS SELECT or the LOCATION of a table";
         if has_none { Err(Error::invalid(fault)) } else { Ok(()) }
@@ -399,6 +425,10 @@ impl CreateTable {
             options = options.property(key, value);
         }
         let mode = if self.or_replace { WriteMode::Replace } else { WriteMode::ErrorIfExists };
+        if let Some(source) = self.clone {
+            let written = source.clone_to(location, mode, &options, execution).await?;
+            return Ok((written.table().clone(), rows.wrote(written)));
+        }
         let schema = Schema::new(columns.clone());
         // An empty batch comes first, so that the types are checked even if no row follows.
         let first = (!rows.schema().fields().is_empty())
@@ -419,7 +449,7 @@ impl CreateTable {
 }
 
 async fn at(location: &Location, execution: &Execution<'_>) -> Result<Option<Table>, Error> {
-    match execution.session().open.open(location).await {
+    match execution.session().opener().open(location).await {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         opened => Ok(Some(opened?)),
     }

@@ -5,6 +5,8 @@
 //! A query inside a statement is run by [`Execution::query`], as any other is.
 
 mod alter;
+mod bloom_filters;
+mod clone;
 mod columns;
 mod copy_into;
 mod copy_to;

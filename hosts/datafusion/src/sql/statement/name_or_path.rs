@@ -35,7 +35,7 @@ impl NameOrPath {
     pub(super) async fn to_read(&self, execution: &mut Execution<'_>) -> Result<Table, Error> {
         let session = execution.session();
         match self {
-            Self::At(location) => Ok(session.open.open(session.locate(location)?).await?),
+            Self::At(location) => Ok(session.opener().open(session.locate(location)?).await?),
             Self::Named(name) => {
                 execution.version_of(&DeltaTable::named(name, execution.state())?).await
             }

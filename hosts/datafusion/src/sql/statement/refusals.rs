@@ -31,20 +31,16 @@ pub(super) const STATEMENTS: [Lack; 17] = [
 ];
 
 /// After the name in `CREATE TABLE`.
-pub(super) const CLAUSES: [Lack; 6] = [
-    ("CLONE", "write AS SELECT"),
+pub(super) const CLAUSES: [Lack; 3] = [
     ("CLUSTERED BY", "write CLUSTER BY"),
     ("CLUSTER BY AUTO", "name the columns"),
-    ("DEEP CLONE", "write AS SELECT"),
     ("OPTIONS", "write LOCATION and TBLPROPERTIES"),
-    ("SHALLOW CLONE", "write AS SELECT"),
 ];
 
 /// After the name in `ALTER TABLE`.
-pub(super) const CHANGES: [Lack; 9] = [
+pub(super) const CHANGES: [Lack; 8] = [
     ("ADD PARTITION", "insert its rows"),
     ("CLUSTER BY AUTO", "name the columns"),
-    ("DROP FEATURE", "use Spark"),
     ("DROP PARTITION", "write DELETE"),
     ("DROP PRIMARY KEY", "write DROP CONSTRAINT with its name, which is pk if it was given none"),
     ("REPLACE COLUMNS", "add, drop and rename them one by one"),

@@ -69,8 +69,8 @@ impl Session {
             }
         }
         let target = target.into_location()?;
-        let options = &options.clone().open_target_with(self.open.clone());
-        let stream = self.open.open(source).await?.stream_to(&target, options)?;
+        let options = &options.clone().open_target_with(self.opener());
+        let stream = self.opener().open(source).await?.stream_to(&target, options)?;
         let (sql, name) = (sql.to_owned(), options.app_id().to_owned());
         let (partition_by, properties) = Default::default();
         let job = Job { session: self, sql, name, target, partition_by, properties };

@@ -70,6 +70,20 @@ pub(crate) fn as_arguments(
     Ok(tokens)
 }
 
+/// Reads a clause after the first step, where no query is.
+pub(crate) fn parse_argument(parser: &mut Parser) -> Result<(&'static str, Expr), Error> {
+    parser.expect_token(&Token::LParen)?;
+    let word = parser.next_token();
+    let is_named = |by: &&str| matches!(&word.token, Token::Word(it) if it.value == *by);
+    let Some(clause) = [BY_VERSION, BY_TIME].into_iter().find(is_named) else {
+        return Ok(parser.expected("VERSION AS OF or TIMESTAMP AS OF", word)?);
+    };
+    parser.expect_token(&Token::RArrow)?;
+    let value = parser.parse_expr()?;
+    parser.expect_token(&Token::RParen)?;
+    Ok((clause, value))
+}
+
 /// The second step: makes each clause the name of a table that is yet to be opened, and gives them.
 pub(crate) fn take_clauses(statement: &mut Statement) -> Vec<TimeTravelClause> {
     let mut clauses = Clauses::default();

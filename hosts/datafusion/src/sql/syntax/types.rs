@@ -106,6 +106,7 @@ pub(crate) fn data_type(declared: &ast::DataType) -> Option<DataType> {
         }
         Custom(name, modifiers) if modifiers.is_empty() => {
             match name.to_string().to_ascii_lowercase().as_str() {
+                "variant" => photic::kernels::variant_type(),
                 "byte" => DataType::Int8,
                 "short" => DataType::Int16,
                 "timestamp_ltz" => timestamp(Some("UTC")),

@@ -1,4 +1,4 @@
-//! Those who write, read and vacuum the table.
+//! Those who write, read, clone and vacuum the table.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,15 +6,17 @@ use std::time::Duration;
 
 use arrow::datatypes::{DataType, Field, Schema};
 use object_store::ObjectStoreExt;
-use photic_txlog::{Error, Result, Snapshot, Transaction, VacuumOptions};
+use photic_txlog::{Commit, Error, Identity, Log, Result, Snapshot, Transaction, VacuumOptions};
 
-use super::changes::{self, APP_ID, key_of, live_rows};
+use super::changes::{self, APP_ID, NUMBER};
 use super::oracle::{Change, Contents, Loss, Outcome, Sighting};
+use super::rows::live_rows;
 use super::world::{FILE_RETENTION_MILLIS, RETENTION, Sabotage, World};
 
 pub(super) async fn create_table(world: &Arc<World>) {
     let properties = [
         ("delta.checkpointInterval", world.pick(3..7).to_string()),
+        ("delta.checkpointPolicy", if world.chance(30) { "v2" } else { "classic" }.to_owned()),
         ("delta.logRetentionDuration", RETENTION.to_owned()),
         ("delta.enableInCommitTimestamps", world.chance(50).to_string()),
         ("delta.enableRowTracking", world.chance(50).to_string()),
@@ -23,8 +25,14 @@ pub(super) async fn create_table(world: &Arc<World>) {
         ("delta.deletedFileRetentionDuration", format!("{FILE_RETENTION_MILLIS} milliseconds")),
     ];
     let properties = BTreeMap::from(properties.map(|(key, value)| (key.to_owned(), value)));
-    let schema = Schema::new(vec![Field::new("key", DataType::Int64, true)]);
-    Transaction::create(&world.log(), &schema, &[], &properties).unwrap().commit().await.unwrap();
+    let schema =
+        Schema::new(Vec::from(["key", NUMBER].map(|name| Field::new(name, DataType::Int64, true))));
+    let mut create = Transaction::create(&world.log(), &schema, &[], &properties).unwrap();
+    // Few, since each insert into such a table conflicts with every other change.
+    if world.chance(20) {
+        create.set_identity(NUMBER, Identity::default()).unwrap();
+    }
+    create.commit().await.unwrap();
 }
 
 pub(super) async fn write(world: &Arc<World>) {
@@ -38,11 +46,11 @@ pub(super) async fn write(world: &Arc<World>) {
             Some(snapshot) => snapshot.refresh().await,
             None => log.latest().await,
         };
-        let Some(snapshot) = expect_only_outages(world, snapshot) else { continue };
+        let Some(mut snapshot) = expect_only_outages(world, snapshot) else { continue };
 
         let (change, amount) = (changes::choose(world, &snapshot, recent), world.pick(1..1 << 20));
         let id = world.record().began(change, amount);
-        let committed = changes::transact(world, &snapshot, id, change, amount).await;
+        let committed = until_it_lands(world, &mut snapshot, id, change, amount).await;
         let (event, outcome) = match &committed {
             Ok(commit) if commit.is_duplicate => ("duplicate batch", Outcome::Duplicate),
             Ok(commit) => ("commit", Outcome::Committed(commit.snapshot.version())),
@@ -79,6 +87,67 @@ pub(super) async fn write(world: &Arc<World>) {
     }
 }
 
+/// Runs a change that has lost again, on the version that it lost to.
+async fn until_it_lands(
+    world: &Arc<World>,
+    snapshot: &mut Snapshot,
+    id: usize,
+    change: Change,
+    amount: u64,
+) -> Result<Commit> {
+    loop {
+        let outcome = changes::transact(world, snapshot, id, change, amount).await;
+        let has_lost = match &outcome {
+            Err(Error::OutcomeUnknown { .. }) => world.sabotage == Some(Sabotage::RerunUnknown),
+            other => matches!(other, Err(Error::Conflict { .. })),
+        };
+        if !has_lost || matches!(change, Change::Restore { .. }) || world.chance(40) {
+            return outcome;
+        }
+        let Some(newer) = expect_only_outages(world, snapshot.refresh().await) else {
+            return outcome;
+        };
+        world.note("rerun");
+        *snapshot = newer;
+    }
+}
+
+/// Makes a shallow clone, which must have its source's rows. Then empties it and vacuums it by force.
+pub(super) async fn clone(world: &Arc<World>) {
+    world.wait(3000).await;
+    let log = world.log();
+    let Some(source) = expect_only_outages(world, log.latest().await) else { return };
+    let place = log.location().at(format!("clone{}", world.now_millis()).into());
+    let own = Log::new(place).with_clock(world.clock()).with_files_of(&log);
+    let work = async {
+        let mut clone = Transaction::clone_of(&source, &own, None)?;
+        clone.clone_files(&source, None).await?;
+        let mut clone = clone.commit().await?.snapshot;
+        look(world, &clone, &source, source.version()).await?;
+        let borrowed = clone.files().await?;
+        for change in
+            [Change::Delete { key: 0 }, Change::Compact { key: 1 }, Change::Overwrite { key: 2 }]
+        {
+            clone = changes::transact(world, &clone, 0, change, 1).await?.snapshot;
+        }
+        world.wait(1000).await;
+        own.vacuum(&VacuumOptions::new().retain(Duration::ZERO).force(true)).await?;
+        for file in
+            (0..borrowed.len()).filter(|_| world.sabotage == Some(Sabotage::CleanUpForSource))
+        {
+            world.files.delete(&borrowed.path(file)?).await.unwrap();
+        }
+        world.note("clone vacuumed");
+        Ok(())
+    };
+    match work.await {
+        Err(Error::OutcomeUnknown { .. }) => {}
+        Err(Error::Conflict { change, .. }) if change.contains("cleaned") => {}
+        Err(error) if is_loss(&error) => note_loss(world, &source),
+        outcome => drop(expect_only_outages(world, outcome)),
+    }
+}
+
 pub(super) async fn vacuum(world: &Arc<World>) {
     world.wait(3000).await;
     let mut options = VacuumOptions::new();
@@ -105,7 +174,7 @@ pub(super) async fn read(world: &Arc<World>) {
         };
         known = expect_only_outages(world, snapshot);
         if let Some(snapshot) = &known {
-            expect_only_outages(world, look(world, snapshot, at_least).await);
+            expect_only_outages(world, look(world, snapshot, snapshot, at_least).await);
         }
     }
 }
@@ -113,28 +182,43 @@ pub(super) async fn read(world: &Arc<World>) {
 /// Once all is quiet, the table must open, and at the last version that landed.
 pub(super) async fn read_last(world: &Arc<World>) {
     let last = world.record().newest_landed();
-    look(world, &world.log().latest().await.unwrap(), last).await.unwrap();
+    let table = world.log().latest().await.unwrap();
+    look(world, &table, &table, last).await.unwrap();
 }
 
-async fn look(world: &World, snapshot: &Snapshot, at_least: u64) -> Result<()> {
+/// Records the rows of `snapshot`, which are to be those of the table's version `original`.
+async fn look(
+    world: &World,
+    snapshot: &Snapshot,
+    original: &Snapshot,
+    at_least: u64,
+) -> Result<()> {
     let files = snapshot.files().await?;
-    let added_columns = snapshot.schema().fields().len() - 1;
+    let added_columns = snapshot.schema().fields().len() - 2;
     let mut contents =
-        Contents { sums: BTreeMap::new(), added_columns, batch: snapshot.last_batch(APP_ID) };
+        Contents { sums: BTreeMap::new(), added_columns, batch: original.last_batch(APP_ID) };
+    let mut numbers = Vec::new();
     for file in 0..files.len() {
         let is_there = world.files.head(&files.path(file)?).await.is_ok();
         let rows = live_rows(world, &files, file).await;
         if !is_there || rows.as_ref().is_err_and(is_loss) {
-            note_loss(world, snapshot);
+            note_loss(world, original);
             return Ok(());
         }
-        let sum: u64 = rows?.into_iter().map(|row| row.amount).sum();
-        if sum > 0 {
-            *contents.sums.entry(key_of(&files, file)).or_default() += sum;
+        for (_, row) in rows? {
+            numbers.extend(row.number);
+            if row.amount > 0 {
+                *contents.sums.entry(row.key).or_default() += row.amount;
+            }
         }
     }
     world.note("read");
-    world.record().sightings.push(Sighting { version: snapshot.version(), at_least, contents });
+    world.record().sightings.push(Sighting {
+        version: original.version(),
+        at_least,
+        contents,
+        numbers,
+    });
     Ok(())
 }
 

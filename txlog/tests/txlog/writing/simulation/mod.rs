@@ -1,11 +1,12 @@
 //! Writers and readers race over a store that fails, stalls and loses acknowledgements, while
-//! checkpoints, cleanup and vacuums run. Time is virtual and all chance comes from one seed.
+//! checkpoints, cleanup, vacuums and clones run. Time is virtual and all chance comes from one seed.
 //!
 //! `PHOTIC_SCHEDULES=10000` runs that many, and `PHOTIC_SEED=n` starts at the seed `n`.
 
 mod actors;
 mod changes;
 mod oracle;
+mod rows;
 mod store;
 mod world;
 
@@ -31,7 +32,12 @@ fn run(seed: u64, sabotage: Option<Sabotage>) -> Result<BTreeMap<&'static str, u
             world.wait(most_millis).await;
             let writers = (0..world.pick(2..6)).map(|_| actors::write(&world));
             let readers = (0..2).map(|_| actors::read(&world));
-            futures::join!(join_all(writers), join_all(readers), actors::vacuum(&world));
+            futures::join!(
+                join_all(writers),
+                join_all(readers),
+                actors::vacuum(&world),
+                actors::clone(&world)
+            );
         }
         world.set_faults(false);
         tokio::time::sleep(world::STALL * 2).await;
@@ -58,6 +64,8 @@ fn every_schedule_equals_a_serial_order() {
     // Passing means little unless the hard cases arose.
     let hard_cases = [
         "checkpoint",
+        "clone vacuumed",
+        "commit by row after a winner",
         "commit under a freed name",
         "conflict",
         "credentials expired",
@@ -67,8 +75,11 @@ fn every_schedule_equals_a_serial_order() {
         "late put",
         "lost acknowledgement",
         "outcome unknown",
+        "rerun",
         "restore",
         "retried put",
+        "rows compared",
+        "rows numbered",
         "vector read",
         "writer too stale",
     ];
@@ -89,6 +100,10 @@ fn checks_that_are_broken_on_purpose_are_caught() {
         (Sabotage::IgnoreRemovedFiles, "the serial order"),
         (Sabotage::OverwriteCommits, "was acknowledged"),
         (Sabotage::VacuumAtOnce, "lacks a file"),
+        (Sabotage::IgnoreWinnersRows, "the serial order"),
+        (Sabotage::RerunUnknown, " is ["),
+        (Sabotage::ForgetNumbers, "share a number"),
+        (Sabotage::CleanUpForSource, "lacks a file"),
     ] {
         let broken = (0..1000).find_map(|seed| run(seed, Some(sabotage)).err());
         let broken = broken.unwrap_or_else(|| panic!("{sabotage:?} went unnoticed"));

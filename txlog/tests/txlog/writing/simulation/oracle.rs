@@ -3,16 +3,26 @@
 //! The model knows no files. It repeats what each transaction *meant*, so a commit that acted on
 //! stale rows leaves the table with other sums than the model's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::changes::ROWS;
 use super::world::FILE_RETENTION_MILLIS;
+
+pub(super) const KEYS: u64 = 3;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Row {
+    pub(super) key: u64,
+    pub(super) amount: u64,
+    /// In a table with an identity column.
+    pub(super) number: Option<i64>,
+}
 
 /// What a transaction means to do. Most also add an amount of their own.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Change {
+    /// To this key and the next, in the same files.
     Append {
         key: u64,
     },
@@ -72,6 +82,8 @@ pub(super) struct Sighting {
     /// The version that it asked for, or that had been acknowledged before it began.
     pub(super) at_least: u64,
     pub(super) contents: Contents,
+    /// Of all its rows.
+    pub(super) numbers: Vec<i64>,
 }
 
 /// A file of a version was found to be gone.
@@ -155,7 +167,11 @@ pub(super) fn check(record: &Record) -> Result<(), String> {
     for &id in &order {
         versions.push(apply(&versions, &record.attempts[id])?);
     }
-    for Sighting { version, at_least, contents } in &record.sightings {
+    for Sighting { version, at_least, contents, numbers } in &record.sightings {
+        require!(
+            BTreeSet::from_iter(numbers).len() == numbers.len(),
+            "rows of {version} share a number"
+        );
         require!(version >= at_least, "a reader got version {version} after {at_least}");
         let serial = &versions[*version as usize];
         require!(contents == serial, "{version} has {contents:?}, the serial order {serial:?}");
@@ -204,7 +220,8 @@ fn check_numbering(record: &Record) -> Result<(), String> {
             Some(old) => require!(old == id, "the rows of {path} moved from id {old} to {id}"),
             None => require!(id >= next, "{path} starts at id {id}, not {next} or later"),
         }
-        next = next.max(id + ROWS);
+        let stats: Value = serde_json::from_str(add["stats"].as_str().unwrap()).unwrap();
+        next = next.max(id + stats["numRecords"].as_u64().unwrap());
     }
     Ok(())
 }
@@ -249,5 +266,8 @@ fn apply(
         }
     };
     *table.sums.entry(key).or_default() += added;
+    if matches!(change, Change::Append { .. } | Change::Load { .. }) {
+        *table.sums.entry((key + 1) % KEYS).or_default() += added;
+    }
     Ok(table)
 }

@@ -105,8 +105,9 @@ impl UnreliableStore {
     }
 }
 
+/// Of the table, and not of a clone.
 fn commit_version(path: &Path) -> Option<u64> {
-    path.filename()?.strip_suffix(".json")?.parse().ok()
+    path.as_ref().strip_prefix("t/_delta_log/")?.strip_suffix(".json")?.parse().ok()
 }
 
 fn timeout() -> Error {
@@ -123,7 +124,7 @@ impl fmt::Display for UnreliableStore {
 impl ObjectStore for UnreliableStore {
     async fn put_opts(&self, path: &Path, data: PutPayload, how: PutOptions) -> Result<PutResult> {
         let world = &self.world;
-        if commit_version(path).is_some() && world.fault(2) {
+        if commit_version(path).is_some() && world.fault(4) {
             // The writer's machine sleeps between its look at the log and its put.
             tokio::time::sleep(STALL).await;
         }

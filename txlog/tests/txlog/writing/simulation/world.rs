@@ -15,7 +15,7 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use tokio::time::{Instant, sleep};
 
-use super::oracle::Record;
+use super::oracle::{Record, Row};
 use super::store::UnreliableStore;
 
 /// How long the log is kept: longer than any request but a stalled one.
@@ -40,6 +40,14 @@ pub(super) enum Sabotage {
     OverwriteCommits,
     /// A vacuum is forced to retain nothing.
     VacuumAtOnce,
+    /// A conflict is settled by row without a look at the rows that the winners wrote.
+    IgnoreWinnersRows,
+    /// A change is run again when nobody knows whether it has landed.
+    RerunUnknown,
+    /// A writer does not record the numbers that it gave its rows.
+    ForgetNumbers,
+    /// A clone deletes the files that it no longer needs, wherever they are.
+    CleanUpForSource,
 }
 
 #[derive(Debug)]
@@ -48,6 +56,7 @@ pub(super) struct World {
     pub(super) files: InMemory,
     /// When each file was written, in virtual time.
     pub(super) written: Mutex<BTreeMap<Path, i64>>,
+    rows: Mutex<BTreeMap<Path, Vec<Row>>>,
     random: Mutex<SmallRng>,
     record: Mutex<Record>,
     has_faults: AtomicBool,
@@ -62,6 +71,7 @@ impl World {
             sabotage,
             files: InMemory::new(),
             written: Mutex::default(),
+            rows: Mutex::default(),
             fault_percent: [1, 3, 10][random.random_range(0..3)],
             random: Mutex::new(random),
             record: Mutex::default(),
@@ -74,18 +84,29 @@ impl World {
     pub(super) fn log(self: &Arc<Self>) -> Log {
         let location =
             Location::in_store(Arc::new(UnreliableStore::new(self.clone())), "memory:///t");
-        let clock = SkewedClock { world: self.clone(), skew: self.pick(0..400) as i64 - 200 };
-        Log::new(location.unwrap()).with_clock(Arc::new(clock))
+        Log::new(location.unwrap()).with_clock(self.clock())
+    }
+
+    pub(super) fn clock(self: &Arc<Self>) -> Arc<dyn Clock> {
+        Arc::new(SkewedClock { world: self.clone(), skew: self.pick(0..400) as i64 - 200 })
     }
 
     pub(super) fn now_millis(&self) -> i64 {
         START_MILLIS + self.start.elapsed().as_millis() as i64
     }
 
-    /// Stores a file that counts only by being there.
-    pub(super) async fn touch(&self, path: Path) {
+    /// Makes a data file in `folder`, and gives its name.
+    pub(super) async fn store_rows(&self, folder: &Path, rows: &[Row]) -> String {
+        let name = self.rows.lock().unwrap().len().to_string();
+        let path = folder.clone().join(name.as_str());
+        self.rows.lock().unwrap().insert(path.clone(), rows.to_vec());
         self.files.put(&path, "".into()).await.unwrap();
         self.written.lock().unwrap().insert(path, self.now_millis());
+        name
+    }
+
+    pub(super) fn rows_of(&self, file: &Path) -> Vec<Row> {
+        self.rows.lock().unwrap()[file].clone()
     }
 
     pub(super) fn pick(&self, range: Range<u64>) -> u64 {

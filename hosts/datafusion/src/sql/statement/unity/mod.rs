@@ -17,7 +17,7 @@ use crate::sql::rows::Rows;
 use crate::sql::syntax::parser::parse_all;
 use crate::sql::syntax::words::{attempt, is_word, parse_with, parse_word, parse_words};
 
-const CHANGES: [&str; 10] = [
+const CHANGES: [&str; 12] = [
     "INSERT",
     "DELETE",
     "UPDATE",
@@ -25,14 +25,26 @@ const CHANGES: [&str; 10] = [
     "TRUNCATE",
     "ALTER",
     "OPTIMIZE",
+    "REORG",
+    "FSCK",
     "VACUUM",
     "RESTORE",
     "CHECKPOINT",
 ];
 
 /// What may come between a statement's verb and the name of its table.
-const FILLERS: [&str; 9] =
-    ["WITH", "SCHEMA", "EVOLUTION", "OVERWRITE", "INTO", "FROM", "TABLE", "HISTORY", "DETAIL"];
+const FILLERS: [&str; 10] = [
+    "WITH",
+    "SCHEMA",
+    "EVOLUTION",
+    "OVERWRITE",
+    "INTO",
+    "FROM",
+    "REPAIR",
+    "TABLE",
+    "HISTORY",
+    "DETAIL",
+];
 
 /// Runs `sql` if it is the catalog's own. If not, opens the table that it is about, whose columns
 /// its parser needs.
@@ -72,7 +84,7 @@ pub(crate) async fn prepare(
         Purpose::Create => Access::Read,
         Purpose::Replace => Access::Write,
     };
-    let table = session.open.open(catalog.locate(&full_name, access).await?).await?;
+    let table = session.opener().open(catalog.locate(&full_name, access).await?).await?;
     execution.add_remote(&name, table).map(|()| None)
 }
 
@@ -115,6 +127,9 @@ fn parse_target(parser: &mut Parser) -> Option<(ObjectName, Purpose)> {
     }
     let purpose = if CHANGES.iter().any(|verb| parse_word(parser, verb))
         || parse_words(parser, &["COMMENT", "ON", "TABLE"])
+        || ["CREATE", "DROP"]
+            .iter()
+            .any(|verb| parse_words(parser, &[verb, "BLOOMFILTER", "INDEX", "ON"]))
     {
         Purpose::Change
     } else if parse_word(parser, "DESCRIBE") || parse_word(parser, "DESC") {

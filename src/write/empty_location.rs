@@ -17,7 +17,7 @@ use crate::{Error, ErrorKind, Result};
 /// How the name of a Parquet file ends.
 const EXTENSIONS: [&str; 3] = ["parquet", "parq", "pq"];
 
-pub(super) async fn check(location: &Location) -> Result<()> {
+pub(crate) async fn check(location: &Location) -> Result<()> {
     let (store, root) = (location.store(), location.root());
     let is_disk = location.disk_path(root).is_some();
     if (is_disk || is_parquet(root)) && store.head(root).await.is_ok() {

@@ -1,3 +1,3 @@
 //! Why a version could not be converted. It reaches the user as a warning.
 
-pub(super) type Fault = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Fault = Box<dyn std::error::Error + Send + Sync>;
