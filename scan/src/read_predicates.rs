@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema};
 use parking_lot::Mutex;
 use photic_expr::source::{RuntimeFilter, ScanRequest};
 use photic_expr::{Expr, Scalar, TypedExpr, lit};
 
-use crate::listing::Listing;
 use crate::prune::{Condition, matching_files};
 use crate::{Manifest, Result};
 
@@ -24,16 +23,21 @@ struct ReadPredicate {
 }
 
 impl ReadPredicates {
-    pub(crate) fn note(&self, request: &ScanRequest, listing: &Listing) {
+    /// `is_own` tells the columns of `schema` that are the table's, and not virtual.
+    pub(crate) fn note(
+        &self,
+        request: &ScanRequest,
+        schema: &Schema,
+        is_own: impl Fn(&usize) -> bool + Copy,
+    ) {
         let filter = request.filter.clone();
         let condition = Condition::as_it_stands(filter.as_ref(), &request.runtime_filters);
         // A term that is left out only makes for more conflicts.
-        let is_own = |&column: &usize| listing.extra(column).is_none();
         let terms = filter.iter().flat_map(TypedExpr::conjuncts);
         let terms = terms.filter(|term| !term.is_volatile() && term.columns().iter().all(is_own));
         let keys = request.runtime_filters.iter().filter(|(column, _)| is_own(column));
         let keys = keys.filter_map(|(column, keys)| {
-            as_it_stands(*column, listing.schema.field(*column).data_type(), keys.as_ref())
+            as_it_stands(*column, schema.field(*column).data_type(), keys.as_ref())
         });
         let by_row = keys.chain(terms.map(Expr::from)).reduce(Expr::and).unwrap_or(lit(true));
         self.0.lock().push(Arc::new(ReadPredicate { filter, condition, by_row }));

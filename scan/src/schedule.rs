@@ -36,7 +36,9 @@ pub(crate) fn start(
     columns.sort_unstable();
     columns.dedup();
     let pruned_columns = condition.columns();
-    listing.overlay.searches.iter().for_each(|searches| searches.note(&request, &listing));
+    if let Some(searches) = &listing.overlay.searches {
+        searches.note(&request, &listing.schema, |&column| listing.extra(column).is_none());
+    }
     let mut files: Vec<_> = match (listing.manifest(), filter) {
         _ if let Some(order) = &listing.overlay.order => order.to_vec(),
         (Some(files), Some(filter)) if prunes => {
@@ -45,7 +47,12 @@ pub(crate) fn start(
         }
         _ => (0..listing.len()).collect(),
     };
-    let file_zones = FileZones::for_scan(&listing, &pruned_columns, &files)?;
+    let file_zones = FileZones::for_scan(
+        listing.manifest(),
+        |column| Some((listing.path_of(column)?, listing.schema.field(column).data_type())),
+        &pruned_columns,
+        &files,
+    )?;
     request.counters.files_total.fetch_add(listing.len() as u64, Relaxed);
     let searched_columns = condition.searched_columns();
     let scan =

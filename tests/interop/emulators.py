@@ -8,6 +8,7 @@ import json
 import os
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from email.utils import formatdate
@@ -66,8 +67,12 @@ def fake_gcs(peers: Path) -> Iterator[int]:
     flags = ["-scheme=http", "-backend=memory", "-log-level=error", f"-public-host={HOST}"]
     with _serving([binary, *flags, f"-host={HOST}", f"-port={port}"], port):
         _send(port, "POST", "/storage/v1/b", json.dumps({"name": BUCKET}), {})
-        with s3.proxy(port, _as_json_upload) as front:
-            yield front
+        # In a process of its own, since deltalake holds the GIL while it waits for an answer.
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        environment = os.environ | {"PYTHONPATH": str(Path(s3.__file__).parent)}
+        command = [sys.executable, __file__, str(port)]
+        with subprocess.Popen(command, env=environment, **pipes) as front:
+            yield int(front.stdout.readline())
 
 
 def _as_json_upload(request: s3.Request) -> bool:
@@ -111,3 +116,9 @@ def _send(port: int, method: str, path: str, body: str, headers: dict[str, str])
         connection.request(method, path, body, headers)
         reply = connection.getresponse()
         assert reply.status < 300, reply.read()
+
+
+if __name__ == "__main__":
+    with s3.proxy(int(sys.argv[1]), _as_json_upload) as front_port:
+        print(front_port, flush=True)
+        sys.stdin.read()

@@ -22,7 +22,9 @@ def run(photic, spark):
     def run(engine, table, script):
         if engine == "spark":
             # pyarrow cannot take what OPTIMIZE returns.
-            return spark.sql(table, script + "; select 1" * ("optimize" in script or "reorg" in script))
+            return spark.sql(
+                table, script + "; select 1" * ("optimize" in script or "reorg" in script)
+            )
         script = script.replace("{t}", f"delta.`{table.location}`")
         return photic.sql(Table(""), script, "--allow-external-files")
 

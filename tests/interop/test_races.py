@@ -74,6 +74,9 @@ def test_a_raced_batch_lands_once(photic, deltalake, table, assert_holds, rounds
 
 
 def test_no_commit_is_lost_in_a_race_with_deltalake(photic, deltalake, table, assert_holds):
+    if table.location.startswith(("az:", "gs:")):
+        pytest.skip("deltalake needs listings that start at a name, which these emulators lack")
+
     def append(writer):
         """Returns the rows that were acknowledged. Only deltalake may give up."""
         landed = []

@@ -15,6 +15,7 @@ mod clock;
 mod commit;
 mod error;
 mod feed;
+mod hudi;
 mod log;
 mod maintain;
 mod paths;
@@ -26,11 +27,10 @@ mod workers;
 
 pub use actions::{Metadata, Protocol};
 pub use clock::{Clock, SystemClock};
-pub use commit::{
-    Commit, HudiInstant, NeedingFeature, NewFile, Operation, RowReader, RowVisitor, Transaction,
-};
+pub use commit::{Commit, NeedingFeature, NewFile, Operation, RowReader, RowVisitor, Transaction};
 pub use error::{Error, Result};
 pub use feed::{Feed, FeedPart, LogRange, Offset, Rewrite, StreamMode, Tail, TailOptions};
+pub use hudi::HudiInstant;
 pub use log::Log;
 pub use maintain::{VacuumOptions, VacuumedFile, is_hidden};
 pub use photic_parquet::same_name;

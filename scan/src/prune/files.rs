@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, Int64Array, make_comparator};
 use arrow::compute::SortOptions;
+use arrow::datatypes::DataType;
 use hashbrown::HashMap;
 use photic_expr::{Predicate, TypedExpr};
 use photic_kernels::context::Context;
@@ -12,7 +13,6 @@ use photic_kernels::vector::{Batch, Bitmap, Flat};
 use super::condition::Condition;
 use super::zone::Zone;
 use crate::calendar::EitherCalendar;
-use crate::listing::Listing;
 use crate::{FileStatistics, Manifest, Result};
 
 /// The files that may hold a row which passes `filter`, going by the `condition` made of it.
@@ -131,25 +131,27 @@ impl FileZones {
     }
 
     /// The same with the fields of structs, for a scan that has left only `candidates`.
-    pub(crate) fn for_scan(
-        listing: &Listing,
+    /// `field_at` gives the path and the type of a column that is such a field.
+    pub(crate) fn for_scan<'a>(
+        all: Option<&dyn Manifest>,
+        field_at: impl Fn(usize) -> Option<(Vec<String>, &'a DataType)>,
         columns: &[usize],
         candidates: &[usize],
     ) -> Result<Self> {
-        let Some(all) = listing.manifest().filter(|_| !columns.is_empty()) else {
+        let Some(all) = all.filter(|_| !columns.is_empty()) else {
             return Ok(Self::default());
         };
-        let is_sparse = listing.len() >= MANY_FILES
-            && candidates.len() <= listing.len() / SPARSE_SHARE
+        let is_sparse = all.file_count() >= MANY_FILES
+            && candidates.len() <= all.file_count() / SPARSE_SHARE
             && candidates.is_sorted_by(|a, b| a < b);
         let few = is_sparse.then(|| all.subset(candidates));
         let files = few.as_deref().unwrap_or(all);
         let mut zones = Self::new(Some(files), columns)?;
         zones.only = is_sparse.then(|| candidates.to_vec());
         for &column in columns.iter().filter(|&&column| column >= files.column_count()) {
-            let data_type = listing.schema.field(column).data_type();
-            let path = listing.path_of(column).filter(|_| !data_type.is_nested());
-            let statistics = path.and_then(|path| files.field_statistics(&path, data_type));
+            let field = field_at(column).filter(|(_, data_type)| !data_type.is_nested());
+            let statistics =
+                field.and_then(|(path, data_type)| files.field_statistics(&path, data_type));
             if let Some(bounds) = statistics.and_then(|it| Bounds::new(&Context::default(), it)) {
                 zones.rows.get_or_insert_with(|| files.row_counts().clone());
                 zones.columns.insert(column, Column::Data(bounds));

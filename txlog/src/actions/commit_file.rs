@@ -123,3 +123,14 @@ impl CommitFile {
         Error::corrupt(&self.name, cause)
     }
 }
+
+pub(crate) fn commit_info(commit: &CommitFile) -> Result<serde_json::Value> {
+    #[derive(serde::Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Line {
+        commit_info: Option<serde_json::Value>,
+    }
+    let mut lines = commit.each_action::<Line>();
+    let info = lines.find_map(|line| line.map(|line| line.commit_info).transpose());
+    info.unwrap_or(Ok(serde_json::Value::Null))
+}

@@ -9,7 +9,7 @@ mod records;
 pub(crate) use self::columns::{
     ADD_SCHEMA, BATCH_ROWS, Columns, REMOVE_SCHEMA, SMALL_ADD_MEMBERS, conform, join,
 };
-pub(crate) use self::commit_file::{CONCURRENT_READS, CommitFile};
+pub(crate) use self::commit_file::{CONCURRENT_READS, CommitFile, commit_info};
 pub(crate) use self::deletion_vector::{DeletionVector, VectorFile};
 pub(crate) use self::json::{Json, span};
 pub(crate) use self::records::{

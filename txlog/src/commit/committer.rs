@@ -187,7 +187,10 @@ impl Committer<'_> {
         let snapshot = Snapshot::after(self.log, previous, std::slice::from_ref(&ours))?;
         let won = put::claim(self.log, &ours, self.changes.id).await?;
 
-        let checksum = snapshot.totals().filter(|_| won).map(|it| Checksum::write(&snapshot, it));
+        let checksum = snapshot
+            .totals()
+            .filter(|_| won)
+            .map(|it| Checksum::write(self.log, &ours, snapshot.definition(), it));
         let confirmed = self.confirm(&ours, previous, won);
         let (confirmed, _) = futures::join!(confirmed, OptionFuture::from(checksum.map(Box::pin)));
         confirmed.map(|()| won.then_some(snapshot))

@@ -111,7 +111,7 @@ impl Transaction {
             }
             "clustering" => self.drop_domain(clustering::DOMAIN),
             PROTECTION => {
-                let end = properties::protected_before(self.protocol(), &metadata);
+                let end = features::protected_before(self.protocol(), &metadata);
                 let listing = Listing::from_version(&self.log, 0).await?;
                 if listing.commits.keys().next().is_some_and(|&oldest| oldest < end) {
                     return Err(self.invalid(format!(

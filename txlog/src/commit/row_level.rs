@@ -26,12 +26,11 @@ use roaring::RoaringTreemap;
 
 use super::changes::{Changes, FileActions};
 use super::conflicts::{Isolation, Reads};
-use super::transaction::Transaction;
 use super::vectors::{CONCURRENT_READS, VectorWriter, with_deleted_rows};
+use crate::actions::commit_info;
 use crate::actions::{Add, CommitFile, FileAction};
 use crate::error::Cause;
 use crate::paths::identity;
-use crate::snapshot::commit_info;
 use crate::{Files, Result, Snapshot};
 
 /// The most that the gone rows may take in memory. Past it, to run the change again is cheaper.
@@ -43,7 +42,7 @@ const MAX_TRIES: u32 = 8;
 /// Takes a row's file, its position there, and bytes that are equal only for equal rows.
 pub type RowVisitor<'a> = dyn FnMut(usize, u64, &[u8]) -> ControlFlow<()> + Send + 'a;
 
-/// Reads data files for [`Transaction::resolve_by_row`].
+/// Reads data files for [`Transaction::resolve_by_row`](crate::Transaction::resolve_by_row).
 pub trait RowReader: Send + Sync {
     /// Shows `visit` each row that the transaction's search would find in `files`, until it breaks.
     /// Each file has the `positions` to look at, or None for all its live rows.
@@ -55,18 +54,7 @@ pub trait RowReader: Send + Sync {
     ) -> BoxFuture<'a, Result<(), Cause>>;
 }
 
-impl Transaction {
-    /// Settles conflicts by row and not by file, if the table has deletion vectors.
-    ///
-    /// You vouch that `reader` finds every row that the change depends on or deletes, and that the
-    /// change copies no row. One that [only rearranges](Self::rearrange_only) rows depends on none,
-    /// and its `reader` must find them all.
-    pub fn resolve_by_row(&mut self, reader: impl RowReader + 'static) {
-        self.row_reader = self.writes_vectors().then(|| Reader(Box::new(reader)));
-    }
-}
-
-pub(super) struct Reader(Box<dyn RowReader>);
+pub(super) struct Reader(pub(super) Box<dyn RowReader>);
 
 impl fmt::Debug for Reader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

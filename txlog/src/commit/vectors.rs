@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use hashbrown::HashSet;
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
@@ -11,48 +11,15 @@ use roaring::RoaringTreemap;
 use serde_json::value::RawValue;
 
 use super::changes::Changes;
-use super::transaction::Transaction;
 use crate::actions::{Add, VectorFile};
 use crate::paths::LocationExt;
-use crate::protocol::{features, properties};
-use crate::{Error, Files, Log, Result};
+use crate::{Error, Log, Result};
 
 /// Old vectors that are read at once.
 pub(super) const CONCURRENT_READS: usize = 32;
 
 /// Vectors share a file until it has this many bytes. One live vector keeps all of it from VACUUM.
 const FILE_BYTES: usize = 8 << 20;
-
-impl Transaction {
-    /// Whether the table asks for deletion vectors in place of rewritten files.
-    pub fn writes_vectors(&self) -> bool {
-        properties::is_on(self.metadata(), properties::DELETION_VECTORS)
-            && features::has(self.protocol(), "deletionVectors")
-    }
-
-    /// Deletes the rows at these positions of these files, which must have a count of rows.
-    ///
-    /// The vectors are durable on return. A commit that is known to have failed removes them.
-    pub async fn delete_rows(
-        &mut self,
-        files: &Files,
-        rows: BTreeMap<usize, RoaringTreemap>,
-    ) -> Result<()> {
-        let adds = files.adds(&rows.keys().copied().collect::<Vec<_>>())?;
-        rows.keys().try_for_each(|&file| self.remove(files, file))?;
-        let (log, Changes { files: actions, vector_files, .. }) = (&self.log, &mut self.changes);
-        let reads = stream::iter(adds).map(|add| with_deleted_rows(log, add));
-        let (mut reads, mut writer) =
-            (reads.buffered(CONCURRENT_READS), VectorWriter::new(log, vector_files));
-        for new in rows.into_values() {
-            let (add, old) = reads.try_next().await?.expect("each file has an add");
-            let uri = add.path.clone();
-            actions.add_again(writer.hide(add, old | &new).await?);
-            self.hidden_rows.insert(uri, new);
-        }
-        writer.finish().await
-    }
-}
 
 /// `add`, and the positions that its vector deletes.
 pub(super) async fn with_deleted_rows(log: &Log, add: Add) -> Result<(Add, RoaringTreemap)> {

@@ -168,7 +168,7 @@ impl FileChanges {
 
 /// Spark rewrites each file that has a matching row, even if no clause then applies to any.
 fn is_idle_merge(commit: &CommitFile) -> Result<bool> {
-    let info = history::commit_info(commit)?;
+    let info = crate::actions::commit_info(commit)?;
     let counts = ["numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted"];
     let is_zero = |count: &Value| *count == "0" || *count == 0;
     Ok(info["operation"] == "MERGE"

@@ -7,8 +7,8 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::changes::FileChanges;
+use crate::actions::commit_info;
 use crate::actions::{CommitFile, TableAction};
-use crate::snapshot::commit_info;
 use crate::{Error, Result, Snapshot, Version};
 
 /// Commits that are fetched at once. The batch is most often in the newest.

@@ -10,9 +10,10 @@ use arrow::datatypes::Int64Type;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::changes::{Feed, FeedPart, FileChanges, INSERT, carries_over};
+use crate::actions::commit_info;
 use crate::actions::{Add, CONCURRENT_READS, CommitFile, TableAction};
 use crate::protocol::has_change_feed;
-use crate::snapshot::{Times, anchor, commit_info, millis};
+use crate::snapshot::{Times, anchor, millis};
 use crate::{Error, Files, Result, Snapshot, Version};
 
 const START_OVER: &str = "stream into a new target";

@@ -94,8 +94,10 @@ async fn write(snapshot: &Snapshot) -> Result<Snapshot> {
         "numOfAddFiles": counts.totals.files,
     });
     write_hint(log, hint.to_string()).await?;
-    if snapshot.totals().is_none() {
-        Checksum::write(snapshot, counts.totals).await;
+    if snapshot.totals().is_none()
+        && let Ok(commit) = snapshot.commit(version).await
+    {
+        Checksum::write(log, &commit, snapshot.definition(), counts.totals).await;
     }
     let checkpointed = snapshot.clone().on_checkpoint(Checkpoint::new(version, [file]));
     Ok(checkpointed.with_totals(counts.totals))
@@ -150,7 +152,9 @@ async fn encode(snapshot: &Snapshot, path: &Path, upload: &mut Upload<'_>) -> Re
     upload.append(&mut checkpoint_file::finish(file).map_err(damaged)?).await.map_err(unsent)?;
 
     // A checkpoint would make the loss of a commit's last lines permanent.
-    snapshot.totals().map_or(Ok(()), |stated| writer.counts.totals.verify(stated, snapshot))?;
+    snapshot.totals().map_or(Ok(()), |stated| {
+        writer.counts.totals.verify(stated, snapshot.log(), snapshot.version())
+    })?;
     // This took a while, and the checkpoint of a dropped table would corrupt its successor.
     if !anchor::holds(snapshot).await? {
         let (location, version) = (snapshot.location().to_string(), snapshot.version());

@@ -85,7 +85,7 @@ async fn remove_before(snapshot: &Snapshot, cutoff: i64, patience: Duration) -> 
     };
     // The checkpoints before this version hide a dropped feature from engines that lack it. They go
     // all together, and after their commits.
-    let protected = properties::protected_before(snapshot.protocol(), snapshot.metadata());
+    let protected = features::protected_before(snapshot.protocol(), snapshot.metadata());
     if kept.version < protected {
         return Ok(0);
     }

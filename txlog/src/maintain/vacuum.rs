@@ -20,7 +20,7 @@ use photic_store::Location;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::actions::{CONCURRENT_READS, CommitFile, DeletionVector, FileAction, Json};
-use crate::commit::HudiInstant;
+use crate::hudi::HudiInstant;
 use crate::paths::LocationExt;
 use crate::protocol::{features, properties};
 use crate::snapshot::checksum::Totals;
@@ -170,7 +170,9 @@ impl<'a> Uses<'a> {
             uses.note_batch(batch)?;
         }
         // The files that a damaged commit has lost would pass for orphans.
-        table.totals().map_or(Ok(()), |stated| totals.verify(stated, table))?;
+        table
+            .totals()
+            .map_or(Ok(()), |stated| totals.verify(stated, table.log(), table.version()))?;
         Ok(uses)
     }
 

@@ -7,7 +7,7 @@ use super::known_features::{IMPLIED, is_known};
 use super::properties::{self, is_on};
 use super::reader_features::{READER_FEATURES, refuse};
 use crate::schema::{SchemaJson, rules};
-use crate::{Metadata, Protocol, RowRule};
+use crate::{Metadata, Protocol, RowRule, Version};
 
 /// From these versions on, a protocol lists its features.
 const LISTING_READER: u32 = 3;
@@ -135,4 +135,11 @@ pub(crate) fn assigns_row_ids(protocol: &Protocol, metadata: &Metadata) -> bool 
 
 pub(crate) fn has_commit_timestamps(protocol: &Protocol, metadata: &Metadata) -> bool {
     has(protocol, "inCommitTimestamp") && is_on(metadata, properties::IN_COMMIT_TIMESTAMPS)
+}
+
+/// The version before which `checkpointProtection` lets the log be cleaned only all at once.
+pub(crate) fn protected_before(protocol: &Protocol, metadata: &Metadata) -> Version {
+    let stated =
+        metadata.configuration.get(properties::PROTECTED_BEFORE).and_then(|text| text.parse().ok());
+    if has(protocol, "checkpointProtection") { stated.unwrap_or(Version::MAX) } else { 0 }
 }

@@ -6,8 +6,8 @@
 
 use std::time::Duration;
 
-use super::{features, known_features};
-use crate::{Metadata, Protocol, Version};
+use super::known_features;
+use crate::Metadata;
 
 pub(crate) const APPEND_ONLY: &str = "delta.appendOnly";
 pub(crate) const CHANGE_FEED: &str = "delta.enableChangeDataFeed";
@@ -212,12 +212,6 @@ pub(crate) fn checkpoint_interval(metadata: &Metadata) -> u64 {
 pub(crate) fn log_cutoff(metadata: &Metadata, now: i64) -> Option<i64> {
     let retention = retention(metadata, LOG_RETENTION, DEFAULT_LOG_RETENTION);
     cutoff(retention?, now).filter(|_| !is(metadata, LOG_CLEANUP, "false"))
-}
-
-/// The version before which `checkpointProtection` lets the log be cleaned only all at once.
-pub(crate) fn protected_before(protocol: &Protocol, metadata: &Metadata) -> Version {
-    let stated = metadata.configuration.get(PROTECTED_BEFORE).and_then(|text| text.parse().ok());
-    if features::has(protocol, "checkpointProtection") { stated.unwrap_or(Version::MAX) } else { 0 }
 }
 
 /// The time before which tombstones have expired. `None` keeps them all.

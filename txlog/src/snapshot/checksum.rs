@@ -15,9 +15,9 @@ use object_store::{ObjectStore, ObjectStoreExt};
 use serde::{Deserialize, Serialize};
 
 use super::definition::Definition;
-use super::history::commit_info;
+use crate::actions::commit_info;
 use crate::actions::{Columns, CommitFile};
-use crate::{Error, Log, Metadata, Protocol, Result, Snapshot, Version};
+use crate::{Error, Log, Metadata, Protocol, Result, Version};
 
 /// How the `engineInfo` of our commits starts.
 pub(crate) const ENGINE: &str = "Photic/";
@@ -73,11 +73,11 @@ impl Totals {
         })
     }
 
-    /// Fails unless they are those that were `stated` for `snapshot`.
-    pub(crate) fn verify(self, stated: Self, snapshot: &Snapshot) -> Result<()> {
+    /// Fails unless they are those that were `stated` for `version`.
+    pub(crate) fn verify(self, stated: Self, log: &Log, version: Version) -> Result<()> {
         let [found, stated] =
             [self, stated].map(|it| format!("{} files of {} bytes", it.files, it.bytes));
-        agree(snapshot.log(), snapshot.version(), found, stated)
+        agree(log, version, found, stated)
     }
 }
 
@@ -141,20 +141,17 @@ impl Checksum {
         Ok(())
     }
 
-    /// Records the `totals` of a version. That stands whatever becomes of this.
-    pub(crate) async fn write(snapshot: &Snapshot, totals: Totals) {
-        let (log, version) = (snapshot.log(), snapshot.version());
-        let Ok(info) = snapshot.commit(version).await.and_then(|it| commit_info(&it)) else {
-            return;
-        };
+    /// Records the `totals` of the version that `commit` made. That stands whatever becomes of this.
+    pub(crate) async fn write(log: &Log, commit: &CommitFile, table: &Definition, totals: Totals) {
+        let (version, Ok(info)) = (commit.version, commit_info(commit)) else { return };
         let checksum = Self {
             txn_id: info["txnId"].as_str().map(str::to_owned),
             totals,
             num_metadata: 1,
             num_protocol: 1,
             in_commit_timestamp_opt: info["inCommitTimestamp"].as_i64(),
-            metadata: Some(snapshot.metadata().clone()),
-            protocol: Some(snapshot.protocol().clone()),
+            metadata: Some(table.metadata.clone()),
+            protocol: Some(table.protocol.clone()),
         };
         let text = serde_json::to_string(&checksum).expect("its keys are strings") + "\n";
         let (path, unsynced) = (path(log, version), LocalFileSystem::new());

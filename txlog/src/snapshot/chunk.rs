@@ -14,7 +14,6 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter;
 use arrow::datatypes::{DataType, Int64Type, Schema};
 
-use super::recent::{Action, Recent};
 use super::statistics::{self, Leaf, Parsed};
 use crate::Result;
 use crate::actions::{ADD_SCHEMA, Add, BATCH_ROWS, Columns, Json, SMALL_ADD_MEMBERS, conform};
@@ -82,7 +81,7 @@ impl Chunk {
     }
 
     /// The same, without keeping them.
-    fn peek_at_paths(&self) -> Result<StringViewArray> {
+    pub(super) fn peek_at_paths(&self) -> Result<StringViewArray> {
         let (Stats::Encoded { group, start, live }, None) = (&self.stats, self.paths.get()) else {
             return Ok(self.paths.get().expect("a commit's paths are at hand").clone());
         };
@@ -97,14 +96,6 @@ impl Chunk {
         let paths = paths.ok_or_else(|| group.corrupt("a file has no path"))?;
         let paths = conform(paths, &DataType::Utf8View).map_err(|cause| group.corrupt(cause))?;
         Ok(paths.as_string_view().clone())
-    }
-
-    /// Marks the files that the `recent` commits leave standing.
-    pub(crate) fn spared_by(&self, recent: &Recent) -> Result<BooleanArray> {
-        if recent.is_empty() {
-            return Ok(BooleanBuffer::new_set(self.len()).into());
-        }
-        Ok(recent.spared(&self.peek_at_paths()?, &self.adds, Action::Add))
     }
 
     pub(crate) fn filter(&self, kept: &BooleanArray) -> Self {

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::segment::Listing;
 use super::state::Snapshot;
-use crate::actions::{CONCURRENT_READS, CommitFile};
+use crate::actions::{CONCURRENT_READS, CommitFile, commit_info};
 use crate::{Error, Log, Result, Version};
 
 /// Where a `commitInfo` lists its [`TableRead`]s.
@@ -213,17 +213,6 @@ pub(crate) fn first_stamped_version(snapshot: &Snapshot) -> Option<Version> {
 pub(crate) fn stamp_of(commit: &CommitFile) -> Result<i64> {
     let stamp = commit_info(commit)?["inCommitTimestamp"].as_i64();
     stamp.ok_or_else(|| commit.corrupt("it lacks its in-commit timestamp"))
-}
-
-pub(crate) fn commit_info(commit: &CommitFile) -> Result<Value> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Line {
-        commit_info: Option<Value>,
-    }
-    let mut lines = commit.each_action::<Line>();
-    let info = lines.find_map(|line| line.map(|line| line.commit_info).transpose());
-    info.unwrap_or(Ok(Value::Null))
 }
 
 /// The commits that the log has up to `newest`, oldest first, with ascending times.

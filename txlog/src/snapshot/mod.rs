@@ -20,7 +20,7 @@ pub(crate) use self::definition::Definition;
 pub use self::files::Files;
 pub(crate) use self::files::partition_texts;
 pub use self::history::{HistoryEntry, TableRead};
-pub(crate) use self::history::{TABLES_READ, Times, commit_info, millis};
+pub(crate) use self::history::{TABLES_READ, Times, millis};
 pub(crate) use self::replay::{FileBatch, Replay};
 pub(crate) use self::segment::{Kind, Listing, parse_name};
 pub use self::state::Snapshot;

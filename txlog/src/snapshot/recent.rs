@@ -124,6 +124,14 @@ impl Recent {
         Ok(recent)
     }
 
+    /// Marks the files of `chunk` that these commits leave standing.
+    pub(crate) fn spared_in(&self, chunk: &Chunk) -> Result<BooleanArray> {
+        if self.is_empty() {
+            return Ok(BooleanBuffer::new_set(chunk.len()).into());
+        }
+        Ok(self.spared(&chunk.peek_at_paths()?, &chunk.adds, Action::Add))
+    }
+
     fn stands(&mut self, action: Action, uri: &str, vector: &Option<DeletionVector>) -> bool {
         let mention = self.mentions.entry(identity(&self.location, uri).into_owned()).or_default();
         mention.note(action, vector)

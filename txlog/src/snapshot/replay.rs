@@ -52,7 +52,7 @@ pub(crate) async fn advance(
             if !recent.is_empty() {
                 chunk.paths()?;
             }
-            chunk.spared_by(&recent).map(|kept| (chunk.filter(&kept), kept))
+            recent.spared_in(&chunk).map(|kept| (chunk.filter(&kept), kept))
         })
     };
     let sifting: Vec<_> = old.iter().map(sift).collect();
@@ -167,7 +167,7 @@ fn decode_survivors(
     recent: &Recent,
 ) -> Result<Chunk> {
     let chunk = Chunk::decode(members, stats, rows)?;
-    Ok(chunk.filter(&chunk.spared_by(recent)?))
+    Ok(chunk.filter(&recent.spared_in(&chunk)?))
 }
 
 async fn group_actions(

@@ -232,7 +232,7 @@ impl Snapshot {
                 None => (self.load_files().await?, self.version()),
             };
             if let Some(stated) = self.0.tip.stated {
-                files.totals().verify(stated, self)?;
+                files.totals().verify(stated, self.log(), self.version())?;
             }
             let files = Arc::new(files);
             *self.0.loaded.lock() = Some(Loaded { files: files.clone(), origin, commits: vec![] });

@@ -149,7 +149,7 @@ fn kernel(site: &CallSite<'_>, is_legacy: bool) -> Result<Kernel> {
         _ if from.is_string() => from_text(site, is_legacy),
         _ if from.is_binary() && to.is_string() => {
             Kernel::by_row(site, |out: &mut TextWriter, bytes: &[u8]| {
-                printing::as_text(bytes).map(|text| out.push(text))
+                super::spelling::as_text(bytes).map(|text| out.push(text))
             })
         }
         _ if to.is_string() => to_text(site),

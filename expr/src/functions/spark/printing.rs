@@ -7,7 +7,8 @@ use photic_kernels::{Error, Result, is_variant};
 
 use super::interval_text;
 use super::java::{write_big_decimal, write_date, write_decimal, write_float, write_timestamp};
-use super::variant::Variant;
+use super::spelling::{as_text, enclosed};
+use super::variant_format::decoding::Variant;
 use crate::compute::nested::{Item, Nested};
 use crate::compute::zone::Zone;
 use crate::function::{CallSite, Kernel, TextWriter};
@@ -88,30 +89,6 @@ pub(super) fn is_printed(leaf: &DataType) -> bool {
         || leaf.is_string()
         || matches!(leaf, Binary | LargeBinary | BinaryView)
         || digits(leaf).is_some_and(|(_, places)| places >= 0)
-}
-
-/// Arrow's strings must be UTF-8, while Spark's hold any bytes.
-pub(super) fn as_text(bytes: &[u8]) -> Result<&str> {
-    str::from_utf8(bytes).map_err(|_| {
-        let cause = "bytes that are not UTF-8 cannot be a string";
-        Error::InvalidValue(format!("{cause}; use hex, base64 or make_valid_utf8"))
-    })
-}
-
-/// Writes what `one` writes for each of `count` parts, with `between` between them.
-pub(super) fn enclosed(
-    out: &mut TextWriter,
-    [open, between, close]: [&str; 3],
-    parts: impl IntoIterator<Item = usize>,
-    mut one: impl FnMut(&mut TextWriter, usize) -> Result<()>,
-) -> Result<()> {
-    out.push(open);
-    for (at, part) in parts.into_iter().enumerate() {
-        out.push(if at == 0 { "" } else { between });
-        one(out, part)?;
-    }
-    out.push(close);
-    Ok(())
 }
 
 pub(super) fn print(out: &mut TextWriter, values: &Nested, row: usize, style: Style) -> Result<()> {

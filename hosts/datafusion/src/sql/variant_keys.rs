@@ -3,67 +3,41 @@
 //! One value has many encodings, and DataFusion would compare the bytes.
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{DFSchema, Result, plan_err};
+use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr::expr::Sort;
 use datafusion::logical_expr::{Distinct, Expr, ExprSchemable, LogicalPlan};
 use photic::kernels::holds_variant;
 
 pub(super) fn check(plan: &LogicalPlan) -> Result<()> {
     let visited = plan.apply_with_subqueries(|node| {
-        let mut columns = node.inputs().into_iter().flat_map(|input| input.schema().fields());
+        let inputs = node.inputs();
+        let check_all = |keys: Vec<&Expr>| {
+            let is_variant = |key: &&Expr| {
+                inputs
+                    .iter()
+                    .any(|input| key.get_type(input.schema()).is_ok_and(|it| holds_variant(&it)))
+            };
+            keys.into_iter().find(is_variant).map_or(Ok(TreeNodeRecursion::Continue), |key| {
+                refuse(&format!("`{}`", key.human_display()))
+            })
+        };
+        let mut columns = inputs.iter().flat_map(|input| input.schema().fields());
         let has_variants = columns.any(|column| holds_variant(column.data_type()));
-        let mut keys: Vec<&Expr> = match node {
+        check_all(match node {
             LogicalPlan::Distinct(Distinct::All(_)) if has_variants => {
                 return refuse("DISTINCT or UNION");
             }
-            LogicalPlan::Aggregate(it) => {
-                it.group_expr.iter().flat_map(|key| keys_of(key).into_iter().chain([key])).collect()
-            }
+            LogicalPlan::Aggregate(it) => it.group_expr.iter().collect(),
             LogicalPlan::Sort(it) => ordered(&it.expr).collect(),
             LogicalPlan::Join(it) => it.on.iter().flat_map(|(left, right)| [left, right]).collect(),
             _ => Vec::new(),
-        };
-        let calls = match node {
-            LogicalPlan::Aggregate(it) => &it.aggr_expr[..],
-            LogicalPlan::Window(it) => &it.window_expr[..],
-            _ => &[],
-        };
-        for call in calls {
-            call.apply(|part| {
-                keys.extend(keys_of(part));
-                Ok(TreeNodeRecursion::Continue)
-            })?;
-        }
-        node.apply_expressions(|expr| {
-            expr.apply(|part| {
-                if let Expr::InSubquery(search) = part
-                    && search
-                        .subquery
-                        .subquery
-                        .schema()
-                        .fields()
-                        .iter()
-                        .any(|it| holds_variant(it.data_type()))
-                {
-                    return refuse("IN");
-                }
-                Ok(TreeNodeRecursion::Continue)
-            })
         })?;
-        let is_variant =
-            |key: &Expr, of: &DFSchema| key.get_type(of).is_ok_and(|it| holds_variant(&it));
-        match keys
-            .into_iter()
-            .find(|key| node.inputs().iter().any(|input| is_variant(key, input.schema())))
-        {
-            Some(key) => refuse(&format!("`{}`", key.human_display())),
-            None => Ok(TreeNodeRecursion::Continue),
-        }
+        node.apply_expressions(|expr| expr.apply(|part| check_all(keys_of(part))))
     });
     visited.map(drop)
 }
 
-/// What an aggregate or a window compares.
+/// What `expr` itself compares.
 fn keys_of(expr: &Expr) -> Vec<&Expr> {
     let compared = |name: &str, is_distinct: bool| match name {
         "min" | "max" | "mode" | "collect_set" | "approx_distinct" | "approx_count_distinct" => {
@@ -73,6 +47,9 @@ fn keys_of(expr: &Expr) -> Vec<&Expr> {
         _ => 0..if is_distinct { usize::MAX } else { 0 },
     };
     let (places, arguments, more): (_, _, Vec<_>) = match expr {
+        Expr::BinaryExpr(it) => return vec![&it.left, &it.right],
+        Expr::InSubquery(it) => return vec![&it.expr],
+        Expr::SetComparison(it) => return vec![&it.expr],
         Expr::GroupingSet(sets) => return sets.distinct_expr(),
         Expr::AggregateFunction(it) => (
             compared(it.func.name(), it.params.distinct),

@@ -10,7 +10,7 @@ use crate::function::{CallSite, Kernel};
 use crate::functions::spark::decimals::parse_scaled;
 use crate::functions::spark::options::check_sample;
 use crate::functions::spark::parsing::time_of_day;
-use crate::functions::spark::printing::enclosed;
+use crate::functions::spark::spelling::enclosed;
 use crate::functions::spark::text_values::read;
 use crate::type_names::CLOCK;
 

@@ -10,7 +10,8 @@ use super::options::Options;
 use crate::compute::nested::{Item, Nested};
 use crate::function::{CallSite, Kernel, TextWriter};
 use crate::functions::spark::java::write_big_decimal;
-use crate::functions::spark::printing::{enclosed, is_printed, labels, print};
+use crate::functions::spark::printing::{is_printed, labels, print};
+use crate::functions::spark::spelling::enclosed;
 use crate::types::{digits, mismatch, unsupported};
 
 pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {

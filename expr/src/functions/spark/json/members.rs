@@ -7,9 +7,9 @@ use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType::Utf8View;
 use photic_kernels::Result;
 
-use super::tree::Json;
 use crate::compute::collections::{Collections, list_of};
 use crate::function::{Kernel, TextWriter};
+use crate::functions::spark::json_tree::Json;
 use crate::registry::Param::Text;
 use crate::registry::{Binder, Definition};
 use crate::typed::TypedExpr;

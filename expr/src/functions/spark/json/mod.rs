@@ -5,7 +5,6 @@ mod options;
 mod path;
 mod reading;
 pub(super) mod schema;
-pub(super) mod tree;
 mod writing;
 
 use arrow::datatypes::DataType::{self, *};
@@ -13,11 +12,11 @@ use photic_kernels::Error;
 use photic_kernels::vector::Bitmap;
 
 use self::path::Grammar;
-use self::tree::Json;
 use super::printing::Style;
 use crate::compute::collections::{Collections, column_types, list_of};
 use crate::function::{Compiled, Kernel, with_nulls};
 use crate::functions::family::Family;
+use crate::functions::spark::json_tree::Json;
 use crate::registry::Param::{self, Any, Text};
 use crate::registry::{Definition, Only, Reading};
 use crate::type_names::parse_type;

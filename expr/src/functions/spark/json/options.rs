@@ -2,8 +2,8 @@
 
 use photic_kernels::Result;
 
-use super::tree::Leniency;
 use crate::function::CallSite;
+use crate::functions::spark::json_tree::Leniency;
 use crate::functions::spark::options::{Setting, TimeFormats};
 
 const LACKING: [&str; 20] = [

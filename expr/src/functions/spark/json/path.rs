@@ -1,7 +1,7 @@
 //! The paths of `get_json_object`, such as `$.items[*].name`.
 
-use super::tree::Json;
 use crate::function::TextWriter;
+use crate::functions::spark::json_tree::Json;
 
 #[derive(PartialEq)]
 pub(super) enum Step {

@@ -12,14 +12,15 @@ use photic_kernels::vector::{Bitmap, Flat, Values, int_bounds};
 use photic_kernels::{Error, Result, is_variant};
 
 use super::options::Options;
-use super::tree::{Json, is_whole};
 use crate::compute::collections::{Collections, column_types};
 use crate::compute::nested::Nested;
 use crate::compute::zone::SECOND;
 use crate::function::{CallSite, Kernel, TextWriter};
 use crate::functions::spark::decimals::parse_scaled;
 use crate::functions::spark::encodings::BASE64;
-use crate::functions::spark::{parsing, variant};
+use crate::functions::spark::json_tree::{Json, is_whole};
+use crate::functions::spark::parsing;
+use crate::functions::spark::variant_format::encoding::of_trees;
 use crate::types::unsupported;
 
 type Cell<'a> = Option<&'a Json<'a>>;
@@ -100,7 +101,7 @@ impl Options {
 
     fn column(&self, cx: &Context, mut cells: Vec<Cell<'_>>, to: &DataType) -> Result<ArrayRef> {
         if is_variant(to) {
-            return variant::of_trees(&cells);
+            return of_trees(&cells);
         }
         // A number finds out by itself.
         let is_kept =

@@ -6,9 +6,10 @@ use std::fmt::{self, Display, Formatter};
 use photic_kernels::{Error, Result};
 
 use super::options::Options;
-use super::tree::{Json, is_whole};
 use crate::function::{CallSite, Kernel};
+use crate::functions::spark::json_tree::{Json, is_whole};
 use crate::functions::spark::options::check_sample;
+use crate::functions::spark::spelling::quoted_if_needed;
 
 pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
     check_sample(site)?;
@@ -104,11 +105,4 @@ impl Display for Inferred {
             }
         }
     }
-}
-
-/// The name of a field, as the text of a type has it.
-pub(in crate::functions::spark) fn quoted_if_needed(name: &str) -> String {
-    let is_plain = name.starts_with(|it: char| !it.is_ascii_digit())
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
-    if is_plain { name.to_owned() } else { format!("`{}`", name.replace('`', "``")) }
 }

@@ -5,14 +5,15 @@ use base64::Engine;
 use photic_kernels::{Result, is_variant};
 
 use super::options::Options;
-use super::tree::{write_number, write_text};
 use crate::compute::nested::{Item, Nested};
 use crate::function::{CallSite, Kernel, TextWriter};
+use crate::functions::spark::json_tree::{write_number, write_text};
 
 use crate::functions::spark::encodings::BASE64;
 use crate::functions::spark::java::write_big_decimal;
-use crate::functions::spark::printing::{Style, enclosed, is_printed, labels, print};
-use crate::functions::spark::variant::Variant;
+use crate::functions::spark::printing::{Style, is_printed, labels, print};
+use crate::functions::spark::spelling::enclosed;
+use crate::functions::spark::variant_format::decoding::Variant;
 use crate::interval_fields::microseconds_in;
 use crate::types::{digits, unsupported};
 

@@ -15,15 +15,15 @@ use chrono::NaiveTime;
 use photic_kernels::vector::int_bounds;
 use photic_kernels::{Error, Result, is_variant, sql_type};
 
-use super::decoding::{Content, Variant};
-use super::encoding::Variants;
 use crate::compute::collections::column_types;
 use crate::compute::zone::{DAY, SECOND, Zone, micros};
 use crate::function::TextWriter;
 use crate::functions::spark::decimals::parse_scaled;
 use crate::functions::spark::java::{write_date, write_float, write_timestamp};
 use crate::functions::spark::parsing::{self, trimmed};
-use crate::functions::spark::printing::as_text;
+use crate::functions::spark::spelling::as_text;
+use crate::functions::spark::variant_format::decoding::{Content, Variant};
+use crate::functions::spark::variant_format::encoding::Variants;
 
 /// Whether a variant can be cast to it.
 pub(super) fn is_target(to: &DataType) -> bool {

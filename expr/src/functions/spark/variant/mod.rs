@@ -1,10 +1,7 @@
 //! Spark's functions of `VARIANT`: semi-structured values that are parsed once and stored in binary.
 
 mod casts;
-mod decoding;
-mod encoding;
 mod path;
-mod writing;
 
 use std::sync::{Arc, LazyLock};
 
@@ -15,11 +12,6 @@ use photic_kernels::vector::Flat;
 use photic_kernels::{Error, Result, holds_variant, is_variant, sql_type, variant_type};
 
 use self::casts::Caster;
-use self::decoding::Content;
-pub(super) use self::decoding::Variant;
-pub(super) use self::encoding::of_trees;
-use self::encoding::{Encoded, Variants};
-use self::writing::Shape;
 use super::nested_casts::no_cast;
 use super::printing::{is_printed, session_zone};
 use crate::compute::collections::column_types;
@@ -27,6 +19,10 @@ use crate::compute::nested::Nested;
 use crate::compute::zone::Zone;
 use crate::function::{CallSite, Invocation, Kernel, TextWriter};
 use crate::functions::family::Family;
+use crate::functions::spark::variant_format::decoding::Content;
+use crate::functions::spark::variant_format::decoding::Variant;
+use crate::functions::spark::variant_format::encoding::{self, Encoded, Variants};
+use crate::functions::spark::variant_format::writing::Shape;
 use crate::op::Op;
 use crate::registry::Param::{Any, Text};
 use crate::registry::{Binder, Definition, Only};

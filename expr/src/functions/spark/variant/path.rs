@@ -2,7 +2,7 @@
 
 use photic_kernels::{Error, Result};
 
-use super::decoding::{Content, Variant};
+use crate::functions::spark::variant_format::decoding::{Content, Variant};
 
 pub(super) enum Step {
     Field(String),

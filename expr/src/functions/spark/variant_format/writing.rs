@@ -11,9 +11,9 @@ use crate::compute::zone::{SECOND, Zone};
 use crate::function::TextWriter;
 use crate::functions::spark::encodings::BASE64;
 use crate::functions::spark::java::{write_date, write_decimal, write_timestamp};
-use crate::functions::spark::json::schema::quoted_if_needed;
-use crate::functions::spark::json::tree::{write_number, write_text};
-use crate::functions::spark::printing::{as_text, enclosed};
+use crate::functions::spark::json_tree::{write_number, write_text};
+use crate::functions::spark::spelling::quoted_if_needed;
+use crate::functions::spark::spelling::{as_text, enclosed};
 
 /// The deepest value that is walked whole, which takes a frame of the stack for each level.
 const MAX_DEPTH: usize = 256;
@@ -82,7 +82,7 @@ fn without_zeros(mut unscaled: i128, mut places: u8) -> (i128, u8) {
 
 /// What `schema_of_variant` says of a value.
 #[derive(PartialEq)]
-pub(super) enum Shape<'a> {
+pub(in crate::functions::spark) enum Shape<'a> {
     Named(&'static str),
     /// Whole digits, and places.
     Decimal(u32, u32),
@@ -91,7 +91,7 @@ pub(super) enum Shape<'a> {
 }
 
 impl<'a> Shape<'a> {
-    pub(super) fn of(value: Variant<'a>, depth: usize) -> Result<Self> {
+    pub(in crate::functions::spark) fn of(value: Variant<'a>, depth: usize) -> Result<Self> {
         check_depth(depth)?;
         Ok(Self::Named(match value.content()? {
             Content::Null => "VOID",

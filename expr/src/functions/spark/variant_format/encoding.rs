@@ -15,19 +15,19 @@ use super::decoding::Variant;
 use crate::compute::nested::{Item, Nested};
 use crate::compute::zone::{date_of, out_of_range};
 use crate::functions::spark::decimals::parse_scaled;
-use crate::functions::spark::json::tree::{Json, Leniency};
-use crate::functions::spark::printing::as_text;
+use crate::functions::spark::json_tree::{Json, Leniency};
+use crate::functions::spark::spelling::as_text;
 use crate::types::digits;
 
 /// An array of variants in the making.
 #[derive(Default)]
-pub(super) struct Variants {
+pub(in crate::functions::spark) struct Variants {
     halves: [BinaryBuilder; 2],
     valid: Vec<bool>,
 }
 
 impl Variants {
-    pub(super) fn push(&mut self, halves: Option<[&[u8]; 2]>) -> Result<()> {
+    pub(in crate::functions::spark) fn push(&mut self, halves: Option<[&[u8]; 2]>) -> Result<()> {
         for (builder, bytes) in self.halves.iter_mut().zip(halves.unwrap_or_default()) {
             if i32::try_from(builder.values_slice().len() + bytes.len()).is_err() {
                 let cause = "a batch of variants would pass 2 GiB";
@@ -39,11 +39,14 @@ impl Variants {
         Ok(())
     }
 
-    pub(super) fn push_part(&mut self, part: Option<Variant<'_>>) -> Result<()> {
+    pub(in crate::functions::spark) fn push_part(
+        &mut self,
+        part: Option<Variant<'_>>,
+    ) -> Result<()> {
         self.push(part.map(|it| it.bytes().map(|bytes| [it.metadata, bytes])).transpose()?)
     }
 
-    pub(super) fn finish(mut self) -> Result<ArrayRef> {
+    pub(in crate::functions::spark) fn finish(mut self) -> Result<ArrayRef> {
         let DataType::Struct(fields) = variant_type() else { unreachable!("it is a struct") };
         let halves = self.halves.iter_mut().map(|it| Arc::new(it.finish()) as ArrayRef).collect();
         Ok(Arc::new(StructArray::try_new(fields, halves, Some(self.valid.into()))?))
@@ -51,7 +54,7 @@ impl Variants {
 }
 
 /// The metadata and the value of one variant.
-pub(super) type Encoded = (Vec<u8>, Vec<u8>);
+pub(in crate::functions::spark) type Encoded = (Vec<u8>, Vec<u8>);
 
 fn encode(append: impl FnOnce(&mut VariantBuilder) -> Result<()>) -> Result<Encoded> {
     let mut builder = VariantBuilder::new().with_validate_unique_fields(true);
@@ -59,7 +62,7 @@ fn encode(append: impl FnOnce(&mut VariantBuilder) -> Result<()>) -> Result<Enco
     Ok(builder.try_finish()?)
 }
 
-pub(super) fn of_json(text: &str) -> Result<Encoded> {
+pub(in crate::functions::spark) fn of_json(text: &str) -> Result<Encoded> {
     let json = Json::parse_with(text, Leniency { is_strict: true, ..Leniency::default() });
     let json = json.ok_or_else(|| {
         let start: String = text.chars().take(100).collect();
@@ -78,7 +81,7 @@ pub(in crate::functions::spark) fn of_trees(trees: &[Option<&Json<'_>>]) -> Resu
     variants.finish()
 }
 
-pub(super) fn of_value(values: &Nested, row: usize) -> Result<Encoded> {
+pub(in crate::functions::spark) fn of_value(values: &Nested, row: usize) -> Result<Encoded> {
     encode(|builder| append_value(builder, values, row))
 }
 

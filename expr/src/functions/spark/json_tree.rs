@@ -9,7 +9,7 @@ use crate::functions::spark::java::write_float;
 const MAX_DEPTH: usize = 200;
 
 #[derive(Debug, PartialEq)]
-pub(in crate::functions::spark) enum Json<'a> {
+pub(super) enum Json<'a> {
     Null,
     Bool(bool),
     /// As it is written.
@@ -21,7 +21,7 @@ pub(in crate::functions::spark) enum Json<'a> {
 
 /// What is read beyond Spark's usual JSON, or less.
 #[derive(Clone, Copy, Default)]
-pub(in crate::functions::spark) struct Leniency {
+pub(super) struct Leniency {
     pub leading_zeros: bool,
     /// Whether only what the standard allows is read: no single quotes, NaN or raw control characters.
     pub is_strict: bool,
@@ -29,30 +29,27 @@ pub(in crate::functions::spark) struct Leniency {
 
 impl<'a> Json<'a> {
     /// The first value in `text`. What follows that is not looked at.
-    pub(in crate::functions::spark) fn parse(text: &'a str) -> Option<Self> {
+    pub(super) fn parse(text: &'a str) -> Option<Self> {
         Self::parse_with(text, Leniency::default())
     }
 
-    pub(in crate::functions::spark) fn parse_with(
-        text: &'a str,
-        leniency: Leniency,
-    ) -> Option<Self> {
+    pub(super) fn parse_with(text: &'a str, leniency: Leniency) -> Option<Self> {
         Reader(text, leniency).value(0)
     }
 
     /// The last member with this name.
-    pub(in crate::functions::spark) fn member(&self, name: &str) -> Option<&Self> {
+    pub(super) fn member(&self, name: &str) -> Option<&Self> {
         let Self::Object(members) = self else { return None };
         members.iter().rfind(|(own, _)| own == name).map(|(_, value)| value)
     }
 
     /// A string without its quotes, and any other value as JSON.
-    pub(in crate::functions::spark) fn write_bare(&self, out: &mut TextWriter) {
+    pub(super) fn write_bare(&self, out: &mut TextWriter) {
         if let Self::Text(text) = self { out.push(&**text) } else { self.write(out) }
     }
 
     /// With no spaces, and with fractions as Java prints them.
-    pub(in crate::functions::spark) fn write(&self, out: &mut TextWriter) {
+    pub(super) fn write(&self, out: &mut TextWriter) {
         let comma = |out: &mut TextWriter, at| out.push(if at == 0 { "" } else { "," });
         match self {
             Self::Null => out.push("null"),
@@ -85,14 +82,12 @@ impl<'a> Json<'a> {
     }
 }
 
-pub(in crate::functions::spark) fn is_whole(number: &str) -> bool {
+pub(super) fn is_whole(number: &str) -> bool {
     number.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// One that is not finite becomes a string.
-pub(in crate::functions::spark) fn write_number<
-    T: std::fmt::LowerExp + std::fmt::Debug + Into<f64> + Copy,
->(
+pub(super) fn write_number<T: std::fmt::LowerExp + std::fmt::Debug + Into<f64> + Copy>(
     out: &mut TextWriter,
     float: T,
 ) {
@@ -102,7 +97,7 @@ pub(in crate::functions::spark) fn write_number<
     out.push(quote);
 }
 
-pub(in crate::functions::spark) fn write_text(out: &mut TextWriter, text: &[u8]) {
+pub(super) fn write_text(out: &mut TextWriter, text: &[u8]) {
     out.push("\"");
     for part in text.split_inclusive(|byte| matches!(byte, b'"' | b'\\' | ..0x20)) {
         let Some((&last, before)) = part.split_last() else { continue };

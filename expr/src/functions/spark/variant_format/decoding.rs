@@ -17,13 +17,13 @@ use crate::compute::nested::{Item, Nested};
 /// A value, which may be followed by other bytes, and the names that its objects use.
 #[derive(Clone, Copy)]
 pub(in crate::functions) struct Variant<'a> {
-    pub(super) metadata: &'a [u8],
+    pub(in crate::functions::spark) metadata: &'a [u8],
     bytes: &'a [u8],
 }
 
 /// What a variant holds.
 #[derive(Clone, Copy)]
-pub(super) enum Content<'a> {
+pub(in crate::functions::spark) enum Content<'a> {
     Null,
     Bool(bool),
     Int(i64),
@@ -44,8 +44,8 @@ pub(super) enum Content<'a> {
 
 /// The items of an array, or the fields of an object in the order of their names.
 #[derive(Clone, Copy)]
-pub(super) struct Parts<'a> {
-    pub(super) len: usize,
+pub(in crate::functions::spark) struct Parts<'a> {
+    pub(in crate::functions::spark) len: usize,
     names: Numbers<'a>,
     offsets: Numbers<'a>,
     values: Variant<'a>,
@@ -68,7 +68,7 @@ impl<'a> Numbers<'a> {
 
 impl<'a> Variant<'a> {
     /// A row of an array of variants, unless it is NULL.
-    pub(super) fn at(variants: &'a StructArray, row: usize) -> Option<Self> {
+    pub(in crate::functions::spark) fn at(variants: &'a StructArray, row: usize) -> Option<Self> {
         let half = |at: usize| variants.column(at).as_binary::<i32>().value(row);
         variants.is_valid(row).then(|| Self { metadata: half(0), bytes: half(1) })
     }
@@ -81,12 +81,12 @@ impl<'a> Variant<'a> {
         }
     }
 
-    pub(super) fn content(self) -> Result<Content<'a>> {
+    pub(in crate::functions::spark) fn content(self) -> Result<Content<'a>> {
         self.decode().map(|(content, _)| content).ok_or_else(|| self.fault())
     }
 
     /// Its own bytes alone.
-    pub(super) fn bytes(self) -> Result<&'a [u8]> {
+    pub(in crate::functions::spark) fn bytes(self) -> Result<&'a [u8]> {
         let rest = self.decode().ok_or_else(|| self.fault())?.1;
         Ok(&self.bytes[..self.bytes.len() - rest.len()])
     }
@@ -141,16 +141,16 @@ impl<'a> Variant<'a> {
 }
 
 impl<'a> Parts<'a> {
-    pub(super) fn value(&self, at: usize) -> Result<Variant<'a>> {
+    pub(in crate::functions::spark) fn value(&self, at: usize) -> Result<Variant<'a>> {
         let bytes = self.offsets.get(at).and_then(|start| self.values.bytes.get(start..));
         Ok(Variant { bytes: bytes.ok_or_else(malformed)?, ..self.values })
     }
 
-    pub(super) fn name(&self, at: usize) -> Result<&'a [u8]> {
+    pub(in crate::functions::spark) fn name(&self, at: usize) -> Result<&'a [u8]> {
         self.names.get(at).and_then(|number| self.values.name(number)).ok_or_else(malformed)
     }
 
-    pub(super) fn field(&self, name: &str) -> Result<Option<Variant<'a>>> {
+    pub(in crate::functions::spark) fn field(&self, name: &str) -> Result<Option<Variant<'a>>> {
         let (mut low, mut high) = (0, self.len);
         while low < high {
             // Spark orders names as UTF-16, which is the order of their bytes only beside ASCII.
@@ -198,7 +198,7 @@ fn scalar<'a>(kind: usize, rest: &mut &'a [u8]) -> Option<Content<'a>> {
     })
 }
 
-pub(super) fn malformed() -> Error {
+pub(in crate::functions::spark) fn malformed() -> Error {
     Error::InvalidValue(
         "the bytes of a variant are malformed; write it again with parse_json".into(),
     )

@@ -1,0 +1,5 @@
+//! The binary form of a `VARIANT`, and its forms as text.
+
+pub(super) mod decoding;
+pub(super) mod encoding;
+pub(super) mod writing;
