@@ -23,7 +23,7 @@ pub(super) fn respell(folder: &Path, version: u64, from: &str, to: &str) -> Tabl
     let text = fs::read_to_string(&file).unwrap();
     assert!(text.contains(from), "{from} is not in {text}");
     fs::write(&file, text.replace(from, to)).unwrap();
-    fs::remove_file(file.with_extension("crc")).unwrap();
+    fs::remove_file(file.with_extension("crc")).ok();
     Table::open_blocking(folder).unwrap()
 }
 
