@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use object_store::{ObjectStore, RetryConfig};
+use object_store::ObjectStore;
 use url::Url;
 
 /// Values of options, by canonical name.
@@ -38,10 +38,16 @@ pub(crate) struct Cloud {
 pub(crate) struct Driver {
     /// The canonical name of the option that has this name in lower case, if there is one.
     pub(crate) canonical: fn(&str) -> Option<String>,
-    pub(crate) build: fn(url: &str, Settings, RetryConfig) -> Built,
+    pub(crate) build: fn(url: &str, Settings, max_retries: Option<usize>) -> Built,
 }
 
 type Built = object_store::Result<Arc<dyn ObjectStore>>;
+
+#[cfg(any(feature = "aws", feature = "azure", feature = "gcp"))]
+pub(crate) fn retry_config(max_retries: Option<usize>) -> object_store::RetryConfig {
+    let usual = object_store::RetryConfig::default();
+    object_store::RetryConfig { max_retries: max_retries.unwrap_or(usual.max_retries), ..usual }
+}
 
 /// The three builders have the same methods, and share no trait.
 macro_rules! driver {
@@ -51,7 +57,8 @@ macro_rules! driver {
             canonical: |name| {
                 name.parse::<object_store::$module::$key>().ok().map(|key| key.as_ref().to_owned())
             },
-            build: |url, settings, retry| {
+            build: |url, settings, max_retries| {
+                let retry = retry_config(max_retries);
                 let mut builder = object_store::$module::$builder::new().with_retry(retry);
                 for (name, value) in settings {
                     builder = builder.with_config(name.parse()?, value);

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use object_store::{ObjectStore, RetryConfig};
+use object_store::ObjectStore;
 use url::Url;
 
 #[cfg(feature = "aws")]
@@ -58,8 +58,6 @@ pub(crate) fn connect(
     let max_retries =
         max_retries.map_err(|_| format!("`{MAX_RETRIES}` is not a count; give one, such as 3"))?;
 
-    let mut retry = RetryConfig::default();
-    retry.max_retries = max_retries.unwrap_or(retry.max_retries);
     let (allows_instance, secrets) = (instance.transpose()?.unwrap_or(false), Secrets::default());
 
     let (environment, given) = (options.environment(), given(cloud, options)?);
@@ -84,7 +82,9 @@ pub(crate) fn connect(
             secrets: &secrets,
             allows_instance,
         };
-        if let Some(store) = aws::store(url, name, retry.clone(), &context)? {
+        if let Some(store) =
+            aws::store(url, name, crate::clouds::retry_config(max_retries), &context)?
+        {
             return Ok(Arc::new(Redacting::new(store, secrets)));
         }
     }
@@ -97,7 +97,7 @@ pub(crate) fn connect(
         ));
     }
 
-    match (driver.build)(url.as_str(), settings, retry) {
+    match (driver.build)(url.as_str(), settings, max_retries) {
         Ok(store) => Ok(Arc::new(Redacting::new(store, secrets))),
         Err(cause) => Err(format!("{}; check the storage options", secrets.redact_text(&cause))),
     }
@@ -137,8 +137,8 @@ fn choose_profile(
 /// The files of `url`'s server, which gets no credentials.
 #[cfg(feature = "http")]
 pub(crate) fn web_server(url: &Url) -> Result<Arc<dyn ObjectStore>, Refusal> {
-    use object_store::ClientOptions;
     use object_store::http::HttpBuilder;
+    use object_store::{ClientOptions, RetryConfig};
 
     /// A mistyped host should fail in a moment.
     const MAX_RETRIES: usize = 3;
