@@ -104,7 +104,7 @@ impl Committer<'_> {
     ) -> Result<()> {
         let isolation = self.isolation(base);
         for winner in winners {
-            match conflicts::find(base, self.reads, self.changes, isolation, winner)? {
+            match conflicts::find(base, self.draft, self.reads, self.changes, isolation, winner)? {
                 Some(Clash { error, is_over_files: true }) if self.resolver.is_some() => {
                     clash.get_or_insert(error);
                 }
@@ -179,9 +179,17 @@ impl Committer<'_> {
                 .name(),
             is_blind_append: self.reads.is_empty(),
         };
-        let text = self.changes.text(self.draft, &attempt).map_err(|reason| {
-            Error::InvalidChange { location: self.log.location().to_string(), reason }
-        })?;
+        let invalid =
+            |reason| Error::InvalidChange { location: self.log.location().to_string(), reason };
+        let draft = match base.zip(previous) {
+            // The winners have numbered rows, and their high-water marks must stand.
+            Some((base, previous)) if previous.metadata() != base.metadata() => {
+                let protocol = self.draft.protocol.clone();
+                &Draft { protocol, ..Draft::of(previous).map_err(invalid)? }
+            }
+            _ => self.draft,
+        };
+        let text = self.changes.text(draft, &attempt).map_err(invalid)?;
         let ours = CommitFile::new(self.log, attempt.version(), text);
         // Made first, so that we write nothing unreadable, and nothing can fail once we have won.
         let snapshot = Snapshot::after(self.log, previous, std::slice::from_ref(&ours))?;

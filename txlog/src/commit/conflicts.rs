@@ -2,7 +2,7 @@
 //!
 //! | The winner | We |
 //! | --- | --- |
-//! | changed the metadata or protocol | fail |
+//! | changed the metadata or protocol | fail, unless it only numbered rows and we keep the metadata |
 //! | removed a file that we read or remove | fail |
 //! | added rows that one of our searches could match | fail, unless our `Isolation` allows it |
 //! | wrote a batch of our application, or one of our domains | fail |
@@ -19,9 +19,10 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::changes::Changes;
+use super::draft::Draft;
 use crate::actions::{Add, CommitFile, DomainMetadata, Remove, Txn};
 use crate::paths::identity;
-use crate::{Error, Files, Result, Rewrite, Snapshot};
+use crate::{Error, Files, Metadata, Result, Rewrite, Snapshot};
 
 const REDEFINED: &str = "changed the schema or properties";
 
@@ -63,7 +64,7 @@ impl Isolation {
 struct Line<A, R> {
     commit_info: Option<Value>,
     protocol: Option<IgnoredAny>,
-    meta_data: Option<IgnoredAny>,
+    meta_data: Option<Metadata>,
     txn: Option<Txn>,
     domain_metadata: Option<DomainMetadata>,
     add: Option<A>,
@@ -80,19 +81,22 @@ pub(super) struct Clash {
 /// How `winner` conflicts with a transaction that began at `base`, if it does.
 pub(super) fn find(
     base: &Snapshot,
+    draft: &Draft,
     reads: &Reads,
     changes: &Changes,
     isolation: Isolation,
     winner: &CommitFile,
 ) -> Result<Option<Clash>> {
+    let can_follow =
+        |theirs: &Metadata| draft.metadata == *base.metadata() && draft.only_lags_behind(theirs);
     let mut is_over_files = false;
     let change = if !changes.marks.is_empty() && Rewrite::of(winner)?.is_some() {
         Some("restored or overwrote the table")
     } else if reads.is_empty() {
-        table_conflict(&winner.actions::<Line<IgnoredAny, IgnoredAny>>()?, changes)
+        table_conflict(&winner.actions::<Line<IgnoredAny, IgnoredAny>>()?, changes, can_follow)
     } else {
         let lines = winner.actions()?;
-        let change = table_conflict(&lines, changes);
+        let change = table_conflict(&lines, changes, can_follow);
         is_over_files = change.is_none();
         if is_over_files { reads.file_conflict(base, lines, isolation)? } else { change }
     };
@@ -111,11 +115,15 @@ pub(super) fn find(
     }))
 }
 
-fn table_conflict<A, R>(lines: &[Line<A, R>], changes: &Changes) -> Option<&'static str> {
+fn table_conflict<A, R>(
+    lines: &[Line<A, R>],
+    changes: &Changes,
+    can_follow: impl Fn(&Metadata) -> bool,
+) -> Option<&'static str> {
     let app_id = changes.batch.as_ref().map(|(app_id, _)| app_id);
     lines.iter().find_map(|line| match line {
         Line { protocol: Some(_), .. } => Some("changed the protocol"),
-        Line { meta_data: Some(_), .. } => Some(REDEFINED),
+        Line { meta_data: Some(theirs), .. } if !can_follow(theirs) => Some(REDEFINED),
         Line { txn: Some(txn), .. } if Some(&txn.app_id) == app_id => {
             Some("committed an earlier batch of the same application")
         }

@@ -50,6 +50,15 @@ impl Draft {
         })
     }
 
+    /// Whether `later` differs only in that identity columns have given out more numbers.
+    pub(super) fn only_lags_behind(&self, later: &Metadata) -> bool {
+        let Ok(theirs) = SchemaJson::parse(&later.schema_string) else { return false };
+        let (mut ours, schema_string) = (self.columns.clone(), later.schema_string.clone());
+        ours.keep_identity_marks(&theirs)
+            && ours == theirs
+            && *later == Metadata { schema_string, ..self.metadata.clone() }
+    }
+
     pub(super) fn new(
         schema: &Schema,
         partition_columns: &[String],

@@ -1,7 +1,7 @@
 //! Declares identity columns, and records the numbers that they have given out.
 //!
 //! That record is a change of the table's metadata, so of two writers that have numbered rows from the
-//! same mark, only one can commit.
+//! same mark, only one can commit. A writer that numbers none may follow either.
 
 use super::transaction::Transaction;
 use crate::schema::identity::{ALLOWS_EXPLICIT, HIGH_WATER_MARK, START, STEP};

@@ -149,3 +149,40 @@ async fn a_domain_has_one_writer_at_a_time() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn a_winners_identity_numbers_stop_only_a_change_of_the_metadata() {
+    const NUMBER: Plan = |ours, _| ours.set_high_water_mark("a", 6).unwrap();
+    const ALTER: Plan = |ours, _| ours.set_property("owner", "me").unwrap();
+    const REWIND: Plan = |ours, _| ours.set_high_water_mark("a", 2).unwrap();
+    const BOTH: Plan = |ours, files| [NUMBER, ALTER].iter().for_each(|plan| plan(ours, files));
+    let mut numbered = column("a", "long");
+    numbered["metadata"] = json!({
+        "delta.identity.start": 1, "delta.identity.step": 1, "delta.identity.highWaterMark": 5,
+    });
+    let cases = [
+        (REMOVE, NUMBER, true),
+        (APPEND, NUMBER, true),
+        (NUMBER, NUMBER, false),
+        (ALTER, NUMBER, false),
+        (REMOVE, REWIND, false),
+        (REMOVE, BOTH, false),
+    ];
+    for (case, (plan, winner, follows)) in cases.into_iter().enumerate() {
+        let log = log_with(&[metadata(std::slice::from_ref(&numbered), &[]), add("old")]).await;
+        let base = log.latest().await.unwrap();
+        let commit = async |plan: Plan, file| {
+            let mut change = Transaction::begin(&base).unwrap();
+            change.admit_rows(|_| true).unwrap();
+            plan(&mut change, &base.files().await.unwrap());
+            change.add(NewFile::new(file, 1));
+            change.commit().await
+        };
+        let won = commit(winner, "theirs").await.unwrap().snapshot;
+        match commit(plan, "ours").await {
+            Err(Error::Conflict { .. }) => assert!(!follows, "case {case}"),
+            outcome => assert!(follows && outcome.unwrap().snapshot.version() == 2, "case {case}"),
+        }
+        assert_eq!(log.latest().await.unwrap().metadata(), won.metadata(), "case {case}");
+    }
+}

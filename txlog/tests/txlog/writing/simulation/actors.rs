@@ -28,7 +28,7 @@ pub(super) async fn create_table(world: &Arc<World>) {
     let schema =
         Schema::new(Vec::from(["key", NUMBER].map(|name| Field::new(name, DataType::Int64, true))));
     let mut create = Transaction::create(&world.log(), &schema, &[], &properties).unwrap();
-    // Few, since each insert into such a table conflicts with every other change.
+    // Few, since each insert into such a table conflicts with every other.
     if world.chance(20) {
         create.set_identity(NUMBER, Identity::default()).unwrap();
     }

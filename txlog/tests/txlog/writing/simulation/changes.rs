@@ -59,6 +59,10 @@ pub(super) async fn transact(
     if is_by_row && commit.snapshot.version() > snapshot.version() + 1 {
         world.note("commit by row after a winner");
     }
+    let is_unnumbered = matches!(change, Change::Delete { .. } | Change::Compact { .. });
+    if is_unnumbered && commit.snapshot.metadata() != snapshot.metadata() {
+        world.note("commit after a winner's numbers");
+    }
     Ok(commit)
 }
 

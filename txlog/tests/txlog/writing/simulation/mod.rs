@@ -65,6 +65,7 @@ fn every_schedule_equals_a_serial_order() {
     let hard_cases = [
         "checkpoint",
         "clone vacuumed",
+        "commit after a winner's numbers",
         "commit by row after a winner",
         "commit under a freed name",
         "conflict",
