@@ -63,9 +63,9 @@ pub enum Error {
     /// A version is not as its writer recorded it.
     #[error(
         "version {version} of {location} has {found}, but its checksum says {stated}, so a file of \
-         its log has been cut short or edited; delete any .compacted.json in _delta_log, and if that \
-         does not help, restore the log or read an earlier version, or else accept the table as it \
-         is by deleting the .crc files there"
+         its log has been lost, cut short or edited; delete any .compacted.json in _delta_log, and if \
+         that does not help, restore the log or read an earlier version, or else accept the table as \
+         it is by deleting the .crc files there"
     )]
     #[non_exhaustive]
     ChecksumMismatch { location: String, version: Version, found: String, stated: String },

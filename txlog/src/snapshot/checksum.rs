@@ -1,12 +1,13 @@
 //! Version checksums: what the writer of a version says that the table then holds.
 //!
 //! A commit has no end marker, so one that is cut at the end of a line still parses. Its checksum,
-//! `00000000000000000012.crc`, gives that away. The file is optional, and one that cannot be read
-//! counts as absent.
+//! `00000000000000000012.crc`, gives that away, as it does a last commit that is gone. The file is
+//! optional, and one that cannot be read counts as absent.
 //!
 //! A blind append never lists the table's files. So a snapshot carries their [`Totals`] from one of
 //! our commits to the next.
 
+use std::fmt;
 use std::ops::Add;
 
 use object_store::local::LocalFileSystem;
@@ -75,9 +76,13 @@ impl Totals {
 
     /// Fails unless they are those that were `stated` for `version`.
     pub(crate) fn verify(self, stated: Self, log: &Log, version: Version) -> Result<()> {
-        let [found, stated] =
-            [self, stated].map(|it| format!("{} files of {} bytes", it.files, it.bytes));
-        agree(log, version, found, stated)
+        agree(log, version, self.to_string(), stated.to_string())
+    }
+}
+
+impl fmt::Display for Totals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} files of {} bytes", self.files, self.bytes)
     }
 }
 
@@ -111,6 +116,25 @@ impl Checksum {
     pub(crate) async fn read(log: &Log, version: Version) -> Option<Self> {
         let file = log.location().store().get(&path(log, version)).await.ok()?;
         serde_json::from_slice(&file.bytes().await.ok()?).ok()
+    }
+
+    /// Fails if `version` has a checksum of this `table`'s, but no commit.
+    pub(crate) async fn check_not_orphaned(
+        log: &Log,
+        version: Version,
+        table: &Definition,
+    ) -> Result<()> {
+        // A listing that races with a writer may have the checksum and miss the commit.
+        let commit = log.location().store().head(&log.commit_path(version)).await;
+        if !matches!(commit, Err(object_store::Error::NotFound { .. })) {
+            return Ok(());
+        }
+        match Self::read(log, version).await {
+            Some(Self { metadata: Some(its), totals, .. }) if its.id == table.metadata.id => {
+                agree(log, version, "no commit".into(), totals.to_string())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether it is not left over from another commit that once had this version.

@@ -38,6 +38,8 @@ pub(crate) struct Segment {
     compacted: BTreeSet<(Version, Version)>,
     /// The newest version after the checkpoint to have a checksum.
     pub(crate) checksum: Option<Version>,
+    /// The newest version that has a checksum though it seems not to exist, if we want the newest.
+    pub(crate) beyond: Option<Version>,
     /// The version's own commit, if it was listed.
     pub(crate) tip: Option<ObjectMeta>,
 }
@@ -176,6 +178,7 @@ impl Listing {
     fn segment(&self, log: &Log, wanted: Option<Version>) -> Result<Segment> {
         let location = log.location().to_string();
         let Some(latest) = self.latest else { return Err(Error::NotATable { location }) };
+        let beyond = self.checksums.last().copied().filter(|&it| wanted.is_none() && it > latest);
         let wanted = wanted.unwrap_or(latest);
         if wanted > latest {
             return Err(Error::NoSuchVersion { location, wanted, latest });
@@ -186,7 +189,7 @@ impl Listing {
             let tip = self.commits.get(&wanted).cloned();
             let checksum = self.checksums.range(..=wanted).next_back().filter(|&&it| it >= first);
             let (compacted, checksum) = (self.compacted.clone(), checksum.copied());
-            return Ok(Segment { checkpoint, version: wanted, compacted, checksum, tip });
+            return Ok(Segment { checkpoint, version: wanted, compacted, checksum, beyond, tip });
         }
         Err(match self.checkpoints().next() {
             Some(oldest) => Error::Expired { location, wanted, oldest: oldest.version },

@@ -79,7 +79,7 @@ impl Snapshot {
         let segment = Segment::find(log, version).await?;
         let commits = stream::iter(segment.spans()).map(|span| CommitFile::read_span(log, span));
         let commits = commits.buffered(CONCURRENT_READS).try_collect::<Vec<_>>();
-        let Segment { checkpoint, version, checksum: summed, tip, .. } = segment;
+        let Segment { checkpoint, version, checksum: summed, beyond, tip, .. } = segment;
         let checkpointed = async {
             let Some(checkpoint) = &checkpoint else { return Ok(&[][..]) };
             Ok(&checkpoint.open(log).await?.actions[..])
@@ -88,6 +88,9 @@ impl Snapshot {
         let (old, commits, checksum) = futures::try_join!(checkpointed, commits, checksum)?;
         let new = commits.iter().flat_map(CommitFile::each_action);
         let table = Definition::new(log, version, None, old.iter().cloned().map(Ok).chain(new))?;
+        if let Some(beyond) = beyond {
+            Checksum::check_not_orphaned(log, beyond, &table).boxed().await?;
+        }
         let text = commits.last().map(|commit| commit.text.clone());
         let tip = Tip { listed: tip, text, ..Tip::default() };
         let (log, files, loaded) = (log.clone(), OnceCell::new(), Mutex::default());

@@ -45,6 +45,27 @@ async fn a_last_commit_that_is_cut_at_any_lines_end_is_an_error() {
 }
 
 #[tokio::test]
+async fn a_last_commit_that_is_gone_is_an_error() {
+    let log = table_with(json!({}), &[]).await;
+    let table = append_many(&log.latest().await.unwrap(), "old", 2).await;
+    // Only a writer that has counted the files writes a checksum.
+    table.files().await.unwrap();
+    let table = append_many(&table, "new", 1).await;
+    let name = |ending| format!("{:020}.{ending}", table.version());
+    let path = Path::from(format!("t/_delta_log/{}", name("json")));
+    log.location().store().delete(&path).await.unwrap();
+    assert_fails(log.latest().await, &["version 2", "no commit", "checksum"]);
+    assert_fails(table.refresh().await, &["version 2", "no commit"]);
+    assert_eq!(paths(&log.at_version(1).await.unwrap()).await.len(), 2);
+
+    // A slow writer can leave one behind in a table that was dropped and made again.
+    let mut checksum: Value = serde_json::from_slice(&get(&log, &name("crc")).await).unwrap();
+    checksum["metadata"]["id"] = "another".into();
+    put(&log, &name("crc"), checksum.to_string()).await;
+    assert_eq!(log.latest().await.unwrap().version(), 1);
+}
+
+#[tokio::test]
 async fn a_checksum_that_cannot_be_read_is_passed_over() {
     let log = table_with(json!({}), &[]).await;
     append_until(&log, 2).await;
