@@ -144,6 +144,21 @@ impl Location {
             && (self.url.scheme() != "memory" || Arc::ptr_eq(&self.store, &other.store))
     }
 
+    /// Whether `other` is this folder or lies in it, by whichever links either is reached.
+    pub fn holds(&self, other: &Self) -> bool {
+        match self.real_path().zip(other.real_path()) {
+            Some((ours, theirs)) => theirs.starts_with(ours),
+            None => self.shares_store_with(other) && other.root.prefix_matches(&self.root),
+        }
+    }
+
+    /// Its path on disk without links, though its last parts may not exist yet.
+    fn real_path(&self) -> Option<PathBuf> {
+        let path = self.disk_path(&self.root)?;
+        path.ancestors()
+            .find_map(|it| Some(it.canonicalize().ok()?.join(path.strip_prefix(it).ok()?)))
+    }
+
     /// Whether `url` is in this bucket or host, under any of the schemes of its cloud.
     pub fn serves(&self, url: &Url) -> bool {
         let (ours, theirs) = (self.url.scheme(), url.scheme());

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 
-use photic::{OpenOptions, block_on};
+use photic::{CloneDepth, OpenOptions, WriteMode, block_on};
 
 use super::*;
 
@@ -68,4 +68,20 @@ fn the_history_tells_each_write_newest_first() {
     assert_eq!((&*parameters["mode"], &*parameters["predicate"]), ("Overwrite", "id > 2"));
     assert_eq!((&*metrics["numOutputRows"], &*metrics["numCopiedRows"]), ("1", "2"));
     assert_eq!(block_on(table.history(Some(1))).unwrap().len(), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_clone_is_kept_out_of_its_source_by_whichever_link() {
+    let folder = tempfile::tempdir().unwrap();
+    let [source, link] = ["source", "link"].map(|name| folder.path().join(name));
+    let (table, options) = (create(&*source, &ids([1]), &WriteOptions::new()), WriteOptions::new());
+    std::os::unix::fs::symlink(&source, &link).unwrap();
+    let clone = |place: PathBuf| {
+        block_on(table.clone_to(&*place, CloneDepth::Deep, WriteMode::ErrorIfExists, &options))
+    };
+    for inside in [source.join("copy"), link.join("new/copy")] {
+        assert_fails(clone(inside), ErrorKind::InvalidInput, &["its source's folder"]);
+    }
+    assert_eq!(read(clone(folder.path().join("source2")).unwrap().table()), read(&table));
 }

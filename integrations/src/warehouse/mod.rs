@@ -261,10 +261,8 @@ impl Warehouse {
 
 /// Whether `url` is in `folder`, by whichever links either is reached.
 fn holds(folder: &Location, url: &str) -> bool {
-    let real = |it: &Location| it.disk_path(it.root())?.canonicalize().ok();
-    let other = url.starts_with("file:").then(|| Location::parse(url).ok()).flatten();
-    match (real(folder), other.as_ref().and_then(real)) {
-        (Some(folder), Some(other)) => other.starts_with(folder),
+    match url.starts_with("file:").then(|| Location::parse(url)) {
+        Some(Ok(other)) => folder.holds(&other),
         _ => format!("{url}/").starts_with(&format!("{}/", folder.url())),
     }
 }

@@ -22,9 +22,8 @@ impl Transaction {
         let (from, to) = (source.location(), log.location());
         let invalid =
             |reason: &str| Error::InvalidChange { location: to.to_string(), reason: reason.into() };
-        let is_nested =
-            from.root().prefix_matches(to.root()) || to.root().prefix_matches(from.root());
-        if to.shares_store_with(from) && is_nested
+        if from.holds(to)
+            || to.holds(from)
             || existing.is_some_and(|it| it.metadata().id == source.metadata().id)
         {
             return Err(invalid(
