@@ -80,20 +80,21 @@ def test_the_catalog_decides_what_is_a_commit(run, catalog, schema):
     assert run(f"select sum(id) from {t}") == [(3,)]
     commit = {"version": 2, "timestamp": time, "file-modification-timestamp": time}
     commit |= {"file-name": staged.name, "file-size": staged.stat().st_size}
-    uuid = catalog.describe(t)["metadata"]["table-uuid"]
-    catalog.post(
-        "2.1/unity-catalog/delta/v1/catalogs/{}/schemas/{}/tables/{}".format(*t.split(".")),
-        {
-            "requirements": [{"type": "assert-table-uuid", "uuid": uuid}],
-            "updates": [{"action": "add-commit", "commit": commit}],
-        },
-    )
+    catalog.update(t, {"action": "add-commit", "commit": commit})
     # Another has gone round the catalog.
     (log / f"{3:020}.json").write_text("nonsense")
     assert run(f"select sum(id) from {t}") == [(1,)]
     (log / f"{3:020}.json").unlink()
     assert run(f"insert into {t} values (4); select sum(id) from {t}") == [(5,)]
     assert second.read_bytes() == staged.read_bytes()
+
+
+def test_a_property_that_only_the_catalog_has_stays(run, catalog, schema):
+    t = f"{schema}.t"
+    run(f"create table {t} tblproperties (a = 'b') as select 1 id")
+    catalog.update(t, {"action": "set-properties", "updates": {"steward": "sales"}})
+    run(f"alter table {t} add column note string; alter table {t} unset tblproperties (a)")
+    assert {"a", "steward"} & set(catalog.describe(t)["metadata"]["properties"]) == {"steward"}
 
 
 def test_racing_writers_lose_nothing(run, schema):

@@ -13,6 +13,8 @@ from xml.etree import ElementTree
 
 import s3
 
+MANAGED_TABLE = "2.1/unity-catalog/delta/v1/catalogs/{}/schemas/{}/tables/{}"
+
 DATABASE = """
 hibernate.connection.driver_class=org.h2.Driver
 hibernate.connection.url=jdbc:h2:mem:catalog;DB_CLOSE_DELAY=-1
@@ -56,8 +58,12 @@ class Server:
 
     def describe(self, table: str) -> dict[str, Any]:
         """What the server has of a managed table."""
-        path = "2.1/unity-catalog/delta/v1/catalogs/{}/schemas/{}/tables/{}"
-        return json.loads(self.send(path.format(*table.split("."))))
+        return json.loads(self.send(MANAGED_TABLE.format(*table.split("."))))
+
+    def update(self, table: str, update: dict[str, Any]) -> None:
+        same = {"type": "assert-table-uuid", "uuid": self.describe(table)["metadata"]["table-uuid"]}
+        request = {"requirements": [same], "updates": [update]}
+        self.post(MANAGED_TABLE.format(*table.split(".")), request)
 
     def send(self, path: str, body: bytes | None = None) -> bytes:
         headers = {"Authorization": f"Bearer {self.admin}", "Content-Type": "application/json"}

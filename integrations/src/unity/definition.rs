@@ -2,17 +2,6 @@
 
 use serde_json::{Map, Value, json};
 
-/// How the properties start that the catalog derives, and that no table's metadata has.
-const DERIVED: [&str; 7] = [
-    "clusteringColumns",
-    "delta.feature.",
-    "delta.lastCommitTimestamp",
-    "delta.lastUpdateVersion",
-    "delta.minReaderVersion",
-    "delta.minWriterVersion",
-    "delta.rowTracking.rowIdHighWaterMark",
-];
-
 /// The actions of one commit that the catalog cares for. Each is null if the commit has none.
 #[derive(Default)]
 pub(super) struct Definition {
@@ -60,8 +49,13 @@ impl Definition {
         })
     }
 
-    /// What changes for a table whose properties in the catalog have the keys `known`.
-    pub(super) fn updates(&self, known: &[String]) -> Vec<Value> {
+    pub(super) fn has_metadata(&self) -> bool {
+        !self.metadata.is_null()
+    }
+
+    /// What changes for a table whose log had properties with `old_keys`. The catalog may have more,
+    /// which are not ours to remove.
+    pub(super) fn updates(&self, old_keys: &[String]) -> Vec<Value> {
         let mut updates = Vec::new();
         if !self.protocol.is_null() {
             updates.push(json!({"action": "set-protocol", "protocol": self.protocol}));
@@ -70,15 +64,13 @@ impl Definition {
             updates.push(json!({"action": "set-domain-metadata", "updates": self.clustering}));
         }
         if let Some(properties) = self.metadata["configuration"].as_object() {
-            let is_gone = |key: &&String| {
-                !properties.contains_key(*key) && !DERIVED.iter().any(|it| key.starts_with(it))
-            };
+            let is_gone = |key: &&String| !properties.contains_key(*key);
             let comment = self.metadata["description"].as_str().unwrap_or_default();
             updates.extend([
                 json!({"action": "set-columns", "columns": self.metadata["columns"]}),
                 json!({"action": "set-partition-columns", "partition-columns": self.metadata["partitionColumns"]}),
                 json!({"action": "set-properties", "updates": properties}),
-                json!({"action": "remove-properties", "removals": Vec::from_iter(known.iter().filter(is_gone))}),
+                json!({"action": "remove-properties", "removals": Vec::from_iter(old_keys.iter().filter(is_gone))}),
                 json!({"action": "set-table-comment", "comment": comment}),
             ]);
         }

@@ -11,6 +11,7 @@ use chrono::{DateTime, Utc};
 use http::Method;
 use photic::object_store::path::Path;
 use photic::object_store::{Error as StoreError, ObjectMeta, ObjectStoreExt, PutMode, PutPayload};
+use photic::txlog::Log;
 use photic::{Error, ErrorKind, Location, Result, Version};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -35,7 +36,6 @@ pub(super) struct Ratified {
     pub(super) latest: Option<Version>,
     /// The commits that may not have been published, by their staged files.
     pub(super) staged: BTreeMap<Version, ObjectMeta>,
-    property_keys: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -102,6 +102,10 @@ impl ManagedLog {
         }
         // The catalog holds only so many commits, and whoever made these may have died.
         self.publish().await?;
+        let old_keys = match definition.has_metadata() {
+            true => Box::pin(self.property_keys(version - 1)).await?,
+            false => Vec::new(),
+        };
         let name = format!("{version:020}.{}.json", Uuid::new_v4());
         self.files.store().put(&self.staged_path(&name), text).await.map_err(storage)?;
         let commit = json!({
@@ -112,11 +116,18 @@ impl ManagedLog {
             "file-modification-timestamp": Utc::now().timestamp_millis(),
         });
         let mut updates = vec![json!({"action": "add-commit", "commit": commit})];
-        updates.extend(definition.updates(&self.known().property_keys));
+        updates.extend(definition.updates(&old_keys));
         self.update(updates, "commit to").await?;
         // The commit stands either way, and the next writer tries again.
         self.publish().await.ok();
         Ok(())
+    }
+
+    /// Those of a `version` that has been published.
+    async fn property_keys(&self, version: Version) -> Result<Vec<String>> {
+        let published = self.files.clone().managed_through(self.files.store().clone());
+        let table = Log::new(published).at_version(version).await?;
+        Ok(table.metadata().configuration.keys().cloned().collect())
     }
 
     /// Publishes the commits that are known to be ratified.
@@ -186,11 +197,9 @@ impl ManagedLog {
                 ObjectMeta { location, last_modified, size, e_tag: None, version: None },
             )
         };
-        let properties = reply["metadata"]["properties"].as_object();
         let new = Ratified {
             latest: Some(latest_table_version),
             staged: commits.into_iter().flatten().map(staged).collect(),
-            property_keys: properties.into_iter().flat_map(|it| it.keys().cloned()).collect(),
         };
         // Replies may overtake each other.
         let mut known = self.known.lock().expect("no holder panics");
