@@ -6,7 +6,7 @@ use crate::function::TextWriter;
 use crate::functions::spark::java::write_float;
 
 /// The deepest value that is read.
-const MAX_DEPTH: usize = 200;
+pub(super) const MAX_DEPTH: usize = 200;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Json<'a> {

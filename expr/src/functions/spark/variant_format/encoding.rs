@@ -15,7 +15,7 @@ use super::decoding::Variant;
 use crate::compute::nested::{Item, Nested};
 use crate::compute::zone::{date_of, out_of_range};
 use crate::functions::spark::decimals::parse_scaled;
-use crate::functions::spark::json_tree::{Json, Leniency};
+use crate::functions::spark::json_tree::{Json, Leniency, MAX_DEPTH};
 use crate::functions::spark::spelling::as_text;
 use crate::types::digits;
 
@@ -66,7 +66,8 @@ pub(in crate::functions::spark) fn of_json(text: &str) -> Result<Encoded> {
     let json = Json::parse_with(text, Leniency { is_strict: true, ..Leniency::default() });
     let json = json.ok_or_else(|| {
         let start: String = text.chars().take(100).collect();
-        Error::InvalidValue(format!("'{start}' is no JSON; use try_parse_json to get NULL for it"))
+        let cause = format!("'{start}' is no JSON, or nests more than {MAX_DEPTH} deep");
+        Error::InvalidValue(format!("{cause}; use try_parse_json to get NULL for it"))
     })?;
     encode(|builder| append_json(builder, &json))
 }
