@@ -189,7 +189,9 @@ fn a_source_that_is_made_anew_or_put_back_stops_the_stream() {
     let mut running = source.stream_to(&target, &app()).unwrap();
     step(&mut running).unwrap();
 
-    std::fs::remove_file(folder.path().join("_delta_log/00000000000000000001.json")).unwrap();
+    for ending in ["json", "crc"] {
+        std::fs::remove_file(folder.path().join(format!("_delta_log/{:020}.{ending}", 1))).unwrap();
+    }
     assert_fails(step(&mut running), ErrorKind::InvalidInput, &["the log now ends at 0"]);
     let mut source = Table::open_blocking(folder.path()).unwrap();
     (3..5).for_each(|id| append(&mut source, [id]));

@@ -94,6 +94,10 @@ impl CommitFile {
         Ok(self.actions::<TableAction>()?.iter().any(|action| action.meta_data.is_some()))
     }
 
+    pub(crate) fn lines(&self) -> usize {
+        memchr::memchr_iter(b'\n', self.text.trim_ascii()).count() + 1
+    }
+
     fn has_long_line(&self) -> bool {
         let mut rest = &self.text[..];
         while let Some(range) = rest.get(..=MAX_LINE_BYTES) {

@@ -104,6 +104,12 @@ pub(crate) struct Checksum {
     txn_id: Option<String>,
     #[serde(flatten)]
     pub(crate) totals: Totals,
+    /// Spark's count of the rows in all deletion vectors.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) num_deleted_records_opt: Option<i64>,
+    /// Our own addition, since a line that changes a vector or names a change file moves no total.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    num_commit_lines: Option<usize>,
     num_metadata: u64,
     num_protocol: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -143,6 +149,13 @@ impl Checksum {
         !commit.is_compacted && self.txn_id.as_ref().is_none_or(has_id)
     }
 
+    /// Fails if its `commit` is shorter than it was written.
+    pub(crate) fn verify_length(&self, log: &Log, commit: &CommitFile) -> Result<()> {
+        let Some(stated) = self.num_commit_lines else { return Ok(()) };
+        let [found, stated] = [commit.lines().min(stated), stated].map(|it| format!("{it} lines"));
+        agree(log, commit.version, found, stated)
+    }
+
     /// Fails unless it has the protocol, the columns and the properties of `table`.
     pub(crate) fn verify(&self, log: &Log, version: Version, table: &Definition) -> Result<()> {
         let features = |protocol: &Protocol| {
@@ -171,6 +184,8 @@ impl Checksum {
         let checksum = Self {
             txn_id: info["txnId"].as_str().map(str::to_owned),
             totals,
+            num_deleted_records_opt: None,
+            num_commit_lines: Some(commit.lines()),
             num_metadata: 1,
             num_protocol: 1,
             in_commit_timestamp_opt: info["inCommitTimestamp"].as_i64(),
@@ -187,6 +202,12 @@ impl Checksum {
             tracing::debug!(version, %error, "no checksum was written");
         }
     }
+}
+
+/// Fails unless the rows that deletion vectors hide in `version` are as many as were `stated`.
+pub(crate) fn verify_deleted(found: i64, stated: i64, log: &Log, version: Version) -> Result<()> {
+    let [found, stated] = [found, stated].map(|it| format!("{it} deleted rows"));
+    agree(log, version, found, stated)
 }
 
 fn path(log: &Log, version: Version) -> Path {

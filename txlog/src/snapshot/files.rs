@@ -94,6 +94,15 @@ impl Files {
         self.chunks.iter().fold(Totals::default(), |sum, chunk| sum + Totals::of(&chunk.adds))
     }
 
+    /// How many rows the deletion vectors hide.
+    pub(crate) fn hidden_rows(&self) -> i64 {
+        if !self.has_deletion_vectors() {
+            return 0;
+        }
+        let vectors = (0..self.len()).filter_map(|file| self.vector(file));
+        vectors.fold(0, |sum, it| sum.wrapping_add(it.cardinality))
+    }
+
     /// How many files there are.
     pub fn len(&self) -> usize {
         self.starts[self.chunks.len()]

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use photic_store::Location;
 use tokio::sync::OnceCell;
 
-use super::checksum::{Checksum, Totals};
+use super::checksum::{self, Checksum, Totals};
 use super::chunk::Chunk;
 use super::definition::Definition;
 use super::files::Files;
@@ -55,6 +55,8 @@ struct Tip {
     stated: Option<Totals>,
     /// The same, as they follow from those of an earlier version.
     derived: Option<Totals>,
+    /// The rows in its deletion vectors, if the checksum has them.
+    hidden_rows: Option<i64>,
 }
 
 #[derive(Clone)]
@@ -237,6 +239,9 @@ impl Snapshot {
             if let Some(stated) = self.0.tip.stated {
                 files.totals().verify(stated, self.log(), self.version())?;
             }
+            if let Some(stated) = self.0.tip.hidden_rows {
+                checksum::verify_deleted(files.hidden_rows(), stated, self.log(), self.version())?;
+            }
             let files = Arc::new(files);
             *self.0.loaded.lock() = Some(Loaded { files: files.clone(), origin, commits: vec![] });
             Ok(files)
@@ -360,17 +365,19 @@ impl State {
         self.files.get().map(|files| files.totals()).or(self.tip.stated).or(self.tip.derived)
     }
 
-    /// Takes the checksum of some version. Only this version's own is checked against.
+    /// Takes the checksum of some version. The table is checked only against this version's own.
     fn take_checksum(&mut self, found: Option<(Version, Checksum)>) -> Result<()> {
         let Some((version, checksum)) = found else { return Ok(()) };
         let at = self.commits.iter().position(|it| it.version == version && checksum.is_of(it));
-        match at.map(|at| &self.commits[at + 1..]) {
-            Some([]) => {
+        let Some(at) = at else { return Ok(()) };
+        checksum.verify_length(&self.log, &self.commits[at])?;
+        match &self.commits[at + 1..] {
+            [] => {
                 checksum.verify(&self.log, version, &self.table)?;
                 self.tip.stated = Some(checksum.totals);
+                self.tip.hidden_rows = checksum.num_deleted_records_opt;
             }
-            Some(later) => self.tip.derived = checksum.totals.after(later),
-            None => {}
+            later => self.tip.derived = checksum.totals.after(later),
         }
         Ok(())
     }
