@@ -5,6 +5,7 @@ import pytest
 from hudi import HudiTableBuilder
 from pyiceberg.table import StaticTable
 
+from engines import Refusal, Table
 from samples import sales
 
 FORMATS = "delta.universalFormat.enabledFormats"
@@ -86,3 +87,31 @@ def test_a_timeline_that_cannot_follow_is_withdrawn(photic, deltalake, on_disk, 
         photic.sql(on_disk, "insert into t values (3)")
     with pytest.raises(Exception, match="hoodie.properties"):
         hudi(on_disk).read()
+
+
+def test_each_type_is_read_or_refused_by_name(photic, on_disk):
+    values = "1 id, true b, 1.5F f, 1.25 d, x'01' raw, date '2020-01-02' on_day, map('k', 1) m"
+    values += ", timestamp '2020-01-02 03:04:05' instant, array(named_struct('a', 'x')) nested"
+    create = f"create table t location '{on_disk.location}' tblproperties ({FORMATS} = 'hudi')"
+    with pytest.raises(Refusal, match="timestamp_ntz"):
+        photic.sql(Table(""), f"{create} as select timestamp_ntz '2020-01-02 03:04:05' clock")
+    photic.sql(Table(""), f"{create} as select {values}")
+    assert_same(photic, on_disk)
+
+
+def test_a_clone_cannot_give_it_other_partitions(photic, on_disk):
+    photic.write(on_disk, sales(range(6)), f"--property={FORMATS}=hudi", "--partition-by=day")
+    other = type(on_disk)(f"{on_disk.location}-other")
+    photic.write(other, sales(range(2)), f"--property={FORMATS}=hudi")
+    with pytest.raises(Refusal, match="keeps its partition columns"):
+        photic.sql(on_disk, f"create or replace table c deep clone t location '{other.location}'")
+    assert_same(photic, other)
+
+
+def test_cleanup_leaves_the_log_that_the_timeline_needs(photic, on_disk):
+    eager = ["delta.logRetentionDuration=interval 0 seconds", "delta.checkpointInterval=2"]
+    flags = [f"--property={it}" for it in [f"{FORMATS}=hudi", *eager]]
+    photic.write(on_disk, pa.table({"id": [0]}), *flags)
+    photic.sql(on_disk, ";".join(f"insert into t values ({id})" for id in range(1, 6)))
+    assert not (on_disk.folder / "_delta_log" / f"{0:020}.json").exists()
+    assert_same(photic, on_disk)

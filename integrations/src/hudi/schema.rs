@@ -35,7 +35,6 @@ fn type_of(name: &str, field: &Field) -> Result<Value, Fault> {
         Binary | BinaryView => "bytes".into(),
         Date32 => logical("int", "date"),
         Timestamp(_, Some(_)) => logical("long", "timestamp-micros"),
-        Timestamp(_, None) => logical("long", "local-timestamp-micros"),
         Decimal128(precision, scale) => {
             json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale})
         }

@@ -37,10 +37,11 @@ impl Transaction {
                 return refusal("takes only files that were just written for it");
             }
         }
-        let Some(base) = self.base.as_ref().filter(|it| !it.metadata().wants_hudi_timeline())
-        else {
-            return Ok(());
-        };
+        let Some(base) = &self.base else { return Ok(()) };
+        if base.metadata().wants_hudi_timeline() {
+            let is_same = base.metadata().partition_columns == self.metadata().partition_columns;
+            return if is_same { Ok(()) } else { refusal("keeps its partition columns") };
+        }
         let (location, log_folder) = (self.log.location(), self.log.folder());
         let is_foreign = |file: &ObjectMeta| {
             let path = &file.location;

@@ -21,7 +21,7 @@ use crate::checkpoint::Checkpoint;
 use crate::paths::LocationExt;
 use crate::protocol::{features, properties};
 use crate::snapshot::{Kind, Listing, parse_name, segment};
-use crate::{Error, Log, Result, Snapshot, Version};
+use crate::{Error, HudiInstant, Log, Result, Snapshot, Version};
 
 /// A listing whose first files, this many, come in order does not do so by chance. Then the rest,
 /// which for a busy table is thousands of pages, can be left unread. A page has 1,000.
@@ -44,7 +44,9 @@ impl Log {
     pub async fn truncate_history(&self) -> Result<usize> {
         let snapshot = self.latest().await?;
         features::check_writer(snapshot.protocol()).map_err(|needs| self.unsupported(needs))?;
-        remove_before(&snapshot, day_before(self), Duration::MAX).await
+        let cutoff = day_before(self);
+        Ok(remove_before(&snapshot, cutoff, Duration::MAX).await?
+            + sweep_sidecars(self, cutoff).await?)
     }
 }
 
@@ -79,7 +81,11 @@ async fn remove_before(snapshot: &Snapshot, cutoff: i64, patience: Duration) -> 
     let old = listing.commits.iter().take_while(|(_, file)| is_old(file));
     let last_old = old.last().map(|(&version, _)| version);
     // A later commit may have lengthened the retention.
-    let limit = last_old.min(Some(snapshot.version()));
+    let mut limit = last_old.min(Some(snapshot.version()));
+    if limit.is_some() && snapshot.metadata().wants_hudi_timeline() {
+        // Its timeline goes on from the last version that it has.
+        limit = limit.min(HudiInstant::converted_version(log).await?);
+    }
     let Some(kept) = listing.checkpoints().rfind(|found| Some(found.version) <= limit) else {
         return Ok(0);
     };

@@ -24,7 +24,7 @@ pub(crate) fn check(metadata: &Metadata, columns: &SchemaJson) -> Result<(), Str
             return refuse(format!("cannot have {property}; set it to false"));
         }
     }
-    for name in ["variant", "void"] {
+    for name in ["timestamp_ntz", "variant", "void"] {
         if let Some(column) = columns.of_type(name) {
             return refuse(format!("has no {name} columns; drop or cast `{column}`"));
         }

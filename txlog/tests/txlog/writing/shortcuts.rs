@@ -45,6 +45,35 @@ async fn a_last_commit_that_is_cut_at_any_lines_end_is_an_error() {
 }
 
 #[tokio::test]
+async fn a_cut_that_only_undoes_a_deletion_vector_is_an_error() {
+    let mut file = add("a");
+    file["add"]["stats"] = json!({"numRecords": 10}).to_string().into();
+    let log = table_with(json!({}), &[file]).await;
+    let mut upgrade = Transaction::begin(&log.latest().await.unwrap()).unwrap();
+    upgrade.set_property("delta.enableDeletionVectors", "true").unwrap();
+    let table = upgrade.commit().await.unwrap().snapshot;
+    let mut delete = Transaction::begin(&table).unwrap();
+    let rows = [(0, (0..4).collect())].into();
+    delete.delete_rows(&table.files().await.unwrap(), rows).await.unwrap();
+    delete.commit().await.unwrap();
+
+    let [commit, checksum] = ["json", "crc"].map(|ending| format!("{:020}.{ending}", 2));
+    let mut sparks: Value = serde_json::from_slice(&get(&log, &checksum).await).unwrap();
+    (sparks["numCommitLines"], sparks["numDeletedRecordsOpt"]) = (Value::Null, 4.into());
+    let text = get(&log, &commit).await;
+    put(&log, &commit, text.split(|&byte| byte == b'\n').next().unwrap().to_vec()).await;
+    assert_fails(log.latest().await, &["version 2", "1 lines", "checksum says 3"]);
+
+    put(&log, &checksum, sparks.to_string()).await;
+    assert_fails(
+        log.latest().await.unwrap().files().await.map(drop),
+        &["0 deleted rows", "says 4"],
+    );
+    put(&log, &commit, text).await;
+    assert_eq!(paths(&log.latest().await.unwrap()).await.len(), 1);
+}
+
+#[tokio::test]
 async fn a_last_commit_that_is_gone_is_an_error() {
     let log = table_with(json!({}), &[]).await;
     let table = append_many(&log.latest().await.unwrap(), "old", 2).await;
@@ -124,4 +153,22 @@ async fn a_v2_checkpoint_keeps_the_sidecars_whose_files_are_all_still_there() {
     assert!(found == expected);
     let left = sidecars(&log).await;
     assert!(first.iter().any(|file| !left.contains(file)), "no sidecar was swept");
+}
+
+#[tokio::test]
+async fn a_truncated_history_takes_its_sidecars_with_it() {
+    let log = table_with(json!({}), &[]).await;
+    let mut upgrade = Transaction::begin(&log.latest().await.unwrap()).unwrap();
+    upgrade.set_property("delta.checkpointPolicy", "v2").unwrap();
+    let table = append_many(&upgrade.commit().await.unwrap().snapshot, "old", 2).await;
+    log.checkpoint().await.unwrap();
+    let [first] = &sidecars(&log).await[..] else { panic!("one sidecar holds two files") };
+    let mut delete = Transaction::begin(&table).unwrap();
+    delete.remove(&table.files().await.unwrap(), 0).unwrap();
+    delete.commit().await.unwrap();
+    log.checkpoint().await.unwrap();
+
+    at_time(&log, SystemTime::now() + Duration::from_hours(25)).truncate_history().await.unwrap();
+    assert!(!sidecars(&log).await.contains(first));
+    assert_eq!(paths(&log.latest().await.unwrap()).await, ["t/old1"]);
 }
