@@ -195,7 +195,7 @@ impl Catalog {
             request.table_id.clone(),
             request.locate().await?,
         );
-        Ok((ManagedStore::over(log), definition::required_properties(&staged)))
+        Ok((ManagedStore::over(log.staged()), definition::required_properties(&staged)))
     }
 
     fn credential_request(

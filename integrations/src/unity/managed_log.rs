@@ -26,6 +26,8 @@ pub(super) struct ManagedLog {
     name: [String; 3],
     table_id: String,
     pub(super) files: Location,
+    /// Whether it began as the place of a table that is yet to be created.
+    is_staged: bool,
     known: Mutex<Arc<Ratified>>,
 }
 
@@ -57,7 +59,19 @@ struct Commit {
 
 impl ManagedLog {
     pub(super) fn new(api: Arc<Api>, name: [&str; 3], table_id: String, files: Location) -> Self {
-        Self { api, name: name.map(str::to_owned), table_id, files, known: Mutex::default() }
+        Self {
+            api,
+            name: name.map(str::to_owned),
+            table_id,
+            files,
+            is_staged: false,
+            known: Mutex::default(),
+        }
+    }
+
+    /// The same for a table that the catalog will have once its first commit is made.
+    pub(super) fn staged(self) -> Self {
+        Self { is_staged: true, ..self }
     }
 
     pub(super) fn name(&self) -> String {
@@ -82,7 +96,8 @@ impl ManagedLog {
         match self.call(Method::GET, true, Value::Null, "read the commits of").await {
             Ok(reply) if reply["metadata"]["table-uuid"] == self.table_id => self.learn(&reply),
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
-            _ if self.known().latest.is_none() => Ok(self.known()),
+            _ if self.is_staged && self.known().latest.is_none() => Ok(self.known()),
+            Err(error) if self.known().latest.is_none() => Err(error),
             _ => Err(Error::new(
                 ErrorKind::NotFound,
                 format!("{} has been dropped or renamed; open it again", self.name()),
