@@ -38,7 +38,7 @@ pub use function::{
     Arg, Argument, CallSite, Failure, Function, Invocation, Kernel, Nulls, Purity, RowFunction,
     ScalarFunction, Syntax, TextWriter,
 };
-pub use functions::{check_variants, json_members, murmur3, variants_as_json};
+pub use functions::{check_variants, json_members, murmur3, variants_as_json, variants_of_json};
 pub use interval_fields::IntervalFields;
 pub use lambda::Lambda;
 pub use op::Op;

@@ -7,9 +7,11 @@ use arrow::array::RecordBatch;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
 use arrow::error::ArrowError;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
 use parquet::basic::{ColumnOrder, Compression};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use photic::kernels::with_variant_annotations;
 use photic::scan::declare_type_order;
 
 use photic::Result;
@@ -33,13 +35,16 @@ impl ParquetFile {
             return Err(invalid(format!("{cause}; give one an alias")));
         }
         let schema = Arc::new(Schema::new(Vec::from_iter(fields.iter().map(portable))));
-        let leaves = ArrowSchemaConverter::new().with_coerce_types(true).convert(&schema);
+        let annotated =
+            Schema::new(Vec::from_iter(schema.fields().iter().map(with_variant_annotations)));
+        let leaves = ArrowSchemaConverter::new().with_coerce_types(true).convert(&annotated);
+        let leaves = leaves.map_err(ArrowError::from)?;
         let mut properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
             .set_coerce_types(true);
         // The writer's bounds for floats are in an order that older readers refuse.
-        for leaf in leaves.map_err(ArrowError::from)?.columns() {
+        for leaf in leaves.columns() {
             let (logical, converted) = (leaf.logical_type_ref(), leaf.converted_type());
             let order =
                 ColumnOrder::column_order_for_type(logical, converted, leaf.physical_type());
@@ -49,7 +54,10 @@ impl ParquetFile {
                     properties.set_column_statistics_enabled(path, EnabledStatistics::None);
             }
         }
-        let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()));
+        let options = ArrowWriterOptions::new()
+            .with_properties(properties.build())
+            .with_parquet_schema(leaves);
+        let writer = ArrowWriter::try_new_with_options(Vec::new(), schema.clone(), options);
         Ok(Self { schema, writer: writer.map_err(ArrowError::from)? })
     }
 

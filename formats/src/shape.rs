@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields};
+use photic::kernels::is_variant;
 
 use crate::error::Fault;
 use crate::inference::{FileLine, Inference};
@@ -63,6 +64,7 @@ impl From<Clash> for Fault {
 impl Shape {
     fn of(data_type: &DataType) -> Self {
         match data_type {
+            variant if is_variant(variant) => Self::Fixed(variant.clone()),
             DataType::List(element) => Self::List(Self::of(element.data_type()).into(), 0),
             DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
                 let key = Self::of(pair[0].data_type()).data_type();

@@ -12,7 +12,8 @@ use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type,
     Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
-use photic::expr::sql_type;
+use photic::expr::{sql_type, variants_of_json};
+use photic::kernels::is_variant;
 
 use crate::error::Fault;
 use crate::numbers::{decimal, double, float, integer, is_code};
@@ -43,6 +44,9 @@ pub(crate) fn typed<'a>(
     (to, typing): (&DataType, Typing),
     line: impl Fn(usize) -> u64,
 ) -> Result<ArrayRef, Fault> {
+    if is_variant(to) {
+        return variants(texts.map(|text| text.filter(|it| !trimmed(it).is_empty())), name, line);
+    }
     let (texts, is_settled) = (texts.enumerate(), typing == Typing::Settled);
     let is_time = |text: &str| is_settled || is_dated(text);
     let array = match to {
@@ -85,6 +89,17 @@ pub(crate) fn typed<'a>(
         let (to, value) = (sql_type(to), quoted(text));
         let cause = format!("column `{name}` is {to}, which cannot hold {value}");
         Fault(format!("line {}: {cause}; correct the value", line(at)))
+    })
+}
+
+/// The same for a column of variants, whose `texts` are JSON.
+pub(crate) fn variants(
+    texts: impl Iterator<Item = Option<impl AsRef<str>>>,
+    name: &str,
+    line: impl Fn(usize) -> u64,
+) -> Result<ArrayRef, Fault> {
+    variants_of_json(texts).map_err(|(at, cause)| {
+        Fault(format!("line {}: column `{name}` is VARIANT, but {cause}", line(at)))
     })
 }
 

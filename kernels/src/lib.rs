@@ -28,4 +28,6 @@ pub use error::{Error, Result};
 pub use memory::MemoryPool;
 pub use simd::SimdLevel;
 pub use type_name::{sql_type, type_name};
-pub use variant::{holds_variant, is_variant, variant_type};
+pub use variant::{
+    holds_variant, is_variant, variant_type, with_variant_annotations, with_variant_types,
+};

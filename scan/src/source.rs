@@ -76,7 +76,8 @@ impl ParquetSource {
         Self::unpartitioned(location, parquet_files(location).await?, io).await
     }
 
-    async fn unpartitioned(
+    /// The same for just these `files`.
+    pub async fn unpartitioned(
         location: &Location,
         files: Vec<ObjectMeta>,
         io: Handle,
@@ -178,6 +179,11 @@ impl ParquetSource {
     /// Fails if a file of a folder has a type that other engines cannot read in a Delta table.
     pub fn check_portable(&self) -> Result<()> {
         summary::check_portable(&self.listing)
+    }
+
+    /// Whether some file of a folder keeps parts of a variant in typed columns.
+    pub fn shreds_variants(&self) -> bool {
+        summary::shreds_variants(&self.listing)
     }
 
     /// What each file of a folder holds of the columns of `schema`.

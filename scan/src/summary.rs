@@ -7,6 +7,7 @@ use object_store::path::Path;
 use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::schema::types::ColumnDescriptor;
 use photic_expr::Value;
+use photic_kernels::{holds_variant, with_variant_types};
 
 use crate::adapt::{self, Matching};
 use crate::estimate::extend;
@@ -41,9 +42,18 @@ pub struct ColumnSummary {
 
 /// Each file's path and own columns.
 pub(crate) fn layouts(listing: &Listing) -> Result<Vec<(Path, Fields)>> {
-    let layout =
-        |(file, footer): (usize, &Footer)| Ok((listing.identity(file)?.0, footer.fields.clone()));
+    let layout = |(file, footer): (usize, &Footer)| {
+        Ok((listing.identity(file)?.0, footer.fields.iter().map(with_variant_types).collect()))
+    };
     footers(listing).map(layout).collect()
+}
+
+pub(crate) fn shreds_variants(listing: &Listing) -> bool {
+    let is_typed =
+        |leaf: &ColumnDescriptor| leaf.path().parts().iter().any(|it| it == "typed_value");
+    let mut schemas = footers(listing).map(|(_, it)| it.metadata.file_metadata().schema_descr());
+    listing.schema.fields().iter().any(|column| holds_variant(column.data_type()))
+        && schemas.any(|schema| schema.columns().iter().any(|leaf| is_typed(leaf)))
 }
 
 /// Fails if a file stores a column in a way that Spark refuses or misreads in a Delta table.

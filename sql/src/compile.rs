@@ -9,7 +9,7 @@ use sqlparser::ast::{
 };
 
 use crate::grammar::with_parsed;
-use crate::syntax::arguments;
+use crate::syntax::{arguments, json_path};
 use crate::{intervals, literals};
 
 /// The deepest syntax. A long chain of ANDs or ORs counts as one level.
@@ -66,6 +66,9 @@ impl<'a> Compiler<'a> {
             Expr::CompoundIdentifier(names) => self.path(names),
             Expr::CompoundFieldAccess { root, access_chain } => {
                 return self.access(root, access_chain);
+            }
+            Expr::JsonAccess { value, path } if let Some(path) = json_path(path) => {
+                (self.review)(self.dialect.call(":", vec![self.expr(value)?, text(&path)])?)
             }
             Expr::Value(value) => return literal(literals::constant(value, false)),
             Expr::Interval(ast::Interval { value, .. }) if let Expr::Value(it) = &**value => {

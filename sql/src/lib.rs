@@ -25,5 +25,5 @@ mod tokens;
 
 pub use compile::Compiler;
 pub use grammar::SparkGrammar;
-pub use syntax::field_name;
+pub use syntax::{field_name, json_path};
 pub use tokens::{tokenizer, tokens};

@@ -1,7 +1,8 @@
 //! Questions about the parser's tree.
 
 use sqlparser::ast::{
-    self, AccessExpr, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident,
+    self, AccessExpr, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, JsonPath,
+    JsonPathElem, Value,
 };
 
 /// The name that a value gives to a field of a struct: its alias, or that of a column or a field.
@@ -16,6 +17,27 @@ pub fn field_name(value: &Expr) -> Option<&Ident> {
         }
         _ => None,
     }
+}
+
+/// What follows the colon of `json:a.b[0]`, as a path such as `$.a.b[0]`. None if a step is not a name,
+/// a number or `*`.
+pub fn json_path(path: &JsonPath) -> Option<String> {
+    let exactly = |name: &str| (!name.contains("']")).then(|| format!("['{name}']"));
+    let step = |step: &JsonPathElem| match step {
+        JsonPathElem::Dot { key, .. } if key.contains(['.', '[']) || key.starts_with(' ') => {
+            exactly(key)
+        }
+        JsonPathElem::Dot { key, .. } => Some(format!(".{key}")),
+        JsonPathElem::Bracket { key } | JsonPathElem::ColonBracket { key } => match key {
+            Expr::Wildcard(_) => Some("[*]".into()),
+            Expr::Value(it) if let Value::Number(digits, _) = &it.value => {
+                Some(format!("[{digits}]"))
+            }
+            Expr::Value(it) if let Value::SingleQuotedString(name) = &it.value => exactly(name),
+            _ => None,
+        },
+    };
+    Some(format!("${}", path.path.iter().map(step).collect::<Option<String>>()?))
 }
 
 /// The arguments of a call that has nothing else.

@@ -52,6 +52,9 @@ pub(crate) async fn run(log: &Log, declared: &[Field], options: &WriteOptions) -
     let mut transaction = Transaction::create(log, &schema, &names, &options.declined_mapping())?;
     let data = transaction.schema().fields().iter().filter(|field| !is_partition(field.name()));
     let data = Schema::new(data.cloned().collect::<Fields>());
+    if source.shreds_variants() {
+        transaction.set_property("delta.enableVariantShredding", "true")?;
+    }
     options.define_converted(&mut transaction)?;
 
     let mut counts = Counts { files_added: paths.len(), ..Counts::default() };

@@ -30,4 +30,4 @@ pub(crate) use spark::higher_order::call_with_lambdas;
 pub(crate) use spark::interval_casts::to_interval;
 pub(crate) use spark::intervals::in_units;
 pub use spark::json::members::json_members;
-pub use spark::variant::{check_variants, variants_as_json};
+pub use spark::variant::{check_variants, variants_as_json, variants_of_json};

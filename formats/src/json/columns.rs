@@ -9,13 +9,14 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Fields};
 use bumpalo::Bump;
 use photic::expr::sql_type;
+use photic::kernels::is_variant;
 
 use super::batch_size::{BATCH_CELLS, Width};
 use super::framing::{Framing, Record};
 use super::value::Json;
 use crate::chunks::Chunk;
 use crate::error::Fault;
-use crate::values::{Typing, quoted, typed};
+use crate::values::{Typing, quoted, typed, variants};
 
 /// The `wanted` ones of `fields`, for the next rows of `chunk` after the first `done`. Gives their
 /// number too, and whether they are the last.
@@ -93,6 +94,11 @@ fn array(
     name: &str,
     (to, typing): (&DataType, Typing),
 ) -> Result<ArrayRef, Fault> {
+    if is_variant(to) {
+        let texts =
+            cells.iter().map(|(value, _)| (*value != Json::Null).then(|| value.to_string()));
+        return variants(texts, name, |at| cells[at].1);
+    }
     // The first pass has checked this, but not inside the keys of a map.
     let fits = kinds_of(to, typing);
     if let Some((_, line)) = cells.iter().find(|(value, _)| !fits(value)) {

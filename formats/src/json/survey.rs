@@ -1,6 +1,7 @@
 //! The first pass over JSON: what the values say of each key's type, at every depth.
 
 use bumpalo::Bump;
+use photic::kernels::is_variant;
 
 use super::framing::Framing;
 use super::value::Json;
@@ -88,6 +89,7 @@ fn see(shape: &mut Shape, value: &Json, origin: FileLine) -> Result<(), Clash> {
     }
     match (shape, value) {
         (_, Json::Null) | (Shape::Fixed(_), Json::Bare(_) | Json::Text(_)) => {}
+        (Shape::Fixed(data_type), _) if is_variant(data_type) => {}
         (Shape::Inferred(inference), Json::Bare(text)) => {
             inference.see(text, Plain::of(text), origin)
         }

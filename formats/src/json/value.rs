@@ -66,6 +66,31 @@ impl<'a> Json<'a> {
     }
 }
 
+impl fmt::Display for Json<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let comma = |at| if at == 0 { "" } else { "," };
+        match self {
+            Self::Null => f.write_str("null"),
+            Self::Bare(text) => f.write_str(text),
+            Self::Text(text) => serde_json::Value::from(*text).fmt(f),
+            Self::Array(elements) => {
+                f.write_str("[")?;
+                for (at, element) in elements.iter().enumerate() {
+                    write!(f, "{}{element}", comma(at))?;
+                }
+                f.write_str("]")
+            }
+            Self::Object(pairs) => {
+                f.write_str("{")?;
+                for (at, (key, value)) in pairs.iter().enumerate() {
+                    write!(f, "{}{}:{value}", comma(at), Self::Text(key))?;
+                }
+                f.write_str("}")
+            }
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Members<'a> {
     arena: &'a Bump,

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
+use photic_kernels::with_variant_types;
 
 use crate::adapt::{Widening, element, entry_fields, find_field, in_zone_of};
 use crate::footer::Footer;
@@ -14,7 +15,8 @@ use crate::footer::Footer;
 pub(crate) fn merged_schema(footers: &[Arc<Footer>]) -> SchemaRef {
     let mut layouts: Vec<_> = footers.iter().map(|footer| &footer.fields).collect();
     layouts.dedup();
-    let all = layouts.into_iter().fold(Fields::empty(), |all, own| merged_fields(&all, own));
+    let layouts = layouts.into_iter().map(|own| own.iter().map(with_variant_types).collect());
+    let all = layouts.fold(Fields::empty(), |all, own| merged_fields(&all, &own));
     let nullable = |field: &FieldRef| Field::new(field.name(), field.data_type().clone(), true);
     Arc::new(Schema::new(all.iter().map(nullable).collect::<Fields>()))
 }

@@ -1,6 +1,7 @@
 //! JSON as Spark reads and writes it: strings may be in single quotes, and NaN is a number.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use crate::function::TextWriter;
 use crate::functions::spark::java::write_float;
@@ -41,6 +42,18 @@ impl<'a> Json<'a> {
     pub(super) fn member(&self, name: &str) -> Option<&Self> {
         let Self::Object(members) = self else { return None };
         members.iter().rfind(|(own, _)| own == name).map(|(_, value)| value)
+    }
+
+    /// Whether some object in it has two members of one name.
+    pub(super) fn repeats_a_key(&self) -> bool {
+        match self {
+            Self::Array(items) => items.iter().any(Self::repeats_a_key),
+            Self::Object(members) => {
+                let mut seen = HashSet::new();
+                members.iter().any(|(name, value)| !seen.insert(name) || value.repeats_a_key())
+            }
+            _ => false,
+        }
     }
 
     /// A string without its quotes, and any other value as JSON.

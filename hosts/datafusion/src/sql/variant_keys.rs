@@ -8,7 +8,11 @@ use datafusion::logical_expr::expr::Sort;
 use datafusion::logical_expr::{Distinct, Expr, ExprSchemable, LogicalPlan};
 use photic::kernels::holds_variant;
 
+use crate::embed::rewrite::plan_size;
+
 pub(super) fn check(plan: &LogicalPlan) -> Result<()> {
+    // Views can make a plan too large to walk.
+    plan_size::check_plan(plan)?;
     let visited = plan.apply_with_subqueries(|node| {
         let inputs = node.inputs();
         let check_all = |keys: Vec<&Expr>| {

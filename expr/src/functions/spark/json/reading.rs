@@ -77,7 +77,7 @@ impl Options {
         let last = || column_types(to).pop().unwrap_or(&Null);
         match (value, to) {
             (Json::Null, _) | (_, Utf8) => true,
-            _ if is_variant(to) => true,
+            _ if is_variant(to) => !value.repeats_a_key(),
             (Json::Array(items), List(_)) => {
                 items.iter().all(|item| self.suits(item, last(), in_full))
             }
@@ -101,6 +101,7 @@ impl Options {
 
     fn column(&self, cx: &Context, mut cells: Vec<Cell<'_>>, to: &DataType) -> Result<ArrayRef> {
         if is_variant(to) {
+            cells.iter_mut().for_each(|cell| *cell = cell.filter(|it| !it.repeats_a_key()));
             return of_trees(&cells);
         }
         // A number finds out by itself.

@@ -268,6 +268,19 @@ pub fn check_variants(variants: &StructArray) -> Result<()> {
     rows.try_for_each(|value| Shape::of(value, 0).map(drop))
 }
 
+/// The variants that `texts` spell in JSON. A failure comes with the place of its text.
+pub fn variants_of_json<T: AsRef<str>>(
+    texts: impl Iterator<Item = Option<T>>,
+) -> Result<ArrayRef, (usize, Error)> {
+    let mut variants = Variants::default();
+    let mut push = |text: Option<T>| {
+        let encoded = text.map(|it| encoding::of_whole_json(it.as_ref())).transpose()?;
+        variants.push(encoded.as_ref().map(|(metadata, value)| [&metadata[..], value]))
+    };
+    texts.enumerate().try_for_each(|(at, text)| push(text).map_err(|error| (at, error)))?;
+    variants.finish().map_err(|error| (0, error))
+}
+
 /// `values` with the text of its JSON in place of each variant, at any depth. Instants are in UTC.
 pub fn variants_as_json(values: &ArrayRef) -> Result<ArrayRef> {
     if !holds_variant(values.data_type()) {

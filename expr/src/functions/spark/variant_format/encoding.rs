@@ -72,6 +72,15 @@ pub(in crate::functions::spark) fn of_json(text: &str) -> Result<Encoded> {
     encode(|builder| append_json(builder, &json))
 }
 
+/// Spark's `parse_json` stops after the first value. Here nothing may follow it.
+pub(in crate::functions::spark) fn of_whole_json(text: &str) -> Result<Encoded> {
+    let whole = serde_json::from_str::<&serde_json::value::RawValue>(text);
+    whole.map_err(|cause| {
+        Error::InvalidValue(format!("its value is no JSON ({cause}); correct it"))
+    })?;
+    of_json(text)
+}
+
 /// JSON that has been parsed, as an array of variants.
 pub(in crate::functions::spark) fn of_trees(trees: &[Option<&Json<'_>>]) -> Result<ArrayRef> {
     let mut variants = Variants::default();

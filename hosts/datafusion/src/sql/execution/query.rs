@@ -167,8 +167,9 @@ impl Execution<'_> {
         mut statement: Statement,
     ) -> Result<(LogicalPlan, Names), Error> {
         let names = self.resolve(&mut statement).await?;
-        let checked = |plan| Ok(variant_keys::check(&plan).map(|()| plan)?);
-        match self.bind(statement).await.and_then(|plan| checked(analyze(plan, coerce)?)) {
+        // Decorrelation makes keys of its own, for which equal bytes are enough.
+        let analyzed = |plan| Ok(variant_keys::check(&plan).and_then(|()| analyze(plan, coerce))?);
+        match self.bind(statement).await.and_then(analyzed) {
             Ok(plan) => Ok((plan, names)),
             Err(error) => Err(error.about(names.mentioned_columns())),
         }

@@ -1,4 +1,4 @@
-//! Syntax that Spark's compiler of expressions lacks, since a table's rules may not have it: that of
+//! Syntax that the binder does not give to Spark's compiler of expressions as it is: that of
 //! DataFusion, and `json:path`.
 
 use datafusion::arrow::datatypes::{DataType, IntervalUnit};
@@ -6,12 +6,13 @@ use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::{Expr as HostExpr, ExprSchemable, lit};
 use datafusion::sql::sqlparser::ast::{
     self, AccessExpr, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident,
-    JsonPathElem, Subscript, Value,
+    Subscript, Value,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use photic_expr::parse_type;
+use photic_sql::json_path;
 
 use super::naming::function_name;
 use crate::embed::error::invalid;
@@ -26,8 +27,10 @@ pub(in crate::sql::bind) fn respell(node: &mut Expr) -> Result<()> {
         }
         Expr::Map(map) => call("map", map.entries.drain(..).flat_map(|it| [*it.key, *it.value])),
         Expr::JsonAccess { value, path } => {
-            let steps = path.path.iter().map(json_step).collect::<Result<String>>()?;
-            call(":", [(**value).clone(), text(&format!("${steps}"))])
+            let path = json_path(path).ok_or_else(|| {
+                invalid("a step of a JSON path is not a name, a number or `*`; use get_json_object")
+            })?;
+            call(":", [(**value).clone(), text(&path)])
         }
         // The mean of one value, in the rows that have the other.
         Expr::Function(it)
@@ -62,27 +65,6 @@ pub(in crate::sql::bind) fn respell(node: &mut Expr) -> Result<()> {
         _ => return Ok(()),
     };
     Ok(())
-}
-
-fn json_step(step: &JsonPathElem) -> Result<String> {
-    let exactly = |name: &str| (!name.contains("']")).then(|| format!("['{name}']"));
-    let text = match step {
-        JsonPathElem::Dot { key, .. } if key.contains(['.', '[']) || key.starts_with(' ') => {
-            exactly(key)
-        }
-        JsonPathElem::Dot { key, .. } => Some(format!(".{key}")),
-        JsonPathElem::Bracket { key } | JsonPathElem::ColonBracket { key } => match key {
-            Expr::Wildcard(_) => Some("[*]".into()),
-            Expr::Value(it) if let Value::Number(digits, _) = &it.value => {
-                Some(format!("[{digits}]"))
-            }
-            Expr::Value(it) if let Value::SingleQuotedString(name) = &it.value => exactly(name),
-            _ => None,
-        },
-    };
-    text.ok_or_else(|| {
-        invalid("a step of a JSON path is not a name, a number or `*`; use get_json_object")
-    })
 }
 
 /// The operands of `node`, if it has a meaning only in DataFusion, which is then to plan it.
