@@ -134,13 +134,12 @@ impl<'a> Pipeline<'a> {
         if !tracking.is_empty() {
             transaction.keep_row_ids();
         }
-        let is_clustered = purpose.is_clustered || !transaction.clustering_columns().is_empty();
         let target_bytes = options.file_bytes(transaction.metadata());
         let layout = FileLayout {
             location: location.clone(),
             folder: "",
             target_bytes: target_bytes.saturating_mul(if purpose.is_clustered { 2 } else { 1 }),
-            indexed: Indexed::of(transaction, is_clustered),
+            indexed: Indexed::of(transaction, purpose.is_clustered),
             bloom_filters: bloom_filters(transaction),
             private_columns: tracking.len() + stored_keys(transaction).len(),
             creates_table: purpose.creates_table,

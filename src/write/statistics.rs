@@ -29,7 +29,11 @@ pub(super) enum Indexed {
 
 impl Indexed {
     /// Where rows are in the order of some columns, these need statistics wherever they are.
-    pub(super) fn of(table: &Transaction, is_clustered: bool) -> Self {
+    pub(super) fn of(table: &Transaction, is_ordered: bool) -> Self {
+        let is_clustered = !table.clustering_columns().is_empty();
+        if is_ordered && !is_clustered {
+            return Self::First(usize::MAX);
+        }
         let limit = table.metadata().configuration.get("delta.dataSkippingNumIndexedCols");
         let limit = limit.and_then(|it| it.parse().ok()).filter(|_| !is_clustered);
         table.statistics_columns().map_or(Self::First(limit.unwrap_or(usize::MAX)), Self::Listed)

@@ -41,7 +41,9 @@ fn skipped_percent(table: &Table, filter: Expr) -> u64 {
 
 #[test]
 fn a_point_filter_on_either_column_skips_most_files() {
-    let z_order = (WriteOptions::new(), Optimize::new().z_order(["X", "y"]));
+    // The order's columns get statistics, though the table does not list them all.
+    let listed = WriteOptions::new().property("delta.dataSkippingStatsColumns", "x");
+    let z_order = (listed, Optimize::new().z_order(["X", "y"]));
     for (definition, how) in
         [z_order, (WriteOptions::new().cluster_by(["x", "y"]), Optimize::new())]
     {
