@@ -1,18 +1,14 @@
 //! Changes a table's definition, in one commit that rewrites no file.
 
-use std::collections::BTreeMap;
-
 use arrow::datatypes::{DataType, Field};
 use futures::TryStreamExt;
-use photic_operators::{Expr, col, count_all, lit};
-use photic_scan::PositionFilter;
+use photic_operators::{Expr, col, lit};
 use photic_txlog::{Operation, RowRule, Transaction, same_name};
 use serde_json::json;
 
-use super::iceberg_compat;
+use super::{iceberg_compat, row_counts};
 use crate::constraints::{Demand, conform, set_default};
-use crate::read::{AddressedRows, FILE, numbers};
-use crate::write::{Counts, live_rows};
+use crate::write::Counts;
 use crate::{ColumnPath, Error, Result, Table, WriteOptions, Written};
 
 /// Changes to a table's columns, rules and properties. They are made in order, all or none.
@@ -52,6 +48,7 @@ enum Step {
     Unset(String),
     AddBloomFilter(String, Option<f64>),
     DropBloomFilter(String),
+    DropBloomFilters,
 }
 
 impl Alter {
@@ -157,6 +154,11 @@ impl Alter {
         self.then(Step::DropBloomFilter(column.into()))
     }
 
+    /// The same for every column.
+    pub fn drop_bloom_filters(self) -> Self {
+        self.then(Step::DropBloomFilters)
+    }
+
     fn then(mut self, step: Step) -> Self {
         self.0.push(step);
         self
@@ -178,29 +180,13 @@ pub(crate) async fn run(table: &Table, alter: &Alter, options: &WriteOptions) ->
         }
     }
     iceberg_compat::check(table, &transaction).await?;
-    if transaction.starts_row_tracking() {
-        transaction.number_old_rows(&uncounted_rows(table, options).await?).await?;
-    }
+    row_counts::fill_in(&mut transaction, table.snapshot().location()).await?;
     let mut names = alter.0.iter().map(Step::name);
     let name = names.next().filter(|&first| names.all(|name| name == first));
     let changes: Vec<_> = alter.0.iter().map(Step::describe).collect();
     let operation = Operation::new(name.unwrap_or("ALTER TABLE"))
         .with_parameter("changes", json!(changes).to_string());
     Written::commit(table, transaction, operation, Counts::default(), options).await
-}
-
-/// The live rows of each file that the log has no count for, by its place.
-async fn uncounted_rows(table: &Table, options: &WriteOptions) -> Result<BTreeMap<usize, u64>> {
-    let rows = AddressedRows::new(table).await?;
-    let files = (0..rows.files.len()).filter(|&file| live_rows(&rows.files, file).is_none());
-    let mut counts: BTreeMap<_, _> = files.map(|file| (file, 0)).collect();
-    let plan = rows.picked(counts.keys().map(|&file| (file, PositionFilter::All)))?;
-    let mut batches = options.executor.run(&plan.aggregate([col(FILE)], [count_all()])?)?;
-    while let Some(batch) = batches.try_next().await? {
-        let found = numbers(&batch, 0).iter().zip(numbers(&batch, 1));
-        counts.extend(found.map(|(&file, rows)| (file as usize, rows.cast_unsigned())));
-    }
-    Ok(counts)
 }
 
 impl Step {
@@ -233,6 +219,11 @@ impl Step {
             Self::Unset(key) => table.unset_property(key)?,
             Self::AddBloomFilter(column, chance) => table.add_bloom_filter(column, *chance)?,
             Self::DropBloomFilter(column) => table.drop_bloom_filter(column)?,
+            Self::DropBloomFilters => {
+                for (column, _) in table.metadata().bloom_filters() {
+                    table.drop_bloom_filter(&column)?;
+                }
+            }
         }
         Ok(())
     }
@@ -289,7 +280,9 @@ impl Step {
             Self::ClusterBy(_) => "CLUSTER BY",
             Self::Set(..) | Self::Describe(_) => "SET TBLPROPERTIES",
             Self::Unset(_) => "UNSET TBLPROPERTIES",
-            Self::AddBloomFilter(..) | Self::DropBloomFilter(_) => "CHANGE COLUMN",
+            Self::AddBloomFilter(..) | Self::DropBloomFilter(_) | Self::DropBloomFilters => {
+                "CHANGE COLUMN"
+            }
         }
     }
 
@@ -322,6 +315,7 @@ impl Step {
             Self::Unset(key) => format!("unset {key}"),
             Self::AddBloomFilter(column, _) => format!("add a Bloom filter on {column}"),
             Self::DropBloomFilter(column) => format!("drop the Bloom filter on {column}"),
+            Self::DropBloomFilters => "drop every Bloom filter".to_owned(),
         }
     }
 }

@@ -17,6 +17,7 @@ use photic_txlog::{Error as LogError, Files, Operation, Transaction};
 use tokio::io::AsyncWrite;
 use uuid::Uuid;
 
+use super::{iceberg_compat, row_counts};
 use crate::read::creation_marker;
 use crate::write::{Counts, Definition, empty_location, live_rows};
 use crate::{Error, ErrorKind, Result, Table, WriteMode, WriteOptions, Written};
@@ -78,6 +79,7 @@ pub(super) async fn run(
         .iter()
         .try_for_each(|(key, it)| transaction.set_property(key, it))?;
     options.check_converter(&[transaction.metadata()])?;
+    iceberg_compat::check(source, &transaction).await?;
     if existing.is_none() {
         empty_location::check(&location).await?;
     }
@@ -105,6 +107,7 @@ pub(super) async fn run(
         }
         copy_files(from.location(), &files, &location, &paths).await?;
         transaction.clone_files(from, (depth == CloneDepth::Deep).then_some(&names)).await?;
+        row_counts::fill_in(&mut transaction, &location).await?;
         transaction.set_operation(operation(source, &files, depth));
         Ok(options.clone().input(source).signing(transaction).commit().await?)
     };

@@ -8,6 +8,7 @@ mod iceberg_compat;
 mod optimize;
 mod repair;
 mod restore;
+mod row_counts;
 mod table;
 
 pub use self::alter::Alter;

@@ -2,6 +2,7 @@
 
 use photic_txlog::{Operation, Transaction, Version};
 
+use super::row_counts;
 use crate::write::{Counts, live_rows};
 use crate::{Result, Table, WriteOptions, Written};
 
@@ -18,6 +19,7 @@ pub(super) async fn run(
         true => transaction.force_restore(earlier.snapshot()).await?,
         false => transaction.restore(earlier.snapshot()).await?,
     };
+    row_counts::fill_in(&mut transaction, table.snapshot().location()).await?;
     let (then, now) = futures::try_join!(earlier.snapshot().files(), table.snapshot().files())?;
     let counts = Counts {
         inserted: back.iter().filter_map(|&file| live_rows(&then, file)).sum(),

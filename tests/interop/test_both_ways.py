@@ -2,6 +2,7 @@
 
 import json
 
+import duckdb
 import pyarrow.parquet as pq
 import pytest
 
@@ -12,6 +13,7 @@ from engines import Refusal, Table
 full = pytest.mark.full
 
 VECTORS = "delta.enableDeletionVectors = true"
+TRACKING = "delta.enableRowTracking = true"
 V2 = "delta.checkpointPolicy = 'v2'"
 
 
@@ -76,6 +78,68 @@ def test_variants_that_spark_has_shredded(run, agreed, spark, on_disk):
     assert len(agreed(on_disk, VARIANTS)) == 11
 
 
+def test_variants_in_the_parquet_files_of_duckdb(photic, on_disk, tmp_path):
+    on_disk.folder.mkdir(parents=True)
+    theirs, ours = on_disk.folder / "theirs.parquet", tmp_path / "ours.parquet"
+    duckdb.sql(f"copy (select {{'a': range}}::variant v from range(4)) to '{theirs}'")
+    assert "typed_value" in str(pq.read_schema(theirs))
+    photic.sql(Table(""), f"copy (select v, array(v) more from '{theirs}') to '{ours}'")
+    found = duckdb.sql(
+        f"select typeof(v), sum(v.a::int), sum(more[1].a::int) from '{ours}' group by 1"
+    )
+    assert found.fetchall() == [("VARIANT", 6, 6)]
+
+    photic.sql(Table(""), f"convert to delta '{on_disk.location}'")
+    assert "variantShredding" in logs.actions(on_disk, "protocol")[0]["readerFeatures"]
+    photic.sql(on_disk, f"insert into t select more[0] from '{ours}'")
+    [total] = photic.select(on_disk, ["select sum(v:a::int) total from t"])
+    assert total["total"].to_pylist() == [12]
+
+
+def test_a_clone_of_a_warehouses_clone(photic, tmp_path):
+    lake = f"--warehouse={tmp_path}/lake"
+    photic.sql(Table(""), "create table t as select 7 id; create table s shallow clone t", lake)
+    script = f"create table x shallow clone s location '{tmp_path}/x'; select id from x"
+    assert photic.sql(Table(""), script, lake, "--format=csv").split()[-1] == b"7"
+
+
+def row_ids(table):
+    """The first id and the count of rows of each file."""
+    files = {}
+    for version in range(logs.newest_version(table) + 1):
+        for remove in logs.actions(table, "remove", version):
+            del files[remove["path"]]
+        for add in logs.actions(table, "add", version):
+            files[add["path"]] = add.get("baseRowId"), add.get("stats")
+    return sorted((first, json.loads(stats)["numRecords"]) for first, stats in files.values())
+
+
+def test_a_restore_across_a_new_start_of_row_tracking_repeats_no_id(run, on_disk):
+    script = f"""create table {{t}} tblproperties ({TRACKING}) as select id from range(10);
+        insert into {{t}} select id from range(10, 20);
+        delete from {{t}} where id < 10;
+        alter table {{t}} drop feature rowTracking;
+        alter table {{t}} set tblproperties ({TRACKING});
+        restore {{t}} to version as of 1"""
+    run("photic", on_disk, script)
+    assert row_ids(on_disk) == [(0, 10), (20, 10)]
+
+
+def test_files_without_statistics_get_row_ids(run, on_disk):
+    run("photic", on_disk, "create table {t} as select id from range(10)")
+    first = logs.commit_file(on_disk, 0)
+    lines = [json.loads(line) for line in first.read_text().splitlines()]
+    del lines[-1]["add"]["stats"]
+    first.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    clone = Table(f"{on_disk.location}-clone")
+    script = f"""create table delta.`{clone.location}` deep clone {{t}} tblproperties ({TRACKING});
+        alter table {{t}} set tblproperties ({TRACKING});
+        delete from {{t}} where id = 1;
+        restore {{t}} to version as of 0"""
+    run("photic", on_disk, script)
+    assert (row_ids(clone), row_ids(on_disk)) == ([(0, 10)], [(19, 10)])
+
+
 @either
 def test_a_shallow_clone(run, agreed, photic, tmp_path, first):
     on_disk, clone = Table(f"{tmp_path}/a+é (1)"), Table(f"{tmp_path}/clone")
@@ -101,7 +165,7 @@ def test_a_shallow_clone(run, agreed, photic, tmp_path, first):
     ("feature", "properties"),
     [
         ("deletionVectors", VECTORS),
-        ("rowTracking", "delta.enableRowTracking = true"),
+        ("rowTracking", TRACKING),
         ("v2Checkpoint", V2),
         ("inCommitTimestamp", "delta.enableInCommitTimestamps = true"),
     ],

@@ -123,6 +123,9 @@ def test_old_files_that_iceberg_would_misread_must_be_rewritten(photic, deltalak
     deltalake.append(on_disk, pa.table([[1], [100]], schema=pa.schema(ids)))
     with pytest.raises(Refusal, match="misread the column `a`"):
         photic.sql(on_disk, ENABLE)
+    clone = f"create table c deep clone t location '{on_disk.location}-clone'"
+    with pytest.raises(Refusal, match="misread the column `a`"):
+        photic.sql(on_disk, clone + ENABLE.removeprefix("alter table t set"))
     mapped = "alter table t set tblproperties (delta.columnMapping.mode = 'name')"
     rewrite = "insert overwrite t select * from t"
     with pytest.raises(Refusal, match="misread the column `b`"):

@@ -75,8 +75,13 @@ impl Log {
     #[must_use]
     pub fn with_files_of(mut self, source: &Self) -> Self {
         self.external_files |= source.external_files;
-        let folders = source.trusted_folders.iter().map(|it| source.location.at(it.clone()));
-        folders.chain([source.location.clone()]).fold(self, |log, it| log.with_files_under(&it))
+        source.data_folders().fold(self, |log, it| log.with_files_under(&it))
+    }
+
+    /// The folders in which the log may name files: the table's own, and those that it trusts.
+    pub fn data_folders(&self) -> impl Iterator<Item = Location> {
+        let trusted = self.trusted_folders.iter().map(|it| self.location.at(it.clone()));
+        trusted.chain([self.location.clone()])
     }
 
     /// Reads a `timestamp` partition value that has no offset in `zone`, and not in UTC.

@@ -336,8 +336,12 @@ impl Transaction {
             }
             _ => None,
         });
-        let indexed = self.metadata().configuration.get(properties::STATS_COLUMNS);
-        let property = indexed.filter(|list| verb != "widen" && reads(list));
+        let leads_through = |listed: &Vec<String>| {
+            listed.len() >= place.names.len()
+                && listed.iter().zip(&place.names).all(|(a, b)| same_name(a, b))
+        };
+        let indexed = self.metadata().statistics_columns();
+        let property = indexed.filter(|list| verb != "widen" && list.iter().any(leads_through));
         match reader.or(property.map(|_| format!("the property {}", properties::STATS_COLUMNS))) {
             Some(reader) => Err(self.invalid(format!(
                 "cannot {verb} `{shown}`, which {reader} reads; drop that first"

@@ -10,6 +10,7 @@ use super::transaction::Transaction;
 use crate::maintain::any_expired;
 use crate::paths::{LocationExt, identity};
 use crate::protocol::features;
+use crate::protocol::properties::ROW_ID_COLUMN;
 use crate::schema::clustering;
 use crate::{Files, Result, Snapshot};
 
@@ -54,7 +55,12 @@ impl Transaction {
         let (going, returning) = (self.only_in(&now, &then)?, self.only_in(&then, &now)?);
         going.iter().try_for_each(|&file| self.remove(&now, file))?;
         let mut paths = HashSet::new();
-        for add in then.adds(&returning)? {
+        // Row tracking that was dropped and turned on again has numbered from 0 again.
+        let numbering = |it: &Snapshot| it.metadata().configuration.get(ROW_ID_COLUMN).cloned();
+        let ids_are_stale = features::assigns_row_ids(base.protocol(), base.metadata())
+            && numbering(&base) != numbering(earlier);
+        for mut add in then.adds(&returning)? {
+            add.base_row_id.take_if(|_| ids_are_stale);
             paths.insert(self.log.data_path(&add.path)?);
             let vector = add.deletion_vector.as_ref();
             paths.extend(vector.map_or(Ok(None), |vector| vector.path(&self.log))?);

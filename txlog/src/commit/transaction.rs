@@ -181,7 +181,7 @@ impl Transaction {
             return Ok(duplicate);
         }
         self.check().await?;
-        self.number_old_rows(&BTreeMap::new()).boxed().await?;
+        self.number_old_rows().boxed().await?;
         if self.ends_hudi_timeline() {
             HudiInstant::withdraw(&self.log).await?;
         }

@@ -1,6 +1,6 @@
 //! ```sql
 //! CREATE BLOOMFILTER INDEX ON [TABLE] name FOR COLUMNS (column [OPTIONS (...)], ...) [OPTIONS (...)]
-//! DROP BLOOMFILTER INDEX ON [TABLE] name FOR COLUMNS (column, ...)
+//! DROP BLOOMFILTER INDEX ON [TABLE] name [FOR COLUMNS (column, ...)]
 //! ```
 //!
 //! The option `fpp` is the chance of a false positive. `numItems` is taken and not needed, since
@@ -12,7 +12,9 @@ use photic::Alter;
 
 use super::properties::parse_property;
 use crate::sql::error::Error;
-use crate::sql::syntax::words::{Parsed, expect_words, parse_list, parse_word, parse_words};
+use crate::sql::syntax::words::{
+    Parsed, expect_words, is_word, parse_list, parse_word, parse_words,
+};
 
 /// The table, and the change to it.
 pub(super) fn parse(parser: &mut Parser) -> Parsed<(ObjectName, Alter)> {
@@ -23,6 +25,9 @@ pub(super) fn parse(parser: &mut Parser) -> Parsed<(ObjectName, Alter)> {
     expect_words(parser, &["INDEX", "ON"])?;
     parse_word(parser, "TABLE");
     let table = parser.parse_object_name(false)?;
+    if !creates && !is_word(&parser.peek_token_ref().token, "FOR") {
+        return Ok(Some((table, Alter::new().drop_bloom_filters())));
+    }
     expect_words(parser, &["FOR", "COLUMNS"])?;
     let column = |parser: &mut Parser| {
         Ok::<_, Error>((parser.parse_identifier()?.value, parse_chance(parser)?))

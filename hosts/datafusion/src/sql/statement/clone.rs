@@ -51,7 +51,12 @@ impl CloneSource {
         }
         let written = source.clone_to(location, self.depth, mode, options).await?;
         if self.depth == CloneDepth::Shallow {
-            execution.session().clone_sources.lock().push(source.snapshot().location().clone());
+            let mut trusted = execution.session().clone_sources.lock();
+            for folder in source.snapshot().log().data_folders() {
+                if !trusted.iter().any(|known| known.url() == folder.url()) {
+                    trusted.push(folder);
+                }
+            }
         }
         Ok(written)
     }
