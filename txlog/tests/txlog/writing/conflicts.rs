@@ -160,6 +160,8 @@ async fn a_winners_identity_numbers_stop_only_a_change_of_the_metadata() {
     numbered["metadata"] = json!({
         "delta.identity.start": 1, "delta.identity.step": 1, "delta.identity.highWaterMark": 5,
     });
+    let protocol = json!({"protocol": {"minReaderVersion": 1, "minWriterVersion": 6}});
+    let table = [protocol, metadata(&[numbered], &[]), add("old")];
     let cases = [
         (REMOVE, NUMBER, true),
         (APPEND, NUMBER, true),
@@ -169,7 +171,7 @@ async fn a_winners_identity_numbers_stop_only_a_change_of_the_metadata() {
         (REMOVE, BOTH, false),
     ];
     for (case, (plan, winner, follows)) in cases.into_iter().enumerate() {
-        let log = log_with(&[metadata(std::slice::from_ref(&numbered), &[]), add("old")]).await;
+        let log = log_with(&table).await;
         let base = log.latest().await.unwrap();
         let commit = async |plan: Plan, file| {
             let mut change = Transaction::begin(&base).unwrap();
