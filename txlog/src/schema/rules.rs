@@ -140,11 +140,13 @@ fn has_word(expression: &str, is_it: impl Fn(&str, bool) -> bool) -> bool {
     words(expression).iter().any(|(word, next)| is_it(word, *next == Some('(')))
 }
 
-/// The words outside strings, each with the character that follows it.
+/// The words outside strings, each with the character that follows it. Those of `v:a.b` after the
+/// colon are a variant's keys, and are left out.
 fn words(expression: &str) -> Vec<(String, Option<char>)> {
     let mut words = Vec::new();
     let is_part = |c: &char| c.is_alphanumeric() || *c == '_';
     let mut rest = expression.chars().peekable();
+    let mut is_key = false;
     while let Some(first) = rest.next() {
         let mut word = String::new();
         match first {
@@ -166,9 +168,11 @@ fn words(expression: &str) -> Vec<(String, Option<char>)> {
             _ => {}
         }
         while rest.next_if(|c| c.is_whitespace()).is_some() {}
-        if !word.is_empty() {
-            words.push((word, rest.peek().copied()));
+        let next = rest.peek().copied();
+        if !word.is_empty() && !is_key {
+            words.push((word, next));
         }
+        is_key = first == ':' || is_key && (first == '.' || next == Some('.'));
     }
     words
 }
