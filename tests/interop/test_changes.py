@@ -216,7 +216,7 @@ def test_rules_are_computed_as_spark_does(photic, spark, on_disk):
         "part decimal(17, 6)": "n / 0.7",
         "month timestamp": "date_trunc('MM', at)",
         "day date": "to_date(dated)",
-        "is_word boolean": r"text rlike '^\w.\d$'",
+        "is_word boolean": r"text rlike '^\\w.\\d$'",
     }
     columns = "price decimal(10, 2), n int, at timestamp, dated string, text string"
     generated = (f"{column} generated always as ({rule})" for column, rule in rules.items())
@@ -228,8 +228,7 @@ def test_rules_are_computed_as_spark_does(photic, spark, on_disk):
             (-0.05, 3, null, ' 2026-02-03 ', 'ab٣'), (1, -9, null, null, 'a' || chr(13) || '1')""",
     )
     stored = ", ".join(column.split()[0] for column in rules)
-    # Spark reads backslashes in its strings.
-    computed = ", ".join(rules.values()).replace("\\", "\\\\")
+    computed = ", ".join(rules.values())
     ours, theirs = (spark.sql(on_disk, f"select {it} from {{t}}") for it in (stored, computed))
     assert [*ours.to_pydict().values()] == [*theirs.to_pydict().values()]
 

@@ -315,6 +315,7 @@ def test_spark_reads_a_table_after_our_set_not_null(photic, spark, on_disk):
     photic.write(on_disk, numbered(range(3)), "--property=delta.enableDeletionVectors=true")
     first = on_disk.folder / "_delta_log" / f"{0:020}.json"
     first.write_text(first.read_text().replace('"invariants",', ""))
+    first.with_suffix(".crc").unlink()
     photic.sql(on_disk, "alter table t alter column id set not null")
     assert len(rows_of(spark, on_disk)) == 3
 
@@ -326,7 +327,7 @@ def test_spark_alters_our_table_with_odd_names(photic, spark, deltalake, on_disk
     photic.write(on_disk, rows, "--mode=append")
     deltalake.append(on_disk, rows, ["a=b c"])
     spark.sql(on_disk, "alter table {t} add column more int")
-    for reader, quote in [(spark, "`"), (photic, '"'), (deltalake, '"')]:
+    for reader, quote in [(spark, "`"), (photic, "`"), (deltalake, '"')]:
         query = "select sum(`count(*)`) n from t where `Order ID` = 2 and `a=b c` = 'y'"
         assert reader.select(on_disk, [query.replace("`", quote)])[0].to_pylist() == [{"n": 12}]
 
