@@ -52,7 +52,7 @@ pub(super) fn parse(texts: &[Option<&str>], data_type: &DataType) -> Result<Arra
                 text if text.starts_with('"') => serde_json::from_str(text).ok(),
                 text => Some(text.to_owned()),
             };
-            values::parse(&texts.iter().map(scalar).collect::<Vec<Option<String>>>(), data_type)
+            values::parse(texts.iter().map(scalar), data_type)
         }
     })
 }

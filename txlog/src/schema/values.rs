@@ -1,10 +1,11 @@
 //! Parses the text that the log uses for partition values and bounds.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use arrow::array::timezone::Tz;
 use arrow::array::{
-    ArrayRef, BinaryViewArray, BooleanArray, Decimal128Array, PrimitiveArray, StringViewArray,
+    ArrayRef, BooleanArray, Decimal128Array, PrimitiveArray, StringViewArray,
     TimestampMicrosecondArray, new_null_array,
 };
 use arrow::compute::kernels::cast_utils::{Parser, string_to_datetime};
@@ -15,8 +16,10 @@ use arrow::datatypes::{
 use chrono::{DateTime, NaiveDateTime, Offset, TimeDelta, TimeZone, Utc};
 
 /// Parses each text as a value of `data_type`. What does not parse exactly is null.
-pub(crate) fn parse<T: AsRef<str>>(texts: &[Option<T>], data_type: &DataType) -> ArrayRef {
-    let texts = texts.iter().map(|text| text.as_ref().map(T::as_ref));
+pub(crate) fn parse<T: AsRef<str> + Deref<Target = str>>(
+    texts: impl ExactSizeIterator<Item = Option<T>>,
+    data_type: &DataType,
+) -> ArrayRef {
     match data_type {
         DataType::Boolean => {
             Arc::new(BooleanArray::from_iter(texts.map(|text| text?.to_lowercase().parse().ok())))
@@ -29,20 +32,18 @@ pub(crate) fn parse<T: AsRef<str>>(texts: &[Option<T>], data_type: &DataType) ->
         DataType::Float64 => primitive::<Float64Type>(texts, |text| text.parse().ok()),
         DataType::Date32 => primitive::<Date32Type>(texts, Date32Type::parse),
         DataType::Timestamp(_, zone) => {
-            let micros = TimestampMicrosecondArray::from_iter(texts.map(|text| timestamp(text?)));
+            let micros = TimestampMicrosecondArray::from_iter(texts.map(|text| timestamp(&text?)));
             Arc::new(micros.with_timezone_opt(zone.clone()))
         }
         &DataType::Decimal128(precision, scale) => {
-            let exact = |text: Option<&str>| {
-                let (floor, ceiling) = decimal_range(text?, scale)?;
+            let exact = |text: Option<T>| {
+                let (floor, ceiling) = decimal_range(&text?, scale)?;
                 (floor == ceiling && floor.abs() <= largest_decimal(precision)).then_some(floor)
             };
             Arc::new(Decimal128Array::from_iter(texts.map(exact)).with_data_type(data_type.clone()))
         }
         DataType::Utf8View => Arc::new(StringViewArray::from_iter(texts)),
-        DataType::BinaryView => {
-            Arc::new(BinaryViewArray::from_iter(texts.map(|text| text.map(str::as_bytes))))
-        }
+        DataType::BinaryView => Arc::new(StringViewArray::from_iter(texts).to_binary_view()),
         _ => new_null_array(data_type, texts.len()),
     }
 }
@@ -54,7 +55,7 @@ pub(crate) fn parse_partitions(
     zone: Option<Tz>,
 ) -> ArrayRef {
     let (DataType::Timestamp(_, Some(_)), Some(zone)) = (data_type, zone) else {
-        return parse(texts, data_type);
+        return parse(texts.iter().copied(), data_type);
     };
     let instant = |text: &str| match timestamp(text)? {
         micros if has_offset(text) => Some(micros),
@@ -74,11 +75,11 @@ fn local_to_utc(micros: i64, zone: Tz) -> Option<i64> {
     micros.checked_sub(i64::from(offset.fix().local_minus_utc()) * 1_000_000)
 }
 
-fn primitive<'a, T: ArrowPrimitiveType>(
-    texts: impl Iterator<Item = Option<&'a str>>,
+fn primitive<T: ArrowPrimitiveType>(
+    texts: impl Iterator<Item = Option<impl Deref<Target = str>>>,
     parse: impl Fn(&str) -> Option<T::Native>,
 ) -> ArrayRef {
-    Arc::new(PrimitiveArray::<T>::from_iter(texts.map(|text| parse(text?))))
+    Arc::new(PrimitiveArray::<T>::from_iter(texts.map(|text| parse(&text?))))
 }
 
 /// Microseconds since the epoch. Text without an offset is taken as UTC.

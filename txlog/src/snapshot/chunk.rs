@@ -20,6 +20,9 @@ use crate::actions::{ADD_SCHEMA, Add, BATCH_ROWS, Columns, Json, SMALL_ADD_MEMBE
 use crate::checkpoint::Group;
 use crate::error::Cause;
 
+/// Statistics that are parsed at once: few enough for their text to stay in the core's cache.
+const PARSED_ROWS: usize = BATCH_ROWS / 8;
+
 /// Clones are cheap.
 #[derive(Debug, Clone)]
 pub(crate) struct Chunk {
@@ -171,17 +174,18 @@ impl Chunk {
 
     /// Yields a row for each file, or else an error.
     fn texts(&self, names: Option<&[&str]>) -> Result<Texts> {
+        let batch_rows = if names.is_some() { PARSED_ROWS } else { BATCH_ROWS };
         let (group, start, live) = match self.stats.clone() {
             Stats::Encoded { group, start, live } => (group, start, live),
             Stats::Text(texts) => {
-                let starts = (0..texts.len()).step_by(BATCH_ROWS);
+                let starts = (0..texts.len()).step_by(batch_rows);
                 let batch =
-                    move |start| Ok(texts.slice(start, BATCH_ROWS.min(texts.len() - start)));
+                    move |start| Ok(texts.slice(start, batch_rows.min(texts.len() - start)));
                 return Ok(Box::new(starts.map(batch)));
             }
         };
         let rows = group.select(live.set_slices().map(|(from, to)| start + from..start + to));
-        let mut batches = group.read(&statistics_leaves(&group, names), rows, BATCH_ROWS)?;
+        let mut batches = group.read(&statistics_leaves(&group, names), rows, batch_rows)?;
         let mut missing = self.len();
         Ok(Box::new(std::iter::from_fn(move || {
             let expected = std::mem::take(&mut missing);

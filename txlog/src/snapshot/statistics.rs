@@ -97,25 +97,28 @@ pub(crate) fn parse(
 ) -> Parsed {
     let mut picker = Picker::new(columns.iter().map(|column| column.path[0]).collect());
     let mut stored_rows = Vec::with_capacity(stats.len());
-    let mut texts: Vec<[Vec<_>; 3]> =
-        columns.iter().map(|_| [(); 3].map(|()| Vec::with_capacity(stats.len()))).collect();
+    // File by file, and within each column by column.
+    let mut picked = Vec::with_capacity(stats.len() * columns.len());
     for json in stats {
         picker.read(json.unwrap_or_default());
         stored_rows.push(picker.rows.and_then(count));
-        for ((texts, found), column) in texts.iter_mut().zip(&picker.members).zip(columns) {
-            let inner = |root| column.path[1..].iter().try_fold(root, |json, it| member(json, it));
-            for (texts, found) in texts.iter_mut().zip(found) {
-                texts.push(found.and_then(inner).and_then(unquote));
-            }
+        picked.extend(picker.members.iter().copied());
+    }
+    for (place, column) in columns.iter().enumerate().filter(|(_, it)| it.path.len() > 1) {
+        for json in picked.iter_mut().skip(place).step_by(columns.len()).flatten() {
+            *json = column.path[1..].iter().fold(*json, |json, name| member(json?, name));
         }
     }
     let live_rows = |file: usize| stored_rows[file]?.checked_sub(deleted(file)).filter(|&n| n >= 0);
 
-    let column = |(column, [min, max, nulls]): (&Leaf, [Vec<Option<Cow<str>>>; 3])| {
+    let column = |(place, column): (usize, &Leaf)| {
+        let [min, max, nulls] = [0, 1, 2].map(|section| {
+            picked.chunks_exact(columns.len()).map(move |file| unquote(file[place][section]?))
+        });
         let data_type = column.data_type;
         // For a list or map, some writers count its empty values and its null elements too.
         let counts_rows = !data_type.is_nested();
-        let live_nulls = |(file, text): (usize, &Option<Cow<str>>)| match count(text.as_ref()?)? {
+        let live_nulls = |(file, text): (usize, Option<Cow<str>>)| match count(&text?)? {
             _ if !counts_rows => None,
             nulls if nulls == 0 || deleted(file) == 0 => Some(nulls),
             // The count may date from before the rows were deleted. "All" stays true.
@@ -125,15 +128,16 @@ pub(crate) fn parse(
         ColumnStatistics {
             min: bounds(min, data_type, Side::Lower),
             max: bounds(max, data_type, Side::Upper),
-            null_counts: nulls.iter().enumerate().map(live_nulls).collect(),
+            null_counts: nulls.enumerate().map(live_nulls).collect(),
         }
     };
     Parsed {
         row_counts: (0..stats.len()).map(live_rows).collect(),
-        columns: columns.iter().zip(texts).map(column).collect(),
+        columns: columns.iter().enumerate().map(column).collect(),
     }
 }
 
+#[inline]
 fn count(text: &str) -> Option<i64> {
     text.parse().ok().filter(|&count| count >= 0)
 }
@@ -144,46 +148,51 @@ enum Side {
     Upper,
 }
 
-fn bounds(mut texts: Vec<Option<Cow<str>>>, data_type: &DataType, side: Side) -> ArrayRef {
-    let each = texts.iter().map(Option::as_deref);
+fn bounds<'a>(
+    texts: impl ExactSizeIterator<Item = Option<Cow<'a, str>>>,
+    data_type: &DataType,
+    side: Side,
+) -> ArrayRef {
     match data_type {
         DataType::Utf8View if side == Side::Upper => {
-            let bound = |text: Option<&str>| string_after_prefix(text?.trim_end_matches(CUT_MARKS));
-            Arc::new(StringViewArray::from_iter(each.map(bound)))
+            let bounds = texts.map(|text| string_after_prefix(text?.trim_end_matches(CUT_MARKS)));
+            Arc::new(StringViewArray::from_iter(bounds))
         }
         DataType::Timestamp(_, zone) => {
-            let micros = each.map(|text| timestamp_bound(text?, side));
+            let micros = texts.map(|text| timestamp_bound(&text?, side));
             Arc::new(TimestampMicrosecondArray::from_iter(micros).with_timezone_opt(zone.clone()))
         }
         &DataType::Decimal128(precision, scale) => {
-            let unscaled = each.map(|text| decimal_bound(text?, precision, scale, side));
+            let unscaled = texts.map(|text| decimal_bound(&text?, precision, scale, side));
             Arc::new(Decimal128Array::from_iter(unscaled).with_data_type(data_type.clone()))
         }
         DataType::Float32 | DataType::Float64 => {
-            for text in &mut texts {
-                text.take_if(|text| text.parse().is_ok_and(f64::is_nan));
-            }
-            values::parse(&texts, data_type)
+            let numbers = texts.map(|text| text.filter(|it| !it.parse().is_ok_and(f64::is_nan)));
+            values::parse(numbers, data_type)
         }
         // The protocol gives binary bounds no spelling.
         DataType::BinaryView => new_null_array(data_type, texts.len()),
-        _ => values::parse(&texts, data_type),
+        _ => values::parse(texts, data_type),
     }
 }
 
 /// Bounds of a column of doubles whose older files hold floats. The text `0.1` stood for the float
 /// nearest to it, which as a double is 0.10000000149.
-fn former_floats(texts: Vec<Option<Cow<str>>>, data_type: &DataType, side: Side) -> ArrayRef {
+fn former_floats<'a>(
+    texts: impl ExactSizeIterator<Item = Option<Cow<'a, str>>>,
+    data_type: &DataType,
+    side: Side,
+) -> ArrayRef {
     if *data_type != DataType::Float64 {
         return bounds(texts, data_type, side);
     }
-    let bound = |text: &Option<Cow<str>>| {
-        let text = text.as_ref()?;
+    let bound = |text: Option<Cow<str>>| {
+        let text = text?;
         let (double, float) = (text.parse::<f64>().ok()?, f64::from(text.parse::<f32>().ok()?));
         let bound = if side == Side::Lower { double.min(float) } else { double.max(float) };
         (!bound.is_nan()).then_some(bound)
     };
-    Arc::new(Float64Array::from_iter(texts.iter().map(bound)))
+    Arc::new(Float64Array::from_iter(texts.map(bound)))
 }
 
 fn timestamp_bound(text: &str, side: Side) -> Option<i64> {

@@ -31,6 +31,7 @@ impl<'a, 'n> Picker<'a, 'n> {
     }
 
     /// Reads one file's statistics. From where they are malformed, they are unknown.
+    #[inline]
     pub(crate) fn read(&mut self, json: &'a str) {
         self.members.fill([None; 3]);
         if self.read_usual(&mut Cursor { json, at: 0 }).is_none() {
@@ -120,11 +121,19 @@ pub(crate) fn member<'a>(json: &'a str, name: &str) -> Option<&'a str> {
 #[inline]
 pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
     match json.as_bytes().first()? {
-        b'"' if json.contains('\\') => serde_json::from_str(json).ok().map(Cow::Owned),
-        b'"' => json.get(1..json.len() - 1).map(Cow::Borrowed),
+        b'"' => string(json),
         b'{' | b'[' | b'n' => None,
         _ => Some(Cow::Borrowed(json)),
     }
+}
+
+/// Out of line, so that the loops over numbers can take in the rest of [`unquote`].
+#[inline(never)]
+fn string(json: &str) -> Option<Cow<'_, str>> {
+    if json.contains('\\') {
+        return serde_json::from_str(json).ok().map(Cow::Owned);
+    }
+    json.get(1..json.len() - 1).map(Cow::Borrowed)
 }
 
 /// A place in JSON that is outside any string.
