@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow::datatypes::DataType::*;
-use photic_kernels::Result;
+use photic_kernels::{Result, holds_variant};
 
 use super::fields::is_blank;
 use super::options::Options;
@@ -19,7 +19,7 @@ pub(super) fn kernel(site: &CallSite<'_>) -> Result<Kernel> {
     if !matches!(from, Struct(_) | Null) {
         return Err(mismatch("a struct", &from));
     }
-    if !Nested::takes(&from, is_printed) {
+    if holds_variant(&from) || !Nested::takes(&from, is_printed) {
         return Err(unsupported("CSV records", &from));
     }
     options.times.check_for_writing()?;
